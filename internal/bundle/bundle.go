@@ -1,0 +1,107 @@
+// Package bundle keeps a run's source, values and rendered objects in the cluster, by digest and in chunks,
+// so that history stays small and any worker can take any step.
+package bundle
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/record"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/release"
+)
+
+// Input is what a person gave a run. In a fix, a missing source means the run's own.
+type Input struct {
+	Source *Source        `json:"source,omitempty"`
+	Values release.Values `json:"values,omitempty"`
+	// Fixes are laid over the values in turn, after any values that the run reuses from the last revision.
+	Fixes []release.Values `json:"fixes,omitempty"`
+}
+
+// Source is a fetched source: a chart's files, or the YAML that anything else comes down to.
+type Source struct {
+	Chart bool   `json:"chart,omitempty"`
+	Name  string `json:"name"`
+	Files []File `json:"files"`
+}
+
+// File is one file of a source.
+type File struct {
+	Name string `json:"name"`
+	Data []byte `json:"data"`
+}
+
+// Rendered is what a run applies. It is made once, so a retry sends the very same bytes.
+type Rendered struct {
+	// Record is the Helm record to write, and Labels are its custom labels. An uninstall has none.
+	Record *record.Release   `json:"record,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// CRDs are those of crds/ that need a write.
+	CRDs    []manifest.Object `json:"crds,omitempty"`
+	Entries []Entry           `json:"entries,omitempty"`
+	Hooks   []Hook            `json:"hooks,omitempty"`
+	Stale   []Stale           `json:"stale,omitempty"`
+	// Tape holds the results of the random and certificate functions, for a fix to replay.
+	Tape map[string][]json.RawMessage `json:"tape,omitempty"`
+	// Secrets are the values to mask.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// Entry is one object of the release.
+type Entry struct {
+	Object manifest.Object `json:"object"`
+	manifest.Place
+	// UnchangedAt is the live resourceVersion at which a dry run showed that applying changes nothing.
+	UnchangedAt string `json:"unchangedAt,omitempty"`
+	// Adopt is set if the object was someone else's, and is taken on request.
+	Adopt bool `json:"adopt,omitempty"`
+}
+
+// Ref points at the entry's object.
+func (e Entry) Ref() object.Ref { return manifest.RefOf(e.Object) }
+
+// Hook is one hook of one event.
+type Hook struct {
+	Step   string          `json:"step"`
+	Event  string          `json:"event"`
+	Object manifest.Object `json:"object"`
+	// Helm's delete policies.
+	DeleteBefore    bool `json:"deleteBefore,omitempty"`
+	DeleteSucceeded bool `json:"deleteSucceeded,omitempty"`
+	DeleteFailed    bool `json:"deleteFailed,omitempty"`
+	// Index is the hook's place in the record's list.
+	Index int `json:"index"`
+}
+
+// Stale is an object to prune. Wave is the one that it was applied in, since deletion goes in reverse.
+type Stale struct {
+	object.Ref
+	Wave int `json:"wave,omitempty"`
+}
+
+// Hook finds a step's hook.
+func (r *Rendered) Hook(step string) Hook {
+	return r.Hooks[slices.IndexFunc(r.Hooks, func(hook Hook) bool { return hook.Step == step })]
+}
+
+// Mask hides the release's secrets.
+func (r *Rendered) Mask() text.Mask { return text.NewMask(r.Secrets...) }
+
+// Blocked is the entries that depend, directly or not, on a late object.
+func (r *Rendered) Blocked(late []object.Ref) map[int]bool {
+	isLate, blocked := object.SetOf(late), map[int]bool{}
+	for changed := len(late) > 0; changed; {
+		changed = false
+		for i, entry := range r.Entries {
+			if !blocked[i] && slices.ContainsFunc(entry.Needs, func(need manifest.Need) bool {
+				return blocked[need.On] || isLate[r.Entries[need.On].Ref().Key()]
+			}) {
+				blocked[i], changed = true, true
+			}
+		}
+	}
+	return blocked
+}

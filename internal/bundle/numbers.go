@@ -1,0 +1,69 @@
+package bundle
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/release"
+)
+
+// Templates can tell an integer from a float: Helm gives them int64 for --set n=1000000, and float64, which
+// prints as 1e+06, for the same number in a file. JSON cannot, so an Input writes every float with an exponent.
+
+// MarshalJSON implements json.Marshaler.
+func (in Input) MarshalJSON() ([]byte, error) {
+	type plain Input
+	marked := plain(in.mapValues(func(value any) any {
+		if float, ok := value.(float64); ok {
+			return json.Number(strconv.FormatFloat(float, 'e', -1, 64))
+		}
+		return value
+	}))
+	return json.Marshal(marked)
+}
+
+func (in *Input) restoreNumbers() {
+	*in = in.mapValues(func(value any) any {
+		number, ok := value.(json.Number)
+		if !ok {
+			return value
+		}
+		if whole, err := number.Int64(); err == nil && !strings.ContainsAny(number.String(), ".e") {
+			return whole
+		}
+		float, _ := number.Float64() // the decoder has checked its form
+		return float
+	})
+}
+
+func (in Input) mapValues(change func(any) any) Input {
+	out := Input{Source: in.Source, Values: MapLeaves(in.Values, change)}
+	for _, fix := range in.Fixes {
+		out.Fixes = append(out.Fixes, MapLeaves(fix, change))
+	}
+	return out
+}
+
+// MapLeaves copies values deeply, passing each scalar through change.
+func MapLeaves(values release.Values, change func(any) any) release.Values {
+	var walk func(any) any
+	walk = func(value any) any {
+		switch value := value.(type) {
+		case map[string]any:
+			return MapLeaves(value, change)
+		case []any:
+			copied := make([]any, len(value))
+			for i, item := range value {
+				copied[i] = walk(item)
+			}
+			return copied
+		}
+		return change(value)
+	}
+	copied := make(release.Values, len(values))
+	for key, value := range values {
+		copied[key] = walk(value)
+	}
+	return copied
+}

@@ -1,0 +1,168 @@
+// Package journal keeps a run's state in the cluster, in a Secret beside the release's record.
+// Temporal drives a run; the journal is what lets another machine go on with it.
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/release"
+)
+
+// Format is the version of the stored form. A field may be added within a version; any other change needs a new one.
+const Format = 1
+
+const (
+	// RenewEvery is how often a running owner shows that it is alive, and Silence is how long it may fail to.
+	RenewEvery = 3 * time.Second
+	Silence    = 12 * time.Second
+
+	secretType = "belay.dev/journal"
+	// Owner is the value of a journal's owner label, where a record has "helm".
+	Owner = "belay"
+	// fieldManager writes the journal as its owner. The API server stamps its writes, so they date the last renewal.
+	fieldManager = "belay"
+	// visitorManager writes what others leave in the journal, which is no sign of life from the owner.
+	visitorManager  = "belay-visitor"
+	epochAnnotation = "belay.dev/epoch"
+	runAnnotation   = "belay.dev/run"
+)
+
+// Journal is a run's state, and what goes with it but must stay out of Temporal's history.
+type Journal struct {
+	Format int       `json:"format"`
+	State  run.State `json:"state"`
+	// Renewals rises with each write by the owner.
+	Renewals int `json:"renewals"`
+	// Hooks has an entry for each hook that the run has meant to create, by step.
+	Hooks map[string]HookRun `json:"hooks,omitempty"`
+	// Leftovers belong to the release, are in no current manifest, and have not been pruned yet.
+	Leftovers []object.Ref `json:"leftovers,omitempty"`
+	// Requests are decisions from other machines, which the owner picks up when it renews.
+	Requests []run.Command `json:"requests,omitempty"`
+
+	Logs    []release.Log    `json:"logs,omitempty"`
+	Changes []release.Change `json:"changes,omitempty"`
+	Notes   string           `json:"notes,omitempty"`
+	Notify  release.Webhook  `json:"notify,omitzero"`
+	// Announced is the last hold or ending that people were told of.
+	Announced string `json:"announced,omitempty"`
+
+	// Renewed is the API server's time of the owner's last write.
+	Renewed time.Time `json:"-"`
+}
+
+// HookResult is what became of a hook.
+type HookResult string
+
+// The results. A hook with an entry and no result may be running.
+const (
+	HookSucceeded HookResult = "Succeeded"
+	HookFailed    HookResult = "Failed"
+	HookUnknown   HookResult = "Unknown"
+)
+
+// HookRun is the intent to create a hook once, written before it is created.
+type HookRun struct {
+	// Stamp marks the object that this intent led to, and Object says where to look for it.
+	Stamp  string     `json:"stamp"`
+	Object object.Ref `json:"object"`
+	// Try is the step's try in which the result was seen, and Redo is the step's Redo at the intent.
+	Try      int          `json:"try,omitempty"`
+	Redo     int          `json:"redo,omitempty"`
+	Result   HookResult   `json:"result,omitempty"`
+	Evidence run.Evidence `json:"evidence,omitzero"`
+	Started  time.Time    `json:"started"`
+	Ended    time.Time    `json:"ended,omitzero"`
+}
+
+// Name is the name of the journal for a revision. Creating it is what locks that revision.
+func Name(release string, revision int) string { return fmt.Sprintf("belay.journal.%s.v%d", release, revision) }
+
+// OwnerLost reports whether a run that should be moving has been silent for too long, by the API server's clock.
+func (j *Journal) OwnerLost(serverNow time.Time) bool {
+	return !j.State.Phase.Held() && !j.State.Phase.Ended() && serverNow.Sub(j.Renewed) > Silence
+}
+
+// Status is the run's full status.
+func (j *Journal) Status(serverNow time.Time) release.Status {
+	status := j.State.Status()
+	status.OwnerLost = j.OwnerLost(serverNow)
+	j.Complete(&status)
+	return status
+}
+
+// Complete adds to a status what only the journal has.
+func (j *Journal) Complete(status *release.Status) {
+	if status.Cause != nil && status.Phase != release.AwaitingApproval && (status.Phase.Held() || status.Phase.Ended()) {
+		status.Logs = j.Logs
+	}
+	if status.Phase == release.AwaitingApproval && len(j.Changes) > 0 {
+		status.Changes = j.Changes
+	}
+	if status.Phase == release.Succeeded {
+		status.Notes = j.Notes
+	}
+}
+
+// Decode reads a journal's Secret.
+func Decode(secret *core.Secret) (*Journal, error) {
+	format, err := strconv.Atoi(string(secret.Data["format"]))
+	if err == nil && format > Format {
+		return nil, trouble.New(trouble.Final, "NewerJournal",
+			"the journal %s has format %d, from a newer Belay; this one reads up to %d. Upgrade Belay; nothing was changed", secret.Name, format, Format)
+	}
+	j := &Journal{}
+	if err != nil || unpack(secret.Data["journal"], j) != nil || j.State.ID == "" {
+		return nil, trouble.New(trouble.Final, "DamagedJournal",
+			"the journal %[1]s is damaged. Restore it, or give up its run with: kubectl delete secret %[1]s -n %s", secret.Name, secret.Namespace)
+	}
+	j.State.Claim.JournalUID, j.Renewed = string(secret.UID), secret.CreationTimestamp.Time
+	for _, entry := range secret.ManagedFields {
+		if entry.Manager == fieldManager && entry.Time != nil {
+			j.Renewed = entry.Time.Time
+		}
+	}
+	return j, nil
+}
+
+func unpack(data []byte, into *Journal) error {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	return json.NewDecoder(io.LimitReader(reader, 64<<20)).Decode(into)
+}
+
+// encode writes the journal into secret. The labels let a list of metadata answer most questions.
+func (j *Journal) encode(secret *core.Secret) error {
+	var packed bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression) // a valid level, and one with no large tables to set up
+	if err := json.NewEncoder(writer).Encode(j); err != nil {
+		return fmt.Errorf("encoding the journal: %w", err)
+	}
+	_ = writer.Close() // a buffer takes every write
+	s := j.State
+	secret.Name, secret.Type = Name(s.Release, s.Revision), secretType
+	secret.Data = map[string][]byte{"format": []byte(strconv.Itoa(Format)), "journal": packed.Bytes()}
+	for key, value := range map[string]string{"owner": Owner, "name": s.Release, "version": strconv.Itoa(s.Revision), "phase": string(s.Phase)} {
+		meta.SetMetaDataLabel(&secret.ObjectMeta, key, value)
+	}
+	meta.SetMetaDataAnnotation(&secret.ObjectMeta, epochAnnotation, strconv.Itoa(s.Claim.Epoch))
+	meta.SetMetaDataAnnotation(&secret.ObjectMeta, runAnnotation, s.ID)
+	// The owner alone writes this field, so its manager's entry survives a visitor's write.
+	meta.SetMetaDataAnnotation(&secret.ObjectMeta, "belay.dev/renewals", strconv.Itoa(j.Renewals))
+	secret.OwnerReferences = owners(s)
+	return nil
+}

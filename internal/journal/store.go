@@ -1,0 +1,196 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/record"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/release"
+)
+
+var (
+	// ErrLost means that another execution has claimed the run.
+	ErrLost = errors.New("another machine has taken the run over")
+	// ErrGone means that the journal that the run is pinned to is no longer there.
+	ErrGone = errors.New("the run's journal is gone: the release was uninstalled, or this is another cluster")
+)
+
+// Store is one run's journal. It is safe for concurrent use.
+type Store struct {
+	cluster   *kube.Cluster
+	namespace string
+	name      string
+	uid       types.UID
+
+	mu sync.Mutex
+	// last is the Secret as last seen. A write starts from it, and reads only after a conflict.
+	last *core.Secret
+}
+
+// For returns the store of the run's journal. It sends no request.
+func For(cluster *kube.Cluster, s run.State) *Store {
+	return &Store{cluster: cluster, namespace: s.Namespace, name: Name(s.Release, s.Revision), uid: types.UID(s.Claim.JournalUID)}
+}
+
+// owners ties the journal to a record, so that `helm uninstall` and history limits clear it.
+// An uninstall's journal must outlive the records.
+func owners(s run.State) []meta.OwnerReference {
+	revision, uid := s.Revision, s.RecordUID
+	if uid == "" {
+		revision, uid = s.Revision-1, s.BaseUID
+	}
+	if uid == "" || s.Operation == release.Uninstall && !s.Phase.Ended() {
+		return nil
+	}
+	if s.Operation == release.Uninstall {
+		revision = s.Revision - 1
+	}
+	return []meta.OwnerReference{{APIVersion: "v1", Kind: "Secret", Name: record.Name(s.Release, revision), UID: types.UID(uid)}}
+}
+
+// Read reads the journal afresh.
+func (s *Store) Read(ctx context.Context) (*Journal, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.refresh(ctx); err != nil {
+		return nil, err
+	}
+	return Decode(s.last)
+}
+
+func (s *Store) refresh(ctx context.Context) error {
+	secret, err := s.cluster.Secrets(s.namespace).Get(ctx, s.name, meta.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && s.uid != "" && secret.UID != s.uid {
+		return ErrGone
+	} else if err != nil {
+		return fmt.Errorf("reading the journal: %w", err)
+	}
+	s.last = secret
+	return nil
+}
+
+// swap edits the journal by compare-and-swap. The edit may run more than once.
+func (s *Store) swap(ctx context.Context, manager string, edit func(*Journal) error) (*Journal, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	const mostConflicts = 10
+	for conflicts := 0; ; conflicts++ {
+		cached := s.last != nil
+		if !cached {
+			if err := s.refresh(ctx); err != nil {
+				return nil, err
+			}
+		}
+		secret := s.last.DeepCopy()
+		s.last, secret.ManagedFields = nil, nil
+		j, err := Decode(secret)
+		if err != nil {
+			return nil, err
+		}
+		if err := edit(j); err != nil && cached {
+			continue // only the cluster's own copy may refuse
+		} else if err != nil {
+			return j, err
+		}
+		if err := j.encode(secret); err != nil {
+			return nil, err
+		}
+		written, err := s.cluster.Secrets(s.namespace).Update(ctx, secret, meta.UpdateOptions{FieldManager: manager})
+		if err == nil {
+			s.last = written
+			return j, nil
+		}
+		if stale := apierrors.IsConflict(err) || apierrors.IsNotFound(err); !stale || conflicts == mostConflicts {
+			return nil, fmt.Errorf("writing the journal: %w", err)
+		}
+	}
+}
+
+// Update edits the journal as its owner, which also renews the claim. It fails with ErrLost for any older epoch.
+func (s *Store) Update(ctx context.Context, claim run.Claim, edit func(*Journal)) (*Journal, error) {
+	return s.swap(ctx, fieldManager, func(j *Journal) error {
+		if j.State.Claim.Epoch != claim.Epoch {
+			return ErrLost
+		}
+		j.Renewals++
+		edit(j)
+		return nil
+	})
+}
+
+// Set stores the state, unless a later one is there already.
+func (j *Journal) Set(state run.State) {
+	if state.Seq >= j.State.Seq {
+		j.State = state
+	}
+	j.Requests = slices.DeleteFunc(j.Requests, func(c run.Command) bool { return slices.Contains(j.State.Answered, c.ID) })
+}
+
+// Request leaves a decision for the run's owner.
+func (s *Store) Request(ctx context.Context, command run.Command) error {
+	command.Credentials = "" // they name a file on this machine
+	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+		j.Requests = append(j.Requests[max(0, len(j.Requests)-10):], command)
+		return nil
+	})
+	return err
+}
+
+// Claim makes an execution the run's owner. A run that is held, new, or left by the vacant epoch is claimed at once.
+// For any other, Claim waits out the owner's silence on its own clock, and fails with ErrLost at any sign of life.
+func (s *Store) Claim(ctx context.Context, claim run.Claim, vacant int) (*Journal, error) {
+	errWaiting := errors.New("the owner has not been silent for long enough")
+	var silentSince time.Time
+	var renewals int
+	for {
+		j, err := s.swap(ctx, fieldManager, func(j *Journal) error {
+			owner := j.State.Claim
+			switch {
+			case owner.Execution == claim.Execution:
+				return nil
+			case j.State.Phase.Ended():
+				return ErrLost
+			case owner.Epoch == 0, owner.Epoch == vacant, j.State.Phase.Held():
+			case silentSince.IsZero():
+				silentSince, renewals = time.Now(), j.Renewals
+				return errWaiting
+			case j.Renewals != renewals:
+				return ErrLost
+			case time.Since(silentSince) < Silence:
+				return errWaiting
+			}
+			claim.JournalUID, claim.Epoch = owner.JournalUID, owner.Epoch+1
+			j.State.Claim = claim
+			j.Renewals++
+			return nil
+		})
+		if !errors.Is(err, errWaiting) {
+			return j, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+// Delete removes the journal, and with it any bundle.
+func (s *Store) Delete(ctx context.Context) error {
+	err := s.cluster.Secrets(s.namespace).Delete(ctx, s.name, *meta.NewPreconditionDeleteOptions(string(s.uid)))
+	if apierrors.IsConflict(err) { // another run has the name now
+		return nil
+	}
+	return kube.Gone(err)
+}

@@ -1,0 +1,152 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/singleflight"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/parallel"
+)
+
+// Catalog is what a cluster serves.
+type Catalog struct {
+	Version version.Info
+	// APIVersions is Helm's .Capabilities.APIVersions.
+	APIVersions []string
+	kinds       map[schema.GroupVersionKind]Resource
+	preferred   map[schema.GroupKind]string
+}
+
+// Resource is how a kind is served.
+type Resource struct {
+	schema.GroupVersionResource
+	Namespaced bool
+}
+
+type catalogCache struct {
+	latest atomic.Pointer[Catalog]
+	flight singleflight.Group
+}
+
+// Discover asks the cluster what it serves now. Runs that ask at the same time share one answer.
+func (c *Cluster) Discover(ctx context.Context) (*Catalog, error) {
+	answer := c.catalog.flight.DoChan("", func() (any, error) { return nil, c.discover() })
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-answer:
+		if result.Err != nil {
+			return nil, fmt.Errorf("asking the cluster what it serves: %w", result.Err)
+		}
+		return c.catalog.latest.Load(), nil
+	}
+}
+
+func (c *Cluster) discover() error {
+	catalog := &Catalog{kinds: map[schema.GroupVersionKind]Resource{}, preferred: map[schema.GroupKind]string{}}
+	client := c.Typed.Discovery()
+	err := parallel.Do(func() error {
+		info, err := client.ServerVersion()
+		if err == nil {
+			catalog.Version = *info
+		}
+		return err
+	}, func() error {
+		groups, lists, err := client.ServerGroupsAndResources()
+		// An APIService that is down hides only its own kinds, as in Helm.
+		if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+			return err
+		}
+		catalog.fill(groups, lists)
+		return nil
+	})
+	if err == nil {
+		c.catalog.latest.Store(catalog)
+	}
+	return err
+}
+
+func (c *Catalog) fill(groups []*meta.APIGroup, lists []*meta.APIResourceList) {
+	favourites := map[string]bool{}
+	for _, group := range groups {
+		favourites[group.PreferredVersion.GroupVersion] = true
+		for _, served := range group.Versions {
+			c.APIVersions = append(c.APIVersions, served.GroupVersion)
+		}
+	}
+	listed := map[string]bool{}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if id := path.Join(list.GroupVersion, resource.Kind); !listed[id] {
+				listed[id], c.APIVersions = true, append(c.APIVersions, id)
+			}
+			if strings.Contains(resource.Name, "/") {
+				continue
+			}
+			kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
+			c.kinds[kind] = Resource{kind.GroupVersion().WithResource(resource.Name), resource.Namespaced}
+			if c.preferred[kind.GroupKind()] == "" || favourites[list.GroupVersion] {
+				c.preferred[kind.GroupKind()] = list.GroupVersion
+			}
+		}
+	}
+}
+
+// Find says how the object's kind is served, at the object's own API version.
+func (c *Catalog) Find(ref object.Ref) (Resource, bool) {
+	resource, served := c.kinds[schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)]
+	return resource, served
+}
+
+// Served returns the reference at an API version that the cluster serves, for old records that name a removed one.
+func (c *Catalog) Served(ref object.Ref) (object.Ref, bool) {
+	if _, served := c.Find(ref); served {
+		return ref, true
+	}
+	preferred, served := c.preferred[schema.GroupKind{Group: ref.Key().Group, Kind: ref.Kind}]
+	if served {
+		ref.APIVersion = preferred
+	}
+	return ref, served
+}
+
+// Resolve finds the object's resource. It asks the cluster again only for a kind that it has not seen.
+func (c *Cluster) Resolve(ctx context.Context, ref object.Ref) (Resource, error) {
+	if catalog := c.catalog.latest.Load(); catalog != nil {
+		if resource, served := catalog.Find(ref); served {
+			return resource, nil
+		}
+	}
+	catalog, err := c.Discover(ctx)
+	if err != nil {
+		return Resource{}, err
+	}
+	if resource, served := catalog.Find(ref); served {
+		return resource, nil
+	}
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	return Resource{}, &apimeta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+}
+
+// For is the client for the object's kind and namespace.
+func (c *Cluster) For(ctx context.Context, ref object.Ref) (dynamic.ResourceInterface, error) {
+	resource, err := c.Resolve(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	if resource.Namespaced {
+		return c.Dynamic.Resource(resource.GroupVersionResource).Namespace(ref.Namespace), nil
+	}
+	return c.Dynamic.Resource(resource.GroupVersionResource), nil
+}

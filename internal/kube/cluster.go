@@ -1,0 +1,170 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/user"
+	"sync/atomic"
+	"time"
+
+	authentication "k8s.io/api/authentication/v1"
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+// requestTimeout is above the 30 s that an admission webhook may take. Watches end at it too, and are opened again.
+const requestTimeout = 45 * time.Second
+
+// Cluster is one identity's clients for one cluster. They share a connection.
+type Cluster struct {
+	Config   *rest.Config
+	Typed    kubernetes.Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
+	// Caller is set where the cluster is reached with the credentials of a command on this machine.
+	Caller *Credentials
+
+	skew    atomic.Int64
+	catalog catalogCache
+}
+
+// Connect builds the clients. It sends no request.
+func Connect(config *rest.Config) (*Cluster, error) {
+	c := &Cluster{Config: rest.CopyConfig(config)}
+	config = c.Config
+	config.Timeout, config.UserAgent, config.WarningHandler = requestTimeout, "belay", rest.NoWarnings{}
+	if config.QPS > 0 {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(config.Burst, 1))
+	} else {
+		config.QPS = -1 // the server's priority and fairness does it better
+	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return responseReader{c, next} })
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("using the kubeconfig's credentials: %w", err)
+	}
+	protobuf := rest.CopyConfig(config)
+	protobuf.ContentType = runtime.ContentTypeProtobuf
+	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	if c.Typed, err = kubernetes.NewForConfigAndClient(protobuf, client); err != nil {
+		return nil, err
+	}
+	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
+		return nil, err
+	}
+	c.Metadata, err = metadata.NewForConfigAndClient(config, client)
+	return c, err
+}
+
+// Connect reaches the cluster as the caller. Only the caller's own process may let a plugin prompt.
+func (c Credentials) Connect(interactive bool) (*Cluster, error) {
+	config, err := c.Config()
+	if err != nil {
+		return nil, err
+	}
+	if config.ExecProvider != nil {
+		config.ExecProvider.StdinUnavailable = !interactive
+	}
+	cluster, err := Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	cluster.Caller = &c
+	return cluster, nil
+}
+
+// Name is the API server's host and port.
+func (c *Cluster) Name() string {
+	if parsed, err := url.Parse(c.Config.Host); err == nil && parsed.Host != "" {
+		return parsed.Host + parsed.Path
+	}
+	return c.Config.Host
+}
+
+// Now is the API server's time as of its last reply. It is never ahead, and at most a second and a round trip behind.
+func (c *Cluster) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
+
+// Secrets is where records, journals and bundles live.
+func (c *Cluster) Secrets(namespace string) typedcore.SecretInterface {
+	return c.Typed.CoreV1().Secrets(namespace)
+}
+
+// SecretHeads lists Secrets without their data.
+func (c *Cluster) SecretHeads(ctx context.Context, namespace, selector string) ([]meta.PartialObjectMetadata, error) {
+	list, err := c.Metadata.Resource(core.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace).
+		List(ctx, meta.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// Whoami names the caller, and says whether the cluster confirmed the name.
+func (c *Cluster) Whoami(ctx context.Context) (name string, confirmed bool) {
+	review, err := c.Typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authentication.SelfSubjectReview{}, meta.CreateOptions{})
+	if err == nil && review.Status.UserInfo.Username != "" {
+		return review.Status.UserInfo.Username, true
+	}
+	name = "unknown"
+	if local, err := user.Current(); err == nil {
+		name = local.Username
+	}
+	host, _ := os.Hostname() // the name is only claimed anyway
+	return name + "@" + host, false
+}
+
+// EnsureNamespace creates the namespace if it is missing.
+func (c *Cluster) EnsureNamespace(ctx context.Context, name string) error {
+	namespace := &core.Namespace{ObjectMeta: meta.ObjectMeta{Name: name, Labels: map[string]string{"name": name}}}
+	if _, err := c.Typed.CoreV1().Namespaces().Create(ctx, namespace, meta.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("creating namespace %s: %w", name, err)
+	}
+	return nil
+}
+
+// Gone turns "not found" into success, for deletions.
+func Gone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+type throttleKey struct{}
+
+// OnThrottle has notice called whenever the server tells a request of this context to come back later.
+// client-go waits out Retry-After by itself, and would otherwise leave a run looking idle.
+func OnThrottle(ctx context.Context, notice func(status string)) context.Context {
+	return context.WithValue(ctx, throttleKey{}, notice)
+}
+
+// responseReader learns the server's time, and its throttling, from replies.
+type responseReader struct {
+	cluster *Cluster
+	next    http.RoundTripper
+}
+
+func (r responseReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		r.cluster.skew.Store(int64(time.Until(date)))
+	}
+	if notice, ok := request.Context().Value(throttleKey{}).(func(string)); ok && response.StatusCode >= 429 && response.Header.Get("Retry-After") != "" {
+		notice(response.Status)
+	}
+	return response, nil
+}

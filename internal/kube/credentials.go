@@ -1,0 +1,181 @@
+// Package kube connects to a cluster as one particular caller.
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs that name an auth provider
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Target selects a cluster and an identity, as Helm's --kube-* flags do.
+type Target struct {
+	Kubeconfig, Context string
+	Server, Token       string
+	CAFile, ServerName  string
+	Insecure            bool
+	AsUser              string
+	AsGroups            []string
+	// QPS above zero turns client-side throttling on.
+	QPS   float32
+	Burst int
+}
+
+// Credentials are a caller's access to one cluster, in a form that another process can use.
+type Credentials struct {
+	Format int `json:"format"`
+	// Kubeconfig has one context, and no relative path.
+	Kubeconfig []byte  `json:"kubeconfig"`
+	Proxy      string  `json:"proxy,omitempty"`
+	QPS        float32 `json:"qps,omitempty"`
+	Burst      int     `json:"burst,omitempty"`
+	// Env and Dir are the caller's, and are kept only where a plugin must run as the caller would run it.
+	Env []string `json:"env,omitempty"`
+	Dir string   `json:"dir,omitempty"`
+	// PostRendererArgs may hold secrets, so they travel here and not in history.
+	PostRendererArgs []string `json:"postRendererArgs,omitempty"`
+}
+
+func (t Target) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = t.Kubeconfig, nil
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{
+		CurrentContext: t.Context,
+		ClusterInfo:    api.Cluster{Server: t.Server, CertificateAuthority: t.CAFile, TLSServerName: t.ServerName, InsecureSkipTLSVerify: t.Insecure},
+		AuthInfo:       api.AuthInfo{Token: t.Token, Impersonate: t.AsUser, ImpersonateGroups: t.AsGroups},
+	})
+}
+
+// Namespace is the context's namespace, or "default".
+func (t Target) Namespace() string {
+	namespace, _, _ := t.loader().Namespace() // Capture reports a bad kubeconfig
+	return cmp.Or(namespace, "default")
+}
+
+// Contexts lists the kubeconfig's contexts.
+func (t Target) Contexts() ([]string, error) {
+	raw, err := t.loader().RawConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	var names []string
+	for name := range raw.Contexts {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// Capture resolves the target now, so that a later change of kube context cannot redirect a run.
+func (t Target) Capture() (Credentials, error) {
+	config, err := t.loader().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return Credentials{}, errors.New("no kubeconfig names a cluster: set KUBECONFIG, or pass --kubeconfig")
+	} else if err != nil {
+		return Credentials{}, fmt.Errorf("reading the kubeconfig: %w; check --kubeconfig and --kube-context", err)
+	}
+	credentials := Credentials{Format: 1, QPS: t.QPS, Burst: t.Burst}
+	if credentials.Proxy, err = proxyOf(config); err != nil {
+		return Credentials{}, err
+	}
+	if config.ExecProvider != nil {
+		credentials = credentials.WithEnvironment()
+		// The engine has a PATH of its own. A plugin that is not found is reported when it is first needed.
+		if path, err := exec.LookPath(config.ExecProvider.Command); err == nil {
+			config.ExecProvider.Command, _ = filepath.Abs(path)
+		}
+	}
+	portable := portableConfig(config)
+	if err := api.FlattenConfig(portable); err != nil {
+		return Credentials{}, fmt.Errorf("reading the kubeconfig's certificates: %w", err)
+	}
+	credentials.Kubeconfig, err = clientcmd.Write(*portable)
+	return credentials, err
+}
+
+// WithEnvironment adds this process's environment and working folder.
+func (c Credentials) WithEnvironment() Credentials {
+	c.Env = os.Environ()
+	c.Dir, _ = os.Getwd() // a plugin can do without one
+	return c
+}
+
+func proxyOf(config *rest.Config) (string, error) {
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return "", fmt.Errorf("the API server's address: %w", err)
+	}
+	proxy, err := httpproxy.FromEnvironment().ProxyFunc()(server)
+	if config.Proxy != nil {
+		proxy, err = config.Proxy(&http.Request{URL: server})
+	}
+	if err != nil || proxy == nil {
+		return "", err
+	}
+	return proxy.String(), nil
+}
+
+func portableConfig(c *rest.Config) *api.Config {
+	absolute := func(path string) string {
+		if path != "" {
+			path, _ = filepath.Abs(path)
+		}
+		return path
+	}
+	cluster := &api.Cluster{
+		Server: c.Host, TLSServerName: c.ServerName, InsecureSkipTLSVerify: c.Insecure, DisableCompression: c.DisableCompression,
+		CertificateAuthority: absolute(c.CAFile), CertificateAuthorityData: c.CAData,
+	}
+	user := &api.AuthInfo{
+		ClientCertificate: absolute(c.CertFile), ClientCertificateData: c.CertData, ClientKey: absolute(c.KeyFile), ClientKeyData: c.KeyData,
+		Token: c.BearerToken, TokenFile: absolute(c.BearerTokenFile), Username: c.Username, Password: c.Password,
+		Impersonate: c.Impersonate.UserName, ImpersonateUID: c.Impersonate.UID,
+		ImpersonateGroups: c.Impersonate.Groups, ImpersonateUserExtra: c.Impersonate.Extra,
+		AuthProvider: c.AuthProvider, Exec: c.ExecProvider,
+	}
+	config := api.NewConfig()
+	config.Clusters["belay"], config.AuthInfos["belay"], config.CurrentContext = cluster, user, "belay"
+	config.Contexts["belay"] = &api.Context{Cluster: "belay", AuthInfo: "belay"}
+	return config
+}
+
+// Config is the client configuration for the credentials.
+func (c Credentials) Config() (*rest.Config, error) {
+	if c.Format != 1 {
+		return nil, fmt.Errorf("the stored credentials have format %d, which this Belay does not know; upgrade Belay", c.Format)
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig(c.Kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("reading the stored credentials: %w", err)
+	}
+	config.QPS, config.Burst = c.QPS, c.Burst
+	var proxy *url.URL
+	if c.Proxy != "" {
+		if proxy, err = url.Parse(c.Proxy); err != nil {
+			return nil, fmt.Errorf("the proxy's address: %w", err)
+		}
+	}
+	config.Proxy = http.ProxyURL(proxy)
+	if plugin := config.ExecProvider; plugin != nil {
+		// client-go caches a plugin's answer by its configuration, so the caller's environment must be part of that.
+		var env []api.ExecEnvVar
+		for _, variable := range c.Env {
+			name, value, _ := strings.Cut(variable, "=")
+			env = append(env, api.ExecEnvVar{Name: name, Value: value})
+		}
+		plugin.Env = append(env, plugin.Env...)
+	}
+	return config, nil
+}

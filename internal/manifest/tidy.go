@@ -1,0 +1,54 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Tidy makes an object fit for server-side apply with no change to its meaning, and says what its author should mend.
+func Tidy(o Object) (warnings []string) {
+	metadata := Map(o.Object, "metadata")
+	for _, field := range []string{"creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink"} {
+		delete(metadata, field)
+	}
+	if RefOf(o).IsCRD() || PodTemplate(o) != nil {
+		delete(o.Object, "status")
+	}
+	spec := Map(PodTemplate(o), "spec")
+	for _, container := range slices.Concat(Maps(spec, "initContainers"), Maps(spec, "containers")) {
+		repeated := slices.Concat(
+			dropRepeats(container, "env", func(variable map[string]any) string { return "env " + String(variable, "name") }),
+			dropRepeats(container, "ports", func(port map[string]any) string {
+				return fmt.Sprintf("port %v/%s", port["containerPort"], cmp.Or(String(port, "protocol"), "TCP"))
+			}))
+		for _, entry := range repeated {
+			warnings = append(warnings, fmt.Sprintf("container %q lists %s twice; the last one counts", String(container, "name"), entry))
+		}
+	}
+	return warnings
+}
+
+// dropRepeats keeps the last entry for each key, as a kubelet does. It stands in the first one's place,
+// where later variables can refer to it, unless it refers to variables itself.
+func dropRepeats(container map[string]any, field string, key func(map[string]any) string) (repeated []string) {
+	var kept []any
+	var keys []string
+	for _, entry := range Maps(container, field) {
+		i := slices.Index(keys, key(entry))
+		if i >= 0 {
+			repeated = append(repeated, key(entry))
+			if !strings.Contains(String(entry, "value"), "$(") {
+				kept[i] = entry
+				continue
+			}
+			kept, keys = slices.Delete(kept, i, i+1), slices.Delete(keys, i, i+1)
+		}
+		kept, keys = append(kept, entry), append(keys, key(entry))
+	}
+	if len(repeated) > 0 {
+		container[field] = kept
+	}
+	return repeated
+}

@@ -1,0 +1,37 @@
+// Package parallel overlaps requests, because on a real network the round trips are what a release waits for.
+package parallel
+
+import (
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// width keeps well inside what an API server's priority and fairness grants one client.
+const width = 48
+
+// Each calls do for every item, and joins all the errors in the items' order.
+func Each[T any](items []T, do func(int, T) error) error {
+	errs := make([]error, len(items))
+	var group errgroup.Group
+	group.SetLimit(width)
+	for i, item := range items {
+		group.Go(func() error {
+			errs[i] = do(i, item)
+			return nil
+		})
+	}
+	return errors.Join(append(errs, group.Wait())...)
+}
+
+// Do runs the jobs at once, and returns the first error in their order.
+func Do(jobs ...func() error) error {
+	errs := make([]error, len(jobs))
+	_ = Each(jobs, func(i int, job func() error) error { errs[i] = job(); return nil })
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package run
+
+import (
+	"fmt"
+
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/release"
+)
+
+// The names by which the workflow, its activities and the SDK reach one another.
+const (
+	Workflow  = "Release"
+	TaskQueue = "belay"
+
+	ActivitySave = "Save"
+	ActivityFix  = "Fix"
+
+	QueryStatus    = "status"
+	QueryState     = "state"
+	UpdateDecide   = "decide"
+	SignalTimeout  = "timeout"
+	SignalProgress = "progress"
+	// SignalMember is sent to a fleet, with a Report.
+	SignalMember = "member"
+)
+
+// The search attributes of a run, all keywords.
+const (
+	AttributeRelease   = "BelayRelease"
+	AttributeNamespace = "BelayNamespace"
+	AttributeCluster   = "BelayCluster"
+	AttributePhase     = "BelayPhase"
+)
+
+// Attributes lists the search attributes that a Temporal namespace must have.
+func Attributes() []string {
+	return []string{AttributeRelease, AttributeNamespace, AttributeCluster, AttributePhase}
+}
+
+// UICredentials names the credentials of the latest `belay ui`.
+const UICredentials = "ui"
+
+// The reasons that the rules of a run depend on. Package readiness has those that come from the cluster.
+const (
+	ReasonPaused        = "Paused"
+	ReasonInterrupted   = "Interrupted"
+	ReasonApproval      = "ApprovalRequired"
+	ReasonTimeout       = "Timeout"
+	ReasonUnreachable   = "Unreachable"
+	ReasonMissing       = "Missing"
+	ReasonJobFailed     = "JobFailed"
+	ReasonPodFailed     = "PodFailed"
+	ReasonUnknown       = "OutcomeUnknown"
+	ReasonConvention    = "ConventionFailed"
+	ReasonInvalidPolicy = "InvalidPolicy"
+	ReasonBadInput      = "BadInput"
+	ReasonOvertaken     = "Overtaken"
+	ReasonInternal      = "InternalError"
+)
+
+// WorkflowID names a release's workflow, within the 255 bytes that Temporal's SQL stores allow.
+func WorkflowID(cluster, namespace, name string) string {
+	return fmt.Sprintf("belay/%.120s/%s/%s", cluster, namespace, name)
+}
+
+// Request is the workflow's input: a plain Spec for a new run, or a ticket for a run that is in the journal.
+type Request struct {
+	release.Spec
+	Ticket Ticket `json:"ticket,omitzero"`
+}
+
+// Ticket is what the SDK adds to a Spec.
+type Ticket struct {
+	// JournalUID and Revision point at the run to claim. Without them, the claim opens a new run.
+	JournalUID string `json:"journalUID,omitempty"`
+	Revision   int    `json:"revision,omitempty"`
+	// Vacant is an epoch whose owner is known to be gone, so that its silence need not be waited out.
+	Vacant      int    `json:"vacant,omitempty"`
+	Cluster     string `json:"cluster,omitempty"`
+	Temporal    string `json:"temporal,omitempty"`
+	Credentials string `json:"credentials,omitempty"`
+	By          string `json:"by,omitempty"`
+	// Crowded marks one of many runs on a worker, where a slow heartbeat does not mean a dead worker.
+	Crowded bool `json:"crowded,omitempty"`
+}
+
+// Task is the input of a step's activity.
+type Task struct {
+	State State  `json:"state"`
+	Step  string `json:"step"`
+	// Request is set for the claim, and Fix for a fix.
+	Request *Request `json:"request,omitempty"`
+	Fix     *Command `json:"fix,omitempty"`
+}
+
+// Verdict is how a step ended.
+type Verdict string
+
+// The verdicts. Trouble is a result and not an activity error, which is kept for a worker that died.
+const (
+	// Done means that the step did its work.
+	Done Verdict = "Done"
+	// Stuck means that the step needs a person.
+	Stuck Verdict = "Stuck"
+	// Failing means that some objects keep failing, and TimedOut that some were not ready in time.
+	// After either, work that does not depend on them goes on.
+	Failing  Verdict = "Failing"
+	TimedOut Verdict = "TimedOut"
+	// Rejected means bad input, found before anything was changed.
+	Rejected Verdict = "Rejected"
+	// Stopped means that the step gave way to a pause or an abort.
+	Stopped Verdict = "Stopped"
+	// Lost means that another execution has claimed the run.
+	Lost Verdict = "Lost"
+	// Overtaken means that the release has moved on without the run, as by Helm.
+	Overtaken Verdict = "Overtaken"
+)
+
+// Outcome is the result of a step's activity.
+type Outcome struct {
+	Verdict  Verdict      `json:"verdict"`
+	Detail   string       `json:"detail,omitempty"`
+	Evidence Evidence     `json:"evidence,omitzero"`
+	Late     []object.Ref `json:"late,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+
+	// Claimed and Requests come from the claim: the journaled state, and the decisions that were left there.
+	Claimed  *State    `json:"claimed,omitempty"`
+	Requests []Command `json:"requests,omitempty"`
+	// Plan and Input come from prepare and from a fix, and RecordUID from the record step.
+	Plan      *Plan  `json:"plan,omitempty"`
+	Input     string `json:"input,omitempty"`
+	RecordUID string `json:"recordUID,omitempty"`
+}
+
+// Progress is the payload of the progress signal, which a running step sends when its cause changes.
+type Progress struct {
+	Step     string   `json:"step"`
+	Attempt  int      `json:"attempt"`
+	Retrying bool     `json:"retrying,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
+	Evidence Evidence `json:"evidence,omitzero"`
+	// Request is a pause or an abort that was left in the journal from another machine.
+	Request *Command `json:"request,omitempty"`
+}
+
+// Timeout is the payload of the timeout signal.
+type Timeout struct {
+	Step    string          `json:"step"`
+	Attempt int             `json:"attempt"`
+	Objects []string        `json:"objects"`
+	Events  []release.Event `json:"events"`
+}
+
+// Command is a decision on its way to a run.
+type Command struct {
+	ID     string         `json:"id,omitempty"`
+	Action release.Action `json:"action"`
+	release.Answer
+	// Confirmed is set when the API server has confirmed the name in By.
+	Confirmed   bool   `json:"confirmed,omitempty"`
+	Credentials string `json:"credentials,omitempty"`
+	// Input is the digest of a fix's uploaded values and source.
+	Input string `json:"input,omitempty"`
+	// Handoff tells a rollback that the caller starts the next run itself.
+	Handoff bool `json:"handoff,omitempty"`
+	// Interrupted marks a pause that comes from a cancelled pipeline and not from a person's choice.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Fleet replaces the run's membership, when the fleet sends the command.
+	Fleet *Membership `json:"fleet,omitempty"`
+	// Malformed says why a signal's payload could not be read.
+	Malformed string `json:"-"`
+}
+
+// View is the answer to the state query.
+type View struct {
+	State State `json:"state"`
+	// Lost is set once this execution no longer speaks for the run.
+	Lost bool `json:"lost,omitempty"`
+}
+
+// Report tells a fleet how one of its members stands.
+type Report struct {
+	Member   string         `json:"member"`
+	Revision int            `json:"revision,omitempty"`
+	Seq      int            `json:"seq,omitempty"`
+	Run      string         `json:"run,omitempty"`
+	Phase    release.Phase  `json:"phase,omitempty"`
+	Cause    *release.Cause `json:"cause,omitempty"`
+	File     string         `json:"file,omitempty"`
+	Fixes    []string       `json:"fixes,omitempty"`
+}
+
+// Report is the state as a fleet sees it.
+func (s State) Report() Report {
+	report := Report{Revision: s.Revision, Seq: s.Seq, Run: s.ID, Phase: s.Phase, Cause: s.Status().Cause}
+	if s.Fleet != nil {
+		report.Member, report.File, report.Fixes = s.Fleet.Member, s.Fleet.File, s.Fleet.Fixes
+	}
+	return report
+}

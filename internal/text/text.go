@@ -1,0 +1,87 @@
+// Package text makes text from users and clusters safe to store and show.
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// escapes matches terminal control sequences: CSI, and the string commands such as OSC.
+var escapes = regexp.MustCompile("\x1b\\[[0-?]*[ -/]*[@-~]|\x1b[\\]P^_X][^\x07\x1b\n]*(\x07|\x1b\\\\)?")
+
+// Clean removes all that a terminal would act on. Line breaks and tabs stay.
+func Clean(s string) string {
+	if strings.ContainsRune(s, '\x1b') {
+		s = escapes.ReplaceAllString(s, "")
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n', r == '\t':
+			return r
+		case r == '\r':
+			return -1
+		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
+			return utf8.RuneError
+		}
+		return r
+	}, strings.ToValidUTF8(s, string(utf8.RuneError)))
+}
+
+// Line is s as one clean line of at most limit bytes.
+func Line(s string, limit int) string {
+	return Cap(strings.Join(strings.Fields(Clean(s)), " "), limit)
+}
+
+// Cap shortens s to at most limit bytes, and marks the cut.
+func Cap(s string, limit int) string {
+	const mark = "…"
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:max(0, limit-len(mark))], "") + mark
+}
+
+// Tail is the last lines of s, each capped at width bytes.
+func Tail(s string, lines, width int) string {
+	all := strings.Split(strings.TrimRight(s, "\n"), "\n")
+	all = all[max(0, len(all)-lines):]
+	for i, line := range all {
+		all[i] = Cap(line, width)
+	}
+	return strings.Join(all, "\n")
+}
+
+// Count writes a number with its noun: "1 pod", "2 pods".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// List joins the first few items, and counts the rest.
+func List[S ~string](items []S, most int) string {
+	var shown []string
+	for _, item := range items[:min(most, len(items))] {
+		shown = append(shown, string(item))
+	}
+	if rest := len(items) - most; rest > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), rest)
+	}
+	return strings.Join(shown, ", ")
+}
+
+// Markdown escapes s, so that it shows as text in Markdown and in any HTML made from it.
+func Markdown(s string) string {
+	var out strings.Builder
+	for _, r := range Line(s, 2000) {
+		if strings.ContainsRune("\\`*_[]()<>&!|#~@:\"", r) {
+			out.WriteByte('\\')
+		}
+		out.WriteRune(r)
+	}
+	return out.String()
+}

@@ -1,0 +1,60 @@
+package release
+
+import "time"
+
+// Action is what a person decides. Each is also the name of a signal.
+type Action string
+
+// The decisions.
+const (
+	ActionRetry    Action = "retry"
+	ActionSkip     Action = "skip"
+	ActionFix      Action = "fix"
+	ActionApprove  Action = "approve"
+	ActionPause    Action = "pause"
+	ActionAbort    Action = "abort"
+	ActionRollback Action = "rollback"
+	// ActionSupersede is recorded on a held run that a new run has ended. It is not a signal.
+	ActionSupersede Action = "supersede"
+)
+
+// Decision is the record of one decision, whether it was carried out or refused.
+type Decision struct {
+	Action Action    `json:"action"`
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason"`
+	// Claimed marks a name that the cluster did not confirm.
+	Claimed bool   `json:"claimed,omitempty"`
+	Hold    string `json:"hold,omitempty"`
+	// Refused says why the decision had no effect.
+	Refused string `json:"refused,omitempty"`
+}
+
+// HookChoice says what a fix does with hooks that have run and that it changes.
+type HookChoice string
+
+// The choices for changed hooks.
+const (
+	RerunHooks HookChoice = "rerun"
+	KeepHooks  HookChoice = "keep"
+)
+
+// Answer is the detail of a decision, and the payload of its signal. Every field is optional.
+type Answer struct {
+	// Hold names the hold that is answered. Without it, the answer is for whatever is held on arrival.
+	Hold   string `json:"hold,omitempty"`
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+
+	// For retry and fix.
+	ForceConflicts bool     `json:"forceConflicts,omitempty"`
+	ReplaceObjects []string `json:"replaceObjects,omitempty"`
+	DeletePods     []string `json:"deletePods,omitempty"`
+
+	// For fix: values on top of the run's own.
+	Values Values     `json:"values,omitempty"`
+	Hooks  HookChoice `json:"hooks,omitempty"`
+
+	Limits
+}

@@ -1,0 +1,205 @@
+// Package release is Belay's vocabulary: what a run is asked to do, what it
+// reports, and what a person can decide. The JSON forms are a stable contract.
+package release
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// Operation is what a run does to a release.
+type Operation string
+
+// The operations. All four are walked by the same workflow.
+const (
+	Install   Operation = "install"
+	Upgrade   Operation = "upgrade"
+	Rollback  Operation = "rollback"
+	Uninstall Operation = "uninstall"
+)
+
+// Values are a chart's values. Only the chart knows their shape.
+type Values = map[string]any
+
+// Spec asks for one run. It is also the plain JSON that starts a run from Temporal's web UI.
+type Spec struct {
+	// Operation defaults to an upgrade that installs a missing release.
+	Operation Operation `json:"operation,omitempty"`
+	Release   string    `json:"release"`
+	Namespace string    `json:"namespace"`
+	// Revision is the target of a rollback. Zero means the last one that succeeded.
+	Revision int `json:"revision,omitempty"`
+
+	Source
+	Values     Values      `json:"values,omitempty"`
+	ValuesFrom []SecretKey `json:"valuesFrom,omitempty"`
+
+	Options
+	Limits
+}
+
+// Source says where a release's objects come from.
+type Source struct {
+	// Ref is a chart (folder, archive, repo/name, URL, oci://), a Kustomize
+	// folder, a YAML or JSON file or folder, or "-" for standard input.
+	Ref     string `json:"source,omitempty"`
+	Repo    string `json:"repo,omitempty"`
+	Version string `json:"version,omitempty"`
+	// PlainHTTP reaches an OCI registry without TLS.
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
+	// Fetch holds logins and local paths, so it never leaves the caller's process.
+	Fetch Fetch `json:"-"`
+}
+
+// Fetch holds Helm's options for downloading a chart.
+type Fetch struct {
+	Username, Password        string
+	PassCredentials           bool
+	CAFile, CertFile, KeyFile string
+	InsecureSkipTLSVerify     bool
+	Verify                    bool
+	Keyring                   string
+	DependencyUpdate          bool
+
+	// These four default to Helm's own locations.
+	RepositoryConfig, RepositoryCache, RegistryConfig, ContentCache string
+}
+
+// SecretKey names a values file kept in a Secret of the release's namespace.
+type SecretKey struct {
+	Secret string `json:"secret"`
+	// Key defaults to values.yaml.
+	Key string `json:"key,omitempty"`
+}
+
+// Options are a run's switches. Most mean what Helm's flag of the same name means.
+type Options struct {
+	CreateNamespace bool `json:"createNamespace,omitempty"`
+	RequireApproval bool `json:"requireApproval,omitempty"`
+	// Supersede ends a held run, or takes over from a Helm that died, before starting.
+	Supersede bool `json:"supersede,omitempty"`
+	// ApproveDeletions lets claims, Namespaces and CRDs be deleted without asking.
+	ApproveDeletions bool `json:"approveDeletions,omitempty"`
+	// WaitForHooksOnly is --wait=hookOnly.
+	WaitForHooksOnly bool `json:"waitForHooksOnly,omitempty"`
+	// ContinueOnTimeout is --on-timeout continue.
+	ContinueOnTimeout bool `json:"continueOnTimeout,omitempty"`
+
+	ForceConflicts bool `json:"forceConflicts,omitempty"`
+	// ReplaceObjects names objects, as Kind/name, to delete and create anew.
+	ReplaceObjects []string `json:"replaceObjects,omitempty"`
+	TakeOwnership  bool     `json:"takeOwnership,omitempty"`
+	NoPreflight    bool     `json:"noPreflight,omitempty"`
+	NoHooks        bool     `json:"noHooks,omitempty"`
+	SkipCRDs       bool     `json:"skipCRDs,omitempty"`
+	// ReuseName is Helm's install --replace.
+	ReuseName bool `json:"reuseName,omitempty"`
+
+	ResetValues          bool     `json:"resetValues,omitempty"`
+	ReuseValues          bool     `json:"reuseValues,omitempty"`
+	ResetThenReuseValues bool     `json:"resetThenReuseValues,omitempty"`
+	SkipSchemaValidation bool     `json:"skipSchemaValidation,omitempty"`
+	SubchartNotes        bool     `json:"subchartNotes,omitempty"`
+	EnableDNS            bool     `json:"enableDNS,omitempty"`
+	PostRenderer         string   `json:"postRenderer,omitempty"`
+	PostRendererArgs     []string `json:"-"`
+
+	Description string            `json:"description,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	// HistoryMax is how many revisions to keep. Zero keeps all.
+	HistoryMax  int    `json:"historyMax,omitempty"`
+	KeepHistory bool   `json:"keepHistory,omitempty"`
+	Cascade     string `json:"cascade,omitempty"`
+
+	// Notify is told of each hold and of the ending. Its URL is often a secret, so it stays out of history.
+	Notify Webhook `json:"-"`
+}
+
+// Webhook is where notifications go.
+type Webhook struct {
+	URL string `json:"url,omitempty"`
+	// Slack sends Slack's message format instead of the status as JSON.
+	Slack bool `json:"slack,omitempty"`
+}
+
+// Limits say how patient a run is. A nil field keeps the default, or the run's own value.
+type Limits struct {
+	Timeout     *Duration `json:"timeout,omitempty"`     // 5m for each step
+	Grace       *Duration `json:"grace,omitempty"`       // 30s of trouble before a pause
+	Settle      *Duration `json:"settle,omitempty"`      // 2s of uptime for a container with no readiness probe
+	MaxAttempts *int      `json:"maxAttempts,omitempty"` // 5 failures before a pause
+}
+
+// Validate reports a limit that makes no sense.
+func (l Limits) Validate() error {
+	switch {
+	case l.Timeout != nil && *l.Timeout <= 0:
+		return errors.New("the timeout must be positive, such as 5m")
+	case l.Grace != nil && *l.Grace < 0, l.Settle != nil && *l.Settle < 0:
+		return errors.New("grace and settle cannot be negative")
+	case l.MaxAttempts != nil && *l.MaxAttempts < 1:
+		return errors.New("max-attempts must be 1 or more")
+	}
+	return nil
+}
+
+// Duration is a time.Duration written in JSON as text, such as "1m30s".
+type Duration time.Duration
+
+// MarshalJSON implements json.Marshaler.
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).String()) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		return fmt.Errorf(`%.40s is not a duration: write it as text, such as "5m"`, data)
+	}
+	parsed, err := time.ParseDuration(text)
+	*d = Duration(parsed)
+	return err
+}
+
+var (
+	dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
+	dnsName  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+)
+
+// ValidateName applies Helm's rule for release names.
+func ValidateName(name string) error {
+	if len(name) > 53 || !dnsName.MatchString(name) {
+		return fmt.Errorf("%.80q is not a release name: use up to 53 lower-case letters, digits, '-' and '.', starting and ending with a letter or digit", name)
+	}
+	return nil
+}
+
+// Validate reports what is wrong with the request itself, without looking at a source or a cluster.
+func (s Spec) Validate() error {
+	if err := ValidateName(s.Release); err != nil {
+		return err
+	}
+	if len(s.Namespace) > 63 || !dnsLabel.MatchString(s.Namespace) {
+		return fmt.Errorf("%.80q is not a namespace: use up to 63 lower-case letters, digits and '-'", s.Namespace)
+	}
+	switch s.Operation {
+	case "", Install, Upgrade:
+		if s.Ref == "" {
+			return errors.New("no source was given: name a chart, a Kustomize folder or YAML files")
+		}
+	case Rollback, Uninstall:
+	default:
+		return fmt.Errorf("%.40q is not an operation: use install, upgrade, rollback or uninstall", s.Operation)
+	}
+	switch s.Cascade {
+	case "", "background", "foreground", "orphan":
+	default:
+		return fmt.Errorf("%.40q is not a way to cascade: use background, foreground or orphan", s.Cascade)
+	}
+	if s.Revision < 0 || s.HistoryMax < 0 {
+		return errors.New("a revision or a history limit cannot be negative")
+	}
+	return s.Limits.Validate()
+}

@@ -1,0 +1,134 @@
+package release
+
+import "time"
+
+// Phase is where a run stands.
+type Phase string
+
+// The phases of a run.
+const (
+	Running          Phase = "Running"
+	Retrying         Phase = "Retrying"
+	AwaitingApproval Phase = "AwaitingApproval"
+	Paused           Phase = "Paused"
+	Succeeded        Phase = "Succeeded"
+	Refused          Phase = "Refused"
+	Aborted          Phase = "Aborted"
+	Superseded       Phase = "Superseded"
+)
+
+// Held reports whether the run waits for a person.
+func (p Phase) Held() bool { return p == Paused || p == AwaitingApproval }
+
+// Ended reports whether the run is over.
+func (p Phase) Ended() bool {
+	return p == Succeeded || p == Refused || p == Aborted || p == Superseded
+}
+
+// Status is everything a run reports. The terminal, JSON and the web UI are views of it.
+type Status struct {
+	Release   string    `json:"release"`
+	Namespace string    `json:"namespace"`
+	Revision  int       `json:"revision"`
+	Operation Operation `json:"operation,omitempty"`
+	Chart     string    `json:"chart,omitempty"`
+	Phase     Phase     `json:"phase"`
+	OwnerLost bool      `json:"ownerLost"`
+	StartedBy string    `json:"startedBy,omitempty"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+
+	// Late names the objects that did not become ready.
+	Late  []string `json:"late"`
+	Steps []Step   `json:"steps"`
+	Cause *Cause   `json:"cause,omitempty"`
+	// OtherCauses are the further, different causes, when several things are wrong.
+	OtherCauses []Cause `json:"otherCauses,omitempty"`
+	// Serving says what still serves from earlier revisions.
+	Serving string  `json:"serving,omitempty"`
+	Hold    *Hold   `json:"hold,omitempty"`
+	Events  []Event `json:"events"`
+	Logs    []Log   `json:"logs,omitempty"`
+	// Now is how the late objects stand at the time of asking: a pause does not freeze Kubernetes.
+	Now []Standing `json:"now,omitempty"`
+	// Changes is the plan that awaits approval.
+	Changes   []Change   `json:"changes,omitempty"`
+	Decisions []Decision `json:"decisions"`
+	// Warnings say what was skipped, left alone or could not be read.
+	Warnings []string `json:"warnings,omitempty"`
+	// Notes is the chart's NOTES.txt, once the run has succeeded.
+	Notes      string `json:"notes,omitempty"`
+	WorkflowID string `json:"workflowId"`
+}
+
+// StepState is where one step stands.
+type StepState string
+
+// The states of a step.
+const (
+	StepPending  StepState = "Pending"
+	StepRunning  StepState = "Running"
+	StepRetrying StepState = "Retrying"
+	StepHeld     StepState = "Held"
+	StepDone     StepState = "Done"
+	StepSkipped  StepState = "Skipped"
+)
+
+// Step is one step of a plan.
+type Step struct {
+	ID    string    `json:"id"`
+	State StepState `json:"state"`
+	// Attempts counts the times that the step was started.
+	Attempts int    `json:"attempts"`
+	Detail   string `json:"detail,omitempty"`
+	// Runs marks a hook that does work, as a Job does, unlike one that only provides for it.
+	Runs bool `json:"runs,omitempty"`
+}
+
+// Cause is why a run is retrying, held or refused.
+type Cause struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	Object  string `json:"object,omitempty"`
+	// Pod is one pod that shows the cause, and Count is how many pods or objects do.
+	Pod   string `json:"pod,omitempty"`
+	Count int    `json:"count,omitempty"`
+	// Attempts counts the failures that the cluster saw.
+	Attempts int `json:"attempts,omitempty"`
+	// Hint is the way out, where the cause has a particular one.
+	Hint string `json:"hint,omitempty"`
+}
+
+// Hold is a run's wait for a person.
+type Hold struct {
+	ID      string    `json:"id"`
+	Step    string    `json:"step"`
+	Since   time.Time `json:"since"`
+	Choices []Action  `json:"choices"`
+}
+
+// Event is a group of equal Kubernetes events.
+type Event struct {
+	Type     string    `json:"type"`
+	Reason   string    `json:"reason"`
+	Object   string    `json:"object"`
+	Message  string    `json:"message"`
+	Count    int       `json:"count"`
+	LastSeen time.Time `json:"lastSeen"`
+}
+
+// Log is the end of one container's output.
+type Log struct {
+	Object    string `json:"object"`
+	Container string `json:"container"`
+	// Previous marks the output of a life that has ended in a restart.
+	Previous bool   `json:"previous"`
+	Text     string `json:"text"`
+}
+
+// Standing is how one object stands.
+type Standing struct {
+	Object string `json:"object"`
+	Ready  bool   `json:"ready"`
+	Detail string `json:"detail"`
+}
