@@ -9,10 +9,7 @@ import (
 
 // Tidy makes an object fit for server-side apply with no change to its meaning, and says what its author should mend.
 func Tidy(o Object) (warnings []string) {
-	metadata := Map(o.Object, "metadata")
-	for _, field := range []string{"creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink"} {
-		delete(metadata, field)
-	}
+	ForgetServerFields(o)
 	if RefOf(o).IsCRD() || PodTemplate(o) != nil {
 		delete(o.Object, "status")
 	}
@@ -51,4 +48,12 @@ func dropRepeats(container map[string]any, field string, key func(map[string]any
 		container[field] = kept
 	}
 	return repeated
+}
+
+// ForgetServerFields removes the metadata that only the API server may set.
+func ForgetServerFields(o Object) {
+	metadata := Map(o.Object, "metadata")
+	for _, field := range []string{"creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink"} {
+		delete(metadata, field)
+	}
 }
