@@ -31,6 +31,22 @@ type Decision struct {
 	Refused string `json:"refused,omitempty"`
 }
 
+// String is the decision as one sentence.
+func (d Decision) String() string {
+	s := string(d.Action) + " by " + d.By
+	if d.Claimed {
+		s += " (name not verified)"
+	}
+	s += " at " + d.At.UTC().Format(time.RFC3339)
+	if d.Reason != "" {
+		s += ": " + d.Reason
+	}
+	if d.Refused != "" {
+		s += "; refused: " + d.Refused
+	}
+	return s
+}
+
 // HookChoice says what a fix does with hooks that have run and that it changes.
 type HookChoice string
 

@@ -99,6 +99,18 @@ type Cause struct {
 	Hint string `json:"hint,omitempty"`
 }
 
+// String is the cause as one sentence, with its object and its way out.
+func (c Cause) String() string {
+	s := c.Message
+	if c.Object != "" {
+		s = c.Object + ": " + s
+	}
+	if c.Hint != "" {
+		s += " (" + c.Hint + ")"
+	}
+	return s
+}
+
 // Hold is a run's wait for a person.
 type Hold struct {
 	ID      string    `json:"id"`

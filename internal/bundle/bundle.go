@@ -72,6 +72,8 @@ type Hook struct {
 	DeleteBefore    bool `json:"deleteBefore,omitempty"`
 	DeleteSucceeded bool `json:"deleteSucceeded,omitempty"`
 	DeleteFailed    bool `json:"deleteFailed,omitempty"`
+	// Digest tells whether a fix changes the hook.
+	Digest string `json:"digest"`
 	// Index is the hook's place in the record's list.
 	Index int `json:"index"`
 }

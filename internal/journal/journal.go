@@ -34,9 +34,10 @@ const (
 	// fieldManager writes the journal as its owner. The API server stamps its writes, so they date the last renewal.
 	fieldManager = "belay"
 	// visitorManager writes what others leave in the journal, which is no sign of life from the owner.
-	visitorManager  = "belay-visitor"
-	epochAnnotation = "belay.dev/epoch"
-	runAnnotation   = "belay.dev/run"
+	visitorManager      = "belay-visitor"
+	epochAnnotation     = "belay.dev/epoch"
+	leftoversAnnotation = "belay.dev/leftovers"
+	runAnnotation       = "belay.dev/run"
 )
 
 // Journal is a run's state, and what goes with it but must stay out of Temporal's history.
@@ -52,10 +53,11 @@ type Journal struct {
 	// Requests are decisions from other machines, which the owner picks up when it renews.
 	Requests []run.Command `json:"requests,omitempty"`
 
-	Logs    []release.Log    `json:"logs,omitempty"`
-	Changes []release.Change `json:"changes,omitempty"`
-	Notes   string           `json:"notes,omitempty"`
-	Notify  release.Webhook  `json:"notify,omitzero"`
+	Logs []release.Log `json:"logs,omitempty"`
+	// Changes holds plans with their diffs, by fingerprint: the run's own, and that of a fix that it may yet adopt.
+	Changes map[string][]release.Change `json:"changes,omitempty"`
+	Notes   string                      `json:"notes,omitempty"`
+	Notify  release.Webhook             `json:"notify,omitzero"`
 	// Announced is the last hold or ending that people were told of.
 	Announced string `json:"announced,omitempty"`
 
@@ -88,7 +90,9 @@ type HookRun struct {
 }
 
 // Name is the name of the journal for a revision. Creating it is what locks that revision.
-func Name(release string, revision int) string { return fmt.Sprintf("belay.journal.%s.v%d", release, revision) }
+func Name(release string, revision int) string {
+	return fmt.Sprintf("belay.journal.%s.v%d", release, revision)
+}
 
 // OwnerLost reports whether a run that should be moving has been silent for too long, by the API server's clock.
 func (j *Journal) OwnerLost(serverNow time.Time) bool {
@@ -108,12 +112,19 @@ func (j *Journal) Complete(status *release.Status) {
 	if status.Cause != nil && status.Phase != release.AwaitingApproval && (status.Phase.Held() || status.Phase.Ended()) {
 		status.Logs = j.Logs
 	}
-	if status.Phase == release.AwaitingApproval && len(j.Changes) > 0 {
-		status.Changes = j.Changes
+	if changes := j.Changes[j.State.Plan.Fingerprint]; status.Phase == release.AwaitingApproval && len(changes) > 0 {
+		status.Changes = changes
 	}
 	if status.Phase == release.Succeeded {
 		status.Notes = j.Notes
 	}
+}
+
+// KeepChanges stores a plan's diffs for whoever approves it.
+func (j *Journal) KeepChanges(fingerprint string, changes []release.Change) {
+	own := j.State.Plan.Fingerprint
+	j.Changes = map[string][]release.Change{own: j.Changes[own]}
+	j.Changes[fingerprint] = changes
 }
 
 // Decode reads a journal's Secret.
@@ -161,6 +172,7 @@ func (j *Journal) encode(secret *core.Secret) error {
 	}
 	meta.SetMetaDataAnnotation(&secret.ObjectMeta, epochAnnotation, strconv.Itoa(s.Claim.Epoch))
 	meta.SetMetaDataAnnotation(&secret.ObjectMeta, runAnnotation, s.ID)
+	meta.SetMetaDataAnnotation(&secret.ObjectMeta, leftoversAnnotation, strconv.Itoa(len(j.Leftovers)))
 	// The owner alone writes this field, so its manager's entry survives a visitor's write.
 	meta.SetMetaDataAnnotation(&secret.ObjectMeta, "belay.dev/renewals", strconv.Itoa(j.Renewals))
 	secret.OwnerReferences = owners(s)

@@ -27,6 +27,7 @@ type Head struct {
 	Phase           release.Phase
 	UID             types.UID
 	Run             string
+	HasLeftovers    bool
 }
 
 // Look lists a release's records and journals, in one request.
@@ -52,6 +53,7 @@ func (s *Shelf) Add(secret meta.ObjectMeta) {
 	head := Head{Phase: release.Phase(secret.Labels["phase"]), UID: secret.UID, Run: secret.Annotations[runAnnotation]}
 	head.Revision, _ = strconv.Atoi(secret.Labels["version"]) // encode always writes numbers
 	head.Epoch, _ = strconv.Atoi(secret.Annotations[epochAnnotation])
+	head.HasLeftovers = secret.Annotations[leftoversAnnotation] != "0"
 	s.Journals = append(s.Journals, head)
 	slices.SortFunc(s.Journals, func(a, b Head) int { return a.Revision - b.Revision })
 }

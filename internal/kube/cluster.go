@@ -34,6 +34,8 @@ type Cluster struct {
 	Metadata metadata.Interface
 	// Caller is set where the cluster is reached with the credentials of a command on this machine.
 	Caller *Credentials
+	// Inside is set in a worker that runs in the cluster, and so can reach its Services.
+	Inside bool
 
 	skew    atomic.Int64
 	catalog catalogCache

@@ -10,7 +10,6 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/belay/belay/internal/object"
 )
@@ -25,6 +24,9 @@ const (
 
 // Object is a Kubernetes object of any kind.
 type Object = *unstructured.Unstructured
+
+// Wrap makes an object of its fields, without copying them.
+func Wrap(fields map[string]any) Object { return &unstructured.Unstructured{Object: fields} }
 
 // RefOf points at the object.
 func RefOf(o Object) object.Ref {
@@ -74,7 +76,9 @@ func Owner(o Object) string {
 func Kept(o Object) bool { return Annotation(o, "helm.sh/resource-policy") == "keep" }
 
 // Map is the map at a path, not copied, or nil.
-func Map(fields map[string]any, path ...string) map[string]any { return at[map[string]any](fields, path) }
+func Map(fields map[string]any, path ...string) map[string]any {
+	return at[map[string]any](fields, path)
+}
 
 // String is the string at a path, or "".
 func String(fields map[string]any, path ...string) string { return at[string](fields, path) }
@@ -94,13 +98,6 @@ func at[T any](fields map[string]any, path []string) T {
 	value, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
 	typed, _ := value.(T)
 	return typed
-}
-
-// As converts fields to a typed value.
-func As[T any](fields map[string]any) (T, error) {
-	var typed T
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &typed)
-	return typed, err
 }
 
 // PodTemplate is the object's pod template, not copied, or nil. A Pod is its own.

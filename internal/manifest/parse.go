@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
@@ -137,7 +136,7 @@ func flatten(value any) ([]Object, error) {
 		}
 		return objects, nil
 	case map[string]any:
-		o := &unstructured.Unstructured{Object: fields}
+		o := Wrap(fields)
 		if items, isList := fields["items"]; isList && strings.HasSuffix(o.GetKind(), "List") {
 			return flatten(items)
 		}

@@ -70,7 +70,9 @@ func DefinedKind(crd Object) schema.GroupKind {
 	return schema.GroupKind{Group: String(crd.Object, "spec", "group"), Kind: String(crd.Object, "spec", "names", "kind")}
 }
 
-func isCustom(group string) bool { return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") }
+func isCustom(group string) bool {
+	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+}
 
 // registeredServices lists the Services to which the object makes the API server, or Belay, send requests.
 func registeredServices(o Object) []object.Key {

@@ -60,7 +60,9 @@ func sourceOf(ctx context.Context, cluster *kube.Cluster, q query) (source, erro
 		if err != nil {
 			return source{}, err
 		}
-		list := func(ctx context.Context, options meta.ListOptions) (runtime.Object, error) { return dynamic.List(ctx, options) }
+		list := func(ctx context.Context, options meta.ListOptions) (runtime.Object, error) {
+			return dynamic.List(ctx, options)
+		}
 		return source{list, dynamic.Watch}, nil
 	}
 	resource, _ := apimeta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(q.apiVersion, q.kind)) // it is right for the kinds above
@@ -68,7 +70,9 @@ func sourceOf(ctx context.Context, cluster *kube.Cluster, q query) (source, erro
 		return client.Get().Namespace(q.namespace).Resource(resource.Resource).VersionedParams(&options, scheme.ParameterCodec)
 	}
 	return source{
-		list: func(ctx context.Context, options meta.ListOptions) (runtime.Object, error) { return request(options).Do(ctx).Get() },
+		list: func(ctx context.Context, options meta.ListOptions) (runtime.Object, error) {
+			return request(options).Do(ctx).Get()
+		},
 		watch: func(ctx context.Context, options meta.ListOptions) (watch.Interface, error) {
 			options.Watch = true
 			return request(options).Watch(ctx)

@@ -248,7 +248,9 @@ func (o *observer) look() look {
 
 func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 	f := o.feeds[target.query()]
-	meant := func(live meta.Object) bool { return live != nil && (target.UID == "" || target.UID == string(live.GetUID())) }
+	meant := func(live meta.Object) bool {
+		return live != nil && (target.UID == "" || target.UID == string(live.GetUID()))
+	}
 	j := judged{Target: target}
 	switch live, last := f.objects[target.Name], f.departed[target.Name]; {
 	case meant(live):

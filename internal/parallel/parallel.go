@@ -24,6 +24,11 @@ func Each[T any](items []T, do func(int, T) error) error {
 	return errors.Join(append(errs, group.Wait())...)
 }
 
+// All runs the jobs at once, and joins all their errors.
+func All(jobs ...func() error) error {
+	return Each(jobs, func(_ int, job func() error) error { return job() })
+}
+
 // Do runs the jobs at once, and returns the first error in their order.
 func Do(jobs ...func() error) error {
 	errs := make([]error, len(jobs))

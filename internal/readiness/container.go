@@ -81,7 +81,9 @@ func (s *Scene) pull(pod *core.Pod, status core.ContainerStatus) trouble.Trouble
 			image = container.Image
 		}
 	}
-	failed := func(e *core.Event) bool { return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q", image)) }
+	failed := func(e *core.Event) bool {
+		return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q", image))
+	}
 	known := s.Memory.of(pod, status.Name)
 	detail := cmp.Or(pullPreamble.ReplaceAllString(status.State.Waiting.Message, ""), known.pullError)
 	if event := s.warning(pod.UID, failed); event != nil && detail == "" { // older kubelets give no cause with the back-off

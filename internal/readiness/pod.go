@@ -104,7 +104,9 @@ func (s *Scene) wholePod(pod *core.Pod) (trouble.Trouble, bool) {
 	if event := s.warning(pod.UID, because(ReasonMount)); event != nil && !started {
 		return counted(trouble.New(trouble.MayHeal, ReasonMount, "%s", event.Message), s.failures(pod.UID, because(ReasonMount))), true
 	}
-	infrastructure := func(e *core.Event) bool { return e.Reason == "FailedAttachVolume" || e.Reason == "FailedCreatePodSandBox" }
+	infrastructure := func(e *core.Event) bool {
+		return e.Reason == "FailedAttachVolume" || e.Reason == "FailedCreatePodSandBox"
+	}
 	if event := s.warning(pod.UID, infrastructure); event != nil && !started {
 		return trouble.New(trouble.Slow, event.Reason, "%s", event.Message), true
 	}

@@ -49,7 +49,7 @@ type Scene struct {
 	Contracts  map[schema.GroupKind]Contract
 	// BindsLate holds the storage classes that wait for a first consumer.
 	BindsLate map[string]bool
-	Memory     *Memory
+	Memory    *Memory
 }
 
 // NewScene is an empty scene.
@@ -112,7 +112,9 @@ func isTask(o meta.Object) bool {
 	return false
 }
 
-func waiting(format string, args ...any) Verdict { return Verdict{Detail: fmt.Sprintf(format, args...)} }
+func waiting(format string, args ...any) Verdict {
+	return Verdict{Detail: fmt.Sprintf(format, args...)}
+}
 
 func excused(note string) Verdict { return Verdict{Ready: true, Detail: "not waited for", Note: note} }
 

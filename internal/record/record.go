@@ -39,6 +39,8 @@ const (
 	Uninstalled  = common.StatusUninstalled
 )
 
+const secretType = "helm.sh/release.v1"
+
 // runAnnotation names the run that made a record. It is no label, because Helm hands labels on to later revisions.
 const runAnnotation = "belay.dev/run"
 
@@ -46,7 +48,9 @@ const runAnnotation = "belay.dev/run"
 var ErrReplaced = errors.New("the release's record was removed or replaced")
 
 // SystemLabels are the labels that Helm keeps for itself.
-func SystemLabels() []string { return []string{"name", "owner", "status", "version", "createdAt", "modifiedAt"} }
+func SystemLabels() []string {
+	return []string{"name", "owner", "status", "version", "createdAt", "modifiedAt"}
+}
 
 // Head is what a record's metadata says.
 type Head struct {
@@ -55,14 +59,16 @@ type Head struct {
 	Status             Status
 	UID                types.UID
 	Run                string
-	Modified           time.Time
+	// metadata is as it was listed, so that Replace can write without reading first.
+	metadata meta.ObjectMeta
+	Modified time.Time
 }
 
 // HeadOf reads a record's metadata.
 func HeadOf(secret meta.ObjectMeta) Head {
 	head := Head{
 		Release: secret.Labels["name"], Namespace: secret.Namespace, Status: Status(secret.Labels["status"]),
-		UID: secret.UID, Run: secret.Annotations[runAnnotation], Modified: secret.CreationTimestamp.Time,
+		UID: secret.UID, Run: secret.Annotations[runAnnotation], Modified: secret.CreationTimestamp.Time, metadata: secret,
 	}
 	head.Revision, _ = strconv.Atoi(secret.Labels["version"]) // Helm always writes a number
 	if seconds, err := strconv.ParseInt(secret.Labels["modifiedAt"], 10, 64); err == nil {
@@ -99,7 +105,7 @@ func (s Store) read(ctx context.Context, revision int) (*core.Secret, *Release, 
 
 // Put writes the run's record, or writes it again after a fix or a lost reply.
 func (s Store) Put(ctx context.Context, content *Release, runID string) (*core.Secret, error) {
-	secret := &core.Secret{Type: "helm.sh/release.v1", ObjectMeta: meta.ObjectMeta{
+	secret := &core.Secret{Type: secretType, ObjectMeta: meta.ObjectMeta{
 		Name: Name(s.Release, content.Version), Annotations: map[string]string{runAnnotation: runID},
 		Labels: map[string]string{"createdAt": strconv.FormatInt(time.Now().Unix(), 10)},
 	}}
@@ -131,11 +137,20 @@ func (s Store) Change(ctx context.Context, head Head, edit func(*Release)) error
 		return err
 	}
 	edit(content)
+	return s.write(ctx, secret, content)
+}
+
+// Replace writes new content over the record, provided that it has not changed since head was listed.
+func (s Store) Replace(ctx context.Context, head Head, content *Release) error {
+	return s.write(ctx, &core.Secret{Type: secretType, ObjectMeta: *head.metadata.DeepCopy()}, content)
+}
+
+func (s Store) write(ctx context.Context, secret *core.Secret, content *Release) error {
 	secret.Labels["modifiedAt"] = strconv.FormatInt(time.Now().Unix(), 10)
 	if err := fill(secret, content); err != nil {
 		return err
 	}
-	_, err = s.Cluster.Secrets(s.Namespace).Update(ctx, secret, meta.UpdateOptions{})
+	_, err := s.Cluster.Secrets(s.Namespace).Update(ctx, secret, meta.UpdateOptions{})
 	return err
 }
 

@@ -146,7 +146,9 @@ func (r Request) chartFiles(ctx context.Context, result *Result) (map[string]str
 
 // values applies Helm's rules for reusing the current revision's values, and then any fixes.
 func (r Request) values(loaded *chart.Chart) (release.Values, error) {
-	clone := func(values release.Values) release.Values { return bundle.MapLeaves(values, func(value any) any { return value }) }
+	clone := func(values release.Values) release.Values {
+		return bundle.MapLeaves(values, func(value any) any { return value })
+	}
 	given, options := clone(r.Input.Values), r.State.Options
 	switch {
 	case r.Current == nil, r.State.Operation != release.Upgrade, options.ResetValues:

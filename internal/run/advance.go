@@ -101,8 +101,11 @@ func (s *State) complete(step *Step, outcome Outcome) {
 	}
 	switch step.Kind {
 	case KindClaim:
-		if outcome.Claimed != nil {
-			*s = outcome.Claimed.Snapshot()
+		before := s.Decisions // made while the claim itself was held
+		*s = outcome.Claimed.Snapshot()
+		s.Steps[0].State, s.Steps[0].Attempts, s.Decisions = release.StepDone, s.Steps[0].Attempts+1, append(s.Decisions, before...)
+		if s.Phase == release.Retrying {
+			s.Phase = release.Running
 		}
 	case KindPrepare:
 		s.Input = cmp.Or(outcome.Input, s.Input)

@@ -16,12 +16,16 @@ const (
 	ActivityFix  = "Fix"
 
 	QueryStatus    = "status"
-	QueryState     = "state"
 	UpdateDecide   = "decide"
 	SignalTimeout  = "timeout"
 	SignalProgress = "progress"
 	// SignalMember is sent to a fleet, with a Report.
 	SignalMember = "member"
+
+	// ErrorLost is the type of the error with which an execution ends when it no longer speaks for its run.
+	ErrorLost = "TakenOver"
+	// ErrorRefused is the type of the error with which an update refuses a decision.
+	ErrorRefused = "Refused"
 )
 
 // The search attributes of a run, all keywords.
@@ -77,11 +81,10 @@ type Ticket struct {
 	// Vacant is an epoch whose owner is known to be gone, so that its silence need not be waited out.
 	Vacant      int    `json:"vacant,omitempty"`
 	Cluster     string `json:"cluster,omitempty"`
-	Temporal    string `json:"temporal,omitempty"`
 	Credentials string `json:"credentials,omitempty"`
 	By          string `json:"by,omitempty"`
-	// Crowded marks one of many runs on a worker, where a slow heartbeat does not mean a dead worker.
-	Crowded bool `json:"crowded,omitempty"`
+	// Fleet is set for a member that a worker in its own cluster opens.
+	Fleet *Membership `json:"fleet,omitempty"`
 }
 
 // Task is the input of a step's activity.
@@ -162,6 +165,8 @@ type Command struct {
 	Credentials string `json:"credentials,omitempty"`
 	// Input is the digest of a fix's uploaded values and source.
 	Input string `json:"input,omitempty"`
+	// Source is a new remote source, from a fleet that cannot upload one.
+	Source *release.Source `json:"source,omitempty"`
 	// Handoff tells a rollback that the caller starts the next run itself.
 	Handoff bool `json:"handoff,omitempty"`
 	// Interrupted marks a pause that comes from a cancelled pipeline and not from a person's choice.
@@ -170,13 +175,6 @@ type Command struct {
 	Fleet *Membership `json:"fleet,omitempty"`
 	// Malformed says why a signal's payload could not be read.
 	Malformed string `json:"-"`
-}
-
-// View is the answer to the state query.
-type View struct {
-	State State `json:"state"`
-	// Lost is set once this execution no longer speaks for the run.
-	Lost bool `json:"lost,omitempty"`
 }
 
 // Report tells a fleet how one of its members stands.

@@ -52,7 +52,9 @@ func Values(flags ValueFlags, stdin io.Reader) (release.Values, error) {
 
 type constant []byte
 
-func (c constant) Get(string, ...getter.Option) (*bytes.Buffer, error) { return bytes.NewBuffer(c), nil }
+func (c constant) Get(string, ...getter.Option) (*bytes.Buffer, error) {
+	return bytes.NewBuffer(c), nil
+}
 
 func readValues(name string, stdin io.Reader, getters getter.Providers) ([]byte, error) {
 	if strings.TrimSpace(name) == "-" {

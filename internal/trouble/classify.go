@@ -40,16 +40,7 @@ type Trouble struct {
 	Recovering bool
 }
 
-func (t Trouble) Error() string {
-	message := t.Message
-	if t.Object != "" {
-		message = t.Object + ": " + message
-	}
-	if t.Hint != "" {
-		message += " (" + t.Hint + ")"
-	}
-	return message
-}
+func (t Trouble) Error() string { return t.String() }
 
 // New makes a Trouble.
 func New(kind Kind, reason, format string, args ...any) Trouble {

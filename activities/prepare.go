@@ -1,0 +1,103 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/notify"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/prepare"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/release"
+)
+
+func (s *session) prepare(ctx context.Context) (observe.Result, error) {
+	input, err := s.input(ctx, s.state.Input)
+	if err != nil {
+		return observe.Result{}, err
+	}
+	return s.plan(ctx, input, s.state.Input)
+}
+
+// fix plans again, with the fix on top of the run's input. Until the workflow adopts the result, the run is as it was.
+func (s *session) fix(ctx context.Context) (observe.Result, error) {
+	command := s.task.Fix
+	input, err := s.input(ctx, s.state.Input)
+	if err != nil {
+		return observe.Result{}, err
+	}
+	fix := &bundle.Input{Values: command.Values}
+	if command.Input != "" {
+		fix, err = s.input(ctx, command.Input)
+	} else if command.Source != nil {
+		fix.Source, err = source.Loader{RemoteOnly: true}.Load(ctx, *command.Source)
+	}
+	if err != nil {
+		return observe.Result{}, err
+	}
+	input.Source, input.Fixes = cmp.Or(fix.Source, input.Source), append(input.Fixes, fix.Values)
+	packed, err := bundle.Pack(input)
+	if err == nil {
+		err = s.bundleStore().Put(ctx, packed)
+	}
+	if err != nil {
+		return observe.Result{}, err
+	}
+	return s.plan(ctx, input, packed.Digest)
+}
+
+func (s *session) input(ctx context.Context, digest string) (*bundle.Input, error) {
+	if digest == "" { // a rollback or an uninstall
+		return nil, nil
+	}
+	return bundle.Get[bundle.Input](ctx, s.bundleStore(), digest)
+}
+
+func (s *session) plan(ctx context.Context, input *bundle.Input, inputDigest string) (observe.Result, error) {
+	request := prepare.Request{Cluster: s.cluster, State: s.state, Input: input, Diffs: s.state.Options.RequireApproval}
+	if digest := s.state.Plan.Bundle; digest != "" {
+		s.rendered = nil // an earlier try may have left its own here
+		if err := s.loadBundle(ctx); err != nil {
+			return observe.Result{}, err
+		}
+		request.Earlier = s.rendered
+	}
+	prepared, err := prepare.Prepare(ctx, request)
+	if s.rendered = prepared.Rendered; err != nil { // its secrets mask the error
+		return observe.Result{}, err
+	}
+	packed, err := bundle.Pack(prepared.Rendered)
+	if err == nil {
+		err = s.bundleStore().Put(ctx, packed)
+	}
+	if err == nil && request.Diffs {
+		err = s.update(ctx, func(j *journal.Journal) { j.KeepChanges(prepared.Plan.Fingerprint, fitted(prepared.Changes)) })
+	}
+	if err != nil {
+		return observe.Result{}, err
+	}
+	for _, skipped := range prepared.Skipped {
+		_ = notify.Event(ctx, s.cluster, s.state, core.EventTypeWarning, "ConventionSkipped", s.mask().Line(skipped, 1000)) // the status reports it too
+	}
+	s.bundles.Add(packed.Digest, prepared.Rendered)
+	prepared.Plan.Bundle = packed.Digest
+	return done(run.Outcome{Plan: &prepared.Plan, Input: inputDigest, Detail: prepared.Plan.Summary}), nil
+}
+
+// fitted cuts diffs down to what a journal can hold.
+func fitted(changes []release.Change) []release.Change {
+	const each, all = 32 << 10, 256 << 10
+	changes, room := slices.Clone(changes), all
+	for i, change := range changes {
+		changes[i].Diff = text.Cap(change.Diff, min(each, max(room, 10)))
+		room -= len(changes[i].Diff)
+	}
+	return changes
+}

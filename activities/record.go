@@ -1,0 +1,130 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	helm "helm.sh/helm/v4/pkg/release/v1"
+
+	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/parallel"
+	"github.com/belay/belay/internal/record"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/release"
+)
+
+// record writes the pending record.
+func (s *session) record(ctx context.Context) (observe.Result, error) {
+	// A fix replaces the record's manifest, so what the old one listed must be journaled first.
+	if stale := staleRefs(s.rendered.Stale); len(stale) > 0 {
+		if err := s.update(ctx, func(j *journal.Journal) { j.Leftovers = stale }); err != nil {
+			return observe.Result{}, err
+		}
+	}
+	base := s.shelf.Record(s.state.Revision - 1)
+	if s.state.Operation == release.Uninstall {
+		var err error
+		if base.Status != record.Uninstalled {
+			err = s.records().Mark(ctx, base, record.Uninstalling, s.state.Description())
+		}
+		return done(run.Outcome{RecordUID: string(base.UID)}), err
+	}
+	if base.Status.IsPending() {
+		if err := s.records().Mark(ctx, base, record.Failed, "Left pending, and taken over by Belay"); err != nil {
+			return observe.Result{}, err
+		}
+	}
+	written, err := s.records().Put(ctx, s.content(pendingStatus(s.state.Operation), s.state.Description()), s.state.ID)
+	if err != nil {
+		return observe.Result{}, err
+	}
+	return done(run.Outcome{RecordUID: string(written.UID), Detail: fmt.Sprintf("revision %d", s.state.Revision)}), nil
+}
+
+// content is the run's record as it stands. The bundle's own copy is shared, and stays as it is.
+func (s *session) content(status record.Status, description string) *record.Release {
+	content, info := *s.rendered.Record, *s.rendered.Record.Info
+	info.Status, info.Description, info.LastDeployed = status, description, time.Now()
+	content.Info, content.Labels, content.Hooks = &info, s.rendered.Labels, nil
+	for _, hook := range s.rendered.Record.Hooks {
+		content.Hooks = append(content.Hooks, new(*hook))
+	}
+	for _, hook := range s.rendered.Hooks {
+		if entry := s.journal.Hooks[hook.Step]; entry.Result != "" {
+			content.Hooks[hook.Index].LastRun = helm.HookExecution{StartedAt: entry.Started, CompletedAt: entry.Ended, Phase: helm.HookPhase(entry.Result)}
+		}
+	}
+	return &content
+}
+
+// finish writes the final record, and retires the earlier ones.
+func (s *session) finish(ctx context.Context) (observe.Result, error) {
+	if s.state.Operation == release.Uninstall {
+		return done(run.Outcome{}), s.finishUninstall(ctx)
+	}
+	description := map[release.Operation]string{
+		release.Install: "Install complete", release.Upgrade: "Upgrade complete", release.Rollback: fmt.Sprintf("Rollback to %d", s.state.Target),
+	}[s.state.Operation]
+	if late := object.Labels(s.state.Late, s.state.Namespace); len(late) > 0 {
+		description += "; not ready in time: " + text.List(late, 5)
+	}
+	if s.tries > 0 { // the checkpoint's look is from before an earlier try's writes
+		if err := s.look(ctx); err != nil {
+			return observe.Result{}, err
+		}
+	}
+	own, records := s.shelf.Own(s.state), s.records()
+	if own.UID == "" {
+		return observe.Result{}, record.ErrReplaced
+	}
+	if err := records.Replace(ctx, own, s.content(record.Deployed, cmp.Or(s.state.Options.Description, description))); err != nil {
+		return observe.Result{}, err
+	}
+	excess := 0
+	if limit := s.state.Options.HistoryMax; limit > 0 {
+		excess = len(s.shelf.Records) - limit
+	}
+	return done(run.Outcome{}), parallel.Each(s.shelf.Records, func(i int, head record.Head) error {
+		switch {
+		case head.UID == own.UID:
+		case i < excess:
+			return records.Delete(ctx, head)
+		case head.Status == record.Deployed:
+			if err := records.Mark(ctx, head, record.Superseded, ""); !errors.Is(err, record.ErrReplaced) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *session) finishUninstall(ctx context.Context) error {
+	records, heads := s.records(), s.shelf.Records
+	if len(heads) == 0 {
+		return nil
+	}
+	// The newest goes last, so that a run that is cut short here still knows its release.
+	err := parallel.Each(heads[:len(heads)-1], func(_ int, head record.Head) error {
+		if !s.state.Options.KeepHistory {
+			return records.Delete(ctx, head)
+		} else if head.Status == record.Deployed {
+			return records.Mark(ctx, head, record.Superseded, "")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	} else if !s.state.Options.KeepHistory {
+		return records.Delete(ctx, s.shelf.Last())
+	}
+	return records.Change(ctx, s.shelf.Last(), func(content *record.Release) {
+		content.Info.Status, content.Info.Deleted = record.Uninstalled, time.Now()
+		content.Info.Description = cmp.Or(s.state.Options.Description, "Uninstallation complete")
+	})
+}

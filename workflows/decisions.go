@@ -1,0 +1,177 @@
+package workflows
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/release"
+)
+
+// decision is an admitted command, and in time the answer to it.
+type decision struct {
+	run.Command
+	done    bool
+	refusal error
+}
+
+var errLost = errors.New("another execution has taken the run over")
+
+// listenToPeople sets up both ways in: an update for the SDK, which wants an answer, and signals for the web UI.
+func (e *execution) listenToPeople(ctx workflow.Context) error {
+	signals := workflow.NewSelector(ctx)
+	for _, action := range []release.Action{
+		release.ActionRetry, release.ActionSkip, release.ActionFix, release.ActionApprove, release.ActionPause, release.ActionAbort, release.ActionRollback,
+	} {
+		signals.AddReceive(workflow.GetSignalChannel(ctx, string(action)), func(channel workflow.ReceiveChannel, _ bool) {
+			command := run.Command{Action: action, Credentials: run.UICredentials}
+			if err := receiveJSON(ctx, channel, &command.Answer); err != nil {
+				command.Answer, command.Malformed = release.Answer{}, err.Error()
+			}
+			e.receive(ctx, command)
+		})
+	}
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		for {
+			signals.Select(ctx)
+		}
+	})
+	return workflow.SetUpdateHandler(ctx, run.UpdateDecide, func(handlerCtx workflow.Context, command run.Command) error {
+		handlerCtx, _ = workflow.NewDisconnectedContext(handlerCtx)
+		e.deciding++
+		if refusal := e.decide(handlerCtx, command); refusal != nil {
+			return temporal.NewNonRetryableApplicationError(refusal.Error(), run.ErrorRefused, nil)
+		}
+		return nil
+	})
+}
+
+// receiveJSON decodes a signal itself, because Temporal drops one that does not decode, and a refusal must be recorded.
+// A signal with no payload is valid.
+func receiveJSON[T any](ctx workflow.Context, channel workflow.ReceiveChannel, into *T) error {
+	var raw converter.RawValue
+	channel.Receive(ctx, &raw)
+	if data := bytes.TrimSpace(raw.Payload().GetData()); len(data) > 0 && string(data) != `""` {
+		return decodeStrictly(data, into)
+	}
+	return nil
+}
+
+func decodeStrictly[T any](data []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
+}
+
+// receive handles a command whose sender waits for no answer.
+func (e *execution) receive(ctx workflow.Context, command run.Command) {
+	e.deciding++
+	if e.claimed && e.decision == nil && e.admit(command) == nil { // no further step may start before it
+		e.accept(command)
+		e.deciding--
+		return
+	}
+	workflow.Go(ctx, func(ctx workflow.Context) { _ = e.decide(ctx, command) }) // a refusal is in the record
+}
+
+// decide is the one handler of every decision. It returns once the decision is carried out or refused, and journaled.
+func (e *execution) decide(ctx workflow.Context, command run.Command) error {
+	defer func() { e.deciding-- }()
+	_ = workflow.Await(ctx, func() bool { return e.claimed }) // ctx is never cancelled
+	switch refusal := e.admit(command); {
+	case errors.Is(refusal, errRepeated):
+		return nil
+	case refusal != nil:
+		e.refuse(ctx, command, refusal)
+		return refusal
+	}
+	d := e.accept(command)
+	_ = workflow.Await(ctx, func() bool { return d.done })
+	return d.refusal
+}
+
+var errRepeated = errors.New("the same command was delivered before")
+
+func (e *execution) admit(command run.Command) error {
+	stops := command.Action == release.ActionPause || command.Action == release.ActionAbort
+	switch {
+	case command.ID != "" && (slices.Contains(e.state.Answered, command.ID) || e.decision != nil && e.decision.ID == command.ID):
+		return errRepeated
+	case e.lost, e.cancelled, e.successor != nil:
+		return errLost
+	case e.decision != nil:
+		return errors.New("another decision, " + string(e.decision.Action) + ", came first")
+	case command.Hold == "" && !stops && e.state.Hold != nil && (e.shown.Hold == nil || e.shown.Hold.ID != e.state.Hold.ID):
+		return errors.New("nothing was held when it arrived") // its sender cannot have seen this hold
+	}
+	return e.state.Admit(command)
+}
+
+func (e *execution) accept(command run.Command) *decision {
+	e.decision = &decision{Command: command}
+	e.stopStep()
+	return e.decision
+}
+
+func (e *execution) refuse(ctx workflow.Context, command run.Command, refusal error) {
+	if !e.lost && e.successor == nil {
+		e.state.Record(command, refusal, now(ctx))
+		e.publish(ctx)
+	}
+}
+
+// carryOut acts on the admitted decision. No step is in flight.
+func (e *execution) carryOut(ctx workflow.Context) {
+	d := e.decision
+	switch {
+	case !e.goesOn(): // the run got there first
+		d.refusal = e.admitLate(d.Command)
+	case d.Action == release.ActionFix:
+		d.refusal = e.fix(ctx, d.Command)
+	default:
+		e.state.Decide(d.Command, now(ctx))
+	}
+	e.decision = nil
+	if d.refusal != nil {
+		e.refuse(ctx, d.Command, d.refusal)
+	} else if e.publish(ctx); e.lost {
+		d.refusal = errLost
+	} else if d.Action == release.ActionRollback && !d.Handoff && e.state.Phase == release.Aborted {
+		e.successor = e.follower(release.Spec{Operation: release.Rollback, Revision: e.state.LastGood})
+		e.successor.Ticket.By, e.successor.Timeout = d.By, new(release.Duration(e.state.Limits.Timeout))
+	}
+	d.done = true
+}
+
+func (e *execution) admitLate(command run.Command) error {
+	if e.state.Phase.Ended() {
+		return e.state.Admit(command)
+	}
+	return errLost
+}
+
+// fix prepares the fix beside the run, and adopts it only if all is well. Otherwise the hold is as it was.
+func (e *execution) fix(ctx workflow.Context, command run.Command) error {
+	prepared := e.execute(ctx, run.ActivityFix, run.Task{State: e.state.ForFix(command), Step: "prepare", Fix: &command})
+	switch prepared.Verdict {
+	case run.Done:
+		return e.state.Fix(command, prepared, now(ctx))
+	case run.Lost:
+		e.lost = true
+		return errLost
+	case run.Overtaken:
+		e.state.Overtake(prepared.Evidence.Cause().Message)
+	}
+	lines := []string{"the fix was not applied:"}
+	for _, cause := range prepared.Evidence.Causes {
+		lines = append(lines, cause.String())
+	}
+	return errors.New(strings.Join(lines, "\n  "))
+}

@@ -1,0 +1,149 @@
+// Package workflows holds Belay's Temporal workflows. They are deterministic: they order, hold and decide, and do no I/O.
+//
+// It is exported only because Temporal code is customarily laid out so. Use package worker to run it.
+package workflows
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/release"
+)
+
+// registry is a worker, a replayer or a test environment.
+type registry interface {
+	RegisterWorkflowWithOptions(w any, options workflow.RegisterOptions)
+}
+
+// Register adds the workflows to a worker.
+func Register(registry registry) {
+	registry.RegisterWorkflowWithOptions(releaseWorkflow, workflow.RegisterOptions{Name: run.Workflow})
+}
+
+// releaseWorkflow is one execution of a run: an install, an upgrade, a rollback or an uninstall. It walks the plan,
+//
+//	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune → post hooks → finish
+//
+// and where a step cannot go on, it holds until a person decides. Nothing here starts a rollback but a person's decision.
+func releaseWorkflow(ctx workflow.Context, input json.RawMessage) (release.Status, error) {
+	e, ctx, err := newExecution(ctx, input)
+	if err != nil {
+		return release.Status{}, err
+	}
+	for e.goesOn() {
+		switch {
+		case e.decision != nil:
+			e.carryOut(ctx)
+		case e.state.Hold != nil:
+			e.waitForPerson(ctx)
+		default:
+			e.performNextStep(ctx)
+		}
+	}
+	return e.close(ctx)
+}
+
+// execution is the workflow's memory. All of it that matters is state, which the journal also has.
+type execution struct {
+	request run.Request
+	state   run.State
+	// shown is what people may see. A hold or an ending gets there only once it is journaled.
+	shown release.Status
+	// claimed is set once the claim has an outcome, and decisions can be judged.
+	claimed bool
+
+	// decision is the one that was admitted and is not yet carried out.
+	decision *decision
+	// deciding counts the handlers of decisions that have not returned.
+	deciding int
+	// stopStep asks the step in flight to end at its next safe point.
+	stopStep workflow.CancelFunc
+	// lateSave is the write to the journal that goes on while the cluster cannot be reached.
+	lateSave *lateSave
+	// publishes counts the calls of publish, which can overlap.
+	publishes int
+	reported  run.Report
+
+	// An execution ends before its run when it has lost, is cancelled, or hands over to a successor.
+	lost, cancelled bool
+	successor       *run.Request
+}
+
+func newExecution(outer workflow.Context, input json.RawMessage) (*execution, workflow.Context, error) {
+	// A cancellation must pause the run, which takes activities, so nothing runs under the context that it cancels.
+	ctx, _ := workflow.NewDisconnectedContext(outer)
+	e := &execution{stopStep: func() {}}
+	if err := workflow.SetQueryHandler(ctx, run.QueryStatus, func() (release.Status, error) { return e.shown, nil }); err != nil {
+		return nil, nil, err
+	}
+	err := decodeStrictly(input, &e.request)
+	if err == nil && e.request.Ticket.JournalUID == "" {
+		err = e.request.Validate()
+	}
+	if err != nil {
+		return nil, nil, temporal.NewNonRetryableApplicationError("the input is not valid: "+err.Error(), run.ReasonBadInput, nil)
+	}
+	ticket, self := e.request.Ticket, workflow.GetInfo(ctx).WorkflowExecution
+	e.state = run.New(self.RunID, e.request.Spec, cmp.Or(ticket.By, "someone in Temporal"), now(ctx))
+	e.state.Revision, e.state.Fleet = ticket.Revision, ticket.Fleet
+	e.state.Claim = run.Claim{JournalUID: ticket.JournalUID, WorkflowID: self.ID, Execution: self.RunID, Credentials: ticket.Credentials}
+	e.show(ctx)
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		outer.Done().Receive(ctx, nil)
+		e.cancelled = true
+		e.stopStep()
+	})
+	e.listenToSteps(ctx)
+	return e, ctx, e.listenToPeople(ctx)
+}
+
+func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC() }
+
+func (e *execution) goesOn() bool {
+	return !e.state.Phase.Ended() && !e.lost && !e.cancelled && e.successor == nil
+}
+
+func (e *execution) waitForPerson(ctx workflow.Context) {
+	crowded := func() bool {
+		return workflow.GetInfo(ctx).GetContinueAsNewSuggested() && e.isJournaled() && e.deciding == 0
+	}
+	_ = workflow.Await(ctx, func() bool { return e.decision != nil || !e.goesOn() || crowded() }) // ctx is never cancelled
+	if e.decision == nil && e.goesOn() {
+		e.successor = e.follower(release.Spec{})
+		e.successor.Ticket.JournalUID, e.successor.Ticket.Revision = e.state.Claim.JournalUID, e.state.Revision
+	}
+}
+
+// follower is the request for the next execution of this workflow.
+func (e *execution) follower(spec release.Spec) *run.Request {
+	spec.Release, spec.Namespace = e.state.Release, e.state.Namespace
+	return &run.Request{Spec: spec, Ticket: run.Ticket{Cluster: e.request.Ticket.Cluster, Credentials: e.state.Claim.Credentials}}
+}
+
+func (e *execution) close(ctx workflow.Context) (release.Status, error) {
+	if e.cancelled && !e.lost && e.state.Hold == nil && !e.state.Phase.Ended() {
+		e.state.Interrupt("its workflow was cancelled in Temporal", now(ctx))
+		e.publish(ctx)
+	}
+	e.claimed = true
+	if e.decision != nil {
+		e.carryOut(ctx) // it is refused
+	}
+	_ = workflow.Await(ctx, func() bool {
+		return e.deciding == 0 && workflow.AllHandlersFinished(ctx) && (e.lateSave == nil || e.lost)
+	})
+	switch {
+	case e.lost:
+		return release.Status{}, temporal.NewNonRetryableApplicationError("another execution has taken the run over", run.ErrorLost, nil)
+	case e.successor != nil:
+		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.successor)
+	case !e.state.Phase.Ended():
+		return release.Status{}, temporal.NewCanceledError("the run is paused, and any decision resumes it")
+	}
+	return e.shown, nil
+}
