@@ -10,12 +10,12 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/host"
 	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/link"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/run"
 )
@@ -25,7 +25,7 @@ type work func(*session, context.Context) (observe.Result, error)
 
 type activities struct {
 	host     host.Host
-	temporal client.Client
+	temporal *link.Conn
 
 	// What follows only saves requests: any worker can take any step without it.
 	journals *lru.Cache[string, *journal.Store]
@@ -35,7 +35,7 @@ type activities struct {
 }
 
 // Register adds the activities to a worker.
-func Register(registry worker.ActivityRegistry, temporal client.Client, h host.Host) {
+func Register(registry worker.ActivityRegistry, temporal *link.Conn, h host.Host) {
 	a := &activities{host: h, temporal: temporal}
 	a.journals, _ = lru.New[string, *journal.Store](256) // it fails only for a size below one
 	a.bundles, _ = lru.New[string, *bundle.Rendered](64)

@@ -21,7 +21,7 @@ func (s *session) claim(ctx context.Context) (observe.Result, error) {
 		}
 	}
 	claim := s.state.Claim
-	claim.Temporal = s.host.Temporal()
+	claim.Temporal = s.temporal.ID
 	claimed, err := s.store.Claim(ctx, claim, s.task.Request.Ticket.Vacant)
 	if err != nil {
 		return observe.Result{}, err

@@ -32,6 +32,8 @@ type Spec struct {
 	Namespace string    `json:"namespace"`
 	// Revision is the target of a rollback. Zero means the last one that succeeded.
 	Revision int `json:"revision,omitempty"`
+	// Reason is recorded with the decision, where the run ends a held one.
+	Reason string `json:"reason,omitempty"`
 
 	Source
 	Values     Values      `json:"values,omitempty"`

@@ -61,6 +61,22 @@ type Status struct {
 	WorkflowID string `json:"workflowId"`
 }
 
+// Revision is one line of a release's history or of a list of releases.
+type Revision struct {
+	Release   string `json:"release"`
+	Namespace string `json:"namespace"`
+	Revision  int    `json:"revision"`
+	Phase     Phase  `json:"phase"`
+	OwnerLost bool   `json:"ownerLost"`
+	// HelmStatus is the record's status. It is empty if the run has written no record.
+	HelmStatus  string     `json:"helmStatus,omitempty"`
+	Chart       string     `json:"chart,omitempty"`
+	UpdatedAt   time.Time  `json:"updatedAt"`
+	Description string     `json:"description,omitempty"`
+	Cause       *Cause     `json:"cause,omitempty"`
+	Decisions   []Decision `json:"decisions"`
+}
+
 // StepState is where one step stands.
 type StepState string
 

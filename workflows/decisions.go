@@ -31,7 +31,7 @@ func (e *execution) listenToPeople(ctx workflow.Context) error {
 		release.ActionRetry, release.ActionSkip, release.ActionFix, release.ActionApprove, release.ActionPause, release.ActionAbort, release.ActionRollback,
 	} {
 		signals.AddReceive(workflow.GetSignalChannel(ctx, string(action)), func(channel workflow.ReceiveChannel, _ bool) {
-			command := run.Command{Action: action, Credentials: run.UICredentials}
+			command := run.Command{Action: action}
 			if err := receiveJSON(ctx, channel, &command.Answer); err != nil {
 				command.Answer, command.Malformed = release.Answer{}, err.Error()
 			}

@@ -91,7 +91,7 @@ func newExecution(outer workflow.Context, input json.RawMessage) (*execution, wo
 	ticket, self := e.request.Ticket, workflow.GetInfo(ctx).WorkflowExecution
 	e.state = run.New(self.RunID, e.request.Spec, cmp.Or(ticket.By, "someone in Temporal"), now(ctx))
 	e.state.Revision, e.state.Fleet = ticket.Revision, ticket.Fleet
-	e.state.Claim = run.Claim{JournalUID: ticket.JournalUID, WorkflowID: self.ID, Execution: self.RunID, Credentials: ticket.Credentials}
+	e.state.Claim = run.Claim{JournalUID: ticket.JournalUID, WorkflowID: self.ID, Execution: self.RunID, Credentials: ticket.Credentials, BySignal: ticket.BySignal}
 	e.show(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		outer.Done().Receive(ctx, nil)
@@ -122,7 +122,8 @@ func (e *execution) waitForPerson(ctx workflow.Context) {
 // follower is the request for the next execution of this workflow.
 func (e *execution) follower(spec release.Spec) *run.Request {
 	spec.Release, spec.Namespace = e.state.Release, e.state.Namespace
-	return &run.Request{Spec: spec, Ticket: run.Ticket{Cluster: e.request.Ticket.Cluster, Credentials: e.state.Claim.Credentials}}
+	claim := e.state.Claim
+	return &run.Request{Spec: spec, Ticket: run.Ticket{Cluster: e.request.Ticket.Cluster, Credentials: claim.Credentials, BySignal: claim.BySignal}}
 }
 
 func (e *execution) close(ctx workflow.Context) (release.Status, error) {

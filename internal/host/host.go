@@ -13,8 +13,6 @@ import (
 type Host interface {
 	// Cluster connects as the run: with its caller's credentials, or with the worker's own.
 	Cluster(state run.State) (*kube.Cluster, error)
-	// Temporal identifies the engine or the Temporal cluster, as a journal records it.
-	Temporal() string
 	// Link leads a person from a notification to the run, and Webhook is told of runs that name none.
 	Link(state run.State) string
 	Webhook() release.Webhook

@@ -15,6 +15,9 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// Selector matches records and journals.
+const Selector = "owner in (helm," + Owner + ")"
+
 // Shelf is one consistent look at a release's records and journals, oldest first, without their contents.
 type Shelf struct {
 	Records  []record.Head
@@ -32,7 +35,7 @@ type Head struct {
 
 // Look lists a release's records and journals, in one request.
 func Look(ctx context.Context, cluster *kube.Cluster, namespace, name string) (Shelf, error) {
-	secrets, err := cluster.SecretHeads(ctx, namespace, fmt.Sprintf("name=%s,owner in (helm,%s)", name, Owner))
+	secrets, err := cluster.SecretHeads(ctx, namespace, Selector+",name="+name)
 	if err != nil {
 		return Shelf{}, fmt.Errorf("looking for release %s: %w", name, err)
 	}

@@ -147,6 +147,15 @@ func (s *Store) Request(ctx context.Context, command run.Command) error {
 	return err
 }
 
+// Refuse records a decision that came after the run's end, when no workflow is left to do it.
+func (s *Store) Refuse(ctx context.Context, command run.Command, refusal error) error {
+	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+		j.State.Record(command, refusal, time.Now().UTC())
+		return nil
+	})
+	return err
+}
+
 // Claim makes an execution the run's owner. A run that is held, new, or left by the vacant epoch is claimed at once.
 // For any other, Claim waits out the owner's silence on its own clock, and fails with ErrLost at any sign of life.
 func (s *Store) Claim(ctx context.Context, claim run.Claim, vacant int) (*Journal, error) {

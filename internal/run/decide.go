@@ -142,7 +142,7 @@ func (s State) ForFix(c Command) State {
 // take keeps what a command says for the rest of the run.
 func (s *State) take(c Command) {
 	s.Limits = s.Limits.With(c.Limits)
-	s.Claim.Credentials = cmp.Or(c.Credentials, s.Claim.Credentials)
+	s.Claim.Credentials, s.Claim.BySignal = cmp.Or(c.Credentials, s.Claim.Credentials), c.ID == ""
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, c.ReplaceObjects)
 	s.Fleet = cmp.Or(c.Fleet, s.Fleet)

@@ -41,9 +41,6 @@ func Attributes() []string {
 	return []string{AttributeRelease, AttributeNamespace, AttributeCluster, AttributePhase}
 }
 
-// UICredentials names the credentials of the latest `belay ui`.
-const UICredentials = "ui"
-
 // The reasons that the rules of a run depend on. Package readiness has those that come from the cluster.
 const (
 	ReasonPaused        = "Paused"
@@ -82,6 +79,7 @@ type Ticket struct {
 	Vacant      int    `json:"vacant,omitempty"`
 	Cluster     string `json:"cluster,omitempty"`
 	Credentials string `json:"credentials,omitempty"`
+	BySignal    bool   `json:"bySignal,omitempty"`
 	By          string `json:"by,omitempty"`
 	// Fleet is set for a member that a worker in its own cluster opens.
 	Fleet *Membership `json:"fleet,omitempty"`
@@ -157,6 +155,7 @@ type Timeout struct {
 
 // Command is a decision on its way to a run.
 type Command struct {
+	// ID is empty for a signal.
 	ID     string         `json:"id,omitempty"`
 	Action release.Action `json:"action"`
 	release.Answer

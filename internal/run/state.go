@@ -72,6 +72,8 @@ type Claim struct {
 	Temporal string `json:"temporal,omitempty"`
 	// Credentials names the caller's credentials in the engine's folder. A production worker uses its own.
 	Credentials string `json:"credentials,omitempty"`
+	// BySignal is set while the last decision came as a signal, which brings no credentials: those of `belay ui` then come first.
+	BySignal bool `json:"bySignal,omitempty"`
 }
 
 // Membership records which input of a fleet a member was given.

@@ -1,0 +1,182 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/parallel"
+	"github.com/belay/belay/internal/record"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/release"
+)
+
+// Journal reads the journal that speaks for a release. It is nil if there is none.
+func (d Driver) Journal(ctx context.Context, namespace, name string) (*journal.Journal, journal.Shelf, error) {
+	shelf, err := journal.Look(ctx, d.Cluster, namespace, name)
+	if err != nil {
+		return nil, shelf, err
+	}
+	j, err := shelf.Current(ctx, d.Cluster, namespace, name)
+	return j, shelf, err
+}
+
+// Status reads a release's status from the cluster. It starts no engine.
+func (d Driver) Status(ctx context.Context, namespace, name string) (release.Status, error) {
+	j, shelf, err := d.Journal(ctx, namespace, name)
+	switch {
+	case err != nil:
+		if r := d.unjournaled(ctx, namespace, name, err); r != nil {
+			return r.own.query(ctx)
+		}
+		return release.Status{}, err
+	case j == nil && len(shelf.Records) == 0:
+		return release.Status{}, journal.NoRelease(namespace, name)
+	case j == nil:
+		content, err := record.Store{Cluster: d.Cluster, Namespace: namespace, Release: name}.Get(ctx, shelf.Last().Revision)
+		if err != nil {
+			return release.Status{}, err
+		}
+		return statusOf(content), nil
+	}
+	status := d.statusFrom(j)
+	if late := j.State.Late; status.Phase == release.Paused && len(late) > 0 && j.State.Step(j.State.Hold.Step).Kind == run.KindWait {
+		const most = 20
+		var targets []observe.Target
+		for _, ref := range late[:min(len(late), most)] {
+			targets = append(targets, observe.Target{Ref: ref})
+		}
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		status.Now = observe.Now(ctx, d.Cluster, j.State, targets)
+	}
+	return status, nil
+}
+
+func (d Driver) statusFrom(j *journal.Journal) release.Status {
+	status := j.Status(d.Cluster.Now())
+	// On the owner's own machine there is no need to wait for the silence.
+	if moving := !status.Phase.Held() && !status.Phase.Ended(); moving && d.Link.OwnsAndIsDown(j.State.Claim.Temporal) {
+		status.OwnerLost = true
+	}
+	return status
+}
+
+// statusOf is the status of a revision that Belay did not make.
+func statusOf(content *record.Release) release.Status {
+	state := run.State{Release: content.Name, Namespace: content.Namespace, Revision: content.Version, Phase: release.Succeeded, UpdatedAt: content.Info.LastDeployed.UTC()}
+	state.Plan.Chart = text.Line(record.Chart(content), 200)
+	said := fmt.Sprintf("revision %d is %s, outside Belay, since %s: %s", content.Version, content.Info.Status, state.UpdatedAt.Format(time.RFC3339), content.Info.Description)
+	switch helm := content.Info.Status; {
+	case helm == record.Failed:
+		state.Phase, state.Evidence = release.Aborted, run.Because("HelmFailed", text.Line(said, 1000))
+	case helm.IsPending(), helm == record.Uninstalling:
+		state.Phase, state.Evidence = release.Running, run.Because("HelmPending", text.Line(said, 1000))
+		state.Evidence.Causes[0].Hint = "if that Helm is dead, take over with: belay upgrade --supersede"
+	case helm == record.Uninstalled:
+		state.Operation = release.Uninstall
+	}
+	status := state.Status()
+	status.Notes = text.Clean(content.Info.Notes)
+	return status
+}
+
+// History lists a release's revisions, oldest first, with their decisions.
+func (d Driver) History(ctx context.Context, namespace, name string) ([]release.Revision, error) {
+	secrets, err := d.Cluster.Secrets(namespace).List(ctx, meta.ListOptions{LabelSelector: journal.Selector + ",name=" + name})
+	if err != nil {
+		return nil, fmt.Errorf("reading the history of %s: %w", name, err)
+	} else if len(secrets.Items) == 0 {
+		return nil, journal.NoRelease(namespace, name)
+	}
+	var shelf journal.Shelf
+	records, journals := map[int]*record.Release{}, map[int]*journal.Journal{}
+	revisions := map[int]bool{}
+	for _, secret := range secrets.Items {
+		shelf.Add(secret.ObjectMeta)
+		revision := record.HeadOf(secret.ObjectMeta).Revision
+		if revisions[revision] = true; secret.Labels["owner"] == journal.Owner {
+			journals[revision], err = journal.Decode(&secret)
+		} else {
+			records[revision], err = record.Decode(&secret)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	var history []release.Revision
+	for _, revision := range slices.Sorted(maps.Keys(revisions)) {
+		j, head := journals[revision], shelf.Record(revision)
+		if j != nil && head.UID != "" && head.Run != j.State.ID && string(head.UID) != j.State.RecordUID {
+			j = nil // Helm has since used the number of a run that wrote no record
+		}
+		if j != nil && !j.State.Phase.Ended() && !shelf.Vouches(j) {
+			j.State.Overtake(shelf.Overtaken(j.State))
+		}
+		history = append(history, d.line(j, records[revision]))
+	}
+	return history, nil
+}
+
+// line describes a revision by its journal, its record, or both.
+func (d Driver) line(j *journal.Journal, content *record.Release) release.Revision {
+	var status release.Status
+	if j != nil {
+		status = d.statusFrom(j)
+	} else {
+		status = statusOf(content)
+	}
+	line := release.Revision{
+		Release: status.Release, Namespace: status.Namespace, Revision: status.Revision, Phase: status.Phase, OwnerLost: status.OwnerLost,
+		Chart: status.Chart, UpdatedAt: status.UpdatedAt, Cause: status.Cause, Decisions: status.Decisions,
+	}
+	if content != nil {
+		line.HelmStatus, line.Description = content.Info.Status.String(), text.Line(content.Info.Description, 500)
+	}
+	return line
+}
+
+// List lists the newest revision of each release in a namespace, or in all if that is empty.
+func (d Driver) List(ctx context.Context, namespace string) ([]release.Revision, error) {
+	heads, err := d.Cluster.SecretHeads(ctx, namespace, journal.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("listing releases: %w", err)
+	}
+	shelves := map[[2]string]*journal.Shelf{}
+	for _, head := range heads {
+		key := [2]string{head.Namespace, head.Labels["name"]}
+		shelves[key] = cmp.Or(shelves[key], &journal.Shelf{})
+		shelves[key].Add(head.ObjectMeta)
+	}
+	keys := slices.SortedFunc(maps.Keys(shelves), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
+	lines := make([]release.Revision, len(keys))
+	err = parallel.Each(keys, func(i int, key [2]string) error {
+		shelf, last := shelves[key], shelves[key].Last()
+		j, err := shelf.Current(ctx, d.Cluster, key[0], key[1])
+		switch {
+		case err != nil: // one release that cannot be read must not hide the others
+			lines[i] = release.Revision{Namespace: key[0], Release: key[1], Revision: last.Revision, Cause: &release.Cause{Reason: "Unreadable", Message: err.Error()}}
+		case j != nil && (!j.State.Phase.Ended() || last.UID != "" && last.Status != record.Uninstalled):
+			if lines[i] = d.line(j, nil); last.Revision == j.State.Revision {
+				lines[i].HelmStatus = last.Status.String()
+			}
+		case last.UID != "" && last.Status != record.Uninstalled:
+			content, err := record.Store{Cluster: d.Cluster, Namespace: key[0], Release: key[1]}.Get(ctx, last.Revision)
+			if err != nil {
+				return kube.Gone(err)
+			}
+			lines[i] = d.line(nil, content)
+		}
+		return nil
+	})
+	return slices.DeleteFunc(lines, func(line release.Revision) bool { return line.Release == "" }), err
+}

@@ -1,0 +1,235 @@
+// Package link connects to Temporal: to the embedded engine, or to a team's own cluster.
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/operatorservice/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/log"
+
+	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/run"
+)
+
+// EngineVariable is exported by `belay engine env` beside TEMPORAL_ADDRESS, so that Belay does not take its own engine for an external Temporal.
+const EngineVariable = "BELAY_ENGINE_ADDRESS"
+
+const dialTimeout = 10 * time.Second
+
+// Settings choose the Temporal. With none set here or by Temporal's own variables and profiles, it is the embedded engine.
+type Settings struct {
+	Address, Namespace, Profile, TaskQueue string
+	Home, Program                          string
+	// Notices takes what the engine has to say when it starts.
+	Notices io.Writer
+}
+
+// Conn is a connection, and what a run needs to know about its other end.
+type Conn struct {
+	client.Client
+	// ID is what a journal records of the Temporal that owns it.
+	ID        string
+	Namespace string
+	TaskQueue string
+	// Home and Engine are set for the embedded engine, and Woke if it had to be started.
+	Home   home.Home
+	Engine home.Engine
+	Woke   bool
+}
+
+// Alive is false once the embedded engine is gone. An external Temporal is waited for.
+func (c *Conn) Alive() bool {
+	if c.Home == "" {
+		return true
+	}
+	engine, running := c.Home.Running()
+	return running && engine.PID == c.Engine.PID
+}
+
+// Lend gives the embedded engine a caller's credentials, and returns their name. An external worker has its own.
+func (c *Conn) Lend(credentials *kube.Credentials) (string, error) {
+	if c.Home == "" || credentials == nil {
+		return "", nil
+	}
+	return c.Home.Store(*credentials)
+}
+
+// Link connects when it is first needed, since reading a release takes no Temporal at all.
+type Link struct {
+	Settings
+	mu   sync.Mutex
+	conn *Conn
+}
+
+// To is a link that is already connected.
+func To(conn *Conn) *Link { return &Link{conn: conn} }
+
+// External returns the options for a team's own Temporal, if the settings or the environment name one.
+func (s Settings) External() (options client.Options, external bool, err error) {
+	exported := os.Getenv(EngineVariable) != "" && os.Getenv(EngineVariable) == os.Getenv("TEMPORAL_ADDRESS")
+	_, homeless := os.UserConfigDir()
+	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{
+		ConfigFileProfile: s.Profile, DisableEnv: exported, DisableFile: homeless != nil && os.Getenv("TEMPORAL_CONFIG_FILE") == "" && !exported,
+	})
+	if err != nil {
+		return options, false, fmt.Errorf("reading Temporal's client settings: %w", err)
+	}
+	profile.Address = cmp.Or(s.Address, profile.Address)
+	if profile.Address == "" || exported && (s.Address == "" && s.Profile == "" || s.Address == os.Getenv(EngineVariable)) {
+		return options, false, nil
+	}
+	profile.Namespace = cmp.Or(s.Namespace, profile.Namespace, client.DefaultNamespace)
+	if options, err = profile.ToClientOptions(envconfig.ToClientOptionsRequest{}); err != nil {
+		return options, true, fmt.Errorf("reading Temporal's client settings: %w", err)
+	}
+	return options, true, nil
+}
+
+// Connect returns the connection. It starts the embedded engine if need be.
+func (l *Link) Connect(ctx context.Context) (*Conn, error) { return l.connect(ctx, true) }
+
+// Peek returns the connection only if that starts nothing.
+func (l *Link) Peek(ctx context.Context) (*Conn, bool) {
+	conn, err := l.connect(ctx, false)
+	return conn, err == nil
+}
+
+func (l *Link) connect(ctx context.Context, start bool) (*Conn, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn != nil && l.conn.Alive() {
+		return l.conn, nil
+	}
+	options, external, err := l.External()
+	if err != nil {
+		return nil, err
+	}
+	var conn *Conn
+	if options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler)); external {
+		conn, err = Dial(ctx, options, l.TaskQueue)
+	} else {
+		conn, err = l.embedded(ctx, options, start)
+	}
+	if err == nil {
+		l.conn = conn
+	}
+	return conn, err
+}
+
+func (l *Link) embedded(ctx context.Context, options client.Options, start bool) (*Conn, error) {
+	if cmp.Or(l.TaskQueue, run.TaskQueue) != run.TaskQueue || cmp.Or(l.Namespace, home.Namespace) != home.Namespace {
+		return nil, errors.New("a task queue or a Temporal namespace needs an external Temporal: add --temporal-address")
+	}
+	folder, err := home.Find(l.Home)
+	if err != nil {
+		return nil, err
+	}
+	if _, running := folder.Running(); !running && !start {
+		return nil, errors.New("the engine is not running")
+	}
+	conn := &Conn{Home: folder, Namespace: home.Namespace, TaskQueue: run.TaskQueue}
+	if conn.Engine, conn.Woke, err = folder.Ensure(ctx, l.Program); err != nil {
+		return nil, err
+	}
+	if conn.ID = conn.Engine.ID; conn.Woke && conn.Engine.Notice != "" && l.Notices != nil {
+		fmt.Fprintln(l.Notices, conn.Engine.Notice)
+	}
+	if options.ConnectionOptions.TLS, err = folder.TLS(); err != nil {
+		return nil, err
+	}
+	options.HostPort, options.Namespace = conn.Engine.Address, home.Namespace
+	if conn.Client, err = client.DialContext(ctx, options); err != nil {
+		return nil, fmt.Errorf("reaching the engine: %w; see %s", err, folder.Path("engine.log"))
+	}
+	return conn, nil
+}
+
+// Dial connects to an external Temporal.
+func Dial(ctx context.Context, options client.Options, taskQueue string) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	connected, err := client.DialContext(ctx, options)
+	if err != nil {
+		return nil, fmt.Errorf("reaching Temporal at %s: %w", options.HostPort, err)
+	}
+	// The namespace's ID is the same by whatever address it is reached.
+	described, err := connected.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: options.Namespace})
+	if err != nil {
+		connected.Close()
+		return nil, fmt.Errorf("finding the namespace %s in Temporal at %s: %w", options.Namespace, options.HostPort, err)
+	}
+	return &Conn{Client: connected, ID: described.GetNamespaceInfo().GetId(), Namespace: options.Namespace, TaskQueue: cmp.Or(taskQueue, run.TaskQueue)}, nil
+}
+
+// CheckWorker says so if nothing would take up a run on the task queue, where Temporal would wait in silence.
+func (c *Conn) CheckWorker(ctx context.Context, taskQueue string) error {
+	if c.Home != "" {
+		return nil
+	}
+	const recently = 90 * time.Second // a poll lasts a minute
+	described, err := c.DescribeTaskQueue(ctx, taskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+	if err != nil {
+		return fmt.Errorf("asking Temporal about the task queue %s: %w", taskQueue, err)
+	}
+	for _, poller := range described.GetPollers() {
+		if time.Since(poller.GetLastAccessTime().AsTime()) < recently {
+			return nil
+		}
+	}
+	return fmt.Errorf("no worker serves the task queue %[1]s; start one with: belay worker --task-queue %[1]s", taskQueue)
+}
+
+// EnsureAttributes registers Belay's search attributes, without which a run would hang.
+func (c *Conn) EnsureAttributes(ctx context.Context) error {
+	missing := map[string]enums.IndexedValueType{}
+	var advice []string
+	for _, name := range run.Attributes() {
+		// A query needs fewer rights than the operator API, which Temporal Cloud does not offer.
+		if _, err := c.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: name + ` = ""`}); err != nil {
+			missing[name], advice = enums.INDEXED_VALUE_TYPE_KEYWORD, append(advice, "--name "+name+" --type Keyword")
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	if _, err := c.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: c.Namespace, SearchAttributes: missing}); err != nil {
+		return fmt.Errorf("search attributes are missing, and adding them failed: %w. Add them with: temporal operator search-attribute create --namespace %s %s",
+			err, c.Namespace, strings.Join(advice, " "))
+	}
+	return nil
+}
+
+// Close closes the connection, if there is one.
+func (l *Link) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn != nil {
+		l.conn.Close()
+	}
+}
+
+// Owns reports whether a journal's owner is this machine's engine, running or not.
+func (l *Link) Owns(temporal string) bool {
+	folder, err := home.Find(l.Home)
+	return err == nil && temporal != "" && folder.Mark().ID == temporal
+}
+
+// OwnsAndIsDown reports whether a journal's owner is this machine's engine, and that is not running.
+func (l *Link) OwnsAndIsDown(temporal string) bool {
+	folder, _ := home.Find(l.Home) // Owns fails with it
+	return l.Owns(temporal) && !folder.Alive()
+}

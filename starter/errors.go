@@ -1,0 +1,51 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/belay/belay/internal/drive"
+	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/release"
+)
+
+var (
+	// ErrNotFound means that there is no such release.
+	ErrNotFound = journal.ErrNoRelease
+	// ErrLostContact means that the cluster or Temporal did not answer. A run may be going on all the same.
+	ErrLostContact = drive.ErrLostContact
+)
+
+// RefusedError means bad input, or a decision that does not fit the run. Nothing was changed.
+type RefusedError struct{ Message string }
+
+func (e *RefusedError) Error() string { return e.Message }
+
+// OpenRunError means that the release has a run that must end first. Its phase tells a held run from one that is moving.
+type OpenRunError struct{ Status release.Status }
+
+func (e *OpenRunError) Error() string { return (&drive.OpenRunError{Status: e.Status}).Error() }
+
+// translate turns the errors of the packages below into those that a caller can tell apart.
+func translate(err error) error {
+	if open, ok := errors.AsType[*drive.OpenRunError](err); ok {
+		return &OpenRunError{open.Status}
+	} else if refused, ok := errors.AsType[*drive.RefusedError](err); ok {
+		return &RefusedError{refused.Message}
+	} else if err == nil || errors.Is(err, ErrLostContact) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	_, fromCluster := errors.AsType[*url.Error](err)
+	switch t := trouble.Classify(err); {
+	case t.Kind == trouble.BadInput:
+		return &RefusedError{t.Error()}
+	case t.Kind == trouble.Unreachable && fromCluster:
+		return fmt.Errorf("%w: %s", ErrLostContact, t.Message)
+	case t.Reason == trouble.ReasonExpired:
+		return t
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package starter
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/drive"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/release"
+)
+
+// Run is one run of a release. It is not safe for concurrent use.
+type Run struct{ run *drive.Run }
+
+func wrap(r *drive.Run, err error) (*Run, error) {
+	if err != nil {
+		return nil, translate(err)
+	}
+	return &Run{r}, nil
+}
+
+// Wait returns the status once the run holds or ends. Neither is an error: look at the phase.
+// Cancelling ctx only stops the waiting.
+func (r *Run) Wait(ctx context.Context) (release.Status, error) {
+	return r.Follow(ctx, func(release.Status) bool { return true })
+}
+
+// Follow is Wait, and passes each status on the way to each. It returns early if each returns false.
+func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (release.Status, error) {
+	status, err := r.run.Follow(ctx, each)
+	return status, translate(err)
+}
+
+// Decide makes a decision, and returns once it is journaled. One that has no effect gives a [*RefusedError].
+// It works from any machine: a held run is taken over at once, and a pause or an abort reaches a running one through its journal.
+//
+// Set answer.Hold to the hold that you looked at, or the decision is for the one that is open now.
+// A rollback returns the new run.
+func (c *Client) Decide(ctx context.Context, namespace, name string, action release.Action, answer release.Answer) (*Run, error) {
+	switch action {
+	case release.ActionFix:
+		return c.Fix(ctx, namespace, name, Fix{Answer: answer})
+	case release.ActionRollback:
+		return c.rollback(ctx, namespace, name, answer)
+	}
+	return c.decide(ctx, c.driver, namespace, name, run.Command{Action: action, Answer: answer}, nil)
+}
+
+// rollback ends the held run that the answer names, so that a stale answer cannot roll back a release that has since succeeded.
+func (c *Client) rollback(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
+	ended, err := c.decide(ctx, c.driver, namespace, name, run.Command{Action: release.ActionRollback, Answer: answer, Handoff: true}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.Start(ctx, release.Spec{Operation: release.Rollback, Release: name, Namespace: namespace, Revision: ended.run.State().LastGood, Limits: answer.Limits})
+}
+
+// Interrupt pauses a run because its caller is going away, as a cancelled pipeline is. Unlike a person's pause, it does not block Supersede.
+func (c *Client) Interrupt(ctx context.Context, namespace, name, reason string) (*Run, error) {
+	return c.decide(ctx, c.driver, namespace, name, run.Command{Action: release.ActionPause, Interrupted: true, Answer: release.Answer{Reason: reason}}, nil)
+}
+
+// Fix is new input for a held run.
+type Fix struct {
+	// Answer has the values, which go on top of the run's own.
+	release.Answer
+	// Source, if its Ref is set, replaces the run's.
+	Source release.Source
+	// PostRendererArgs must be given again if the run has a post-renderer that takes any.
+	PostRendererArgs []string
+}
+
+// Fix plans a held run again, and lets it go on. An invalid fix leaves the hold as it was.
+func (c *Client) Fix(ctx context.Context, namespace, name string, fix Fix) (*Run, error) {
+	current, err := named(ctx, c, namespace, name, c.driver.Watch)
+	if err != nil {
+		return nil, err
+	}
+	driver, err := c.withPlugins(current.State().Options.PostRenderer != "", fix.PostRendererArgs)
+	input := &bundle.Input{Values: fix.Values}
+	if err == nil && fix.Source.Ref != "" {
+		input.Source, err = c.config.loader().Load(ctx, fix.Source)
+	}
+	if err != nil {
+		return nil, translate(err)
+	}
+	if fix.Values = nil; input.Source == nil && len(input.Values) == 0 { // values are uploaded, and stay out of history
+		input = nil
+	}
+	return c.decide(ctx, driver, namespace, name, run.Command{Action: release.ActionFix, Answer: fix.Answer}, input)
+}
+
+func (c *Client) decide(ctx context.Context, driver drive.Driver, namespace, name string, command run.Command, input *bundle.Input) (*Run, error) {
+	if len(command.Values) > 0 {
+		return nil, &RefusedError{"only a fix takes values"}
+	}
+	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*drive.Run, error) {
+		return driver.Decide(ctx, namespace, name, command, input)
+	}))
+}

@@ -1,0 +1,194 @@
+// Package starter is Belay's Go SDK: start a run, follow it, and decide when it holds.
+//
+// It does not link the Temporal server. With no Temporal configured, it starts the embedded engine
+// by running the belay program, which must then be on PATH or be named in [Config].
+package starter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/drive"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/link"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/release"
+)
+
+// Config chooses a cluster and a Temporal. Its zero value means the current kube context, and the embedded
+// engine unless Temporal's own variables or profile name a server.
+type Config struct {
+	Kubeconfig, KubeContext string
+	// These override the kubeconfig, as Helm's --kube-* flags do.
+	KubeAPIServer, KubeToken, KubeCAFile, KubeTLSServerName string
+	KubeInsecure                                            bool
+	KubeAsUser                                              string
+	KubeAsGroups                                            []string
+	// QPS above zero turns on client-side throttling.
+	QPS   float32
+	Burst int
+
+	TemporalAddress, TemporalNamespace, TemporalProfile string
+	// TaskQueue is that of the cluster's workers. The default is "belay".
+	TaskQueue string
+	// Home is the embedded engine's folder, and Program is the belay program that runs it.
+	Home, Program string
+
+	// Stdin is read for the source "-", and Progress is told of downloads.
+	Stdin    io.Reader
+	Progress io.Writer
+}
+
+func (c Config) target() kube.Target {
+	return kube.Target{
+		Kubeconfig: c.Kubeconfig, Context: c.KubeContext, Server: c.KubeAPIServer, Token: c.KubeToken, CAFile: c.KubeCAFile,
+		ServerName: c.KubeTLSServerName, Insecure: c.KubeInsecure, AsUser: c.KubeAsUser, AsGroups: c.KubeAsGroups, QPS: c.QPS, Burst: c.Burst,
+	}
+}
+
+func (c Config) link() *link.Link {
+	return &link.Link{Settings: link.Settings{
+		Address: c.TemporalAddress, Namespace: c.TemporalNamespace, Profile: c.TemporalProfile, TaskQueue: c.TaskQueue,
+		Home: c.Home, Program: c.Program, Notices: c.Progress,
+	}}
+}
+
+func (c Config) loader() source.Loader { return source.Loader{Stdin: c.Stdin, Progress: c.Progress} }
+
+// Client acts on the releases of one cluster. It is safe for concurrent use.
+// Wherever a method takes a namespace, an empty one means the kube context's.
+type Client struct {
+	config    Config
+	driver    drive.Driver
+	namespace string
+}
+
+// New reads the kubeconfig. It sends no request and starts nothing.
+func New(config Config) (*Client, error) {
+	credentials, err := config.target().Capture()
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := credentials.Connect(true)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{config: config, driver: drive.Driver{Cluster: cluster, Link: config.link()}, namespace: config.target().Namespace()}, nil
+}
+
+// Close releases the connection to Temporal. Runs go on.
+func (c *Client) Close() { c.driver.Link.Close() }
+
+// Namespace is the kube context's namespace.
+func (c *Client) Namespace() string { return c.namespace }
+
+// Start starts a run. A release that has an open run gives an [*OpenRunError].
+// Input that only rendering or a dry run shows to be bad ends the run as [release.Refused].
+func (c *Client) Start(ctx context.Context, spec release.Spec) (*Run, error) {
+	driver, order, err := c.order(ctx, spec)
+	if err != nil {
+		return nil, translate(err)
+	}
+	return wrap(driver.Start(ctx, order))
+}
+
+// Plan says what Start would do, with a diff for each object. It writes nothing and starts no engine.
+func (c *Client) Plan(ctx context.Context, spec release.Spec) (release.Plan, error) {
+	driver, order, err := c.order(ctx, spec)
+	if err != nil {
+		return release.Plan{}, translate(err)
+	}
+	plan, err := driver.Plan(ctx, order, true)
+	return plan, translate(err)
+}
+
+func (c *Client) order(ctx context.Context, spec release.Spec) (drive.Driver, drive.Order, error) {
+	spec.Namespace = cmp.Or(spec.Namespace, c.namespace)
+	order := drive.Order{Spec: spec}
+	if err := spec.Validate(); err != nil {
+		return c.driver, order, &drive.RefusedError{Message: err.Error()}
+	} else if spec.Operation == release.Rollback || spec.Operation == release.Uninstall {
+		return c.driver, order, nil
+	}
+	driver, err := c.withPlugins(spec.PostRenderer != "", spec.PostRendererArgs)
+	if err != nil {
+		return driver, order, err
+	}
+	order.Input = &bundle.Input{}
+	if order.Input.Source, err = c.config.loader().Load(ctx, spec.Source); err == nil {
+		order.Input.Values, err = source.WithSecrets(ctx, driver.Cluster, spec)
+	}
+	return driver, order, err
+}
+
+// withPlugins is the driver with this process's environment among its credentials, for a post-renderer.
+func (c *Client) withPlugins(needed bool, args []string) (driver drive.Driver, err error) {
+	if driver = c.driver; needed {
+		credentials := driver.Cluster.Caller.WithEnvironment()
+		credentials.PostRendererArgs = slices.Clone(args)
+		driver.Cluster, err = credentials.Connect(true)
+	}
+	return driver, err
+}
+
+// Status reads a release's status from the cluster. Like History and List, it starts no engine.
+func (c *Client) Status(ctx context.Context, namespace, name string) (release.Status, error) {
+	return named(ctx, c, namespace, name, c.driver.Status)
+}
+
+// History lists a release's revisions, oldest first, with their decisions.
+func (c *Client) History(ctx context.Context, namespace, name string) ([]release.Revision, error) {
+	return named(ctx, c, namespace, name, c.driver.History)
+}
+
+// AllNamespaces makes List look everywhere.
+const AllNamespaces = "*"
+
+// List lists the newest revision of each release, Helm's included.
+func (c *Client) List(ctx context.Context, namespace string) ([]release.Revision, error) {
+	if namespace = cmp.Or(namespace, c.namespace); namespace == AllNamespaces {
+		namespace = ""
+	}
+	lines, err := c.driver.List(ctx, namespace)
+	return lines, translate(err)
+}
+
+// Watch finds a release's newest run, to follow it.
+func (c *Client) Watch(ctx context.Context, namespace, name string) (*Run, error) {
+	return wrap(named(ctx, c, namespace, name, c.driver.Watch))
+}
+
+func named[T any](ctx context.Context, c *Client, namespace, name string, do func(context.Context, string, string) (T, error)) (result T, err error) {
+	namespace = cmp.Or(namespace, c.namespace)
+	if err := (release.Spec{Operation: release.Uninstall, Release: name, Namespace: namespace}).Validate(); err != nil {
+		return result, &RefusedError{err.Error()}
+	}
+	result, err = do(ctx, namespace, name)
+	return result, translate(err)
+}
+
+// UI returns the address of the embedded engine's web UI, with its token, and lends the engine this client's
+// credentials for what is done there. Given a release, it leads to its run, and first takes over one that is held elsewhere.
+func (c *Client) UI(ctx context.Context, namespace, name string) (string, error) {
+	conn, err := c.driver.Link.Connect(ctx)
+	if err != nil {
+		return "", err
+	} else if conn.Home == "" {
+		return "", errors.New("an external Temporal has a web UI of its own; `belay status` shows the workflow ID to look for there")
+	}
+	credentials, err := conn.Lend(c.driver.Cluster.Caller)
+	if err == nil {
+		err = conn.Home.SetUICredentials(credentials)
+	}
+	page := conn.Engine.UI + "/namespaces/" + conn.Namespace + "/workflows"
+	if err == nil && name != "" {
+		var path string
+		path, err = named(ctx, c, namespace, name, c.driver.Page)
+		page += "/" + path
+	}
+	return page + "?token=" + conn.Engine.Token, err
+}

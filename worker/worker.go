@@ -1,0 +1,75 @@
+// Package worker runs Belay's workflows and activities for one cluster, against a team's own Temporal.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"k8s.io/client-go/rest"
+
+	"github.com/belay/belay/internal/link"
+	"github.com/belay/belay/internal/wiring"
+	"github.com/belay/belay/release"
+)
+
+// Config configures a worker.
+type Config struct {
+	Temporal client.Options
+	// TaskQueue is the queue of this worker's cluster. The default is "belay".
+	TaskQueue string
+	Cluster   *rest.Config
+	// InCluster is set if the worker can reach the cluster's Services directly.
+	InCluster bool
+	// ServiceAccount, if set, is impersonated in each release's own namespace.
+	ServiceAccount string
+	// Listen is the address for /healthz, /readyz and /metrics. Empty serves none.
+	Listen string
+	// UIURL is the address of Temporal's web UI, for the links in notifications.
+	UIURL string
+	// Notify is told of the runs that name no webhook of their own.
+	Notify release.Webhook
+	Logger *slog.Logger
+}
+
+// drain is how long steps in flight may go on after a stop. Longer ones are taken up by another worker.
+const drain = 5 * time.Second
+
+// Run works until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	if config.Cluster == nil {
+		return errors.New("a worker needs a cluster")
+	}
+	logger := cmp.Or(config.Logger, slog.Default())
+	config.Temporal.Logger = log.NewStructuredLogger(logger)
+	config.Temporal.Namespace = cmp.Or(config.Temporal.Namespace, client.DefaultNamespace)
+	conn, err := link.Dial(ctx, config.Temporal, config.TaskQueue)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.EnsureAttributes(ctx); err != nil {
+		return err
+	}
+	h := newHost(config, conn, logger)
+	w := wiring.NewWorker(conn, h, drain)
+	if config.Listen != "" {
+		listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", config.Listen)
+		if err != nil {
+			return fmt.Errorf("serving health and metrics: %w", err)
+		}
+		server := &http.Server{Handler: h.routes(), ReadHeaderTimeout: 10 * time.Second}
+		defer server.Close()
+		go func() { _ = server.Serve(listener) }() // it ends with Close
+	}
+	stop := make(chan any)
+	context.AfterFunc(ctx, func() { close(stop) })
+	return w.Run(stop)
+}
