@@ -84,7 +84,7 @@ func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this request comes from, or was meant for, another site", http.StatusForbidden)
 	case r.Method == http.MethodGet && g.valid(query.Get("token")):
 		//nolint:gosec // Secure would need TLS, which a browser has no way to trust on loopback
-		http.SetCookie(w, &http.Cookie{Name: cookieName, Value: g.token, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode})
+		http.SetCookie(w, &http.Cookie{Name: cookieName, Value: g.token, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
 		query.Del("token") // it must not stay in the address bar
 		http.Redirect(w, r, strings.TrimSuffix("/"+strings.TrimLeft(r.URL.EscapedPath(), "/")+"?"+query.Encode(), "?"), http.StatusSeeOther)
 	case cookie != nil && g.valid(cookie.Value), g.valid(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")):

@@ -1,0 +1,11 @@
+// Command belay installs and upgrades software on Kubernetes, and pauses, with the evidence, when something fails.
+package main
+
+import (
+	"os"
+
+	"github.com/belay/belay/internal/cli"
+	"github.com/belay/belay/internal/engine"
+)
+
+func main() { os.Exit(cli.Main(engine.Run)) }

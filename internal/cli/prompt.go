@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+	"github.com/spf13/pflag"
+
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/release"
+	"github.com/belay/belay/starter"
+)
+
+// ask returns a line from the terminal, or "" after Ctrl-C or Ctrl-D.
+func (a *app) ask(ctx context.Context, question string) string {
+	fmt.Fprint(os.Stderr, question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := a.stdin().ReadString('\n') // the end of input is an empty answer
+		answer <- strings.TrimSpace(line)
+	}()
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(os.Stderr)
+		return ""
+	case line := <-answer:
+		return line
+	}
+}
+
+// prompt offers a hold's choices, each with the flags of its command. It returns the run to follow, or nil and the exit.
+func (a *app) prompt(ctx context.Context, client *starter.Client, status release.Status) (*starter.Run, error) {
+	for {
+		words, err := shlex.Split(a.ask(ctx, fmt.Sprintf("\n%s, or Enter to leave it held: ", text.List(status.Hold.Choices, 10))))
+		if err == nil && len(words) == 0 {
+			return nil, exitHeld
+		}
+		var run *starter.Run
+		if err == nil {
+			run, err = a.answer(ctx, client, status, release.Action(words[0]), words[1:])
+		}
+		if err == nil && words[0] == string(release.ActionAbort) {
+			fmt.Fprintf(os.Stderr, "%s: revision %d was aborted. The cluster is as the run left it.\n", status.Release, status.Revision)
+			return nil, exitEnded
+		} else if err == nil {
+			return run, nil
+		}
+		fmt.Fprintln(os.Stderr, text.Clean(err.Error()))
+	}
+}
+
+func (a *app) answer(ctx context.Context, client *starter.Client, status release.Status, action release.Action, args []string) (*starter.Run, error) {
+	if !slices.Contains(status.Hold.Choices, action) {
+		return nil, errors.New("that is not one of the choices; flags may follow it, as in: fix --set image.tag=2")
+	}
+	flags, d := pflag.NewFlagSet(string(action), pflag.ContinueOnError), &deciding{action: action}
+	d.define(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if action == release.ActionRollback {
+		if err := a.confirmRollback(ctx, client, release.Spec{Operation: release.Rollback, Release: status.Release, Namespace: status.Namespace}, false); err != nil {
+			return nil, err
+		}
+	}
+	d.answer.Hold = status.Hold.ID
+	return a.decide(ctx, client, d, append([]string{status.Release}, flags.Args()...))
+}

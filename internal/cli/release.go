@@ -1,0 +1,235 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"helm.sh/helm/v4/pkg/action"
+
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/release"
+	"github.com/belay/belay/starter"
+)
+
+const sources = `SOURCE is a chart (a folder, an archive, REPO/NAME, a URL or oci://), a Kustomize folder,
+a YAML or JSON file or folder, or - for standard input.`
+
+func (a *app) install() *cobra.Command {
+	r := &runFlags{spec: release.Spec{Operation: release.Install}}
+	var generate bool
+	var template string
+	command := &cobra.Command{
+		Use: "install NAME SOURCE", Short: "Install a release", Long: "Install a release, and follow the run until it ends or holds.\n\n" + sources, Args: takes(1, 2),
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+			if (len(args) == 2) == (generate || template != "") {
+				return errors.New("give a NAME and a SOURCE, or only a SOURCE with --generate-name or --name-template")
+			} else if len(args) == 1 {
+				name, err := action.TemplateName(template)
+				if err != nil {
+					return fmt.Errorf("--name-template: %w", err)
+				}
+				base, _, _ := strings.Cut(path.Base(args[0]), ".")
+				args = []string{cmp.Or(name, fmt.Sprintf("%s-%d", cmp.Or(base, "chart"), time.Now().Unix())), args[0]}
+			}
+			return a.deploy(ctx, client, r, args)
+		}),
+	}
+	f := command.Flags()
+	r.common(a, f)
+	r.applying(f)
+	r.rendering(f)
+	f.Lookup("server-side").NoOptDefVal = "true"
+	f.BoolVarP(&generate, "generate-name", "g", false, "make the name up")
+	f.StringVar(&template, "name-template", "", "make the name from this template")
+	f.BoolVar(&r.spec.ReuseName, "replace", false, "use the name of a release that failed, or was uninstalled and kept its history")
+	return command
+}
+
+func (a *app) upgrade() *cobra.Command {
+	r := &runFlags{}
+	var install bool
+	command := &cobra.Command{
+		Use: "upgrade NAME SOURCE", Short: "Upgrade a release", Long: "Upgrade a release, and follow the run until it ends or holds.\n\n" + sources,
+		Args: takes(2, 2), ValidArgsFunction: a.completeRelease,
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+			if !install {
+				r.spec.Operation = release.Upgrade
+			}
+			return a.deploy(ctx, client, r, args)
+		}),
+	}
+	r.upgrading(a, command, &install)
+	return command
+}
+
+func (r *runFlags) upgrading(a *app, command *cobra.Command, install *bool) {
+	f := command.Flags()
+	r.common(a, f)
+	r.applying(f)
+	r.rendering(f)
+	r.reusing(f)
+	f.BoolVarP(install, "install", "i", *install, "install the release if it is missing")
+}
+
+func (a *app) plan() *cobra.Command {
+	r, install, detailed := &runFlags{}, true, false
+	command := &cobra.Command{
+		Use: "plan NAME SOURCE", Short: "Show what an install or upgrade would do",
+		Long: "Show the steps, and a diff against the live objects by server-side dry run. It writes nothing, and takes upgrade's flags.\n\n" + sources,
+		Args: takes(2, 2), ValidArgsFunction: a.completeRelease,
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+			if !install {
+				r.spec.Operation = release.Upgrade
+			}
+			if err := a.complete(r, args); err != nil {
+				return err
+			}
+			changes, err := a.showPlan(ctx, client, r.spec)
+			if err == nil && detailed && changes {
+				return exitChanges
+			}
+			return err
+		}),
+	}
+	r.upgrading(a, command, &install)
+	command.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if anything would change")
+	return command
+}
+
+func (a *app) complete(r *runFlags, args []string) (err error) {
+	if r.hideSecret && !r.dryRun {
+		return errors.New("--hide-secret needs --dry-run, as in Helm")
+	}
+	r.spec.Release, r.spec.Namespace, r.spec.Source = args[0], a.namespace, r.source.resolve(args[1], a.helm)
+	r.spec.Values, err = source.Values(r.values, os.Stdin)
+	return err
+}
+
+func (a *app) deploy(ctx context.Context, client *starter.Client, r *runFlags, args []string) error {
+	if err := a.complete(r, args); err != nil {
+		return err
+	}
+	return a.start(ctx, client, r)
+}
+
+func (a *app) showPlan(ctx context.Context, client *starter.Client, spec release.Spec) (changes bool, err error) {
+	plan, err := client.Plan(ctx, spec)
+	if err != nil {
+		return false, err
+	}
+	return len(plan.Changes) > 0, result(a, plan, func(screen view.Screen) { screen.Plan(plan) })
+}
+
+func (a *app) start(ctx context.Context, client *starter.Client, r *runFlags) error {
+	if r.dryRun {
+		_, err := a.showPlan(ctx, client, r.spec)
+		return err
+	}
+	run, err := client.Start(ctx, r.spec)
+	if open, ok := errors.AsType[*starter.OpenRunError](err); ok && open.Status.Phase.Held() {
+		if err := a.report(open.Status); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return a.follow(ctx, client, run, r.spec.Release, r.follow)
+}
+
+func (a *app) rollback() *cobra.Command {
+	r := &runFlags{spec: release.Spec{Operation: release.Rollback}}
+	var yes bool
+	command := &cobra.Command{
+		Use: "rollback NAME [REVISION]", Short: "Go back to the last revision that succeeded, or to a given one",
+		Long: "End a held run, if there is one, and start a run to an earlier revision. It first lists what that cannot undo, and asks.",
+		Args: takes(1, 2), ValidArgsFunction: a.completeRelease,
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) (err error) {
+			if r.spec.Release, r.spec.Namespace = args[0], a.namespace; len(args) == 2 {
+				if r.spec.Revision, err = strconv.Atoi(args[1]); err != nil {
+					return fmt.Errorf("%q is not a revision; belay history lists them", args[1])
+				}
+			}
+			if !r.dryRun {
+				if err := a.confirmRollback(ctx, client, r.spec, yes); err != nil {
+					return err
+				}
+			}
+			return a.start(ctx, client, r)
+		}),
+	}
+	f := command.Flags()
+	r.common(a, f)
+	r.applying(f)
+	f.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
+	return command
+}
+
+// confirmRollback says what a rollback cannot undo, and asks.
+func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec release.Spec, yes bool) error {
+	status, err := client.Status(ctx, spec.Namespace, spec.Release)
+	if err != nil {
+		return err
+	}
+	if ran := view.HooksThatRan(status); len(ran) > 0 {
+		fmt.Fprintf(os.Stderr, "These hooks ran for revision %d, and a rollback does not undo them: %s\n", status.Revision, text.Clean(text.List(ran, 20)))
+	}
+	if plan, err := client.Plan(ctx, spec); err == nil { // the run itself reports what is wrong
+		var workloads []string
+		for _, change := range plan.Changes {
+			if kind, _, _ := strings.Cut(change.Object, "/"); strings.Contains(" Deployment StatefulSet DaemonSet ReplicaSet Job CronJob Pod ", " "+kind+" ") {
+				workloads = append(workloads, change.Object)
+			}
+		}
+		if len(workloads) > 0 {
+			fmt.Fprintf(os.Stderr, "These workloads have started in a newer version, and may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
+		}
+	}
+	switch {
+	case yes:
+		return nil
+	case !interactive():
+		return errors.New("a rollback needs a person's word, and there is no terminal to ask on; add --yes")
+	case !strings.HasPrefix(strings.ToLower(a.ask(ctx, "Roll "+spec.Release+" back? [y/N] ")), "y"):
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
+func (a *app) uninstall() *cobra.Command {
+	r := &runFlags{spec: release.Spec{Operation: release.Uninstall}}
+	var ignoreMissing bool
+	command := &cobra.Command{
+		Use: "uninstall NAME...", Aliases: []string{"delete", "del", "un"}, Short: "Uninstall releases",
+		Long: "Uninstall releases. The run holds for approval before it deletes a claim, a Namespace or a CRD, unless --yes is given.",
+		Args: takes(1, 1000), ValidArgsFunction: a.completeRelease,
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+			for _, name := range args {
+				r.spec.Release, r.spec.Namespace = name, a.namespace
+				if err := a.start(ctx, client, r); err != nil && (!ignoreMissing || !errors.Is(err, starter.ErrNotFound)) {
+					return err
+				}
+			}
+			return nil
+		}),
+	}
+	f := command.Flags()
+	r.common(a, f)
+	f.BoolVarP(&r.spec.ApproveDeletions, "yes", "y", false, "delete the release's claims, Namespaces and CRDs without asking")
+	f.BoolVar(&r.spec.KeepHistory, "keep-history", false, "keep the release's records")
+	f.BoolVar(&ignoreMissing, "ignore-not-found", false, "succeed if there is no such release")
+	f.StringVar(&r.spec.Cascade, "cascade", "background", "how dependents are deleted: background, foreground or orphan")
+	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
+	return command
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/release"
+)
+
+const noRollback = "Belay never rolls back or deletes by itself, since a migration may already have run. If you do want that: on exit 3, run `belay rollback NAME --yes`"
+
+// runFlags are the flags of the commands that start a run.
+type runFlags struct {
+	spec   release.Spec
+	source sourceFlags
+	values source.ValueFlags
+	follow following
+
+	dryRun, hideSecret bool
+}
+
+// common defines what all four operations take.
+func (r *runFlags) common(a *app, f *pflag.FlagSet) {
+	options := &r.spec.Options
+	limitFlags(f, &r.spec.Limits)
+	choice(f, "wait", "watcher", "`watcher` waits for readiness, and is the default; hookOnly waits only for hooks", func(value string) error {
+		options.WaitForHooksOnly = value == "hookOnly" || value == "false"
+		return oneOf(value, "watcher", "hookOnly", "legacy", "true", "false")
+	})
+	f.BoolVar(&options.RequireApproval, "require-approval", false, "hold before any change, until someone approves the plan")
+	f.BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks")
+	f.BoolVar(&options.NoPreflight, "no-preflight", false, "leave out the dry run, for charts whose hooks remove an obstacle")
+	f.StringVar(&options.Description, "description", "", "the revision's description")
+	choice(f, "dry-run", "server", "show the plan and change nothing; `client` and server both use the server's dry run", func(value string) error {
+		r.dryRun = value != "none" && value != "false"
+		return oneOf(value, "none", "client", "server", "true", "false")
+	})
+	notifyFlags(f, &options.Notify)
+	r.follow.define(a, f)
+}
+
+// applying defines what the operations that apply objects take.
+func (r *runFlags) applying(f *pflag.FlagSet) {
+	options := &r.spec.Options
+	f.Func("on-timeout", "`pause`, the default, or continue to the end and exit 5", func(value string) error {
+		options.ContinueOnTimeout = value == "continue"
+		return oneOf(value, "pause", "continue")
+	})
+	repairFlags(f, &options.ForceConflicts, &options.ReplaceObjects)
+	f.BoolVar(&options.TakeOwnership, "take-ownership", false, "take in objects that belong to another release, or to none")
+	f.IntVar(&options.HistoryMax, "history-max", 10, "how many revisions to keep; 0 keeps all")
+	fromEnvironment(f, "history-max", "HELM_MAX_HISTORY")
+	f.Bool("wait-for-jobs", true, "Jobs are always waited for; annotate one with belay.dev/wait: \"false\" to leave it out")
+	f.Func("server-side", "Belay always applies server-side, so `true` and auto are accepted, and false is refused", func(value string) error {
+		if value == "false" {
+			return refusedFlag{"server-side=false", "Belay always applies server-side, and hands over the fields of a release that was applied client-side; drop the flag"}
+		}
+		return oneOf(value, "true", "auto")
+	})
+	for _, name := range []string{"atomic", "rollback-on-failure", "cleanup-on-fail"} {
+		refuse(f, name, noRollback)
+	}
+	for _, name := range []string{"force-replace", "force"} {
+		refuse(f, name, "it would replace every object; use --replace-object Kind/name for the one that needs it, or --force-conflicts")
+	}
+	refuse(f, "recreate-pods", "it deletes pods with no rollout; use `kubectl rollout restart`, or a checksum annotation in the chart")
+}
+
+// rendering defines what install, upgrade and plan take.
+func (r *runFlags) rendering(f *pflag.FlagSet) {
+	options := &r.spec.Options
+	valueFlags(f, &r.values)
+	r.source.define(f)
+	f.BoolVar(&options.CreateNamespace, "create-namespace", false, "create the namespace if it is missing")
+	f.BoolVar(&options.Supersede, "supersede", false, "end a held run, or take over from a dead Helm, and start a new revision")
+	f.BoolVar(&options.SkipCRDs, "skip-crds", false, "leave the chart's crds/ out")
+	f.BoolVar(&options.SkipSchemaValidation, "skip-schema-validation", false, "do not check values against the chart's schema")
+	f.BoolVar(&options.SubchartNotes, "render-subchart-notes", false, "show the notes of subcharts too")
+	f.BoolVar(&options.EnableDNS, "enable-dns", false, "let templates look up host names")
+	f.StringVar(&options.PostRenderer, "post-renderer", "", "a Helm post-renderer plugin, or a program")
+	f.StringArrayVar(&options.PostRendererArgs, "post-renderer-args", nil, "an argument for the post-renderer")
+	f.StringToStringVarP(&options.Labels, "labels", "l", nil, "labels for the release's record")
+	f.BoolVar(&r.follow.hideNotes, "hide-notes", false, "do not show the chart's notes")
+	f.BoolVar(&r.hideSecret, "hide-secret", false, "for --dry-run, where secrets are always hidden")
+	refuse(f, "disable-openapi-validation", "server-side apply always validates against the schema; remove the unknown field, or use --no-preflight to skip only the dry run")
+}
+
+func (r *runFlags) reusing(f *pflag.FlagSet) {
+	options := &r.spec.Options
+	f.BoolVar(&options.ResetValues, "reset-values", false, "start from the chart's own values")
+	f.BoolVar(&options.ReuseValues, "reuse-values", false, "start from the last revision's values, its chart's defaults included")
+	f.BoolVar(&options.ResetThenReuseValues, "reset-then-reuse-values", false, "start from the chart's own values, with those given to the last revision on top")
+}
+
+func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
+	f.Func("notify-url", "the `URL` of a webhook to tell of holds and endings", func(value string) error {
+		if address, err := url.Parse(value); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+			return errors.New("give an http:// or https:// URL")
+		}
+		hook.URL = value
+		return nil
+	})
+	f.Func("notify-format", "`json`, the default, or slack", func(value string) error {
+		hook.Slack = value == "slack"
+		return oneOf(value, "json", "slack")
+	})
+	fromEnvironment(f, "notify-url", "BELAY_NOTIFY_URL")
+	fromEnvironment(f, "notify-format", "BELAY_NOTIFY_FORMAT")
+}
+
+func oneOf(value string, allowed ...string) error {
+	if !slices.Contains(allowed, value) {
+		return fmt.Errorf("choose one of %v", allowed)
+	}
+	return nil
+}

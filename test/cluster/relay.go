@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"bytes"
+	"net"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Far writes kubeconfig-far, which reaches the API server with the round trip of a cluster in another region. The relay ends with the process.
+func (c *Cluster) Far(roundTrip time.Duration) (kubeconfig string, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			server, err := net.Dial("tcp", strings.TrimPrefix(c.Config.Host, "https://"))
+			if err != nil {
+				client.Close()
+				continue
+			}
+			go copyLate(server, client, roundTrip/2)
+			go copyLate(client, server, roundTrip/2)
+		}
+	}()
+	kubeconfig = c.path("kubeconfig-far")
+	return kubeconfig, c.WriteKubeconfig(kubeconfig, "https://"+listener.Addr().String(), &api.AuthInfo{Token: c.Config.BearerToken})
+}
+
+func copyLate(to, from net.Conn, delay time.Duration) {
+	type chunk struct {
+		due  time.Time
+		data []byte
+	}
+	chunks := make(chan chunk, 4096)
+	defer close(chunks)
+	go func() {
+		defer to.Close()
+		for c := range chunks {
+			time.Sleep(time.Until(c.due))
+			_, _ = to.Write(c.data) // the other direction sees the connection end
+		}
+	}()
+	for buffer := make([]byte, 64<<10); ; {
+		size, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		chunks <- chunk{time.Now().Add(delay), bytes.Clone(buffer[:size])}
+	}
+}

@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// download is where a program's makers publish it and its checksum.
+type download struct{ url, sums string }
+
+type tool struct {
+	conda    string
+	download download
+}
+
+func toolNamed(name string) tool {
+	platform := func(separator string) string { return runtime.GOOS + separator + runtime.GOARCH }
+	switch name {
+	case "etcd":
+		base, extension := "https://github.com/etcd-io/etcd/releases/download/v3.6.4/", map[bool]string{true: ".tar.gz", false: ".zip"}[runtime.GOOS == "linux"]
+		return tool{"etcd", download{base + "etcd-v3.6.4-" + platform("-") + extension, base + "SHA256SUMS"}}
+	case "helm":
+		url := "https://get.helm.sh/helm-v4.2.0-" + platform("-") + ".tar.gz"
+		return tool{"kubernetes-helm=4", download{url, url + ".sha256sum"}}
+	case "temporal":
+		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"
+		return tool{"temporalio-cli", download{base + "temporal_cli_1.5.1_" + platform("_") + ".tar.gz", base + "checksums.txt"}}
+	}
+	url := "https://dl.k8s.io/release/v1.34.3/bin/" + platform("/") + "/" + name
+	return tool{"kubernetes=1.34", download{url, url + ".sha256"}}
+}
+
+// Tool finds a program: on PATH, else from conda-forge where micromamba or conda is present, else from its makers' releases.
+// What it installs is kept in the user's cache folder.
+func Tool(ctx context.Context, name string) (string, error) {
+	if found, err := exec.LookPath(name); err == nil && (name != "helm" || isHelm4(ctx, found)) {
+		return found, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "belay")
+	fromConda, downloaded := filepath.Join(dir, "tools", "bin", name), filepath.Join(dir, "downloads", name)
+	if err := os.MkdirAll(filepath.Dir(downloaded), 0o755); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(dir, "tools.lock"))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	for _, installed := range []string{fromConda, downloaded} {
+		if _, err := os.Stat(installed); err == nil {
+			return installed, nil
+		}
+	}
+	fmt.Fprintf(os.Stderr, "installing %s into %s\n", name, dir)
+	condaErr := condaInstall(ctx, filepath.Join(dir, "tools"))
+	if _, err := os.Stat(fromConda); condaErr == nil && err == nil {
+		return fromConda, nil
+	}
+	if err := toolNamed(name).download.install(ctx, downloaded); err != nil {
+		return "", fmt.Errorf("%s is not on PATH, and could not be installed: %w", name, errors.Join(condaErr, err))
+	}
+	return downloaded, nil
+}
+
+func isHelm4(ctx context.Context, program string) bool {
+	version, err := exec.CommandContext(ctx, program, "version", "--short").Output()
+	return err == nil && bytes.HasPrefix(version, []byte("v4."))
+}
+
+func condaInstall(ctx context.Context, prefix string) error {
+	args := []string{"create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"}
+	for _, name := range []string{"kube-apiserver", "etcd", "helm", "temporal"} {
+		args = append(args, toolNamed(name).conda)
+	}
+	for _, manager := range []string{"micromamba", "conda"} {
+		if program, err := exec.LookPath(manager); err == nil {
+			if output, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
+				return fmt.Errorf("%s: %w\n%s", manager, err, output)
+			}
+			return nil
+		}
+	}
+	return errors.New("neither micromamba nor conda is present")
+}
+
+func (d download) install(ctx context.Context, target string) error {
+	data, err := get(ctx, d.url)
+	if err != nil {
+		return err
+	}
+	sums, err := get(ctx, d.sums)
+	if err != nil {
+		return err
+	}
+	sum, listed := fmt.Sprintf("%x", sha256.Sum256(data)), false
+	for line := range strings.Lines(string(sums)) {
+		fields := strings.Fields(line)
+		listed = listed || len(fields) > 0 && fields[0] == sum && (len(fields) == 1 || strings.HasSuffix(fields[1], path.Base(d.url)))
+	}
+	if !listed {
+		return fmt.Errorf("%s does not match its published checksum", d.url)
+	}
+	if data, err = unpack(d.url, data, filepath.Base(target)); err != nil {
+		return fmt.Errorf("unpacking %s: %w", d.url, err)
+	}
+	if err := os.WriteFile(target+".new", data, 0o755); err != nil {
+		return err
+	}
+	return os.Rename(target+".new", target)
+}
+
+func get(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Client{Timeout: 10 * time.Minute}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s: %s", url, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}
+
+func unpack(url string, data []byte, name string) ([]byte, error) {
+	switch path.Ext(url) {
+	case ".zip":
+		archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+		if err != nil {
+			return nil, err
+		}
+		return fs.ReadFile(archive, strings.TrimSuffix(path.Base(url), ".zip")+"/"+name)
+	case ".gz":
+		unzipped, err := gzip.NewReader(bytes.NewReader(data))
+		if err != nil {
+			return nil, err
+		}
+		for archive := tar.NewReader(unzipped); ; {
+			header, err := archive.Next()
+			if err != nil {
+				return nil, err
+			} else if header.Typeflag == tar.TypeReg && path.Base(header.Name) == name {
+				return io.ReadAll(archive)
+			}
+		}
+	}
+	return data, nil
+}
