@@ -103,7 +103,11 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 	}
 	state := run.New(uuid.NewString(), spec, text.Line(order.By, 200), time.Now().UTC())
 	state.Input, state.Fleet = packed.Digest, order.Fleet
-	opened, err := d.open(ctx, shelf, journal.Journal{State: state, Notify: spec.Notify}, order)
+	var opened *journal.Journal
+	err = patiently(ctx, func() (err error) {
+		opened, err = d.open(ctx, shelf, journal.Journal{State: state, Notify: spec.Notify}, order)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +116,7 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 	defer cancel()
 	r := d.runOf(opened)
 	if order.Input != nil {
-		err = bundle.Store{Cluster: d.Cluster, State: opened.State}.Put(ctx, packed)
+		err = patiently(ctx, func() error { return bundle.Store{Cluster: d.Cluster, State: opened.State}.Put(ctx, packed) })
 	}
 	if err == nil {
 		err = r.execute(ctx, conn, 0)
@@ -123,6 +127,17 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 	}
 	r.started = true
 	return r, nil
+}
+
+// patiently repeats an idempotent write that the cluster did not answer, since it may have landed.
+func patiently(ctx context.Context, write func() error) error {
+	const tries = 4
+	err := write()
+	for try := 1; try < tries && err != nil && ctx.Err() == nil && trouble.Classify(err).Kind == trouble.Unreachable; try++ {
+		time.Sleep(time.Duration(try) * 200 * time.Millisecond)
+		err = write()
+	}
+	return err
 }
 
 func (d Driver) open(ctx context.Context, shelf journal.Shelf, j journal.Journal, order Order) (*journal.Journal, error) {

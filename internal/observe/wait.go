@@ -53,6 +53,9 @@ type wait struct {
 
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop. Its only errors are from ctx and from deleting pods.
 func (w Waiter) Wait(ctx context.Context, targets []Target) (Result, error) {
+	if len(targets) == 0 {
+		return Result{Outcome: run.Outcome{Verdict: run.Done, Detail: "nothing to wait for"}}, nil
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	observer := start(ctx, w.Cluster, w.State, targets)

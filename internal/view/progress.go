@@ -105,7 +105,9 @@ func stepLine(step release.Step) (colour, string) {
 	case release.StepSkipped:
 		mark, step.Detail = "-", strings.TrimSuffix("skipped: "+step.Detail, ": ")
 	}
-	return c, strings.TrimSpace(fmt.Sprintf("%s %-19s %s", mark, strings.Replace(step.ID, "/", " ", 1), step.Detail))
+	_, hook, _ := strings.Cut(step.ID, "/")
+	detail := strings.TrimPrefix(step.Detail, hook+": ")
+	return c, strings.TrimSpace(fmt.Sprintf("%s %-19s %s", mark, strings.Replace(step.ID, "/", " ", 1), detail))
 }
 
 // describe is a cause in one line, with where and how often it was seen.

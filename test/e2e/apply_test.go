@@ -1,0 +1,214 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/release"
+)
+
+func (w world) scale(manager string, replicas int) {
+	_, err := w.client(w.ref(web)).Patch(background, "web", types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas), meta.PatchOptions{FieldManager: manager}, "scale")
+	require.NoError(w.t, err)
+}
+
+func TestA1AllThatWouldFailIsFoundTogetherBeforeAnyHook(t *testing.T) {
+	w := newWorld(t)
+	w.installShop("--set", "extras=false")
+	w.apply(configMap("banner"))
+	w.deploy(shop, "--set", "web.selector=new").exits(1, "Deployment/web", "spec.selector", "--replace-object Deployment/web", "ConfigMap/banner", "--take-ownership")
+	require.Equal(t, 1, w.ran("migrations"))
+	w.deploy(shop, "--set", "web.selector=new,extras=false", "--no-preflight").exits(3, "immutable")
+	w.belay("retry", "shop", "--replace-object", "Deployment/web").exits(0)
+}
+
+func TestA2A8WhoOwnsTheReplicaCount(t *testing.T) {
+	w := newWorld(t)
+	source := func(spec string) string { return w.yaml(workload("Deployment", "web", "", spec, "image: app")) }
+	w.deploy(source("replicas: 3")).exits(0)
+	w.deploy(source("")).exits(0)
+	require.EqualValues(t, 3, w.spec(web)["replicas"], "the chart stopped setting it")
+	w.scale("kube-controller-manager", 4)
+	w.deploy(source("replicas: 2")).exits(0)
+	require.EqualValues(t, 4, w.spec(web)["replicas"], "an autoscaler owns it")
+	w.scale("kubectl", 1)
+	w.deploy(source("replicas: 2")).exits(1, ".spec.replicas is owned by kubectl", "--force-conflicts")
+	w.deploy(source("replicas: 2"), "--force-conflicts").exits(0)
+	require.EqualValues(t, 2, w.spec(web)["replicas"])
+}
+
+func TestA3ACRDAndItsResourcesWorkTheFirstTime(t *testing.T) {
+	t.Parallel()
+	t.Run("crds folder", func(t *testing.T) {
+		w := newWorld(t)
+		template := `{{ if .Capabilities.APIVersions.Has "NS.test/v1/Widget" }}` + widget + `{{ end }}`
+		w.deploy(w.chart(template, "crds/w.yaml", crd(anySchema))).exits(0)
+		require.NotNil(t, w.get("NS.test/v1/Widget/one"))
+		w.deploy(w.chart(template, "crds/w.yaml", crd(anySchema+", deprecated: true"))).exits(0, "1 CRD applied")
+		w.deploy(w.chart(configMap("a"), "crds/w.yaml", strings.Replace(crd(anySchema), "name: v1", "name: v2", 1))).exits(0, "drops version v1")
+		w.belay("uninstall", "shop", "--yes").exits(0)
+		require.NotNil(t, w.get("apiextensions.k8s.io/v1/CustomResourceDefinition/widgets.NS.test"))
+	})
+	t.Run("templates", func(t *testing.T) {
+		w := newWorld(t)
+		w.deploy(w.yaml(widget)).exits(1, "does not serve the kind Widget")
+		w.deploy(w.yaml(widget, crd(anySchema))).exits(0)
+		w.belay("uninstall", "shop").exits(3, "destroys data")
+		w.belay("approve", "shop").exits(0, "uninstalled")
+		require.Nil(t, w.get("apiextensions.k8s.io/v1/CustomResourceDefinition/widgets.NS.test"))
+	})
+}
+
+func TestA4AnObjectThatMovesToAnotherAPIVersionIsTheSameObject(t *testing.T) {
+	w := newWorld(t)
+	versions := func(served bool) string {
+		return crd(fmt.Sprintf("%s}, {name: v0, served: %t, storage: false, %[1]s", anySchema, served))
+	}
+	w.apply(versions(true))
+	w.client(w.ref("NS.test/v0/Widget/one"))
+	old := strings.Replace(widget, "/v1", "/v0", 1)
+	w.deploy(w.yaml(old, strings.Replace(old, "one", "two", 1))).exits(0)
+	uid := w.get("NS.test/v1/Widget/one").GetUID()
+	w.apply(versions(false))
+	w.until(func() bool {
+		catalog, _ := w.cluster().Discover(background)
+		_, served := catalog.Find(w.ref("NS.test/v0/Widget/one"))
+		return !served
+	})
+	w.deploy(w.yaml(widget)).exits(0)
+	require.Equal(t, uid, w.get("NS.test/v1/Widget/one").GetUID())
+	require.Nil(t, w.get("NS.test/v1/Widget/two"))
+}
+
+func TestA5DataGoesOnlyAfterApproval(t *testing.T) {
+	w := newWorld(t)
+	const claim = "v1/PersistentVolumeClaim/uploads"
+	w.installShop()
+	w.deploy(shop, "--set", "extras=false").exits(3, "PersistentVolumeClaim/uploads")
+	require.Equal(t, release.AwaitingApproval, w.status().Phase)
+	w.belay("skip", "shop").exits(0, "kept")
+	require.NotNil(t, w.get(claim))
+	require.Nil(t, w.get("v1/ConfigMap/banner"))
+
+	w.installShop("--set", "extras=true")
+	w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: banner, annotations: {helm.sh/resource-policy: keep}}}")
+	w.deploy(shop, "--set", "extras=false").exits(3)
+	w.belay("approve", "shop").exits(0)
+	require.Nil(t, w.get(claim))
+	require.NotNil(t, w.get("v1/ConfigMap/banner"))
+}
+
+func TestA9ARepeatedVariableOrPortWorksWithAWarning(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.chart(deployment("web", "image: app, env: [{name: A, value: first}, {name: A, value: last}], ports: [{containerPort: 80}, {containerPort: 80}]"))).
+		exits(0, "env A twice", "port 80/TCP twice")
+	require.Contains(t, fmt.Sprint(w.spec(web)), "env:[map[name:A value:last]]")
+}
+
+func TestA10HelmAndBelayTakeTurns(t *testing.T) {
+	t.Parallel()
+	for _, first := range []string{"--server-side=false", "--server-side=true", "flux"} {
+		t.Run(first, func(t *testing.T) {
+			w := newWorld(t)
+			chart := w.chart(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {{ toJson .Values.data }} }
+---
+` + job("check", "helm.sh/hook: test, helm.sh/hook-delete-policy: hook-succeeded", "", "Never", "true"))
+			if first == "flux" {
+				w.applyAs("helm-controller", "", `{apiVersion: v1, kind: ConfigMap, data: {old: x, both: x}, metadata: {name: a, labels: {app.kubernetes.io/managed-by: Helm},
+  annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: NS}}}`)
+			} else {
+				w.helm("install", "shop", chart, "--set", "data.old=x,data.both=x", first).exits(0)
+			}
+			w.deploy(chart, "--set", "data.both=y").exits(0)
+			require.Equal(t, map[string]any{"both": "y"}, manifest.Map(w.get("v1/ConfigMap/a").Object, "data"))
+			w.helm("get", "values", "shop").exits(0, "both: \"y\"")
+			w.helm("upgrade", "shop", chart, "--set", "data.both=z").exits(0)
+			w.helm("test", "shop").exits(0)
+			w.helm("rollback", "shop").exits(0)
+			w.belay("status", "shop").exits(0, "deployed")
+			w.belay("uninstall", "shop").exits(0)
+			require.Empty(t, w.secretNames())
+			require.Nil(t, w.get("v1/ConfigMap/a"))
+		})
+	}
+}
+
+func TestA11AnotherOwnersObjectIsRefusedUnlessTaken(t *testing.T) {
+	w := newWorld(t)
+	source := w.yaml(configMap("a"), configMap("b"), configMap("c"), configMap("d"))
+	w.belay("install", "other", w.yaml(configMap("a"))).exits(0)
+	w.apply(configMap("b"))
+	w.deploy(source).exits(1, "belongs to the release "+w.namespace+"/other", "belongs to no release")
+	w.deploy(source, "--take-ownership").exits(0)
+	w.belay("uninstall", "other").exits(0)
+	require.NotNil(t, w.get("v1/ConfigMap/a"))
+}
+
+func TestS5ARecordThatWouldNotFitNamesItsLargestFiles(t *testing.T) {
+	w := newWorld(t)
+	var noise strings.Builder
+	for noise.Len() < 1500<<10 {
+		noise.WriteString(rand.Text())
+	}
+	w.deploy(w.chart(configMap("a"), "files/huge.bin", noise.String())).exits(1, "files/huge.bin", ".helmignore")
+}
+
+func TestS6SecretsAreMaskedEverywhere(t *testing.T) {
+	w := newWorld(t)
+	const before, after = "correct-horse-battery", "tr0ub4dor-and-three"
+	w.installShop()
+	leak := []string{"--set", "password=" + after + ",web.script=echo " + after + "; printf %s " + after + " | base64; exit 1", "--settle=2s"}
+	seen := w.belay(append([]string{"plan", "shop", shop}, leak...)...).exits(0, "(after)").said() +
+		w.deploy(shop, "--set", "password="+after+",web.selector="+after+"!").exits(1, "***").said() +
+		w.deploy(w.chart(`{{ fail .Values.token }}`), "--set", "token="+after).exits(1, "***").said() +
+		w.deploy(shop, leak...).exits(3, "│ ***").said() + w.belay("status", "shop", "-o", "json").exits(0).said() + w.history()
+	for _, secret := range []string{before, after} {
+		require.NotContains(t, seen, secret)
+		require.NotContains(t, seen, base64.StdEncoding.EncodeToString([]byte(secret)))
+	}
+}
+
+func TestPlanShowsTheDiffAndWritesNothing(t *testing.T) {
+	var writes atomic.Int32
+	w := newWorld(t)
+	watched := w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if cluster.ServeHTTP(w, r); isWrite(r) {
+			writes.Add(1)
+		}
+	})
+	watched.belay("plan", "shop", shop, "-n", w.namespace+"-new", "--create-namespace").exits(0, "create Deployment/web")
+	w.installShop()
+	watched.belay("plan", "shop", shop, "--detailed-exitcode").exits(0)
+	watched.belay("plan", "shop", shop, "--detailed-exitcode", "--set", "web.replicas=3", "--color=always").exits(2, "\x1b[32m  +  replicas: 3", "pre-upgrade/Job/migrate")
+	plan := decode[release.Plan](watched.belay("upgrade", "shop", shop, "--dry-run", "--set", "extras=false", "-o", "json").exits(0))
+	require.Len(t, plan.Changes, 2)
+	require.Zero(t, writes.Load())
+}
+
+func TestWithALateDependencyOnlyWhatDependsOnItWaits(t *testing.T) {
+	w := newWorld(t)
+	after := func(name, target string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", annotations: {config.kubernetes.io/depends-on: " + target + "}}}"
+	}
+	w.deploy(w.yaml(after("a", "/namespaces/NS/ConfigMap/b"), after("b", "/namespaces/NS/ConfigMap/a"))).exits(1, "ConfigMap/a → ConfigMap/b → ConfigMap/a")
+	w.deploy(w.yaml(after("a", "/namespaces/NS/ConfigMap/nobody"))).exits(1, "ConfigMap/nobody, which is not in the release")
+
+	w.deploy(w.yaml(deployment("db", runs("sleep 600")+", env: [{name: T, valueFrom: {secretKeyRef: {name: late, key: token}}}]"), deployment("cache", "image: app"),
+		after("needs-db", "apps/namespaces/NS/Deployment/db"), after("needs-cache", "apps/namespaces/NS/Deployment/cache"), after("indirectly", "/namespaces/NS/ConfigMap/needs-db"))).exits(3)
+	require.NotNil(t, w.get("v1/ConfigMap/needs-cache"))
+	require.Nil(t, w.get("v1/ConfigMap/needs-db"))
+	require.Nil(t, w.get("v1/ConfigMap/indirectly"))
+	w.createLateSecret()
+	w.belay("retry", "shop", "--grace=1m").exits(0)
+	require.NotNil(t, w.get("v1/ConfigMap/indirectly"))
+}

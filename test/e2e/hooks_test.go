@@ -1,0 +1,124 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const count = "echo >>$LAB/NS.migrations"
+
+func TestH1AFailedHookStaysUntilTheHoldIsAnswered(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(shop, "--set", "migration.script=echo no such column; exit 1").exits(3)
+	require.NotNil(t, w.get(migrate))
+	w.belay("retry", "shop").exits(3, "no such column")
+	require.Equal(t, 2, w.ran("migrations"))
+	w.belay("abort", "shop").exits(0)
+	require.Nil(t, w.get(migrate))
+	w.belay("status", "shop").exits(0, "no such column", "aborted")
+	w.belay("watch", "shop").exits(4)
+}
+
+func TestH2S1AfterAKillTheSameJobIsFoundAgain(t *testing.T) {
+	t.Parallel()
+	for name, resumer := range map[string]func(world) world{"here": func(w world) world { return w }, "elsewhere": world.elsewhere} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t).elsewhere()
+			gate, open := w.gated()
+			run := w.deploy(shop, gate)
+			w.awaitMigrations(1)
+			w.killEngine()
+			run.exits(1, "lost contact")
+			other := resumer(w)
+			w.until(func() bool { return other.status().OwnerLost })
+			other.deploy(shop).exits(1, "owner is lost")
+			run = other.belay("retry", "shop").says("Job/migrate")
+			open()
+			run.exits(0)
+			w.belay("engine", "start").exits(0) // the first owner comes back, and must find that it has lost
+			w.until(func() bool {
+				events := w.events(w.workflowID())
+				return events[len(events)-1].GetEventType().String()[:17] == "WorkflowExecution"
+			})
+			require.Equal(t, []int{1, 1}, []int{w.ran("migrations"), w.ran("announcements")})
+			require.Equal(t, []string{"deployed"}, w.helmHistory())
+		})
+	}
+}
+
+func TestH3AnEarlierRevisionsJobIsNeverMistakenForThisOne(t *testing.T) {
+	w := newWorld(t)
+	hook := func(policy, script string) string {
+		return w.yaml(configMap("a"), job("migrate", "helm.sh/hook: 'pre-install,pre-upgrade'"+policy, "backoffLimit: 0", "Never", count+script))
+	}
+	w.deploy(hook("", "")).exits(0)
+	w.deploy(hook("", "; exit 1")).exits(3, "Job failed")
+	w.deploy(hook(", helm.sh/hook-delete-policy: hook-succeeded", ""), "--supersede").exits(3, "--replace-object Job/migrate")
+	w.belay("retry", "shop", "--replace-object", "Job/migrate").exits(0)
+	require.Equal(t, 3, w.ran("migrations"))
+}
+
+func TestH4AHookThatVanishes(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.yaml(configMap("a"), job("migrate", "helm.sh/hook: pre-install", "ttlSecondsAfterFinished: 0", "Never", count))).exits(0)
+	w.until(func() bool { return w.get(migrate) == nil }, "for the TTL, which was withheld, to act")
+
+	gate, _ := w.gated()
+	run := w.deploy(shop, gate)
+	w.awaitMigrations(2)
+	w.delete(migrate)
+	run.exits(3, "outcome unknown")
+	w.belay("skip", "shop").exits(0)
+	require.Equal(t, 2, w.ran("migrations"))
+}
+
+func TestH5EarlierHooksStayForTheRetry(t *testing.T) {
+	w := newWorld(t)
+	const policy = "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: 'hook-succeeded'"
+	w.deploy(w.yaml(configMap("a"), "{apiVersion: v1, kind: ServiceAccount, metadata: {name: z, annotations: {helm.sh/hook-weight: '-1', "+policy+"}}}",
+		strings.Replace(job("migrate", policy, "backoffLimit: 0", "Never", "test -e $LAB/NS.gate"), "containers:", "serviceAccountName: z, containers:", 1))).exits(3)
+	require.NotNil(t, w.get("v1/ServiceAccount/z"))
+	_, open := w.gated()
+	open()
+	w.belay("retry", "shop").exits(0)
+	require.Nil(t, w.get("v1/ServiceAccount/z"))
+}
+
+func TestH6LogsAreCaughtBeforeKubernetesDeletesThePod(t *testing.T) {
+	w := newWorld(t)
+	w.belay("install", "shop", w.yaml(job("migrate", "helm.sh/hook: pre-install", "backoffLimit: 2", "OnFailure", "echo lock timeout; exit 1"))).
+		exits(3, "BackoffLimitExceeded", "│ lock timeout")
+}
+
+func TestH7ARunningMigrationOfAnAbortedRunIsWaitedFor(t *testing.T) {
+	w := newWorld(t)
+	gate, open := w.gated()
+	run := w.deploy(shop, gate)
+	w.awaitMigrations(1)
+	first := w.get(migrate).GetUID()
+	w.belay("abort", "shop").exits(0)
+	run.exits(4)
+	run = w.deploy(shop).says("earlier run")
+	require.Equal(t, first, w.get(migrate).GetUID())
+	open()
+	run.exits(0)
+	require.Equal(t, 2, w.ran("migrations"))
+}
+
+func TestAFixThatChangesAFinishedHookNeedsAChoice(t *testing.T) {
+	t.Parallel()
+	for choice, migrations := range map[string]int{"--keep-hooks": 2, "--rerun-hooks": 3} {
+		t.Run(choice, func(t *testing.T) {
+			w := newWorld(t)
+			w.holdShop()
+			hold := w.status().Hold.ID
+			w.belay("fix", "shop", "--set", "web.replicas=many").exits(1, "not applied")
+			w.belay("fix", "shop", "--set", "web.envSecret=,migration.schema=2").exits(1, "--rerun-hooks")
+			require.Equal(t, hold, w.status().Hold.ID)
+			w.belay("fix", "shop", "--set", "web.envSecret=,migration.schema=2", choice).exits(0, "revision 2")
+			require.Equal(t, migrations, w.ran("migrations"))
+		})
+	}
+}

@@ -1,0 +1,71 @@
+// Package e2e tests the built belay program against a real API server. A test's name starts with its case in docs/cases.md.
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/belay/belay/test/cluster"
+	"github.com/belay/belay/test/cluster/node"
+)
+
+// All tests share one program, one cluster and, unless they harm it, one engine.
+var (
+	lab                       *cluster.Cluster
+	belayProgram, helmProgram string
+	scratch, shop             string
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "node" {
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		defer stop()
+		node.Run(ctx, os.Args[2])
+		return
+	}
+	code, err := runAll(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code) //nolint:gocritic // nothing is deferred on this path
+}
+
+func runAll(m *testing.M) (code int, err error) {
+	ctx := context.Background()
+	if scratch, err = os.MkdirTemp("", "belay-e2e-"); err != nil {
+		return 0, err
+	}
+	if shop, err = filepath.Abs("../charts/shop"); err != nil {
+		return 0, err
+	}
+	belayProgram = filepath.Join(scratch, "belay")
+	if output, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", belayProgram, "../../cmd/belay").CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("building belay: %w\n%s", err, output)
+	}
+	if helmProgram, err = cluster.Tool(ctx, "helm"); err != nil {
+		return 0, err
+	}
+	if lab, err = cluster.Start(ctx, filepath.Join(scratch, "lab"), os.Args[0], "node"); err != nil {
+		return 0, err
+	}
+	code = m.Run()
+	stopEngine(filepath.Join(scratch, "home"))
+	if lab.Stop(); code != 0 {
+		fmt.Println("the logs are in", scratch)
+		return code, os.Remove(belayProgram)
+	}
+	return code, os.RemoveAll(scratch)
+}
+
+func stopEngine(home string) {
+	stop := exec.Command(belayProgram, "engine", "stop")
+	stop.Env = append(os.Environ(), "BELAY_HOME="+home)
+	_ = stop.Run() // an engine whose folder is deleted exits by itself
+}

@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/stretchr/testify/require"
+	authentication "k8s.io/api/authentication/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/belay/belay/internal/apply"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/object"
+)
+
+var (
+	background = context.Background()
+	admin      = sync.OnceValues(func() (*kube.Cluster, error) { return kube.Connect(lab.Config) })
+)
+
+func (w world) cluster() *kube.Cluster {
+	cluster, err := admin()
+	require.NoError(w.t, err)
+	return cluster
+}
+
+// ref reads "apps/v1/Deployment/web".
+func (w world) ref(path string) object.Ref {
+	parts := strings.Split(strings.ReplaceAll(path, "NS", w.namespace), "/")
+	n := len(parts)
+	return object.Ref{APIVersion: strings.Join(parts[:n-2], "/"), Kind: parts[n-2], Namespace: w.namespace, Name: parts[n-1]}
+}
+
+func (w world) client(ref object.Ref) (client dynamic.ResourceInterface) {
+	w.t.Helper()
+	w.until(func() bool { client, _ = w.cluster().For(background, ref); return client != nil }, "for the kind %s", ref.Kind)
+	return client
+}
+
+// apply writes objects as someone other than Belay would.
+func (w world) apply(documents ...string) { w.t.Helper(); w.applyAs("someone", "", documents...) }
+
+func (w world) applyAs(manager, subresource string, documents ...string) {
+	w.t.Helper()
+	parsed, err := manifest.Parse(manifest.Split("test", strings.ReplaceAll(strings.Join(documents, "\n---\n"), "NS", w.namespace)))
+	require.NoError(w.t, err)
+	for _, o := range manifest.Objects(parsed) {
+		ref := manifest.RefOf(o)
+		if ref.Namespace == "" {
+			ref.Namespace = w.namespace
+		}
+		_, err := w.client(ref).Apply(background, ref.Name, o, meta.ApplyOptions{FieldManager: manager, Force: true}, strings.Fields(subresource)...)
+		require.NoError(w.t, err)
+	}
+}
+
+// get returns nil for an object that is not there, or is being deleted.
+func (w world) get(path string) manifest.Object {
+	w.t.Helper()
+	live, err := apply.Get(background, w.cluster(), w.ref(path))
+	if require.NoError(w.t, err); live == nil || live.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return live
+}
+
+func (w world) spec(path string) map[string]any { return manifest.Map(w.get(path).Object, "spec") }
+
+func (w world) delete(path string) {
+	w.t.Helper()
+	require.NoError(w.t, kube.Gone(w.client(w.ref(path)).Delete(background, w.ref(path).Name, meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)})))
+}
+
+func (w world) secretNames() (names []string) {
+	heads, err := w.cluster().SecretHeads(background, w.namespace, "")
+	require.NoError(w.t, err)
+	for _, head := range heads {
+		names = append(names, head.Name)
+	}
+	return names
+}
+
+// quieten ends a finished test's pods, whose probes and crash loops would take the other tests' time.
+func (w world) quieten() {
+	options, all := meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)}, meta.ListOptions{}
+	_ = lab.Client.AppsV1().Deployments(w.namespace).DeleteCollection(background, options, all)
+	_ = lab.Client.AppsV1().StatefulSets(w.namespace).DeleteCollection(background, options, all)
+	_ = lab.Client.BatchV1().Jobs(w.namespace).DeleteCollection(background, options, all)
+}
+
+// as is the world of a service account whose only rights are the rules, in this namespace.
+func (w world) as(rules string) world {
+	w.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}",
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: deployer}, rules: "+rules+"}",
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer},
+		  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deployer}, subjects: [{kind: ServiceAccount, name: deployer, namespace: NS}]}`)
+	return w.asUser(&api.AuthInfo{Token: w.token("deployer")})
+}
+
+func (w world) token(account string) string {
+	issued, err := lab.Client.CoreV1().ServiceAccounts(w.namespace).CreateToken(background, account, &authentication.TokenRequest{}, meta.CreateOptions{})
+	require.NoError(w.t, err)
+	return issued.Status.Token
+}
+
+func (w world) asUser(user *api.AuthInfo) world {
+	w.kubeconfig = w.t.TempDir() + "/kubeconfig"
+	require.NoError(w.t, lab.WriteKubeconfig(w.kubeconfig, lab.Config.Host, user))
+	return w
+}
+
+// The rest write small objects in YAML's flow style.
+
+func configMap(name string) string {
+	return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {a: b}}"
+}
+
+func runs(script string) string { return fmt.Sprintf("image: lab/sh, command: [sh, -c, %q]", script) }
+
+// workload takes fields for its metadata, its spec and its one container.
+func workload(kind, name, metadata, spec, container string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s, %s}, spec: {selector: {matchLabels: {app: %[2]s}},
+  template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: app, %[5]s}]}}, %[4]s}}`, kind, name, metadata, spec, container)
+}
+
+func deployment(name, container string) string {
+	return workload("Deployment", name, "", "", container)
+}
+
+func job(name, annotations, spec, restartPolicy, script string) string {
+	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {%s}},
+  spec: {template: {spec: {restartPolicy: %s, containers: [{name: app, %s}]}}, %s}}`, name, annotations, restartPolicy, runs(script), spec)
+}
+
+// crd defines Widget in a group of the test's own. version has fields for its first version.
+func crd(version string) string {
+	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.NS.test},
+  spec: {group: NS.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, ` + version + `}]}}`
+}
+
+const (
+	anySchema = "schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
+	widget    = "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: one}, spec: {size: 1}}"
+	web       = "apps/v1/Deployment/web"
+	migrate   = "batch/v1/Job/migrate"
+)

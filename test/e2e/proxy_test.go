@@ -1,0 +1,42 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// behind is the world of a user whose every request passes through meddle.
+func (w world) behind(meddle func(w http.ResponseWriter, r *http.Request, cluster http.Handler)) world {
+	target, err := url.Parse(lab.Config.Host)
+	require.NoError(w.t, err)
+	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0)}
+	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(lab.Config))
+	require.NoError(w.t, err)
+	pair, err := tls.LoadX509KeyPair(filepath.Join(lab.Dir, "tls.crt"), filepath.Join(lab.Dir, "tls.key"))
+	require.NoError(w.t, err)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, forward) }))
+	server.EnableHTTP2, server.TLS, server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{pair}}, forward.ErrorLog
+	server.StartTLS()
+	w.t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	w.kubeconfig = filepath.Join(w.t.TempDir(), "kubeconfig")
+	require.NoError(w.t, lab.WriteKubeconfig(w.kubeconfig, server.URL, &api.AuthInfo{Token: lab.Config.BearerToken}))
+	return w
+}
+
+// isWrite reports whether a request changes the cluster.
+func isWrite(r *http.Request) bool {
+	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && filepath.Base(r.URL.Path) != "selfsubjectreviews"
+}
+
+// hangUp breaks a request off with no reply.
+func hangUp() { panic(http.ErrAbortHandler) }

@@ -1,0 +1,204 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/release"
+)
+
+func TestR1R2R13OrdinaryFailuresNameTheirTrueCause(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ set, reason, shown, timeout string }{
+		"missing image":  {"web.image=lab/web:missing", "ImagePullBackOff", `image "lab/web:missing" was not found`, "3m"},
+		"pull secret":    {"web.image=private.lab/web:1,web.pullSecret=login", "ImagePullBackOff", `pull secret "login" is missing`, "3m"},
+		"crash":          {"web.script=echo boom; exit 1", "CrashLoopBackOff", "│ boom", "3m"},
+		"OOM kill":       {"web.script=exit 137,web.probe=false", "OOMKilled", "ran out of memory", "3m"},
+		"env Secret":     {"web.envSecret=late", "CreateContainerConfigError", `secret "late" not found`, "3m"},
+		"probe":          {"web.probe=echo db unreachable; exit 1", "Unhealthy", "db unreachable", "15s"},
+		"unschedulable":  {"web.cpu=9000", "Unschedulable", "Insufficient cpu", "15s"},
+		"hook, with log": {"migration.script=echo no such column; exit 1", "JobFailed", "│ no such column", "3m"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.installShop() // its healthy status must not pass for the upgrade's
+			w.deploy(shop, "--set", c.set, "--timeout", c.timeout, "--settle=2s").exits(3, c.shown)
+			w.quieten()
+			require.NoError(t, lab.Client.CoreV1().Events(w.namespace).DeleteCollection(background, meta.DeleteOptions{}, meta.ListOptions{}))
+			status := w.status()
+			require.Equal(t, c.reason, status.Cause.Reason)
+			require.NotEmpty(t, status.Events)
+			w.belay("status", "shop").exits(0, c.shown)
+		})
+	}
+}
+
+func TestR2AFailingInitContainerShowsItsLog(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.yaml(strings.Replace(deployment("web", "image: app"), "containers:", "initContainers: [{name: setup, "+runs("echo no schema; exit 3")+"}], containers:", 1))).
+		exits(3, `init container "setup" crashed with exit code 3`, "│ no schema")
+}
+
+func TestR3ALatePullSecretIsRetryingAndThenSuccess(t *testing.T) {
+	w := newWorld(t)
+	run := w.belay("install", "shop", shop, "--set", "web.image=private.lab/web:1,web.pullSecret=late").says("Retrying")
+	w.until(func() bool { return w.status().Phase == release.Retrying })
+	w.createLateSecret()
+	run.exits(0)
+	require.Empty(t, w.status().Decisions)
+}
+
+func TestR4WithNoPodTheOwnersEventsAreTheCause(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.yaml(strings.Replace(deployment("web", "image: app"), "containers:", "serviceAccountName: nobody, containers:", 1))).
+		exits(3, `serviceaccount "nobody" not found`, "FailedCreate")
+}
+
+func TestR5R6OnlyTheLateWorkloadIsNamedAndTheTimeoutIsASignal(t *testing.T) {
+	w := newWorld(t)
+	probed := func(says string) string {
+		return runs("sleep 600") + `, readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, "echo ` + says + `; exit 1"]}}`
+	}
+	w.apply(deployment("neighbour", probed("neighbour")))
+	w.deploy(w.yaml(deployment("web", probed("older"))), "--timeout=4s", "--on-timeout=continue").exits(5, "Deployment/web")
+	w.deploy(w.yaml(deployment("web", probed("newer")), deployment("fine", "image: app")), "--timeout=15s").exits(3)
+	status := w.status()
+	require.Equal(t, []string{"Deployment/web"}, status.Late)
+	var events string
+	for _, event := range status.Events {
+		events += event.Message
+	}
+	require.Contains(t, events, "newer")
+	require.NotContains(t, events, "older")
+	require.NotContains(t, events, "neighbour")
+	require.Contains(t, w.signals("timeout"), `"objects":["Deployment/web"]`)
+	require.Contains(t, w.signals("timeout"), "newer")
+	w.belay("skip", "shop").exits(0)
+}
+
+func TestR7ACrashLoopWaitsForItsDatabase(t *testing.T) {
+	w := newWorld(t)
+	up := "test -e $LAB/NS.gate"
+	run := w.deploy(w.yaml(deployment("app", runs(up+" && sleep 600")),
+		deployment("db", runs("sleep 600")+`, readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, "`+up+`"]}}`)))
+	run.says("crashed")
+	w.until(func() bool { cause := w.status().Cause; return cause != nil && cause.Attempts >= 3 })
+	_, open := w.gated()
+	open()
+	run.exits(0)
+}
+
+func TestR8AFailedJobOrPodPausesAtOnceWithItsLog(t *testing.T) {
+	w := newWorld(t)
+	w.belay("install", "shop", w.yaml(job("load", "", "backoffLimit: 0", "Never", "echo bad row; exit 1"))).exits(3, "Job/load", "│ bad row")
+	w.until(func() bool { return w.get("v1/ServiceAccount/default") != nil })
+	w.belay("install", "pod", w.yaml("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {restartPolicy: Never, containers: [{name: c, "+runs("echo oops; exit 1")+"}]}}")).
+		exits(3, "Pod/p", "│ oops")
+}
+
+func TestR9CustomResourcesAreWaitedForWhereTheirCRDPromisesAStatus(t *testing.T) {
+	t.Parallel()
+	const withStatus = "subresources: {status: {}}, "
+	for name, c := range map[string]struct{ version, annotations, ready string }{
+		"observedGeneration": {withStatus + "schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {status: {type: object, properties: {observedGeneration: {type: integer}}}}}}", "", "observedGeneration: 1"},
+		"Ready column":       {withStatus + anySchema + `, additionalPrinterColumns: [{name: R, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}]`, "", `conditions: [{type: Ready, status: "True"}]`},
+		"annotation":         {withStatus + anySchema, "belay.dev/ready-condition: Synced", `conditions: [{type: Synced, status: "True"}]`},
+		"turned off":         {anySchema, `belay.dev/ready-condition: Synced, belay.dev/wait: "false"`, ""},
+		"no promise":         {anySchema, "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.apply(crd(c.version))
+			w.client(w.ref("NS.test/v1/Widget/one"))
+			run := w.deploy(w.yaml(strings.Replace(widget, "name: one", "name: one, annotations: {"+c.annotations+"}", 1)), "--timeout=4s")
+			if c.ready != "" {
+				run.exits(3, "Widget/one")
+				w.applyAs("operator", "status", "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: one}, status: {"+c.ready+"}}")
+				run = w.belay("retry", "shop", "--timeout=1m")
+			}
+			run.exits(0)
+		})
+	}
+}
+
+func TestR10NoWaitForWhatCannotHappen(t *testing.T) {
+	w := newWorld(t)
+	w.apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: x/y, volumeBindingMode: WaitForFirstConsumer}")
+	source := func(image string) string {
+		return w.yaml("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, spec: {storageClassName: NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}",
+			job("later", "", "suspend: true", "Never", "true"), workload("Deployment", "paused", "", "paused: true", image), workload("Deployment", "zero", "", "replicas: 0", image),
+			workload("StatefulSet", "manual", "", "updateStrategy: {type: OnDelete}", image), workload("DaemonSet", "agent", "", "", image),
+			workload("StatefulSet", "canary", "", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", image))
+	}
+	w.deploy(source("image: app:1")).exits(0)
+	w.deploy(source("image: app:2")).exits(0, "WaitForFirstConsumer", "suspended", "is paused", "no replicas", "OnDelete", "partition")
+}
+
+func TestR11AStuckStatefulSetPodIsNamedAndDeletedOnRequest(t *testing.T) {
+	w := newWorld(t)
+	chart := w.chart(workload("StatefulSet", "db", "", "", `image: "{{ .Values.image }}"`))
+	w.deploy(chart, "--set", "image=db:missing").exits(3)
+	w.belay("fix", "shop", "--set", "image=db:1").exits(3, "blocks the rollout", "--delete-pod db-0")
+	w.belay("retry", "shop", "--delete-pod", "db-0").exits(0)
+}
+
+func TestR12S11AnAccountWithFewRightsInOneNamespace(t *testing.T) {
+	w := newWorld(t).as(`[{apiGroups: ["", apps, batch], verbs: [get, list, create, update, patch, delete],
+  resources: [secrets, configmaps, services, persistentvolumeclaims, deployments, replicasets, jobs, pods]}]`)
+	w.installShop()
+	w.deploy(shop, "--set", "web.script=echo boom; exit 1", "--settle=3s").exits(3, "crashed with exit code 1", "may not read events", "may not read logs")
+	w.belay("rollback", "shop", "--yes").exits(0)
+	w.deploy(w.yaml("{apiVersion: v1, kind: ServiceAccount, metadata: {name: x}}")).exits(1, "forbidden")
+	w.belay("uninstall", "shop", "--yes").exits(0)
+	require.Empty(t, w.secretNames())
+}
+
+func TestHostileLogsHarmNeitherTheTerminalNorTheHistory(t *testing.T) {
+	w := newWorld(t)
+	noise := `printf '\033[2J\033]0;title\007\377\376\000'; head -c 3000000 /dev/zero | tr '\0' x; echo; echo last words; exit 1`
+	said := w.deploy(shop, "--set-literal", "migration.script="+noise).exits(3, "last words").said()
+	require.NotContains(t, said, "\x1b")
+	require.Less(t, len(said), 20_000)
+	require.Less(t, len(w.history()), 200_000)
+	require.NotContains(t, w.history(), "last words")
+}
+
+func TestAnAPIServerInTroubleIsRetryingAndNeverAWrongVerdict(t *testing.T) {
+	var mode atomic.Value
+	mode.Store("")
+	w := newWorld(t).behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		switch mode.Load() {
+		case "down":
+			hangUp()
+		case "throttling":
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			ctx, drop := context.WithTimeout(r.Context(), 20*time.Second)
+			defer drop()
+			if r.URL.Query().Has("watch") {
+				time.AfterFunc(time.Second, drop)
+			}
+			cluster.ServeHTTP(w, r.WithContext(ctx))
+		}
+	})
+	gate, open := w.gated()
+	run := w.deploy(shop, gate, "--timeout=25s")
+	w.awaitMigrations(1)
+	mode.Store("throttling")
+	run.says("throttling")
+	mode.Store("down")
+	open()
+	run.exits(3, "cannot be reached", "known only to Temporal")
+	require.Equal(t, release.Paused, w.status().Phase)
+	mode.Store("")
+	w.belay("retry", "shop").exits(0)
+	require.Equal(t, 1, w.ran("migrations"))
+}

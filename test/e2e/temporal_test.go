@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+	history "go.temporal.io/api/history/v1"
+	"google.golang.org/protobuf/encoding/prototext"
+
+	"github.com/belay/belay/internal/link"
+	"github.com/belay/belay/test/cluster"
+)
+
+func (w world) temporal() *link.Conn {
+	engine := &link.Link{Settings: link.Settings{Home: w.home, Program: belayProgram}}
+	w.t.Cleanup(engine.Close)
+	conn, err := engine.Connect(background)
+	require.NoError(w.t, err)
+	return conn
+}
+
+func (w world) workflowID() string {
+	return fmt.Sprintf("belay/%s/%s/shop", strings.TrimPrefix(lab.Config.Host, "https://"), w.namespace)
+}
+
+func (w world) events(workflowID string) (events []*history.HistoryEvent) {
+	for pages := w.temporal().GetWorkflowHistory(background, workflowID, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); pages.HasNext(); {
+		event, err := pages.Next()
+		require.NoError(w.t, err)
+		events = append(events, event)
+	}
+	return events
+}
+
+// history is the run's whole history as text, payloads included.
+func (w world) history() string {
+	return prototext.Format(&history.History{Events: w.events(w.workflowID())})
+}
+
+// signals is the payloads of the run's signals of one name.
+func (w world) signals(name string) (payloads string) {
+	for _, event := range w.events(w.workflowID()) {
+		if signal := event.GetWorkflowExecutionSignaledEventAttributes(); signal.GetSignalName() == name {
+			payloads += string(signal.GetInput().GetPayloads()[0].GetData())
+		}
+	}
+	return payloads
+}
+
+// temporalCLI runs Temporal's own CLI with the exports of `belay engine env`.
+func (w world) temporalCLI(args ...string) *process {
+	program, err := cluster.Tool(background, "temporal")
+	require.NoError(w.t, err)
+	return w.spawn("sh", append([]string{"-c", `eval "$("$0" engine env)" && exec "$@"`, belayProgram, program}, args...)...)
+}
+
+func (w world) signal(name string, args ...string) {
+	w.t.Helper()
+	w.temporalCLI(append([]string{"workflow", "signal", "--workflow-id", w.workflowID(), "--name", name}, args...)...).exits(0)
+}
