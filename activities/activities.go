@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/host"
 	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/link"
@@ -30,6 +31,7 @@ type activities struct {
 	// What follows only saves requests: any worker can take any step without it.
 	journals *lru.Cache[string, *journal.Store]
 	bundles  *lru.Cache[string, *bundle.Rendered]
+	sources  *lru.Cache[string, *bundle.Source]
 	// attempts holds the step that is being done for each execution.
 	attempts sync.Map
 }
@@ -39,6 +41,7 @@ func Register(registry worker.ActivityRegistry, temporal *link.Conn, h host.Host
 	a := &activities{host: h, temporal: temporal}
 	a.journals, _ = lru.New[string, *journal.Store](256) // it fails only for a size below one
 	a.bundles, _ = lru.New[string, *bundle.Rendered](64)
+	a.sources, _ = lru.New[string, *bundle.Source](8)
 	for kind, do := range map[run.Kind]work{
 		run.KindClaim: (*session).claim, run.KindPrepare: (*session).prepare, run.ActivityFix: (*session).fix,
 		run.KindRecord: (*session).record, run.KindCRDs: (*session).crds,
@@ -54,4 +57,6 @@ func Register(registry worker.ActivityRegistry, temporal *link.Conn, h host.Host
 		}, activity.RegisterOptions{Name: string(kind)})
 	}
 	registry.RegisterActivityWithOptions(a.save, activity.RegisterOptions{Name: run.ActivitySave})
+	registry.RegisterActivityWithOptions(a.survey, activity.RegisterOptions{Name: fleet.ActivitySurvey})
+	registry.RegisterActivityWithOptions(a.visit, activity.RegisterOptions{Name: fleet.ActivityVisit})
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/prepare"
 	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/release"
 )
@@ -36,13 +35,15 @@ func (s *session) fix(ctx context.Context) (observe.Result, error) {
 	fix := &bundle.Input{Values: command.Values}
 	if command.Input != "" {
 		fix, err = s.input(ctx, command.Input)
-	} else if command.Source != nil {
-		fix.Source, err = source.Loader{RemoteOnly: true}.Load(ctx, *command.Source)
 	}
 	if err != nil {
 		return observe.Result{}, err
 	}
-	input.Source, input.Fixes = cmp.Or(fix.Source, input.Source), append(input.Fixes, fix.Values)
+	if command.Whole {
+		input = fix
+	} else {
+		input.Source, input.Fixes = cmp.Or(fix.Source, input.Source), slices.Concat(input.Fixes, []release.Values{fix.Values}, fix.Fixes)
+	}
 	packed, err := bundle.Pack(input)
 	if err == nil {
 		err = s.bundleStore().Put(ctx, packed)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/drive"
 	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/rollout"
 	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
@@ -15,6 +16,8 @@ import (
 var (
 	// ErrNotFound means that there is no such release.
 	ErrNotFound = journal.ErrNoRelease
+	// ErrNoFleet means that nothing is known of a fleet of that name.
+	ErrNoFleet = rollout.ErrNoFleet
 	// ErrLostContact means that the cluster or Temporal did not answer. A run may be going on all the same.
 	ErrLostContact = drive.ErrLostContact
 )

@@ -19,6 +19,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"k8s.io/client-go/rest"
 
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/link"
 	"github.com/belay/belay/internal/run"
@@ -100,6 +101,8 @@ func (h *workerHost) Link(state run.State) string {
 	}
 	return strings.TrimSuffix(h.config.UIURL, "/") + "/namespaces/" + url.PathEscape(h.conn.Namespace) + "/workflows/" + url.PathEscape(state.Claim.WorkflowID)
 }
+
+func (*workerHost) Home() home.Home { return "" }
 
 func (h *workerHost) Webhook() release.Webhook { return h.config.Notify }
 

@@ -24,12 +24,17 @@ type decision struct {
 
 var errLost = errors.New("another execution has taken the run over")
 
+// signalled lists the decisions that are also signals.
+func signalled() []release.Action {
+	return []release.Action{
+		release.ActionRetry, release.ActionSkip, release.ActionFix, release.ActionApprove, release.ActionPause, release.ActionAbort, release.ActionRollback,
+	}
+}
+
 // listenToPeople sets up both ways in: an update for the SDK, which wants an answer, and signals for the web UI.
 func (e *execution) listenToPeople(ctx workflow.Context) error {
 	signals := workflow.NewSelector(ctx)
-	for _, action := range []release.Action{
-		release.ActionRetry, release.ActionSkip, release.ActionFix, release.ActionApprove, release.ActionPause, release.ActionAbort, release.ActionRollback,
-	} {
+	for _, action := range signalled() {
 		signals.AddReceive(workflow.GetSignalChannel(ctx, string(action)), func(channel workflow.ReceiveChannel, _ bool) {
 			command := run.Command{Action: action}
 			if err := receiveJSON(ctx, channel, &command.Answer); err != nil {

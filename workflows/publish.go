@@ -117,7 +117,7 @@ func (e *execution) show(ctx workflow.Context) {
 // tellFleet reports a change of phase, so that a fleet never polls its members.
 func (e *execution) tellFleet(ctx workflow.Context) {
 	report := e.state.Report()
-	gist := func(r run.Report) string { return fmt.Sprint(r.Phase, r.Fixes) }
+	gist := func(r run.Report) string { return fmt.Sprint(r.Phase, r.Hold, r.File, r.Fixes) }
 	if e.state.Fleet != nil && e.state.Fleet.Watcher != "" && !e.lost && gist(report) != gist(e.reported) {
 		e.reported = report
 		_ = workflow.SignalExternalWorkflow(ctx, e.state.Fleet.Watcher, "", run.SignalMember, report).Get(ctx, nil) // the fleet may have ended

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/release"
 )
@@ -23,6 +24,7 @@ type registry interface {
 // Register adds the workflows to a worker.
 func Register(registry registry) {
 	registry.RegisterWorkflowWithOptions(releaseWorkflow, workflow.RegisterOptions{Name: run.Workflow})
+	registry.RegisterWorkflowWithOptions(fleetWorkflow, workflow.RegisterOptions{Name: fleet.Workflow})
 }
 
 // releaseWorkflow is one execution of a run: an install, an upgrade, a rollback or an uninstall. It walks the plan,

@@ -5,6 +5,7 @@ package bundle
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/object"
@@ -106,4 +107,17 @@ func (r *Rendered) Blocked(late []object.Ref) map[int]bool {
 		}
 	}
 	return blocked
+}
+
+// Pin is a digest of the source's content, whatever folder or archive it came from.
+func (s *Source) Pin() string {
+	var sums []string
+	for _, file := range s.Files {
+		if !s.Chart { // the names are paths and line numbers
+			file.Name = ""
+		}
+		sums = append(sums, file.Name+" "+digest(file.Data))
+	}
+	slices.Sort(sums)
+	return digest([]byte(strings.Join(sums, "\n")))
 }

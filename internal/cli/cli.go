@@ -62,6 +62,11 @@ type signalled struct{ os.Signal }
 
 func (s signalled) Error() string { return "stopped by the signal " + s.String() }
 
+// byPerson tells Ctrl-C on a terminal from a cancelled pipeline.
+func (s signalled) byPerson() bool {
+	return s.Signal == os.Interrupt && (isTerminal(os.Stdin) || isTerminal(os.Stderr))
+}
+
 // Main runs the command line, and returns the exit code.
 func Main(runEngine RunEngine) int {
 	ctx, stop := context.WithCancelCause(context.Background())
@@ -116,7 +121,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan found changes, 3 held
 	group("Release", a.install(), a.upgrade(), a.plan(), a.rollback(), a.uninstall())
 	group("Look", a.status(), a.watch(), a.history(), a.list(), a.ui())
 	group("Decide", append(a.decisions(), a.fix())...)
-	group("Operate", a.engine(), a.worker())
+	group("Operate", a.fleet(), a.engine(), a.worker())
 	root.AddCommand(a.version(), postRender())
 	return root
 }

@@ -26,21 +26,28 @@ type deciding struct {
 	postRendererArgs []string
 }
 
-func (d *deciding) define(f *pflag.FlagSet) {
+// defineShared defines the flags that mean the same for one run and for a fleet.
+func (d *deciding) defineShared(f *pflag.FlagSet) {
 	f.StringVar(&d.answer.Reason, "reason", "", "why, for the record")
 	if d.action != release.ActionPause && d.action != release.ActionAbort {
 		limitFlags(f, &d.answer.Limits)
 	}
-	switch d.action {
-	case release.ActionRetry:
+	if d.action == release.ActionRetry || d.action == release.ActionFix {
 		repairFlags(f, &d.answer.ForceConflicts, &d.answer.ReplaceObjects)
-		f.StringSliceVar(&d.answer.DeletePods, "delete-pod", nil, "delete the pod of this `name`, which blocks a rollout")
-	case release.ActionFix:
-		repairFlags(f, &d.answer.ForceConflicts, &d.answer.ReplaceObjects)
+	}
+	if d.action == release.ActionFix {
 		valueFlags(f, &d.values)
-		d.source.define(f)
 		f.BoolVar(&d.rerun, "rerun-hooks", false, "run again the finished hooks that the fix changes")
 		f.BoolVar(&d.keep, "keep-hooks", false, "leave finished hooks finished, even those that the fix changes")
+	}
+}
+
+func (d *deciding) define(f *pflag.FlagSet) {
+	switch d.defineShared(f); d.action {
+	case release.ActionRetry:
+		f.StringSliceVar(&d.answer.DeletePods, "delete-pod", nil, "delete the pod of this `name`, which blocks a rollout")
+	case release.ActionFix:
+		d.source.define(f)
 		f.StringArrayVar(&d.postRendererArgs, "post-renderer-args", nil, "an argument for the run's post-renderer")
 	}
 }

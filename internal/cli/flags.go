@@ -142,10 +142,16 @@ type sourceFlags struct {
 }
 
 func (s *sourceFlags) define(f *pflag.FlagSet) {
-	user, _ := os.UserHomeDir() // only --verify needs it
 	f.StringVar(&s.Version, "version", "", "the chart's version, or a constraint")
 	f.BoolVar(&s.devel, "devel", false, "take pre-release versions too")
 	f.StringVar(&s.Repo, "repo", "", "the URL of the chart's repository")
+	f.BoolVar(&s.PlainHTTP, "plain-http", false, "reach an OCI registry without TLS")
+	s.defineAccess(f)
+}
+
+// defineAccess defines the flags that a fleet file has no keys for.
+func (s *sourceFlags) defineAccess(f *pflag.FlagSet) {
+	user, _ := os.UserHomeDir() // only --verify needs it
 	f.StringVar(&s.Fetch.Username, "username", "", "the repository's user")
 	f.StringVar(&s.Fetch.Password, "password", "", "the repository's password")
 	f.BoolVar(&s.Fetch.PassCredentials, "pass-credentials", false, "send them to every domain")
@@ -154,7 +160,6 @@ func (s *sourceFlags) define(f *pflag.FlagSet) {
 	f.StringVar(&s.Fetch.CertFile, "cert-file", "", "a client certificate for the repository")
 	f.StringVar(&s.Fetch.KeyFile, "key-file", "", "that certificate's key")
 	f.BoolVar(&s.Fetch.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false, "do not verify the repository's certificate")
-	f.BoolVar(&s.PlainHTTP, "plain-http", false, "reach an OCI registry without TLS")
 	f.BoolVar(&s.Fetch.Verify, "verify", false, "verify the chart's signature")
 	f.StringVar(&s.Fetch.Keyring, "keyring", "", "the keys for --verify (default ~/.gnupg/pubring.gpg)")
 	s.Fetch.Keyring = filepath.Join(cmp.Or(os.Getenv("GNUPGHOME"), filepath.Join(user, ".gnupg")), "pubring.gpg")

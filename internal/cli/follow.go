@@ -111,7 +111,7 @@ func exitFor(status release.Status) error {
 
 // leave ends a command that got a signal. A person's Ctrl-C only detaches; a cancelled pipeline pauses the run, since nobody is left to watch it.
 func (a *app) leave(ctx context.Context, client *starter.Client, name string, stop signalled, o following) error {
-	if o.onlooker || stop.Signal == os.Interrupt && (isTerminal(os.Stdin) || isTerminal(os.Stderr)) {
+	if o.onlooker || stop.byPerson() {
 		fmt.Fprintf(os.Stderr, "\nDetached; the run goes on. To come back: belay watch %s -n %s%s\n", name, a.namespace, a.reach())
 		return exitRefused
 	}

@@ -33,6 +33,19 @@ func (a *app) ask(ctx context.Context, question string) string {
 	}
 }
 
+// confirm asks before a rollback.
+func (a *app) confirm(ctx context.Context, question string, yes bool) error {
+	switch {
+	case yes:
+		return nil
+	case !interactive():
+		return errors.New("a rollback needs a person's word, and there is no terminal to ask on; add --yes")
+	case !strings.HasPrefix(strings.ToLower(a.ask(ctx, question+" [y/N] ")), "y"):
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
 // prompt offers a hold's choices, each with the flags of its command. It returns the run to follow, or nil and the exit.
 func (a *app) prompt(ctx context.Context, client *starter.Client, status release.Status) (*starter.Run, error) {
 	for {

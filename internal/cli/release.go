@@ -196,15 +196,7 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 			fmt.Fprintf(os.Stderr, "These workloads have started in a newer version, and may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
 		}
 	}
-	switch {
-	case yes:
-		return nil
-	case !interactive():
-		return errors.New("a rollback needs a person's word, and there is no terminal to ask on; add --yes")
-	case !strings.HasPrefix(strings.ToLower(a.ask(ctx, "Roll "+spec.Release+" back? [y/N] ")), "y"):
-		return errors.New("nothing was changed")
-	}
-	return nil
+	return a.confirm(ctx, "Roll "+spec.Release+" back?", yes)
 }
 
 func (a *app) uninstall() *cobra.Command {

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/link"
@@ -61,7 +62,9 @@ type Order struct {
 	Spec release.Spec
 	// Input is nil for a rollback and an uninstall.
 	Input *bundle.Input
+	// Fleet and Fixes are set for a member of a fleet.
 	Fleet *run.Membership
+	Fixes []fleet.Fix
 	// By is who starts it. If it is empty, the cluster is asked.
 	By string
 }
@@ -105,7 +108,7 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 	state.Input, state.Fleet = packed.Digest, order.Fleet
 	var opened *journal.Journal
 	err = patiently(ctx, func() (err error) {
-		opened, err = d.open(ctx, shelf, journal.Journal{State: state, Notify: spec.Notify}, order)
+		opened, err = d.open(ctx, shelf, journal.Journal{State: state, Notify: spec.Notify, Fixes: order.Fixes}, order)
 		return err
 	})
 	if err != nil {
@@ -166,6 +169,9 @@ func (d Driver) endOpenRun(ctx context.Context, shelf journal.Shelf, open *journ
 		status.OwnerLost = true // its engine was down until this very command
 	}
 	command := run.Command{Action: release.ActionSupersede, Handoff: true, Answer: release.Answer{Reason: spec.Reason}}
+	if order.Fleet != nil {
+		command.By = order.By
+	}
 	switch spec.Operation {
 	case release.Rollback:
 		command.Action = release.ActionRollback

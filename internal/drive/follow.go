@@ -198,22 +198,8 @@ func (e *execution) query(ctx context.Context) (status release.Status, err error
 	return status, err
 }
 
-// whileAlive ends a context when the embedded engine dies, where Temporal's client would go on retrying.
 func (e *execution) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := context.WithCancelCause(ctx)
-	go func() {
-		for ticks := time.Tick(250 * time.Millisecond); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-				if !e.conn.Alive() {
-					stop(fmt.Errorf("%w: the engine has stopped. Nothing was rolled back; `belay watch` or `belay retry` resumes the run", ErrLostContact))
-				}
-			}
-		}
-	}()
-	return ctx, func() { stop(nil) }
+	return e.conn.WhileAlive(ctx, fmt.Errorf("%w: the engine has stopped. Nothing was rolled back; `belay watch` or `belay retry` resumes the run", ErrLostContact))
 }
 
 // follow asks for the status whenever the history grows, until see returns false.

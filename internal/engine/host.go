@@ -62,6 +62,8 @@ func (h *engineHost) connect(name string) (*kube.Cluster, error) {
 	return cluster, err
 }
 
+func (h *engineHost) Home() home.Home { return h.folder }
+
 // Link is a command, since the UI's address works only on this machine and only with its token.
 func (*engineHost) Link(state run.State) string {
 	return fmt.Sprintf("belay ui %s -n %s", state.Release, state.Namespace)

@@ -212,12 +212,13 @@ func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun,
 	if entry.Result = resultOf(result); entry.Result == "" {
 		return result, nil
 	}
-	if entry.Result == journal.HookUnknown {
+	switch entry.Result {
+	case journal.HookUnknown:
 		result.Verdict, result.Late = run.Stuck, nil
 		result.Evidence = run.Because(run.ReasonUnknown, "outcome unknown: the hook is gone and no result was seen, so it may or may not have run")
 		result.Evidence.Causes[0].Object = entry.Object.Label(r.State.Namespace)
 		result.Evidence.Causes[0].Hint = "check what it does; then retry runs it again, and skip goes on without it"
-	} else if entry.Result == journal.HookSucceeded {
+	case journal.HookSucceeded:
 		result.Detail = ""
 	}
 	entry.Try, entry.Ended, entry.Evidence = step.Try, time.Now().UTC(), result.Evidence

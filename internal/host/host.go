@@ -4,6 +4,7 @@ package host
 import (
 	"time"
 
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/release"
@@ -13,6 +14,8 @@ import (
 type Host interface {
 	// Cluster connects as the run: with its caller's credentials, or with the worker's own.
 	Cluster(state run.State) (*kube.Cluster, error)
+	// Home is the embedded engine's folder, where fleets keep their input. A production worker has none.
+	Home() home.Home
 	// Link leads a person from a notification to the run, and Webhook is told of runs that name none.
 	Link(state run.State) string
 	Webhook() release.Webhook

@@ -14,6 +14,7 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/trouble"
@@ -24,9 +25,10 @@ import (
 const Format = 1
 
 const (
-	// RenewEvery is how often a running owner shows that it is alive, and Silence is how long it may fail to.
+	// RenewEvery is how often a running owner shows that it is alive.
 	RenewEvery = 3 * time.Second
-	Silence    = 12 * time.Second
+	// Silence is how long it may fail to.
+	Silence = 12 * time.Second
 
 	secretType = "belay.dev/journal"
 	// Owner is the value of a journal's owner label, where a record has "helm".
@@ -58,6 +60,8 @@ type Journal struct {
 	Changes map[string][]release.Change `json:"changes,omitempty"`
 	Notes   string                      `json:"notes,omitempty"`
 	Notify  release.Webhook             `json:"notify,omitzero"`
+	// Fixes are a fleet's, kept so that it can be rebuilt.
+	Fixes []fleet.Fix `json:"fixes,omitempty"`
 	// Announced is the last hold or ending that people were told of.
 	Announced string `json:"announced,omitempty"`
 

@@ -13,6 +13,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/record"
 	"github.com/belay/belay/internal/run"
@@ -142,6 +143,15 @@ func (s *Store) Request(ctx context.Context, command run.Command) error {
 	command.Credentials = "" // they name a file on this machine
 	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
 		j.Requests = append(j.Requests[max(0, len(j.Requests)-10):], command)
+		return nil
+	})
+	return err
+}
+
+// KeepFixes stores the fixes that a fleet is about to give to the run.
+func (s *Store) KeepFixes(ctx context.Context, fixes []fleet.Fix) error {
+	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+		j.Fixes = fixes
 		return nil
 	})
 	return err

@@ -118,12 +118,17 @@ func (c *Cluster) Whoami(ctx context.Context) (name string, confirmed bool) {
 	if err == nil && review.Status.UserInfo.Username != "" {
 		return review.Status.UserInfo.Username, true
 	}
-	name = "unknown"
+	return LocalUser(), false
+}
+
+// LocalUser is the name that a caller claims where no cluster confirms one.
+func LocalUser() string {
+	name := "unknown"
 	if local, err := user.Current(); err == nil {
 		name = local.Username
 	}
 	host, _ := os.Hostname() // the name is only claimed anyway
-	return name + "@" + host, false
+	return name + "@" + host
 }
 
 // EnsureNamespace creates the namespace if it is missing.

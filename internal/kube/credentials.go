@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
@@ -51,11 +50,15 @@ type Credentials struct {
 func (t Target) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = t.Kubeconfig, nil
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, t.overrides())
+}
+
+func (t Target) overrides() *clientcmd.ConfigOverrides {
+	return &clientcmd.ConfigOverrides{
 		CurrentContext: t.Context,
 		ClusterInfo:    api.Cluster{Server: t.Server, CertificateAuthority: t.CAFile, TLSServerName: t.ServerName, InsecureSkipTLSVerify: t.Insecure},
 		AuthInfo:       api.AuthInfo{Token: t.Token, Impersonate: t.AsUser, ImpersonateGroups: t.AsGroups},
-	})
+	}
 }
 
 // Namespace is the context's namespace, or "default".
@@ -64,23 +67,11 @@ func (t Target) Namespace() string {
 	return cmp.Or(namespace, "default")
 }
 
-// Contexts lists the kubeconfig's contexts.
-func (t Target) Contexts() ([]string, error) {
-	raw, err := t.loader().RawConfig()
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	var names []string
-	for name := range raw.Contexts {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names, nil
-}
-
 // Capture resolves the target now, so that a later change of kube context cannot redirect a run.
-func (t Target) Capture() (Credentials, error) {
-	config, err := t.loader().ClientConfig()
+func (t Target) Capture() (Credentials, error) { return t.capture(t.loader()) }
+
+func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
+	config, err := from.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return Credentials{}, errors.New("no kubeconfig names a cluster: set KUBECONFIG, or pass --kubeconfig")
 	} else if err != nil {

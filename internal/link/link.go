@@ -60,6 +60,24 @@ func (c *Conn) Alive() bool {
 	return running && engine.PID == c.Engine.PID
 }
 
+// WhileAlive ends a context, with the cause, when the embedded engine dies. Temporal's client would go on retrying.
+func (c *Conn) WhileAlive(ctx context.Context, cause error) (context.Context, context.CancelFunc) {
+	ctx, stop := context.WithCancelCause(ctx)
+	go func() {
+		for ticks := time.Tick(250 * time.Millisecond); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				if !c.Alive() {
+					stop(cause)
+				}
+			}
+		}
+	}()
+	return ctx, func() { stop(nil) }
+}
+
 // Lend gives the embedded engine a caller's credentials, and returns their name. An external worker has its own.
 func (c *Conn) Lend(credentials *kube.Credentials) (string, error) {
 	if c.Home == "" || credentials == nil {

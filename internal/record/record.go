@@ -24,11 +24,11 @@ import (
 	"github.com/belay/belay/internal/kube"
 )
 
-// Release is a record's content, and Status is Helm's word for where it stands.
-type (
-	Release = helm.Release
-	Status  = common.Status
-)
+// Release is a record's content.
+type Release = helm.Release
+
+// Status is Helm's word for where a record stands.
+type Status = common.Status
 
 // The statuses that Belay writes.
 const (

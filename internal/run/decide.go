@@ -57,7 +57,7 @@ func (s *State) admitDetails(c Command) error {
 	switch {
 	case c.Hooks != "" && c.Hooks != release.RerunHooks && c.Hooks != release.KeepHooks:
 		return errors.New(`hooks must be "rerun" or "keep"`)
-	case fix && c.Input == "" && c.Source == nil && len(c.Values) == 0 && !repairs:
+	case fix && c.Input == "" && len(c.Values) == 0 && !repairs:
 		return errors.New("a fix needs values or a new source; to try again unchanged, use retry")
 	case !fix && (len(c.Values) > 0 || c.Hooks != ""):
 		return errors.New("only fix takes values and hooks")

@@ -81,7 +81,7 @@ type Ticket struct {
 	Credentials string `json:"credentials,omitempty"`
 	BySignal    bool   `json:"bySignal,omitempty"`
 	By          string `json:"by,omitempty"`
-	// Fleet is set for a member that a worker in its own cluster opens.
+	// Fleet is set for a member of a fleet.
 	Fleet *Membership `json:"fleet,omitempty"`
 }
 
@@ -164,8 +164,8 @@ type Command struct {
 	Credentials string `json:"credentials,omitempty"`
 	// Input is the digest of a fix's uploaded values and source.
 	Input string `json:"input,omitempty"`
-	// Source is a new remote source, from a fleet that cannot upload one.
-	Source *release.Source `json:"source,omitempty"`
+	// Whole makes that input replace the run's own, as when a fleet's file has changed.
+	Whole bool `json:"whole,omitempty"`
 	// Handoff tells a rollback that the caller starts the next run itself.
 	Handoff bool `json:"handoff,omitempty"`
 	// Interrupted marks a pause that comes from a cancelled pipeline and not from a person's choice.
@@ -178,21 +178,30 @@ type Command struct {
 
 // Report tells a fleet how one of its members stands.
 type Report struct {
-	Member   string         `json:"member"`
-	Revision int            `json:"revision,omitempty"`
-	Seq      int            `json:"seq,omitempty"`
-	Run      string         `json:"run,omitempty"`
-	Phase    release.Phase  `json:"phase,omitempty"`
-	Cause    *release.Cause `json:"cause,omitempty"`
-	File     string         `json:"file,omitempty"`
-	Fixes    []string       `json:"fixes,omitempty"`
+	Member    string         `json:"member"`
+	Namespace string         `json:"namespace,omitempty"`
+	Revision  int            `json:"revision,omitempty"`
+	Seq       int            `json:"seq,omitempty"`
+	Run       string         `json:"run,omitempty"`
+	Phase     release.Phase  `json:"phase,omitempty"`
+	Cause     *release.Cause `json:"cause,omitempty"`
+	File      string         `json:"file,omitempty"`
+	Fixes     []string       `json:"fixes,omitempty"`
+	Before    int            `json:"before,omitempty"`
+	Hold      string         `json:"hold,omitempty"`
 }
 
 // Report is the state as a fleet sees it.
 func (s State) Report() Report {
-	report := Report{Revision: s.Revision, Seq: s.Seq, Run: s.ID, Phase: s.Phase, Cause: s.Status().Cause}
+	report := Report{Revision: s.Revision, Seq: s.Seq, Run: s.ID, Phase: s.Phase, Namespace: s.Namespace}
+	if s.Phase.Held() || s.Phase == release.Refused {
+		report.Cause = new(s.Evidence.Cause())
+	}
+	if s.Hold != nil {
+		report.Hold = s.Hold.ID
+	}
 	if s.Fleet != nil {
-		report.Member, report.File, report.Fixes = s.Fleet.Member, s.Fleet.File, s.Fleet.Fixes
+		report.Member, report.File, report.Fixes, report.Before = s.Fleet.Member, s.Fleet.File, s.Fleet.Fixes, s.Fleet.Before
 	}
 	return report
 }

@@ -82,6 +82,8 @@ type Membership struct {
 	// File is the digest of the member's share of the fleet file, and Fixes are the IDs of the fixes on top.
 	File  string   `json:"file"`
 	Fixes []string `json:"fixes,omitempty"`
+	// Before is the last revision that succeeded before the file's input came, to which a rollback of the fleet returns.
+	Before int `json:"before,omitempty"`
 	// Watcher is the workflow to tell when the run holds, goes on or ends, and Member is the run's name there.
 	Watcher string `json:"watcher,omitempty"`
 	Member  string `json:"member"`

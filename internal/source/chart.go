@@ -23,6 +23,7 @@ import (
 	"helm.sh/helm/v4/pkg/downloader"
 	"helm.sh/helm/v4/pkg/getter"
 	"helm.sh/helm/v4/pkg/registry"
+	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/release"
@@ -210,3 +211,15 @@ func tlsConfig(f release.Fetch) (*tls.Config, error) {
 var userinfo = regexp.MustCompile(`://[^/@\s]+@`)
 
 func hidePasswords(s string) string { return userinfo.ReplaceAllString(s, "://***@") }
+
+// Exact is the source with the version that it was found at, so that a constraint cannot come to mean a later one.
+func Exact(from release.Source, fetched *bundle.Source) release.Source {
+	untagged := registry.IsOCI(from.Ref) && !strings.ContainsAny(from.Ref[strings.LastIndex(from.Ref, "/"):], ":@")
+	for _, file := range fetched.Files {
+		var metadata chart.Metadata
+		if file.Name == "Chart.yaml" && (from.Repo != "" || untagged) && yaml.Unmarshal(file.Data, &metadata) == nil {
+			from.Version = metadata.Version
+		}
+	}
+	return from
+}

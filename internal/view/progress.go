@@ -19,9 +19,6 @@ type Progress struct {
 
 // Show takes the next status.
 func (p *Progress) Show(status release.Status) {
-	if p.printed == nil {
-		p.printed = map[string]string{}
-	}
 	p.Clear()
 	for _, step := range status.Steps {
 		moving := step.State == release.StepRunning || step.State == release.StepRetrying
@@ -56,6 +53,9 @@ func isBookkeeping(step release.Step) bool {
 }
 
 func (p *Progress) once(id, gist string, show func()) {
+	if p.printed == nil {
+		p.printed = map[string]string{}
+	}
 	if p.printed[id] != gist {
 		p.printed[id] = gist
 		show()

@@ -48,11 +48,7 @@ func (s Screen) Report(status release.Status, flags string) {
 	s.evidence(status)
 	s.field("Already", already(status)...)
 	s.field("Note", status.Warnings...)
-	var decisions []string
-	for _, decision := range status.Decisions[max(0, len(status.Decisions)-5):] {
-		decisions = append(decisions, decision.String())
-	}
-	s.field("Decided", decisions...)
+	s.decided(status.Decisions)
 	s.field("Next", next(status, flags)...)
 	if status.Phase == release.AwaitingApproval {
 		fmt.Fprintln(s)
@@ -61,6 +57,14 @@ func (s Screen) Report(status release.Status, flags string) {
 	if notes := strings.TrimSpace(status.Notes); notes != "" {
 		s.line(plain, "\nNOTES:\n%s", notes)
 	}
+}
+
+func (s Screen) decided(decisions []release.Decision) {
+	var lines []string
+	for _, decision := range decisions[max(0, len(decisions)-5):] {
+		lines = append(lines, decision.String())
+	}
+	s.field("Decided", lines...)
 }
 
 func headline(s release.Status) string {

@@ -1,0 +1,45 @@
+# Go fetches the toolchain that go.mod names, whichever one is installed.
+export GOTOOLCHAIN := go$(shell sed -n 's/^go //p' go.mod)
+export CGO_ENABLED := 0
+
+# The linters are built with that toolchain, so that they can read the code. Their folder's name has their versions.
+GOLANGCI_LINT := v2.15.0
+WORKFLOWCHECK := v0.5.0
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
+
+.PHONY: build demo clean test lint soak bench docs
+
+build:
+	go build -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
+
+demo: build
+	@test/demo
+
+clean:
+	@if [ -d .demo ]; then BELAY_HOME=.demo/home bin/belay engine stop; bin/lab down .demo/lab; fi
+	rm -rf .demo bin dist
+
+test:
+	go test -vet=off -parallel 6 -timeout 40m ./...
+
+lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck
+	$(TOOLS)/golangci-lint run
+	$(TOOLS)/workflowcheck -config .ci/workflowcheck.yaml -test=false ./workflows
+
+$(TOOLS)/golangci-lint:
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
+
+$(TOOLS)/workflowcheck:
+	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@$(WORKFLOWCHECK)
+
+ROUNDS ?= 200
+SEED ?= 1
+soak:
+	go test -vet=off -count 1 -parallel 6 -timeout 3h -run TestSoak ./test/e2e -soak-rounds $(ROUNDS) -soak-seed $(SEED)
+
+# See docs/figures.md for the choices.
+bench: build
+	go run ./test/bench $(BENCH)
+
+docs:
+	go test -vet=off ./internal/cli -update

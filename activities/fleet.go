@@ -1,0 +1,147 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/drive"
+	"github.com/belay/belay/internal/fleet"
+	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/link"
+	"github.com/belay/belay/internal/parallel"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/trouble"
+)
+
+// sightTimeout is how long a cluster may take to answer before it counts as offline.
+const sightTimeout = 10 * time.Second
+
+func (a *activities) driver(at fleet.Address) (drive.Driver, error) {
+	cluster, err := a.host.Cluster(run.State{Namespace: at.Namespace, Claim: run.Claim{Credentials: at.Credentials}})
+	return drive.Driver{Cluster: cluster, Link: link.To(a.temporal), Credentials: at.Credentials}, err
+}
+
+// beating shows Temporal that the worker lives, until stop is called.
+func beating(ctx context.Context) (stop context.CancelFunc) {
+	ctx, stop = context.WithCancel(ctx)
+	go every(ctx, time.Second, func() { activity.RecordHeartbeat(ctx) })
+	return stop
+}
+
+// survey says how some members of a fleet stand.
+func (a *activities) survey(ctx context.Context, survey fleet.Survey) ([]fleet.Sighting, error) {
+	defer beating(ctx)()
+	found := make([]fleet.Sighting, len(survey.Members))
+	err := parallel.Each(survey.Members, func(i int, at fleet.Address) (err error) {
+		driver, err := a.driver(at)
+		if err != nil {
+			found[i] = drive.Unseen(err)
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, sightTimeout)
+		defer cancel()
+		if found[i] = driver.Sight(ctx, survey.Fleet, at.Namespace, survey.Release, true); !survey.Recover {
+			found[i].Fixes = nil
+		}
+		for n, fix := range found[i].Fixes {
+			if folder := a.host.Home(); folder != "" {
+				found[i].Fixes[n].Data, err = nil, errors.Join(err, home.Stash{Home: folder, Fleet: survey.Fleet}.Put(fix.Digest, fix.Data))
+			}
+		}
+		return err
+	})
+	if survey.Insist && !slices.ContainsFunc(found, func(one fleet.Sighting) bool { return !one.Offline }) {
+		return nil, errors.New("still offline: " + found[0].Trouble.Message)
+	}
+	return found, err
+}
+
+// visit brings one member of a fleet its order.
+func (a *activities) visit(ctx context.Context, order fleet.Order) (fleet.Sighting, error) {
+	defer beating(ctx)()
+	driver, err := a.driver(order.Address)
+	if err != nil {
+		return drive.Unseen(err), nil
+	}
+	found := driver.Visit(ctx, order, supply{a, driver, order})
+	return found, ctx.Err() // a worker that is stopping has found nothing out
+}
+
+// supply gets an order's layers from the order itself or, in the embedded engine, from the stash.
+type supply struct {
+	*activities
+	driver drive.Driver
+	order  fleet.Order
+}
+
+func (s supply) packed(layer fleet.Layer) (packed bundle.Packed, err error) {
+	if layer.Digest == "" {
+		return bundle.Pack(&bundle.Input{Values: layer.Values})
+	}
+	if packed = (bundle.Packed{Digest: layer.Digest, Data: layer.Data}); packed.Data == nil && s.host.Home() != "" {
+		packed.Data, err = home.Stash{Home: s.host.Home(), Fleet: s.order.Membership.Name}.Get(layer.Digest)
+	}
+	if err != nil {
+		return packed, trouble.Bad("the engine no longer has the fleet's input; apply the file again")
+	}
+	return packed, nil
+}
+
+func (s supply) input(layer fleet.Layer) (*bundle.Input, error) {
+	packed, err := s.packed(layer)
+	if err != nil {
+		return nil, err
+	}
+	return bundle.Unpack[bundle.Input](packed)
+}
+
+func (s supply) Fixes() ([]fleet.Fix, error) {
+	fixes := slices.Clone(s.order.Fixes)
+	for i, fix := range fixes {
+		packed, err := s.packed(fix.Layer)
+		if err != nil {
+			return nil, err
+		}
+		fixes[i].Layer = fleet.Layer{Digest: packed.Digest, Data: packed.Data}
+	}
+	return fixes, nil
+}
+
+func (s supply) File(ctx context.Context) (*bundle.Input, error) {
+	input, err := s.input(s.order.Shared)
+	if err != nil {
+		return nil, err
+	}
+	own, err := s.input(s.order.Own)
+	if err == nil && input.Source == nil {
+		input.Source, err = s.pinned(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	spec := s.order.Spec
+	spec.Values = source.Merge(input.Values, own.Values)
+	input.Values, err = source.WithSecrets(ctx, s.driver.Cluster, spec)
+	return input, err
+}
+
+// pinned fetches a remote source, and makes sure that it is the very one that the other members get.
+func (s supply) pinned(ctx context.Context) (*bundle.Source, error) {
+	if known, found := s.sources.Get(s.order.Pin); found {
+		return known, nil
+	}
+	fetched, err := source.Loader{RemoteOnly: true}.Load(ctx, s.order.Spec.Source)
+	if err != nil {
+		return nil, err
+	} else if fetched.Pin() != s.order.Pin {
+		return nil, trouble.Bad("the source has changed since the fleet was applied, and is not used; apply the file again to roll the new one out")
+	}
+	s.sources.Add(s.order.Pin, fetched)
+	return fetched, nil
+}

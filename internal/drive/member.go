@@ -1,0 +1,183 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/fleet"
+	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/record"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/release"
+)
+
+// Sight looks at one member of a fleet. If resume is set, it also takes up a run of the fleet's whose owner has gone quiet.
+func (d Driver) Sight(ctx context.Context, fleetName, namespace, name string, resume bool) fleet.Sighting {
+	j, _, err := d.Journal(ctx, namespace, name)
+	if err != nil {
+		return Unseen(err)
+	} else if j == nil {
+		return fleet.Sighting{}
+	}
+	found := fleet.Sighting{Report: reportOf(j, fleetName), Fixes: j.Fixes}
+	if phase := j.State.Phase; resume && found.Report.File != "" && !phase.Held() && !phase.Ended() && d.Cluster.Now().Sub(j.Renewed) > suspicion {
+		_, _ = d.runOf(j).takeUp(ctx) // the next survey tries again
+	}
+	return found
+}
+
+// reportOf leaves out the membership of any other fleet.
+func reportOf(j *journal.Journal, fleetName string) run.Report {
+	if j == nil {
+		return run.Report{}
+	}
+	state := j.State
+	if state.Fleet != nil && state.Fleet.Name != fleetName {
+		state.Fleet = nil
+	}
+	return state.Report()
+}
+
+// Unseen is the sighting of a member that could not be looked at, or not be given its order.
+func Unseen(err error) fleet.Sighting {
+	t := trouble.Classify(err)
+	if _, open := errors.AsType[*OpenRunError](err); open {
+		t.Reason, t.Message, t.Hint = "OpenRun", "it has an open run that is not the fleet's to change", "decide on that run, then: fleet retry"
+	} else if _, refused := errors.AsType[*RefusedError](err); refused {
+		t.Reason = run.ReasonBadInput
+	}
+	return fleet.Sighting{Trouble: &trouble.Causes([]trouble.Trouble{t}, text.Mask{}, 1)[0], Offline: t.Kind == trouble.Unreachable}
+}
+
+// Supply is what a visit can give to a member.
+type Supply interface {
+	// File is the source, and the file's values for this member.
+	File(context.Context) (*bundle.Input, error)
+	// Fixes are the order's, each with its data.
+	Fixes() ([]fleet.Fix, error)
+}
+
+// Visit brings one member of a fleet what its order says, and does not wait for the run. It can be repeated.
+func (d Driver) Visit(ctx context.Context, order fleet.Order, supply Supply) fleet.Sighting {
+	spec := order.Spec
+	j, shelf, err := d.settledJournal(ctx, order)
+	if err != nil {
+		return Unseen(err)
+	}
+	v := visit{Driver: d, Order: order, supply: supply, journal: j, seen: reportOf(j, order.Membership.Name)}
+	if v.Membership.Before = v.seen.Before; v.seen.File == "" || v.seen.Phase == release.Succeeded && v.seen.File != order.Membership.File {
+		v.Membership.Before = shelf.Deployed()
+	}
+	move := order.Move(v.seen)
+	var started *Run
+	switch {
+	case order.Ask != nil:
+		_, err = d.Decide(ctx, spec.Namespace, spec.Release, *order.Ask, nil)
+	case move == fleet.Leave, move == fleet.NothingToUndo:
+		return fleet.Sighting{Move: move, Report: v.seen}
+	case move == fleet.RollBack:
+		started, err = v.rollBack(ctx)
+	default:
+		started, err = v.give(ctx, move)
+	}
+	if started != nil {
+		return fleet.Sighting{Move: move, Report: started.state.Report()}
+	}
+	found := d.Sight(ctx, order.Membership.Name, spec.Namespace, spec.Release, false)
+	if found.Move, found.Fixes = move, nil; err != nil {
+		failed := Unseen(err)
+		found.Trouble, found.Offline = failed.Trouble, failed.Offline
+	}
+	return found
+}
+
+// settledJournal clears a run of the fleet's that changed nothing and never will: one that was refused, or whose start was cut short.
+func (d Driver) settledJournal(ctx context.Context, order fleet.Order) (*journal.Journal, journal.Shelf, error) {
+	spec := order.Spec
+	j, shelf, err := d.Journal(ctx, spec.Namespace, spec.Release)
+	if err != nil || reportOf(j, order.Membership.Name).File == "" {
+		return j, shelf, err
+	}
+	void := j.State.Phase == release.Refused
+	if conn, connected := d.Link.Peek(ctx); connected && j.State.Claim.Epoch == 0 {
+		own := &execution{conn: conn, workflowID: run.WorkflowID(d.ClusterName(conn), spec.Namespace, spec.Release)}
+		running, err := own.running(ctx)
+		void = err == nil && !running
+	}
+	if !void {
+		return j, shelf, nil
+	}
+	if err := journal.For(d.Cluster, j.State).Delete(ctx); err != nil {
+		return nil, shelf, err
+	}
+	return d.Journal(ctx, spec.Namespace, spec.Release)
+}
+
+type visit struct {
+	Driver
+	fleet.Order
+	supply  Supply
+	journal *journal.Journal
+	seen    run.Report
+}
+
+func (v visit) rollBack(ctx context.Context) (*Run, error) {
+	v.Membership.File, v.Membership.Before = string(fleet.GoalRollback), v.seen.Before
+	spec := release.Spec{Operation: release.Rollback, Release: v.Spec.Release, Namespace: v.Spec.Namespace, Revision: v.seen.Before, Limits: v.Spec.Limits}
+	return v.Start(ctx, Order{Spec: spec, Fleet: &v.Membership, By: v.By})
+}
+
+// give brings the file's input and the fixes, as a new run or as a fix of the held one.
+func (v visit) give(ctx context.Context, move fleet.Move) (*Run, error) {
+	fixes, err := v.supply.Fixes()
+	if err != nil {
+		return nil, err
+	}
+	input := &bundle.Input{}
+	if move != fleet.FixInPlace {
+		if input, err = v.supply.File(ctx); err != nil {
+			return nil, err
+		}
+	}
+	onTop := move == fleet.FixInPlace || move == fleet.Amend
+	answer := release.Answer{By: v.By, Reason: "the fleet's file has changed", Hooks: release.RerunHooks}
+	for _, fix := range fixes {
+		if onTop && slices.Contains(v.seen.Fixes, fix.ID) {
+			continue
+		}
+		layer, err := bundle.Unpack[bundle.Input](bundle.Packed{Digest: fix.Digest, Data: fix.Data})
+		if err != nil {
+			return nil, err
+		}
+		if input.Fixes = append(input.Fixes, layer.Values); move != fleet.ReplaceInPlace {
+			answer = fix.Answer
+		}
+	}
+	if move == fleet.Amend { // the record has the fixes that people made to this member alone, too
+		current, err := record.Store{Cluster: v.Cluster, Namespace: v.Spec.Namespace, Release: v.Spec.Release}.Get(ctx, v.seen.Revision)
+		if err != nil {
+			return nil, err
+		}
+		input.Values = current.Config
+	}
+	if move == fleet.Start || move == fleet.Amend {
+		spec := v.Spec
+		spec.ResetValues, spec.HistoryMax, spec.ForceConflicts, spec.ReplaceObjects = true, historyMax, answer.ForceConflicts, answer.ReplaceObjects
+		return v.Start(ctx, Order{Spec: spec, Input: input, Fleet: &v.Membership, Fixes: fixes, By: v.By})
+	}
+	if err := journal.For(v.Cluster, v.journal.State).KeepFixes(ctx, fixes); err != nil {
+		return nil, err
+	}
+	answer.Hold, answer.By, answer.Limits = v.seen.Hold, cmp.Or(answer.By, v.By), v.Spec.Limits
+	command := run.Command{Action: release.ActionFix, Answer: answer, Whole: move == fleet.ReplaceInPlace, Fleet: &v.Membership}
+	_, err = v.Decide(ctx, v.Spec.Namespace, v.Spec.Release, command, input)
+	return nil, err
+}
+
+// historyMax is the default of the command line, and of Helm.
+const historyMax = 10

@@ -1,0 +1,44 @@
+package home
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/release"
+)
+
+// Stash is where one fleet's source and values wait for its members, so that they stay out of history.
+type Stash struct {
+	Home  Home
+	Fleet string
+}
+
+// name keeps a name that comes from a workflow's input inside the fleet's folder.
+func (s Stash) name(key string) string {
+	if release.ValidateName(s.Fleet) != nil {
+		s.Fleet = "invalid"
+	}
+	return filepath.Join("fleets", s.Fleet, filepath.Base(strings.ReplaceAll(key, ":", "-")))
+}
+
+// Put stores data.
+func (s Stash) Put(key string, data []byte) error { return s.Home.Write(s.name(key), data) }
+
+// Get reads what Put stored.
+func (s Stash) Get(key string) ([]byte, error) { return os.ReadFile(s.Home.Path(s.name(key))) }
+
+// KeepOnly removes all but the given keys.
+func (s Stash) KeepOnly(keys []string) {
+	for i, key := range keys {
+		keys[i] = s.Home.Path(s.name(key))
+	}
+	slices.Sort(keys)
+	stored, _ := filepath.Glob(s.Home.Path(s.name("sha256-*"))) // the pattern is valid
+	for _, path := range stored {
+		if _, wanted := slices.BinarySearch(keys, path); !wanted {
+			_ = os.Remove(path) // the next apply tries again
+		}
+	}
+}

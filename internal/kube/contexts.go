@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/belay/belay/internal/text"
+)
+
+// Contexts is a kubeconfig that is read once, for a fleet that may name thousands of its contexts.
+type Contexts struct {
+	target Target
+	raw    api.Config
+}
+
+// Contexts reads the kubeconfig.
+func (t Target) Contexts() (Contexts, error) {
+	raw, err := t.loader().RawConfig()
+	if err != nil {
+		return Contexts{}, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return Contexts{t, raw}, nil
+}
+
+// Current is the context that a command would use.
+func (c Contexts) Current() string { return cmp.Or(c.target.Context, c.raw.CurrentContext) }
+
+// Namespace is a context's namespace, or "default".
+func (c Contexts) Namespace(name string) string {
+	return cmp.Or(cmp.Or(c.raw.Contexts[name], &api.Context{}).Namespace, "default")
+}
+
+// Connect builds the clients for one context. It sends no request.
+func (c Contexts) Connect(name string) (*Cluster, error) {
+	if name != "" && c.raw.Contexts[name] == nil {
+		return nil, fmt.Errorf("unknown context %.80q; the kubeconfig has [%s]", name, text.List(slices.Sorted(maps.Keys(c.raw.Contexts)), 10))
+	}
+	target := c.target
+	target.Context = name
+	credentials, err := target.capture(clientcmd.NewNonInteractiveClientConfig(c.raw, name, target.overrides(), nil))
+	if err != nil {
+		return nil, err
+	}
+	return credentials.Connect(true)
+}

@@ -1,0 +1,94 @@
+package release
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// NotStarted is the phase of a fleet's member that has not been given the file's input yet.
+const NotStarted Phase = "NotStarted"
+
+// FleetStatus is everything a fleet reports.
+type FleetStatus struct {
+	Name    string `json:"name"`
+	Release string `json:"release"`
+	// Phase is Retrying when all that is left is to wait for members that are offline.
+	Phase Phase `json:"phase"`
+	// OwnerLost is set when there is work left and no workflow to do it. Applying the file again goes on.
+	OwnerLost bool `json:"ownerLost"`
+	// Why says what keeps the fleet from starting more members.
+	Why string `json:"why,omitempty"`
+	// Wave is the one in progress, from 1, of Waves. A fix and a rollback have waves of their own.
+	Wave      int       `json:"wave"`
+	Waves     int       `json:"waves"`
+	SoakUntil time.Time `json:"soakUntil,omitzero"`
+	// Source is the digest to which the source is pinned.
+	Source     string       `json:"source"`
+	Members    []Member     `json:"members"`
+	Causes     []FleetCause `json:"causes"`
+	Decisions  []Decision   `json:"decisions"`
+	WorkflowID string       `json:"workflowId"`
+}
+
+// Member is how one target of a fleet stands.
+type Member struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Phase     Phase  `json:"phase"`
+	Revision  int    `json:"revision,omitempty"`
+	// Wave is zero for a member that the waves in progress leave out.
+	Wave  int    `json:"wave,omitempty"`
+	Cause *Cause `json:"cause,omitempty"`
+	// Pending is set while the fleet still has something to bring it: the file's input, a fix or a rollback.
+	Pending     bool `json:"pending,omitempty"`
+	Unreachable bool `json:"unreachable,omitempty"`
+	// Outcome is the last thing that the fleet did to it, such as "fixed in place".
+	Outcome string `json:"outcome,omitempty"`
+}
+
+// FleetCause is the members that one cause holds.
+type FleetCause struct {
+	ID      string   `json:"id"`
+	Reason  string   `json:"reason"`
+	Message string   `json:"message"`
+	Object  string   `json:"object,omitempty"`
+	Hint    string   `json:"hint,omitempty"`
+	Members []string `json:"members"`
+}
+
+// FleetAnswer is the detail of a decision on a fleet, and the payload of its signal.
+// With neither Only nor Cause, the decision is for the whole fleet.
+type FleetAnswer struct {
+	Answer
+	// Only names members, and Cause chooses those that one cause holds, by its ID or its reason.
+	Only  []string `json:"only,omitempty"`
+	Cause string   `json:"cause,omitempty"`
+}
+
+// Narrow leaves only the members that the answer chooses, and their causes.
+func (s *FleetStatus) Narrow(to FleetAnswer) error {
+	for _, name := range to.Only {
+		if !slices.ContainsFunc(s.Members, func(m Member) bool { return m.Name == name }) {
+			return fmt.Errorf("the fleet has no member %.80q; belay fleet status lists them", name)
+		}
+	}
+	unnamed := func(name string) bool { return len(to.Only) > 0 && !slices.Contains(to.Only, name) }
+	held, causes := map[string]bool{}, []FleetCause{}
+	for _, cause := range s.Causes {
+		cause.Members = slices.DeleteFunc(cause.Members, unnamed)
+		if len(cause.Members) > 0 && (to.Cause == "" || to.Cause == cause.ID || strings.EqualFold(to.Cause, cause.Reason)) {
+			causes = append(causes, cause)
+			for _, name := range cause.Members {
+				held[name] = true
+			}
+		}
+	}
+	s.Causes, s.Members = causes, slices.DeleteFunc(s.Members, func(m Member) bool { return unnamed(m.Name) || to.Cause != "" && !held[m.Name] })
+	if len(s.Members) == 0 {
+		return errors.New("no member is held by that cause; belay fleet status lists the causes")
+	}
+	return nil
+}

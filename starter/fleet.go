@@ -1,0 +1,77 @@
+package starter
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/rollout"
+	"github.com/belay/belay/release"
+)
+
+// FleetOptions are what a fleet file leaves to its caller.
+type FleetOptions struct {
+	// Namespace is for the targets to which the file gives none. The default is that of each one's context.
+	Namespace string
+	// Fetch has the logins for the file's source.
+	Fetch release.Fetch
+}
+
+// Fleets acts on fleets. It is not safe for concurrent use.
+// Wherever a method takes fileOrName, a file is read only for its name, unless nothing else is left of the fleet.
+type Fleets struct{ client *rollout.Client }
+
+// NewFleets sends no request and starts nothing. It needs a kubeconfig only for targets that are reached by context.
+func NewFleets(config Config, options FleetOptions) *Fleets {
+	return &Fleets{rollout.New(rollout.Client{
+		Target: config.target(), Link: config.link(), Loader: config.loader(), Fetch: options.Fetch, Namespace: options.Namespace,
+	})}
+}
+
+// Close releases the connection to Temporal. Rollouts go on.
+func (f *Fleets) Close() { f.client.Link.Close() }
+
+// Apply rolls a fleet file out. It is safe to repeat: members that have the file's input are left alone.
+func (f *Fleets) Apply(ctx context.Context, file string, limits release.Limits) (*Rollout, error) {
+	if err := limits.Validate(); err != nil {
+		return nil, &RefusedError{err.Error()}
+	}
+	return wrapRollout(f.client.Apply(ctx, file, limits))
+}
+
+// Plan is the fleet as Apply would begin it, with each member's wave. It changes nothing and starts no engine.
+func (f *Fleets) Plan(ctx context.Context, file string) (release.FleetStatus, error) {
+	status, err := f.client.Plan(ctx, file)
+	return status, translate(err)
+}
+
+// Status says how each member stands, and groups the held ones by cause. It starts no engine.
+func (f *Fleets) Status(ctx context.Context, fileOrName string) (release.FleetStatus, error) {
+	status, err := f.client.Status(ctx, fileOrName)
+	return status, translate(err)
+}
+
+// Decide makes a decision for a whole fleet, or for the members that the answer chooses. A fix has its values in the answer.
+func (f *Fleets) Decide(ctx context.Context, fileOrName string, action release.Action, answer release.FleetAnswer) (*Rollout, error) {
+	return wrapRollout(f.client.Decide(ctx, fileOrName, action, answer))
+}
+
+// Rollout is a fleet on its way.
+type Rollout struct{ rollout *rollout.Rollout }
+
+func wrapRollout(r *rollout.Rollout, err error) (*Rollout, error) {
+	if err != nil {
+		return nil, translate(err)
+	}
+	return &Rollout{r}, nil
+}
+
+// Wait returns the status once the fleet is no longer running. Cancelling ctx only stops the waiting.
+// A fix that its whole first wave refuses is taken back, and gives a [*RefusedError].
+func (r *Rollout) Wait(ctx context.Context) (release.FleetStatus, error) {
+	return r.Follow(ctx, func(release.FleetStatus) bool { return true })
+}
+
+// Follow is Wait, and passes each status on the way to each. It returns early if each returns false.
+func (r *Rollout) Follow(ctx context.Context, each func(release.FleetStatus) bool) (release.FleetStatus, error) {
+	status, err := r.rollout.Follow(ctx, each)
+	return status, translate(err)
+}
