@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 
 # The linters are built with that toolchain, so that they can read the code. Their folder's name has their versions.
 GOLANGCI_LINT := v2.15.0
-WORKFLOWCHECK := v0.5.0
+WORKFLOWCHECK := v0.6.0
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
 .PHONY: build demo clean test lint soak bench docs
@@ -20,6 +20,7 @@ clean:
 	rm -rf .demo bin dist
 
 test:
+	@test/packages
 	go test -vet=off -parallel 6 -timeout 40m ./...
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck

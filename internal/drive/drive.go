@@ -81,8 +81,8 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 			return err
 		},
 		func() (err error) {
-			if conn, err = d.Link.Connect(ctx); err == nil {
-				err = conn.CheckWorker(ctx, conn.TaskQueue)
+			if !d.Link.Asleep() {
+				conn, err = d.connect(ctx)
 			}
 			return err
 		},
@@ -98,6 +98,9 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 			}
 			return nil
 		})
+	if err == nil && conn == nil {
+		conn, err = d.wake(ctx, shelf, spec)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +133,24 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 	}
 	r.started = true
 	return r, nil
+}
+
+func (d Driver) connect(ctx context.Context) (*link.Conn, error) {
+	conn, err := d.Link.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.CheckWorker(ctx, conn.TaskQueue)
+}
+
+// wake starts the engine, unless the run is bound to be refused: the engine would resume the open run, which nobody has asked for.
+func (d Driver) wake(ctx context.Context, shelf journal.Shelf, spec release.Spec) (*link.Conn, error) {
+	if head, found := shelf.Latest(); found && !head.Phase.Ended() && !head.Phase.Held() && spec.Operation != release.Rollback && spec.Operation != release.Uninstall {
+		if open, _ := shelf.Current(ctx, d.Cluster, spec.Namespace, spec.Release); open != nil && d.statusFrom(open).OwnerLost { // opening reports a bad journal
+			return nil, &OpenRunError{d.statusFrom(open)}
+		}
+	}
+	return d.connect(ctx)
 }
 
 // patiently repeats an idempotent write that the cluster did not answer, since it may have landed.

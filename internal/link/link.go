@@ -251,3 +251,15 @@ func (l *Link) OwnsAndIsDown(temporal string) bool {
 	folder, _ := home.Find(l.Home) // Owns fails with it
 	return l.Owns(temporal) && !folder.Alive()
 }
+
+// Asleep reports whether connecting would start the embedded engine.
+func (l *Link) Asleep() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn != nil {
+		return !l.conn.Alive()
+	}
+	_, external, _ := l.External() // connecting reports bad settings
+	folder, err := home.Find(l.Home)
+	return !external && err == nil && !folder.Alive()
+}

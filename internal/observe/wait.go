@@ -48,6 +48,8 @@ type wait struct {
 	began, troubledSince time.Time
 	// earlier holds the attempts from before this wait, by pod and reason.
 	earlier map[[3]string]int
+	// excused holds the attempts that were made while a healthy object was still starting.
+	excused map[[3]string]int
 	logs    *logCatcher
 }
 
@@ -99,7 +101,7 @@ func (w *wait) first(ctx context.Context, l look) error {
 	if w.earlier != nil {
 		return nil
 	}
-	w.earlier = map[[3]string]int{}
+	w.earlier, w.excused = map[[3]string]int{}, map[[3]string]int{}
 	for _, j := range l.all {
 		for _, t := range j.Troubles {
 			if w.Fresh {
@@ -171,6 +173,13 @@ func (w *wait) situation(known, latest look) trouble.Situation {
 			s.Troubles = append(s.Troubles, t)
 		}
 		troubled, s.OthersStarting = troubled || failing, s.OthersStarting || !failing
+	}
+	// What crashed for want of its database gets one more try once that is up.
+	for i, t := range s.Troubles {
+		if s.OthersStarting {
+			w.excused[attemptKey(t)] = t.Attempts
+		}
+		s.Troubles[i].Recovering = t.Recovering || t.Attempts <= w.excused[attemptKey(t)]
 	}
 	if !troubled {
 		w.troubledSince = time.Time{}

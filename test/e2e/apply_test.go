@@ -182,9 +182,10 @@ func TestPlanShowsTheDiffAndWritesNothing(t *testing.T) {
 	var writes atomic.Int32
 	w := newWorld(t)
 	watched := w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
-		if cluster.ServeHTTP(w, r); isWrite(r) {
+		if isWrite(r) {
 			writes.Add(1)
 		}
+		cluster.ServeHTTP(w, r)
 	})
 	watched.belay("plan", "shop", shop, "-n", w.namespace+"-new", "--create-namespace").exits(0, "create Deployment/web")
 	w.installShop()

@@ -134,9 +134,10 @@ func TestS8ACancelledPipelinePausesAndDoesNotLockHelmOut(t *testing.T) {
 func TestS9EachRunUsesItsCallersExecPluginAndRunsItAgain(t *testing.T) {
 	w := newWorld(t)
 	w.as(`[{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
-	dir := w.files("token", w.token("deployer"), "plugin", `#!/bin/sh
+	dir := w.files("plugin", `#!/bin/sh
 echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"expirationTimestamp": "2000-01-01T00:00:00Z", "token": "'$(cat "$TOKEN_FILE")'"}}'`)
 	token := filepath.Join(dir, "token")
+	require.NoError(t, os.WriteFile(token, []byte(w.token("deployer")), 0o600))
 	user := w.asUser(&api.AuthInfo{Exec: &api.ExecConfig{APIVersion: "client.authentication.k8s.io/v1", Command: "plugin", InteractiveMode: api.NeverExecInteractiveMode}}).
 		with("TOKEN_FILE="+token, "PATH="+dir+":"+os.Getenv("PATH"))
 	gate, open := w.gated()

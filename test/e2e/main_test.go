@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 		node.Run(ctx, os.Args[2])
 		return
 	}
+	flag.DurationVar(&eventually, "patience", eventually, "how long a test waits for a condition")
 	code, err := runAll(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

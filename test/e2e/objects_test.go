@@ -31,7 +31,7 @@ func (w world) cluster() *kube.Cluster {
 
 // ref reads "apps/v1/Deployment/web".
 func (w world) ref(path string) object.Ref {
-	parts := strings.Split(strings.ReplaceAll(path, "NS", w.namespace), "/")
+	parts := strings.Split(w.fill(path), "/")
 	n := len(parts)
 	return object.Ref{APIVersion: strings.Join(parts[:n-2], "/"), Kind: parts[n-2], Namespace: w.namespace, Name: parts[n-1]}
 }
@@ -47,7 +47,7 @@ func (w world) apply(documents ...string) { w.t.Helper(); w.applyAs("someone", "
 
 func (w world) applyAs(manager, subresource string, documents ...string) {
 	w.t.Helper()
-	parsed, err := manifest.Parse(manifest.Split("test", strings.ReplaceAll(strings.Join(documents, "\n---\n"), "NS", w.namespace)))
+	parsed, err := manifest.Parse(manifest.Split("test", w.fill(strings.Join(documents, "\n---\n"))))
 	require.NoError(w.t, err)
 	for _, o := range manifest.Objects(parsed) {
 		ref := manifest.RefOf(o)

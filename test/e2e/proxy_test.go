@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/tls"
 	"io"
 	"log"
@@ -35,6 +36,11 @@ func (w world) behind(meddle func(w http.ResponseWriter, r *http.Request, cluste
 
 // isWrite reports whether a request changes the cluster.
 func isWrite(r *http.Request) bool {
+	if r.Method == http.MethodDelete { // its dry run is in its body
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		return !bytes.Contains(body, []byte("dryRun"))
+	}
 	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && filepath.Base(r.URL.Path) != "selfsubjectreviews"
 }
 

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/test/cluster"
 )
 
 func (w world) temporal() *link.Conn {
@@ -51,9 +50,7 @@ func (w world) signals(name string) (payloads string) {
 
 // temporalCLI runs Temporal's own CLI with the exports of `belay engine env`.
 func (w world) temporalCLI(args ...string) *process {
-	program, err := cluster.Tool(background, "temporal")
-	require.NoError(w.t, err)
-	return w.spawn("sh", append([]string{"-c", `eval "$("$0" engine env)" && exec "$@"`, belayProgram, program}, args...)...)
+	return w.spawn("sh", append([]string{"-c", `eval "$("$0" engine env)" && exec "$@"`, belayProgram, w.tool("temporal")}, args...)...)
 }
 
 func (w world) signal(name string, args ...string) {

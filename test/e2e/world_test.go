@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,10 +22,11 @@ import (
 
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/release"
+	"github.com/belay/belay/test/cluster"
 )
 
 // eventually is generous, since it costs nothing when all is well and two cores run many tests at once.
-const eventually = 2 * time.Minute
+var eventually = 2 * time.Minute
 
 var namespaces atomic.Int32
 
@@ -33,6 +36,8 @@ type world struct {
 	namespace, home, kubeconfig string
 	env                         []string
 	stdin                       string
+	// user, if set, is who its processes run as.
+	user *syscall.Credential
 }
 
 // newWorld is for a test that runs beside others.
@@ -94,6 +99,8 @@ func (w world) spawn(program string, args ...string) *process {
 		"BELAY_HOME=" + w.home, "KUBECONFIG=" + w.kubeconfig, "HELM_NAMESPACE=" + w.namespace,
 	}, w.env)
 	p.Stdin, p.Stdout, p.Stderr, p.WaitDelay = strings.NewReader(w.stdin), &p.out, &p.err, time.Second
+	p.SysProcAttr = cmp.Or(cluster.DiesWithParent(), &syscall.SysProcAttr{})
+	p.SysProcAttr.Credential = w.user
 	require.NoError(w.t, p.Start())
 	return p
 }
@@ -116,6 +123,9 @@ func (p *process) exits(code int, phrases ...string) *process {
 	}
 	return p
 }
+
+// exitsAnyhow waits for the process, and returns what it said.
+func (p *process) exitsAnyhow() string { p.code(); return p.said() }
 
 func (p *process) says(phrase string) *process {
 	p.t.Helper()
@@ -190,15 +200,24 @@ func (w world) awaitMigrations(n int) {
 	w.until(func() bool { return w.ran("migrations") == n }, "for migration %d", n)
 }
 
-// files writes name and content pairs to a new folder. NS in a content stands for the namespace.
+var placeholder = regexp.MustCompile(`\bNS\b`)
+
+// fill puts the namespace in place of the word NS.
+func (w world) fill(text string) string { return placeholder.ReplaceAllString(text, w.namespace) }
+
+// files writes name and content pairs to a new folder.
 func (w world) files(pairs ...string) string {
 	dir := w.t.TempDir()
 	for pair := range slices.Chunk(pairs, 2) {
 		path := filepath.Join(dir, pair[0])
 		require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(w.t, os.WriteFile(path, []byte(strings.ReplaceAll(pair[1], "NS", w.namespace)), 0o700))
+		require.NoError(w.t, os.WriteFile(path, []byte(w.fill(pair[1])), 0o700))
 	}
 	return dir
+}
+
+func (w world) write(path, content string) {
+	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
 }
 
 func (w world) yaml(documents ...string) string {

@@ -1,0 +1,24 @@
+version: 2
+project_name: belay
+before:
+  hooks:
+    - sh -c 'mkdir -p bin/completions && go build -o bin/belay ./cmd/belay && for shell in bash zsh fish powershell; do bin/belay completion $shell >bin/completions/belay.$shell; done'
+builds:
+  - main: ./cmd/belay
+    env: [CGO_ENABLED=0]
+    ldflags: ["-s -w -X github.com/belay/belay/internal/cli.version=v{{ .Version }}"]
+    flags: [-trimpath]
+    targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
+archives:
+  - formats: [tar.gz]
+    format_overrides:
+      - {goos: windows, formats: [zip]}
+    files:
+      - LICENSE
+      - README.md
+      - plugin.yaml
+      - {src: "bin/completions/*", dst: completions, strip_parent: true}
+checksum:
+  name_template: checksums.txt
+changelog:
+  disable: true
