@@ -13,10 +13,12 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/yaml"
@@ -50,6 +52,7 @@ type app struct {
 	namespace string
 	colour    string
 	debug     bool
+	klog      []*pflag.Flag
 	output    string
 	helm      helmPaths
 	runEngine RunEngine
@@ -137,7 +140,7 @@ func (a *app) begin() error {
 		return fmt.Errorf("-o must be table, json or yaml, not %q", a.output)
 	}
 	// Libraries log what Belay reports in its own words, and Helm's may log values.
-	if klog.SetSlogLogger(slog.New(slog.DiscardHandler)); a.debug {
+	if klog.SetSlogLogger(slog.New(slog.DiscardHandler)); a.debug || slices.ContainsFunc(a.klog, func(flag *pflag.Flag) bool { return flag.Changed }) {
 		klog.ClearLogger()
 		slog.SetLogLoggerLevel(slog.LevelDebug)
 	} else {

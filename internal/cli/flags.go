@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	goflag "flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
 
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source"
@@ -46,6 +48,7 @@ func (a *app) globalFlags(f *pflag.FlagSet) {
 	f.StringVar(&a.colour, "color", "auto", "auto, always or never")
 	f.BoolVar(&a.debug, "debug", false, "show the logs of Helm's and Kubernetes' libraries, which are not masked")
 	alias(f, "colour", "color")
+	a.klogFlags(f)
 	for flag, variable := range map[string]string{
 		"namespace": "HELM_NAMESPACE", "kube-context": "HELM_KUBECONTEXT", "kube-apiserver": "HELM_KUBEAPISERVER", "kube-token": "HELM_KUBETOKEN",
 		"kube-as-user": "HELM_KUBEASUSER", "kube-as-group": "HELM_KUBEASGROUPS", "kube-ca-file": "HELM_KUBECAFILE",
@@ -57,6 +60,18 @@ func (a *app) globalFlags(f *pflag.FlagSet) {
 	if os.Getenv("NO_COLOR") != "" {
 		a.colour = "never"
 	}
+}
+
+// klogFlags are Helm's hidden flags for the Kubernetes client's own log, such as -v. Giving one turns that log on.
+func (a *app) klogFlags(f *pflag.FlagSet) {
+	theirs := goflag.NewFlagSet("klog", goflag.ContinueOnError)
+	klog.InitFlags(theirs)
+	theirs.VisitAll(func(their *goflag.Flag) {
+		flag := pflag.PFlagFromGoFlag(their)
+		flag.Name, flag.Hidden = strings.ReplaceAll(flag.Name, "_", "-"), true
+		f.AddFlag(flag)
+		a.klog = append(a.klog, flag)
+	})
 }
 
 // fromEnvironment sets a flag's default. As in Helm, a value that does not parse leaves the default as it is.
@@ -74,8 +89,8 @@ func alias(f *pflag.FlagSet, name, of string) {
 	f.AddFlag(&flag)
 }
 
-// Refusal is the annotation of a flag of Helm's that Belay refuses. It holds the reason.
-const Refusal = "belay.dev/refused"
+// refusal is the annotation of a flag of Helm's that Belay refuses. It holds the reason.
+const refusal = "belay.dev/refused"
 
 // refuse defines a switch of Helm's that Belay will not follow. Turning it off is fine.
 func refuse(f *pflag.FlagSet, name, why string) {
@@ -85,7 +100,7 @@ func refuse(f *pflag.FlagSet, name, why string) {
 		}
 		return refusedFlag{name, why}
 	})
-	f.Lookup(name).Hidden, f.Lookup(name).Annotations = true, map[string][]string{Refusal: {why}}
+	f.Lookup(name).Hidden, f.Lookup(name).Annotations = true, map[string][]string{refusal: {why}}
 }
 
 type refusedFlag struct{ name, why string }

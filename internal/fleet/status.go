@@ -84,7 +84,7 @@ func (m *Member) cause() *release.Cause {
 // incidental matches what differs between two clusters that have the same trouble.
 var incidental = regexp.MustCompile(`(?i)` +
 	`\d{4}-\d\d-\d\d[T ][\d:.]+(Z| ?[+-][\d:]+)?|\b\d\d:\d\d:\d\d(\.\d+)?|\b(\d+(\.\d+)?(h|m|ms|s))+\b` + // times
-	`|\b\d+\.\d+\.\d+\.\d+(:\d+)?|\[[0-9a-f:]+\](:\d+)?|(server at|lookup|dial tcp|task queue) [\w.:/-]+` + // addresses
+	`|\b\d+\.\d+\.\d+\.\d+(:\d+)?|\[[0-9a-f:]+\](:\d+)?|(server at|lookup|dial tcp|task queue) [\w.:/\[\]-]+` + // addresses
 	`|Pod/[\w.-]+|pods? "[^"]*"|-([bcdfghj-np-tv-z2-9]{6,10}-)?[bcdfghj-np-tv-z2-9]{5}\b|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}` + // pods
 	`|namespaces?:? "?[\w-]+|account[ :][\w-]+[/:]|\d+/\d+ nodes|\d+ (node|Insufficient)`) // places
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -131,4 +132,13 @@ func TestAWorkerWithOnlyItsChartsRightsCompletesARun(t *testing.T) {
 			require.Zero(t, worker.stop(syscall.SIGTERM))
 		})
 	}
+}
+
+func TestAProgramDrivesARunThroughTheSDK(t *testing.T) {
+	w := newWorld(t).elsewhere().with("PATH=" + scratch)
+	program := filepath.Join(t.TempDir(), "sdk")
+	built, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", program, "../../examples/sdk").CombinedOutput()
+	require.NoError(t, err, string(built))
+	w.spawn(program, w.namespace, "shop", w.yaml(configMap("a"))).exits(0, "revision 1 is Succeeded")
+	w.spawn(program, w.namespace, "shop", w.yaml(configMap("b"))).exits(0, "revision 2 is Aborted")
 }

@@ -1,0 +1,49 @@
+package text
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestClean(t *testing.T) {
+	for given, want := range map[string]string{
+		"\x1b[31mred\x1b[0m":     "red",
+		"\x1b]0;title\x07after":  "after",
+		"a\r\nb\tc":              "a\nb\tc",
+		"\x00\xff\u202e\u009b1m": "\ufffd\ufffd\ufffd\ufffd1m",
+	} {
+		require.Equal(t, want, Clean(given))
+	}
+}
+
+func TestMask(t *testing.T) {
+	mask := NewMask("hunter22", "hunter22-longer", "short", "line one\nline two", `quo"ted`)
+	for given, want := range map[string]string{
+		"a hunter22-longer b": "a *** b",
+		"short":               "short",
+		"hun\x1b[1mter22":     "***",
+		"aHVudGVyMjI=":        "***",
+		"got line two":        "got ***",
+		`invalid: "quo\"ted"`: `invalid: "***"`,
+	} {
+		require.Equal(t, want, mask.Apply(given))
+	}
+	for _, user := range []string{"a:", "ab:", "abc:"} {
+		require.Contains(t, mask.Apply(base64.StdEncoding.EncodeToString([]byte(user+"hunter22"))), Masked)
+	}
+}
+
+func FuzzLine(f *testing.F) {
+	f.Add("a\x1b[2Jb\n\xffé"+strings.Repeat("é", 20), uint8(9))
+	f.Fuzz(func(t *testing.T, s string, limit uint8) {
+		line := Line(s, int(limit)+3)
+		require.LessOrEqual(t, len(line), int(limit)+3)
+		require.True(t, utf8.ValidString(line))
+		require.False(t, strings.ContainsFunc(line, unicode.IsControl))
+	})
+}

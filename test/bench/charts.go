@@ -1,0 +1,102 @@
+//go:build linux
+
+package main
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// charts has Helm, Belay and the floor take turns at installing and upgrading each chart.
+func (b *bench) charts(args []string) {
+	if len(args) == 0 {
+		args = []string{wide + " --set-string tag=2"}
+	}
+	fmt.Println("| Chart | Round trip | | Helm, s | Belay, s | Ratio | Floor, s | Requests, Helm / Belay | Peak MiB, Helm / Belay |\n|---|---|---|---|---|---|---|---|---|")
+	for _, arg := range args {
+		chart, change := strings.Fields(arg)[0], strings.Fields(arg)[1:]
+		b.run(b.belay, "engine", "stop")                       // so that its peak is this chart's
+		b.turn(b.helm, b.Kubeconfig, chart, change, func() {}) // this puts any CRDs in place
+		requests := map[string][]int32{}
+		for _, program := range []string{b.helm, b.belay} {
+			var count atomic.Int32
+			kubeconfig, stop := b.counting(&count)
+			b.turn(program, kubeconfig, chart, change, func() { requests[program] = append(requests[program], count.Swap(0)) })
+			stop()
+		}
+		for _, way := range [][2]string{{"30 ms", b.far}, {"none", b.Kubeconfig}} {
+			var helm, belay, floor [2]samples
+			var helmMiB, belayMiB [2]int
+			for range *rounds {
+				theirs, ours, bare := b.turn(b.helm, way[1], chart, change, func() {}), b.turn(b.belay, way[1], chart, change, func() {}), b.floor(way[1], chart, change)
+				for i := range 2 {
+					helm[i], belay[i], floor[i] = append(helm[i], theirs[i].seconds), append(belay[i], ours[i].seconds), append(floor[i], bare[i])
+					helmMiB[i], belayMiB[i] = max(helmMiB[i], theirs[i].peakMiB), max(belayMiB[i], ours[i].peakMiB+engineMiB("VmHWM"))
+				}
+			}
+			for i, operation := range []string{"install", "upgrade"} {
+				fmt.Printf("| %s | %s | %s | %s | %s | **%.2f** | %.2f | %d / %d | %d / %d |\n", strings.TrimSuffix(filepath.Base(chart), ".tgz"), way[0], operation,
+					helm[i], belay[i], belay[i].median()/helm[i].median(), floor[i].median(), requests[b.helm][i], requests[b.belay][i], helmMiB[i], belayMiB[i])
+			}
+		}
+	}
+}
+
+// turn installs and upgrades in a new namespace, calling after each time, and then clears up.
+func (b *bench) turn(program, kubeconfig, chart string, change []string, after func()) (costs [2]cost) {
+	namespace := b.newNamespace()
+	args := []string{"app", chart, "-n", namespace, "--kubeconfig", kubeconfig, "--timeout", "20m"}
+	if program == b.helm {
+		args = append(args, helmAtItsBest...)
+	} else {
+		args = append(args, "--settle", "0s")
+	}
+	for i, command := range [][]string{slices.Concat([]string{"install"}, args), slices.Concat([]string{"upgrade"}, args, change)} {
+		b.rest()
+		costs[i] = b.run(program, command...)
+		after()
+	}
+	b.run(b.belay, "uninstall", "app", "-n", namespace, "--yes", "--no-hooks")
+	return costs
+}
+
+// counting is a kubeconfig whose requests are counted. It costs time, so it is used only for a turn that is not timed.
+func (b *bench) counting(count *atomic.Int32) (kubeconfig string, stop func()) {
+	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(b.Config.Host)))
+	forward.Transport, forward.ErrorHandler = must(rest.TransportFor(b.Config)), func(http.ResponseWriter, *http.Request, error) {}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { count.Add(1); forward.ServeHTTP(w, r) }))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(filepath.Join(b.Dir, "tls.crt"), filepath.Join(b.Dir, "tls.key")))}}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	kubeconfig = filepath.Join(b.dir, "counting")
+	check(b.WriteKubeconfig(kubeconfig, server.URL, &api.AuthInfo{Token: b.Config.BearerToken}))
+	return kubeconfig, func() { server.CloseClientConnections(); server.Close(); check(os.Remove(kubeconfig)) }
+}
+
+// scale compares 3,000 objects with 300.
+func (b *bench) scale([]string) {
+	b.run(b.belay, "engine", "start")
+	for _, services := range []int{60, 600} {
+		namespace := b.newNamespace()
+		args := []string{"app", wide, "-n", namespace, "--kubeconfig", b.far, "--settle=0s", "--timeout=20m", "--set", fmt.Sprint("services=", services)}
+		install := b.run(b.belay, append([]string{"install"}, args...)...)
+		b.rest()
+		upgrade := b.run(b.belay, slices.Concat([]string{"upgrade"}, args, []string{"--set-string", "tag=2"})...)
+		fmt.Printf("%d objects: install %.1f s, upgrade %.1f s; peak %d MiB in the engine, %d MiB in the command\n",
+			5*services, install.seconds, upgrade.seconds, engineMiB("VmHWM"), upgrade.peakMiB)
+		b.run(b.belay, "uninstall", "app", "-n", namespace)
+		b.rest()
+	}
+}

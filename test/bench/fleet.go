@@ -1,0 +1,43 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// fleet installs five objects in each of many namespaces: with a fleet, and with Helm under xargs at the same parallelism.
+func (b *bench) fleet(sizes []string) {
+	const parallel = 20
+	if len(sizes) == 0 {
+		sizes = []string{"100", "1000"}
+	}
+	chart := must(filepath.Abs(wide))
+	fmt.Println("| Members | Helm, s | Belay, s | Ratio | Engine's peak, MiB | Engine's CPU a member, s | `fleet status`, s |\n|---|---|---|---|---|---|---|")
+	for _, size := range sizes {
+		n, file, names := must(strconv.Atoi(size)), filepath.Join(b.dir, "fleet.yaml"), filepath.Join(b.dir, "namespaces")
+		var targets, namespaces strings.Builder
+		for range n {
+			fmt.Fprintf(&targets, "  - {name: %s, namespace: %[1]s}\n", b.newNamespace())
+			fmt.Fprintln(&namespaces, b.newNamespace())
+		}
+		check(os.WriteFile(names, []byte(namespaces.String()), 0o600))
+		check(os.WriteFile(file, fmt.Appendf(nil, "apiVersion: belay.dev/v1\nkind: Fleet\nname: f%d\nsource: %s\nvalues: {services: 1}\nrollout: {maxParallel: %d}\ntargets:\n%s",
+			n, chart, parallel, &targets), 0o600))
+
+		b.run(b.belay, "engine", "stop")
+		b.run(b.belay, "engine", "start")
+		b.rest()
+		ours := b.run(b.belay, "fleet", "apply", file, "--settle=0s", "--kubeconfig", b.far)
+		cpu := engineCPUSeconds()
+		status := b.run(b.belay, "fleet", "status", file, "--kubeconfig", b.far)
+		b.rest()
+		theirs := b.run("xargs", append([]string{"-a", names, "-P", strconv.Itoa(parallel), "-I", "{}",
+			b.helm, "upgrade", "--install", "app", chart, "-n", "{}", "--set", "services=1", "--kubeconfig", b.far}, helmAtItsBest...)...)
+		fmt.Printf("| %d | %.1f | %.1f | **%.2f** | %d | %.2f | %.2f |\n", n, theirs.seconds, ours.seconds, ours.seconds/theirs.seconds, engineMiB("VmHWM"), cpu/float64(n), status.seconds)
+	}
+}
