@@ -9,12 +9,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
@@ -49,6 +46,8 @@ type Conn struct {
 	Home   home.Home
 	Engine home.Engine
 	Woke   bool
+	// Working is set inside a worker, which need not ask whether its own task queue is served.
+	Working bool
 }
 
 // Alive is false once the embedded engine is gone. An external Temporal is waited for.
@@ -191,44 +190,6 @@ func Dial(ctx context.Context, options client.Options, taskQueue string) (*Conn,
 		return nil, fmt.Errorf("finding the namespace %s in Temporal at %s: %w", options.Namespace, options.HostPort, err)
 	}
 	return &Conn{Client: connected, ID: described.GetNamespaceInfo().GetId(), Namespace: options.Namespace, TaskQueue: cmp.Or(taskQueue, run.TaskQueue)}, nil
-}
-
-// CheckWorker says so if nothing would take up a run on the task queue, where Temporal would wait in silence.
-func (c *Conn) CheckWorker(ctx context.Context, taskQueue string) error {
-	if c.Home != "" {
-		return nil
-	}
-	const recently = 90 * time.Second // a poll lasts a minute
-	described, err := c.DescribeTaskQueue(ctx, taskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-	if err != nil {
-		return fmt.Errorf("asking Temporal about the task queue %s: %w", taskQueue, err)
-	}
-	for _, poller := range described.GetPollers() {
-		if time.Since(poller.GetLastAccessTime().AsTime()) < recently {
-			return nil
-		}
-	}
-	return fmt.Errorf("no worker serves the task queue %[1]s; start one with: belay worker --task-queue %[1]s", taskQueue)
-}
-
-// EnsureAttributes registers Belay's search attributes, without which a run would hang.
-func (c *Conn) EnsureAttributes(ctx context.Context) error {
-	missing := map[string]enums.IndexedValueType{}
-	var advice []string
-	for _, name := range run.Attributes() {
-		// A query needs fewer rights than the operator API, which Temporal Cloud does not offer.
-		if _, err := c.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: name + ` = ""`}); err != nil {
-			missing[name], advice = enums.INDEXED_VALUE_TYPE_KEYWORD, append(advice, "--name "+name+" --type Keyword")
-		}
-	}
-	if len(missing) == 0 {
-		return nil
-	}
-	if _, err := c.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: c.Namespace, SearchAttributes: missing}); err != nil {
-		return fmt.Errorf("search attributes are missing, and adding them failed: %w. Add them with: temporal operator search-attribute create --namespace %s %s",
-			err, c.Namespace, strings.Join(advice, " "))
-	}
-	return nil
 }
 
 // Close closes the connection, if there is one.

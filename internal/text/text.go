@@ -74,14 +74,14 @@ func List[S ~string](items []S, most int) string {
 	return strings.Join(shown, ", ")
 }
 
-// Markdown escapes s, so that it shows as text in Markdown and in any HTML made from it.
+// inert matches text that no Markdown renderer would change.
+var inert = regexp.MustCompile(`^([\pL\d]+([-./]|[,:;]? |$))*$`)
+
+// Markdown makes s show as it is in Markdown, and in any HTML made from that. Backslashes would not do: renderers differ in what
+// they let be escaped, and some curl quotes and join dashes.
 func Markdown(s string) string {
-	var out strings.Builder
-	for _, r := range Line(s, 2000) {
-		if strings.ContainsRune("\\`*_[]()<>&!|#~@:\"", r) {
-			out.WriteByte('\\')
-		}
-		out.WriteRune(r)
+	if s = Line(s, 2000); inert.MatchString(s) {
+		return s
 	}
-	return out.String()
+	return "` " + strings.ReplaceAll(s, "`", "'") + " `"
 }

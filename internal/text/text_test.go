@@ -38,6 +38,18 @@ func TestMask(t *testing.T) {
 	}
 }
 
+func TestMarkdown(t *testing.T) {
+	for given, want := range map[string]string{
+		"":                              "",
+		"pre-upgrade/Job/migrate: done": "pre-upgrade/Job/migrate: done",
+		"use --wait":                    "` use --wait `",
+		"<b>`\n# a":                     "` <b>' # a `",
+		"http://a.test":                 "` http://a.test `",
+	} {
+		require.Equal(t, want, Markdown(given))
+	}
+}
+
 func FuzzLine(f *testing.F) {
 	f.Add("a\x1b[2Jb\n\xffé"+strings.Repeat("é", 20), uint8(9))
 	f.Fuzz(func(t *testing.T, s string, limit uint8) {

@@ -14,6 +14,7 @@ import (
 
 // NewWorker builds a worker. When it stops, steps in flight get drain to finish; after that another worker takes them up.
 func NewWorker(conn *link.Conn, h host.Host, drain time.Duration) worker.Worker {
+	conn.Working = true
 	w := worker.New(conn.Client, conn.TaskQueue, worker.Options{
 		// Saves to the journal are local activities, with slots of their own, so long waits cannot starve them.
 		MaxConcurrentActivityExecutionSize: 500,

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/test/cluster"
+	"github.com/belay/belay/internal/text"
 )
 
 // postgres starts a server, and returns its port.
@@ -65,6 +66,18 @@ func goTool(t *testing.T, name string) string {
 	return strings.TrimSpace(string(path))
 }
 
+// lowPorts finds free ports that fit the small integer in which Temporal stores them.
+func lowPorts(t *testing.T, n int) (ports []string) {
+	for port := 20000 + os.Getpid()%10000; len(ports) < n; port++ {
+		require.Less(t, port, 1<<15)
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			require.NoError(t, listener.Close())
+			ports = append(ports, fmt.Sprint(port))
+		}
+	}
+	return ports
+}
+
 func TestOnPostgreSQLARunOutlivesItsWorkerAndTemporal(t *testing.T) {
 	w := newWorld(t)
 	temporal, schema := goTool(t, "server"), goTool(t, "sql")
@@ -74,18 +87,18 @@ func TestOnPostgreSQLARunOutlivesItsWorkerAndTemporal(t *testing.T) {
 			w.spawn(schema, strings.Fields("--ep 127.0.0.1 -u temporal --pl postgres12 -p "+database+" --db "+name+" "+step)...).exits(0)
 		}
 	}
-	p, err := cluster.FreePorts(8)
-	require.NoError(t, err)
+	p := lowPorts(t, 8)
 	config := w.files("temporal.yaml", fmt.Sprintf(temporalConfig, database, p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7])) + "/temporal.yaml"
 	start := func() *process { return w.spawn(temporal, "--config-file", config, "--allow-no-auth", "start") }
 	server := start()
+	t.Cleanup(func() { t.Log(text.Tail(server.said(), 5, 600)) })
 	w = w.with("TEMPORAL_ADDRESS=127.0.0.1:" + p[0])
 	w.awaitTemporal("operator", "namespace", "create", "--namespace", "default")
 	w.awaitTemporal("workflow", "count")
 
 	first := w.worker()
 	gate, open := w.gated()
-	run := w.deploy(shop, gate)
+	run := w.deploy(shop, gate).says("Job/migrate")
 	w.awaitMigrations(1)
 	w.worker()
 	first.stop(syscall.SIGKILL)

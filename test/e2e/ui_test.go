@@ -23,7 +23,7 @@ type browser struct {
 }
 
 func (w world) browse(address string) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1400, 1000), chromedp.WSURLReadTimeout(eventually),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1500, 1250), chromedp.WSURLReadTimeout(eventually),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("disable-component-update", true))
 	ctx, cancel := context.WithTimeout(background, 2*eventually)
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
@@ -52,12 +52,12 @@ func (b browser) shows(phrase string) {
 	}, "for %q in: %s", phrase, &page)
 }
 
-// click waits for a visible element with exactly that text, and clicks the last such.
+// click waits for a visible element with exactly that text, and clicks the first such.
 func (b browser) click(text string) {
 	b.t.Helper()
 	b.until(func() bool {
 		clicked, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(`(e => (e?.click(), !!e))([...document.querySelectorAll("a, button, li, [role=option]")]
-  .findLast(e => e.checkVisibility() && !e.disabled && e.innerText.trim() == %q))`, text)))
+  .find(e => e.checkVisibility() && !e.disabled && e.innerText.trim() == %q))`, text)))
 		return clicked
 	}, "for something to click that says %q", text)
 }
@@ -88,7 +88,7 @@ func TestInTheWebUIAPausedRunIsFoundReadAndRetried(t *testing.T) {
 	b.send("retry")
 	w.until(func() bool { return w.status().Phase == release.Succeeded })
 	b.do(chromedp.Reload())
-	b.shows("Completed")
+	b.shows("COMPLETED")
 	require.Equal(t, 2, w.ran("migrations"))
 }
 
