@@ -1,5 +1,7 @@
-# These range over maps or keep caches, and still give the same result every time.
+# The check follows calls into the standard library, and takes these for non-deterministic because they allocate or keep a cache.
 decls:
+  runtime.mallocgc: false
   encoding/json.Unmarshal: false
   (*encoding/json.Decoder).Decode: false
   (*encoding/json.Encoder).Encode: false
+  fmt.Fprintf: false

@@ -34,7 +34,7 @@ func TestA1AllThatWouldFailIsFoundTogetherBeforeAnyHook(t *testing.T) {
 
 func TestA2A8WhoOwnsTheReplicaCount(t *testing.T) {
 	w := newWorld(t)
-	source := func(spec string) string { return w.yaml(workload("Deployment", "web", "", spec, "image: app")) }
+	source := func(spec string) string { return w.yaml(workload("Deployment", "web", spec, "image: app")) }
 	w.deploy(source("replicas: 3")).exits(0)
 	w.deploy(source("")).exits(0)
 	require.EqualValues(t, 3, w.spec(web)["replicas"], "the chart stopped setting it")

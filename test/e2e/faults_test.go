@@ -33,7 +33,7 @@ func sweep(w world, n int32, lands bool) int32 {
 		}
 		cluster.ServeHTTP(w, r)
 	})
-	w.deploy(w.yaml(configMap("old"), workload("Deployment", "web", "", "replicas: 2", runs("sleep 600")))).exits(0)
+	w.deploy(w.yaml(configMap("old"), workload("Deployment", "web", "replicas: 2", runs("sleep 600")))).exits(0)
 	run := faulty.deploy(shop)
 	if run.code() == 3 {
 		require.Contains(w.t, run.said(), "outcome unknown")

@@ -1,4 +1,4 @@
-// Package e2e tests the built belay program against a real API server. A test's name starts with its case in docs/cases.md.
+// Package e2e tests the built belay program against a real API server.
 package e2e
 
 import (

@@ -122,14 +122,14 @@ func configMap(name string) string {
 
 func runs(script string) string { return fmt.Sprintf("image: lab/sh, command: [sh, -c, %q]", script) }
 
-// workload takes fields for its metadata, its spec and its one container.
-func workload(kind, name, metadata, spec, container string) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s, %s}, spec: {selector: {matchLabels: {app: %[2]s}},
-  template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: app, %[5]s}]}}, %[4]s}}`, kind, name, metadata, spec, container)
+// workload takes fields for its spec and its one container.
+func workload(kind, name, spec, container string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {selector: {matchLabels: {app: %[2]s}},
+  template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: app, %[4]s}]}}, %[3]s}}`, kind, name, spec, container)
 }
 
 func deployment(name, container string) string {
-	return workload("Deployment", name, "", "", container)
+	return workload("Deployment", name, "", container)
 }
 
 func job(name, annotations, spec, restartPolicy, script string) string {

@@ -133,9 +133,9 @@ func TestR10NoWaitForWhatCannotHappen(t *testing.T) {
 	w.apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: x/y, volumeBindingMode: WaitForFirstConsumer}")
 	source := func(image string) string {
 		return w.yaml("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, spec: {storageClassName: NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}",
-			job("later", "", "suspend: true", "Never", "true"), workload("Deployment", "paused", "", "paused: true", image), workload("Deployment", "zero", "", "replicas: 0", image),
-			workload("StatefulSet", "manual", "", "updateStrategy: {type: OnDelete}", image), workload("DaemonSet", "agent", "", "", image),
-			workload("StatefulSet", "canary", "", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", image))
+			job("later", "", "suspend: true", "Never", "true"), workload("Deployment", "paused", "paused: true", image), workload("Deployment", "zero", "replicas: 0", image),
+			workload("StatefulSet", "manual", "updateStrategy: {type: OnDelete}", image), workload("DaemonSet", "agent", "", image),
+			workload("StatefulSet", "canary", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", image))
 	}
 	w.deploy(source("image: app:1")).exits(0)
 	w.deploy(source("image: app:2")).exits(0, "WaitForFirstConsumer", "suspended", "is paused", "no replicas", "OnDelete", "partition")
@@ -143,7 +143,7 @@ func TestR10NoWaitForWhatCannotHappen(t *testing.T) {
 
 func TestR11AStuckStatefulSetPodIsNamedAndDeletedOnRequest(t *testing.T) {
 	w := newWorld(t)
-	chart := w.chart(workload("StatefulSet", "db", "", "", `image: "{{ .Values.image }}"`))
+	chart := w.chart(workload("StatefulSet", "db", "", `image: "{{ .Values.image }}"`))
 	w.deploy(chart, "--set", "image=db:missing").exits(3)
 	w.belay("fix", "shop", "--set", "image=db:1").exits(3, "blocks the rollout", "--delete-pod db-0")
 	w.belay("retry", "shop", "--delete-pod", "db-0").exits(0)

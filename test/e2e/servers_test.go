@@ -68,8 +68,8 @@ func (w world) freePort() string {
 	return ports[0]
 }
 
-func (w world) tool(name string) string {
-	program, err := cluster.Tool(background, name)
+func (w world) temporalProgram() string {
+	program, err := cluster.Tool(background, "temporal")
 	require.NoError(w.t, err)
 	return program
 }
@@ -103,14 +103,14 @@ func fetch(url string, headers ...string) (int, string) {
 // team starts a Temporal that is not Belay's own, and returns the world of its users.
 func (w world) team() world {
 	port := w.freePort()
-	w.spawn(w.tool("temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error")
+	w.spawn(w.temporalProgram(), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error")
 	w = w.with("TEMPORAL_ADDRESS=127.0.0.1:" + port)
 	w.awaitTemporal("operator", "namespace", "describe", "--namespace", "default")
 	return w
 }
 
 func (w world) awaitTemporal(args ...string) {
-	w.until(func() bool { return w.spawn(w.tool("temporal"), args...).code() == 0 }, "for temporal %v", args)
+	w.until(func() bool { return w.spawn(w.temporalProgram(), args...).code() == 0 }, "for temporal %v", args)
 }
 
 func (w world) worker(args ...string) *process {

@@ -24,8 +24,8 @@ func TestOnlyItsOwnerCanDriveTheEngine(t *testing.T) {
 	w.deploy(w.yaml(configMap("a")), "--require-approval").exits(3)
 	engine, _ := home.Home(w.home).Running()
 	approve := []string{"workflow", "signal", "--workflow-id", w.workflowID(), "--name", "approve", "--address", engine.Address, "--client-connect-timeout=2s"}
-	w.spawn(w.tool("temporal"), approve...).exits(1)
-	w.spawn(w.tool("temporal"), append(approve, "--tls", "--tls-disable-host-verification")...).exits(1)
+	w.spawn(w.temporalProgram(), approve...).exits(1)
+	w.spawn(w.temporalProgram(), append(approve, "--tls", "--tls-disable-host-verification")...).exits(1)
 	key, err := os.Stat(home.Home(w.home).Key())
 	require.NoError(t, err)
 	require.EqualValues(t, 0o600, key.Mode().Perm())

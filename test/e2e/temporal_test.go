@@ -50,7 +50,7 @@ func (w world) signals(name string) (payloads string) {
 
 // temporalCLI runs Temporal's own CLI with the exports of `belay engine env`.
 func (w world) temporalCLI(args ...string) *process {
-	return w.spawn("sh", append([]string{"-c", `eval "$("$0" engine env)" && exec "$@"`, belayProgram, w.tool("temporal")}, args...)...)
+	return w.spawn("sh", append([]string{"-c", `eval "$("$0" engine env)" && exec "$@"`, belayProgram, w.temporalProgram()}, args...)...)
 }
 
 func (w world) signal(name string, args ...string) {

@@ -152,10 +152,10 @@ func (w world) deploy(source string, args ...string) *process {
 func (w world) installShop(args ...string) { w.t.Helper(); w.deploy(shop, args...).exits(0) }
 
 // holdShop leaves revision 2 paused at its wait, after its migration. Creating the Secret "late" lets a retry go on.
-func (w world) holdShop(args ...string) {
+func (w world) holdShop() {
 	w.t.Helper()
 	w.installShop()
-	w.deploy(shop, append([]string{"--set", "web.envSecret=late"}, args...)...).exits(3)
+	w.deploy(shop, "--set", "web.envSecret=late").exits(3)
 }
 
 func (w world) createLateSecret() {

@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/temporalproto"
+	"go.temporal.io/sdk/worker"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/fleet"
+	"github.com/belay/belay/workflows"
+)
+
+var keep = flag.String("keep", "", "the repository's root, to add what TestWhatAPausedRunStores finds to the test data")
+
+func (w world) keep(folder, name string, data []byte) {
+	if *keep != "" {
+		require.NoError(w.t, os.MkdirAll(filepath.Join(*keep, folder, "testdata"), 0o755))
+		require.NoError(w.t, os.WriteFile(filepath.Join(*keep, folder, "testdata", time.Now().Format(time.DateOnly)+"-"+name+".json"), data, 0o644))
+	}
+}
+
+func (w world) replay(name, workflowID string) {
+	events := &history.History{Events: w.events(workflowID)}
+	replayer := worker.NewWorkflowReplayer()
+	workflows.Register(replayer)
+	require.NoError(w.t, replayer.ReplayWorkflowHistory(nil, events))
+	data, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(events)
+	require.NoError(w.t, err)
+	host, _ := os.Hostname()
+	w.keep("workflows", name, []byte(strings.ReplaceAll(string(data), "@"+host, "@host")))
+}
+
+func TestWhatAPausedRunStores(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(shop, "--require-approval", "--timeout=8s", "--set", "web.probe=echo not yet; exit 1,web.replicas=1").exits(3)
+	w.replay("gate", w.workflowID())
+	w.belay("approve", "shop").exits(3, "not yet")
+	w.signal("approve")
+	w.belay("fix", "shop", "--timeout=1m", "--set", "web.script=echo boom; exit 1").exits(3, "boom")
+	w.replay("timeout-and-fix", w.workflowID())
+	secrets, err := lab.Client.CoreV1().Secrets(w.namespace).List(background, meta.ListOptions{})
+	require.NoError(t, err)
+	data, err := json.Marshal(secrets)
+	require.NoError(t, err)
+	w.keep("internal/bundle", "paused", data)
+
+	f := w.fleet(shop, "", "", badImage, "")
+	f.do("apply").exits(3)
+	f.do("fix", "--only", "m2", "--set", "web.image=lab/other:missing").exits(3)
+	w.replay("fleet", fleet.WorkflowID(w.namespace))
+	w.replay("member", strings.Replace(w.workflowID(), w.namespace, fmt.Sprint(w.namespace, "-2"), 1))
+}
