@@ -15,6 +15,7 @@ import (
 
 // claim begins every execution, so that a start, a resume and a takeover are one path.
 func (s *session) claim(ctx context.Context) (observe.Result, error) {
+	go func() { _, _ = s.cluster.Discover(ctx) }() // prepare will want it, and reports any failure
 	if s.state.Claim.JournalUID == "" {
 		if err := s.openJournal(ctx); err != nil {
 			return observe.Result{}, err

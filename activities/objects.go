@@ -98,7 +98,9 @@ func (s *session) apply(ctx context.Context) (observe.Result, error) {
 			entries = append(entries, entry)
 		}
 	}
-	err := s.applier().All(ctx, entries, s.written)
+	applier := s.applier()
+	applier.JustPlanned = time.Since(s.planned) < freshFor && s.tries == 0
+	err := applier.All(ctx, entries, s.written)
 	changed := 0
 	for _, wrote := range s.written {
 		if wrote {

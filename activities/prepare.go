@@ -3,11 +3,15 @@ package activities
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/drive"
 	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/internal/observe"
@@ -18,11 +22,17 @@ import (
 )
 
 func (s *session) prepare(ctx context.Context) (observe.Result, error) {
-	input, err := s.input(ctx, s.state.Input)
-	if err != nil {
-		return observe.Result{}, err
-	}
-	return s.plan(ctx, input, s.state.Input)
+	return s.plan(ctx, func() (*bundle.Input, error) { return s.awaitInput(ctx) }, s.state.Input)
+}
+
+// awaitInput allows for an upload that is still under way, since a command starts the workflow beside it.
+func (s *session) awaitInput(ctx context.Context) (input *bundle.Input, err error) {
+	patience := max(time.Second, min(drive.StartPatience, time.Until(s.state.StartedAt.Add(drive.StartPatience))))
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+		input, err = s.input(ctx, s.state.Input)
+		return !errors.Is(err, bundle.ErrMissing), nil
+	})
+	return input, err
 }
 
 // fix plans again, with the fix on top of the run's input. Until the workflow adopts the result, the run is as it was.
@@ -51,7 +61,7 @@ func (s *session) fix(ctx context.Context) (observe.Result, error) {
 	if err != nil {
 		return observe.Result{}, err
 	}
-	return s.plan(ctx, input, packed.Digest)
+	return s.plan(ctx, func() (*bundle.Input, error) { return input, nil }, packed.Digest)
 }
 
 func (s *session) input(ctx context.Context, digest string) (*bundle.Input, error) {
@@ -61,8 +71,8 @@ func (s *session) input(ctx context.Context, digest string) (*bundle.Input, erro
 	return bundle.Get[bundle.Input](ctx, s.bundleStore(), digest)
 }
 
-func (s *session) plan(ctx context.Context, input *bundle.Input, inputDigest string) (observe.Result, error) {
-	request := prepare.Request{Cluster: s.cluster, State: s.state, Input: input, Diffs: s.state.Options.RequireApproval}
+func (s *session) plan(ctx context.Context, input func() (*bundle.Input, error), inputDigest string) (observe.Result, error) {
+	request := prepare.Request{Cluster: s.cluster, State: s.state, Read: input, Diffs: s.state.Options.RequireApproval}
 	if digest := s.state.Plan.Bundle; digest != "" {
 		s.rendered = nil // an earlier try may have left its own here
 		if err := s.loadBundle(ctx); err != nil {
@@ -88,7 +98,7 @@ func (s *session) plan(ctx context.Context, input *bundle.Input, inputDigest str
 		_ = notify.Event(ctx, s.cluster, s.state, core.EventTypeWarning, "ConventionSkipped", s.mask().Line(skipped, 1000)) // the status reports it too
 	}
 	s.bundles.Add(packed.Digest, prepared.Rendered)
-	prepared.Plan.Bundle = packed.Digest
+	prepared.Plan.Bundle, s.planned = packed.Digest, time.Now()
 	return done(run.Outcome{Plan: &prepared.Plan, Input: inputDigest, Detail: prepared.Plan.Summary}), nil
 }
 

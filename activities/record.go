@@ -83,20 +83,27 @@ func (s *session) finish(ctx context.Context) (observe.Result, error) {
 	if own.UID == "" {
 		return observe.Result{}, record.ErrReplaced
 	}
-	if err := records.Replace(ctx, own, s.content(record.Deployed, cmp.Or(s.state.Options.Description, description))); err != nil {
-		return observe.Result{}, err
-	}
+	deployed := parallel.Begin(func() (struct{}, error) {
+		return struct{}{}, records.Replace(ctx, own, s.content(record.Deployed, cmp.Or(s.state.Options.Description, description)))
+	})
 	excess := 0
 	if limit := s.state.Options.HistoryMax; limit > 0 {
 		excess = len(s.shelf.Records) - limit
 	}
+	// An earlier revision is read meanwhile, and retired only once this one stands.
 	return done(run.Outcome{}), parallel.Each(s.shelf.Records, func(i int, head record.Head) error {
-		switch {
+		var supersede func() error
+		if i >= excess && head.UID != own.UID && head.Status == record.Deployed {
+			supersede = records.Edit(ctx, head, func(content *record.Release) { content.Info.Status = record.Superseded })
+		}
+		switch _, err := deployed(); {
 		case head.UID == own.UID:
+			return err
+		case err != nil:
 		case i < excess:
 			return records.Delete(ctx, head)
-		case head.Status == record.Deployed:
-			if err := records.Mark(ctx, head, record.Superseded, ""); !errors.Is(err, record.ErrReplaced) {
+		case supersede != nil:
+			if err := supersede(); !errors.Is(err, record.ErrReplaced) {
 				return err
 			}
 		}

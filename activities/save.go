@@ -7,6 +7,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/hooks"
 	"github.com/belay/belay/internal/journal"
@@ -72,7 +73,11 @@ func (s *session) end(ctx context.Context) error {
 	if !succeeded && s.rendered != nil && s.shelf.Overtaken(s.state) == "" {
 		s.cleanUpHooks(ctx)
 	}
-	if err := s.conclude(ctx, string(s.state.Phase), s.bundleStore().Delete); err != nil {
+	chunks := parallel.Begin(func() ([]meta.PartialObjectMetadata, error) { return s.bundleStore().Chunks(ctx) })
+	if err := s.conclude(ctx, string(s.state.Phase), func(ctx context.Context) error {
+		listed, err := chunks()
+		return cmp.Or(err, s.bundleStore().Delete(ctx, listed))
+	}); err != nil {
 		return err
 	}
 	s.bundles.Remove(s.state.Plan.Bundle)

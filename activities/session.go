@@ -8,11 +8,9 @@ import (
 	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/parallel"
 	"github.com/belay/belay/internal/record"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/release"
 )
 
 // session is one activity's access to its run.
@@ -24,9 +22,9 @@ type session struct {
 	store   *journal.Store
 	reports *reporter
 
-	// journal and shelf are as of the last checkpoint.
-	journal *journal.Journal
-	shelf   journal.Shelf
+	// checkpoint is the latest, and checked is set while the step needs no other.
+	checkpoint
+	checked bool
 	// rendered is nil until the run is prepared.
 	rendered *bundle.Rendered
 	// written is what an apply has got through, so that a retry goes on from there.
@@ -102,40 +100,4 @@ func (s *session) loadBundle(ctx context.Context) (err error) {
 		}
 	}
 	return err
-}
-
-// checkpoint comes before every step. It journals the state, which fails for an owner that has lost,
-// and checks that nothing else has written to the release.
-func (s *session) checkpoint(ctx context.Context) error {
-	err := parallel.Do(
-		func() error { return s.writeState(ctx) },
-		func() error { return s.look(ctx) },
-		func() error { return s.loadBundle(ctx) })
-	if err != nil {
-		return err
-	}
-	if why := s.shelf.Overtaken(s.state); why != "" {
-		return overtaken(why)
-	}
-	return s.syncRecord(ctx)
-}
-
-// syncRecord shows the run's phase to Helm: pending while it moves, and failed while it is held, so that Helm is not locked out.
-func (s *session) syncRecord(ctx context.Context) error {
-	own, wanted := s.shelf.Own(s.state), pendingStatus(s.state.Operation)
-	if s.state.Phase.Held() || s.state.Phase.Ended() {
-		wanted = record.Failed
-	}
-	finished := own.Status == record.Deployed || own.Status == record.Uninstalled
-	if own.UID == "" || finished || own.Status == wanted && !s.state.Phase.Ended() {
-		return nil
-	}
-	return s.records().Mark(ctx, own, wanted, text.Cap(s.state.Description(), 1000))
-}
-
-func pendingStatus(operation release.Operation) record.Status {
-	if operation == release.Uninstall {
-		return record.Uninstalling
-	}
-	return record.Status("pending-" + operation)
 }

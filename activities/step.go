@@ -41,6 +41,7 @@ func (a *activities) step(ctx context.Context, task run.Task, do work) (run.Outc
 	result, err := s.persist(kube.OnThrottle(ctx, s.reports.throttled), do)
 	if err == nil {
 		err = s.deliver(ctx, result)
+		s.leaveCheckpoint()
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -91,19 +92,10 @@ func (a *activities) takeTurn(ctx context.Context, stop context.CancelCauseFunc)
 // persist tries the work until it succeeds, or the reaction to its trouble is to stop.
 func (s *session) persist(ctx context.Context, do work) (observe.Result, error) {
 	began, backOff := time.Now(), firstBackOff
-	checked := s.state.Claim.Epoch == 0 // the claim has no journal to check against yet
+	s.checked = s.state.Claim.Epoch == 0 // the claim has no journal to check against yet
 	for attempts := 1; ; attempts++ {
-		var result observe.Result
-		var err error
-		if !checked {
-			err = s.checkpoint(ctx)
-			checked = err == nil
-		}
-		if checked {
-			result, err = do(s, ctx)
-			s.tries++
-		}
-		if _, final := endOf(err); err == nil || final || ctx.Err() != nil {
+		result, err := s.try(ctx, do)
+		if _, final := endOf(err); err == nil || final || ctx.Err() != nil || activity.GetInfo(ctx).IsLocalActivity {
 			return result, err
 		}
 		troubles := trouble.All(err)
@@ -125,7 +117,7 @@ func (s *session) persist(ctx context.Context, do work) (observe.Result, error) 
 		}
 		backOff = min(2*backOff, longestBackOff)
 		// An owner that was cut off for long may have lost meanwhile.
-		checked = checked && (s.state.Claim.Epoch == 0 || time.Since(began) < journal.RenewEvery)
+		s.checked = s.checked && (s.state.Claim.Epoch == 0 || time.Since(began) < journal.RenewEvery)
 	}
 }
 

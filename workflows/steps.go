@@ -31,7 +31,10 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 		if step.Kind == run.KindClaim {
 			task.Request = &e.request
 		}
-		outcome := e.execute(ctx, step.Kind, task)
+		outcome := e.tryLocally(ctx, step, task)
+		if outcome.Verdict == "" {
+			outcome = e.execute(ctx, step.Kind, task)
+		}
 		if e.lost = e.lost || outcome.Verdict == run.Lost; e.lost {
 			return
 		}
@@ -44,6 +47,19 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 	if e.state.Phase.Held() || e.state.Phase.Ended() {
 		e.publish(ctx)
 	}
+}
+
+// tryLocally gives the steps that are a request or two one try as a local activity, which costs a fraction of an ordinary one.
+// With any trouble there is no verdict.
+func (e *execution) tryLocally(ctx workflow.Context, step run.Step, task run.Task) (outcome run.Outcome) {
+	if step.Kind != run.KindRecord && (step.Kind != run.KindClaim || !e.request.Ticket.New) {
+		return outcome
+	}
+	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		Summary: step.ID, ScheduleToCloseTimeout: briefSave, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
+	_ = workflow.ExecuteLocalActivity(ctx, string(step.Kind), task).Get(ctx, &outcome) // the ordinary activity reports what is wrong
+	return outcome
 }
 
 // execute runs a step's activity. Trouble in the cluster comes back as a verdict; the retry policy is for workers that die.

@@ -31,6 +31,8 @@ type Applier struct {
 	Cluster *kube.Cluster
 	State   run.State
 	DryRun  bool
+	// JustPlanned is set if preflight has only just looked, so that what it found absent need not be looked for again.
+	JustPlanned bool
 }
 
 // Owner is how manifest.Owner names the run's release.
@@ -47,7 +49,7 @@ func (a Applier) All(ctx context.Context, entries []bundle.Entry, written map[ob
 	var refs []object.Ref
 	entries = slices.DeleteFunc(slices.Clone(entries), func(entry bundle.Entry) bool {
 		_, done := written[entry.Ref().Key()]
-		if !done {
+		if !done && (!entry.New || !a.JustPlanned) {
 			refs = append(refs, entry.Ref())
 		}
 		return done

@@ -57,6 +57,8 @@ type Entry struct {
 	manifest.Place
 	// UnchangedAt is the live resourceVersion at which a dry run showed that applying changes nothing.
 	UnchangedAt string `json:"unchangedAt,omitempty"`
+	// New is set if the object was not there.
+	New bool `json:"new,omitempty"`
 	// Adopt is set if the object was someone else's, and is taken on request.
 	Adopt bool `json:"adopt,omitempty"`
 }

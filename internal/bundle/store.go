@@ -30,6 +30,9 @@ const (
 	runLabel  = "belay.dev/bundle-of"
 )
 
+// ErrMissing means that a part is not in the cluster.
+var ErrMissing = trouble.Bad("the run's bundle is missing, as after a command that was killed while it uploaded; start the run again")
+
 // Packed is a part of a bundle, ready to store.
 type Packed struct {
 	Digest string
@@ -104,7 +107,7 @@ func Get[T Input | Rendered](ctx context.Context, s Store, digest string) (*T, e
 	for i, chunks := 0, 1; i < chunks; i++ {
 		secret, err := s.Cluster.Secrets(s.State.Namespace).Get(ctx, s.name(digest, i), meta.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			return nil, trouble.Bad("the run's bundle is missing, as after a command that was killed while it uploaded; start the run again")
+			return nil, ErrMissing
 		} else if err != nil {
 			return nil, fmt.Errorf("reading the bundle: %w", err)
 		}
@@ -117,12 +120,13 @@ func Get[T Input | Rendered](ctx context.Context, s Store, digest string) (*T, e
 	return Unpack[T](packed)
 }
 
-// Delete removes every part.
-func (s Store) Delete(ctx context.Context) error {
-	chunks, err := s.Cluster.SecretHeads(ctx, s.State.Namespace, runLabel+"="+s.State.ID)
-	if err != nil {
-		return err
-	}
+// Chunks lists the Secrets of every part.
+func (s Store) Chunks(ctx context.Context) ([]meta.PartialObjectMetadata, error) {
+	return s.Cluster.SecretHeads(ctx, s.State.Namespace, runLabel+"="+s.State.ID)
+}
+
+// Delete removes chunks.
+func (s Store) Delete(ctx context.Context, chunks []meta.PartialObjectMetadata) error {
 	return parallel.Each(chunks, func(_ int, chunk meta.PartialObjectMetadata) error {
 		return kube.Gone(s.Cluster.Secrets(s.State.Namespace).Delete(ctx, chunk.Name, meta.DeleteOptions{}))
 	})

@@ -69,6 +69,9 @@ type Order struct {
 	By string
 }
 
+// StartPatience bounds the upload of a run's input.
+const StartPatience = time.Minute
+
 // Start opens the run's journal, which locks the release, uploads its input, and starts its workflow.
 func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 	spec := order.Spec
@@ -118,15 +121,12 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 		return nil, err
 	}
 	// From here on the release is locked, so a cancellation must not leave it half started.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), StartPatience)
 	defer cancel()
 	r := d.runOf(opened)
-	if order.Input != nil {
-		err = patiently(ctx, func() error { return bundle.Store{Cluster: d.Cluster, State: opened.State}.Put(ctx, packed) })
-	}
-	if err == nil {
-		err = r.execute(ctx, conn, 0)
-	}
+	err = parallel.Do(func() error { return r.execute(ctx, conn, 0) }, func() error {
+		return patiently(ctx, func() error { return bundle.Store{Cluster: d.Cluster, State: opened.State}.Put(ctx, packed) })
+	})
 	if err != nil {
 		_ = r.store.Delete(ctx) // failing that, it shows as "owner lost"
 		return nil, err
@@ -236,7 +236,8 @@ func (d Driver) Plan(ctx context.Context, order Order, diffs bool) (release.Plan
 	if err := shelf.Place(&state); err != nil {
 		return release.Plan{}, err
 	}
-	prepared, err := prepare.Prepare(ctx, prepare.Request{Cluster: d.Cluster, State: state, Input: order.Input, Diffs: diffs})
+	read := func() (*bundle.Input, error) { return order.Input, nil }
+	prepared, err := prepare.Prepare(ctx, prepare.Request{Cluster: d.Cluster, State: state, Read: read, Diffs: diffs})
 	if err != nil {
 		return release.Plan{}, Refusal(trouble.Causes(trouble.All(err), prepared.Rendered.Mask(), 30))
 	}
@@ -298,7 +299,8 @@ func (r *Run) execute(ctx context.Context, conn *link.Conn, vacant int) error {
 	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
 		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
 		Ticket: run.Ticket{
-			JournalUID: state.Claim.JournalUID, Revision: state.Revision, Vacant: vacant, Cluster: cluster, Credentials: credentials, By: state.StartedBy, Fleet: state.Fleet,
+			JournalUID: state.Claim.JournalUID, Revision: state.Revision, New: state.Claim.Epoch == 0, Vacant: vacant,
+			Cluster: cluster, Credentials: credentials, By: state.StartedBy, Fleet: state.Fleet,
 		},
 	})
 	if err != nil {

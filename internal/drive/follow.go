@@ -101,11 +101,17 @@ func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (relea
 		last = status
 		return wanted && !resting
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	watched := func() *journal.Journal { return nil }
+	if r.store != nil {
+		watched = r.store.Watch(ctx)
+	}
 	for heard := time.Now(); ; {
 		if r.own != nil {
 			err := r.own.follow(ctx, func(status release.Status) bool { return !claimed(status) && !r.started || see(status) })
 			if err == nil && wanted {
-				return r.complete(ctx, last), nil
+				return r.complete(ctx, last, watched()), nil
 			} else if !errors.Is(err, errElsewhere) || r.store == nil {
 				return last, err
 			}
@@ -169,7 +175,7 @@ func (r *Run) vanished(ctx context.Context) release.Status {
 }
 
 // complete adds what only the journal has. A refusal that has reached whoever asked leaves nothing behind.
-func (r *Run) complete(ctx context.Context, status release.Status) release.Status {
+func (r *Run) complete(ctx context.Context, status release.Status, watched *journal.Journal) release.Status {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	if r.store == nil {
@@ -177,6 +183,8 @@ func (r *Run) complete(ctx context.Context, status release.Status) release.Statu
 	}
 	if status.Phase == release.Refused && r.started {
 		_ = r.store.Delete(ctx) // failing that, the next run clears it
+	} else if watched != nil && watched.State.Phase.Ended() {
+		watched.Complete(&status)
 	} else if j, err := r.store.Read(ctx); err == nil {
 		j.Complete(&status)
 	}

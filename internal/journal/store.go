@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -68,6 +69,29 @@ func (s *Store) Read(ctx context.Context) (*Journal, error) {
 		return nil, err
 	}
 	return Decode(s.last)
+}
+
+// Watch follows the journal until ctx ends, and returns the function that gives the latest copy, or nil. It is best effort, and only saves a Read.
+func (s *Store) Watch(ctx context.Context) (latest func() *Journal) {
+	var seen atomic.Pointer[core.Secret]
+	go func() {
+		watcher, err := s.cluster.Secrets(s.namespace).Watch(ctx, meta.ListOptions{FieldSelector: "metadata.name=" + s.name, ResourceVersion: "0"})
+		if err != nil {
+			return
+		}
+		defer watcher.Stop()
+		for event := range watcher.ResultChan() {
+			if secret, ok := event.Object.(*core.Secret); ok && secret.UID == s.uid {
+				seen.Store(secret)
+			}
+		}
+	}()
+	return func() (j *Journal) {
+		if secret := seen.Load(); secret != nil {
+			j, _ = Decode(secret) // Read reports a bad one
+		}
+		return j
+	}
 }
 
 func (s *Store) refresh(ctx context.Context) error {

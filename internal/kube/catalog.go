@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -26,6 +27,7 @@ type Catalog struct {
 	APIVersions []string
 	kinds       map[schema.GroupVersionKind]Resource
 	preferred   map[schema.GroupKind]string
+	asked       time.Time
 }
 
 // Resource is how a kind is served.
@@ -53,8 +55,16 @@ func (c *Cluster) Discover(ctx context.Context) (*Catalog, error) {
 	}
 }
 
+// DiscoverSince takes the latest answer if it is from after the given time, and no more than a second old.
+func (c *Cluster) DiscoverSince(ctx context.Context, since time.Time) (*Catalog, error) {
+	if latest := c.catalog.latest.Load(); latest != nil && latest.asked.After(since) && time.Since(latest.asked) < time.Second {
+		return latest, nil
+	}
+	return c.Discover(ctx)
+}
+
 func (c *Cluster) discover() error {
-	catalog := &Catalog{kinds: map[schema.GroupVersionKind]Resource{}, preferred: map[schema.GroupKind]string{}}
+	catalog := &Catalog{asked: time.Now(), kinds: map[schema.GroupVersionKind]Resource{}, preferred: map[schema.GroupKind]string{}}
 	client := c.Typed.Discovery()
 	err := parallel.Do(func() error {
 		info, err := client.ServerVersion()

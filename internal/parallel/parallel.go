@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"errors"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -39,4 +40,11 @@ func Do(jobs ...func() error) error {
 		}
 	}
 	return nil
+}
+
+// Begin starts a read now, and returns the function that waits for its result.
+func Begin[T any](read func() (T, error)) func() (T, error) {
+	result := sync.OnceValues(read)
+	go func() { _, _ = result() }()
+	return result
 }

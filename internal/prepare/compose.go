@@ -78,7 +78,7 @@ func (p *preparation) composeRecord(ctx context.Context) error {
 		content = p.past.target
 		content.Version, content.Info = p.State.Revision, &helm.Info{Notes: content.Info.Notes, RollbackRevision: p.State.Target}
 	default:
-		request := render.Request{Cluster: p.Cluster, Catalog: p.catalog, State: p.State, Input: p.Input, Current: p.past.current}
+		request := render.Request{Cluster: p.Cluster, Catalog: p.catalog, State: p.State, Input: p.input, Current: p.past.current}
 		if p.Earlier != nil {
 			request.Tape = p.Earlier.Tape
 		}
@@ -222,7 +222,7 @@ func (p *preparation) composeEntries(parsed []manifest.Parsed) error {
 		ref := manifest.RefOf(one.Object)
 		label := ref.Label(p.State.Namespace)
 		earlier, twice := first[ref.Key()]
-		fromChart := p.Input == nil || p.Input.Source.Chart
+		fromChart := p.input == nil || p.input.Source.Chart
 		switch {
 		case ref.Name == "":
 			return trouble.Bad("%s: the %s has only a generateName, which suits a hook; an object of the release needs a name", one.From.Origin(), ref.Kind)

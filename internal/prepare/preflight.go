@@ -34,7 +34,7 @@ func (p *preparation) checkObjects(ctx context.Context) ([]effect, error) {
 	entries := p.rendered.Entries
 	var served []object.Ref
 	for _, entry := range entries {
-		if _, found := p.catalog.Find(entry.Ref()); found {
+		if _, found := p.catalog.Find(entry.Ref()); found && (p.past.last != nil || p.Earlier != nil) { // in a first install, the dry run tells all
 			served = append(served, entry.Ref())
 		}
 	}
@@ -45,6 +45,7 @@ func (p *preparation) checkObjects(ctx context.Context) ([]effect, error) {
 	effects := make([]effect, len(entries))
 	err = parallel.Each(entries, func(i int, entry bundle.Entry) (err error) {
 		effects[i], err = p.checkObject(ctx, &entries[i], survey)
+		entries[i].New = err == nil && effects[i].action == release.Create
 		return p.triage(entry.Ref(), err)
 	})
 	return effects, errors.Join(err, p.checkReplacements())

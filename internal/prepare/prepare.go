@@ -25,8 +25,8 @@ import (
 type Request struct {
 	Cluster *kube.Cluster
 	State   run.State
-	// Input is nil for a rollback and an uninstall.
-	Input *bundle.Input
+	// Read gets the input, which is nil for a rollback and an uninstall.
+	Read func() (*bundle.Input, error)
 	// Earlier is what the run had rendered before a fix.
 	Earlier *bundle.Rendered
 	// Diffs asks for a diff with each change.
@@ -46,6 +46,7 @@ type Result struct {
 // preparation is one Prepare in progress.
 type preparation struct {
 	Request
+	input   *bundle.Input
 	catalog *kube.Catalog
 	past    past
 	policy  conventions.Policy
@@ -100,7 +101,8 @@ func Prepare(ctx context.Context, r Request) (Result, error) {
 // survey reads all that does not depend on rendering.
 func (p *preparation) survey(ctx context.Context) error {
 	return parallel.Do(
-		func() (err error) { p.catalog, err = p.Cluster.Discover(ctx); return err },
+		func() (err error) { p.input, err = p.Read(); return err },
+		func() (err error) { p.catalog, err = p.Cluster.DiscoverSince(ctx, p.State.StartedAt); return err },
 		func() (err error) { p.past, err = readPast(ctx, p.Cluster, p.State); return err },
 		func() (err error) {
 			if p.State.Operation != release.Uninstall {

@@ -128,16 +128,22 @@ func (s Store) Put(ctx context.Context, content *Release, runID string) (*core.S
 	return secrets.Update(ctx, secret, meta.UpdateOptions{})
 }
 
-// Change edits the record that head describes, provided that it is still that very object.
-func (s Store) Change(ctx context.Context, head Head, edit func(*Release)) error {
+// Edit reads the record that head describes, and returns the write that changes it, provided that it is still that very object.
+func (s Store) Edit(ctx context.Context, head Head, edit func(*Release)) (write func() error) {
 	secret, content, err := s.read(ctx, head.Revision)
 	if apierrors.IsNotFound(err) || err == nil && secret.UID != head.UID {
-		return ErrReplaced
-	} else if err != nil {
-		return err
+		err = ErrReplaced
+	}
+	if err != nil {
+		return func() error { return err }
 	}
 	edit(content)
-	return s.write(ctx, secret, content)
+	return func() error { return s.write(ctx, secret, content) }
+}
+
+// Change is Edit and its write.
+func (s Store) Change(ctx context.Context, head Head, edit func(*Release)) error {
+	return s.Edit(ctx, head, edit)()
 }
 
 // Replace writes new content over the record, provided that it has not changed since head was listed.

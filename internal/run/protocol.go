@@ -75,6 +75,8 @@ type Ticket struct {
 	// JournalUID and Revision point at the run to claim. Without them, the claim opens a new run.
 	JournalUID string `json:"journalUID,omitempty"`
 	Revision   int    `json:"revision,omitempty"`
+	// New is set if the journal has had no owner yet.
+	New bool `json:"new,omitempty"`
 	// Vacant is an epoch whose owner is known to be gone, so that its silence need not be waited out.
 	Vacant      int    `json:"vacant,omitempty"`
 	Cluster     string `json:"cluster,omitempty"`
