@@ -97,9 +97,8 @@ func (s *session) finish(ctx context.Context) (observe.Result, error) {
 			supersede = records.Edit(ctx, head, func(content *record.Release) { content.Info.Status = record.Superseded })
 		}
 		switch _, err := deployed(); {
-		case head.UID == own.UID:
+		case err != nil, head.UID == own.UID:
 			return err
-		case err != nil:
 		case i < excess:
 			return records.Delete(ctx, head)
 		case supersede != nil:

@@ -3,6 +3,7 @@ package starter
 import (
 	"context"
 
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/rollout"
 	"github.com/belay/belay/release"
 )
@@ -51,7 +52,14 @@ func (f *Fleets) Status(ctx context.Context, fileOrName string) (release.FleetSt
 
 // Decide makes a decision for a whole fleet, or for the members that the answer chooses. A fix has its values in the answer.
 func (f *Fleets) Decide(ctx context.Context, fileOrName string, action release.Action, answer release.FleetAnswer) (*Rollout, error) {
-	return wrapRollout(f.client.Decide(ctx, fileOrName, action, answer))
+	return wrapRollout(f.client.Decide(ctx, fileOrName, fleet.Command{Action: action, FleetAnswer: answer}))
+}
+
+// Interrupt pauses a fleet because its caller is going away, as a cancelled pipeline is. Unlike a person's pause, the next Apply ends it.
+func (f *Fleets) Interrupt(ctx context.Context, fileOrName, reason string) (*Rollout, error) {
+	command := fleet.Command{Action: release.ActionPause, Interrupted: true}
+	command.Reason = reason
+	return wrapRollout(f.client.Decide(ctx, fileOrName, command))
 }
 
 // Rollout is a fleet on its way.

@@ -26,13 +26,13 @@ func fleetWorkflow(ctx workflow.Context, packed []byte) (release.Phase, error) {
 	for ctx.Err() == nil {
 		r.drain(ctx)
 		crowded := workflow.GetInfo(ctx).GetContinueAsNewSuggested() || workflow.GetInfo(ctx).GetCurrentHistoryLength() > longestHistory
-		if !crowded {
+		if !crowded && !r.state.Dormant {
 			r.dispatch(ctx)
 		}
 		phase, _ := r.state.Phase(now(ctx))
 		switch {
 		case r.errands > 0:
-		case phase.Ended():
+		case phase.Ended(), r.state.Dormant && r.decisions > 0:
 			r.show(ctx)
 			return phase, nil
 		case crowded:
@@ -58,7 +58,8 @@ type rollout struct {
 	watches int
 	// alarm is when the earliest timer fires, and shown is when the page was last written.
 	alarm, shown time.Time
-	signals      int
+	// decisions counts those that have come.
+	decisions int
 }
 
 func newRollout(ctx workflow.Context, packed []byte) (*rollout, error) {
@@ -112,8 +113,8 @@ func (r *rollout) decide(ctx workflow.Context, command fleet.Command, malformed 
 	if malformed != nil {
 		command.Malformed = malformed.Error()
 	}
-	if r.signals++; command.ID == "" {
-		command.ID = fmt.Sprintf("%s-%d", workflow.GetInfo(ctx).WorkflowExecution.RunID, r.signals)
+	if r.decisions++; command.ID == "" {
+		command.ID = fmt.Sprintf("%s-%d", workflow.GetInfo(ctx).WorkflowExecution.RunID, r.decisions)
 	}
 	r.state.Renew(command.Access)
 	r.state.Decide(command, now(ctx))

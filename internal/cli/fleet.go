@@ -163,7 +163,7 @@ func (a *app) followFleet(ctx context.Context, fleets *starter.Fleets, rollout *
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseBudget)
 		defer cancel()
-		if rollout, err = fleets.Decide(ctx, name, release.ActionPause, release.FleetAnswer{Answer: release.Answer{Reason: "its command was " + stop.Error()}}); err == nil {
+		if rollout, err = fleets.Interrupt(ctx, name, "its command was "+stop.Error()); err == nil {
 			status, err = rollout.Follow(ctx, func(release.FleetStatus) bool { return false })
 			status.Phase = release.Paused // the members that are under way finish by themselves
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/google/uuid"
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
@@ -203,16 +202,4 @@ func (r *Run) send(ctx context.Context, command run.Command) (err error) {
 		return fmt.Errorf("%w before the decision was answered, so it may or may not have been made: %w", ErrLostContact, err)
 	}
 	return nil
-}
-
-func (e *execution) running(ctx context.Context) (bool, error) {
-	described, err := e.conn.DescribeWorkflowExecution(ctx, e.workflowID, e.runID)
-	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
-		return false, nil
-	} else if err != nil {
-		return false, fmt.Errorf("asking Temporal about the run: %w", err)
-	}
-	info := described.GetWorkflowExecutionInfo()
-	e.runID, e.taskQueue = info.GetExecution().GetRunId(), info.GetTaskQueue()
-	return info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
 }

@@ -1,7 +1,6 @@
 package drive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +8,7 @@ import (
 	"reflect"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/client"
-
 	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/link"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
@@ -40,11 +35,6 @@ type Run struct {
 	ownerLost bool
 	// started is set for the caller that opened the run.
 	started bool
-}
-
-type execution struct {
-	conn                         *link.Conn
-	workflowID, runID, taskQueue string
 }
 
 func (d Driver) runOf(j *journal.Journal) *Run {
@@ -194,72 +184,4 @@ func (r *Run) complete(ctx context.Context, status release.Status, watched *jour
 func (r *Run) awaitClaim(ctx context.Context) (last release.Status, err error) {
 	err = r.own.follow(ctx, func(status release.Status) bool { last = status; return !claimed(status) })
 	return last, err
-}
-
-func (e *execution) query(ctx context.Context) (status release.Status, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	answer, err := e.conn.QueryWorkflow(ctx, e.workflowID, e.runID, run.QueryStatus)
-	if err == nil {
-		err = answer.Get(&status)
-	}
-	return status, err
-}
-
-func (e *execution) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
-	return e.conn.WhileAlive(ctx, fmt.Errorf("%w: the engine has stopped. Nothing was rolled back; `belay watch` or `belay retry` resumes the run", ErrLostContact))
-}
-
-// follow asks for the status whenever the history grows, until see returns false.
-func (e *execution) follow(ctx context.Context, see func(release.Status) bool) error {
-	ctx, stop := e.whileAlive(ctx)
-	defer stop()
-	moved, closed := make(chan struct{}, 1), make(chan struct{})
-	go e.tail(ctx, moved, closed)
-	for heard := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-closed:
-			var status release.Status
-			err := e.conn.GetWorkflow(ctx, e.workflowID, e.runID).GetWithOptions(ctx, &status, client.WorkflowRunGetOptions{DisableFollowingRuns: true})
-			if err != nil {
-				return cmp.Or(context.Cause(ctx), errElsewhere)
-			}
-			see(status)
-			return nil
-		case <-moved:
-		case <-time.After(5 * time.Second):
-		}
-		status, err := e.query(ctx)
-		switch {
-		case err == nil && !see(status):
-			return nil
-		case err == nil:
-			heard = time.Now()
-		case ctx.Err() == nil && time.Since(heard) > patience:
-			return fmt.Errorf("%w: no worker has answered for %s; the run goes on when one is back: %w", ErrLostContact, patience, err)
-		}
-	}
-}
-
-// tail long-polls the history.
-func (e *execution) tail(ctx context.Context, moved chan<- struct{}, closed chan<- struct{}) {
-	for ; ctx.Err() == nil; time.Sleep(journalPoll) {
-		history := e.conn.GetWorkflowHistory(ctx, e.workflowID, e.runID, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		var err error
-		for err == nil && history.HasNext() {
-			event, failed := history.Next()
-			if err = failed; event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
-				select {
-				case moved <- struct{}{}:
-				default:
-				}
-			}
-		}
-		if err == nil {
-			close(closed)
-			return
-		}
-	}
 }

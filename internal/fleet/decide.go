@@ -48,6 +48,7 @@ func (s *State) decide(c Command, decision Decision, now time.Time) error {
 	case phase == release.Succeeded:
 		err = errors.New("nothing is held or running: the fleet has succeeded")
 	case c.Action == release.ActionPause && everyone:
+		s.Interrupted = c.Interrupted && (s.Paused == "" || s.Interrupted)
 		s.Paused = strings.TrimSuffix("paused by "+decision.By+": "+decision.Reason, ": ")
 	case c.Action == release.ActionAbort && everyone:
 		s.Aborted = true
@@ -55,6 +56,7 @@ func (s *State) decide(c Command, decision Decision, now time.Time) error {
 		err = s.ask(c, chosen, everyone)
 	}
 	if err == nil {
+		s.Dormant = false
 		s.Limits = release.Limits{
 			Timeout: cmp.Or(c.Timeout, s.Limits.Timeout), Grace: cmp.Or(c.Grace, s.Limits.Grace),
 			Settle: cmp.Or(c.Settle, s.Limits.Settle), MaxAttempts: cmp.Or(c.MaxAttempts, s.Limits.MaxAttempts),
@@ -141,7 +143,7 @@ func (s *State) rollBack(chosen []int, everyone bool) error {
 
 // ask passes a decision on to those of the chosen members that it fits.
 func (s *State) ask(c Command, chosen []int, everyone bool) error {
-	fitted := c.Action == release.ActionRetry && s.Paused != "" && everyone
+	fitted := c.Action == release.ActionRetry && (s.Paused != "" || s.Dormant) && everyone
 	if fitted {
 		s.Paused = ""
 	}

@@ -60,6 +60,8 @@ type Command struct {
 	release.FleetAnswer
 	// Fix holds a fix's values, where the SDK has packed them.
 	Fix Layer `json:"fix,omitzero"`
+	// Interrupted marks a pause that comes from a cancelled pipeline, which the next apply ends.
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Access renews the credentials of the contexts that it names.
 	Access    map[string]Access `json:"access,omitempty"`
 	Malformed string            `json:"-"`

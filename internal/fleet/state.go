@@ -38,11 +38,14 @@ type State struct {
 	Surveyed bool `json:"surveyed,omitempty"`
 	// Rebuilding is set when nothing is known of earlier rollouts, so that the survey must recover their fixes.
 	Rebuilding bool `json:"rebuilding,omitempty"`
-	// Paused says who paused the fleet. Undone is set by a rollback of all of it.
-	Paused    string     `json:"paused,omitempty"`
-	Aborted   bool       `json:"aborted,omitempty"`
-	Undone    bool       `json:"undone,omitempty"`
-	Decisions []Decision `json:"decisions,omitempty"`
+	// Dormant is set in an execution that was started only to take a decision. If that is refused, it ends having done nothing.
+	Dormant bool `json:"dormant,omitempty"`
+	// Paused says who paused the fleet, and Interrupted that it was a cancelled pipeline. Undone is set by a rollback of all of it.
+	Paused      string     `json:"paused,omitempty"`
+	Interrupted bool       `json:"interrupted,omitempty"`
+	Aborted     bool       `json:"aborted,omitempty"`
+	Undone      bool       `json:"undone,omitempty"`
+	Decisions   []Decision `json:"decisions,omitempty"`
 }
 
 // Access names a caller's credentials in the engine's folder. Server pins the context to one cluster.
@@ -182,7 +185,7 @@ func (s *State) Begin(earlier *State) {
 	if earlier.Undone {
 		return
 	}
-	if !earlier.Aborted {
+	if !earlier.Aborted && !earlier.Interrupted {
 		s.Paused = earlier.Paused // a pipeline that applies again must not undo a person's pause
 	}
 	if s.Common != earlier.Common {

@@ -96,16 +96,16 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 }
 
 // Decide carries a decision to a fleet, and returns once that has answered. A fleet whose workflow has ended or is lost gets a new one.
-func (c *Client) Decide(ctx context.Context, fileOrName string, action release.Action, answer release.FleetAnswer) (*Rollout, error) {
+func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Command) (*Rollout, error) {
 	found, err := c.find(ctx, fileOrName, true)
 	if err != nil {
 		return nil, err
 	}
 	state := found.state
-	command := fleet.Command{ID: uuid.NewString()[:13], Action: action, FleetAnswer: answer}
+	command.ID = uuid.NewString()[:13]
 	command.By = cmp.Or(command.By, c.whoami(ctx, state))
-	if len(answer.Values) > 0 {
-		if command.Fix, err = layerOf(&bundle.Input{Values: answer.Values}); err != nil {
+	if len(command.Values) > 0 {
+		if command.Fix, err = layerOf(&bundle.Input{Values: command.Values}); err != nil {
 			return nil, err
 		}
 		command.Values = nil
@@ -114,6 +114,7 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, action release.A
 		c.refresh(ctx, found)
 	} else {
 		state.Forget()
+		state.Dormant = true
 	}
 	options, packed, err := c.prepare(ctx, found.conn, state, &command.Fix)
 	if err == nil {

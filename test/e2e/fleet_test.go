@@ -229,3 +229,20 @@ func TestFleetFileIsRefusedByItsLineBeforeAnyMemberStarts(t *testing.T) {
 	w.belay("fleet", "status", "nobody").exits(1, "fleet not found")
 	require.NoDirExists(t, w.home)
 }
+
+func TestFleetIsNotWokenByARefusedDecisionAndIsPausedByACancelledPipeline(t *testing.T) {
+	w := newWorld(t)
+	gate, open := w.gated()
+	f := w.fleet(shop, fmt.Sprintf("values: {migration: {script: %q}}", strings.SplitN(gate, "=", 3)[2]), "", "")
+	f.do("approve").exits(1, "refused")
+	f.until(func() bool { return f.status().OwnerLost })
+	require.Equal(t, "NN", f.phases())
+
+	applying := f.do("apply")
+	f.member(1).awaitMigrations(1)
+	require.Equal(t, 3, applying.stop(syscall.SIGTERM), applying.said())
+	open()
+	f.until(func() bool { return f.status().Phase == release.Paused })
+	require.Equal(t, "SN", f.phases())
+	f.do("apply").exits(0)
+}

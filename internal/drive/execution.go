@@ -1,0 +1,140 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/belay/belay/internal/link"
+	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/release"
+)
+
+type execution struct {
+	conn                         *link.Conn
+	workflowID, runID, taskQueue string
+}
+
+func (e *execution) query(ctx context.Context) (status release.Status, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	answer, err := e.conn.QueryWorkflow(ctx, e.workflowID, e.runID, run.QueryStatus)
+	if err == nil {
+		err = answer.Get(&status)
+	}
+	return status, err
+}
+
+func (e *execution) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
+	return e.conn.WhileAlive(ctx, fmt.Errorf("%w: the engine has stopped. Nothing was rolled back; `belay watch` or `belay retry` resumes the run", ErrLostContact))
+}
+
+// follow asks for the status whenever the history grows, until see returns false.
+func (e *execution) follow(ctx context.Context, see func(release.Status) bool) error {
+	ctx, stop := e.whileAlive(ctx)
+	defer stop()
+	moved, closed := make(chan struct{}, 1), make(chan struct{})
+	go e.tail(ctx, moved, closed)
+	for heard := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-closed:
+			var status release.Status
+			err := e.conn.GetWorkflow(ctx, e.workflowID, e.runID).GetWithOptions(ctx, &status, client.WorkflowRunGetOptions{DisableFollowingRuns: true})
+			if err != nil {
+				return cmp.Or(context.Cause(ctx), errElsewhere)
+			}
+			see(status)
+			return nil
+		case <-moved:
+		case <-time.After(5 * time.Second):
+		}
+		status, err := e.query(ctx)
+		switch {
+		case err == nil && !see(status):
+			return nil
+		case err == nil:
+			heard = time.Now()
+		case ctx.Err() == nil && time.Since(heard) > patience:
+			return fmt.Errorf("%w: no worker has answered for %s; the run goes on when one is back: %w", ErrLostContact, patience, err)
+		}
+	}
+}
+
+// tail long-polls the history.
+func (e *execution) tail(ctx context.Context, moved chan<- struct{}, closed chan<- struct{}) {
+	for ; ctx.Err() == nil; time.Sleep(journalPoll) {
+		history := e.conn.GetWorkflowHistory(ctx, e.workflowID, e.runID, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		var err error
+		for err == nil && history.HasNext() {
+			event, failed := history.Next()
+			if err = failed; event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
+				select {
+				case moved <- struct{}{}:
+				default:
+				}
+			}
+		}
+		if err == nil {
+			close(closed)
+			return
+		}
+	}
+}
+
+func (e *execution) running(ctx context.Context) (bool, error) {
+	described, err := e.conn.DescribeWorkflowExecution(ctx, e.workflowID, e.runID)
+	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("asking Temporal about the run: %w", err)
+	}
+	info := described.GetWorkflowExecutionInfo()
+	e.runID, e.taskQueue = info.GetExecution().GetRunId(), info.GetTaskQueue()
+	return info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+}
+
+// execute starts an execution that claims the run. The journal has already decided who runs,
+// so a workflow that still has the ID belongs to a run that has ended or was taken over.
+func (r *Run) execute(ctx context.Context, conn *link.Conn, vacant int) error {
+	credentials, err := r.driver.lend(conn)
+	if err != nil {
+		return err
+	}
+	state, cluster := r.state, r.driver.ClusterName(conn)
+	keyword := func(name, value string) temporal.SearchAttributeUpdate {
+		return temporal.NewSearchAttributeKeyKeyword(name).ValueSet(value)
+	}
+	options := client.StartWorkflowOptions{
+		ID: run.WorkflowID(cluster, state.Namespace, state.Release), TaskQueue: conn.TaskQueue,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING,
+		WorkflowTaskTimeout:      4 * time.Second, // what a kill in the middle of one costs
+		StaticSummary:            text.Markdown(fmt.Sprintf("%s %s to revision %d", state.Operation, state.Release, state.Revision)),
+		TypedSearchAttributes: temporal.NewSearchAttributes(keyword(run.AttributeRelease, state.Release), keyword(run.AttributeNamespace, state.Namespace),
+			keyword(run.AttributeCluster, cluster), keyword(run.AttributePhase, string(release.Running))),
+	}
+	if state.Fleet != nil {
+		options.WorkflowTaskTimeout = 30 * time.Second
+	}
+	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
+		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
+		Ticket: run.Ticket{
+			JournalUID: state.Claim.JournalUID, Revision: state.Revision, New: state.Claim.Epoch == 0, Vacant: vacant,
+			Cluster: cluster, Credentials: credentials, By: state.StartedBy, Fleet: state.Fleet,
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("starting the workflow: %w", err)
+	}
+	r.own = &execution{conn: conn, workflowID: started.GetID(), runID: started.GetRunID()}
+	return nil
+}
