@@ -9,10 +9,7 @@ import (
 	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/parallel"
-	"github.com/belay/belay/internal/record"
 	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/release"
 )
 
 // freshFor is how long a checkpoint vouches for the next step. It is far inside the silence that a takeover must wait out.
@@ -108,24 +105,4 @@ func (s *session) takeCheckpoint() (checkpoint, bool) {
 	s.checkpoints.Remove(key)
 	lacksRecord := s.state.RecordUID != "" && s.step().Kind == run.KindFinish && last.shelf.Own(s.state).UID == ""
 	return last, time.Since(last.at) < freshFor && s.task.Fix == nil && !lacksRecord
-}
-
-// syncRecord shows the run's phase to Helm: pending while it moves, and failed while it is held, so that Helm is not locked out.
-func (s *session) syncRecord(ctx context.Context) error {
-	own, wanted := s.shelf.Own(s.state), pendingStatus(s.state.Operation)
-	if s.state.Phase.Held() || s.state.Phase.Ended() {
-		wanted = record.Failed
-	}
-	finished := own.Status == record.Deployed || own.Status == record.Uninstalled
-	if own.UID == "" || finished || own.Status == wanted && !s.state.Phase.Ended() {
-		return nil
-	}
-	return s.records().Mark(ctx, own, wanted, text.Cap(s.state.Description(), 1000))
-}
-
-func pendingStatus(operation release.Operation) record.Status {
-	if operation == release.Uninstall {
-		return record.Uninstalling
-	}
-	return record.Status("pending-" + operation)
 }

@@ -89,11 +89,11 @@ func (s *session) cleanup(ctx context.Context) (observe.Result, error) {
 
 func (s *session) apply(ctx context.Context) (observe.Result, error) {
 	var entries []bundle.Entry
-	var withheld int
+	var withheld []string
 	wave, blocked := s.step().Wave, s.rendered.Blocked(s.state.Late)
 	for i, entry := range s.rendered.Entries {
 		if entry.Wave == wave && blocked[i] {
-			withheld++
+			withheld = append(withheld, entry.Ref().Label(s.state.Namespace))
 		} else if entry.Wave == wave {
 			entries = append(entries, entry)
 		}
@@ -111,10 +111,14 @@ func (s *session) apply(ctx context.Context) (observe.Result, error) {
 	if unchanged := len(entries) - changed; unchanged > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", unchanged))
 	}
-	if withheld > 0 {
-		parts = append(parts, fmt.Sprintf("%d withheld for a late dependency", withheld))
+	var warnings []string
+	if len(withheld) > 0 {
+		parts = append(parts, "withheld for a late dependency: "+text.List(withheld, 3))
 	}
-	return done(run.Outcome{Detail: strings.Join(parts, ", ")}), err
+	if len(withheld) > 0 && s.state.Options.ContinueOnTimeout {
+		warnings = []string{"not applied, since a dependency was late; upgrade again once it is ready: " + text.List(withheld, 20)}
+	}
+	return done(run.Outcome{Detail: strings.Join(parts, ", "), Warnings: warnings}), err
 }
 
 func (s *session) wait(ctx context.Context) (observe.Result, error) {

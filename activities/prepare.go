@@ -49,7 +49,7 @@ func (s *session) fix(ctx context.Context) (observe.Result, error) {
 	if err != nil {
 		return observe.Result{}, err
 	}
-	if command.Whole {
+	if command.Whole || fix.Source != nil && !fix.Source.Chart { // YAML takes none of the run's values
 		input = fix
 	} else {
 		input.Source, input.Fixes = cmp.Or(fix.Source, input.Source), slices.Concat(input.Fixes, []release.Values{fix.Values}, fix.Fixes)

@@ -134,3 +134,30 @@ func (s *session) finishUninstall(ctx context.Context) error {
 		content.Info.Description = cmp.Or(s.state.Options.Description, "Uninstallation complete")
 	})
 }
+
+// syncRecord shows the run's phase to Helm: pending while it moves, and failed while it is held, so that Helm is not locked out.
+func (s *session) syncRecord(ctx context.Context) error {
+	own, wanted := s.shelf.Own(s.state), pendingStatus(s.state.Operation)
+	if s.state.Phase.Held() || s.state.Phase.Ended() {
+		wanted = record.Failed
+	}
+	uninstalling := s.state.Operation == release.Uninstall
+	if prune := s.state.Step("prune"); wanted == record.Failed && uninstalling && s.state.LastGood == own.Revision && (prune == nil || prune.Attempts == 0) {
+		wanted = record.Deployed // nothing has been deleted, so the revision stands as it did
+	}
+	finished := own.Status == record.Deployed && !uninstalling || own.Status == record.Uninstalled
+	if own.UID == "" || finished || own.Status == wanted && !s.state.Phase.Ended() {
+		return nil
+	}
+	if err := s.records().Mark(ctx, own, wanted, text.Cap(s.state.Description(), 1000)); err != nil {
+		return err
+	}
+	return s.look(ctx) // a later write starts from the record as listed
+}
+
+func pendingStatus(operation release.Operation) record.Status {
+	if operation == release.Uninstall {
+		return record.Uninstalling
+	}
+	return record.Status("pending-" + operation)
+}

@@ -64,12 +64,15 @@ type FleetCause struct {
 type FleetAnswer struct {
 	Answer
 	// Only names members, and Cause chooses those that one cause holds, by its ID or its reason.
-	Only  []string `json:"only,omitempty"`
+	Only  []string `json:"only,omitzero"`
 	Cause string   `json:"cause,omitempty"`
 }
 
 // Narrow leaves only the members that the answer chooses, and their causes.
 func (s *FleetStatus) Narrow(to FleetAnswer) error {
+	if to.Only != nil && len(to.Only) == 0 {
+		return errors.New("no member is named; to mean the whole fleet, leave the choice out")
+	}
 	for _, name := range to.Only {
 		if !slices.ContainsFunc(s.Members, func(m Member) bool { return m.Name == name }) {
 			return fmt.Errorf("the fleet has no member %.80q; belay fleet status lists them", name)

@@ -14,16 +14,18 @@ type FleetOptions struct {
 	Namespace string
 	// Fetch has the logins for the file's source.
 	Fetch release.Fetch
+	// Notify is told of each member's holds and endings. Workers of an external Temporal use their own instead.
+	Notify release.Webhook
 }
 
 // Fleets acts on fleets. It is not safe for concurrent use.
-// Wherever a method takes fileOrName, a file is read only for its name, unless nothing else is left of the fleet.
+// Wherever a method takes fileOrName, a file only names the fleet, unless nothing else is left of that.
 type Fleets struct{ client *rollout.Client }
 
 // NewFleets sends no request and starts nothing. It needs a kubeconfig only for targets that are reached by context.
 func NewFleets(config Config, options FleetOptions) *Fleets {
 	return &Fleets{rollout.New(rollout.Client{
-		Target: config.target(), Link: config.link(), Loader: config.loader(), Fetch: options.Fetch, Namespace: options.Namespace,
+		Target: config.target(), Link: config.link(), Loader: config.loader(), Fetch: options.Fetch, Namespace: options.Namespace, Notify: options.Notify,
 	})}
 }
 

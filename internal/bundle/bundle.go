@@ -20,6 +20,8 @@ type Input struct {
 	Values release.Values `json:"values,omitempty"`
 	// Fixes are laid over the values in turn, after any values that the run reuses from the last revision.
 	Fixes []release.Values `json:"fixes,omitempty"`
+	// Notify is set in what a fleet keeps for its members.
+	Notify release.Webhook `json:"notify,omitzero"`
 }
 
 // Source is a fetched source: a chart's files, or the YAML that anything else comes down to.
@@ -90,6 +92,13 @@ type Stale struct {
 // Hook finds a step's hook.
 func (r *Rendered) Hook(step string) Hook {
 	return r.Hooks[slices.IndexFunc(r.Hooks, func(hook Hook) bool { return hook.Step == step })]
+}
+
+// Has reports whether a label, as a person types it, names an object or a hook.
+func (r *Rendered) Has(label, namespace string) bool {
+	named := func(o manifest.Object) bool { return manifest.RefOf(o).NamedIn([]string{label}, namespace) }
+	return slices.ContainsFunc(r.Entries, func(entry Entry) bool { return named(entry.Object) }) ||
+		slices.ContainsFunc(r.Hooks, func(hook Hook) bool { return named(hook.Object) || hook.Object.GetName() == "" }) // a generated name is not known here
 }
 
 // Mask hides the release's secrets.

@@ -51,7 +51,7 @@ func TestStoredJournalsAndBundlesOpen(t *testing.T) {
 		status := j.Status(j.Renewed)
 		require.Equal(t, release.Paused, status.Phase)
 		require.Equal(t, "boom", status.Logs[0].Text)
-		require.Len(t, status.Decisions, 3)
+		require.Len(t, status.Decisions, 4)
 		require.Equal(t, journal.HookSucceeded, j.Hooks["pre-install/Job/migrate"].Result)
 
 		part := func(digest string) Packed {

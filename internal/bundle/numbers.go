@@ -38,7 +38,7 @@ func (in *Input) restoreNumbers() {
 }
 
 func (in Input) mapValues(change func(any) any) Input {
-	out := Input{Source: in.Source, Values: MapLeaves(in.Values, change)}
+	out := Input{Source: in.Source, Notify: in.Notify, Values: MapLeaves(in.Values, change)}
 	for _, fix := range in.Fixes {
 		out.Fixes = append(out.Fixes, MapLeaves(fix, change))
 	}

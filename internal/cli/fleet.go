@@ -33,12 +33,15 @@ func (a *app) fleet() *cobra.Command {
 // fleetCommand makes a command about one fleet. Any of them may have to fetch the file's source.
 func (a *app) fleetCommand(use, short string, do func(context.Context, *starter.Fleets, []string) error) *cobra.Command {
 	var from sourceFlags
+	var notify release.Webhook
 	command := &cobra.Command{Use: use, Short: short, Args: takes(1, 1), RunE: func(command *cobra.Command, args []string) error {
-		fleets := starter.NewFleets(a.config, starter.FleetOptions{Namespace: a.namespace, Fetch: from.resolve("", a.helm).Fetch})
+		fleets := starter.NewFleets(a.config, starter.FleetOptions{Namespace: a.namespace, Fetch: from.resolve("", a.helm).Fetch, Notify: notify})
 		defer fleets.Close()
 		return do(command.Context(), fleets, args)
 	}}
-	from.defineAccess(command.Flags())
+	if from.defineAccess(command.Flags()); command.Name() == "apply" {
+		notifyFlags(command.Flags(), &notify)
+	}
 	a.outputFlag(command.Flags())
 	return command
 }
@@ -88,7 +91,9 @@ func chooseFlags(command *cobra.Command, answer *release.FleetAnswer) {
 	command.Flags().StringSliceVar(&answer.Only, "only", nil, "only the `targets` of these names")
 	command.Flags().StringVar(&answer.Cause, "cause", "", "only the members held by the cause of this `ID` or reason")
 	command.Args = func(command *cobra.Command, args []string) error {
-		if len(answer.Only) > 0 && len(args) > 0 {
+		if f := command.Flags(); f.Changed("only") && len(answer.Only) == 0 || f.Changed("cause") && answer.Cause == "" {
+			return errors.New("--only or --cause is empty; to mean the whole fleet, leave it out")
+		} else if len(answer.Only) > 0 && len(args) > 0 {
 			return nil
 		}
 		return takes(1, 1)(command, args)
@@ -171,6 +176,7 @@ func (a *app) followFleet(ctx context.Context, fleets *starter.Fleets, rollout *
 	if err != nil {
 		return status, err
 	}
+	annotateFleet(status)
 	return status, result(a, status, func(screen view.Screen) {
 		fmt.Fprintln(os.Stderr)
 		screen.Fleet(status, a.reach())

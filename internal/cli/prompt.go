@@ -50,6 +50,9 @@ func (a *app) confirm(ctx context.Context, question string, yes bool) error {
 func (a *app) prompt(ctx context.Context, client *starter.Client, status release.Status) (*starter.Run, error) {
 	for {
 		words, err := shlex.Split(a.ask(ctx, fmt.Sprintf("\n%s, or Enter to leave it held: ", text.List(status.Hold.Choices, 10))))
+		if len(words) > 2 && words[0] == "belay" && words[2] == status.Release { // the suggested command, pasted
+			words = slices.Concat(words[1:2], words[3:])
+		}
 		if err == nil && len(words) == 0 {
 			return nil, exitHeld
 		}
@@ -73,7 +76,10 @@ func (a *app) answer(ctx context.Context, client *starter.Client, status release
 	}
 	flags, d := pflag.NewFlagSet(string(action), pflag.ContinueOnError), &deciding{action: action}
 	d.define(flags)
-	if err := flags.Parse(args); err != nil {
+	flags.StringP("namespace", "n", "", "is the run's own here")
+	if err := flags.Parse(args); errors.Is(err, pflag.ErrHelp) {
+		return nil, errors.New("give the choice again, with any of those flags")
+	} else if err != nil {
 		return nil, err
 	}
 	if action == release.ActionRollback {

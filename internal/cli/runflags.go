@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/release"
 )
@@ -53,7 +54,7 @@ func (r *runFlags) applying(f *pflag.FlagSet) {
 	})
 	repairFlags(f, &options.ForceConflicts, &options.ReplaceObjects)
 	f.BoolVar(&options.TakeOwnership, "take-ownership", false, "take in objects that belong to another release, or to none")
-	f.IntVar(&options.HistoryMax, "history-max", 10, "how many revisions to keep; 0 keeps all")
+	f.IntVar(&options.HistoryMax, "history-max", run.DefaultHistoryMax, "how many revisions to keep; 0 keeps all")
 	fromEnvironment(f, "history-max", "HELM_MAX_HISTORY")
 	f.Bool("wait-for-jobs", true, "Jobs are always waited for; annotate one with belay.dev/wait: \"false\" to leave it out")
 	f.Func("server-side", "Belay always applies server-side, so `true` and auto are accepted, and false is refused", func(value string) error {

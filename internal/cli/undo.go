@@ -57,12 +57,12 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 	if plan, err := client.Plan(ctx, spec); err == nil { // the run itself reports what is wrong
 		var workloads []string
 		for _, change := range plan.Changes {
-			if kind, _, _ := strings.Cut(change.Object, "/"); strings.Contains(" Deployment StatefulSet DaemonSet ReplicaSet Job CronJob Pod ", " "+kind+" ") {
+			if kind, _, _ := strings.Cut(change.Object, "/"); change.Action != release.Create && strings.Contains(" Deployment StatefulSet DaemonSet ReplicaSet Job CronJob Pod ", " "+kind+" ") {
 				workloads = append(workloads, change.Object)
 			}
 		}
 		if len(workloads) > 0 {
-			fmt.Fprintf(os.Stderr, "These workloads have started in a newer version, and may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
+			fmt.Fprintf(os.Stderr, "These workloads are at a newer version. Any of their pods that started may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
 		}
 	}
 	return a.confirm(ctx, "Roll "+spec.Release+" back?", yes)

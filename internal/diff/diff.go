@@ -42,6 +42,9 @@ func Unified(before, after manifest.Object, mask text.Mask) string {
 		hideData(old, fresh)
 	}
 	unified, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(old, mask), B: lines(fresh, mask), Context: 3}) // it writes to a buffer
+	if unified == "" && !Equal(before, after) {
+		return "(only masked values change)\n"
+	}
 	return unified
 }
 

@@ -42,6 +42,11 @@ func (d Driver) Decide(ctx context.Context, namespace, name string, command run.
 		_ = r.store.Refuse(ctx, command, refusal) // the refusal stands, recorded or not
 		return nil, refused(command, refusal.Error())
 	}
+	if command.Action == release.ActionRetry {
+		if err := r.checkNames(ctx, command); err != nil {
+			return nil, err
+		}
+	}
 	if fix != nil {
 		packed, err := bundle.Pack(fix)
 		if err == nil {
@@ -52,6 +57,23 @@ func (d Driver) Decide(ctx context.Context, namespace, name string, command run.
 		}
 	}
 	return r, r.decide(ctx, command)
+}
+
+// checkNames refuses a --replace-object that names nothing, which would otherwise look as if it had worked.
+func (r *Run) checkNames(ctx context.Context, command run.Command) error {
+	if len(command.ReplaceObjects) == 0 || r.state.Plan.Bundle == "" {
+		return nil
+	}
+	rendered, err := bundle.Get[bundle.Rendered](ctx, bundle.Store{Cluster: r.driver.Cluster, State: r.state}, r.state.Plan.Bundle)
+	if err != nil {
+		return err
+	}
+	for _, label := range command.ReplaceObjects {
+		if !rendered.Has(label, r.state.Namespace) {
+			return refused(command, fmt.Sprintf("%.100s names no object of the release; write it as Kind/name, such as Deployment/web", label))
+		}
+	}
+	return nil
 }
 
 func refused(command run.Command, why string) error {

@@ -127,7 +127,7 @@ type visit struct {
 }
 
 func (v visit) rollBack(ctx context.Context) (*Run, error) {
-	v.Membership.File, v.Membership.Before = string(fleet.GoalRollback), v.seen.Before
+	v.Membership.File, v.Membership.Before = fleet.Undoing, v.seen.Before
 	spec := release.Spec{Operation: release.Rollback, Release: v.Spec.Release, Namespace: v.Spec.Namespace, Revision: v.seen.Before, Limits: v.Spec.Limits}
 	return v.Start(ctx, Order{Spec: spec, Fleet: &v.Membership, By: v.By})
 }
@@ -144,6 +144,8 @@ func (v visit) give(ctx context.Context, move fleet.Move) (*Run, error) {
 			return nil, err
 		}
 	}
+	notify := input.Notify
+	input.Notify = release.Webhook{}
 	onTop := move == fleet.FixInPlace || move == fleet.Amend
 	answer := release.Answer{By: v.By, Reason: "the fleet's file has changed", Hooks: release.RerunHooks}
 	for _, fix := range fixes {
@@ -167,7 +169,8 @@ func (v visit) give(ctx context.Context, move fleet.Move) (*Run, error) {
 	}
 	if move == fleet.Start || move == fleet.Amend {
 		spec := v.Spec
-		spec.ResetValues, spec.HistoryMax, spec.ForceConflicts, spec.ReplaceObjects = true, historyMax, answer.ForceConflicts, answer.ReplaceObjects
+		spec.Notify = notify
+		spec.ResetValues, spec.HistoryMax, spec.ForceConflicts, spec.ReplaceObjects = true, run.DefaultHistoryMax, answer.ForceConflicts, answer.ReplaceObjects
 		return v.Start(ctx, Order{Spec: spec, Input: input, Fleet: &v.Membership, Fixes: fixes, By: v.By})
 	}
 	if err := journal.For(v.Cluster, v.journal.State).KeepFixes(ctx, fixes); err != nil {
@@ -178,6 +181,3 @@ func (v visit) give(ctx context.Context, move fleet.Move) (*Run, error) {
 	_, err = v.Decide(ctx, v.Spec.Namespace, v.Spec.Release, command, input)
 	return nil, err
 }
-
-// historyMax is the default of the command line, and of Helm.
-const historyMax = 10

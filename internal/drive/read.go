@@ -141,6 +141,8 @@ func (d Driver) line(j *journal.Journal, content *record.Release) release.Revisi
 	}
 	if content != nil {
 		line.HelmStatus, line.Description = content.Info.Status.String(), text.Line(content.Info.Description, 500)
+	} else if status.Operation == release.Uninstall {
+		line.Description = "Uninstall, which writes no record"
 	}
 	return line
 }

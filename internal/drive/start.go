@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -132,6 +133,9 @@ func (d Driver) open(ctx context.Context, shelf journal.Shelf, j journal.Journal
 	if !isBusy {
 		return opened, err
 	}
+	if order.Spec.Operation == release.Rollback && order.Spec.Revision == 0 { // as the held run offered it
+		order.Spec.Revision, j.State.Target = busy.Journal.State.LastGood, busy.Journal.State.LastGood
+	}
 	if err := d.endOpenRun(ctx, shelf, busy.Journal, order); err != nil {
 		return nil, err
 	}
@@ -183,5 +187,8 @@ func (d Driver) endOpenRun(ctx context.Context, shelf journal.Shelf, open *journ
 	}
 	command.Hold = status.Hold.ID
 	_, err := d.Decide(ctx, spec.Namespace, spec.Release, command, nil)
+	if err == nil && d.Link.Notices != nil {
+		fmt.Fprintf(d.Link.Notices, "Ended the %s that was held at %s: %s\n", status.Operation, status.Hold.Step, text.Line(status.Cause.Message, 200))
+	}
 	return err
 }

@@ -49,6 +49,9 @@ func (s *State) decide(c Command, decision Decision, now time.Time) error {
 		err = errors.New("nothing is held or running: the fleet has succeeded")
 	case c.Action == release.ActionPause && everyone:
 		s.Interrupted = c.Interrupted && (s.Paused == "" || s.Interrupted)
+		for i := range s.Passes {
+			s.Passes[i].Exempt = false
+		}
 		s.Paused = strings.TrimSuffix("paused by "+decision.By+": "+decision.Reason, ": ")
 	case c.Action == release.ActionAbort && everyone:
 		s.Aborted = true
@@ -93,9 +96,12 @@ func (s *State) choose(c Command, now time.Time) ([]int, error) {
 }
 
 func (s *State) fix(c Command, chosen []int, everyone bool) error {
-	chosen = slices.DeleteFunc(chosen, func(i int) bool { return s.Members[i].Goal != GoalInput })
-	if len(chosen) == 0 {
+	if !slices.ContainsFunc(chosen, func(i int) bool { return s.Members[i].Goal == GoalInput }) {
 		return errors.New("those members were rolled back or left out; belay fleet apply takes them in again")
+	}
+	// Mending only those on which a fix failed says that it was wrong, and must not let it through to the rest.
+	if !everyone && slices.ContainsFunc(s.failedTrial(), func(i int) bool { return slices.Contains(chosen, i) }) {
+		s.withdraw()
 	}
 	fix := Fix{ID: c.ID, Layer: c.Fix, Everyone: everyone, Answer: c.Answer}
 	fix.Values, fix.Answer.Values = c.Values, nil
@@ -103,7 +109,9 @@ func (s *State) fix(c Command, chosen []int, everyone bool) error {
 	if n := len(s.Fixes); n > 0 && fix.Digest != "" && s.Fixes[n-1].Digest == fix.Digest {
 		fix.ID, fix.Everyone, s.Fixes = s.Fixes[n-1].ID, everyone || s.Fixes[n-1].Everyone, s.Fixes[:n-1]
 	}
-	s.Fixes, s.Paused = append(s.Fixes, fix), ""
+	if s.Fixes = append(s.Fixes, fix); everyone {
+		s.Paused = ""
+	}
 	for _, i := range chosen {
 		m := &s.Members[i]
 		if !slices.Contains(m.Fixes, fix.ID) {
@@ -112,7 +120,11 @@ func (s *State) fix(c Command, chosen []int, everyone bool) error {
 			m.Tried = ""
 		}
 	}
-	s.push(chosen, fix.ID)
+	// Choosing a member that has not started does not take it out of its wave.
+	s.push(slices.DeleteFunc(chosen, func(i int) bool {
+		m := &s.Members[i]
+		return m.Goal != GoalInput || !everyone && m.Tried == "" && m.Seen.File != m.File && m.Trouble == nil && m.Seen.Phase != release.Refused
+	}), fix.ID)
 	return nil
 }
 
@@ -122,10 +134,10 @@ func (s *State) rollBack(chosen []int, everyone bool) error {
 	}
 	for _, i := range chosen {
 		m := &s.Members[i]
-		if m.Fixes, m.Ask, m.Again = nil, nil, false; m.Seen.File == m.File || m.Seen.File == string(GoalRollback) || m.Visiting {
+		if m.Ask, m.Again = nil, false; m.Seen.File == m.File || m.Seen.File == Undoing || m.Visiting {
 			m.Goal = GoalRollback
 		} else {
-			m.Goal = GoalNone
+			m.Goal, m.Outcome = GoalNone, string(NothingToUndo)
 		}
 	}
 	if everyone {
@@ -152,11 +164,14 @@ func (s *State) ask(c Command, chosen []int, everyone bool) error {
 		open := m.Seen.File != "" && !m.Seen.Phase.Ended()
 		switch c.Action {
 		case release.ActionRetry:
-			if !m.arrived() && m.standing() == held {
+			if m.Goal == GoalNone && len(c.Only) > 0 {
+				m.Goal, m.Again, fitted = GoalInput, true, true
+				continue
+			} else if !m.arrived() && m.standing() == held {
 				m.Again, fitted = true, true
 				continue
 			}
-			open = open && m.Seen.Phase == release.Paused && (m.Goal != GoalNone || !everyone)
+			open = open && m.Seen.Phase == release.Paused && m.Goal != GoalNone
 		case release.ActionSkip:
 			open = open && m.Seen.Phase == release.Paused
 		case release.ActionApprove:

@@ -44,12 +44,14 @@ func (p *play) settle() string {
 				Run: "run", Seq: m.Seen.Seq + 1, Phase: release.Succeeded, File: m.File, Fixes: m.Fixes, Before: 1,
 			}}
 			switch {
+			case found.Move == Leave:
+				found.Report = m.Seen
 			case strings.Contains(p.away, m.Name):
 				found = Sighting{Offline: true, Trouble: &release.Cause{Reason: run.ReasonUnreachable}}
 			case slices.Contains(m.Fixes, "invalid"):
 				found = Sighting{Report: m.Seen, Trouble: &release.Cause{Message: "a template error"}}
 			case found.Move == RollBack:
-				found.Report.File = string(GoalRollback)
+				found.Report.File = Undoing
 			case strings.Contains(p.broken, m.Name) && !slices.Contains(m.Fixes, "good"):
 				found.Report.Phase, found.Report.Cause = release.Paused, &release.Cause{Reason: "Broken"}
 			}
@@ -118,6 +120,83 @@ func TestAFixStartsWithAHeldMemberAndGoesNoFurtherIfItFails(t *testing.T) {
 	require.Equal(t, "b ca de f", p.command("fix", "good"))
 	require.Equal(t, release.Succeeded, p.phase())
 	require.Equal(t, []string{string(Amend), string(FixInPlace)}, []string{p.Members[0].Outcome, p.Members[1].Outcome})
+}
+
+func TestMendingOnlyTheCanaryLetsNothingThroughToTheRest(t *testing.T) {
+	p := newPlay("abcdef", rules(nil))
+	p.broken = "abcdef"
+	require.Equal(t, "a", p.settle())
+	require.Equal(t, "a b", p.command("fix", "good", "a"), "the next member is the canary now")
+
+	p = newPlay("abcdef", rules(nil))
+	p.settle()
+	p.broken = "abcdef"
+	require.Equal(t, "a", p.command("fix", "harmful"))
+	require.Equal(t, "a", p.command("fix", "good", "a"))
+	require.Equal(t, release.Succeeded, p.phase())
+}
+
+func TestAFixForChosenMembersPassesNeitherAGateNorAPause(t *testing.T) {
+	p := newPlay("abcd", rules(func(r *Rules) { r.ApproveWaves = true }))
+	p.settle()
+	require.Empty(t, p.command("fix", "early", "d"))
+	p.command("approve", "1")
+	p.command("pause", "2")
+	require.Equal(t, "a", p.command("fix", "good", "a"))
+	require.Equal(t, release.Paused, p.phase())
+	p.Decide(Command{ID: "3", Action: "abort", FleetAnswer: release.FleetAnswer{Only: []string{}}}, p.now)
+	require.False(t, p.Aborted, "an empty choice is not the whole fleet")
+}
+
+func TestAFixLeavesAMemberThatWasChangedOutsideTheFleet(t *testing.T) {
+	p := newPlay("ab", rules(nil))
+	p.settle()
+	p.See(0, Sighting{Report: run.Report{Run: "a person's", Phase: release.Succeeded}})
+	require.Equal(t, "b a", p.command("fix", "good"))
+	require.Equal(t, "a person's", p.Members[0].Seen.Run)
+	require.Equal(t, release.Paused, p.phase())
+	require.Equal(t, "a", p.command("retry", "1"))
+	require.Equal(t, release.Succeeded, p.phase())
+}
+
+// again applies a file in which the named members' input has changed.
+func (p *play) again(changed string, rules Rules) {
+	next := &State{Rules: rules, Digest: changed}
+	for _, m := range p.Members {
+		if strings.Contains(changed, m.Name) {
+			m.File = "changed"
+		}
+		next.Members = append(next.Members, Member{Target: m.Target})
+	}
+	next.Begin(p.State)
+	for i, m := range p.Members {
+		next.See(i, Sighting{Report: m.Seen})
+	}
+	next.EndSurvey()
+	p.State = next
+}
+
+func TestWavesAreCountedOverTheMembersThatChange(t *testing.T) {
+	p := newPlay("abcdef", rules(nil))
+	p.settle()
+	gated := rules(func(r *Rules) { r.ApproveWaves = true })
+	p.again("cdef", gated)
+	require.Equal(t, "c", p.settle())
+	p.again("cdef", gated)
+	require.Empty(t, p.settle(), "applying again passes no gate")
+	require.Equal(t, "d", p.command("approve", "1"))
+	require.Equal(t, "ef", p.command("approve", "2"))
+}
+
+func TestAMemberThatWasLeftOutComesBackWithTheFixes(t *testing.T) {
+	p := newPlay("abc", rules(nil))
+	p.broken = "abc"
+	p.settle()
+	p.command("abort", "1", "c")
+	p.command("fix", "good")
+	p.again("", rules(nil))
+	require.Equal(t, "c", p.settle())
+	require.Equal(t, release.Succeeded, p.phase())
 }
 
 func TestDecisionsOnAFleet(t *testing.T) {

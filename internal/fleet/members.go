@@ -13,7 +13,7 @@ type Move string
 
 // The moves.
 const (
-	Leave          Move = "left alone"
+	Leave          Move = "has this input"
 	Start          Move = "started"
 	Amend          Move = "fixed as a new revision"
 	FixInPlace     Move = "fixed in place"
@@ -24,21 +24,23 @@ const (
 
 // Move says how to get a member from its newest run to the order's goal. It is asked afresh at each visit, so a visit can be repeated.
 func (o Order) Move(seen run.Report) Move {
-	m := Member{Target: Target{File: o.Membership.File}, Goal: o.Goal, Fixes: o.Membership.Fixes, Seen: seen}
+	m := Member{Target: Target{File: o.Membership.File}, Goal: o.Goal, Fixes: o.Membership.Fixes, Seen: seen, Had: o.Had}
 	same := seen.File == m.File
 	switch {
 	case m.arrived(), m.Moving():
 		return Leave
-	case o.Goal == GoalRollback && (seen.Before == 0 || !same && seen.File != string(GoalRollback)):
+	case o.Goal == GoalRollback && (seen.Before == 0 || !same && seen.File != Undoing):
 		return NothingToUndo
 	case o.Goal == GoalRollback:
 		return RollBack
+	case m.strayed():
+		return Leave
 	case same && seen.Phase.Held():
 		return FixInPlace
 	case same && seen.Phase == release.Succeeded:
 		return Amend
 	// A person's own pause, and the run of anyone else, are not the fleet's to change: a start is refused, and says why.
-	case seen.Phase.Held() && seen.File != "" && seen.File != string(GoalRollback) && seen.Cause.Reason != run.ReasonPaused:
+	case seen.Phase.Held() && seen.File != "" && seen.File != Undoing && seen.Cause.Reason != run.ReasonPaused:
 		return ReplaceInPlace
 	}
 	return Start
@@ -61,7 +63,11 @@ func (s *State) Visit(i int) Order {
 	if m.Visiting = true; m.Ask != nil {
 		return order
 	}
-	m.Tried, m.Again = m.aim(), false
+	m.Tried, m.Had, m.Again = m.aim(), m.Had && !m.Again, false
+	if order.Had = m.Had; m.Goal == GoalRollback {
+		order.Membership.Fixes = nil
+		return order
+	}
 	order.Spec.Source, order.Spec.ValuesFrom, order.Spec.CreateNamespace = s.Source, m.ValuesFrom, m.CreateNamespace
 	order.Pin, order.Shared, order.Own = s.Pin, s.Shared, m.Own
 	for _, fix := range s.Fixes {
@@ -90,10 +96,10 @@ func (s *State) Visited(i int, order Order, found Sighting) {
 		}
 	case found.Move == NothingToUndo:
 		m.Goal, m.Outcome = GoalNone, string(found.Move)
-	case found.Move == Leave && !m.arrived():
+	case found.Move == Leave && !m.arrived() && !m.strayed():
 		m.Tried = "" // it was busy with earlier input
 	default:
-		if m.Trouble = found.Trouble; found.Trouble == nil {
+		if m.Trouble = found.Trouble; found.Trouble == nil && (found.Move != Leave || m.arrived()) {
 			m.Outcome = string(found.Move)
 		}
 	}
@@ -121,7 +127,8 @@ func (s *State) Hear(report run.Report) {
 }
 
 func (s *State) update(m *Member, report run.Report) {
-	if m.Seen = report; m.arrived() {
+	m.Seen, m.Had = report, m.Had || report.File == m.File && report.Phase == release.Succeeded
+	if m.arrived() {
 		m.Tried, m.Trouble, m.Outcome = m.aim(), nil, cmp.Or(m.Outcome, string(Leave))
 	}
 	// A cluster that went away in the middle of a run is offline like any other, and needs no person when it is back.
@@ -131,47 +138,4 @@ func (s *State) update(m *Member, report run.Report) {
 			Hold: report.Hold, By: "fleet " + s.Name, Reason: "the cluster can be reached again",
 		}}
 	}
-}
-
-// Recover takes in the fixes that a member's journal records on top of this very file.
-func (s *State) Recover(i int, found Sighting) {
-	for _, fix := range found.Fixes {
-		if found.Report.File != s.Members[i].File || !slices.Contains(found.Report.Fixes, fix.ID) || found.Report.Phase == release.Refused {
-			continue
-		}
-		if !slices.Contains(s.Members[i].Fixes, fix.ID) {
-			s.Members[i].Fixes = append(slices.Clip(s.Members[i].Fixes), fix.ID)
-		}
-		if !slices.ContainsFunc(s.Fixes, func(known Fix) bool { return known.ID == fix.ID }) {
-			s.Fixes = append(s.Fixes, fix)
-		}
-	}
-}
-
-// EndSurvey lets the rollout begin. Recovered fixes go on to the members that they had not reached, on trial as before.
-func (s *State) EndSurvey() {
-	if ids := s.fixesForEveryone(); s.Rebuilding && len(ids) > 0 {
-		for i := range s.Members {
-			m := &s.Members[i]
-			m.Fixes = append(slices.Clip(m.Fixes), slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(m.Fixes, id) })...)
-			if m.Tried = ""; m.arrived() {
-				m.Tried = m.aim()
-			}
-		}
-		s.push(s.Passes[0].Order, ids[len(ids)-1])
-	}
-	s.Surveyed, s.Rebuilding = true, false
-}
-
-// push starts a pass. Members that have had their turn come first, then the held ones: they have least to lose.
-func (s *State) push(members []int, fix string) {
-	rank := func(i int) int {
-		m := &s.Members[i]
-		return slices.Index([]bool{m.arrived(), m.Seen.Phase.Held() && m.Seen.File != "", m.cause() != nil, true}, true)
-	}
-	order := slices.Clone(members)
-	slices.SortStableFunc(order, func(a, b int) int { return rank(a) - rank(b) })
-	pass := s.newPass(order)
-	pass.Fix = fix
-	s.Passes = append(s.Passes, pass)
 }

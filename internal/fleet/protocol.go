@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Format is the version of a packed State. A field may be added within a version.
-const Format = 1
+// format is the version of a packed State. A field may be added within a version.
+const format = 1
 
 // The names by which the workflow, its activities and the SDK reach one another.
 const (
@@ -45,7 +45,7 @@ func Unpack(packed []byte) (*State, error) {
 		err = json.NewDecoder(reader).Decode(s)
 	}
 	switch {
-	case s.Format > Format:
+	case s.Format > format:
 		return nil, fmt.Errorf("the fleet's state has format %d, from a newer Belay; upgrade Belay", s.Format)
 	case err != nil, len(s.Passes) == 0:
 		return nil, fmt.Errorf("this is not a fleet's state; start a fleet with belay fleet apply")
@@ -96,6 +96,8 @@ type Order struct {
 	Shared     Layer          `json:"shared,omitzero"`
 	Own        Layer          `json:"own,omitzero"`
 	Fixes      []Fix          `json:"fixes,omitempty"`
+	// Had is the member's own.
+	Had bool `json:"had,omitempty"`
 	// Ask, if set, is all that the visit does.
 	Ask *run.Command `json:"ask,omitempty"`
 }

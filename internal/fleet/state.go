@@ -3,9 +3,6 @@
 package fleet
 
 import (
-	"cmp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/run"
@@ -36,6 +33,8 @@ type State struct {
 	Passes []Pass `json:"passes"`
 	// Surveyed is set once every member's journal has been asked for. Nothing starts before that.
 	Surveyed bool `json:"surveyed,omitempty"`
+	// Fresh is set until the file's waves are laid out, which waits for the survey.
+	Fresh bool `json:"fresh,omitempty"`
 	// Rebuilding is set when nothing is known of earlier rollouts, so that the survey must recover their fixes.
 	Rebuilding bool `json:"rebuilding,omitempty"`
 	// Dormant is set in an execution that was started only to take a decision. If that is refused, it ends having done nothing.
@@ -46,6 +45,9 @@ type State struct {
 	Aborted     bool       `json:"aborted,omitempty"`
 	Undone      bool       `json:"undone,omitempty"`
 	Decisions   []Decision `json:"decisions,omitempty"`
+
+	// recovered lists the fixes that the survey in progress has found in journals alone.
+	recovered []string
 }
 
 // Access names a caller's credentials in the engine's folder. Server pins the context to one cluster.
@@ -96,6 +98,9 @@ const (
 	GoalNone     Goal = "none"
 )
 
+// Undoing stands in for the file's digest in the membership of a rollback, which takes that input away.
+const Undoing = "rollback"
+
 // Member is a target, and what the fleet knows of it.
 type Member struct {
 	Target
@@ -105,6 +110,8 @@ type Member struct {
 	Seen  run.Report `json:"seen,omitzero"`
 	// Tried is the aim that it was last given. A member is given each aim once, unless a person asks again.
 	Tried string `json:"tried,omitempty"`
+	// Had is set once it has succeeded with the file's input. If that is gone since, someone meant it, and only a person overrides that.
+	Had bool `json:"had,omitempty"`
 	// Trouble is why its last visit came to nothing.
 	Trouble *release.Cause `json:"trouble,omitempty"`
 	Offline *release.Cause `json:"offline,omitempty"`
@@ -121,99 +128,6 @@ type Decision struct {
 	release.Decision
 }
 
-// standing is what a member means to the waves.
-type standing int
-
-const (
-	due standing = iota
-	busy
-	done
-	held
-	offline
-	leftOut
-	standings
-)
-
-func (m *Member) standing() standing {
-	switch {
-	case m.Offline != nil && m.Goal != GoalNone && (!m.arrived() || m.Seen.Phase != release.Succeeded):
-		return offline
-	case m.Visiting, m.Offline == nil && (m.Ask != nil || m.Again):
-		return busy
-	case m.Goal == GoalNone:
-		return leftOut
-	case m.Moving():
-		return busy
-	case m.arrived() && m.Seen.Phase == release.Succeeded:
-		return done
-	case m.arrived(), m.Tried == m.aim():
-		return held
-	}
-	return due
-}
-
-// Moving reports whether a run that the fleet started is under way.
-func (m *Member) Moving() bool { return m.Seen.File != "" && isMoving(m.Seen.Phase) }
-
-func isMoving(phase release.Phase) bool { return phase == release.Running || phase == release.Retrying }
-
-// aim names what the member is to be given.
-func (m *Member) aim() string {
-	return strings.Join(append([]string{cmp.Or(string(m.Goal), m.File)}, m.Fixes...), "+")
-}
-
-// arrived reports whether the member's newest run has all that it is to be given, and has succeeded or still may.
-func (m *Member) arrived() bool {
-	if failed(m.Seen.Phase) {
-		return false
-	} else if m.Goal == GoalRollback {
-		return m.Seen.File == string(GoalRollback)
-	}
-	return m.Seen.File == m.File && !slices.ContainsFunc(m.Fixes, func(id string) bool { return !slices.Contains(m.Seen.Fixes, id) })
-}
-
-func failed(phase release.Phase) bool { return phase.Ended() && phase != release.Succeeded }
-
-// Begin makes a freshly read file ready to roll out. earlier is the fleet's last state, or nil if that is lost.
-func (s *State) Begin(earlier *State) {
-	s.Format, s.Rebuilding = Format, earlier == nil || earlier.Rebuilding
-	s.Passes = []Pass{s.newPass(s.indexes(func(*Member) bool { return true }))}
-	if earlier == nil {
-		return
-	}
-	s.Decisions = earlier.Decisions
-	if earlier.Undone {
-		return
-	}
-	if !earlier.Aborted && !earlier.Interrupted {
-		s.Paused = earlier.Paused // a pipeline that applies again must not undo a person's pause
-	}
-	if s.Common != earlier.Common {
-		return
-	}
-	s.Fixes = earlier.Fixes
-	known := earlier.byName()
-	for i := range s.Members {
-		switch m, before := &s.Members[i], known[s.Members[i].Name]; {
-		case before == nil:
-			m.Fixes = s.fixesForEveryone()
-		case before.File == m.File:
-			m.Fixes = before.Fixes
-		}
-	}
-	if s.Digest == earlier.Digest && !earlier.Aborted && len(earlier.Passes) > 1 {
-		s.Passes = append(s.Passes, earlier.Passes[1:]...) // a fix that failed its trial stays where it is
-	}
-}
-
-// Forget drops what was heard of the members, for an execution that must ask them again.
-func (s *State) Forget() {
-	s.Surveyed = false
-	for i := range s.Members {
-		s.Members[i].Seen, s.Members[i].Visiting = run.Report{}, false
-	}
-}
-
 // Layers lists every layer of input.
 func (s *State) Layers() []*Layer {
 	layers := []*Layer{&s.Shared}
@@ -224,15 +138,6 @@ func (s *State) Layers() []*Layer {
 		layers = append(layers, &s.Fixes[i].Layer)
 	}
 	return layers
-}
-
-func (s *State) fixesForEveryone() (ids []string) {
-	for _, fix := range s.Fixes {
-		if fix.Everyone {
-			ids = append(ids, fix.ID)
-		}
-	}
-	return ids
 }
 
 func (s *State) byName() map[string]*Member {

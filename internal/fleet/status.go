@@ -36,8 +36,10 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 		status.Causes[groups[id]].Members = append(status.Causes[groups[id]].Members, member.Name)
 	}
 	slices.SortStableFunc(status.Causes, func(a, b release.FleetCause) int { return len(b.Members) - len(a.Members) })
-	for place, i := range s.reach(len(p.Ends) - 1) {
-		status.Members[i].Wave = 1 + slices.IndexFunc(p.Ends, func(end int) bool { return place < end })
+	for wave := len(p.Ends) - 1; wave >= 0; wave-- {
+		for _, i := range s.reach(wave) {
+			status.Members[i].Wave = wave + 1
+		}
 	}
 	return status
 }
@@ -74,8 +76,8 @@ func (m *Member) cause() *release.Cause {
 		return m.Seen.Cause
 	case standing == held:
 		return &release.Cause{
-			Reason: "AnsweredDirectly", Message: "its run was aborted, rolled back or replaced outside the fleet",
-			Hint: "fleet retry starts it again, and fleet abort --only leaves it out",
+			Reason: "AnsweredDirectly", Message: "its release was aborted, rolled back, upgraded or removed outside the fleet",
+			Hint: "fleet retry gives it the fleet's input again, and fleet abort --only leaves it out",
 		}
 	}
 	return nil

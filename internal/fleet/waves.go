@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/text"
@@ -11,36 +12,67 @@ import (
 
 // Pass carries one change through some members, wave by wave: the file's input, a fix or a rollback.
 type Pass struct {
-	// Order lists the members, and Ends says how many of them have been reached by the end of each wave.
-	Order []int `json:"order"`
-	Ends  []int `json:"ends"`
-	Wave  int   `json:"wave,omitempty"`
+	// Members are in the order of their turns, and Ends says how many of them have been reached by the end of each wave.
+	Members []int `json:"members"`
+	Ends    []int `json:"ends"`
+	Wave    int   `json:"wave,omitempty"`
 	// Fix is the ID of the fix on trial, which must succeed on the whole first wave.
 	Fix string `json:"fix,omitempty"`
+	// Exempt is set if it was asked for, for chosen members, while the fleet was paused.
+	Exempt bool `json:"exempt,omitempty"`
 	// SoakUntil and Gated keep the present wave from starting.
 	SoakUntil time.Time `json:"soakUntil,omitzero"`
 	Gated     bool      `json:"gated,omitempty"`
 }
 
-func (s *State) newPass(order []int) Pass {
-	pass, reached := Pass{Order: order}, 0
-	for _, wave := range append(slices.Clone(s.Rules.Waves), Amount{N: len(order)}) {
-		if end := min(wave.Of(len(order)), len(order)); end > reached {
+// newPass lays waves out over some members. Those that have nothing to gain ride along in the last wave, so that none of them passes for a canary.
+func (s *State) newPass(members []int, fix string) Pass {
+	rank := func(i int) int {
+		m := &s.Members[i]
+		standing := m.standing()
+		return slices.Index([]bool{
+			standing != done && m.arrived(),                      // it is having its turn
+			m.Seen.Phase.Held() && m.Seen.File != "",             // it has least to lose
+			m.Seen.Phase == release.Refused,                      // so has this one
+			standing != done && !m.strayed() && m.Trouble == nil, // the rest, in the file's order
+			standing != done, true,
+		}, true)
+	}
+	pass, reached := Pass{Members: slices.Clone(members), Fix: fix}, 0
+	slices.SortStableFunc(pass.Members, func(a, b int) int { return rank(a) - rank(b) })
+	changing := len(members) - s.count(members)[done]
+	for _, wave := range s.Rules.Waves {
+		if end := wave.Of(changing); end > reached && end < changing {
 			pass.Ends, reached = append(pass.Ends, end), end
 		}
 	}
+	pass.Ends = append(pass.Ends, len(members))
 	return pass
+}
+
+func (s *State) push(members []int, fix string) {
+	if len(members) > 0 {
+		s.Passes = append(s.Passes, s.newPass(members, fix))
+		s.pass().Exempt = s.Paused != ""
+	}
 }
 
 func (s *State) pass() *Pass { return &s.Passes[len(s.Passes)-1] }
 
 // reach lists the members of the waves up to the given one. One that is offline or left out gives its place to the next,
-// or a first wave could pass with nobody in it.
+// or a first wave could pass with nobody in it. So does one that came through only with a fix that the others do not get.
 func (s *State) reach(wave int) (members []int) {
-	p := s.pass()
-	for _, i := range p.Order {
-		if standing := s.Members[i].standing(); wave >= 0 && len(members) < p.Ends[wave] && standing != offline && standing != leftOut {
-			members = append(members, i)
+	p, places := s.pass(), 0
+	private := s.Fixes[1+slices.IndexFunc(s.Fixes, func(fix Fix) bool { return fix.ID == p.Fix }):]
+	for _, i := range p.Members {
+		m := &s.Members[i]
+		standing := m.standing()
+		if places == p.Ends[wave] || standing == offline || standing == leftOut {
+			continue
+		}
+		helped := m.Seen.Amended || slices.ContainsFunc(private, func(fix Fix) bool { return !fix.Everyone && slices.Contains(m.Seen.Fixes, fix.ID) })
+		if members = append(members, i); standing != done || !helped {
+			places++
 		}
 	}
 	return members
@@ -55,7 +87,7 @@ func (s *State) count(members []int) (t tally) {
 	return t
 }
 
-func (s *State) countAll() tally { return s.count(s.Passes[0].Order) }
+func (s *State) everyone() []int { return s.indexes(func(*Member) bool { return true }) }
 
 // Advance moves on through the waves that are over, and returns the members to visit now.
 func (s *State) Advance(now time.Time) (visits []int) {
@@ -89,7 +121,7 @@ func (s *State) nextWave(now time.Time) bool {
 		return false
 	case s.withdrawIfRefused(reached):
 		return true
-	case s.harm() != "", len(reached) == 0 && s.count(p.Order)[offline] > 0:
+	case s.harm() != "", len(reached) == 0 && s.count(p.Members)[offline] > 0:
 		return false
 	case p.Wave < len(p.Ends)-1:
 	case len(s.Passes) > 1:
@@ -99,8 +131,7 @@ func (s *State) nextWave(now time.Time) bool {
 		return false
 	}
 	p.Wave, p.Gated, p.SoakUntil = p.Wave+1, false, time.Time{}
-	// A wave that some member has entered was let through before, as in a rollout that is being rebuilt.
-	if next := s.reach(p.Wave)[len(reached):]; len(next) > 0 && s.count(next)[due] == len(next) {
+	if s.count(s.reach(p.Wave))[due] > 0 {
 		p.Gated, p.SoakUntil = s.Rules.ApproveWaves, now.Add(s.Rules.Soak)
 	}
 	return true
@@ -109,29 +140,52 @@ func (s *State) nextWave(now time.Time) bool {
 // withdrawIfRefused takes back a fix that its whole first wave has refused, which leaves the fleet as it was.
 func (s *State) withdrawIfRefused(firstWave []int) bool {
 	id := s.pass().Fix
-	took := func(m *Member) bool { return slices.Contains(m.Seen.Fixes, id) && m.Seen.Phase != release.Refused }
+	took := func(m *Member) bool { return m.took(id) }
 	if id == "" || s.pass().Wave > 0 || len(firstWave) == 0 || len(s.indexes(took)) > 0 {
 		return false
 	}
 	first := &s.Members[firstWave[0]]
 	if i := slices.IndexFunc(s.Decisions, func(d Decision) bool { return d.ID == id }); i >= 0 && first.cause() != nil {
-		s.Decisions[i].Refused = text.Cap(first.Name+": "+first.cause().String(), 2000)
+		s.Decisions[i].Refused = text.Cap(first.Name+": "+strings.TrimPrefix(first.cause().String(), "fix was refused: the fix was not applied: "), 2000)
 	}
 	for _, i := range firstWave {
 		s.Members[i].Trouble, s.Members[i].Outcome = nil, "refused a fix"
 	}
-	for i := range s.Members {
-		s.Members[i].Fixes = slices.DeleteFunc(slices.Clone(s.Members[i].Fixes), func(other string) bool { return other == id })
-	}
+	s.withdraw()
 	s.Fixes = slices.DeleteFunc(s.Fixes, func(fix Fix) bool { return fix.ID == id })
-	s.Passes = s.Passes[:len(s.Passes)-1]
 	return true
+}
+
+// withdraw ends the present pass, and takes its fix from the members that have not had it.
+func (s *State) withdraw() {
+	id := s.pass().Fix
+	for i := range s.Members {
+		if m := &s.Members[i]; !m.took(id) {
+			m.Fixes = slices.DeleteFunc(slices.Clone(m.Fixes), func(other string) bool { return other == id })
+		}
+	}
+	for i := range s.Fixes {
+		s.Fixes[i].Everyone = s.Fixes[i].Everyone && s.Fixes[i].ID != id
+	}
+	s.Passes = s.Passes[:len(s.Passes)-1]
+}
+
+func (m *Member) took(fix string) bool {
+	return slices.Contains(m.Seen.Fixes, fix) && m.Seen.Phase != release.Refused
+}
+
+// failedTrial lists the members on which the present pass's fix has failed its first wave.
+func (s *State) failedTrial() []int {
+	if p := s.pass(); p.Fix == "" || p.Wave > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(s.reach(0), func(i int) bool { return s.Members[i].standing() != held })
 }
 
 func (s *State) harm() string {
 	p := s.pass()
-	switch harmed := s.count(p.Order)[held]; {
-	case p.Fix != "" && p.Wave == 0 && harmed > 0:
+	switch harmed := s.count(p.Members)[held]; {
+	case len(s.failedTrial()) > 0:
 		return "the fix did not succeed on its first wave, and goes no further"
 	case harmed >= s.Rules.MaxHeld:
 		return fmt.Sprintf("%s held, and maxHeld is %d", membersAre(harmed), s.Rules.MaxHeld)
@@ -141,8 +195,8 @@ func (s *State) harm() string {
 
 // halt says why no further member may start, or returns "".
 func (s *State) halt() string {
-	switch away := s.count(s.pass().Order)[offline]; {
-	case s.Paused != "":
+	switch away := s.count(s.pass().Members)[offline]; {
+	case s.Paused != "" && !s.pass().Exempt:
 		return s.Paused
 	case s.harm() != "":
 		return s.harm()
@@ -169,7 +223,7 @@ func (s *State) Wakes(now time.Time) time.Time {
 
 // Phase says where the fleet stands, and what keeps it there.
 func (s *State) Phase(now time.Time) (release.Phase, string) {
-	t, p := s.countAll(), s.pass()
+	t, p := s.count(s.everyone()), s.pass()
 	switch why := s.halt(); {
 	case s.Aborted:
 		return release.Aborted, "it was aborted; its members' runs are as they were"
@@ -179,13 +233,15 @@ func (s *State) Phase(now time.Time) (release.Phase, string) {
 		return release.Running, why
 	case t[due]+t[held]+t[offline] == 0 && s.Undone:
 		return release.Aborted, "it was rolled back"
+	case t[due]+t[held]+t[offline] == 0 && !slices.ContainsFunc(s.Members, func(m Member) bool { return m.Goal == GoalInput }):
+		return release.Aborted, "every member was rolled back or left out"
 	case t[due]+t[held]+t[offline] == 0:
 		return release.Succeeded, ""
 	case why != "":
 		return release.Paused, why
 	case t[due] > 0 && p.Gated && s.Wakes(now).IsZero():
 		return release.AwaitingApproval, fmt.Sprintf("wave %d needs approval", p.Wave+1)
-	case s.count(p.Order)[due] > 0:
+	case s.count(p.Members)[due] > 0:
 		return release.Running, ""
 	case t[held] > 0:
 		return release.Paused, membersAre(t[held]) + " held"

@@ -50,6 +50,7 @@ func TestAnInvalidFileIsRefusedByItsLine(t *testing.T) {
 		{"context: eu", "contex: eu", `line 10: unknown key "contex"`, true},
 		{"context: eu", "context: eu, taskQueue: eu", "line 10: a target is reached by context or by taskQueue", true},
 		{"context: eu", "namespace: EU", "line 10:", true},
+		{"name: us", "name: no", "line 11: name must be text, and YAML reads no as false; put it in quotes", true},
 		{"name: us", "name: eu", "line 11: duplicate target", false},
 	} {
 		data := []byte(strings.Replace(sample, row.from, row.to, 1))

@@ -82,8 +82,10 @@ func (s Shelf) Place(state *run.State) error {
 	if state.Operation != release.Rollback {
 		return nil
 	}
-	if state.Target == 0 {
+	if state.Target == 0 && last.Status == record.Deployed {
 		state.Target = s.LastGood(last.Revision)
+	} else if state.Target == 0 {
+		state.Target = state.LastGood
 	}
 	if state.Target == 0 {
 		return trouble.Bad("%s has no earlier revision that succeeded; name a revision, or uninstall it", name)

@@ -85,7 +85,10 @@ func (s Shelf) Deployed() int {
 // LastGood is the newest revision below the given one that succeeded, or 0.
 func (s Shelf) LastGood(below int) int {
 	return s.newest(func(head record.Head) bool {
-		return head.Revision < below && (head.Status == record.Deployed || head.Status == record.Superseded)
+		// An uninstall overwrites a record's status, and then only the journal can tell.
+		i := slices.IndexFunc(s.Journals, func(j Head) bool { return j.Run == head.Run })
+		succeeded := i >= 0 && s.Journals[i].Phase == release.Succeeded || i < 0 && head.Status == record.Uninstalled
+		return head.Revision < below && (head.Status == record.Deployed || head.Status == record.Superseded || succeeded)
 	})
 }
 

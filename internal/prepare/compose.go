@@ -117,8 +117,8 @@ func (p *preparation) composeHooks(content *record.Release) error {
 				return err
 			}
 			for _, one := range parsed {
-				deletes := func(policy helm.HookDeletePolicy) bool { // Helm never deletes a CRD
-					unset := len(hook.DeletePolicies) == 0 && policy == helm.HookBeforeHookCreation
+				deletes := func(policy helm.HookDeletePolicy) bool { // Helm never deletes a CRD, and data goes only if the chart says so
+					unset := len(hook.DeletePolicies) == 0 && policy == helm.HookBeforeHookCreation && !manifest.RefOf(one.Object).HoldsData()
 					return !manifest.RefOf(one.Object).IsCRD() && (unset || slices.Contains(hook.DeletePolicies, policy))
 				}
 				ours = append(ours, bundle.Hook{
@@ -143,6 +143,9 @@ func (p *preparation) nameHooks() {
 		ref := manifest.RefOf(hook.Object)
 		ref.Name = cmp.Or(ref.Name, hook.Object.GetGenerateName())
 		hook.Step, hook.Digest = hook.Event+"/"+ref.Label(p.State.Namespace), manifest.Digest(p.State.ID, hook.Object)
+		if ref.HoldsData() && (hook.DeleteBefore || hook.DeleteSucceeded) {
+			p.warnings = append(p.warnings, "the delete policy of the hook "+hook.Step+" deletes it, with its data")
+		}
 		if taken[hook.Step]++; taken[hook.Step] > 1 {
 			hook.Step += fmt.Sprintf("#%d", taken[hook.Step])
 		}

@@ -117,6 +117,9 @@ func (p *preparation) staleCandidates() []bundle.Stale {
 		for i, o := range objects {
 			switch ref := manifest.RefOf(o); {
 			case p.State.Operation == release.Uninstall && manifest.Kept(o):
+				if !seen[ref.Key()] {
+					p.warnings = append(p.warnings, ref.Label(p.State.Namespace)+" is kept, by its resource policy")
+				}
 				seen[ref.Key()] = true
 			case err != nil:
 				add(ref, 0)

@@ -155,13 +155,15 @@ func (p *preparation) triage(ref object.Ref, err error) error {
 			return nil
 		}
 		t.Message = fmt.Sprintf("the cluster does not serve the kind %s in %s", ref.Kind, ref.APIVersion)
-		t.Hint = "install its CRD first; if a hook does that, add --no-preflight"
+		t.Hint = "check its apiVersion and kind, or install its CRD first; if a hook does that, add --no-preflight"
 	case isMissingNamespace(err):
 		own := ref.Namespace == p.State.Namespace && p.State.Options.CreateNamespace
 		if own || p.State.Options.NoPreflight || p.brings(func(o manifest.Object) bool { return o.GetKind() == "Namespace" && o.GetName() == ref.Namespace }) {
 			return nil
 		}
-		t.Hint = "create the namespace first; if a hook does that, add --no-preflight"
+		if t.Hint = "create the namespace first; if a hook does that, add --no-preflight"; ref.Namespace == p.State.Namespace {
+			t.Hint = "add --create-namespace"
+		}
 	case t.Kind == trouble.MayHeal, t.Reason == trouble.ReasonWebhook && p.bringsWebhook():
 		return nil
 	case t.Kind != trouble.Final, t.Reason == trouble.ReasonExpired:

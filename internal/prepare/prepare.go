@@ -173,7 +173,8 @@ func outlineHooks(all []bundle.Hook, event string) run.Hooks {
 	outline := run.Hooks{Event: event}
 	for _, hook := range all {
 		if hook.Event == event {
-			outline.List = append(outline.List, run.Hook{ID: hook.Step, Digest: hook.Digest, Runs: !manifest.RefOf(hook.Object).IsPassive()})
+			ref := manifest.RefOf(hook.Object)
+			outline.List = append(outline.List, run.Hook{ID: hook.Step, Digest: hook.Digest, Runs: !ref.IsPassive() && !ref.HoldsData()})
 			outline.Cleanup = outline.Cleanup || hooks.NeedsCleanup(hook)
 		}
 	}

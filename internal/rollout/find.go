@@ -1,11 +1,13 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -13,10 +15,10 @@ import (
 
 	"github.com/belay/belay/internal/drive"
 	"github.com/belay/belay/internal/fleet"
+	"github.com/belay/belay/internal/fleetfile"
 	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/internal/parallel"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
 
@@ -88,15 +90,17 @@ func (c *Client) find(ctx context.Context, fileOrName string, start bool) (known
 	name := fileOrName
 	info, err := os.Stat(fileOrName)
 	isFile := err == nil && !info.IsDir() || release.ValidateName(name) != nil
+	var file *fleetfile.File
 	if isFile {
-		file, err := readFile(fileOrName)
-		if err != nil {
+		if file, err = readFile(fileOrName); err != nil {
 			return known{}, err
 		}
 		name = file.Name
 	}
 	found, err := c.recall(ctx, name, start)
 	switch {
+	case isFile && found.state != nil && !sameTargets(file, found.state):
+		err = trouble.Bad("%s has other targets than the fleet %[2]s was last applied with; apply it first, or name the fleet itself: %[2]s", fileOrName, name)
 	case err != nil, found.state != nil:
 	case isFile && (start || !c.isExternal()):
 		if found.state, err = c.load(ctx, fileOrName); err == nil {
@@ -108,72 +112,9 @@ func (c *Client) find(ctx context.Context, fileOrName string, start bool) (known
 	return found, err
 }
 
-// Status reads a fleet's status. It starts no engine: without one, it reads the members' journals.
-func (c *Client) Status(ctx context.Context, fileOrName string) (release.FleetStatus, error) {
-	found, err := c.find(ctx, fileOrName, false)
-	if err != nil {
-		return release.FleetStatus{}, err
-	}
-	if found.state.Surveyed {
-		c.refresh(ctx, found)
-	} else if !found.running {
-		c.survey(ctx, found.state)
-		found.state.Advance(time.Now())
-	}
-	status := found.state.Status(time.Now())
-	status.OwnerLost = !found.running && (status.Phase == release.Running || status.Phase == release.Retrying)
-	return status, nil
-}
-
-// survey does in this process what a workflow begins with.
-func (c *Client) survey(ctx context.Context, state *fleet.State) {
-	for i, found := range c.sight(ctx, state, func(*fleet.Member) bool { return true }) {
-		if found != nil {
-			if state.See(i, *found); state.Rebuilding {
-				state.Recover(i, *found)
-			}
-		}
-	}
-	state.EndSurvey()
-}
-
-// refresh catches up with open runs that were answered on another machine, whose reports do not reach this engine, and tells the fleet.
-func (c *Client) refresh(ctx context.Context, fleetOf known) {
-	ctx, cancel := context.WithTimeout(ctx, 1200*time.Millisecond) // a status must not wait for a cluster that has gone
-	defer cancel()
-	state := fleetOf.state
-	open := func(m *fleet.Member) bool {
-		return m.Offline == nil && (m.Seen.Phase.Held() || m.Moving() && !fleetOf.running)
-	}
-	for i, found := range c.sight(ctx, state, open) {
-		if m := state.Members[i]; found != nil && found.Trouble == nil && (found.Report.Phase != m.Seen.Phase || found.Report.Hold != m.Seen.Hold) {
-			found.Report.Member, found.Report.Namespace = m.Name, m.Namespace
-			if state.Hear(found.Report); fleetOf.running {
-				_ = fleetOf.conn.SignalWorkflow(context.WithoutCancel(ctx), fleet.WorkflowID(state.Name), "", run.SignalMember, found.Report) // the next status tries again
-			}
-		}
-	}
-}
-
-// sight reads the journals of the members that match and that this process can reach.
-func (c *Client) sight(ctx context.Context, state *fleet.State, match func(*fleet.Member) bool) []*fleet.Sighting {
-	drivers, found := make([]drive.Driver, len(state.Members)), make([]*fleet.Sighting, len(state.Members))
-	for i := range state.Members {
-		if m := &state.Members[i]; m.TaskQueue == "" && match(m) {
-			if cluster, err := c.cluster(m.Context); err == nil && cluster.Name() == state.Access[m.Context].Server {
-				drivers[i].Cluster = cluster
-			} else {
-				found[i] = &fleet.Sighting{Offline: true, Trouble: &release.Cause{Reason: "NoContext", Message: "the kubeconfig does not have its context"}}
-			}
-		}
-	}
-	_ = parallel.Each(drivers, func(i int, driver drive.Driver) error {
-		if driver.Cluster != nil {
-			ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-			defer cancel()
-			found[i] = new(driver.Sight(ctx, state.Name, state.Members[i].Namespace, state.Release, false))
-		}
-		return nil
+func sameTargets(file *fleetfile.File, state *fleet.State) bool {
+	agrees := func(given, used string) bool { return given == "" || given == used }
+	return slices.EqualFunc(file.Targets, state.Members, func(t fleetfile.Target, m fleet.Member) bool {
+		return t.Name == m.Name && agrees(cmp.Or(t.Namespace, file.Namespace), m.Namespace) && agrees(t.Context, m.Context) && agrees(t.TaskQueue, m.TaskQueue)
 	})
-	return found
 }

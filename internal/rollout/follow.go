@@ -54,6 +54,7 @@ func (r *Rollout) poll(ctx context.Context, goOn func(*fleet.State) bool) error 
 			if answer := r.answer(state); answer != nil && answer.Refused != "" {
 				return &drive.RefusedError{Message: fmt.Sprintf("%s was refused: %s", answer.Action, answer.Refused)}
 			} else if !goOn(state) {
+				remember(r.conn, state)
 				return nil
 			}
 			heard, rest = time.Now(), 200*time.Millisecond+time.Duration(len(state.Members))*time.Millisecond

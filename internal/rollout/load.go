@@ -114,7 +114,7 @@ func (l loading) input(ctx context.Context) (err error) {
 		return l.file.Lines.Errorf([]any{"source"}, "%v", err)
 	}
 	if s.Pin = fetched.Pin(); !l.isExternal() {
-		shared.Source = fetched
+		shared.Source, shared.Notify = fetched, l.Notify
 	}
 	s.Common = manifest.Digest(s.Release, s.Pin, shared.Values)
 	if s.Shared, err = layerOf(shared); err != nil {
@@ -131,9 +131,9 @@ func (l loading) input(ctx context.Context) (err error) {
 			return l.file.TargetErrorf(i, "valuesFiles", "%v", err)
 		}
 		m.File = manifest.Digest(s.Common, own, m.ValuesFrom)[:16]
-		files = append(files, m.Name, m.File)
+		files = append(files, m.Name, m.Namespace, m.File)
 	}
-	s.Digest = manifest.Digest(files)
+	s.Digest = manifest.Digest(files, s.Rules.Waves, s.Rules.ApproveWaves, s.Rules.Soak)
 	return nil
 }
 

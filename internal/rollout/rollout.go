@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/link"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/release"
 )
 
@@ -31,6 +32,7 @@ type Client struct {
 	// Fetch has the logins for the source, and Namespace is for targets to which the file gives none.
 	Fetch     release.Fetch
 	Namespace string
+	Notify    release.Webhook
 
 	contexts   func() (kube.Contexts, error)
 	isExternal func() bool
@@ -78,14 +80,18 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 	if err != nil {
 		return nil, err
 	}
+	state.Limits, state.By = limits, c.whoami(ctx, state)
 	earlier, err := c.recall(ctx, state.Name, true)
 	if err != nil {
 		return nil, err
 	}
 	state.Begin(earlier.state)
-	state.Limits, state.By = limits, c.whoami(ctx, state)
-	options, packed, err := c.prepare(ctx, earlier.conn, state)
+	if dropped := state.Dropped(earlier.state); len(dropped) > 0 && c.Loader.Progress != nil {
+		fmt.Fprintf(c.Loader.Progress, "These targets are no longer in the fleet %s, and stay as they are: %s\n", state.Name, text.List(dropped, 20))
+	}
+	options, packed, err := c.handOver(ctx, earlier.conn, state)
 	if err == nil {
+		prune(earlier.conn, state)
 		options.WorkflowIDConflictPolicy = enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING
 		_, err = earlier.conn.ExecuteWorkflow(ctx, options, fleet.Workflow, packed)
 	}
@@ -116,7 +122,7 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 		state.Forget()
 		state.Dormant = true
 	}
-	options, packed, err := c.prepare(ctx, found.conn, state, &command.Fix)
+	options, packed, err := c.handOver(ctx, found.conn, state, &command.Fix)
 	if err == nil {
 		command.Access = state.Access
 		_, err = found.conn.SignalWithStartWorkflow(ctx, options.ID, fleet.SignalDecide, command, options, fleet.Workflow, packed)
@@ -128,8 +134,8 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	return r, r.awaitAnswer(ctx)
 }
 
-// prepare hands Temporal what an execution needs. The embedded engine gets credentials and values by way of its folder.
-func (c *Client) prepare(ctx context.Context, conn *link.Conn, state *fleet.State, more ...*fleet.Layer) (options client.StartWorkflowOptions, packed []byte, err error) {
+// handOver gives Temporal what an execution needs. The embedded engine gets credentials and values by way of its folder.
+func (c *Client) handOver(ctx context.Context, conn *link.Conn, state *fleet.State, more ...*fleet.Layer) (options client.StartWorkflowOptions, packed []byte, err error) {
 	options = client.StartWorkflowOptions{ID: fleet.WorkflowID(state.Name), WorkflowTaskTimeout: 10 * time.Second}
 	if options.TaskQueue, err = servedQueue(ctx, conn, state); err != nil {
 		return options, nil, err
@@ -146,19 +152,34 @@ func (c *Client) prepare(ctx context.Context, conn *link.Conn, state *fleet.Stat
 			state.Access[context] = access
 		}
 	}
-	stash, kept := home.Stash{Home: conn.Home, Fleet: state.Name}, []string{}
+	stash := home.Stash{Home: conn.Home, Fleet: state.Name}
 	for _, layer := range append(state.Layers(), more...) {
-		if kept = append(kept, layer.Digest); layer.Data != nil {
+		if layer.Data != nil {
 			layer.Data, err = nil, errors.Join(err, stash.Put(layer.Digest, layer.Data))
 		}
-	}
-	if len(more) == 0 {
-		stash.KeepOnly(kept)
 	}
 	if err == nil {
 		packed, err = state.Pack()
 	}
 	return options, packed, cmp.Or(err, stash.Put(stateKey, packed))
+}
+
+// prune drops the stashed input of earlier files.
+func prune(conn *link.Conn, state *fleet.State) {
+	var wanted []string
+	for _, layer := range state.Layers() {
+		wanted = append(wanted, layer.Digest)
+	}
+	if conn.Home != "" {
+		home.Stash{Home: conn.Home, Fleet: state.Name}.KeepOnly(wanted)
+	}
+}
+
+// remember stashes the state as it now is, for when the engine is not running.
+func remember(conn *link.Conn, state *fleet.State) {
+	if packed, err := state.Pack(); err == nil && conn != nil && conn.Home != "" {
+		_ = home.Stash{Home: conn.Home, Fleet: state.Name}.Put(stateKey, packed) // the one from before serves too
+	}
 }
 
 // servedQueue is where the fleet's own workflow runs: on the caller's task queue or, if no worker serves that, on a member's.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/release"
 )
@@ -66,6 +67,12 @@ func (s *State) admitDetails(c Command) error {
 	case len(c.DeletePods) > 0 && (fix || s.Step(s.Hold.Step).Kind != KindWait):
 		return errors.New("pods can be deleted only by a retry of a wait")
 	}
+	for _, pod := range c.DeletePods {
+		// The wait checks that the pod is the workload's own. This catches a slip while the hold and its evidence still stand.
+		if !slices.ContainsFunc(s.Late, func(late object.Ref) bool { return strings.Contains(pod, late.Name[:min(len(late.Name), 40)]) }) {
+			return fmt.Errorf("%s is not a pod of %s", text.Line(pod, 100), text.List(object.Labels(s.Late, s.Namespace), 5))
+		}
+	}
 	return c.Validate()
 }
 
@@ -121,7 +128,7 @@ func (s *State) Decide(c Command, now time.Time) {
 // Fix records and carries out a fix that was prepared well. If it returns an error, the hold is as it was.
 func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	if changed := s.changedHooks(*prepared.Plan); len(changed) > 0 && c.Hooks == "" {
-		return fmt.Errorf("the fix changes %s, which already ran: choose --rerun-hooks to run the new version, or --keep-hooks not to",
+		return fmt.Errorf("the fix changes %s, which has run or is running: choose --rerun-hooks to run the new version, or --keep-hooks not to",
 			text.List(changed, 5))
 	}
 	s.Record(c, nil, now)
@@ -145,7 +152,10 @@ func (s *State) take(c Command) {
 	s.Claim.Credentials, s.Claim.BySignal = cmp.Or(c.Credentials, s.Claim.Credentials), c.ID == ""
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, c.ReplaceObjects)
-	s.Fleet = cmp.Or(c.Fleet, s.Fleet)
+	if s.Fleet != nil && c.Action == release.ActionFix {
+		membership := *cmp.Or(c.Fleet, s.Fleet)
+		membership.Amended, s.Fleet = c.Fleet == nil, &membership
+	}
 }
 
 func pausedBy(decision release.Decision, interrupted bool) release.Cause {

@@ -189,6 +189,7 @@ type Report struct {
 	Cause     *release.Cause `json:"cause,omitempty"`
 	File      string         `json:"file,omitempty"`
 	Fixes     []string       `json:"fixes,omitempty"`
+	Amended   bool           `json:"amended,omitempty"`
 	Before    int            `json:"before,omitempty"`
 	Hold      string         `json:"hold,omitempty"`
 }
@@ -204,6 +205,7 @@ func (s State) Report() Report {
 	}
 	if s.Fleet != nil {
 		report.Member, report.File, report.Fixes, report.Before = s.Fleet.Member, s.Fleet.File, s.Fleet.Fixes, s.Fleet.Before
+		report.Amended = s.Fleet.Amended
 	}
 	return report
 }

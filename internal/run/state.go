@@ -82,6 +82,8 @@ type Membership struct {
 	// File is the digest of the member's share of the fleet file, and Fixes are the IDs of the fixes on top.
 	File  string   `json:"file"`
 	Fixes []string `json:"fixes,omitempty"`
+	// Amended is set once a person has fixed the run directly.
+	Amended bool `json:"amended,omitempty"`
 	// Before is the last revision that succeeded before the file's input came, to which a rollback of the fleet returns.
 	Before int `json:"before,omitempty"`
 	// Watcher is the workflow to tell when the run holds, goes on or ends, and Member is the run's name there.
@@ -116,6 +118,9 @@ type Limits struct {
 	Settle      time.Duration `json:"settle"`
 	MaxAttempts int           `json:"maxAttempts"`
 }
+
+// DefaultHistoryMax is how many revisions the command line and a fleet keep. It is Helm's default.
+const DefaultHistoryMax = 10
 
 // DefaultLimits apply where a run sets none.
 func DefaultLimits() Limits {
@@ -215,6 +220,8 @@ func (s State) Description() string {
 		return fmt.Sprintf("Belay paused for approval at %s: %s", s.Hold.Step, s.Evidence.Cause().Message)
 	case s.Phase == release.Paused:
 		return fmt.Sprintf("Belay paused at %s: %s", s.Hold.Step, s.Evidence.Cause().Message)
+	case s.Phase == release.Aborted && s.Operation == release.Uninstall:
+		return "Its uninstall was aborted in Belay"
 	case s.Phase == release.Aborted:
 		return "Aborted in Belay; nothing was rolled back"
 	case s.Phase.Ended():

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -113,6 +114,9 @@ func Classify(err error) Trouble {
 	return New(Final, "Failed", "%s", message)
 }
 
+// goValue is how the API server prints a value of the wrong type.
+var goValue = regexp.MustCompile(`&value\.valueUnstructured\{Value:([^}]*)\}`)
+
 func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	switch code := err.Status().Code; {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
@@ -123,7 +127,7 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 		return New(Final, "AdmissionDenied", "%s", message)
 	// The API server reports an object that does not fit its schema as an internal error.
 	case containsAny(message, "failed to create typed patch object", "failed to create typed live object"):
-		return New(Final, "Invalid", "%s", message)
+		return New(Final, "Invalid", "%s", goValue.ReplaceAllString(message, "$1"))
 	case code == 401:
 		return expired(message)
 	case code == 429:

@@ -22,7 +22,7 @@ func (p *FleetProgress) Show(status release.FleetStatus) {
 	p.Clear()
 	for _, member := range status.Members {
 		c, line := memberLine(member)
-		if line != "" && member.Outcome != "left alone" || member.Cause != nil {
+		if line != "" && member.Outcome != "has this input" || member.Cause != nil {
 			p.once(member.Name, line, func() { p.line(c, "%s", line) })
 		}
 	}
@@ -59,11 +59,12 @@ func outcome(member release.Member) string {
 }
 
 func counts(members []release.Member) string {
-	words := []string{"succeeded", "running", "held", "unreachable", "to go", "left out"}
+	words := []string{"rolled back", "succeeded", "running", "held", "unreachable", "to go", "left out"}
 	n := make([]int, len(words))
 	for _, m := range members {
 		n[slices.Index([]bool{
-			m.Phase == release.Succeeded && !m.Pending, !m.Unreachable && (m.Phase == release.Running || m.Phase == release.Retrying),
+			m.Phase == release.Succeeded && m.Outcome == "rolled back", m.Phase == release.Succeeded && !m.Pending,
+			!m.Unreachable && (m.Phase == release.Running || m.Phase == release.Retrying),
 			m.Cause != nil && !m.Unreachable, m.Unreachable, m.Pending, true,
 		}, true)]++
 	}
@@ -118,11 +119,11 @@ func (s Screen) Fleet(status release.FleetStatus, flags string) {
 	case status.OwnerLost:
 		s.field("Next", "no workflow is moving it; belay fleet apply FILE goes on from here")
 	case status.Phase == release.AwaitingApproval:
-		s.field("Next", command("approve")+"      (or: rollback, abort)")
-	case status.Phase == release.Paused && slices.ContainsFunc(status.Members, func(m release.Member) bool { return m.Cause != nil && !m.Unreachable }):
-		s.field("Next", command("fix")+" --set …      (or: retry, skip, rollback, abort; --cause ID chooses members)")
-	case status.Phase == release.Paused && len(status.Causes) == 0:
-		s.field("Next", command("retry")+"      (or: rollback, abort)")
+		s.field("Next", command("approve")+"      (or: fix, abort)")
+	case status.Phase == release.Paused && slices.ContainsFunc(status.Members, func(m release.Member) bool { return m.Phase == release.Paused && !m.Unreachable }):
+		s.field("Next", command("fix")+" --set …      (or: retry, skip, abort; --cause ID chooses members)")
+	case status.Phase == release.Paused:
+		s.field("Next", command("retry")+"      (or: fix, abort)")
 	}
 }
 
@@ -146,7 +147,8 @@ func (s Screen) Waves(status release.FleetStatus) {
 		show(fmt.Sprint("Wave ", wave), names(func(m release.Member) bool { return m.Pending && m.Wave == wave }))
 	}
 	show("Offline", names(func(m release.Member) bool { return m.Unreachable }))
-	show("Have it", names(func(m release.Member) bool { return !m.Pending }))
+	show("Held", names(func(m release.Member) bool { return !m.Pending && m.Cause != nil && !m.Unreachable }))
+	show("Have it", names(func(m release.Member) bool { return !m.Pending && m.Cause == nil }))
 }
 
 // Started names the members that a rollback would touch.
@@ -169,5 +171,5 @@ func (s Screen) FixLines(fix release.FleetAnswer) {
 	lines, _ := yaml.Marshal(struct { // they came from YAML or JSON
 		Values release.Values `json:"values"`
 	}{fix.Values})
-	s.line(plain, "\nA changed file replaces this fix. To keep it, merge these lines into %s:\n%s", where, strings.TrimSpace(string(lines)))
+	s.line(plain, "\nA changed file replaces this fix. Once it has proved right, merge these lines into %s:\n%s", where, strings.TrimSpace(string(lines)))
 }

@@ -73,6 +73,10 @@ func headline(s release.Status) string {
 		untouched = "Nothing was rolled back; " + s.Serving + "."
 	}
 	switch {
+	case s.Operation == release.Uninstall && s.Phase.Held():
+		return fmt.Sprintf("The uninstall of %s is held. To go on deletes the release; abort leaves what is still there.", s.Release)
+	case s.Operation == release.Uninstall && s.Phase == release.Aborted:
+		return fmt.Sprintf("The uninstall of %s was aborted. The cluster is as the run left it.", s.Release)
 	case s.Phase == release.Paused:
 		return fmt.Sprintf("%s is paused at revision %d. %s", s.Release, s.Revision, untouched)
 	case s.Phase == release.AwaitingApproval:

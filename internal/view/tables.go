@@ -59,8 +59,11 @@ func (s Screen) History(lines []release.Revision) {
 // Plan prints the diff, and then the steps.
 func (s Screen) Plan(plan release.Plan) {
 	s.changes(plan.Changes)
-	s.line(bold, "The %s of %s to revision %d would change %s, and leave %d unchanged.",
-		plan.Operation, plan.Release, plan.Revision, text.Count(len(plan.Changes), "object"), plan.Unchanged)
+	subject := fmt.Sprintf("The %s of %s", plan.Operation, plan.Release)
+	if plan.Operation != release.Uninstall {
+		subject += fmt.Sprint(" to revision ", plan.Revision)
+	}
+	s.line(bold, "%s would change %s, and leave %d unchanged.", subject, text.Count(len(plan.Changes), "object"), plan.Unchanged)
 	var steps []string
 	for _, step := range plan.Steps {
 		if !isBookkeeping(step) {

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -85,6 +86,9 @@ func (c Config) fits(node *yaml.Node, target reflect.Type, what string) error {
 	}
 	text, err := yaml.Marshal(node)
 	if err == nil && node.Kind == yaml.ScalarNode {
+		if read, _ := k8syaml.YAMLToJSON(text); !custom && target.Kind() == reflect.String && !bytes.HasPrefix(read, []byte(`"`)) {
+			return c.errorAt(node, "%s must be text, and YAML reads %.40s as %.40s; put it in quotes", what, node.Value, read)
+		}
 		if err = k8syaml.Unmarshal(text, reflect.New(target).Interface()); err == nil {
 			return nil
 		}

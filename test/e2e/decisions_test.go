@@ -177,3 +177,37 @@ func TestA12NothingThatAFailedRevisionCreatedIsOrphaned(t *testing.T) {
 		require.Nil(t, w.get("v1/ConfigMap/"+name), name)
 	}
 }
+
+func TestAnUninstallDoesNotCostARevisionItsGoodName(t *testing.T) {
+	w := newWorld(t)
+	w.installShop()
+	w.installShop("--set", "web.image=lab/web:2")
+	w.belay("uninstall", "shop").exits(3, "The uninstall of shop is held")
+	w.belay("abort", "shop").exits(0)
+	require.Equal(t, []string{"superseded", "deployed"}, w.helmHistory())
+	w.belay("uninstall", "shop").exits(3)
+	w.belay("rollback", "shop", "--yes").exits(0, "Ended the uninstall")
+	w.helm("history", "shop").exits(0, "Rollback to 2")
+	w.belay("uninstall", "shop", "--yes", "--keep-history").exits(0)
+	w.belay("rollback", "shop", "--yes").exits(0)
+	w.helm("history", "shop").exits(0, "Rollback to 3")
+}
+
+func TestARetryThatNamesNothingLeavesTheHoldAsItWas(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.chart(deployment("web", "image: app:missing")), "--set", "a=b").exits(3)
+	hold := w.status().Hold
+	w.belay("retry", "shop", "--replace-object", "Deploy/typo").exits(1, "names no object")
+	w.belay("retry", "shop", "--delete-pod", "bystander").exits(1, "not a pod of Deployment/web")
+	require.Equal(t, hold, w.status().Hold)
+	w.belay("fix", "shop", w.yaml(deployment("web", "image: app:1"))).exits(0)
+}
+
+func TestWhatASkipKeptIsNotAskedAboutAgain(t *testing.T) {
+	w := newWorld(t)
+	w.installShop()
+	w.deploy(shop, "--set", "extras=false").exits(3)
+	require.NotContains(t, w.belay("skip", "shop").exits(0).said(), "Retrying")
+	w.deploy(shop, "--set", "extras=false").exits(0)
+	require.NotNil(t, w.get("v1/PersistentVolumeClaim/uploads"))
+}

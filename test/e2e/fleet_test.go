@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -112,7 +113,11 @@ func TestFleetOfTwentyStopsAtTheFirstAndOneFixFinishesAll(t *testing.T) {
 func TestFleetWithTwoCausesIsAnsweredOnceForEachAndNoticesAPerson(t *testing.T) {
 	late := "values: {web: {envSecret: late, replicas: 1}}"
 	f := newWorld(t).fleet(shop, "rollout: {waves: [100%], maxHeld: 9}", badImage, late, badImage, late, "")
-	f.do("apply").exits(3)
+	var posted output
+	hook := f.serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&posted, r.Body) }))
+	f.world = f.with("GITHUB_ACTIONS=true")
+	f.do("apply", "--notify-url", hook.URL).exits(3, "::error title=")
+	require.Equal(t, 4, strings.Count(posted.String(), `"phase":"Paused"`))
 	causes := f.status().Causes
 	require.Len(t, causes, 2)
 	require.Equal(t, [][]string{{"m1", "m3"}, {"m2", "m4"}}, [][]string{causes[0].Members, causes[1].Members})
@@ -129,10 +134,14 @@ func TestFleetWithTwoCausesIsAnsweredOnceForEachAndNoticesAPerson(t *testing.T) 
 
 	f.do("fix", "--set", "web.cpu=20m").exits(0, "fixed as a new revision")
 	f.member(1).helm("get", "values", "shop").exits(0, "lab/web:2", "20m")
+	f.member(1).installShop("--set", "web.image=lab/web:hot")
+	f.do("status").exits(0, "outside the fleet")
+	f.do("fix", "--set", "web.cpu=30m").exits(3, "outside the fleet")
+	f.member(1).helm("get", "values", "shop").exits(0, "lab/web:hot")
 }
 
 func TestFleetWavesWaitForApprovalAndRollBackOnRequest(t *testing.T) {
-	f := newWorld(t).fleet(shop, "values: {web: {image: 'lab/web:1'}}\nrollout: {approveWaves: true, soak: 1s}", "", "", "")
+	f := newWorld(t).elsewhere().fleet(shop, "values: {web: {image: 'lab/web:1'}}\nrollout: {approveWaves: true, soak: 1s}", "", "", "")
 	f.do("apply").exits(3, "wave 2 needs approval")
 	f.do("apply").exits(3, "wave 2 needs approval")
 	require.Equal(t, "SNN", f.phases())
@@ -153,6 +162,11 @@ func TestFleetWavesWaitForApprovalAndRollBackOnRequest(t *testing.T) {
 	f.do("rollback", "--yes").exits(3, "needs approval")
 	f.do("approve").exits(4, "it was rolled back")
 	f.member(3).helm("get", "values", "shop").exits(0, "lab/web:1")
+	f.belay("engine", "stop").exits(0)
+	f.do("status").exits(0, "3 rolled back")
+	f.do("abort", "--only", "").exits(1, "is empty")
+	f.edit("name: m3", "name: m4")
+	f.do("rollback", "--yes").exits(1, "other targets")
 }
 
 func TestFleetReachesTwoClustersAndOneThatIsOfflineCatchesUp(t *testing.T) {

@@ -122,3 +122,18 @@ func TestAFixThatChangesAFinishedHookNeedsAChoice(t *testing.T) {
 		})
 	}
 }
+
+func TestAHookThatHoldsDataIsKeptUnlessItsPolicySaysOtherwise(t *testing.T) {
+	w := newWorld(t)
+	const annotations, claim = `annotations: {helm.sh/hook: "pre-install,pre-upgrade"`, "v1/PersistentVolumeClaim/data"
+	source := func(policy string) string {
+		return w.yaml(configMap("a"), strings.Replace(crd(anySchema), "metadata: {", "metadata: {"+annotations+"}, ", 1),
+			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, "+annotations+policy+"}}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
+	}
+	w.deploy(source("")).exits(0)
+	first := w.get(claim).GetUID()
+	w.deploy(source("")).exits(0)
+	require.Equal(t, first, w.get(claim).GetUID())
+	w.deploy(source(", helm.sh/hook-delete-policy: before-hook-creation")).exits(0, "deletes it, with its data")
+	require.NotEqual(t, first, w.get(claim).GetUID())
+}
