@@ -31,13 +31,13 @@ func (w world) keep(folder, name string, data []byte) {
 
 func (w world) replay(name, workflowID string) {
 	events := &history.History{Events: w.events(workflowID)}
+	data, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(events) // first, since a replay changes them
+	require.NoError(w.t, err)
+	host, _ := os.Hostname()
+	w.keep("workflows", name, []byte(strings.NewReplacer("@"+host, "@host", `"`+host+":", `"host:`).Replace(string(data))))
 	replayer := worker.NewWorkflowReplayer()
 	workflows.Register(replayer)
 	require.NoError(w.t, replayer.ReplayWorkflowHistory(nil, events))
-	data, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(events)
-	require.NoError(w.t, err)
-	host, _ := os.Hostname()
-	w.keep("workflows", name, []byte(strings.ReplaceAll(string(data), "@"+host, "@host")))
 }
 
 func TestWhatAPausedRunStores(t *testing.T) {
