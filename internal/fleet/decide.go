@@ -21,7 +21,7 @@ func (s *State) Decide(c Command, now time.Time) {
 		return
 	}
 	decision := Decision{c.ID, release.Decision{
-		Action: release.Action(text.Line(string(c.Action), 40)), At: now, Claimed: true, By: text.Line(cmp.Or(c.By, "unknown"), 200), Reason: text.Line(c.Reason, 500),
+		Action: release.Action(text.Line(string(c.Action), 40)), At: now, Claimed: !c.Confirmed, By: text.Line(cmp.Or(c.By, "unknown"), 200), Reason: text.Line(c.Reason, 500),
 	}}
 	if err := s.decide(c, decision, now); err != nil {
 		decision.Refused = text.Line(err.Error(), 500)

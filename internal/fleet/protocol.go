@@ -58,6 +58,8 @@ type Command struct {
 	ID     string         `json:"id,omitempty"`
 	Action release.Action `json:"action"`
 	release.FleetAnswer
+	// Confirmed is set when an API server has confirmed the name in By.
+	Confirmed bool `json:"confirmed,omitempty"`
 	// Fix holds a fix's values, where the SDK has packed them.
 	Fix Layer `json:"fix,omitzero"`
 	// Interrupted marks a pause that comes from a cancelled pipeline, which the next apply ends.

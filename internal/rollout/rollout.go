@@ -80,7 +80,8 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 	if err != nil {
 		return nil, err
 	}
-	state.Limits, state.By = limits, c.whoami(ctx, state)
+	state.Limits = limits
+	state.By, _ = c.whoami(ctx, state)
 	earlier, err := c.recall(ctx, state.Name, true)
 	if err != nil {
 		return nil, err
@@ -109,7 +110,9 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	}
 	state := found.state
 	command.ID = uuid.NewString()[:13]
-	command.By = cmp.Or(command.By, c.whoami(ctx, state))
+	if command.By == "" {
+		command.By, command.Confirmed = c.whoami(ctx, state)
+	}
 	if len(command.Values) > 0 {
 		if command.Fix, err = layerOf(&bundle.Input{Values: command.Values}); err != nil {
 			return nil, err
@@ -198,14 +201,13 @@ func servedQueue(ctx context.Context, conn *link.Conn, state *fleet.State) (stri
 }
 
 // whoami asks the first member's cluster, briefly: it may be offline.
-func (c *Client) whoami(ctx context.Context, state *fleet.State) string {
+func (c *Client) whoami(ctx context.Context, state *fleet.State) (name string, confirmed bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if !c.isExternal() {
 		if cluster, err := c.cluster(state.Members[0].Context); err == nil {
-			name, _ := cluster.Whoami(ctx)
-			return name
+			return cluster.Whoami(ctx)
 		}
 	}
-	return kube.LocalUser()
+	return kube.LocalUser(), false
 }

@@ -22,7 +22,7 @@ func (p *FleetProgress) Show(status release.FleetStatus) {
 	p.Clear()
 	for _, member := range status.Members {
 		c, line := memberLine(member)
-		if line != "" && member.Outcome != "has this input" || member.Cause != nil {
+		if line != "" && (member.Outcome != "has this input" || member.Cause != nil) {
 			p.once(member.Name, line, func() { p.line(c, "%s", line) })
 		}
 	}
@@ -43,6 +43,7 @@ func (p *FleetProgress) Show(status release.FleetStatus) {
 // memberLine is empty for a member that has not come to rest.
 func memberLine(member release.Member) (colour, string) {
 	switch {
+	case member.Pending && member.Phase.Held() && !member.Unreachable: // what it is about to get may end that
 	case member.Cause != nil:
 		return yellow, fmt.Sprintf("⏸ %-19s %s", member.Name, text.Line(member.Cause.Message, 300))
 	case member.Phase == release.Succeeded && !member.Pending:

@@ -120,7 +120,12 @@ func Check(document manifest.Document) (*yaml.Node, error) {
 			line, _ = strconv.Atoi(prefix[1]) // no line means the first
 			message = message[len(prefix[0]):]
 		}
-		if strings.Contains(document.Text, "\n\t") {
+		switch {
+		case strings.HasPrefix(strings.TrimSpace(document.Text), "```"):
+			message += "; remove the Markdown fence around it"
+		case strings.Contains(document.Text, ":\u00a0"):
+			message += "; a key is followed by a no-break space, as after copying from a web page"
+		case strings.Contains(document.Text, "\n\t"):
 			message += "; YAML is indented with spaces, not tabs"
 		}
 		return nil, fmt.Errorf("%s: this is not valid YAML: %s", at(line), message)

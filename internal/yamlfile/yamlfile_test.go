@@ -46,6 +46,8 @@ func TestWhatIsAmbiguousOrTooLargeIsRefusedByItsLine(t *testing.T) {
 		"a:\n\tb: 1":            "not tabs",
 		"a:\n\u00a0\u00a0b: 1":  "file:2: the line is indented with no-break spaces",
 		"a: caf\xe9":            "file:1: the text is not UTF-8",
+		"```yaml\na: 1\n```":    "Markdown fence",
+		"a:\u00a01\nb: 2":       "no-break space",
 		"a: &a [*a]":            "refers to what contains it",
 		bomb:                    "with its aliases expanded",
 		"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300): "nested deeper",
