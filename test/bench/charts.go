@@ -40,7 +40,7 @@ func (b *bench) charts(args []string) {
 			var helm, belay, floor [2]samples
 			var helmMiB, belayMiB [2]int
 			for range *rounds {
-				theirs, ours, bare := b.turn(b.helm, way[1], chart, change, func() {}), b.turn(b.belay, way[1], chart, change, func() {}), b.floor(way[1], chart, change)
+				theirs, ours, bare := b.turn(b.helm, way[1], chart, change, func() {}), b.turn(b.belay, way[1], chart, change, func() {}), b.floor(way[1], []string{chart}, change)
 				for i := range 2 {
 					helm[i], belay[i], floor[i] = append(helm[i], theirs[i].seconds), append(belay[i], ours[i].seconds), append(floor[i], bare[i])
 					helmMiB[i], belayMiB[i] = max(helmMiB[i], theirs[i].peakMiB), max(belayMiB[i], ours[i].peakMiB+engineMiB("VmHWM"))
@@ -97,6 +97,8 @@ func (b *bench) scale([]string) {
 		fmt.Printf("%d objects: install %.1f s, upgrade %.1f s; peak %d MiB in the engine, %d MiB in the command\n",
 			5*services, install.seconds, upgrade.seconds, engineMiB("VmHWM"), upgrade.peakMiB)
 		b.run(b.belay, "uninstall", "app", "-n", namespace)
+		floor := b.floor(b.far, []string{wide, "--set", fmt.Sprint("services=", services)}, []string{"--set-string", "tag=2"})
+		fmt.Printf("its floor: install %.1f s, upgrade %.1f s\n", floor[0], floor[1])
 		b.rest()
 	}
 }

@@ -24,7 +24,7 @@ func (b *bench) newNamespace() string {
 
 // floor is the time that the cluster itself needs: a bare client applies the rendered objects, 32 at a time, and sees the
 // Deployments ready. It leaves out rendering, hooks, the dry run and the record.
-func (b *bench) floor(kubeconfig, chart string, change []string) (seconds [2]float64) {
+func (b *bench) floor(kubeconfig string, chart, change []string) (seconds [2]float64) {
 	namespace, cluster := b.newNamespace(), must(kube.Connect(must(clientcmd.BuildConfigFromFlags("", kubeconfig))))
 	must(cluster.Discover(ctx))
 	var objects []manifest.Object
@@ -42,7 +42,7 @@ func (b *bench) floor(kubeconfig, chart string, change []string) (seconds [2]flo
 		}
 	}
 	for i, flags := range [][]string{nil, change} {
-		rendered := must(exec.Command(b.helm, append([]string{"template", "app", chart, "-n", namespace, "--no-hooks"}, flags...)...).Output())
+		rendered := must(exec.Command(b.helm, slices.Concat([]string{"template", "app", "-n", namespace, "--no-hooks"}, chart, flags)...).Output())
 		objects = manifest.Objects(must(manifest.Parse(manifest.SplitRendered(string(rendered)))))
 		b.rest()
 		began := time.Now()

@@ -37,12 +37,12 @@ func (b *bench) says(phrase string, env []string, args ...string) (wait func()) 
 func (b *bench) cause([]string) {
 	var delays samples
 	failed := func(c core.ContainerStatus) bool {
-		return c.State.Terminated != nil || c.State.Waiting != nil && strings.Contains(c.State.Waiting.Reason, "Err")
+		return c.State.Terminated != nil || c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating"
 	}
 	for range *rounds {
 		for _, fault := range []string{"web.image=lab/web:missing", "web.envSecret=late", "web.script=sleep 1; exit 1"} {
 			namespace, known := b.newNamespace(), make(chan time.Time, 1)
-			pods := must(b.Client.CoreV1().Pods(namespace).Watch(ctx, meta.ListOptions{LabelSelector: "app=web"}))
+			pods := must(b.Client.CoreV1().Pods(namespace).Watch(ctx, meta.ListOptions{LabelSelector: "app=web", ResourceVersion: "0"}))
 			go func() {
 				defer pods.Stop()
 				for event := range pods.ResultChan() {

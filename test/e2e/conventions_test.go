@@ -208,7 +208,11 @@ func (w world) admit(port string, id identity) (requests func() string) {
 func TestA6AWebhookIsRegisteredOnceItsServiceIsReady(t *testing.T) {
 	w := newWorld(t)
 	id, port := w.identity("hook.NS.svc"), w.freePort()
-	installing := w.deploy(w.yaml(guarded(port, id)...)).says("no ready endpoints")
+	// The API server takes a moment to heed a new webhook, so the widget comes after a Job that comes after that.
+	const after = "config.kubernetes.io/depends-on: "
+	objects := append(guarded(port, id), job("moment", after+"admissionregistration.k8s.io/ValidatingWebhookConfiguration/NS", "", "Never", "true"))
+	objects[2] = strings.Replace(widget, "name: one", "name: one, annotations: {"+after+"batch/Job/moment}", 1)
+	installing := w.deploy(w.yaml(objects...)).says("no ready endpoints")
 	require.Nil(t, w.get(guard))
 	_, open := w.gated()
 	open()

@@ -79,8 +79,8 @@ func lowPorts(t *testing.T, n int) (ports []string) {
 }
 
 func TestOnPostgreSQLARunOutlivesItsWorkerAndTemporal(t *testing.T) {
+	temporal, schema := goTool(t, "server"), goTool(t, "sql") // while no other test runs, which a build would starve
 	w := newWorld(t)
-	temporal, schema := goTool(t, "server"), goTool(t, "sql")
 	database := w.postgres()
 	for _, name := range []string{"temporal", "visibility"} {
 		for _, step := range []string{"create", "setup-schema -v 0.0", "update-schema --schema-name postgresql/v12/" + name} {
