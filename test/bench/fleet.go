@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -35,6 +36,7 @@ func (b *bench) fleet(sizes []string) {
 		ours := b.run(b.belay, "fleet", "apply", file, "--settle=0s", "--kubeconfig", b.far)
 		cpu := engineCPUSeconds()
 		status := b.run(b.belay, "fleet", "status", file, "--kubeconfig", b.far)
+		log.Printf("Belay took %.1f s (engine: %d MiB, %.1f s of CPU; status: %.2f s); now it is Helm's turn", ours.seconds, engineMiB("VmHWM"), cpu, status.seconds)
 		b.rest()
 		theirs := b.run("xargs", append([]string{"-a", names, "-P", strconv.Itoa(parallel), "-I", "{}",
 			b.helm, "upgrade", "--install", "app", chart, "-n", "{}", "--set", "services=1", "--kubeconfig", b.far}, helmAtItsBest...)...)
