@@ -5,9 +5,10 @@ export CGO_ENABLED := 0
 # The linters are built with that toolchain, so that they can read the code. Their folder's name has their versions.
 GOLANGCI_LINT := v2.15.0
 WORKFLOWCHECK := v0.6.0
+APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test lint soak bench docs
+.PHONY: build demo clean test lint compat soak bench docs
 
 build:
 	go build -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
@@ -33,10 +34,19 @@ $(TOOLS)/golangci-lint:
 $(TOOLS)/workflowcheck:
 	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@$(WORKFLOWCHECK)
 
+# The last release, which test/compat/run builds and tries this tree against.
+RELEASED := 1892139
+compat: $(TOOLS)/apidiff
+	@test/compat/run $(RELEASED) $(TOOLS)/apidiff $(COMPAT)
+
+$(TOOLS)/apidiff:
+	GOBIN=$(TOOLS) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF)
+
 ROUNDS ?= 200
+SEQUENCES ?= 200
 SEED ?= 1
 soak:
-	go test -vet=off -count 1 -parallel 6 -timeout 3h -run TestSoak ./test/e2e -soak-rounds $(ROUNDS) -soak-seed $(SEED)
+	go test -vet=off -count 1 -parallel 6 -timeout 3h -run 'TestSoak|TestModel' ./test/e2e -soak-rounds $(ROUNDS) -model-sequences $(SEQUENCES) -soak-seed $(SEED)
 
 # See docs/figures.md for the choices.
 bench: build

@@ -29,10 +29,9 @@ type activities struct {
 	temporal *link.Conn
 
 	// What follows only saves requests: any worker can take any step without it.
-	journals    *lru.Cache[string, *journal.Store]
-	bundles     *lru.Cache[string, *bundle.Rendered]
-	sources     *lru.Cache[string, *bundle.Source]
-	checkpoints *lru.Cache[string, checkpoint]
+	journals *lru.Cache[string, *journal.Store]
+	bundles  *lru.Cache[string, *bundle.Rendered]
+	sources  *lru.Cache[string, *bundle.Source]
 	// attempts holds the step that is being done for each execution.
 	attempts sync.Map
 }
@@ -43,7 +42,6 @@ func Register(registry worker.ActivityRegistry, temporal *link.Conn, h host.Host
 	a.journals, _ = lru.New[string, *journal.Store](256) // it fails only for a size below one
 	a.bundles, _ = lru.New[string, *bundle.Rendered](64)
 	a.sources, _ = lru.New[string, *bundle.Source](8)
-	a.checkpoints, _ = lru.New[string, checkpoint](64)
 	for kind, do := range map[run.Kind]work{
 		run.KindClaim: (*session).claim, run.KindPrepare: (*session).prepare, run.ActivityFix: (*session).fix,
 		run.KindRecord: (*session).record, run.KindCRDs: (*session).crds,

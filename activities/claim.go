@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/launch"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/source"
@@ -22,12 +23,17 @@ func (s *session) claim(ctx context.Context) (observe.Result, error) {
 		}
 	}
 	claim := s.state.Claim
-	claim.Temporal = s.temporal.ID
+	claim.Temporal, claim.Remote = s.temporal.ID, s.host.Home() == ""
 	claimed, err := s.store.Claim(ctx, claim, s.task.Request.Ticket.Vacant)
 	if err != nil {
 		return observe.Result{}, err
 	}
-	return done(run.Outcome{Claimed: &claimed.State, Requests: claimed.Requests}), nil
+	requests := claimed.Waiting()
+	for i := range requests {
+		// An owner answers all that waits as it holds. What it has left must not act on a decision made since.
+		requests[i].Stale = claimed.State.Phase.Held()
+	}
+	return done(run.Outcome{Claimed: &claimed.State, Requests: requests}), nil
 }
 
 func done(outcome run.Outcome) observe.Result {
@@ -35,48 +41,44 @@ func done(outcome run.Outcome) observe.Result {
 	return observe.Result{Outcome: outcome}
 }
 
-// openJournal does for a run that was started from plain JSON what the SDK does for its own.
-func (s *session) openJournal(ctx context.Context) error {
-	spec, state := s.task.Request.Spec, s.task.State.Snapshot()
-	state.Claim, state.Decisions, state.Evidence = run.Claim{}, nil, run.Evidence{}
-	var packed bundle.Packed
-	if spec.Operation != release.Rollback && spec.Operation != release.Uninstall {
-		input, err := s.remoteInput(ctx, spec)
-		if err != nil {
-			return err
-		}
-		if packed, err = bundle.Pack(input); err != nil {
-			return err
-		}
-		state.Input = packed.Digest
+// openJournal opens a run that was started from plain JSON, or by a rollback signal.
+func (s *session) openJournal(ctx context.Context) (err error) {
+	order := launch.Order{ID: s.state.ID, Spec: s.task.Request.Spec, By: s.state.StartedBy, Fleet: s.state.Fleet}
+	if order.Input, err = s.remoteInput(ctx, order.Spec); err != nil {
+		return err
 	}
 	if err := s.look(ctx); err != nil {
 		return err
 	}
-	opened, err := journal.Open(ctx, s.cluster, s.shelf, journal.Journal{State: state})
+	var opened run.State
+	err = launch.Open(ctx, s.cluster, s.shelf, order, func(_ context.Context, j *journal.Journal) error {
+		opened = j.State
+		return nil
+	})
 	if _, busy := errors.AsType[journal.BusyError](err); busy || errors.Is(err, journal.ErrNoRelease) {
 		return trouble.Bad("%v", err)
 	} else if err != nil {
 		return err
 	}
-	if packed.Digest != "" {
-		if err := (bundle.Store{Cluster: s.cluster, State: opened.State}).Put(ctx, packed); err != nil {
-			return err
-		}
-	}
-	s.state.Revision, s.state.Claim.JournalUID = opened.State.Revision, opened.State.Claim.JournalUID
+	s.state.Revision, s.state.Claim.JournalUID = opened.Revision, opened.Claim.JournalUID
 	s.useJournal()
 	return nil
 }
 
-func (s *session) remoteInput(ctx context.Context, spec release.Spec) (*bundle.Input, error) {
-	if spec.PostRenderer != "" {
-		return nil, trouble.Bad("a worker runs no plugin that a run's input names; render first, and install the YAML")
+func (s *session) remoteInput(ctx context.Context, spec release.Spec) (bundle.Packed, error) {
+	switch {
+	case spec.Operation == release.Rollback, spec.Operation == release.Uninstall:
+		return bundle.Packed{}, nil
+	case spec.PostRenderer != "":
+		return bundle.Packed{}, launch.ErrPostRenderer
 	}
-	fetched, err := source.Loader{RemoteOnly: true}.Load(ctx, spec.Source)
+	fetched, err := source.FetchRemote(ctx, s.cluster.Caller.Place(), spec.Source)
 	if err != nil {
-		return nil, err
+		return bundle.Packed{}, err
 	}
 	values, err := source.WithSecrets(ctx, s.cluster, spec)
-	return &bundle.Input{Source: fetched, Values: values}, err
+	if err != nil {
+		return bundle.Packed{}, err
+	}
+	return bundle.Pack(&bundle.Input{Source: fetched, Values: values})
 }

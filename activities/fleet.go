@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"go.temporal.io/sdk/activity"
-
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/drive"
 	"github.com/belay/belay/internal/fleet"
@@ -27,16 +25,17 @@ func (a *activities) driver(at fleet.Address) (drive.Driver, error) {
 	return drive.Driver{Cluster: cluster, Link: link.To(a.temporal), Credentials: at.Credentials}, err
 }
 
-// beating shows Temporal that the worker lives, until stop is called.
-func beating(ctx context.Context) (stop context.CancelFunc) {
-	ctx, stop = context.WithCancel(ctx)
-	go every(ctx, time.Second, func() { activity.RecordHeartbeat(ctx) })
-	return stop
+// beating shows Temporal that the worker lives, until stop is called. The context ends if Temporal takes the activity away.
+func (a *activities) beating(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go a.heartbeat(ctx, cancel)
+	return ctx, func() { cancel(nil) }
 }
 
 // survey says how some members of a fleet stand.
 func (a *activities) survey(ctx context.Context, survey fleet.Survey) ([]fleet.Sighting, error) {
-	defer beating(ctx)()
+	ctx, stop := a.beating(ctx)
+	defer stop()
 	found := make([]fleet.Sighting, len(survey.Members))
 	err := parallel.Each(survey.Members, func(i int, at fleet.Address) (err error) {
 		driver, err := a.driver(at)
@@ -64,7 +63,11 @@ func (a *activities) survey(ctx context.Context, survey fleet.Survey) ([]fleet.S
 
 // visit brings one member of a fleet its order.
 func (a *activities) visit(ctx context.Context, order fleet.Order) (fleet.Sighting, error) {
-	defer beating(ctx)()
+	if err := checkExecution(ctx, order.Execution); err != nil && order.Execution != "" { // an earlier release named none
+		return drive.Unseen(err), nil
+	}
+	ctx, stop := a.beating(ctx)
+	defer stop()
 	driver, err := a.driver(order.Address)
 	if err != nil {
 		return drive.Unseen(err), nil
@@ -136,7 +139,7 @@ func (s supply) pinned(ctx context.Context) (*bundle.Source, error) {
 	if known, found := s.sources.Get(s.order.Pin); found {
 		return known, nil
 	}
-	fetched, err := source.Loader{RemoteOnly: true}.Load(ctx, s.order.Spec.Source)
+	fetched, err := source.FetchRemote(ctx, s.driver.Cluster.Caller.Place(), s.order.Spec.Source)
 	if err != nil {
 		return nil, err
 	} else if fetched.Pin() != s.order.Pin {

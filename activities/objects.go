@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -25,12 +24,14 @@ import (
 func (s *session) applier() apply.Applier { return apply.Applier{Cluster: s.cluster, State: s.state} }
 
 func (s *session) waiter() observe.Waiter {
-	return observe.Waiter{Cluster: s.cluster, State: s.state, Mask: s.mask(), Fresh: s.step().Try > 0, Report: s.reports.set}
+	return observe.Waiter{Cluster: s.cluster, State: s.state, Mask: s.mask(), Fresh: s.step().Try > 0, Began: s.began, Report: s.reports.set}
 }
 
 // crds writes the objects of crds/, and waits until the cluster serves their kinds.
 func (s *session) crds(ctx context.Context) (observe.Result, error) {
-	err := parallel.Each(s.rendered.CRDs, func(_ int, crd manifest.Object) error {
+	leftOut := object.SetOf(s.step().LeftOut)
+	crds := slices.DeleteFunc(slices.Clone(s.rendered.CRDs), func(crd manifest.Object) bool { return leftOut[manifest.RefOf(crd).Key()] })
+	err := parallel.Each(crds, func(_ int, crd manifest.Object) error {
 		ref := manifest.RefOf(crd)
 		live, err := apply.Get(ctx, s.cluster, ref)
 		if err == nil {
@@ -40,11 +41,11 @@ func (s *session) crds(ctx context.Context) (observe.Result, error) {
 			err = s.awaitEstablished(ctx, live)
 		}
 		if err != nil {
-			return trouble.About(ref.Label(s.state.Namespace), err)
+			return trouble.About(ref, s.state.Namespace, err)
 		}
 		return nil
 	})
-	return done(run.Outcome{Detail: text.Count(len(s.rendered.CRDs), "CRD") + " applied"}), err
+	return done(run.Outcome{Detail: text.Count(len(crds), "CRD") + " applied" + s.leftOutDetail()}), err
 }
 
 func (s *session) awaitEstablished(ctx context.Context, crd manifest.Object) error {
@@ -56,7 +57,7 @@ func (s *session) awaitEstablished(ctx context.Context, crd manifest.Object) err
 		if established {
 			return true, nil
 		} else if crd == nil || time.Now().After(deadline) {
-			return false, trouble.New(trouble.Unreachable, trouble.ReasonNotServed, "the cluster has not established it")
+			return false, trouble.NotServed("the cluster has not established it")
 		}
 		crd, err = apply.Get(ctx, s.cluster, manifest.RefOf(crd))
 		return false, err
@@ -67,18 +68,11 @@ func (s *session) hookRunner() hooks.Runner {
 	return hooks.Runner{Waiter: s.waiter(), Journal: s.store}
 }
 
-func (s *session) hook(ctx context.Context) (result observe.Result, err error) {
+func (s *session) hook(ctx context.Context) (observe.Result, error) {
 	hook := s.rendered.Hook(s.task.Step)
-	if s.tries > 0 { // the checkpoint's copy does not have an earlier try's intent
-		j, err := s.store.Read(ctx)
-		if err != nil {
-			return result, err
-		}
-		s.journal = j
-	}
-	result, err = s.hookRunner().Run(ctx, s.step(), hook, s.journal.Hooks)
+	result, err := s.hookRunner().Run(ctx, s.step(), hook, s.journal.Hooks)
 	if _, final := endOf(err); err != nil && !final {
-		err = trouble.About(manifest.RefOf(hook.Object).Label(s.state.Namespace), err)
+		err = trouble.About(manifest.RefOf(hook.Object), s.state.Namespace, err)
 	}
 	return result, err
 }
@@ -89,55 +83,73 @@ func (s *session) cleanup(ctx context.Context) (observe.Result, error) {
 
 func (s *session) apply(ctx context.Context) (observe.Result, error) {
 	var entries []bundle.Entry
-	var withheld []string
-	wave, blocked := s.step().Wave, s.rendered.Blocked(s.state.Late)
+	var outcome run.Outcome
+	wave, blocked, leftOut := s.step().Wave, s.rendered.Blocked(s.state.Late), object.SetOf(s.step().LeftOut)
 	for i, entry := range s.rendered.Entries {
-		if entry.Wave == wave && blocked[i] {
-			withheld = append(withheld, entry.Ref().Label(s.state.Namespace))
-		} else if entry.Wave == wave {
+		switch {
+		case entry.Wave != wave, leftOut[entry.Ref().Key()]:
+		case blocked[i]:
+			outcome.Withheld = append(outcome.Withheld, entry.Ref())
+		default:
 			entries = append(entries, entry)
 		}
 	}
-	applier := s.applier()
-	applier.JustPlanned = time.Since(s.planned) < freshFor && s.tries == 0
-	err := applier.All(ctx, entries, s.written)
+	if err := s.applier().All(ctx, entries, s.written); err != nil {
+		return observe.Result{}, err
+	}
 	changed := 0
 	for _, wrote := range s.written {
 		if wrote {
 			changed++
 		}
 	}
-	parts := []string{fmt.Sprintf("%d applied", changed)}
+	outcome.Detail = fmt.Sprintf("%d applied", changed)
 	if unchanged := len(entries) - changed; unchanged > 0 {
-		parts = append(parts, fmt.Sprintf("%d unchanged", unchanged))
+		outcome.Detail += fmt.Sprintf(", %d unchanged", unchanged)
 	}
-	var warnings []string
-	if len(withheld) > 0 {
-		parts = append(parts, "withheld for a late dependency: "+text.List(withheld, 3))
+	outcome.Detail += s.leftOutDetail()
+	if withheld := object.Labels(outcome.Withheld, s.state.Namespace); len(withheld) > 0 {
+		outcome.Detail += ", withheld for a late dependency: " + text.List(withheld, 3)
+		if s.state.Options.ContinueOnTimeout {
+			outcome.Warnings = []string{"not applied, since a dependency was late; upgrade again once it is ready: " + text.List(withheld, 20)}
+		}
 	}
-	if len(withheld) > 0 && s.state.Options.ContinueOnTimeout {
-		warnings = []string{"not applied, since a dependency was late; upgrade again once it is ready: " + text.List(withheld, 20)}
+	// Nothing has checked the names that came with a signal.
+	if err := s.rendered.CheckNames(s.state.Options.ReplaceObjects, s.state.Namespace); err != nil {
+		outcome.Warnings = append(outcome.Warnings, text.Line(err.Error(), 500))
 	}
-	return done(run.Outcome{Detail: strings.Join(parts, ", "), Warnings: warnings}), err
+	return done(outcome), nil
+}
+
+func (s *session) leftOutDetail() string {
+	if n := len(s.step().LeftOut); n > 0 {
+		return fmt.Sprintf(", %d left out", n)
+	}
+	return ""
 }
 
 func (s *session) wait(ctx context.Context) (observe.Result, error) {
-	result, err := s.waiter().Wait(ctx, observe.Targets(s.rendered, s.state, s.step().Wave))
+	waiter := s.waiter()
+	waiter.Deletion = observe.Deletion{Pods: s.state.DeletePods, Asked: s.state.LastDecided().At, Last: s.state.IsLastWait(s.step())}
+	result, err := waiter.Wait(ctx, observe.Targets(s.rendered, s.state, s.step().Wave))
 	observe.HintAtOrder(&result, s.state.Plan)
 	return result, err
 }
 
 func (s *session) prune(ctx context.Context) (observe.Result, error) {
 	var outcome run.Outcome
-	stale := slices.DeleteFunc(slices.Clone(s.rendered.Stale), func(one bundle.Stale) bool { return s.state.KeepData && one.HoldsData() })
+	leftOut := object.SetOf(s.step().LeftOut)
+	stale := slices.DeleteFunc(slices.Clone(s.rendered.Stale), func(one bundle.Stale) bool {
+		return leftOut[one.Key()] || s.state.KeepData && one.HoldsData()
+	})
 	if s.state.KeepData {
 		outcome.Warnings = []string{"kept, as decided: " + text.List(s.state.Plan.Data, 10)}
 	}
 	deleted, err := s.applier().Prune(ctx, stale)
 	if err == nil {
-		err = s.update(ctx, func(j *journal.Journal) { j.Leftovers = nil })
+		err = s.update(ctx, func(j *journal.Journal) { j.Leftovers = s.step().LeftOut }) // the next run tries those again
 	}
-	outcome.Detail = fmt.Sprintf("%d deleted", deleted)
+	outcome.Detail = fmt.Sprintf("%d deleted", deleted) + s.leftOutDetail()
 	return done(outcome), err
 }
 

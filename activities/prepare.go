@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/drive"
 	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/launch"
 	"github.com/belay/belay/internal/notify"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/prepare"
@@ -27,7 +27,7 @@ func (s *session) prepare(ctx context.Context) (observe.Result, error) {
 
 // awaitInput allows for an upload that is still under way, since a command starts the workflow beside it.
 func (s *session) awaitInput(ctx context.Context) (input *bundle.Input, err error) {
-	patience := max(time.Second, min(drive.StartPatience, time.Until(s.state.StartedAt.Add(drive.StartPatience))))
+	patience := max(time.Second, min(launch.UploadPatience, time.Until(s.state.StartedAt.Add(launch.UploadPatience))))
 	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(context.Context) (bool, error) {
 		input, err = s.input(ctx, s.state.Input)
 		return !errors.Is(err, bundle.ErrMissing), nil
@@ -61,7 +61,11 @@ func (s *session) fix(ctx context.Context) (observe.Result, error) {
 	if err != nil {
 		return observe.Result{}, err
 	}
-	return s.plan(ctx, func() (*bundle.Input, error) { return input, nil }, packed.Digest)
+	result, err := s.plan(ctx, func() (*bundle.Input, error) { return input, nil }, packed.Digest)
+	if err == nil {
+		result.Hooks, err = s.hookRunner().Progress(ctx, s.journal.Hooks)
+	}
+	return result, err
 }
 
 func (s *session) input(ctx context.Context, digest string) (*bundle.Input, error) {
@@ -72,7 +76,11 @@ func (s *session) input(ctx context.Context, digest string) (*bundle.Input, erro
 }
 
 func (s *session) plan(ctx context.Context, input func() (*bundle.Input, error), inputDigest string) (observe.Result, error) {
-	request := prepare.Request{Cluster: s.cluster, State: s.state, Read: input, Diffs: s.state.Options.RequireApproval}
+	request := prepare.Request{Cluster: s.cluster, State: s.state, Shelf: s.shelf, Read: input, Diffs: s.state.Options.RequireApproval}
+	request.Replace = s.state.Options.ReplaceObjects
+	if s.task.Fix != nil {
+		request.Replace = s.task.Fix.ReplaceObjects
+	}
 	if digest := s.state.Plan.Bundle; digest != "" {
 		s.rendered = nil // an earlier try may have left its own here
 		if err := s.loadBundle(ctx); err != nil {
@@ -98,7 +106,7 @@ func (s *session) plan(ctx context.Context, input func() (*bundle.Input, error),
 		_ = notify.Event(ctx, s.cluster, s.state, core.EventTypeWarning, "ConventionSkipped", s.mask().Line(skipped, 1000)) // the status reports it too
 	}
 	s.bundles.Add(packed.Digest, prepared.Rendered)
-	prepared.Plan.Bundle, s.planned = packed.Digest, time.Now()
+	prepared.Plan.Bundle = packed.Digest
 	return done(run.Outcome{Plan: &prepared.Plan, Input: inputDigest, Detail: prepared.Plan.Summary}), nil
 }
 

@@ -10,7 +10,6 @@ import (
 	helm "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/parallel"
 	"github.com/belay/belay/internal/record"
@@ -30,7 +29,7 @@ func (s *session) record(ctx context.Context) (observe.Result, error) {
 	base := s.shelf.Record(s.state.Revision - 1)
 	if s.state.Operation == release.Uninstall {
 		var err error
-		if base.Status != record.Uninstalled {
+		if base.UID != "" && base.Status != record.Uninstalled {
 			err = s.records().Mark(ctx, base, record.Uninstalling, s.state.Description())
 		}
 		return done(run.Outcome{RecordUID: string(base.UID)}), err
@@ -56,7 +55,7 @@ func (s *session) content(status record.Status, description string) *record.Rele
 		content.Hooks = append(content.Hooks, new(*hook))
 	}
 	for _, hook := range s.rendered.Hooks {
-		if entry := s.journal.Hooks[hook.Step]; entry.Result != "" {
+		if entry := s.journal.Hooks[hook.Key()]; entry.Result != "" {
 			content.Hooks[hook.Index].LastRun = helm.HookExecution{StartedAt: entry.Started, CompletedAt: entry.Ended, Phase: helm.HookPhase(entry.Result)}
 		}
 	}
@@ -71,20 +70,13 @@ func (s *session) finish(ctx context.Context) (observe.Result, error) {
 	description := map[release.Operation]string{
 		release.Install: "Install complete", release.Upgrade: "Upgrade complete", release.Rollback: fmt.Sprintf("Rollback to %d", s.state.Target),
 	}[s.state.Operation]
-	if late := object.Labels(s.state.Late, s.state.Namespace); len(late) > 0 {
-		description += "; not ready in time: " + text.List(late, 5)
-	}
-	if s.tries > 0 { // the checkpoint's look is from before an earlier try's writes
-		if err := s.look(ctx); err != nil {
-			return observe.Result{}, err
-		}
-	}
+	description = cmp.Or(s.state.Options.Description, description) + s.state.Shortfall()
 	own, records := s.shelf.Own(s.state), s.records()
 	if own.UID == "" {
 		return observe.Result{}, record.ErrReplaced
 	}
 	deployed := parallel.Begin(func() (struct{}, error) {
-		return struct{}{}, records.Replace(ctx, own, s.content(record.Deployed, cmp.Or(s.state.Options.Description, description)))
+		return struct{}{}, records.Replace(ctx, own, s.content(record.Deployed, description))
 	})
 	excess := 0
 	if limit := s.state.Options.HistoryMax; limit > 0 {
@@ -126,19 +118,19 @@ func (s *session) finishUninstall(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
-	} else if !s.state.Options.KeepHistory {
+	} else if !s.state.Options.KeepHistory && !journal.Lodges(s.state) { // a journal's host goes once the end is journaled
 		return records.Delete(ctx, s.shelf.Last())
 	}
 	return records.Change(ctx, s.shelf.Last(), func(content *record.Release) {
 		content.Info.Status, content.Info.Deleted = record.Uninstalled, time.Now()
-		content.Info.Description = cmp.Or(s.state.Options.Description, "Uninstallation complete")
+		content.Info.Description = cmp.Or(s.state.Options.Description, "Uninstallation complete") + s.state.Shortfall()
 	})
 }
 
 // syncRecord shows the run's phase to Helm: pending while it moves, and failed while it is held, so that Helm is not locked out.
 func (s *session) syncRecord(ctx context.Context) error {
 	own, wanted := s.shelf.Own(s.state), pendingStatus(s.state.Operation)
-	if s.state.Phase.Held() || s.state.Phase.Ended() {
+	if !s.state.Phase.Moving() {
 		wanted = record.Failed
 	}
 	uninstalling := s.state.Operation == release.Uninstall

@@ -19,24 +19,34 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// save journals a state between steps. For a hold or an ending it also does what must be done before anyone is shown it.
+// save journals a state between steps, and brings back the requests that wait. For a hold or an ending it also does what must be
+// done before anyone is shown it.
 func (a *activities) save(ctx context.Context, state run.State) (run.Outcome, error) {
+	if outcome, final := endOf(checkExecution(ctx, state.Claim.Execution)); final {
+		return outcome, nil
+	}
 	s, err := a.open(run.Task{State: state})
 	switch {
 	case err != nil:
 	case state.Phase.Ended():
 		if err = s.end(ctx); errors.Is(err, journal.ErrGone) {
-			err = nil // as after an uninstall: there is nothing left to write to
+			return run.Outcome{Verdict: run.Done}, nil // as after an uninstall: there is nothing left to write to
 		}
 	case state.Phase.Held():
 		err = s.hold(ctx)
 	default:
 		err = s.writeState(ctx)
 	}
+	if errors.Is(err, journal.ErrBehind) { // saves can overtake each other, so only the workflow can tell what this means
+		return run.Outcome{Verdict: run.Behind, Detail: err.Error()}, nil
+	}
 	if outcome, final := endOf(err); final {
 		return outcome, nil
 	}
-	return run.Outcome{Verdict: run.Done}, err
+	if err != nil {
+		return run.Outcome{}, err
+	}
+	return run.Outcome{Verdict: run.Done, Requests: s.journal.Waiting()}, nil
 }
 
 // hold lets Helm in before the journal says that the run is held, so that a crash in between never leaves a held run with a lock.
@@ -51,10 +61,7 @@ func (s *session) hold(ctx context.Context) error {
 }
 
 func (s *session) releaseRecord(ctx context.Context) error {
-	if err := s.look(ctx); err != nil {
-		return err
-	}
-	if err := s.shelf.Fence(s.state.Claim); err != nil || s.shelf.Overtaken(s.state) != "" {
+	if err := s.checkOwner(ctx, func(*journal.Journal) {}); err != nil || s.shelf.Overtaken(s.state) != "" {
 		return err
 	}
 	return s.syncRecord(ctx)
@@ -81,18 +88,31 @@ func (s *session) end(ctx context.Context) error {
 		return err
 	}
 	s.bundles.Remove(s.state.Plan.Bundle)
-	if !succeeded || s.state.Operation != release.Uninstall || s.state.Options.KeepHistory {
+	keepsRecords := s.state.Options.KeepHistory && s.state.RecordUID != ""
+	if !succeeded || s.state.Operation != release.Uninstall || keepsRecords {
 		return nil
 	}
-	// The garbage collector would clear them too, but only some time after the command has returned.
+	return s.clearJournals(ctx)
+}
+
+// clearJournals ends an uninstall. The garbage collector would clear most of them too, but only some time after the command has returned.
+func (s *session) clearJournals(ctx context.Context) error {
 	if err := s.look(ctx); err != nil {
 		return err
 	}
+	switch last := s.shelf.Last(); {
+	case journal.Lodges(s.state) && string(last.UID) == s.state.BaseUID:
+		if err := s.records().Delete(ctx, last); err != nil {
+			return err
+		}
+	case last.UID != "": // a new release has the name already
+		return nil
+	}
 	return parallel.Each(s.shelf.Journals, func(_ int, head journal.Head) error {
-		if len(s.shelf.Records) > 0 || !head.Phase.Ended() { // a new release has the name already
+		if !head.Phase.Ended() {
 			return nil
 		}
-		return head.Store(s.cluster, s.state.Namespace, s.state.Release).Delete(ctx)
+		return head.Store(s.cluster, s.state.Namespace).Delete(ctx)
 	})
 }
 
@@ -115,6 +135,9 @@ func (s *session) conclude(ctx context.Context, occasion string, also ...func(co
 	fresh := false
 	err := s.update(ctx, func(j *journal.Journal) {
 		j.Set(s.state)
+		if s.state.Phase.Ended() {
+			j.Parts = nil
+		}
 		fresh, j.Announced = j.Announced != occasion, occasion
 		if s.state.Phase == release.Succeeded && s.rendered != nil && s.rendered.Record != nil {
 			j.Notes = text.Cap(text.Clean(s.rendered.Record.Info.Notes), 64<<10)
@@ -144,7 +167,7 @@ func (s *session) announce(ctx context.Context) {
 		return notify.Event(ctx, s.cluster, s.state, kind, string(status.Phase), notify.Summary(status))
 	}, func() error {
 		if hook := cmp.Or(s.journal.Notify, s.host.Webhook()); hook.URL != "" {
-			return notify.Post(ctx, hook, status, s.host.Link(s.state))
+			return notify.Post(ctx, s.cluster.Caller.Transport(), hook, status, s.host.Link(s.state))
 		}
 		return nil
 	})

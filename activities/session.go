@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/journal"
@@ -22,9 +23,11 @@ type session struct {
 	store   *journal.Store
 	reports *reporter
 
-	// checkpoint is the latest, and checked is set while the step needs no other.
-	checkpoint
-	checked bool
+	// began is when the step's timeout began to run.
+	began time.Time
+	// journal and shelf are as the session last saw them.
+	journal *journal.Journal
+	shelf   journal.Shelf
 	// rendered is nil until the run is prepared.
 	rendered *bundle.Rendered
 	// written is what an apply has got through, so that a retry goes on from there.
@@ -72,7 +75,7 @@ func (s *session) mask() text.Mask {
 }
 
 func (s *session) update(ctx context.Context, edit func(*journal.Journal)) error {
-	written, err := s.store.Update(ctx, s.state.Claim, edit)
+	written, err := s.store.Update(ctx, s.state, edit)
 	if err == nil {
 		s.journal = written
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
@@ -20,28 +19,33 @@ import (
 )
 
 const (
-	heartbeatEvery = 500 * time.Millisecond
 	firstBackOff   = 200 * time.Millisecond
 	longestBackOff = 3 * time.Second
 	mostCauses     = 30
+	// leastTime is what a step has left of its timeout when another worker takes it up, so that it can see how things stand.
+	leastTime = 5 * time.Second
 )
 
 // step does one step to its verdict. It returns an error only when the worker cannot go on, for Temporal to retry elsewhere or later.
 func (a *activities) step(ctx context.Context, task run.Task, do work) (run.Outcome, error) {
+	if outcome, final := endOf(checkExecution(ctx, task.State.Claim.Execution)); final {
+		return outcome, nil
+	}
 	s, err := a.open(task)
 	if err != nil {
 		return s.stuck(run.Stuck, trouble.All(err)), nil
 	}
+	s.began = timeoutStart(activity.GetInfo(ctx), s.state.Limits.Timeout, time.Now())
 	ctx, stop := context.WithCancelCause(ctx)
 	defer a.takeTurn(ctx, stop)()
 	s.reports = newReporter(ctx, s)
 	go s.reports.run(ctx)
+	go a.heartbeat(ctx, stop)
 	go s.keepAlive(ctx, stop)
 
 	result, err := s.persist(kube.OnThrottle(ctx, s.reports.throttled), do)
 	if err == nil {
 		err = s.deliver(ctx, result)
-		s.leaveCheckpoint()
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -51,18 +55,27 @@ func (a *activities) step(ctx context.Context, task run.Task, do work) (run.Outc
 	}
 	if temporal.IsCanceledError(err) {
 		return run.Outcome{Verdict: run.Stopped}, nil
-	} else if _, closed := errors.AsType[*serviceerror.NotFound](err); closed {
+	} else if isClosed(err) {
 		s.holdIfTerminated(context.WithoutCancel(ctx))
 	}
 	return result.Outcome, err
+}
+
+// timeoutStart is when the step began, on this machine's clock. Temporal's two times are both on its own.
+func timeoutStart(info activity.Info, timeout time.Duration, now time.Time) time.Time {
+	if info.Attempt == 1 {
+		return now
+	}
+	spent := min(info.StartedTime.Sub(info.ScheduledTime), timeout-leastTime)
+	return now.Add(-max(spent, 0))
 }
 
 // endOf recognises the errors after which an execution must do nothing more.
 func endOf(err error) (run.Outcome, bool) {
 	_, moved := errors.AsType[overtaken](err)
 	switch {
-	case errors.Is(err, journal.ErrLost):
-		return run.Outcome{Verdict: run.Lost}, true
+	case errors.Is(err, journal.ErrLost), errors.Is(err, journal.ErrBehind), errors.Is(err, errReset):
+		return run.Outcome{Verdict: run.Lost, Detail: err.Error()}, true
 	case moved, errors.Is(err, journal.ErrGone), errors.Is(err, record.ErrReplaced):
 		return run.Outcome{Verdict: run.Overtaken, Evidence: run.Because(run.ReasonOvertaken, err.Error())}, true
 	}
@@ -91,8 +104,7 @@ func (a *activities) takeTurn(ctx context.Context, stop context.CancelCauseFunc)
 
 // persist tries the work until it succeeds, or the reaction to its trouble is to stop.
 func (s *session) persist(ctx context.Context, do work) (observe.Result, error) {
-	began, backOff := time.Now(), firstBackOff
-	s.checked = s.state.Claim.Epoch == 0 // the claim has no journal to check against yet
+	backOff := firstBackOff
 	for attempts := 1; ; attempts++ {
 		result, err := s.try(ctx, do)
 		if _, final := endOf(err); err == nil || final || ctx.Err() != nil || activity.GetInfo(ctx).IsLocalActivity {
@@ -102,7 +114,7 @@ func (s *session) persist(ctx context.Context, do work) (observe.Result, error) 
 		for i := range troubles {
 			troubles[i].Attempts = attempts
 		}
-		situation := trouble.Situation{Troubles: troubles, Elapsed: time.Since(began), Troubled: time.Since(began)}
+		situation := trouble.Situation{Troubles: troubles, Elapsed: time.Since(s.began), Troubled: time.Since(s.began)}
 		reaction := trouble.React(situation, s.state.Limits)
 		if reaction == trouble.Refuse {
 			return observe.Result{Outcome: s.stuck(run.Rejected, troubles)}, nil
@@ -113,11 +125,9 @@ func (s *session) persist(ctx context.Context, do work) (observe.Result, error) 
 		select {
 		case <-ctx.Done():
 			return result, ctx.Err()
-		case <-time.After(min(backOff, s.state.Limits.Timeout-time.Since(began))):
+		case <-time.After(min(backOff, s.state.Limits.Timeout-time.Since(s.began))):
 		}
 		backOff = min(2*backOff, longestBackOff)
-		// An owner that was cut off for long may have lost meanwhile.
-		s.checked = s.checked && (s.state.Claim.Epoch == 0 || time.Since(began) < journal.RenewEvery)
 	}
 }
 
@@ -126,12 +136,13 @@ func (s *session) stuck(verdict run.Verdict, troubles []trouble.Trouble) run.Out
 	if verdict == run.Rejected {
 		most = mostCauses // all that is wrong with the input is reported together
 	}
-	return run.Outcome{Verdict: verdict, Evidence: run.Evidence{Causes: trouble.Causes(troubles, s.mask(), most)}}
+	return run.Outcome{Verdict: verdict, Evidence: trouble.Explain(troubles, s.mask(), most), Refused: trouble.Refused(troubles)}
 }
 
 // deliver sends the parts of a result that do not travel with the outcome: logs to the journal, and a timeout as a signal.
 func (s *session) deliver(ctx context.Context, result observe.Result) error {
-	explains := result.Verdict != run.Done && s.task.Fix == nil && len(s.state.Late) == 0
+	gaveWay := result.Verdict == run.Stopped || result.Verdict == run.Declined
+	explains := result.Verdict != run.Done && !gaveWay && s.task.Fix == nil && len(s.state.Late) == 0
 	if explains && s.journal != nil && len(result.Logs)+len(s.journal.Logs) > 0 && !s.repeatsHook(result) {
 		// If the cluster cannot take the logs, the hold is still worth more than they are.
 		if err := s.update(ctx, func(j *journal.Journal) { j.Logs = result.Logs }); errors.Is(err, journal.ErrLost) {
@@ -149,34 +160,23 @@ func (s *session) deliver(ctx context.Context, result observe.Result) error {
 
 // repeatsHook reports whether the result is a hook's failure as read back from the journal, which has its logs already.
 func (s *session) repeatsHook(result observe.Result) bool {
-	return len(result.Logs) == 0 && s.journal.Hooks[s.task.Step].Result == journal.HookFailed
+	return len(result.Logs) == 0 && s.journal.Hooks[s.step().HookKey()].Result == run.HookFailed
 }
 
-// keepAlive shows Temporal and the journal that the owner lives, and brings back what others have left for it.
+// keepAlive shows the journal that its owner lives, and brings back what others have left for it.
 func (s *session) keepAlive(ctx context.Context, stop context.CancelCauseFunc) {
-	go every(ctx, heartbeatEvery, func() { activity.RecordHeartbeat(ctx) })
-	claim, store := s.task.State.Claim, s.reports.store
-	if claim.Epoch == 0 {
+	owner, store := s.task.State, s.reports.store
+	if owner.Claim.Epoch == 0 {
 		return
 	}
 	every(ctx, journal.RenewEvery, func() {
-		j, err := store.Update(ctx, claim, func(*journal.Journal) {})
+		j, err := store.Update(ctx, owner, func(*journal.Journal) {})
 		if _, final := endOf(err); final {
 			stop(err)
 		} else if err == nil {
-			s.reports.forward(ctx, j.Requests)
+			s.reports.forward(ctx, j.Waiting())
 		}
 	})
-}
-
-func every(ctx context.Context, period time.Duration, do func()) {
-	for ticks := time.Tick(period); ; do() {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-	}
 }
 
 // holdIfTerminated pauses a run whose workflow was terminated, since no workflow code is left to do it and Helm must not stay locked out.

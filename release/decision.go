@@ -29,6 +29,8 @@ type Decision struct {
 	Hold    string `json:"hold,omitempty"`
 	// Refused says why the decision had no effect.
 	Refused string `json:"refused,omitempty"`
+	// ID tells the decision from all others. One that came as a signal has none.
+	ID string `json:"id,omitempty"`
 }
 
 // String is the decision as one sentence.
@@ -47,7 +49,7 @@ func (d Decision) String() string {
 	return s
 }
 
-// HookChoice says what a fix does with hooks that have run and that it changes.
+// HookChoice says what a fix does with hooks that it changes, and that have run or may be running.
 type HookChoice string
 
 // The choices for changed hooks.

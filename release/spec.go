@@ -32,7 +32,7 @@ type Spec struct {
 	Namespace string    `json:"namespace"`
 	// Revision is the target of a rollback. Zero means the last one that succeeded.
 	Revision int `json:"revision,omitempty"`
-	// Reason is recorded with the decision, where the run ends a held one.
+	// Reason is recorded with the decision that ends a held run. A rollback that ends none has it as a decision of its own.
 	Reason string `json:"reason,omitempty"`
 
 	Source

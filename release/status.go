@@ -1,6 +1,9 @@
 package release
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Phase is where a run stands.
 type Phase string
@@ -19,6 +22,9 @@ const (
 
 // Held reports whether the run waits for a person.
 func (p Phase) Held() bool { return p == Paused || p == AwaitingApproval }
+
+// Moving reports whether the run is under way.
+func (p Phase) Moving() bool { return p == Running || p == Retrying }
 
 // Ended reports whether the run is over.
 func (p Phase) Ended() bool {
@@ -39,9 +45,11 @@ type Status struct {
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
 
 	// Late names the objects that did not become ready.
-	Late  []string `json:"late"`
-	Steps []Step   `json:"steps"`
-	Cause *Cause   `json:"cause,omitempty"`
+	Late []string `json:"late"`
+	// LeftOut names what the run went on without, as after a skip.
+	LeftOut []Omission `json:"leftOut,omitempty"`
+	Steps   []Step     `json:"steps"`
+	Cause   *Cause     `json:"cause,omitempty"`
 	// OtherCauses are the further, different causes, when several things are wrong.
 	OtherCauses []Cause `json:"otherCauses,omitempty"`
 	// Serving says what still serves from earlier revisions.
@@ -133,7 +141,20 @@ type Hold struct {
 	Step    string    `json:"step"`
 	Since   time.Time `json:"since"`
 	Choices []Action  `json:"choices"`
+	// Suggested is the choice that fits the cause best, if that is not the first.
+	Suggested Action `json:"suggested,omitempty"`
 }
+
+// Omission is something that a run left undone.
+type Omission struct {
+	Step string `json:"step"`
+	// Object is empty if the whole step was passed over.
+	Object string `json:"object,omitempty"`
+	Detail string `json:"detail"`
+}
+
+// String is the omission in a few words.
+func (o Omission) String() string { return cmp.Or(o.Object, o.Step) + " (" + o.Detail + ")" }
 
 // Event is a group of equal Kubernetes events.
 type Event struct {

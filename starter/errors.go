@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/drive"
 	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/rollout"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
@@ -45,9 +46,9 @@ func translate(err error) error {
 	switch t := trouble.Classify(err); {
 	case t.Kind == trouble.BadInput:
 		return &RefusedError{t.Error()}
-	case t.Kind == trouble.Unreachable && fromCluster:
+	case t.Fault == run.FaultOutage && fromCluster:
 		return fmt.Errorf("%w: %s", ErrLostContact, t.Message)
-	case t.Reason == trouble.ReasonExpired:
+	case t.Fault == run.FaultCredentials:
 		return t
 	}
 	return err

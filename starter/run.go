@@ -9,6 +9,9 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// errValues keeps values that would be refused anyway out of history.
+var errValues = &RefusedError{"only a fix takes values"}
+
 // Run is one run of a release. It is not safe for concurrent use.
 type Run struct{ run *drive.Run }
 
@@ -41,18 +44,18 @@ func (c *Client) Decide(ctx context.Context, namespace, name string, action rele
 	case release.ActionFix:
 		return c.Fix(ctx, namespace, name, Fix{Answer: answer})
 	case release.ActionRollback:
-		return c.rollback(ctx, namespace, name, answer)
+		return c.rollBack(ctx, namespace, name, answer)
 	}
 	return c.decide(ctx, c.driver, namespace, name, run.Command{Action: action, Answer: answer}, nil)
 }
 
-// rollback ends the held run that the answer names, so that a stale answer cannot roll back a release that has since succeeded.
-func (c *Client) rollback(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
-	ended, err := c.decide(ctx, c.driver, namespace, name, run.Command{Action: release.ActionRollback, Answer: answer, Handoff: true}, nil)
-	if err != nil {
-		return nil, err
+func (c *Client) rollBack(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
+	if len(answer.Values) > 0 {
+		return nil, errValues
 	}
-	return c.Start(ctx, release.Spec{Operation: release.Rollback, Release: name, Namespace: namespace, Revision: ended.run.State().LastGood, Limits: answer.Limits})
+	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*drive.Run, error) {
+		return c.driver.RollBack(ctx, namespace, name, answer)
+	}))
 }
 
 // Interrupt pauses a run because its caller is going away, as a cancelled pipeline is. Unlike a person's pause, it does not block Supersede.
@@ -92,7 +95,7 @@ func (c *Client) Fix(ctx context.Context, namespace, name string, fix Fix) (*Run
 
 func (c *Client) decide(ctx context.Context, driver drive.Driver, namespace, name string, command run.Command, input *bundle.Input) (*Run, error) {
 	if len(command.Values) > 0 {
-		return nil, &RefusedError{"only a fix takes values"}
+		return nil, errValues
 	}
 	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*drive.Run, error) {
 		return driver.Decide(ctx, namespace, name, command, input)

@@ -73,7 +73,7 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := credentials.Connect(true)
+	cluster, err := credentials.Connect()
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (c *Client) withPlugins(needed bool, args []string) (driver drive.Driver, e
 	if driver = c.driver; needed {
 		credentials := driver.Cluster.Caller.WithEnvironment()
 		credentials.PostRendererArgs = slices.Clone(args)
-		driver.Cluster, err = credentials.Connect(true)
+		driver.Cluster, err = credentials.Connect()
 	}
 	return driver, err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/converter"
@@ -40,7 +39,7 @@ func (e *execution) listenToPeople(ctx workflow.Context) error {
 			if err := receiveJSON(ctx, channel, &command.Answer); err != nil {
 				command.Answer, command.Malformed = release.Answer{}, err.Error()
 			}
-			e.receive(ctx, command)
+			e.receiveSignal(ctx, command)
 		})
 	}
 	workflow.Go(ctx, func(ctx workflow.Context) {
@@ -51,7 +50,10 @@ func (e *execution) listenToPeople(ctx workflow.Context) error {
 	return workflow.SetUpdateHandler(ctx, run.UpdateDecide, func(handlerCtx workflow.Context, command run.Command) error {
 		handlerCtx, _ = workflow.NewDisconnectedContext(handlerCtx)
 		e.deciding++
-		if refusal := e.decide(handlerCtx, command); refusal != nil {
+		switch refusal := e.decide(handlerCtx, command); {
+		case errors.Is(refusal, errLost):
+			return temporal.NewNonRetryableApplicationError(refusal.Error(), run.ErrorLost, nil)
+		case refusal != nil:
 			return temporal.NewNonRetryableApplicationError(refusal.Error(), run.ErrorRefused, nil)
 		}
 		return nil
@@ -75,6 +77,33 @@ func decodeStrictly[T any](data []byte, into *T) error {
 	return decoder.Decode(into)
 }
 
+// receiveSignal handles a person's signal. Once the execution is bound to continue as new, that is left to its successor.
+func (e *execution) receiveSignal(ctx workflow.Context, command run.Command) {
+	e.signals++
+	if e.outgrowsRules(ctx) {
+		e.handOver()
+	}
+	if e.successor == nil {
+		e.receive(ctx, command)
+		return
+	}
+	switch {
+	case command.Hold != "":
+	case e.state.Hold != nil:
+		command.Hold = e.state.Hold.ID
+	default:
+		command.Early = true
+	}
+	e.successor.Ticket.Signals = append(e.successor.Ticket.Signals, command)
+}
+
+// receiveAll handles the requests that a write to the journal has brought back.
+func (e *execution) receiveAll(ctx workflow.Context, requests []run.Command) {
+	for _, request := range requests {
+		e.receive(ctx, request)
+	}
+}
+
 // receive handles a command whose sender waits for no answer.
 func (e *execution) receive(ctx workflow.Context, command run.Command) {
 	e.deciding++
@@ -92,7 +121,7 @@ func (e *execution) decide(ctx workflow.Context, command run.Command) error {
 	_ = workflow.Await(ctx, func() bool { return e.claimed }) // ctx is never cancelled
 	switch refusal := e.admit(command); {
 	case errors.Is(refusal, errRepeated):
-		return nil
+		return e.earlierAnswer(ctx, command.ID)
 	case refusal != nil:
 		e.refuse(ctx, command, refusal)
 		return refusal
@@ -102,21 +131,38 @@ func (e *execution) decide(ctx workflow.Context, command run.Command) error {
 	return d.refusal
 }
 
+// earlierAnswer is the answer to a command's first delivery.
+func (e *execution) earlierAnswer(ctx workflow.Context, id string) error {
+	if first := e.decision; first != nil && first.ID == id {
+		_ = workflow.Await(ctx, func() bool { return first.done }) // ctx is never cancelled
+		return first.refusal
+	}
+	if answer, _ := e.state.AnswerTo(id); answer.Refused != "" {
+		return errors.New(answer.Refused)
+	}
+	return nil
+}
+
 var errRepeated = errors.New("the same command was delivered before")
 
 func (e *execution) admit(command run.Command) error {
-	stops := command.Action == release.ActionPause || command.Action == release.ActionAbort
+	_, answered := e.state.AnswerTo(command.ID)
 	switch {
-	case command.ID != "" && (slices.Contains(e.state.Answered, command.ID) || e.decision != nil && e.decision.ID == command.ID):
+	case command.ID != "" && (answered || e.decision != nil && e.decision.ID == command.ID):
 		return errRepeated
-	case e.lost, e.cancelled, e.successor != nil:
+	case e.lost != nil, e.cancelled, e.successor != nil:
 		return errLost
 	case e.decision != nil:
 		return errors.New("another decision, " + string(e.decision.Action) + ", came first")
-	case command.Hold == "" && !stops && e.state.Hold != nil && (e.shown.Hold == nil || e.shown.Hold.ID != e.state.Hold.ID):
+	case command.Hold == "" && !command.Stops() && !command.Early && e.state.Hold != nil && !e.showsHold():
 		return errors.New("nothing was held when it arrived") // its sender cannot have seen this hold
 	}
 	return e.state.Admit(command)
+}
+
+// showsHold reports whether the run is held, and people can know of that very hold.
+func (e *execution) showsHold() bool {
+	return e.state.Hold != nil && e.shown.Hold != nil && e.shown.Hold.ID == e.state.Hold.ID
 }
 
 func (e *execution) accept(command run.Command) *decision {
@@ -126,7 +172,7 @@ func (e *execution) accept(command run.Command) *decision {
 }
 
 func (e *execution) refuse(ctx workflow.Context, command run.Command, refusal error) {
-	if !e.lost && e.successor == nil {
+	if e.lost == nil && e.successor == nil {
 		e.state.Record(command, refusal, now(ctx))
 		e.publish(ctx)
 	}
@@ -144,15 +190,19 @@ func (e *execution) carryOut(ctx workflow.Context) {
 		e.state.Decide(d.Command, now(ctx))
 	}
 	e.decision = nil
+	defer func() { d.done = true }()
 	if d.refusal != nil {
 		e.refuse(ctx, d.Command, d.refusal)
-	} else if e.publish(ctx); e.lost {
-		d.refusal = errLost
-	} else if d.Action == release.ActionRollback && !d.Handoff && e.state.Phase == release.Aborted {
-		e.successor = e.follower(release.Spec{Operation: release.Rollback, Revision: e.state.LastGood})
-		e.successor.Ticket.By, e.successor.Timeout = d.By, new(release.Duration(e.state.Limits.Timeout))
+		return
 	}
-	d.done = true
+	e.publish(ctx)
+	switch {
+	case e.lost != nil:
+		d.refusal = errLost
+	case d.Action == release.ActionRollback && !d.Handoff && e.state.Phase == release.Aborted:
+		e.successor = e.follower(release.Spec{Operation: release.Rollback, Revision: e.state.LastGood})
+		e.successor.Ticket.By = d.By
+	}
 }
 
 func (e *execution) admitLate(command run.Command) error {
@@ -169,7 +219,7 @@ func (e *execution) fix(ctx workflow.Context, command run.Command) error {
 	case run.Done:
 		return e.state.Fix(command, prepared, now(ctx))
 	case run.Lost:
-		e.lost = true
+		e.lose(prepared.Detail)
 		return errLost
 	case run.Overtaken:
 		e.state.Overtake(prepared.Evidence.Cause().Message)

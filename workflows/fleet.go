@@ -15,6 +15,9 @@ import (
 // longestHistory is the number of events after which a fleet continues as new.
 const longestHistory = 4000
 
+const fleetWasReset = "this execution was reset to an earlier point, and the fleet has gone past that, so no member was changed; " +
+	"belay fleet apply goes on from where the members stand"
+
 // fleetWorkflow rolls one file out. It starts ordinary runs and does not own them: they report to it, and outlive it.
 // While all its members rest, it waits for a signal and does nothing else.
 func fleetWorkflow(ctx workflow.Context, packed []byte) (release.Phase, error) {
@@ -24,6 +27,9 @@ func fleetWorkflow(ctx workflow.Context, packed []byte) (release.Phase, error) {
 	}
 	r.surveyAll(ctx)
 	for ctx.Err() == nil {
+		if wasReset(ctx) {
+			return "", temporal.NewNonRetryableApplicationError(fleetWasReset, run.ErrorLost, nil)
+		}
 		r.drain(ctx)
 		crowded := workflow.GetInfo(ctx).GetContinueAsNewSuggested() || workflow.GetInfo(ctx).GetCurrentHistoryLength() > longestHistory
 		if !crowded && !r.state.Dormant {
@@ -67,18 +73,20 @@ func newRollout(ctx workflow.Context, packed []byte) (*rollout, error) {
 	if err != nil {
 		return nil, err
 	}
+	state.Version = rulesVersion(ctx)
 	r := &rollout{state: state, inbox: workflow.NewSelector(ctx), looking: map[int]bool{}, heard: map[int]time.Time{}}
-	r.inbox.AddFuture(cancelled(ctx), func(workflow.Future) {})
+	r.inbox.AddFuture(mustEnd(ctx), func(workflow.Future) {})
 	if err := workflow.SetQueryHandler(ctx, fleet.QueryState, state.Pack); err != nil {
 		return nil, err
 	}
 	return r, workflow.SetQueryHandler(ctx, run.QueryStatus, func() (release.FleetStatus, error) { return state.Status(now(ctx)), nil })
 }
 
-func cancelled(ctx workflow.Context) workflow.Future {
+// mustEnd is ready once the execution is cancelled or was reset.
+func mustEnd(ctx workflow.Context) workflow.Future {
 	future, settle := workflow.NewFuture(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		ctx.Done().Receive(ctx, nil)
+		_ = workflow.Await(ctx, func() bool { return wasReset(ctx) }) // its error is the cancellation
 		settle.Set(nil, nil)
 	})
 	return future

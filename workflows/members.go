@@ -82,6 +82,7 @@ func errand(ctx workflow.Context, m *fleet.Member, summary string) workflow.Acti
 func (r *rollout) visit(ctx workflow.Context, i int) {
 	m := &r.state.Members[i]
 	order := r.state.Visit(i)
+	order.Execution = originalRunID(ctx)
 	r.errands++
 	visiting := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, errand(ctx, m, m.Name)), fleet.ActivityVisit, order)
 	r.inbox.AddFuture(visiting, func(workflow.Future) {

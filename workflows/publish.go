@@ -36,7 +36,7 @@ func (e *execution) publish(ctx workflow.Context) {
 		e.lateSave.cancel()
 		e.lateSave = nil
 	}
-	if err != nil && (e.state.Phase.Held() || e.state.Phase.Ended()) {
+	if err != nil && !e.state.Phase.Moving() {
 		e.saveLate(ctx)
 	}
 	e.show(ctx)
@@ -46,30 +46,33 @@ func (e *execution) publish(ctx workflow.Context) {
 // saveNow uses a local activity, which adds one event to history and no round trip to Temporal.
 func (e *execution) saveNow(ctx workflow.Context, patience time.Duration) error {
 	var outcome run.Outcome
-	if e.state.Claim.Epoch == 0 || e.lost {
+	if e.state.Claim.Epoch == 0 || e.lost != nil {
 		return nil
 	}
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		Summary: "journal", ScheduleToCloseTimeout: patience,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumAttempts: 3},
 	})
-	err := workflow.ExecuteLocalActivity(ctx, run.ActivitySave, e.state.Snapshot()).Get(ctx, &outcome)
-	if e.heed(outcome) {
+	saved := e.state.Snapshot()
+	err := workflow.ExecuteLocalActivity(ctx, run.ActivitySave, saved).Get(ctx, &outcome)
+	if e.heed(ctx, saved, outcome) {
 		e.state.Touch(now(ctx))
 		return e.saveNow(ctx, patience)
 	}
 	return err
 }
 
-// heed takes in what a write has found out, and reports whether that ended the run.
-func (e *execution) heed(saved run.Outcome) (ended bool) {
-	if saved.Verdict == run.Lost {
-		e.lost = true
-		e.stopStep()
+// heed takes in what the write of a state has found out, and reports whether that ended the run.
+func (e *execution) heed(ctx workflow.Context, saved run.State, outcome run.Outcome) (ended bool) {
+	// A save that the execution's own later moves have overtaken means nothing.
+	if outcome.Verdict == run.Lost || outcome.Verdict == run.Behind && saved.Moves == e.state.Moves {
+		e.lose(outcome.Detail)
 	}
+	e.receiveAll(ctx, outcome.Requests)
 	// A step in flight finds out for itself, and must not come back to a run that has ended.
-	if ended = saved.Verdict == run.Overtaken && e.state.Phase.Held(); ended {
-		e.state.Overtake(saved.Evidence.Cause().Message)
+	ended = outcome.Verdict == run.Overtaken && e.state.Phase.Held()
+	if ended {
+		e.state.Overtake(outcome.Evidence.Cause().Message)
 	}
 	return ended
 }
@@ -82,12 +85,16 @@ func (e *execution) saveLate(ctx workflow.Context) {
 	}))
 	mine := &lateSave{cancel}
 	e.lateSave = mine
-	saving := workflow.ExecuteActivity(saveCtx, run.ActivitySave, e.state.Snapshot())
+	saved := e.state.Snapshot()
+	saving := workflow.ExecuteActivity(saveCtx, run.ActivitySave, saved)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		var outcome run.Outcome
-		if err := saving.Get(ctx, &outcome); e.lateSave != mine {
+		err := saving.Get(ctx, &outcome)
+		if e.lateSave != mine {
 			return
-		} else if e.lateSave = nil; err == nil && e.heed(outcome) {
+		}
+		e.lateSave = nil
+		if err == nil && e.heed(ctx, saved, outcome) {
 			e.publish(ctx)
 		}
 		e.show(ctx)
@@ -118,7 +125,7 @@ func (e *execution) show(ctx workflow.Context) {
 func (e *execution) tellFleet(ctx workflow.Context) {
 	report := e.state.Report()
 	gist := func(r run.Report) string { return fmt.Sprint(r.Phase, r.Hold, r.File, r.Fixes) }
-	if e.state.Fleet != nil && e.state.Fleet.Watcher != "" && !e.lost && gist(report) != gist(e.reported) {
+	if e.state.Fleet != nil && e.state.Fleet.Watcher != "" && e.lost == nil && gist(report) != gist(e.reported) {
 		e.reported = report
 		_ = workflow.SignalExternalWorkflow(ctx, e.state.Fleet.Watcher, "", run.SignalMember, report).Get(ctx, nil) // the fleet may have ended
 	}

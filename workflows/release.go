@@ -6,6 +6,7 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -71,9 +72,13 @@ type execution struct {
 	publishes int
 	reported  run.Report
 
-	// An execution ends before its run when it has lost, is cancelled, or hands over to a successor.
-	lost, cancelled bool
-	successor       *run.Request
+	// signals counts those that have come from people.
+	signals int
+
+	// An execution ends before its run when it has lost, is cancelled, or hands over to a successor. lost says why it has.
+	lost      error
+	cancelled bool
+	successor *run.Request
 }
 
 func newExecution(outer workflow.Context, input json.RawMessage) (*execution, workflow.Context, error) {
@@ -90,10 +95,13 @@ func newExecution(outer workflow.Context, input json.RawMessage) (*execution, wo
 	if err != nil {
 		return nil, nil, temporal.NewNonRetryableApplicationError("the input is not valid: "+err.Error(), run.ReasonBadInput, nil)
 	}
-	ticket, self := e.request.Ticket, workflow.GetInfo(ctx).WorkflowExecution
-	e.state = run.New(self.RunID, e.request.Spec, cmp.Or(ticket.By, "someone in Temporal"), now(ctx))
+	ticket, self := e.request.Ticket, originalRunID(ctx)
+	e.state = run.New(self, e.request.Spec, cmp.Or(ticket.By, "someone in Temporal"), now(ctx))
 	e.state.Revision, e.state.Fleet = ticket.Revision, ticket.Fleet
-	e.state.Claim = run.Claim{JournalUID: ticket.JournalUID, WorkflowID: self.ID, Execution: self.RunID, Credentials: ticket.Credentials, BySignal: ticket.BySignal}
+	e.state.Claim = run.Claim{
+		JournalUID: ticket.JournalUID, WorkflowID: workflow.GetInfo(ctx).WorkflowExecution.ID, Execution: self, Rules: rulesVersion(ctx),
+		Credentials: ticket.Credentials, BySignal: ticket.BySignal,
+	}
 	e.show(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		outer.Done().Receive(ctx, nil)
@@ -101,24 +109,43 @@ func newExecution(outer workflow.Context, input json.RawMessage) (*execution, wo
 		e.stopStep()
 	})
 	e.listenToSteps(ctx)
+	for _, command := range ticket.Signals {
+		e.receive(ctx, command)
+	}
 	return e, ctx, e.listenToPeople(ctx)
 }
 
 func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC() }
 
 func (e *execution) goesOn() bool {
-	return !e.state.Phase.Ended() && !e.lost && !e.cancelled && e.successor == nil
+	return !e.state.Phase.Ended() && e.lost == nil && !e.cancelled && e.successor == nil
 }
 
 func (e *execution) waitForPerson(ctx workflow.Context) {
 	crowded := func() bool {
 		return workflow.GetInfo(ctx).GetContinueAsNewSuggested() && e.isJournaled() && e.deciding == 0
 	}
-	_ = workflow.Await(ctx, func() bool { return e.decision != nil || !e.goesOn() || crowded() }) // ctx is never cancelled
-	if e.decision == nil && e.goesOn() {
-		e.successor = e.follower(release.Spec{})
-		e.successor.Ticket.JournalUID, e.successor.Ticket.Revision = e.state.Claim.JournalUID, e.state.Revision
+	_ = workflow.Await(ctx, func() bool { return e.decision != nil || !e.goesOn() || crowded() || wasReset(ctx) }) // ctx is never cancelled
+	switch {
+	case wasReset(ctx):
+		e.lose(run.WasReset)
+	case e.decision == nil && e.goesOn():
+		e.handOver()
 	}
+}
+
+// lose ends the execution, which no longer speaks for its run.
+func (e *execution) lose(why string) {
+	if e.lost == nil {
+		e.lost = errors.New(cmp.Or(why, errLost.Error()))
+	}
+	e.stopStep()
+}
+
+// handOver lets a new execution go on with the held run.
+func (e *execution) handOver() {
+	e.successor = e.follower(release.Spec{Operation: e.state.Operation})
+	e.successor.Ticket.JournalUID, e.successor.Ticket.Revision = e.state.Claim.JournalUID, e.state.Revision
 }
 
 // follower is the request for the next execution of this workflow.
@@ -129,7 +156,7 @@ func (e *execution) follower(spec release.Spec) *run.Request {
 }
 
 func (e *execution) close(ctx workflow.Context) (release.Status, error) {
-	if e.cancelled && !e.lost && e.state.Hold == nil && !e.state.Phase.Ended() {
+	if e.cancelled && e.lost == nil && e.state.Hold == nil && !e.state.Phase.Ended() {
 		e.state.Interrupt("its workflow was cancelled in Temporal", now(ctx))
 		e.publish(ctx)
 	}
@@ -137,16 +164,41 @@ func (e *execution) close(ctx workflow.Context) (release.Status, error) {
 	if e.decision != nil {
 		e.carryOut(ctx) // it is refused
 	}
-	_ = workflow.Await(ctx, func() bool {
-		return e.deciding == 0 && workflow.AllHandlersFinished(ctx) && (e.lateSave == nil || e.lost)
-	})
+	e.finishDeciding(ctx)
+	if wasReset(ctx) {
+		e.lose(run.WasReset)
+	}
 	switch {
-	case e.lost:
-		return release.Status{}, temporal.NewNonRetryableApplicationError("another execution has taken the run over", run.ErrorLost, nil)
+	case e.lost != nil:
+		return release.Status{}, temporal.NewNonRetryableApplicationError(e.lost.Error(), run.ErrorLost, nil)
 	case e.successor != nil:
 		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.successor)
 	case !e.state.Phase.Ended():
 		return release.Status{}, temporal.NewCanceledError("the run is paused, and any decision resumes it")
 	}
 	return e.shown, nil
+}
+
+// finishDeciding returns once every signal and update that has come is answered, or is in the successor's input.
+func (e *execution) finishDeciding(ctx workflow.Context) {
+	quiet := func() bool {
+		return e.deciding == 0 && workflow.AllHandlersFinished(ctx) && (e.lateSave == nil || e.lost != nil)
+	}
+	for {
+		_ = workflow.Await(ctx, quiet) // ctx is never cancelled
+		if e.state.Claim.Rules == run.FirstRules && e.successor == nil {
+			return
+		}
+		yield(ctx) // a signal may have come with this very workflow task, and not have been received yet
+		if quiet() {
+			return
+		}
+	}
+}
+
+// yield lets every other goroutine of the workflow run until it blocks.
+func yield(ctx workflow.Context) {
+	last, settle := workflow.NewFuture(ctx)
+	workflow.Go(ctx, func(workflow.Context) { settle.Set(nil, nil) })
+	_ = last.Get(ctx, nil) // it has no error
 }

@@ -164,7 +164,7 @@ func TestDecisions(t *testing.T) {
 		then    []string
 	}{
 		"retry": {release.ActionRetry, `null`, allSteps[8:]},
-		"skip":  {release.ActionSkip, `{"by": "ada"}`, allSteps[9:]},
+		"skip":  {release.ActionSkip, `{"by": "ada"}`, allSteps[8:]}, // it still waits for the objects that were not late
 		"fix":   {release.ActionFix, `{"values": {"a": 1}}`, slices.Concat(allSteps[1:4], allSteps[5:])},
 	} {
 		t.Run(name, func(t *testing.T) {

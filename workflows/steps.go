@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// heartbeatTimeout is what a dead worker costs. A fleet's worker is busy, and there a slow heartbeat must not pass for death.
-	heartbeatTimeout      = 3 * time.Second
-	fleetHeartbeatTimeout = 20 * time.Second
+	// heartbeatTimeout is what a dead worker costs. A network can stall and a fleet's worker is busy, and neither must pass for death.
+	heartbeatTimeout       = 3 * time.Second
+	remoteHeartbeatTimeout = 8 * time.Second
+	fleetHeartbeatTimeout  = 20 * time.Second
 	// unlimited stands in for no limit: a step keeps to --timeout by itself, and ends with a verdict.
 	unlimited = 365 * 24 * time.Hour
 	// mostDeaths is how many workers may die on one step before it pauses the run.
@@ -35,16 +36,17 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 		if outcome.Verdict == "" {
 			outcome = e.execute(ctx, step.Kind, task)
 		}
-		if e.lost = e.lost || outcome.Verdict == run.Lost; e.lost {
+		if outcome.Verdict == run.Lost {
+			e.lose(outcome.Detail)
+		}
+		if e.lost != nil {
 			return
 		}
 		e.state.Conclude(step.ID, outcome, now(ctx))
 		e.claimed = true
-		for _, request := range outcome.Requests {
-			e.receive(ctx, request)
-		}
+		e.receiveAll(ctx, outcome.Requests)
 	}
-	if e.state.Phase.Held() || e.state.Phase.Ended() {
+	if !e.state.Phase.Moving() {
 		e.publish(ctx)
 	}
 }
@@ -68,8 +70,11 @@ func (e *execution) execute(ctx workflow.Context, kind run.Kind, task run.Task) 
 		Summary: text.Markdown(task.Step), StartToCloseTimeout: unlimited, HeartbeatTimeout: heartbeatTimeout, WaitForCancellation: true,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: 2 * time.Second, MaximumAttempts: mostDeaths},
 	}
-	if e.state.Fleet != nil {
+	switch {
+	case e.state.Fleet != nil:
 		options.HeartbeatTimeout = fleetHeartbeatTimeout
+	case e.state.Claim.Remote:
+		options.HeartbeatTimeout = remoteHeartbeatTimeout
 	}
 	stepCtx := workflow.WithActivityOptions(ctx, options)
 	// A record that is half written or a claim that is half made has no safe point.

@@ -31,8 +31,6 @@ type Applier struct {
 	Cluster *kube.Cluster
 	State   run.State
 	DryRun  bool
-	// JustPlanned is set if preflight has only just looked, so that what it found absent need not be looked for again.
-	JustPlanned bool
 }
 
 // Owner is how manifest.Owner names the run's release.
@@ -49,7 +47,7 @@ func (a Applier) All(ctx context.Context, entries []bundle.Entry, written map[ob
 	var refs []object.Ref
 	entries = slices.DeleteFunc(slices.Clone(entries), func(entry bundle.Entry) bool {
 		_, done := written[entry.Ref().Key()]
-		if !done && (!entry.New || !a.JustPlanned) {
+		if !done {
 			refs = append(refs, entry.Ref())
 		}
 		return done
@@ -66,7 +64,7 @@ func (a Applier) All(ctx context.Context, entries []bundle.Entry, written map[ob
 			}
 			wrote, err := a.entry(ctx, entry, survey[entry.Ref().Key()])
 			if err != nil {
-				return trouble.About(entry.Ref().Label(a.State.Namespace), err)
+				return a.about(entry.Ref(), err)
 			}
 			results[i] = &wrote
 			return nil
@@ -97,7 +95,7 @@ func (a Applier) entry(ctx context.Context, entry bundle.Entry, live manifest.Ob
 	}
 	switch {
 	case replace:
-		return true, a.replace(ctx, entry.Object, live)
+		return true, a.Replace(ctx, entry.Object, live)
 	case live != nil && live.GetResourceVersion() == entry.UnchangedAt:
 		return false, nil
 	}
@@ -116,10 +114,11 @@ func (a Applier) CheckOwner(live manifest.Object) error {
 		t.Message = "it exists and belongs to no release"
 	}
 	t.Hint = "to make it part of this release: --take-ownership"
-	return t
+	return t.As(run.FaultNotOwned)
 }
 
-func (a Applier) replace(ctx context.Context, desired, live manifest.Object) error {
+// Replace deletes the live object and creates it anew, once for each time that a person has asked.
+func (a Applier) Replace(ctx context.Context, desired, live manifest.Object) error {
 	// Each request by a person adds to the list, so its length tells one request from the next.
 	requests := 0
 	for _, label := range a.State.Options.ReplaceObjects {
@@ -129,7 +128,7 @@ func (a Applier) replace(ctx context.Context, desired, live manifest.Object) err
 	}
 	stamp := fmt.Sprintf("%s/%d", a.State.ID, requests)
 	if live != nil && manifest.Annotation(live, runAnnotation) != stamp {
-		if err := DeleteAndWait(ctx, a.Cluster, live, a.State.Limits.Timeout); err != nil {
+		if err := DeleteAndWait(ctx, a.Cluster, live, meta.DeleteOptions{}, a.State.Limits.Timeout); err != nil {
 			return err
 		}
 		live = nil
@@ -162,7 +161,7 @@ func (a Applier) One(ctx context.Context, desired, live manifest.Object, force b
 		options.Force = new(force)
 		result, err := client.Patch(ctx, desired.GetName(), types.ApplyPatchType, body, options)
 		if try == tries || !apierrors.HasStatusCause(err, meta.CauseTypeFieldManagerConflict) {
-			return result, err
+			return result, Explain(desired, err)
 		}
 		if force = onlyFormerSelves(err); force {
 			continue

@@ -37,8 +37,8 @@ func Delete(ctx context.Context, cluster *kube.Cluster, live manifest.Object, op
 }
 
 // DeleteAndWait deletes the object, and returns once its name is free.
-func DeleteAndWait(ctx context.Context, cluster *kube.Cluster, live manifest.Object, timeout time.Duration) error {
-	if err := Delete(ctx, cluster, live, meta.DeleteOptions{}); err != nil {
+func DeleteAndWait(ctx context.Context, cluster *kube.Cluster, live manifest.Object, options meta.DeleteOptions, timeout time.Duration) error {
+	if err := Delete(ctx, cluster, live, options); err != nil {
 		return err
 	}
 	return awaitGone(ctx, cluster, live, timeout)
@@ -121,5 +121,5 @@ func (a Applier) about(ref object.Ref, err error) error {
 	if err == nil {
 		return nil
 	}
-	return trouble.About(ref.Label(a.State.Namespace), err)
+	return trouble.About(ref, a.State.Namespace, err)
 }

@@ -58,7 +58,7 @@ func Survey(ctx context.Context, cluster *kube.Cluster, refs []object.Ref, names
 	err := parallel.Each(requests, func(_ int, group []object.Ref) error {
 		found, err := read(ctx, cluster, group)
 		if err != nil {
-			return trouble.About(group[0].Label(namespace), err)
+			return trouble.About(group[0], namespace, err)
 		}
 		mu.Lock()
 		defer mu.Unlock()

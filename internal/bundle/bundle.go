@@ -3,6 +3,7 @@
 package bundle
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/record"
 	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
 
@@ -47,6 +49,8 @@ type Rendered struct {
 	Entries []Entry           `json:"entries,omitempty"`
 	Hooks   []Hook            `json:"hooks,omitempty"`
 	Stale   []Stale           `json:"stale,omitempty"`
+	// Dropped are the hooks that a fix has taken out, so that a later fix which brings one back is known to.
+	Dropped []Hook `json:"dropped,omitempty"`
 	// Tape holds the results of the random and certificate functions, for a fix to replay.
 	Tape map[string][]json.RawMessage `json:"tape,omitempty"`
 	// Secrets are the values to mask.
@@ -59,7 +63,7 @@ type Entry struct {
 	manifest.Place
 	// UnchangedAt is the live resourceVersion at which a dry run showed that applying changes nothing.
 	UnchangedAt string `json:"unchangedAt,omitempty"`
-	// New is set if the object was not there.
+	// New is only read from earlier bundles. No step goes by it, since the object may have appeared since.
 	New bool `json:"new,omitempty"`
 	// Adopt is set if the object was someone else's, and is taken on request.
 	Adopt bool `json:"adopt,omitempty"`
@@ -81,6 +85,18 @@ type Hook struct {
 	Digest string `json:"digest"`
 	// Index is the hook's place in the record's list.
 	Index int `json:"index"`
+	// Identity is what the hook was first called in the run, if a fix has renamed it. Template is the file that it comes from.
+	Identity string `json:"identity,omitempty"`
+	Template string `json:"template,omitempty"`
+}
+
+// Key names the hook in the journal, as its step's HookKey does.
+func (h Hook) Key() string { return cmp.Or(h.Identity, h.Step) }
+
+// Runs reports whether the hook does work, unlike one that only provides for that, such as a ServiceAccount.
+func (h Hook) Runs() bool {
+	ref := manifest.RefOf(h.Object)
+	return !ref.IsPassive() && !ref.HoldsData()
 }
 
 // Stale is an object to prune. Wave is the one that it was applied in, since deletion goes in reverse.
@@ -94,11 +110,21 @@ func (r *Rendered) Hook(step string) Hook {
 	return r.Hooks[slices.IndexFunc(r.Hooks, func(hook Hook) bool { return hook.Step == step })]
 }
 
-// Has reports whether a label, as a person types it, names an object or a hook.
-func (r *Rendered) Has(label, namespace string) bool {
+// has reports whether a label, as a person types it, names an object or a hook.
+func (r *Rendered) has(label, namespace string) bool {
 	named := func(o manifest.Object) bool { return manifest.RefOf(o).NamedIn([]string{label}, namespace) }
 	return slices.ContainsFunc(r.Entries, func(entry Entry) bool { return named(entry.Object) }) ||
 		slices.ContainsFunc(r.Hooks, func(hook Hook) bool { return named(hook.Object) || hook.Object.GetName() == "" }) // a generated name is not known here
+}
+
+// CheckNames refuses a --replace-object that names nothing, which would otherwise look as if it had worked.
+func (r *Rendered) CheckNames(labels []string, namespace string) error {
+	for _, label := range labels {
+		if !r.has(label, namespace) {
+			return trouble.Bad("--replace-object %.100s names no object of the release; write it as Kind/name, such as Deployment/web", label)
+		}
+	}
+	return nil
 }
 
 // Mask hides the release's secrets.

@@ -14,6 +14,7 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/release"
 )
 
@@ -52,7 +53,7 @@ func TestStoredJournalsAndBundlesOpen(t *testing.T) {
 		require.Equal(t, release.Paused, status.Phase)
 		require.Equal(t, "boom", status.Logs[0].Text)
 		require.Len(t, status.Decisions, 4)
-		require.Equal(t, journal.HookSucceeded, j.Hooks["pre-install/Job/migrate"].Result)
+		require.Equal(t, run.HookSucceeded, j.Hooks["pre-install/Job/migrate"].Result)
 
 		part := func(digest string) Packed {
 			return Packed{digest, named(Store{State: j.State}.name(digest, 0)).Data["data"]}

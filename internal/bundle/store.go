@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/parallel"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/release"
 )
 
 // Format is the version of the stored form.
@@ -80,8 +81,25 @@ func (s Store) name(digest string, chunk int) string {
 	return fmt.Sprintf("belay.bundle.%s.%.8s.%.16s.%d", s.State.Release, s.State.ID, digest[min(len(digest), len("sha256:")):], chunk)
 }
 
-// Put stores a part. The journal owns its chunks, so they never outlive it.
+// Put stores a part. That of an uninstall goes into the journal itself if the namespace has no room for it.
 func (s Store) Put(ctx context.Context, packed Packed) error {
+	if len(packed.Data) == 0 {
+		return nil
+	}
+	if !journal.Lodges(s.State) {
+		err := s.putChunks(ctx, packed)
+		if err == nil || s.State.Operation != release.Uninstall || trouble.Classify(err).Fault != run.FaultQuota {
+			return err
+		}
+	}
+	_, err := journal.For(s.Cluster, s.State).Update(ctx, s.State, func(j *journal.Journal) {
+		j.Parts = map[string][]byte{packed.Digest: packed.Data}
+	})
+	return err
+}
+
+// putChunks writes Secrets that the journal owns, so that they never outlive it.
+func (s Store) putChunks(ctx context.Context, packed Packed) error {
 	chunks := slices.Collect(slices.Chunk(packed.Data, chunkSize))
 	return parallel.Each(chunks, func(i int, chunk []byte) error {
 		_, err := s.Cluster.Secrets(s.State.Namespace).Create(ctx, &core.Secret{
@@ -107,7 +125,7 @@ func Get[T Input | Rendered](ctx context.Context, s Store, digest string) (*T, e
 	for i, chunks := 0, 1; i < chunks; i++ {
 		secret, err := s.Cluster.Secrets(s.State.Namespace).Get(ctx, s.name(digest, i), meta.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			return nil, ErrMissing
+			return fromJournal[T](ctx, s, digest)
 		} else if err != nil {
 			return nil, fmt.Errorf("reading the bundle: %w", err)
 		}
@@ -118,6 +136,20 @@ func Get[T Input | Rendered](ctx context.Context, s Store, digest string) (*T, e
 		packed.Data = append(packed.Data, secret.Data["data"]...)
 	}
 	return Unpack[T](packed)
+}
+
+func fromJournal[T Input | Rendered](ctx context.Context, s Store, digest string) (*T, error) {
+	if s.State.Operation != release.Uninstall {
+		return nil, ErrMissing
+	}
+	j, err := journal.For(s.Cluster, s.State).Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if j.Parts[digest] == nil {
+		return nil, ErrMissing
+	}
+	return Unpack[T](Packed{Digest: digest, Data: j.Parts[digest]})
 }
 
 // Chunks lists the Secrets of every part.

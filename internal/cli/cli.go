@@ -125,7 +125,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan found changes, 3 held
 	group("Look", a.status(), a.watch(), a.history(), a.list(), a.ui())
 	group("Decide", append(a.decisions(), a.fix())...)
 	group("Operate", a.fleet(), a.engine(), a.worker())
-	root.AddCommand(a.version(), postRender())
+	root.AddCommand(a.version())
 	return root
 }
 

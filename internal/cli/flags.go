@@ -206,13 +206,22 @@ func quote(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
+// reachFlags are the names and values of the flags that choose a cluster and a Temporal. A token is left out, since it is a secret.
+func (a *app) reachFlags() [][2]string {
+	c := a.config
+	return [][2]string{
+		{"kubeconfig", c.Kubeconfig}, {"kube-context", c.KubeContext}, {"kube-apiserver", c.KubeAPIServer},
+		{"kube-ca-file", c.KubeCAFile}, {"kube-tls-server-name", c.KubeTLSServerName},
+		{"kube-as-user", c.KubeAsUser}, {"kube-as-group", strings.Join(c.KubeAsGroups, ",")},
+		{"temporal-address", c.TemporalAddress}, {"temporal-namespace", c.TemporalNamespace},
+		{"temporal-profile", c.TemporalProfile}, {"task-queue", c.TaskQueue},
+	}
+}
+
 // reach is the flags that a suggested command needs in order to reach the same cluster and Temporal.
 func (a *app) reach() string {
 	var flags string
-	for _, flag := range [][2]string{
-		{"kubeconfig", a.config.Kubeconfig}, {"kube-context", a.config.KubeContext},
-		{"temporal-address", a.config.TemporalAddress}, {"task-queue", a.config.TaskQueue},
-	} {
+	for _, flag := range a.reachFlags() {
 		if flag[1] != "" {
 			flags += " --" + flag[0] + " " + quote(flag[1])
 		}

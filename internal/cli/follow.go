@@ -119,7 +119,7 @@ func (a *app) leave(ctx context.Context, client *starter.Client, name string, st
 	defer cancel()
 	_, err := client.Interrupt(ctx, a.namespace, name, "its command was "+stop.Error())
 	status, statusErr := client.Status(ctx, a.namespace, name)
-	if statusErr != nil || !status.Phase.Held() && !status.Phase.Ended() {
+	if statusErr != nil || status.Phase.Moving() {
 		return fmt.Errorf("%w, and the pause is not confirmed; see belay status: %w", stop, cmp.Or(err, statusErr, context.DeadlineExceeded))
 	}
 	annotate(status)

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
@@ -116,5 +119,6 @@ func openPrivately(address string) error {
 		return err
 	}
 	browser.Stdout, browser.Stderr = io.Discard, io.Discard
-	return browser.OpenFile(folder.Path("open.html"))
+	page := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(folder.Path("open.html")), "/")}
+	return browser.OpenURL(page.String())
 }

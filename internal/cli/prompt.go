@@ -77,6 +77,10 @@ func (a *app) answer(ctx context.Context, client *starter.Client, status release
 	flags, d := pflag.NewFlagSet(string(action), pflag.ContinueOnError), &deciding{action: action}
 	d.define(flags)
 	flags.StringP("namespace", "n", "", "is the run's own here")
+	for _, flag := range a.reachFlags() { // a suggested command has them, and may be pasted
+		flags.String(flag[0], "", "")
+		flags.Lookup(flag[0]).Hidden = true
+	}
 	if err := flags.Parse(args); errors.Is(err, pflag.ErrHelp) {
 		return nil, errors.New("give the choice again, with any of those flags")
 	} else if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"helm.sh/helm/v4/pkg/action"
 
-	"github.com/belay/belay/internal/render"
+	"github.com/belay/belay/internal/drive"
 	"github.com/belay/belay/internal/source"
 	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/release"
@@ -135,23 +135,14 @@ func (a *app) start(ctx context.Context, client *starter.Client, r *runFlags) er
 		return err
 	}
 	run, err := client.Start(ctx, r.spec)
-	if open, ok := errors.AsType[*starter.OpenRunError](err); ok && open.Status.Phase.Held() {
-		if err := a.report(open.Status); err != nil {
-			return err
-		}
-	}
-	if err != nil {
+	open, isOpen := errors.AsType[*starter.OpenRunError](err)
+	switch {
+	case isOpen && open.Status.Phase.Held():
+		return cmp.Or(a.report(open.Status), err)
+	case isOpen:
+		return errors.New((&drive.OpenRunError{Status: open.Status}).Explain(a.reach()))
+	case err != nil:
 		return err
 	}
 	return a.follow(ctx, client, run, r.spec.Release, r.follow)
-}
-
-// postRender is how the engine runs a post-renderer in its caller's environment.
-func postRender() *cobra.Command {
-	return &cobra.Command{
-		Use: render.PostRenderCommand, Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return render.PostRender(command.Context(), args[0], args[1:], os.Stdin, os.Stdout)
-		},
-	}
 }

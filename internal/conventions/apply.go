@@ -48,6 +48,7 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 		}
 	}
 	images := newImages(cluster)
+	defer images.transport.CloseIdleConnections()
 	for _, convention := range p.Conventions {
 		err := convention.run(ctx, cluster, images, workloads)
 		switch {
@@ -58,7 +59,7 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 		case err != nil:
 			t := trouble.New(trouble.MayHeal, run.ReasonConvention, "convention %s failed: %v", convention.Name, err)
 			t.Hint = "retry once its server is well; only the cluster's policy can skip it"
-			return result, t
+			return result, t.As(run.FaultPolicy)
 		}
 	}
 	for _, w := range workloads {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -58,16 +57,18 @@ func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (*server
 		return nil, err
 	}
 	authorities, _ := c.ClientConfig.authorities() // check has seen to it
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: authorities, MinVersion: tls.VersionTLS12}, MaxConnsPerHost: 8}
+	transport := cluster.Caller.Transport()
+	transport.TLSClientConfig.RootCAs = cmp.Or(authorities, transport.TLSClientConfig.RootCAs)
+	transport.MaxConnsPerHost, transport.ForceAttemptHTTP2 = 8, false
 	s := &server{url: c.ClientConfig.URL, close: transport.CloseIdleConnections, client: &http.Client{
 		Transport: transport, Timeout: callTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	service := c.ClientConfig.Service
 	if service == nil {
-		transport.Proxy = http.ProxyFromEnvironment
 		return s, nil
 	}
+	transport.Proxy = nil
 	host := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(cmp.Or(service.Port, 443))))
 	s.url = "https://" + host + "/" + strings.TrimPrefix(service.Path, "/")
 	if cluster.Inside {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -32,14 +33,15 @@ type imageConfig struct {
 
 // images reads each image's OCI config once.
 type images struct {
-	cluster *kube.Cluster
-	mu      sync.Mutex
-	lookups map[string]func() json.RawMessage
-	unread  []string
+	cluster   *kube.Cluster
+	transport *http.Transport
+	mu        sync.Mutex
+	lookups   map[string]func() json.RawMessage
+	unread    []string
 }
 
 func newImages(cluster *kube.Cluster) *images {
-	return &images{cluster: cluster, lookups: map[string]func() json.RawMessage{}}
+	return &images{cluster: cluster, transport: cluster.Caller.Transport(), lookups: map[string]func() json.RawMessage{}}
 }
 
 func (i *images) configs(ctx context.Context, w *workload) []imageConfig {
@@ -83,7 +85,7 @@ func (i *images) read(ctx context.Context, image string, w *workload) (json.RawM
 		return nil, err
 	}
 	found, err := remote.Image(reference, remote.WithContext(ctx), remote.WithAuth(i.login(ctx, reference.Context().RegistryStr(), w)),
-		remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
+		remote.WithTransport(i.transport), remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
 	if err != nil {
 		return nil, err
 	}

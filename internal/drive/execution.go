@@ -10,11 +10,9 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/temporal"
 
 	"github.com/belay/belay/internal/link"
 	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/release"
 )
 
@@ -101,40 +99,4 @@ func (e *execution) running(ctx context.Context) (bool, error) {
 	info := described.GetWorkflowExecutionInfo()
 	e.runID, e.taskQueue = info.GetExecution().GetRunId(), info.GetTaskQueue()
 	return info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
-}
-
-// execute starts an execution that claims the run. The journal has already decided who runs,
-// so a workflow that still has the ID belongs to a run that has ended or was taken over.
-func (r *Run) execute(ctx context.Context, conn *link.Conn, vacant int) error {
-	credentials, err := r.driver.lend(conn)
-	if err != nil {
-		return err
-	}
-	state, cluster := r.state, r.driver.ClusterName(conn)
-	keyword := func(name, value string) temporal.SearchAttributeUpdate {
-		return temporal.NewSearchAttributeKeyKeyword(name).ValueSet(value)
-	}
-	options := client.StartWorkflowOptions{
-		ID: run.WorkflowID(cluster, state.Namespace, state.Release), TaskQueue: conn.TaskQueue,
-		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING,
-		WorkflowTaskTimeout:      4 * time.Second, // what a kill in the middle of one costs
-		StaticSummary:            text.Markdown(fmt.Sprintf("%s %s to revision %d", state.Operation, state.Release, state.Revision)),
-		TypedSearchAttributes: temporal.NewSearchAttributes(keyword(run.AttributeRelease, state.Release), keyword(run.AttributeNamespace, state.Namespace),
-			keyword(run.AttributeCluster, cluster), keyword(run.AttributePhase, string(release.Running))),
-	}
-	if state.Fleet != nil {
-		options.WorkflowTaskTimeout = 30 * time.Second
-	}
-	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
-		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
-		Ticket: run.Ticket{
-			JournalUID: state.Claim.JournalUID, Revision: state.Revision, New: state.Claim.Epoch == 0, Vacant: vacant,
-			Cluster: cluster, Credentials: credentials, By: state.StartedBy, Fleet: state.Fleet,
-		},
-	})
-	if err != nil {
-		return fmt.Errorf("starting the workflow: %w", err)
-	}
-	r.own = &execution{conn: conn, workflowID: started.GetID(), runID: started.GetRunID()}
-	return nil
 }

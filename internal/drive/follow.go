@@ -33,12 +33,14 @@ type Run struct {
 	store     *journal.Store
 	own       *execution
 	ownerLost bool
+	// found is when the caller first looked at the run.
+	found time.Time
 	// started is set for the caller that opened the run.
 	started bool
 }
 
 func (d Driver) runOf(j *journal.Journal) *Run {
-	return &Run{driver: d, state: j.State, store: journal.For(d.Cluster, j.State), ownerLost: j.OwnerLost(d.Cluster.Now())}
+	return &Run{driver: d, state: j.State, store: journal.For(d.Cluster, j.State), ownerLost: d.statusFrom(j).OwnerLost, found: time.Now()}
 }
 
 // State is the run's state when it was found.
@@ -46,7 +48,7 @@ func (r *Run) State() run.State { return r.state }
 
 // Watch finds a release's newest run.
 func (d Driver) Watch(ctx context.Context, namespace, name string) (*Run, error) {
-	r, err := d.openRun(ctx, namespace, name)
+	r, err := d.newestRun(ctx, namespace, name)
 	if err != nil {
 		if r = d.unjournaled(ctx, namespace, name, err); r == nil {
 			return nil, err
@@ -65,9 +67,7 @@ func (d Driver) Page(ctx context.Context, namespace, name string) (string, error
 	switch {
 	case r.own != nil:
 	case r.state.Phase.Held() || r.ownerLost:
-		if _, err = r.takeUp(ctx); err == nil {
-			_, err = r.awaitClaim(ctx)
-		}
+		err = r.awaitClaim(ctx)
 	case d.Link.Owns(claim.Temporal):
 		r.own = &execution{workflowID: claim.WorkflowID, runID: claim.Execution}
 	default:
@@ -84,7 +84,7 @@ func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (relea
 	var last release.Status
 	wanted := true
 	see := func(status release.Status) bool {
-		resting := status.Phase.Held() || status.Phase.Ended()
+		resting := !status.Phase.Moving()
 		if !resting && !reflect.DeepEqual(status, last) {
 			wanted = each(status)
 		}
@@ -113,7 +113,7 @@ func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (relea
 			return last, nil
 		case err == nil:
 			heard = time.Now()
-		case trouble.Classify(err).Kind != trouble.Unreachable || ctx.Err() != nil:
+		case !passes(err) || ctx.Err() != nil:
 			return last, err
 		case time.Since(heard) > patience:
 			return last, fmt.Errorf("%w with the cluster: %w", ErrLostContact, err)
@@ -135,13 +135,12 @@ func claimed(status release.Status) bool {
 
 // glance reads the journal once, and takes up the run if its execution is here or its owner has gone quiet.
 func (r *Run) glance(ctx context.Context, see func(release.Status) bool) (goesOn bool, err error) {
-	j, err := r.store.Read(ctx)
+	j, err := r.reread(ctx)
 	if errors.Is(err, journal.ErrGone) {
 		return see(r.vanished(ctx)), nil
 	} else if err != nil {
 		return false, err
 	}
-	r.state, r.ownerLost = j.State, j.OwnerLost(r.driver.Cluster.Now())
 	if !see(j.Status(r.driver.Cluster.Now())) {
 		return false, nil
 	}
@@ -149,7 +148,7 @@ func (r *Run) glance(ctx context.Context, see func(release.Status) bool) (goesOn
 		return true, err
 	}
 	if r.driver.Cluster.Now().Sub(j.Renewed) > suspicion {
-		_, err = r.takeUp(ctx)
+		err = r.takeUp(ctx)
 	}
 	return true, err
 }
@@ -181,7 +180,16 @@ func (r *Run) complete(ctx context.Context, status release.Status, watched *jour
 	return status
 }
 
-func (r *Run) awaitClaim(ctx context.Context) (last release.Status, err error) {
-	err = r.own.follow(ctx, func(status release.Status) bool { last = status; return !claimed(status) })
-	return last, err
+// awaitClaim takes the run up, and waits until an execution in this Temporal has it.
+func (r *Run) awaitClaim(ctx context.Context) error {
+	if err := r.takeUp(ctx); err != nil {
+		return err
+	}
+	if r.own == nil {
+		return errUndelivered
+	}
+	return r.own.follow(ctx, func(status release.Status) bool { return !claimed(status) })
 }
+
+// passes reports whether the cluster may well answer the next request.
+func passes(err error) bool { return trouble.Classify(err).Passes() }

@@ -25,8 +25,8 @@ func (d Driver) Sight(ctx context.Context, fleetName, namespace, name string, re
 		return fleet.Sighting{}
 	}
 	found := fleet.Sighting{Report: reportOf(j, fleetName), Fixes: j.Fixes}
-	if phase := j.State.Phase; resume && found.Report.File != "" && !phase.Held() && !phase.Ended() && d.Cluster.Now().Sub(j.Renewed) > suspicion {
-		_, _ = d.runOf(j).takeUp(ctx) // the next survey tries again
+	if phase := j.State.Phase; resume && found.Report.File != "" && phase.Moving() && d.Cluster.Now().Sub(j.Renewed) > suspicion {
+		_ = d.runOf(j).takeUp(ctx) // the next survey tries again
 	}
 	return found
 }
@@ -51,7 +51,7 @@ func Unseen(err error) fleet.Sighting {
 	} else if _, refused := errors.AsType[*RefusedError](err); refused {
 		t.Reason = run.ReasonBadInput
 	}
-	return fleet.Sighting{Trouble: &trouble.Causes([]trouble.Trouble{t}, text.Mask{}, 1)[0], Offline: t.Kind == trouble.Unreachable}
+	return fleet.Sighting{Trouble: &trouble.Causes([]trouble.Trouble{t}, text.Mask{}, 1)[0], Offline: t.Fault == run.FaultOutage}
 }
 
 // Supply is what a visit can give to a member.
@@ -129,6 +129,7 @@ type visit struct {
 func (v visit) rollBack(ctx context.Context) (*Run, error) {
 	v.Membership.File, v.Membership.Before = fleet.Undoing, v.seen.Before
 	spec := release.Spec{Operation: release.Rollback, Release: v.Spec.Release, Namespace: v.Spec.Namespace, Revision: v.seen.Before, Limits: v.Spec.Limits}
+	spec.HistoryMax = run.DefaultHistoryMax
 	return v.Start(ctx, Order{Spec: spec, Fleet: &v.Membership, By: v.By})
 }
 

@@ -27,7 +27,7 @@ func (d Driver) Plan(ctx context.Context, order Order, diffs bool) (release.Plan
 		return release.Plan{}, err
 	}
 	read := func() (*bundle.Input, error) { return order.Input, nil }
-	prepared, err := prepare.Prepare(ctx, prepare.Request{Cluster: d.Cluster, State: state, Read: read, Diffs: diffs})
+	prepared, err := prepare.Prepare(ctx, prepare.Request{Cluster: d.Cluster, State: state, Shelf: shelf, Read: read, Replace: spec.ReplaceObjects, Diffs: diffs})
 	if err != nil {
 		return release.Plan{}, Refusal(trouble.Causes(trouble.All(err), prepared.Rendered.Mask(), 30))
 	}

@@ -3,6 +3,7 @@ package drive
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -65,7 +66,7 @@ func (d Driver) Status(ctx context.Context, namespace, name string) (release.Sta
 func (d Driver) statusFrom(j *journal.Journal) release.Status {
 	status := j.Status(d.Cluster.Now())
 	// On the owner's own machine there is no need to wait for the silence.
-	if moving := !status.Phase.Held() && !status.Phase.Ended(); moving && d.Link.OwnsAndIsDown(j.State.Claim.Temporal) {
+	if status.Phase.Moving() && d.Link.OwnsAndIsDown(j.State.Claim.Temporal) {
 		status.OwnerLost = true
 	}
 	return status
@@ -100,21 +101,22 @@ func (d Driver) History(ctx context.Context, namespace, name string) ([]release.
 	}
 	var shelf journal.Shelf
 	records, journals := map[int]*record.Release{}, map[int]*journal.Journal{}
-	revisions := map[int]bool{}
+	damage := map[int]error{} // it has every revision, with nil for a sound one
 	for _, secret := range secrets.Items {
 		shelf.Add(secret.ObjectMeta)
-		revision := record.HeadOf(secret.ObjectMeta).Revision
-		if revisions[revision] = true; secret.Labels["owner"] == journal.Owner {
+		if journal.IsIn(secret.ObjectMeta) {
+			revision := journal.HeadOf(secret.ObjectMeta).Revision
 			journals[revision], err = journal.Decode(&secret)
-		} else {
-			records[revision], err = record.Decode(&secret)
+			damage[revision] = errors.Join(damage[revision], err)
 		}
-		if err != nil {
-			return nil, err
+		if secret.Labels["owner"] != journal.Owner {
+			revision := record.HeadOf(secret.ObjectMeta).Revision
+			records[revision], err = record.Decode(&secret)
+			damage[revision] = errors.Join(damage[revision], err)
 		}
 	}
 	var history []release.Revision
-	for _, revision := range slices.Sorted(maps.Keys(revisions)) {
+	for _, revision := range slices.Sorted(maps.Keys(damage)) {
 		j, head := journals[revision], shelf.Record(revision)
 		if j != nil && head.UID != "" && head.Run != j.State.ID && string(head.UID) != j.State.RecordUID {
 			j = nil // Helm has since used the number of a run that wrote no record
@@ -122,9 +124,21 @@ func (d Driver) History(ctx context.Context, namespace, name string) ([]release.
 		if j != nil && !j.State.Phase.Ended() && !shelf.Vouches(j) {
 			j.State.Overtake(shelf.Overtaken(j.State))
 		}
-		history = append(history, d.line(j, records[revision]))
+		line := release.Revision{Release: name, Namespace: namespace, Revision: revision, UpdatedAt: head.Modified, Decisions: []release.Decision{}}
+		if j != nil || records[revision] != nil {
+			line = d.line(j, records[revision])
+		}
+		if damage[revision] != nil {
+			line.HelmStatus, line.Cause = head.Status.String(), unreadable(damage[revision])
+			line.Description = line.Cause.Message
+		}
+		history = append(history, line)
 	}
 	return history, nil
+}
+
+func unreadable(err error) *release.Cause {
+	return &release.Cause{Reason: "Unreadable", Message: text.Line(err.Error(), 1000)}
 }
 
 // line describes a revision by its journal, its record, or both.
@@ -165,18 +179,19 @@ func (d Driver) List(ctx context.Context, namespace string) ([]release.Revision,
 		shelf, last := shelves[key], shelves[key].Last()
 		j, err := shelf.Current(ctx, d.Cluster, key[0], key[1])
 		switch {
-		case err != nil: // one release that cannot be read must not hide the others
-			lines[i] = release.Revision{Namespace: key[0], Release: key[1], Revision: last.Revision, Cause: &release.Cause{Reason: "Unreadable", Message: err.Error()}}
+		case err != nil:
 		case j != nil && (!j.State.Phase.Ended() || last.UID != "" && last.Status != record.Uninstalled):
 			if lines[i] = d.line(j, nil); last.Revision == j.State.Revision {
 				lines[i].HelmStatus = last.Status.String()
 			}
 		case last.UID != "" && last.Status != record.Uninstalled:
-			content, err := record.Store{Cluster: d.Cluster, Namespace: key[0], Release: key[1]}.Get(ctx, last.Revision)
-			if err != nil {
-				return kube.Gone(err)
+			var content *record.Release
+			if content, err = (record.Store{Cluster: d.Cluster, Namespace: key[0], Release: key[1]}).Get(ctx, last.Revision); err == nil {
+				lines[i] = d.line(nil, content)
 			}
-			lines[i] = d.line(nil, content)
+		}
+		if kube.Gone(err) != nil { // one release that cannot be read must not hide the others
+			lines[i] = release.Revision{Namespace: key[0], Release: key[1], Revision: last.Revision, Cause: unreadable(err)}
 		}
 		return nil
 	})

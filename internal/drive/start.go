@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"go.temporal.io/api/enums/v1"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/journal"
+	"github.com/belay/belay/internal/launch"
 	"github.com/belay/belay/internal/link"
 	"github.com/belay/belay/internal/parallel"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
 
@@ -32,15 +33,12 @@ type Order struct {
 	By string
 }
 
-// StartPatience bounds the upload of a run's input.
-const StartPatience = time.Minute
-
 // Start opens the run's journal, which locks the release, uploads its input, and starts its workflow.
 func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 	spec := order.Spec
 	var shelf journal.Shelf
 	var conn *link.Conn
-	var packed bundle.Packed
+	opening := launch.Order{ID: uuid.NewString(), Spec: spec, By: order.By, Fleet: order.Fleet, Fixes: order.Fixes}
 	err := parallel.Do(
 		func() (err error) {
 			shelf, err = journal.Look(ctx, d.Cluster, spec.Namespace, spec.Release)
@@ -54,13 +52,13 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 		},
 		func() (err error) {
 			if order.Input != nil {
-				packed, err = bundle.Pack(order.Input)
+				opening.Input, err = bundle.Pack(order.Input)
 			}
 			return err
 		},
 		func() error {
 			if order.By == "" {
-				order.By, _ = d.Cluster.Whoami(ctx)
+				opening.By, opening.Confirmed = d.Cluster.Whoami(ctx)
 			}
 			return nil
 		})
@@ -71,31 +69,24 @@ func (d Driver) Start(ctx context.Context, order Order) (*Run, error) {
 		return nil, err
 	}
 	if spec.PostRenderer != "" && conn.Home == "" {
-		return nil, trouble.Bad("a worker runs no plugin that a run's input names; render with the post-renderer first, and install the YAML")
+		return nil, launch.ErrPostRenderer
 	}
-	state := run.New(uuid.NewString(), spec, text.Line(order.By, 200), time.Now().UTC())
-	state.Input, state.Fleet = packed.Digest, order.Fleet
-	var opened *journal.Journal
-	err = patiently(ctx, func() (err error) {
-		opened, err = d.open(ctx, shelf, journal.Journal{State: state, Notify: spec.Notify, Fixes: order.Fixes}, order)
-		return err
-	})
-	if err != nil {
+	r, err := d.open(ctx, conn, shelf, opening)
+	busy, isBusy := errors.AsType[journal.BusyError](err)
+	if !isBusy {
+		return r, err
+	}
+	if err := d.endOpenRun(ctx, shelf, busy.Journal, order); err != nil {
 		return nil, err
 	}
-	// From here on the release is locked, so a cancellation must not leave it half started.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), StartPatience)
-	defer cancel()
-	r := d.runOf(opened)
-	err = parallel.Do(func() error { return r.execute(ctx, conn, 0) }, func() error {
-		return patiently(ctx, func() error { return bundle.Store{Cluster: d.Cluster, State: opened.State}.Put(ctx, packed) })
-	})
-	if err != nil {
-		_ = r.store.Delete(ctx) // failing that, it shows as "owner lost"
+	if shelf, err = journal.Look(ctx, d.Cluster, spec.Namespace, spec.Release); err != nil {
 		return nil, err
 	}
-	r.started = true
-	return r, nil
+	r, err = d.open(ctx, conn, shelf, opening)
+	if busy, isBusy := errors.AsType[journal.BusyError](err); isBusy {
+		return nil, &OpenRunError{busy.Journal.Status(d.Cluster.Now())}
+	}
+	return r, err
 }
 
 func (d Driver) connect(ctx context.Context) (*link.Conn, error) {
@@ -108,7 +99,7 @@ func (d Driver) connect(ctx context.Context) (*link.Conn, error) {
 
 // wake starts the engine, unless the run is bound to be refused: the engine would resume the open run, which nobody has asked for.
 func (d Driver) wake(ctx context.Context, shelf journal.Shelf, spec release.Spec) (*link.Conn, error) {
-	if head, found := shelf.Latest(); found && !head.Phase.Ended() && !head.Phase.Held() && spec.Operation != release.Rollback && spec.Operation != release.Uninstall {
+	if head, found := shelf.Latest(); found && head.Phase.Moving() && spec.Operation != release.Rollback && spec.Operation != release.Uninstall {
 		if open, _ := shelf.Current(ctx, d.Cluster, spec.Namespace, spec.Release); open != nil && d.statusFrom(open).OwnerLost { // opening reports a bad journal
 			return nil, &OpenRunError{d.statusFrom(open)}
 		}
@@ -116,37 +107,18 @@ func (d Driver) wake(ctx context.Context, shelf journal.Shelf, spec release.Spec
 	return d.connect(ctx)
 }
 
-// patiently repeats an idempotent write that the cluster did not answer, since it may have landed.
-func patiently(ctx context.Context, write func() error) error {
-	const tries = 4
-	err := write()
-	for try := 1; try < tries && err != nil && ctx.Err() == nil && trouble.Classify(err).Kind == trouble.Unreachable; try++ {
-		time.Sleep(time.Duration(try) * 200 * time.Millisecond)
-		err = write()
-	}
-	return err
-}
-
-func (d Driver) open(ctx context.Context, shelf journal.Shelf, j journal.Journal, order Order) (*journal.Journal, error) {
-	opened, err := journal.Open(ctx, d.Cluster, shelf, j)
-	busy, isBusy := errors.AsType[journal.BusyError](err)
-	if !isBusy {
-		return opened, err
-	}
-	if order.Spec.Operation == release.Rollback && order.Spec.Revision == 0 { // as the held run offered it
-		order.Spec.Revision, j.State.Target = busy.Journal.State.LastGood, busy.Journal.State.LastGood
-	}
-	if err := d.endOpenRun(ctx, shelf, busy.Journal, order); err != nil {
+func (d Driver) open(ctx context.Context, conn *link.Conn, shelf journal.Shelf, order launch.Order) (*Run, error) {
+	var r *Run
+	err := launch.Open(ctx, d.Cluster, shelf, order, func(ctx context.Context, opened *journal.Journal) error {
+		r = d.runOf(opened)
+		r.started = true
+		// The journal has just decided who runs, so a workflow that still has the ID belongs to a run that has ended.
+		return r.execute(ctx, conn, enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING, false)
+	})
+	if err != nil {
 		return nil, err
 	}
-	if shelf, err = journal.Look(ctx, d.Cluster, j.State.Namespace, j.State.Release); err != nil {
-		return nil, err
-	}
-	opened, err = journal.Open(ctx, d.Cluster, shelf, j)
-	if busy, isBusy := errors.AsType[journal.BusyError](err); isBusy {
-		return nil, &OpenRunError{busy.Journal.Status(d.Cluster.Now())}
-	}
-	return opened, err
+	return r, nil
 }
 
 // endOpenRun ends a held run for a rollback, an uninstall or --supersede. It first makes sure that the new run could begin.
@@ -170,7 +142,11 @@ func (d Driver) endOpenRun(ctx context.Context, shelf journal.Shelf, open *journ
 		return &OpenRunError{status}
 	}
 	if ends {
-		if err := shelf.Place(new(run.New("", spec, "", time.Time{}))); err != nil {
+		next := run.New("", spec, "", time.Time{})
+		if spec.Operation == release.Rollback {
+			next.FollowUp(open.State, spec.Limits)
+		}
+		if err := shelf.Place(&next); err != nil {
 			return err
 		}
 	} else if _, err := d.Plan(ctx, order, false); err != nil {

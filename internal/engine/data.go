@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"time"
@@ -27,8 +28,9 @@ const dataFormat = 1
 func schemaVersion() string { return schema.Version + "/" + schema.VisibilityVersion }
 
 func database(folder home.Home) *config.SQL {
+	file := url.URL{Path: filepath.ToSlash(folder.Path("data", "temporal.db"))} // Temporal puts the name into a URL as it is
 	return &config.SQL{
-		PluginName: sqlite.PluginName, DatabaseName: folder.Path("data", "temporal.db"),
+		PluginName: sqlite.PluginName, DatabaseName: file.EscapedPath(),
 		// A power cut can lose the last commits but not damage the file, and the journal has all that matters.
 		ConnectAttributes: map[string]string{"mode": "rwc", "journal_mode": "wal", "synchronous": "normal"},
 	}

@@ -32,6 +32,7 @@ const (
 
 // Run is the engine's whole life. It returns when ctx ends, when it is asked to stop, or when it has been idle with no open run.
 func Run(ctx context.Context, folder home.Home) error {
+	closeInherited()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if err := os.MkdirAll(string(folder), 0o700); err != nil {
@@ -53,7 +54,7 @@ func Run(ctx context.Context, folder home.Home) error {
 	if err != nil {
 		return err
 	}
-	info := home.Engine{Protocol: home.Protocol, PID: os.Getpid(), Token: rand.Text(), Since: time.Now().UTC()}
+	info := home.Engine{Protocol: home.Protocol, Features: home.Features, PID: os.Getpid(), Token: rand.Text(), Since: time.Now().UTC()}
 	if info.ID, info.Notice, err = prepareData(ctx, folder); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (o Order) Move(seen run.Report) Move {
 	case same && seen.Phase == release.Succeeded:
 		return Amend
 	// A person's own pause, and the run of anyone else, are not the fleet's to change: a start is refused, and says why.
-	case seen.Phase.Held() && seen.File != "" && seen.File != Undoing && seen.Cause.Reason != run.ReasonPaused:
+	case seen.Phase.Held() && seen.File != "" && seen.File != Undoing && seen.Fault != run.FaultPaused:
 		return ReplaceInPlace
 	}
 	return Start
@@ -132,7 +132,7 @@ func (s *State) update(m *Member, report run.Report) {
 		m.Tried, m.Trouble, m.Outcome = m.aim(), nil, cmp.Or(m.Outcome, string(Leave))
 	}
 	// A cluster that went away in the middle of a run is offline like any other, and needs no person when it is back.
-	if report.Phase == release.Paused && report.File != "" && report.Cause.Reason == run.ReasonUnreachable && m.Goal != GoalNone {
+	if report.Phase == release.Paused && report.File != "" && report.Fault == run.FaultOutage && m.Goal != GoalNone {
 		m.Offline = report.Cause
 		m.Ask = &run.Command{ID: "back-" + report.Hold, Action: release.ActionRetry, Answer: release.Answer{
 			Hold: report.Hold, By: "fleet " + s.Name, Reason: "the cluster can be reached again",

@@ -98,6 +98,8 @@ type Order struct {
 	Shared     Layer          `json:"shared,omitzero"`
 	Own        Layer          `json:"own,omitzero"`
 	Fixes      []Fix          `json:"fixes,omitempty"`
+	// Execution is that of the fleet's workflow which gave the order.
+	Execution string `json:"execution,omitempty"`
 	// Had is the member's own.
 	Had bool `json:"had,omitempty"`
 	// Ask, if set, is all that the visit does.

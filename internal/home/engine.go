@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -18,8 +17,12 @@ import (
 	"github.com/belay/belay/internal/text"
 )
 
-// Protocol rises whenever a command needs something that older engines lack. A newer command then restarts the engine.
-const Protocol = 1
+const (
+	// Protocol rises when older commands can no longer use the engine, and Features when a command needs what older engines lack.
+	// A command restarts an engine that is behind it in either.
+	Protocol = 1
+	Features = 1
+)
 
 // Namespace is the engine's one Temporal namespace.
 const Namespace = "default"
@@ -36,6 +39,7 @@ const (
 // Engine describes a running engine. It is the content of engine.json.
 type Engine struct {
 	Protocol int `json:"protocol"`
+	Features int `json:"features,omitempty"`
 	PID      int `json:"pid"`
 	// ID names the engine's data. It changes when the data is lost.
 	ID      string    `json:"id"`
@@ -101,8 +105,11 @@ func (h Home) LastUsed() (time.Time, error) {
 func (h Home) Ensure(ctx context.Context, program string) (engine Engine, started bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout+stopTimeout)
 	defer cancel()
-	if err := os.MkdirAll(string(h), 0o700); err != nil {
+	if err := os.MkdirAll(h.Path("tmp"), 0o700); err != nil {
 		return engine, false, h.explain(err)
+	}
+	if err := h.CheckRoom(); err != nil {
+		return engine, false, err
 	}
 	gate := h.Gate()
 	if _, err := gate.TryLockContext(ctx, poll); err != nil {
@@ -116,7 +123,7 @@ func (h Home) Ensure(ctx context.Context, program string) (engine Engine, starte
 		return engine, false, fmt.Errorf("an engine holds %s and does not answer; see %s", h, h.Path("engine.log"))
 	}
 	switch running := started; {
-	case running && engine.Protocol == Protocol:
+	case running && engine.Protocol == Protocol && engine.Features >= Features:
 		return engine, false, nil
 	case running && engine.Protocol > Protocol:
 		return engine, false, fmt.Errorf("the engine in %s was started by a newer Belay; upgrade this one, or set BELAY_HOME to another folder", h)
@@ -160,11 +167,11 @@ func (h Home) spawn(ctx context.Context, program string) (Engine, error) {
 	return engine, nil
 }
 
-// environment leaves out nearly everything, so that nothing of the first caller's, such as AWS_PROFILE, reaches another caller's plugins.
+// environment has nothing of the caller that happens to start the engine, since the engine serves other callers too.
 func (h Home) environment() []string {
-	env := []string{"BELAY_HOME=" + string(h)}
-	for name := range strings.FieldsSeq(`PATH HOME USERPROFILE SYSTEMROOT TMPDIR TEMP TMP SSL_CERT_FILE SSL_CERT_DIR
-		HTTPS_PROXY HTTP_PROXY NO_PROXY https_proxy http_proxy no_proxy BELAY_ENGINE_IDLE`) {
+	scratch := h.Path("tmp")
+	env := []string{"BELAY_HOME=" + string(h), "TMPDIR=" + scratch, "TEMP=" + scratch, "TMP=" + scratch}
+	for _, name := range []string{"SYSTEMROOT", "BELAY_ENGINE_IDLE"} {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
 		}

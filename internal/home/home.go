@@ -68,11 +68,22 @@ func (h Home) Write(name string, data []byte) error {
 	return h.explain(err)
 }
 
+// CheckRoom fails if the folder's disk is full. The engine's database then takes no write, and its runs stand still in silence.
+func (h Home) CheckRoom() error {
+	file, err := os.CreateTemp(string(h), ".room-*")
+	if err != nil {
+		return h.explain(err)
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(make([]byte, 256<<10))
+	return h.explain(errors.Join(err, file.Close()))
+}
+
 func (h Home) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the engine's folder %s cannot be written: %w. Free some space, or set BELAY_HOME to another folder; open runs go on from their journals", h, err)
+	return fmt.Errorf("the engine's folder %s cannot be written: %w. Free some space on its disk, or set BELAY_HOME to another folder; open runs go on from their journals", h, err)
 }
 
 // Store keeps a caller's credentials for the engine, and returns the name by which a run refers to them.

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,8 +36,9 @@ func (s Stash) KeepOnly(keys []string) {
 		keys[i] = s.Home.Path(s.name(key))
 	}
 	slices.Sort(keys)
-	stored, _ := filepath.Glob(s.Home.Path(s.name("sha256-*"))) // the pattern is valid
-	for _, path := range stored {
+	stored, _ := fs.Glob(os.DirFS(string(s.Home)), filepath.ToSlash(s.name("sha256-*"))) // the pattern is valid
+	for _, name := range stored {
+		path := s.Home.Path(name)
 		if _, wanted := slices.BinarySearch(keys, path); !wanted {
 			_ = os.Remove(path) // the next apply tries again
 		}

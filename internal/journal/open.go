@@ -40,7 +40,7 @@ func (s Shelf) Current(ctx context.Context, cluster *kube.Cluster, namespace, na
 	if !found {
 		return nil, nil
 	}
-	j, err := head.Store(cluster, namespace, name).Read(ctx)
+	j, err := head.Store(cluster, namespace).Read(ctx)
 	if errors.Is(err, ErrGone) || err == nil && !s.Vouches(j) {
 		return nil, nil
 	}
@@ -68,6 +68,7 @@ func (s Shelf) Place(state *run.State) error {
 	switch op := state.Operation; {
 	case op == release.Upgrade && absent:
 		return fmt.Errorf("%w; to install it if it is missing, add --install", NoRelease(state.Namespace, name))
+	case op == release.Uninstall && len(s.Journals) > 0: // a first install that ended before its record has left a journal
 	case op != release.Install && last.UID == "":
 		return NoRelease(state.Namespace, name)
 	case last.Status.IsPending() && (op == release.Install || op == release.Upgrade) && !state.Options.Supersede:
@@ -130,7 +131,7 @@ func open(ctx context.Context, cluster *kube.Cluster, shelf Shelf, j Journal) (*
 	// A run that never wrote a record leaves its journal at this revision, and Helm's uninstall may leave later ones.
 	for _, head := range shelf.Journals {
 		if head.Revision >= state.Revision {
-			if err := head.Store(cluster, state.Namespace, state.Release).Delete(ctx); err != nil {
+			if err := head.Store(cluster, state.Namespace).Delete(ctx); err != nil {
 				return nil, fmt.Errorf("clearing an ended run's journal: %w", err)
 			}
 		}
@@ -141,6 +142,9 @@ func open(ctx context.Context, cluster *kube.Cluster, shelf Shelf, j Journal) (*
 		return nil, err
 	}
 	created, err := create(ctx, cluster, secret, *state)
+	if err != nil && trouble.Classify(err).Fault == run.FaultQuota && state.Operation == release.Uninstall && state.BaseUID != "" {
+		created, err = lodge(ctx, cluster, &j)
+	}
 	if err != nil {
 		return nil, err
 	}

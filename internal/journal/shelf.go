@@ -26,11 +26,13 @@ type Shelf struct {
 
 // Head is what a journal's metadata says.
 type Head struct {
-	Revision, Epoch int
-	Phase           release.Phase
-	UID             types.UID
-	Run             string
-	HasLeftovers    bool
+	Revision     int
+	Phase        release.Phase
+	UID          types.UID
+	Run          string
+	HasLeftovers bool
+	// secret is the name of the Secret that has the journal.
+	secret string
 }
 
 // Look lists a release's records and journals, in one request.
@@ -48,17 +50,25 @@ func Look(ctx context.Context, cluster *kube.Cluster, namespace, name string) (S
 
 // Add puts a record or a journal in its place.
 func (s *Shelf) Add(secret meta.ObjectMeta) {
-	if secret.Labels["owner"] != Owner {
+	if isRecord(secret) {
 		s.Records = append(s.Records, record.HeadOf(secret))
 		slices.SortFunc(s.Records, func(a, b record.Head) int { return a.Revision - b.Revision })
-		return
 	}
-	head := Head{Phase: release.Phase(secret.Labels["phase"]), UID: secret.UID, Run: secret.Annotations[runAnnotation]}
-	head.Revision, _ = strconv.Atoi(secret.Labels["version"]) // encode always writes numbers
-	head.Epoch, _ = strconv.Atoi(secret.Annotations[epochAnnotation])
+	if IsIn(secret) {
+		s.Journals = append(s.Journals, HeadOf(secret))
+		slices.SortFunc(s.Journals, func(a, b Head) int { return a.Revision - b.Revision })
+	}
+}
+
+// HeadOf reads the metadata of a Secret that has a journal.
+func HeadOf(secret meta.ObjectMeta) Head {
+	if isRecord(secret) {
+		return lodgerHead(secret)
+	}
+	head := Head{Phase: release.Phase(secret.Labels["phase"]), UID: secret.UID, Run: secret.Annotations[runAnnotation], secret: secret.Name}
+	head.Revision, _ = strconv.Atoi(secret.Labels["version"]) // encode always writes a number
 	head.HasLeftovers = secret.Annotations[leftoversAnnotation] != "0"
-	s.Journals = append(s.Journals, head)
-	slices.SortFunc(s.Journals, func(a, b Head) int { return a.Revision - b.Revision })
+	return head
 }
 
 // Last is the newest record, or the zero Head.
@@ -111,8 +121,8 @@ func (s Shelf) Latest() (Head, bool) {
 }
 
 // Store opens the journal that head describes.
-func (h Head) Store(cluster *kube.Cluster, namespace, name string) *Store {
-	return &Store{cluster: cluster, namespace: namespace, name: Name(name, h.Revision), uid: h.UID}
+func (h Head) Store(cluster *kube.Cluster, namespace string) *Store {
+	return &Store{cluster: cluster, namespace: namespace, names: []string{h.secret}, uid: h.UID}
 }
 
 // Own is the record that a run writes to: its own, or for an uninstall the one that it removes. It is the zero Head until then.
@@ -140,16 +150,4 @@ func (s Shelf) Overtaken(state run.State) string {
 		return "the release was uninstalled outside this run; nothing further was applied"
 	}
 	return fmt.Sprintf("revision %d was written outside this run, as by Helm; nothing further was applied", last.Revision)
-}
-
-// Fence fails unless the claim still holds.
-func (s Shelf) Fence(claim run.Claim) error {
-	i := slices.IndexFunc(s.Journals, func(head Head) bool { return string(head.UID) == claim.JournalUID })
-	switch {
-	case i < 0:
-		return ErrGone
-	case s.Journals[i].Epoch != claim.Epoch:
-		return ErrLost
-	}
-	return nil
 }

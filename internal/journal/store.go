@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/kube"
@@ -24,6 +24,8 @@ import (
 var (
 	// ErrLost means that another execution has claimed the run.
 	ErrLost = errors.New("another machine has taken the run over")
+	// ErrBehind means that the journal has a later state than the writer, as after Temporal's data was restored from a backup.
+	ErrBehind = errors.New("the run has gone past this execution, so nothing was written; belay status shows where it stands")
 	// ErrGone means that the journal that the run is pinned to is no longer there.
 	ErrGone = errors.New("the run's journal is gone: the release was uninstalled, or this is another cluster")
 )
@@ -32,8 +34,9 @@ var (
 type Store struct {
 	cluster   *kube.Cluster
 	namespace string
-	name      string
 	uid       types.UID
+	// names are those of the Secrets that may have the journal. The UID tells which does.
+	names []string
 
 	mu sync.Mutex
 	// last is the Secret as last seen. A write starts from it, and reads only after a conflict.
@@ -42,7 +45,11 @@ type Store struct {
 
 // For returns the store of the run's journal. It sends no request.
 func For(cluster *kube.Cluster, s run.State) *Store {
-	return &Store{cluster: cluster, namespace: s.Namespace, name: Name(s.Release, s.Revision), uid: types.UID(s.Claim.JournalUID)}
+	names := []string{Name(s.Release, s.Revision)}
+	if s.Operation == release.Uninstall {
+		names = append(names, record.Name(s.Release, s.Revision-1))
+	}
+	return &Store{cluster: cluster, namespace: s.Namespace, names: names, uid: types.UID(s.Claim.JournalUID)}
 }
 
 // owners ties the journal to a record, so that `helm uninstall` and history limits clear it.
@@ -75,7 +82,7 @@ func (s *Store) Read(ctx context.Context) (*Journal, error) {
 func (s *Store) Watch(ctx context.Context) (latest func() *Journal) {
 	var seen atomic.Pointer[core.Secret]
 	go func() {
-		watcher, err := s.cluster.Secrets(s.namespace).Watch(ctx, meta.ListOptions{FieldSelector: "metadata.name=" + s.name, ResourceVersion: "0"})
+		watcher, err := s.cluster.Secrets(s.namespace).Watch(ctx, meta.ListOptions{FieldSelector: "metadata.name=" + s.names[0], ResourceVersion: "0"})
 		if err != nil {
 			return
 		}
@@ -95,21 +102,24 @@ func (s *Store) Watch(ctx context.Context) (latest func() *Journal) {
 }
 
 func (s *Store) refresh(ctx context.Context) error {
-	secret, err := s.cluster.Secrets(s.namespace).Get(ctx, s.name, meta.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && s.uid != "" && secret.UID != s.uid {
-		return ErrGone
-	} else if err != nil {
-		return fmt.Errorf("reading the journal: %w", err)
+	for _, name := range s.names {
+		secret, err := s.cluster.Secrets(s.namespace).Get(ctx, name, meta.GetOptions{})
+		if kube.Gone(err) != nil {
+			return fmt.Errorf("reading the journal: %w", err)
+		}
+		if err == nil && secret.UID == s.uid && IsIn(secret.ObjectMeta) {
+			s.last = secret
+			return nil
+		}
 	}
-	s.last = secret
-	return nil
+	return ErrGone
 }
 
 // swap edits the journal by compare-and-swap. The edit may run more than once.
 func (s *Store) swap(ctx context.Context, manager string, edit func(*Journal) error) (*Journal, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	const mostConflicts = 10
+	const mostConflicts = 30
 	for conflicts := 0; ; conflicts++ {
 		cached := s.last != nil
 		if !cached {
@@ -142,11 +152,12 @@ func (s *Store) swap(ctx context.Context, manager string, edit func(*Journal) er
 	}
 }
 
-// Update edits the journal as its owner, which also renews the claim. It fails with ErrLost for any older epoch.
-func (s *Store) Update(ctx context.Context, claim run.Claim, edit func(*Journal)) (*Journal, error) {
+// Update edits the journal as its owner, whose state is given, and so renews the claim.
+// The write is what checks the ownership: the API server takes it only if the journal is still as it was judged.
+func (s *Store) Update(ctx context.Context, owner run.State, edit func(*Journal)) (*Journal, error) {
 	return s.swap(ctx, fieldManager, func(j *Journal) error {
-		if j.State.Claim.Epoch != claim.Epoch {
-			return ErrLost
+		if err := j.checkOwner(owner); err != nil {
+			return err
 		}
 		j.Renewals++
 		edit(j)
@@ -154,37 +165,36 @@ func (s *Store) Update(ctx context.Context, claim run.Claim, edit func(*Journal)
 	})
 }
 
-// Set stores the state, unless a later one is there already.
-func (j *Journal) Set(state run.State) {
-	if state.Seq >= j.State.Seq {
-		j.State = state
+// checkOwner fails unless whoever has that state still speaks for the run.
+func (j *Journal) checkOwner(owner run.State) error {
+	claim := j.State.Claim
+	if owner.Claim.Epoch != claim.Epoch || owner.Claim.Execution != claim.Execution {
+		return ErrLost
 	}
-	j.Requests = slices.DeleteFunc(j.Requests, func(c run.Command) bool { return slices.Contains(j.State.Answered, c.ID) })
+	for _, refused := range j.Refused {
+		// The sender has been told that it had no effect, so it must have none.
+		if answer, known := owner.AnswerTo(refused.ID); known && answer.Refused == "" {
+			return ErrLost
+		}
+	}
+	if owner.Moves > 0 && owner.Moves < j.State.Moves { // a step that an earlier release scheduled has no count
+		return ErrBehind
+	}
+	return nil
 }
 
-// Request leaves a decision for the run's owner.
-func (s *Store) Request(ctx context.Context, command run.Command) error {
-	command.Credentials = "" // they name a file on this machine
-	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
-		j.Requests = append(j.Requests[max(0, len(j.Requests)-10):], command)
-		return nil
-	})
-	return err
+// Set stores the state, unless a later one is there already.
+func (j *Journal) Set(state run.State) {
+	if state.Moves > j.State.Moves || state.Seq >= j.State.Seq {
+		j.State = state
+	}
+	j.dropAnsweredRequests()
 }
 
 // KeepFixes stores the fixes that a fleet is about to give to the run.
 func (s *Store) KeepFixes(ctx context.Context, fixes []fleet.Fix) error {
 	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
 		j.Fixes = fixes
-		return nil
-	})
-	return err
-}
-
-// Refuse records a decision that came after the run's end, when no workflow is left to do it.
-func (s *Store) Refuse(ctx context.Context, command run.Command, refusal error) error {
-	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
-		j.State.Record(command, refusal, time.Now().UTC())
 		return nil
 	})
 	return err
@@ -231,8 +241,23 @@ func (s *Store) Claim(ctx context.Context, claim run.Claim, vacant int) (*Journa
 
 // Delete removes the journal, and with it any bundle.
 func (s *Store) Delete(ctx context.Context) error {
-	err := s.cluster.Secrets(s.namespace).Delete(ctx, s.name, *meta.NewPreconditionDeleteOptions(string(s.uid)))
-	if apierrors.IsConflict(err) { // another run has the name now
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	secrets := s.cluster.Secrets(s.namespace)
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if err := s.refresh(ctx); err != nil {
+			return err
+		}
+		secret := s.last
+		s.last = nil
+		if !isRecord(secret.ObjectMeta) {
+			return secrets.Delete(ctx, secret.Name, *meta.NewPreconditionDeleteOptions(string(s.uid)))
+		}
+		evict(secret)
+		_, err := secrets.Update(ctx, secret, meta.UpdateOptions{FieldManager: visitorManager})
+		return err
+	})
+	if errors.Is(err, ErrGone) {
 		return nil
 	}
 	return kube.Gone(err)

@@ -69,15 +69,33 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	return c, err
 }
 
-// Connect reaches the cluster as the caller. Only the caller's own process may let a plugin prompt.
-func (c Credentials) Connect(interactive bool) (*Cluster, error) {
+// Connect reaches the cluster from the caller's own process, where a plugin may prompt.
+func (c Credentials) Connect() (*Cluster, error) {
+	config, err := c.Config()
+	if err != nil {
+		return nil, err
+	}
+	return c.connect(config)
+}
+
+// ConnectOnBehalf reaches the cluster from the engine, as the caller's own process would.
+func (c Credentials) ConnectOnBehalf() (*Cluster, error) {
 	config, err := c.Config()
 	if err != nil {
 		return nil, err
 	}
 	if config.ExecProvider != nil {
-		config.ExecProvider.StdinUnavailable = !interactive
+		if err := c.runAsCaller(config.ExecProvider); err != nil {
+			return nil, err
+		}
 	}
+	if len(config.CAData) == 0 && !config.Insecure {
+		config.CAData = c.authorities()
+	}
+	return c.connect(config)
+}
+
+func (c Credentials) connect(config *rest.Config) (*Cluster, error) {
 	cluster, err := Connect(config)
 	if err != nil {
 		return nil, err

@@ -46,5 +46,5 @@ func (c Contexts) Connect(name string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return credentials.Connect(true)
+	return credentials.Connect()
 }

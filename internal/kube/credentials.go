@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
+	"k8s.io/apimachinery/pkg/runtime"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs that name an auth provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -40,9 +40,11 @@ type Credentials struct {
 	Proxy      string  `json:"proxy,omitempty"`
 	QPS        float32 `json:"qps,omitempty"`
 	Burst      int     `json:"burst,omitempty"`
-	// Env and Dir are the caller's, and are kept only where a plugin must run as the caller would run it.
+	// Env has the caller's network variables. Where a plugin must run as the caller would run it, it has all, and Dir is set too.
 	Env []string `json:"env,omitempty"`
 	Dir string   `json:"dir,omitempty"`
+	// User is where an oidc login's new tokens are saved.
+	User UserEntry `json:"user,omitzero"`
 	// PostRendererArgs may hold secrets, so they travel here and not in history.
 	PostRendererArgs []string `json:"postRendererArgs,omitempty"`
 }
@@ -77,16 +79,20 @@ func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
 	} else if err != nil {
 		return Credentials{}, fmt.Errorf("reading the kubeconfig: %w; check --kubeconfig and --kube-context", err)
 	}
-	credentials := Credentials{Format: 1, QPS: t.QPS, Burst: t.Burst}
+	credentials := Credentials{Format: 1, QPS: t.QPS, Burst: t.Burst, Env: networkEnvironment()}
 	if credentials.Proxy, err = proxyOf(config); err != nil {
 		return Credentials{}, err
 	}
 	if config.ExecProvider != nil {
 		credentials = credentials.WithEnvironment()
-		// The engine has a PATH of its own. A plugin that is not found is reported when it is first needed.
+		// A plugin that is not found is reported when it is first needed.
 		if path, err := exec.LookPath(config.ExecProvider.Command); err == nil {
 			config.ExecProvider.Command, _ = filepath.Abs(path)
 		}
+	}
+	if usesOIDC(config) {
+		credentials = credentials.WithEnvironment()
+		credentials.User = t.userEntry(from)
 	}
 	portable := portableConfig(config)
 	if err := api.FlattenConfig(portable); err != nil {
@@ -96,11 +102,25 @@ func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
 	return credentials, err
 }
 
-// WithEnvironment adds this process's environment and working folder.
-func (c Credentials) WithEnvironment() Credentials {
-	c.Env = os.Environ()
-	c.Dir, _ = os.Getwd() // a plugin can do without one
-	return c
+func usesOIDC(config *rest.Config) bool {
+	return config.AuthProvider != nil && config.AuthProvider.Name == oidcProvider
+}
+
+// userEntry finds the target's user in the files that make up the kubeconfig.
+func (t Target) userEntry(from clientcmd.ClientConfig) UserEntry {
+	raw, _ := from.RawConfig() // it has just been read
+	context := raw.Contexts[cmp.Or(t.Context, raw.CurrentContext)]
+	if context == nil || raw.AuthInfos[context.AuthInfo] == nil {
+		return UserEntry{}
+	}
+	return UserEntry{File: absolute(raw.AuthInfos[context.AuthInfo].LocationOfOrigin), Name: context.AuthInfo}
+}
+
+func absolute(path string) string {
+	if path != "" {
+		path, _ = filepath.Abs(path)
+	}
+	return path
 }
 
 func proxyOf(config *rest.Config) (string, error) {
@@ -119,15 +139,12 @@ func proxyOf(config *rest.Config) (string, error) {
 }
 
 func portableConfig(c *rest.Config) *api.Config {
-	absolute := func(path string) string {
-		if path != "" {
-			path, _ = filepath.Abs(path)
-		}
-		return path
-	}
 	cluster := &api.Cluster{
 		Server: c.Host, TLSServerName: c.ServerName, InsecureSkipTLSVerify: c.Insecure, DisableCompression: c.DisableCompression,
 		CertificateAuthority: absolute(c.CAFile), CertificateAuthorityData: c.CAData,
+	}
+	if c.ExecProvider != nil && c.ExecProvider.Config != nil {
+		cluster.Extensions = map[string]runtime.Object{"client.authentication.k8s.io/exec": c.ExecProvider.Config}
 	}
 	user := &api.AuthInfo{
 		ClientCertificate: absolute(c.CertFile), ClientCertificateData: c.CertData, ClientKey: absolute(c.KeyFile), ClientKeyData: c.KeyData,
@@ -167,6 +184,11 @@ func (c Credentials) Config() (*rest.Config, error) {
 			env = append(env, api.ExecEnvVar{Name: name, Value: value})
 		}
 		plugin.Env = append(env, plugin.Env...)
+	}
+	if usesOIDC(config) {
+		login := &oidcLogin{caller: c, settings: config.AuthProvider.Config}
+		config.AuthProvider = nil
+		config.Wrap(login.wrap)
 	}
 	return config, nil
 }

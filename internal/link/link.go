@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"sync"
@@ -24,6 +25,9 @@ import (
 
 // EngineVariable is exported by `belay engine env` beside TEMPORAL_ADDRESS, so that Belay does not take its own engine for an external Temporal.
 const EngineVariable = "BELAY_ENGINE_ADDRESS"
+
+// ErrLostContact means that the run may well be going on, but cannot be followed from here.
+var ErrLostContact = errors.New("lost contact")
 
 const dialTimeout = 10 * time.Second
 
@@ -59,22 +63,38 @@ func (c *Conn) Alive() bool {
 	return running && engine.PID == c.Engine.PID
 }
 
-// WhileAlive ends a context, with the cause, when the embedded engine dies. Temporal's client would go on retrying.
+// WhileAlive ends a context when the embedded engine dies, with the cause, or when its disk is full. Temporal's client would go on retrying.
 func (c *Conn) WhileAlive(ctx context.Context, cause error) (context.Context, context.CancelFunc) {
 	ctx, stop := context.WithCancelCause(ctx)
-	go func() {
-		for ticks := time.Tick(250 * time.Millisecond); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-				if !c.Alive() {
-					stop(cause)
-				}
+	if c.Home != "" {
+		go func() { stop(c.watchEngine(ctx, cause)) }()
+	}
+	return ctx, func() { stop(nil) }
+}
+
+func (c *Conn) watchEngine(ctx context.Context, died error) error {
+	lifeDue, roomDue := time.Tick(250*time.Millisecond), time.Tick(2*time.Second)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-lifeDue:
+			if !c.Alive() {
+				return cmp.Or(c.checkRoom(), died)
+			}
+		case <-roomDue:
+			if err := c.checkRoom(); err != nil {
+				return err
 			}
 		}
-	}()
-	return ctx, func() { stop(nil) }
+	}
+}
+
+func (c *Conn) checkRoom() error {
+	if err := c.Home.CheckRoom(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %w", ErrLostContact, err)
+	}
+	return nil
 }
 
 // Lend gives the embedded engine a caller's credentials, and returns their name. An external worker has its own.

@@ -113,25 +113,41 @@ func PodTemplate(o Object) map[string]any {
 	return nil
 }
 
-// SecretValues lists the decoded values of the Secrets among the objects.
+// SecretValues lists the decoded values of the Secrets among the objects. A value in the wrong shape is a secret all the same.
 func SecretValues(objects []Object) []string {
 	var values []string
 	for _, o := range objects {
 		if o == nil || !RefOf(o).Is("", "Secret") {
 			continue
 		}
-		for _, value := range Map(o.Object, "stringData") {
-			values = append(values, fmt.Sprint(value))
-		}
-		for _, value := range Map(o.Object, "data") {
-			decoded, err := base64.StdEncoding.DecodeString(fmt.Sprint(value))
-			if err != nil {
-				decoded = fmt.Append(nil, value) // a value that someone forgot to encode is a secret all the same
+		values = append(values, Scalars(o.Object["stringData"])...)
+		for _, value := range Scalars(o.Object["data"]) {
+			if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
+				value = string(decoded)
 			}
-			values = append(values, string(decoded))
+			values = append(values, value)
 		}
 	}
 	return values
+}
+
+// Scalars lists the strings and numbers in JSON data, as text.
+func Scalars(data any) []string {
+	var scalars []string
+	switch data := data.(type) {
+	case nil:
+	case map[string]any:
+		for _, value := range data {
+			scalars = append(scalars, Scalars(value)...)
+		}
+	case []any:
+		for _, item := range data {
+			scalars = append(scalars, Scalars(item)...)
+		}
+	default:
+		scalars = []string{fmt.Sprint(data)}
+	}
+	return scalars
 }
 
 // Digest identifies JSON data.

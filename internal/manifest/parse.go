@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/parallel"
+	"github.com/belay/belay/internal/text"
 )
 
 // Document is one YAML document, and where it came from.
@@ -90,7 +91,7 @@ func Parse(documents []Document) ([]Parsed, error) {
 	err := parallel.Each(documents, func(i int, document Document) error {
 		objects, err := parseOne(document.Text)
 		if err != nil {
-			return fmt.Errorf("%s: %w", document.Origin(), err)
+			return fmt.Errorf("%s: %s", document.Origin(), text.WithoutYAMLInput(err.Error()))
 		}
 		for _, o := range objects {
 			results[i] = append(results[i], Parsed{o, document})

@@ -54,7 +54,7 @@ func Event(ctx context.Context, cluster *kube.Cluster, state run.State, kind, re
 }
 
 // Post sends the status to a webhook, and tries once more if that fails.
-func Post(ctx context.Context, hook release.Webhook, status release.Status, link string) error {
+func Post(ctx context.Context, transport *http.Transport, hook release.Webhook, status release.Status, link string) error {
 	var body []byte
 	var err error
 	if hook.Slack {
@@ -74,19 +74,21 @@ func Post(ctx context.Context, hook release.Webhook, status release.Status, link
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if post(ctx, hook.URL, body) == nil {
+	defer transport.CloseIdleConnections()
+	client := &http.Client{Transport: transport}
+	if post(ctx, client, hook.URL, body) == nil {
 		return nil
 	}
-	return post(ctx, hook.URL, body)
+	return post(ctx, client, hook.URL, body)
 }
 
-func post(ctx context.Context, address string, body []byte) error {
+func post(ctx context.Context, client *http.Client, address string, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return errors.New("its address is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err // the address itself is often the secret
 	}

@@ -85,13 +85,13 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 		if pod, ok := live.(*core.Pod); ok && pod.DeletionTimestamp != nil && !j.Ready {
 			j.Troubles = nil // deleting a pod makes it fail, which says nothing about its work
 		}
-	case meant(last) && target.IsTask() && finished(scene.Judge(last)):
+	case meant(last) && target.IsTask() && finished(target, scene.Judge(last)):
 		j.live, j.Verdict = last, scene.Judge(last)
 	case target.Expires:
 		j.Verdict = readiness.Verdict{Ready: true, Note: "its TTL removed it before its result was read"}
 	default:
 		j.Detail = "missing"
-		j.Troubles = []trouble.Trouble{trouble.New(trouble.Final, run.ReasonMissing, "it was deleted after it was applied")}
+		j.Troubles = []trouble.Trouble{trouble.New(trouble.Final, run.ReasonMissing, "it was deleted after it was applied").As(run.FaultMissing)}
 	}
 	for i := range j.Troubles {
 		j.Troubles[i].Object = target.Label(o.state.Namespace)
@@ -99,9 +99,9 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 	return j
 }
 
-// finished reports whether a Job or a Pod has a result of its own.
-func finished(v readiness.Verdict) bool {
-	return v.Ready || len(v.Troubles) > 0 && v.Troubles[0].Reason == run.ReasonJobFailed
+// finished reports whether a deleted Job or Pod had a result of its own. A Pod fails just by being deleted.
+func finished(target Target, v readiness.Verdict) bool {
+	return v.Ready || target.Kind == "Job" && len(v.Troubles) > 0 && v.Troubles[0].Fault == run.FaultTaskFailed
 }
 
 func (o *observer) hasEndpoint(service *core.Service) bool {

@@ -1,9 +1,6 @@
 package observe
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/object"
@@ -14,7 +11,7 @@ import (
 // Targets lists what the wait after a wave is for. The last wait is for everything. Those before are only for what a later wave
 // needs, or an operator that needs its own custom resource in order to become ready would wait for ever.
 func Targets(rendered *bundle.Rendered, state run.State, wave int) []Target {
-	blocked, excluded := rendered.Blocked(state.Late), object.SetOf(state.Late, state.Accepted)
+	blocked, excluded := rendered.Blocked(state.Late), object.SetOf(state.Late, state.Accepted, state.LeftOut())
 	var targets []Target
 	seen := map[manifest.Need]bool{}
 	add := func(need manifest.Need) {
@@ -42,11 +39,10 @@ func HintAtOrder(result *Result, plan run.Plan) {
 		return
 	}
 	cause := &result.Evidence.Causes[0]
-	lacking := slices.Contains([]string{readiness.ReasonConfig, readiness.ReasonMount, run.ReasonTimeout}, cause.Reason) || strings.HasPrefix(cause.Message, "init container")
-	switch {
-	case lacking && len(plan.Post.List) > 0:
+	switch fault := result.Evidence.Fault; {
+	case fault == run.FaultLacking && len(plan.Post.List) > 0:
 		cause.Hint = "if the pods need what a post hook makes: skip this wait, and use --wait=hookOnly for this chart"
-	case strings.Contains(cause.Message, "Multi-Attach") && plan.Stale > 0:
+	case fault == run.FaultVolumeInUse && plan.Stale > 0:
 		cause.Hint = "if an old pod that is to be pruned holds the volume: skip this wait, and use --wait=hookOnly for this change"
 	}
 }

@@ -4,13 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/readiness"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/trouble"
@@ -32,6 +28,11 @@ type Waiter struct {
 	Mask    text.Mask
 	// Fresh counts only failures from now on, as after a retry.
 	Fresh bool
+	// Began is when the step began, and so its timeout.
+	Began    time.Time
+	Deletion Deletion
+	// OnStart, if set, is called whenever a target is seen to have started and not yet ended.
+	OnStart func()
 	// Report is called, often, with how things stand.
 	Report func(retrying bool, detail string, evidence run.Evidence)
 }
@@ -45,12 +46,15 @@ type Result struct {
 // wait is one wait in progress.
 type wait struct {
 	Waiter
-	began, troubledSince time.Time
+	troubledSince time.Time
 	// earlier holds the attempts from before this wait, by pod and reason.
 	earlier map[[3]string]int
 	// excused holds the attempts that were made while a healthy object was still starting.
 	excused map[[3]string]int
 	logs    *logCatcher
+	// handled are the pods of the Deletion that need no more, and strangers those of them that are not the release's.
+	handled, strangers []string
+	notes              []string
 }
 
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop. Its only errors are from ctx and from deleting pods.
@@ -58,33 +62,45 @@ func (w Waiter) Wait(ctx context.Context, targets []Target) (Result, error) {
 	if len(targets) == 0 {
 		return Result{Outcome: run.Outcome{Verdict: run.Done, Detail: "nothing to wait for"}}, nil
 	}
+	waiting := &wait{Waiter: w, logs: newLogCatcher(w.Cluster, w.Mask)}
+	result, err := waiting.until(ctx, targets)
+	result.PodsHandled = waiting.handled
+	return result, err
+}
+
+func (w *wait) until(ctx context.Context, targets []Target) (Result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	observer := start(ctx, w.Cluster, w.State, targets)
-	waiting := &wait{Waiter: w, began: time.Now(), logs: newLogCatcher(w.Cluster, w.Mask)}
 	known := look{} // the last look that was current
 	for {
 		began := time.Now()
 		l := observer.look()
 		if l.current {
-			if err := waiting.first(ctx, l); err != nil {
+			if err := w.first(ctx, l); err != nil {
 				return Result{}, err
 			}
-			known = waiting.lateOnes(l)
-			if len(known.all) == 0 {
-				return Result{Outcome: run.Outcome{Verdict: run.Done, Detail: text.Count(len(targets), "object") + " ready", Warnings: waiting.warnings(l)}}, nil
+			if len(w.strangers) > 0 {
+				return w.refuseStrangers(), nil
 			}
-			waiting.logs.catch(ctx, known.all)
+			known = w.lateOnes(l)
+			if len(known.all) == 0 {
+				return Result{Outcome: run.Outcome{Verdict: run.Done, Detail: text.Count(len(targets), "object") + " ready", Warnings: w.warnings(l)}}, nil
+			}
+			w.logs.catch(ctx, known.all)
 		}
-		situation := waiting.situation(known, l)
+		situation := w.situation(known, l)
 		reaction := trouble.React(situation, w.State.Limits)
 		if reaction != trouble.Wait && reaction != trouble.Retry {
-			return waiting.conclude(ctx, reaction, situation, known, l), nil
+			return w.conclude(ctx, reaction, situation, known, l), nil
 		}
-		if time.Since(waiting.began) < slowAfter && reaction == trouble.Wait {
+		if w.OnStart != nil && slices.ContainsFunc(known.all, judged.hasStarted) {
+			w.OnStart()
+		}
+		if time.Since(w.Began) < slowAfter && reaction == trouble.Wait {
 			situation.Troubles = nil
 		}
-		w.Report(reaction == trouble.Retry, waiting.detail(known), run.Evidence{Causes: trouble.Causes(situation.Troubles, w.Mask, mostCauses)})
+		w.Report(reaction == trouble.Retry, w.detail(known), trouble.Explain(situation.Troubles, w.Mask, mostCauses))
 		// Resting in proportion to the work keeps a large release from spending its time on looking.
 		time.Sleep(min(5*time.Millisecond+5*time.Since(began), 200*time.Millisecond))
 		select {
@@ -109,46 +125,27 @@ func (w *wait) first(ctx context.Context, l look) error {
 			}
 		}
 	}
-	for _, name := range w.State.DeletePods {
-		if err := w.deletePod(ctx, l, strings.TrimPrefix(name, "Pod/")); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.deletePods(ctx, l)
 }
 
 func attemptKey(t trouble.Trouble) [3]string { return [3]string{t.Object, t.Pod, t.Reason} }
 
-func (w *wait) deletePod(ctx context.Context, l look, name string) error {
-	for _, j := range l.all {
-		for _, pod := range j.Pods {
-			if pod.Name != name {
-				continue
-			} else if pod.CreationTimestamp.After(w.State.Decisions[len(w.State.Decisions)-1].At) {
-				return nil // this is already its replacement
-			}
-			return kube.Gone(w.Cluster.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, name, *meta.NewPreconditionDeleteOptions(string(pod.UID))))
-		}
-	}
-	return trouble.New(trouble.Final, "NoSuchPod", "Pod/%s is not one of the pods that the release waits for, so it was not deleted", name)
-}
-
 func (w *wait) registrationWaitOver() bool {
-	return time.Since(w.began) >= min(longestRegistrationWait, w.State.Limits.Timeout/2)
+	return time.Since(w.Began) >= min(longestRegistrationWait, w.State.Limits.Timeout/2)
 }
 
 // lateOnes narrows a look to what is still waited for.
 func (w *wait) lateOnes(l look) look {
 	l.all = slices.DeleteFunc(slices.Clone(l.all), func(j judged) bool {
 		// A registration cannot help a server that has no image, and would block other releases.
-		hopeless := slices.ContainsFunc(j.Troubles, func(t trouble.Trouble) bool { return t.Reason == readiness.ReasonPull || t.Kind == trouble.Final })
+		hopeless := slices.ContainsFunc(j.Troubles, func(t trouble.Trouble) bool { return t.Fault == run.FaultImagePull || t.Kind == trouble.Final })
 		return j.Ready || j.Endpoints && w.registrationWaitOver() && !hopeless
 	})
 	return l
 }
 
 func (w *wait) warnings(l look) []string {
-	warnings := l.warnings(w.State.Namespace)
+	warnings := append(l.warnings(w.State.Namespace), w.notes...)
 	for _, j := range l.all {
 		if j.Endpoints && !j.Ready && w.registrationWaitOver() {
 			warnings = append(warnings, j.Label(w.State.Namespace)+" had no ready endpoints in time, so it was registered anyway: its server may need that in order to start")
@@ -158,7 +155,7 @@ func (w *wait) warnings(l look) []string {
 }
 
 func (w *wait) situation(known, latest look) trouble.Situation {
-	s := trouble.Situation{Elapsed: time.Since(w.began), Troubles: latest.faults}
+	s := trouble.Situation{Elapsed: time.Since(w.Began), Troubles: latest.faults}
 	if !latest.current {
 		return s
 	}
@@ -168,7 +165,7 @@ func (w *wait) situation(known, latest look) trouble.Situation {
 		for _, t := range j.Troubles {
 			if t.Kind == trouble.MayHeal {
 				failing, t.Attempts = true, max(0, t.Attempts-w.earlier[attemptKey(t)])
-				t.Recovering = t.Recovering || j.Endpoints && t.Reason != readiness.ReasonPull
+				t.Recovering = t.Recovering || j.Endpoints && t.Fault != run.FaultImagePull
 			}
 			s.Troubles = append(s.Troubles, t)
 		}
@@ -207,7 +204,7 @@ func (w *wait) conclude(ctx context.Context, reaction trouble.Reaction, s troubl
 	result := Result{Outcome: run.Outcome{Verdict: run.Stuck, Detail: w.detail(late)}}
 	switch {
 	case !latest.current && len(s.Troubles) == 0:
-		s.Troubles = []trouble.Trouble{trouble.New(trouble.Unreachable, run.ReasonUnreachable, "the API server did not answer in time")}
+		s.Troubles = []trouble.Trouble{trouble.Outage("the API server did not answer in time")}
 	case !latest.current: // nothing is known to be late, so --on-timeout does not apply
 	case reaction == trouble.GiveUp:
 		result.Verdict = run.Failing
@@ -218,13 +215,15 @@ func (w *wait) conclude(ctx context.Context, reaction trouble.Reaction, s troubl
 		if reaction == trouble.TimeOut && len(j.Troubles) == 0 && latest.current {
 			t := trouble.New(trouble.Slow, run.ReasonTimeout, "not ready after %s: %s", w.State.Limits.Timeout, j.Detail)
 			t.Object = j.Label(w.State.Namespace)
-			s.Troubles = append(s.Troubles, t)
+			s.Troubles = append(s.Troubles, t.As(run.FaultLacking))
 		}
-		if reaction == trouble.TimeOut || len(j.Troubles) > 0 {
+		// An object that is still starting is not late because another has failed: a skip must go on waiting for it.
+		failed := slices.ContainsFunc(j.Troubles, func(t trouble.Trouble) bool { return reaction != trouble.Pause || t.Kind == trouble.Final })
+		if latest.current && (reaction == trouble.TimeOut || failed) {
 			result.Late = append(result.Late, j.Ref)
 		}
 	}
-	result.Evidence.Causes = trouble.Causes(s.Troubles, w.Mask, mostCauses)
+	result.Evidence = trouble.Explain(s.Troubles, w.Mask, mostCauses)
 	if latest.current {
 		late.all = slices.DeleteFunc(late.all, func(j judged) bool { return !slices.Contains(result.Late, j.Ref) })
 		result.Evidence.Events, result.Evidence.Serving = w.events(ctx, late), w.serving(late)
@@ -232,35 +231,4 @@ func (w *wait) conclude(ctx context.Context, reaction trouble.Reaction, s troubl
 		result.Warnings = slices.Concat(w.warnings(latest), w.logs.warnings())
 	}
 	return result
-}
-
-// Now says how objects stand at this moment.
-func Now(ctx context.Context, cluster *kube.Cluster, state run.State, targets []Target) []release.Standing {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	observer := start(ctx, cluster, state, targets)
-	l := observer.look()
-	for ; !l.current; l = observer.look() {
-		if len(l.faults) > 0 {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-observer.changed:
-		}
-	}
-	var now []release.Standing
-	for _, j := range l.all {
-		// Only the reason is shown: a message could hold a secret, and masking needs the whole bundle.
-		standing := release.Standing{Object: j.Label(state.Namespace), Ready: j.Ready, Detail: j.Detail}
-		if len(j.Troubles) > 0 {
-			if standing.Detail = fmt.Sprintf("%s (%s)", j.Detail, j.Troubles[0].Reason); strings.HasPrefix(j.Troubles[0].Message, j.Detail) {
-				standing.Detail = j.Troubles[0].Reason
-			}
-		}
-		standing.Detail = text.Line(standing.Detail, 300)
-		now = append(now, standing)
-	}
-	return now
 }

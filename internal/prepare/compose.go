@@ -32,19 +32,11 @@ func events(operation release.Operation) (pre, post string) {
 
 // compose makes the record, the objects and the hooks.
 func (p *preparation) compose(ctx context.Context) error {
-	if err := p.composeRecord(ctx); err != nil {
+	parsed, err := p.composeRecord(ctx)
+	if err != nil {
 		return err
 	}
-	content := p.past.subject(p.State, p.rendered.Record)
-	var parsed []manifest.Parsed
-	var err error
-	if p.State.Operation != release.Uninstall {
-		parsed, err = manifest.Parse(manifest.SplitRendered(content.Manifest))
-	}
-	if err == nil {
-		err = p.composeHooks(content)
-	}
-	if err != nil {
+	if err := p.composeHooks(p.past.subject(p.State, p.rendered.Record)); err != nil {
 		return trouble.Bad("%v", err)
 	}
 	objects := manifest.Objects(parsed)
@@ -66,17 +58,24 @@ func (p *preparation) compose(ctx context.Context) error {
 		}
 	}
 	p.nameHooks()
+	if p.Earlier != nil {
+		p.rendered.Dropped = identify(p.rendered.Hooks, knownHooks(p.Earlier), p.State.Release)
+	}
 	return p.composeEntries(parsed)
 }
 
-func (p *preparation) composeRecord(ctx context.Context) error {
+// composeRecord makes the record that the run writes, and returns the objects of its manifest.
+func (p *preparation) composeRecord(ctx context.Context) (parsed []manifest.Parsed, err error) {
 	var content *record.Release
 	switch p.State.Operation {
 	case release.Uninstall:
-		return nil
+		return nil, nil
 	case release.Rollback:
 		content = p.past.target
 		content.Version, content.Info = p.State.Revision, &helm.Info{Notes: content.Info.Notes, RollbackRevision: p.State.Target}
+		if parsed, err = manifest.Parse(manifest.SplitRendered(content.Manifest)); err != nil {
+			return nil, trouble.Bad("%v", err)
+		}
 	default:
 		request := render.Request{Cluster: p.Cluster, Catalog: p.catalog, State: p.State, Input: p.input, Current: p.past.current}
 		if p.Earlier != nil {
@@ -84,9 +83,10 @@ func (p *preparation) composeRecord(ctx context.Context) error {
 		}
 		result, err := render.Render(ctx, request)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		content, p.crds, p.rendered.Tape = result.Record, result.CRDs, result.Tape
+		content, parsed = result.Record, result.Objects
+		p.crds, p.rendered.Tape = result.CRDs, result.Tape
 	}
 	labels := map[string]string{}
 	content.Info.FirstDeployed, content.ApplyMethod = p.State.StartedAt, string(helm.ApplyMethodServerSideApply)
@@ -97,7 +97,7 @@ func (p *preparation) composeRecord(ctx context.Context) error {
 	maps.Copy(labels, p.State.Options.Labels)
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "null" }) // Helm's way to drop an inherited label
 	p.rendered.Record, p.rendered.Labels = content, labels
-	return nil
+	return parsed, nil
 }
 
 // composeHooks lists the run's hooks in Helm's order: by weight, then by name.
@@ -122,7 +122,7 @@ func (p *preparation) composeHooks(content *record.Release) error {
 					return !manifest.RefOf(one.Object).IsCRD() && (unset || slices.Contains(hook.DeletePolicies, policy))
 				}
 				ours = append(ours, bundle.Hook{
-					Event: event, Object: one.Object, Index: i,
+					Event: event, Object: one.Object, Index: i, Template: hook.Path,
 					DeleteBefore: deletes(helm.HookBeforeHookCreation), DeleteSucceeded: deletes(helm.HookSucceeded), DeleteFailed: deletes(helm.HookFailed),
 				})
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/diff"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/parallel"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
@@ -28,8 +29,8 @@ func (p *preparation) checkCRDs(ctx context.Context) ([]effect, error) {
 		if err == nil {
 			return nil
 		}
-		t := trouble.About(label, err)
-		if t.Kind == trouble.Final && t.Reason != trouble.ReasonExpired {
+		t := trouble.About(manifest.RefOf(crd), p.State.Namespace, err)
+		if t.Kind == trouble.Final && t.Fault != run.FaultCredentials {
 			t.Kind, t.Hint = trouble.BadInput, "to leave crds/ out: --skip-crds"
 		}
 		return t

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	helm "helm.sh/helm/v4/pkg/release/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/belay/belay/internal/apply"
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/journal"
@@ -15,8 +18,6 @@ import (
 	"github.com/belay/belay/internal/record"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/release"
-
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // past is what earlier revisions left behind.
@@ -28,12 +29,8 @@ type past struct {
 	leftovers             []object.Ref
 }
 
-func readPast(ctx context.Context, cluster *kube.Cluster, state run.State) (past, error) {
-	shelf, err := journal.Look(ctx, cluster, state.Namespace, state.Release)
-	if err != nil {
-		return past{}, err
-	}
-	heads := slices.DeleteFunc(shelf.Records, func(head record.Head) bool { return head.Revision >= state.Revision })
+func readPast(ctx context.Context, cluster *kube.Cluster, state run.State, shelf journal.Shelf) (past, error) {
+	heads := slices.DeleteFunc(slices.Clone(shelf.Records), func(head record.Head) bool { return head.Revision >= state.Revision })
 	from := 0
 	for i, head := range heads {
 		if head.Status == record.Deployed || head.Status == record.Uninstalled {
@@ -44,7 +41,7 @@ func readPast(ctx context.Context, cluster *kube.Cluster, state run.State) (past
 	p := past{standing: make([]*record.Release, len(heads))}
 	store := record.Store{Cluster: cluster, Namespace: state.Namespace, Release: state.Release}
 	leftovers := make([][]object.Ref, len(shelf.Journals))
-	err = parallel.Do(func() error {
+	err := parallel.Do(func() error {
 		return parallel.Each(heads, func(i int, head record.Head) (err error) {
 			p.standing[i], err = store.Get(ctx, head.Revision)
 			return err
@@ -59,7 +56,7 @@ func readPast(ctx context.Context, cluster *kube.Cluster, state run.State) (past
 			if !head.HasLeftovers {
 				return nil
 			}
-			j, err := head.Store(cluster, state.Namespace, state.Release).Read(ctx)
+			j, err := head.Store(cluster, state.Namespace).Read(ctx)
 			if err == nil {
 				leftovers[i] = j.Leftovers
 			} else if !errors.Is(err, journal.ErrGone) {
@@ -79,10 +76,13 @@ func readPast(ctx context.Context, cluster *kube.Cluster, state run.State) (past
 
 // subject is the record that a run is about: the one that it writes or, for an uninstall, the one that it removes.
 func (p past) subject(state run.State, written *record.Release) *record.Release {
-	if state.Operation == release.Uninstall {
-		return p.last
+	switch {
+	case state.Operation != release.Uninstall:
+		return written
+	case p.last == nil: // a first install has ended before its record, and left only a journal
+		return &record.Release{Info: &helm.Info{}}
 	}
-	return written
+	return p.last
 }
 
 // staleCandidates lists all that the release may have created and no longer wants.

@@ -25,6 +25,7 @@ import (
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/parallel"
 	"github.com/belay/belay/internal/record"
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
@@ -45,10 +46,9 @@ func (p *preparation) checkObjects(ctx context.Context) ([]effect, error) {
 	effects := make([]effect, len(entries))
 	err = parallel.Each(entries, func(i int, entry bundle.Entry) (err error) {
 		effects[i], err = p.checkObject(ctx, &entries[i], survey)
-		entries[i].New = err == nil && effects[i].action == release.Create
 		return p.triage(entry.Ref(), err)
 	})
-	return effects, errors.Join(err, p.checkReplacements())
+	return effects, errors.Join(err, p.rendered.CheckNames(p.Replace, p.State.Namespace))
 }
 
 func (p *preparation) checkObject(ctx context.Context, entry *bundle.Entry, survey apply.Live) (effect, error) {
@@ -120,19 +120,8 @@ func (p *preparation) checkHooks(ctx context.Context) error {
 		if apierrors.IsAlreadyExists(err) { // it passed validation and admission first
 			return nil
 		}
-		return p.triage(ref, err)
+		return p.triage(ref, apply.Explain(hook.Object, err))
 	})
-}
-
-// checkReplacements refuses a --replace-object that names nothing, which would otherwise look as if it had worked.
-func (p *preparation) checkReplacements() error {
-	for _, label := range p.State.Options.ReplaceObjects {
-		named := func(o manifest.Object) bool { return manifest.RefOf(o).NamedIn([]string{label}, p.State.Namespace) }
-		if p.Earlier == nil && !p.brings(named) {
-			return trouble.Bad("--replace-object %s names no object of the release; write it as Kind/name, such as Deployment/web", label)
-		}
-	}
-	return nil
 }
 
 // brings reports whether the run creates an object that matches.
@@ -148,9 +137,9 @@ func (p *preparation) triage(ref object.Ref, err error) error {
 	if err == nil {
 		return nil
 	}
-	t := trouble.About(ref.Label(p.State.Namespace), err)
+	t := trouble.About(ref, p.State.Namespace, err)
 	switch {
-	case t.Reason == trouble.ReasonNotServed:
+	case t.Fault == run.FaultNotServed:
 		if p.State.Options.NoPreflight || p.bringsKind(ref) {
 			return nil
 		}
@@ -164,13 +153,13 @@ func (p *preparation) triage(ref object.Ref, err error) error {
 		if t.Hint = "create the namespace first; if a hook does that, add --no-preflight"; ref.Namespace == p.State.Namespace {
 			t.Hint = "add --create-namespace"
 		}
-	case t.Kind == trouble.MayHeal, t.Reason == trouble.ReasonWebhook && p.bringsWebhook():
+	case t.Kind == trouble.MayHeal && t.Fault != run.FaultServer, t.Fault == run.FaultWebhook && p.bringsWebhook():
 		return nil
-	case t.Kind != trouble.Final, t.Reason == trouble.ReasonExpired:
+	case t.Kind != trouble.Final, t.Fault == run.FaultCredentials:
 		return t
-	case t.Reason == "Invalid" && p.changesKind(ref), p.State.Options.NoPreflight && t.Reason != "NotOwned":
+	case t.Fault == run.FaultInvalid && p.changesKind(ref), p.State.Options.NoPreflight && t.Fault != run.FaultNotOwned:
 		return nil
-	case t.Reason == "AdmissionDenied":
+	case t.Fault == run.FaultDenied:
 		t.Hint = "if a hook removes this obstacle, add --no-preflight"
 	}
 	t.Kind = trouble.BadInput

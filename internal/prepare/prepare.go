@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/conventions"
 	"github.com/belay/belay/internal/diff"
 	"github.com/belay/belay/internal/hooks"
+	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/parallel"
@@ -25,10 +26,14 @@ import (
 type Request struct {
 	Cluster *kube.Cluster
 	State   run.State
+	// Shelf is a recent look at the release.
+	Shelf journal.Shelf
 	// Read gets the input, which is nil for a rollback and an uninstall.
 	Read func() (*bundle.Input, error)
 	// Earlier is what the run had rendered before a fix.
 	Earlier *bundle.Rendered
+	// Replace has the objects that the run, or its fix, has just been asked to replace.
+	Replace []string
 	// Diffs asks for a diff with each change.
 	Diffs bool
 }
@@ -103,7 +108,7 @@ func (p *preparation) survey(ctx context.Context) error {
 	return parallel.Do(
 		func() (err error) { p.input, err = p.Read(); return err },
 		func() (err error) { p.catalog, err = p.Cluster.DiscoverSince(ctx, p.State.StartedAt); return err },
-		func() (err error) { p.past, err = readPast(ctx, p.Cluster, p.State); return err },
+		func() (err error) { p.past, err = readPast(ctx, p.Cluster, p.State, p.Shelf); return err },
 		func() (err error) {
 			if p.State.Operation != release.Uninstall {
 				p.policy, err = conventions.Load(ctx, p.Cluster)
@@ -173,8 +178,7 @@ func outlineHooks(all []bundle.Hook, event string) run.Hooks {
 	outline := run.Hooks{Event: event}
 	for _, hook := range all {
 		if hook.Event == event {
-			ref := manifest.RefOf(hook.Object)
-			outline.List = append(outline.List, run.Hook{ID: hook.Step, Digest: hook.Digest, Runs: !ref.IsPassive() && !ref.HoldsData()})
+			outline.List = append(outline.List, run.Hook{ID: hook.Step, Identity: hook.Identity, Digest: hook.Digest, Runs: hook.Runs()})
 			outline.Cleanup = outline.Cleanup || hooks.NeedsCleanup(hook)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
+	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/trouble"
 )
 
@@ -19,10 +20,11 @@ func (s *Scene) container(pod *core.Pod, status core.ContainerStatus, init bool)
 		case "ErrImagePull", ReasonPull, "RegistryUnavailable":
 			return s.pull(pod, status), true
 		case ReasonImageName, "ErrImageNeverPull":
-			return trouble.New(trouble.Final, waiting.Reason, "%s", waiting.Message), true
+			return trouble.New(trouble.Final, waiting.Reason, "%s", waiting.Message).BlamingInput(), true
 		case ReasonConfig, "CreateContainerError":
 			attempts := s.failures(pod.UID, func(e *core.Event) bool { return e.Reason == "Failed" && strings.Contains(e.Message, waiting.Message) })
-			return counted(trouble.New(trouble.MayHeal, waiting.Reason, "container %q cannot start: %s", status.Name, waiting.Message), attempts), true
+			t := trouble.New(trouble.MayHeal, waiting.Reason, "container %q cannot start: %s", status.Name, waiting.Message)
+			return counted(t.As(run.FaultLacking), attempts), true
 		}
 	}
 	ended, attempts := status.State.Terminated, int(status.RestartCount)+1
@@ -43,6 +45,9 @@ func (s *Scene) container(pod *core.Pod, status core.ContainerStatus, init bool)
 	}
 	t := counted(s.crash(pod, name, status.Name, ended), attempts)
 	t.Recovering = status.State.Running != nil
+	if init { // it often waits for something
+		t.Fault = run.FaultLacking
+	}
 	return t, true
 }
 
@@ -55,10 +60,10 @@ func (s *Scene) crash(pod *core.Pod, name, container string, ended *core.Contain
 	signalled := slices.Contains([]int32{0, 2, 137, 143}, ended.ExitCode)
 	switch {
 	case ended.Reason == ReasonOOM:
-		return trouble.New(trouble.MayHeal, ReasonOOM, "%s ran out of memory and was killed (OOMKilled)", name)
+		return trouble.New(trouble.MayHeal, ReasonOOM, "%s ran out of memory and was killed (OOMKilled)", name).BlamingInput()
 	case ended.Reason == ReasonStart, ended.Reason == "ContainerCannotRun":
 		_, cause, _ := strings.Cut(ended.Message, "container process: ")
-		return trouble.New(trouble.MayHeal, ReasonStart, "%s cannot start: %s", name, cmp.Or(cause, ended.Message))
+		return trouble.New(trouble.MayHeal, ReasonStart, "%s cannot start: %s", name, cmp.Or(cause, ended.Message)).BlamingInput()
 	case probe != nil && signalled:
 		return trouble.New(trouble.MayHeal, ReasonLiveness, "%s was restarted: %s", name, probe.Message)
 	case ended.ExitCode == 0:
@@ -95,9 +100,9 @@ func (s *Scene) pull(pod *core.Pod, status core.ContainerStatus) trouble.Trouble
 	case pullDenied.MatchString(said):
 		t.Message = fmt.Sprintf("the registry refused image %q as unauthorized; %s: %s", image, pullSecrets(pod), detail)
 	case pullNotFound.MatchString(said) && !strings.Contains(said, "dial "):
-		t.Message = fmt.Sprintf("image %q was not found", image)
+		t.Message, t.InInput = fmt.Sprintf("image %q was not found", image), true
 	}
-	return counted(t, max(known.failedPulls, s.failures(pod.UID, failed)))
+	return counted(t.As(run.FaultImagePull), max(known.failedPulls, s.failures(pod.UID, failed)))
 }
 
 func pullSecrets(pod *core.Pod) string {

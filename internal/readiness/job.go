@@ -26,8 +26,8 @@ func (s *Scene) job(job *batch.Job) Verdict {
 	if jobCondition(job, batch.JobComplete) != nil {
 		return Verdict{Ready: true, Detail: "complete"}
 	}
-	if ptr.Deref(job.Spec.Suspend, false) {
-		return excused("it is suspended")
+	if ptr.Deref(job.Spec.Suspend, false) && jobCondition(job, batch.JobFailureTarget, batch.JobFailed) == nil {
+		return suspended(job)
 	}
 	v := Verdict{Detail: "running", Pods: slices.Clone(s.Pods[job.UID])}
 	slices.SortFunc(v.Pods, func(a, b *core.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
@@ -49,7 +49,17 @@ func (s *Scene) job(job *batch.Job) Verdict {
 		if len(v.Troubles) > 0 && failed.Reason != batch.JobReasonDeadlineExceeded {
 			t.Message, t.Pod = fmt.Sprintf("the Job failed (%s): %s", failed.Reason, v.Troubles[0].Message), v.Troubles[0].Pod
 		}
-		v.Detail, v.Troubles = "failed", []trouble.Trouble{counted(t, int(job.Status.Failed))}
+		v.Detail, v.Troubles = "failed", []trouble.Trouble{counted(t.As(run.FaultTaskFailed), int(job.Status.Failed))}
 	}
 	return v
+}
+
+// suspended excuses a Job of the release. A hook is done only when it has run.
+func suspended(job *batch.Job) Verdict {
+	if !isHook(job) {
+		return excused("it is suspended")
+	}
+	t := trouble.New(trouble.Slow, "Suspended", "the hook is suspended, and has not run")
+	t.Hint = "set its spec.suspend to false and retry; or skip goes on without it"
+	return Verdict{Detail: "suspended", Troubles: []trouble.Trouble{t}}
 }

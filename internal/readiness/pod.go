@@ -102,13 +102,17 @@ func (s *Scene) wholePod(pod *core.Pod) (trouble.Trouble, bool) {
 	}
 	started := slices.ContainsFunc(statuses(pod), func(status core.ContainerStatus) bool { return status.State.Waiting == nil })
 	if event := s.warning(pod.UID, because(ReasonMount)); event != nil && !started {
-		return counted(trouble.New(trouble.MayHeal, ReasonMount, "%s", event.Message), s.failures(pod.UID, because(ReasonMount))), true
+		return counted(trouble.New(trouble.MayHeal, ReasonMount, "%s", event.Message).As(run.FaultLacking), s.failures(pod.UID, because(ReasonMount))), true
 	}
 	infrastructure := func(e *core.Event) bool {
 		return e.Reason == "FailedAttachVolume" || e.Reason == "FailedCreatePodSandBox"
 	}
 	if event := s.warning(pod.UID, infrastructure); event != nil && !started {
-		return trouble.New(trouble.Slow, event.Reason, "%s", event.Message), true
+		t := trouble.New(trouble.Slow, event.Reason, "%s", event.Message)
+		if strings.Contains(event.Message, "Multi-Attach") {
+			t.Fault = run.FaultVolumeInUse
+		}
+		return t, true
 	}
 	if event := s.warning(pod.UID, because(ReasonUnhealthy)); event != nil && pod.Status.Phase == core.PodRunning && !isReady(pod) {
 		return trouble.New(trouble.Slow, ReasonUnhealthy, "%s", event.Message), true
@@ -124,16 +128,23 @@ func counted(t trouble.Trouble, attempts int) trouble.Trouble {
 // barePod is ready once it has run to its end or, if it is meant to keep running, once it is steady.
 func (s *Scene) barePod(pod *core.Pod) Verdict {
 	v := Verdict{Pods: []*core.Pod{pod}, Detail: strings.ToLower(cmp.Or(string(pod.Status.Phase), "pending"))}
-	serves := pod.Spec.RestartPolicy == core.RestartPolicyAlways && pod.Annotations["helm.sh/hook"] == ""
+	serves := pod.Spec.RestartPolicy == core.RestartPolicyAlways && !isHook(pod)
 	switch {
 	case pod.Status.Phase == core.PodSucceeded, serves && s.steady(pod):
 		v.Ready = true
 	case pod.Status.Phase == core.PodFailed:
 		t := s.diagnose(pod)[0]
-		t.Kind, t.Reason = trouble.Final, run.ReasonPodFailed
+		t.Kind, t.Fault, t.Reason, t.InInput = trouble.Final, run.FaultTaskFailed, run.ReasonPodFailed, false
 		v.Troubles = []trouble.Trouble{t}
 	default:
 		v.Troubles = s.diagnose(pod)
 	}
 	return v
+}
+
+// HasStarted reports whether any container of the pod has ever run.
+func HasStarted(pod *core.Pod) bool {
+	return slices.ContainsFunc(statuses(pod), func(status core.ContainerStatus) bool {
+		return status.State.Running != nil || status.State.Terminated != nil || status.LastTerminationState.Terminated != nil
+	})
 }

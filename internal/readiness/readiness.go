@@ -112,6 +112,8 @@ func isTask(o meta.Object) bool {
 	return false
 }
 
+func isHook(o meta.Object) bool { return o.GetAnnotations()["helm.sh/hook"] != "" }
+
 func waiting(format string, args ...any) Verdict {
 	return Verdict{Detail: fmt.Sprintf(format, args...)}
 }

@@ -177,7 +177,10 @@ func (s Store) Delete(ctx context.Context, head Head) error {
 
 func fill(secret *core.Secret, content *Release) error {
 	data, err := Encode(content)
-	secret.Data = map[string][]byte{"release": data}
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	secret.Data["release"] = data // a journal may lodge beside it
 	maps.Copy(secret.Labels, content.Labels)
 	maps.Copy(secret.Labels, map[string]string{
 		"name": content.Name, "owner": "helm", "status": content.Info.Status.String(), "version": strconv.Itoa(content.Version),

@@ -19,19 +19,14 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/kio"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/manifest"
-	"github.com/belay/belay/internal/run"
 )
-
-// PostRenderCommand is Belay's hidden command that calls PostRender.
-const PostRenderCommand = "post-render"
 
 // fileAnnotation carries a document's template name through a post-renderer. It is Helm's, and plugins know it.
 const fileAnnotation = "postrenderer.helm.sh/postrender-filename"
 
-// PostRender runs a Helm 4 post-renderer plugin or, as Helm 3 did, a program.
-func PostRender(ctx context.Context, name string, args []string, in io.Reader, out io.Writer) error {
+// runPostRenderer runs a Helm 4 post-renderer plugin or, as Helm 3 did, a program.
+func runPostRenderer(ctx context.Context, name string, args []string, in io.Reader, out io.Writer) error {
 	plugin, pluginErr := postrenderer.NewPostRendererPlugin(cli.New(), name, args...)
 	if pluginErr != nil {
 		program, err := exec.LookPath(name)
@@ -53,26 +48,20 @@ func PostRender(ctx context.Context, name string, args []string, in io.Reader, o
 	return err
 }
 
-// postRender calls PostRender in a process of its own, because plugins take their environment from the process that runs them.
-func postRender(ctx context.Context, files map[string]string, state run.State, caller *kube.Credentials) (map[string]string, error) {
-	self, err := os.Executable()
-	if err != nil || caller == nil || caller.Env == nil {
-		return nil, errors.New("a post-renderer runs only on the machine, and for the command, that names it; render first, and install the YAML")
-	}
+// postRender passes the files through the post-renderer, which gets this process's environment and folder.
+func postRender(ctx context.Context, files map[string]string, name string, args []string) (map[string]string, error) {
 	input, err := joinFiles(files)
 	if err != nil {
 		return nil, err
 	}
-	command := exec.CommandContext(ctx, self, append([]string{PostRenderCommand, state.Options.PostRenderer}, caller.PostRendererArgs...)...)
-	var complaints strings.Builder
-	command.Env, command.Dir, command.Stdin, command.Stderr = caller.Env, caller.Dir, strings.NewReader(input), &complaints
-	output, err := command.Output()
-	if err != nil {
-		return nil, fmt.Errorf("the post-renderer %s failed: %s", state.Options.PostRenderer, cmp.Or(strings.TrimSpace(complaints.String()), err.Error()))
-	} else if len(bytes.TrimSpace(output)) == 0 {
-		return nil, fmt.Errorf("the post-renderer %s printed nothing, which would prune the whole release", state.Options.PostRenderer)
+	var output strings.Builder
+	if err := runPostRenderer(ctx, name, args, strings.NewReader(input), &output); err != nil {
+		return nil, fmt.Errorf("the post-renderer %s failed: %w", name, err)
 	}
-	return splitFiles(string(output))
+	if strings.TrimSpace(output.String()) == "" {
+		return nil, fmt.Errorf("the post-renderer %s printed nothing, which would prune the whole release", name)
+	}
+	return splitFiles(output.String())
 }
 
 func joinFiles(files map[string]string) (string, error) {

@@ -1,34 +1,40 @@
 // Package render makes a release's manifest and hooks from its source, byte for byte as Helm does.
+//
+// A template can recurse, allocate or loop without end, and Go can stop none of that within a process.
+// So templates run in a child process, which has limits and no credentials, and which asks its parent for each lookup.
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
+	"runtime"
 	"slices"
-	"strings"
+	"time"
 
-	"helm.sh/helm/v4/pkg/chart/common"
-	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	helm "helm.sh/helm/v4/pkg/release/v1"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
 	"github.com/belay/belay/internal/bundle"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/record"
 	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/subprocess"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/trouble"
-	"github.com/belay/belay/release"
 )
+
+// The limits of one rendering. docs/helm.md states them.
+const (
+	mostMemory = 1 << 30
+	// The templates get the run's timeout, but no less than leastTime and no more than mostTime.
+	leastTime = 10 * time.Second
+	mostTime  = time.Minute
+)
+
+// slots bounds the renderings of one process, and so their memory together.
+var slots = make(chan struct{}, max(8, runtime.NumCPU()))
 
 // Request is what rendering depends on.
 type Request struct {
@@ -45,182 +51,168 @@ type Request struct {
 // Result is a rendered release.
 type Result struct {
 	Record *record.Release
-	// CRDs are the objects of crds/.
-	CRDs []manifest.Object
-	Tape Tape
+	// Objects are those of the record's manifest, and CRDs those of crds/.
+	Objects []manifest.Parsed
+	CRDs    []manifest.Object
+	Tape    Tape
 }
 
 // Render renders once. A fault in the chart or the values is bad input.
 func Render(ctx context.Context, r Request) (Result, error) {
-	result := Result{Record: &record.Release{Name: r.State.Release, Namespace: r.State.Namespace, Version: r.State.Revision, Info: &helm.Info{}}}
-	produce := r.plainFiles
-	if r.Input.Source.Chart {
-		produce = r.chartFiles
-	}
-	files, err := produce(ctx, &result)
-	if err == nil && r.State.Options.PostRenderer != "" {
-		files, err = postRender(ctx, files, r.State, r.Cluster.Caller)
-	}
-	if err == nil {
-		err = assemble(files, result.Record)
-	}
-	if err == nil {
-		return result, nil
-	}
-	// A lookup that could not reach the cluster is no fault of the chart.
-	if trouble.Classify(err).Kind == trouble.Unreachable && strings.Contains(err.Error(), "lookup") {
-		return result, err
-	}
-	given := append([]release.Values{r.Input.Values, result.Record.Config}, r.Input.Fixes...)
-	return result, trouble.Bad("%s", maskStrings(given).Apply(strings.TrimSpace(err.Error())))
-}
-
-// maskStrings hides all of a person's strings, since nothing has been rendered that could say which are secret.
-func maskStrings(layers []release.Values) text.Mask {
-	var all []string
-	for _, values := range layers {
-		bundle.MapLeaves(values, func(value any) any {
-			if s, ok := value.(string); ok {
-				all = append(all, s)
-			}
-			return value
-		})
-	}
-	return text.NewMask(all...)
-}
-
-// plainFiles stands a chart in for YAML, whose text is never run as a template.
-func (r Request) plainFiles(_ context.Context, result *Result) (map[string]string, error) {
-	if len(r.Input.Values) > 0 || slices.ContainsFunc(r.Input.Fixes, func(fix release.Values) bool { return len(fix) > 0 }) {
-		return nil, errors.New("values apply only to charts, and this source is Kustomize or plain YAML; change its files instead")
-	}
-	result.Record.Chart = &chart.Chart{Metadata: &chart.Metadata{
-		APIVersion: chart.APIVersionV2, Name: r.Input.Source.Name, Version: "0.0.0", Description: "Kustomize or plain YAML, installed by Belay",
-	}}
-	files := map[string]string{}
-	for _, file := range r.Input.Source.Files {
-		dir, base := path.Split(file.Name)
-		files[dir+strings.TrimLeft(base, "_")] += "---\n" + string(file.Data) // to Helm, a name that starts with _ is no manifest
-	}
-	return files, nil
-}
-
-func (r Request) chartFiles(ctx context.Context, result *Result) (map[string]string, error) {
-	var buffered []*archive.BufferedFile
-	for _, file := range r.Input.Source.Files {
-		buffered = append(buffered, &archive.BufferedFile{Name: file.Name, Data: file.Data})
-	}
-	loaded, err := loader.LoadFiles(buffered)
-	if err != nil {
-		return nil, fmt.Errorf("loading the chart: %w", err)
-	}
-	given, err := r.values(loaded)
-	if err != nil {
-		return nil, err
-	}
-	result.Record.Chart, result.Record.Config = loaded, given
-	if err := chartutil.ProcessDependencies(loaded, given); err != nil {
-		return nil, fmt.Errorf("the chart's dependencies: %w", err)
-	}
-	if wanted, have := loaded.Metadata.KubeVersion, r.Catalog.Version.GitVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, r.capabilities(nil).KubeVersion.String()) {
-		return nil, fmt.Errorf("the chart needs Kubernetes %s, and the cluster is %s", wanted, have)
-	}
-	if result.CRDs, err = r.crds(loaded); err != nil {
-		return nil, err
-	}
-	installing := r.State.Operation == release.Install
-	options := common.ReleaseOptions{Name: r.State.Release, Namespace: r.State.Namespace, Revision: r.State.Revision, IsInstall: installing, IsUpgrade: !installing}
-	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, given, options, r.capabilities(result.CRDs), r.State.Options.SkipSchemaValidation)
-	if err != nil {
-		return nil, err
-	}
-	templates := engine.New(r.Cluster.Config)
-	templates.EnableDNS = r.State.Options.EnableDNS
-	var files map[string]string
-	if files, result.Tape, err = renderTaped(ctx, templates, loaded, values, r.Tape); err != nil {
-		return nil, fmt.Errorf("rendering the chart: %w", err)
-	}
-	result.Record.Info.Notes = takeNotes(files, loaded.Name(), r.State.Options.SubchartNotes)
-	return files, nil
-}
-
-// values applies Helm's rules for reusing the current revision's values, and then any fixes.
-func (r Request) values(loaded *chart.Chart) (release.Values, error) {
-	clone := func(values release.Values) release.Values {
-		return bundle.MapLeaves(values, func(value any) any { return value })
-	}
-	given, options := clone(r.Input.Values), r.State.Options
+	s := &supervisor{Request: r}
+	out, err := s.render(ctx)
 	switch {
-	case r.Current == nil, r.State.Operation != release.Upgrade, options.ResetValues:
-	case options.ReuseValues:
-		old, err := commonutil.CoalesceValues(r.Current.Chart, r.Current.Config)
-		if err != nil {
-			return nil, fmt.Errorf("rebuilding the values of revision %d: %w", r.Current.Version, err)
+	case ctx.Err() != nil:
+		return Result{}, ctx.Err()
+	case err != nil:
+		return Result{}, err
+	case out.Error != "":
+		return Result{}, trouble.Bad("%s", s.mask(out.Error))
+	}
+	return out.result(), nil
+}
+
+// supervisor is the parent's side of one rendering.
+type supervisor struct {
+	Request
+	// secrets are those that the templates have looked up.
+	secrets []string
+}
+
+func (s *supervisor) render(ctx context.Context) (output, error) {
+	j, place := s.job(), subprocess.Place{}
+	caller := s.Cluster.Caller
+	switch {
+	case j.Options.PostRenderer != "" && (caller == nil || caller.Dir == ""):
+		return output{}, trouble.Bad("a post-renderer runs only on the machine, and for the command, that names it; render first, and install the YAML")
+	case j.Options.PostRenderer != "":
+		j.PostRendererArgs, place = caller.PostRendererArgs, caller.Place()
+	case !s.Input.Source.Chart: // YAML runs nothing, and was bounded when it was read
+		return j.run(ctx, s.Input, nil, nil), nil
+	}
+	var err error
+	if j.Input, err = bundle.Pack(s.Input); err != nil {
+		return output{}, err
+	}
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+	case <-ctx.Done():
+		return output{}, ctx.Err()
+	}
+	return s.supervise(ctx, j, place)
+}
+
+func (s *supervisor) job() job {
+	state := s.State
+	j := job{
+		Release: state.Release, Namespace: state.Namespace, Revision: state.Revision, Operation: state.Operation, Options: state.Options,
+		Server: s.Catalog.Version, APIVersions: s.Catalog.APIVersions, Tape: s.Tape,
+	}
+	if s.Current != nil {
+		j.Current = &record.Release{Version: s.Current.Version, Config: s.Current.Config}
+		if state.Options.ReuseValues {
+			j.Current.Chart = s.Current.Chart
 		}
-		loaded.Values = old
-		fallthrough
-	case options.ResetThenReuseValues:
-		given = commonutil.CoalesceTables(given, r.Current.Config)
-	case len(given) == 0:
-		given = clone(r.Current.Config)
 	}
-	for _, fix := range r.Input.Fixes {
-		given = loader.MergeMaps(given, clone(fix))
-	}
-	return given, nil
+	return j
 }
 
-func (r Request) crds(loaded *chart.Chart) ([]manifest.Object, error) {
-	if r.State.Options.SkipCRDs {
-		return nil, nil
-	}
-	var documents []manifest.Document
-	for _, crd := range loaded.CRDObjects() {
-		documents = append(documents, manifest.Split(crd.Filename, string(crd.File.Data))...)
-	}
-	parsed, err := manifest.Parse(documents)
-	return manifest.Objects(parsed), err
-}
+// supervise runs the job in a child. The templates' time leaves out lookups and the post-renderer, which only the run's timeout bounds.
+func (s *supervisor) supervise(ctx context.Context, j job, place subprocess.Place) (output, error) {
+	left := min(max(s.State.Limits.Timeout, leastTime), mostTime)
+	inAll := max(s.State.Limits.Timeout, left+time.Second)
+	tooSlow := trouble.Bad("the chart's templates ran for longer than %s, and were stopped; look for a loop that does not end", left)
+	ctx, cancel := context.WithTimeoutCause(ctx, inAll, trouble.Bad("rendering, with its lookups and any post-renderer, took longer than the timeout of %s", inAll))
+	defer cancel()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 
-// capabilities includes what crds/ is about to add, since Helm installs those before it renders.
-func (r Request) capabilities(crds []manifest.Object) *common.Capabilities {
-	versions := slices.Clone(r.Catalog.APIVersions)
-	for _, crd := range crds {
-		kind := manifest.DefinedKind(crd)
-		for _, version := range manifest.Maps(crd.Object, "spec", "versions") {
-			if groupVersion := kind.Group + "/" + manifest.String(version, "name"); version["served"] == true {
-				versions = append(versions, groupVersion, groupVersion+"/"+kind.Kind)
+	child, err := renderJob.Start(ctx, place)
+	if err != nil {
+		return output{}, err
+	}
+	defer child.Close()
+	err = child.Send(j)
+	for err == nil {
+		var said message
+		began := time.Now()
+		overdue := time.AfterFunc(left, func() { stop(tooSlow) })
+		err = child.Receive(&said)
+		overdue.Stop()
+		left -= time.Since(began)
+		switch {
+		case err != nil:
+		case said.Output != nil:
+			if said.Output.PostRendererFailed {
+				said.Output.Error += "\n" + child.Close()
 			}
+			return *said.Output, nil
+		case said.Lookup != nil:
+			found, err := s.lookUp(ctx, *said.Lookup)
+			if err != nil {
+				return output{}, err
+			}
+			_ = child.Send(found) // the next Receive says what is wrong with the child
+		default: // the post-renderer begins
+			left = inAll
 		}
 	}
-	slices.Sort(versions)
-	server := r.Catalog.Version
-	return &common.Capabilities{
-		APIVersions: slices.Compact(versions), HelmVersion: common.DefaultCapabilities.HelmVersion,
-		KubeVersion: common.KubeVersion{Version: server.GitVersion, Major: server.Major, Minor: server.Minor},
+	return output{}, cmp.Or(context.Cause(ctx), overLimit(err))
+}
+
+// overLimit words the death of a child.
+func overLimit(err error) error {
+	switch {
+	case errors.Is(err, subprocess.ErrStack):
+		return trouble.Bad("the chart's templates recursed without end, and were stopped; look for a value or a template that contains itself")
+	case errors.Is(err, subprocess.ErrMemory):
+		return trouble.Bad("rendering the chart took more than %d MiB of memory, and was stopped; look for a list or a text that grows without end", mostMemory>>20)
+	case errors.Is(err, subprocess.ErrOutput):
+		return trouble.Bad("the chart and what it renders come to more than %d MiB; leave files out with .helmignore, or split the release", subprocess.MostOutput>>20)
+	}
+	return fmt.Errorf("rendering the chart: %w", err)
+}
+
+// lookUp answers a template's lookup. Its error is one that is no fault of the chart; the template gets any other.
+func (s *supervisor) lookUp(ctx context.Context, wanted lookup) (lookupAnswer, error) {
+	var found map[string]any
+	over := make(chan error, 1)
+	go func() { // Helm's function takes no context
+		var err error
+		found, err = engine.NewLookupFunction(s.Cluster.Config)(wanted.APIVersion, wanted.Kind, wanted.Namespace, wanted.Name)
+		over <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return lookupAnswer{}, context.Cause(ctx)
+	case err := <-over:
+		if err == nil {
+			s.noteSecrets(found)
+			return lookupAnswer{Found: found}, nil
+		}
+		if t := trouble.Classify(err); t.Passes() || t.Fault == run.FaultCredentials {
+			return lookupAnswer{}, fmt.Errorf("looking up a %s for the chart: %w", wanted.Kind, err)
+		}
+		return lookupAnswer{Error: err.Error()}, nil
 	}
 }
 
-func takeNotes(files map[string]string, chartName string, subcharts bool) string {
-	var notes []string
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !strings.HasSuffix(name, "NOTES.txt") {
-			continue
-		}
-		if subcharts || name == path.Join(chartName, "templates", "NOTES.txt") {
-			notes = append(notes, files[name])
-		}
-		delete(files, name)
+func (s *supervisor) noteSecrets(found map[string]any) {
+	for _, fields := range append(manifest.Maps(found, "items"), found) {
+		s.secrets = append(s.secrets, manifest.SecretValues([]manifest.Object{manifest.Wrap(fields)})...)
 	}
-	return strings.Join(notes, "\n")
 }
 
-func assemble(files map[string]string, into *record.Release) error {
-	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
-	var joined strings.Builder
-	for _, one := range manifests {
-		fmt.Fprintf(&joined, "---\n# Source: %s\n%s\n", one.Name, one.Content)
+// mask hides all of a person's values, since nothing has been rendered that could say which are secret.
+func (s *supervisor) mask(message string) string {
+	secrets := slices.Concat(s.secrets, manifest.Scalars(s.Input.Values))
+	for _, fix := range s.Input.Fixes {
+		secrets = append(secrets, manifest.Scalars(fix)...)
 	}
-	into.Hooks, into.Manifest = hooks, joined.String()
-	return err
+	if s.Current != nil {
+		secrets = append(secrets, manifest.Scalars(s.Current.Config)...)
+	}
+	message = text.NewMask(secrets...).Apply(text.WithoutYAMLInput(message))
+	return text.WithoutQuotedParts(message, secrets)
 }

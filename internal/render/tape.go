@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 	"text/template"
@@ -33,7 +34,7 @@ type recorder struct {
 
 func renderTaped(ctx context.Context, templates engine.Engine, loaded *chart.Chart, values common.Values, replay Tape) (map[string]string, Tape, error) {
 	r := &recorder{replay: replay, recorded: Tape{}}
-	templates.CustomTemplateFuncs = r.functions()
+	maps.Copy(templates.CustomTemplateFuncs, r.functions())
 	restore := bracket(loaded)
 	files, err := templates.RenderWithContext(ctx, loaded, values)
 	restore()

@@ -46,7 +46,9 @@ func (c *Client) recall(ctx context.Context, name string, start bool) (found kno
 	}
 	if found.conn != nil {
 		described, err := found.conn.DescribeWorkflowExecution(ctx, fleet.WorkflowID(name), "")
-		if _, unknown := errors.AsType[*serviceerror.NotFound](err); !unknown {
+		_, unknown := errors.AsType[*serviceerror.NotFound](err)
+		// An execution that was reset has failed, and its state is an earlier one.
+		if !unknown && described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_FAILED {
 			found.running = described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 			if err == nil {
 				found.state, err = query(ctx, found.conn, name)

@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/release"
 )
 
 // Begin starts the current step and returns it. It returns false if the step is a gate that now holds the run, or that is already passed.
 func (s *State) Begin(now time.Time) (Step, bool) {
+	s.Moves++
 	step := s.Current()
 	approved := s.Approved == s.Plan.Fingerprint
 	switch {
@@ -64,9 +66,11 @@ func (s *State) running(id string, attempt int) *Step {
 
 // Conclude takes in the outcome of a step. No verdict leads to a rollback: the worst one holds the run.
 func (s *State) Conclude(id string, outcome Outcome, now time.Time) {
+	defer func() { s.Moves++ }() // last, since a claim brings the journal's count
 	step := s.Step(id)
 	step.Detail = cmp.Or(outcome.Detail, step.Detail)
-	s.Phase, s.DeletePods = release.Running, nil
+	s.Phase = release.Running
+	s.DeletePods = slices.DeleteFunc(slices.Clone(s.DeletePods), func(pod string) bool { return slices.Contains(outcome.PodsHandled, pod) })
 	s.Warn(outcome.Warnings...)
 	if outcome.Verdict == TimedOut {
 		outcome.Evidence.Events = s.Evidence.Events // they came with the timeout signal
@@ -77,6 +81,10 @@ func (s *State) Conclude(id string, outcome Outcome, now time.Time) {
 	case verdict == Stopped:
 		step.State = release.StepPending
 		return
+	case verdict == Declined:
+		step.State = release.StepPending
+		step.Attempts--
+		return
 	case verdict == Rejected && s.RecordUID == "":
 		s.Evidence = outcome.Evidence
 		s.end(release.Refused)
@@ -86,7 +94,8 @@ func (s *State) Conclude(id string, outcome Outcome, now time.Time) {
 	case (verdict == Failing || verdict == TimedOut) && step.Kind == KindWait:
 		s.fallBehind(step, outcome)
 	default:
-		s.Evidence, s.Late = outcome.Evidence, append(s.Late, outcome.Late...)
+		s.Evidence, s.Late = outcome.Evidence, slices.Concat(s.Late, outcome.Late)
+		s.Failed = slices.Concat(outcome.Late, outcome.Refused)
 		s.hold(step, release.Paused, now)
 	}
 	if s.Phase == release.Running {
@@ -101,22 +110,36 @@ func (s *State) complete(step *Step, outcome Outcome) {
 	}
 	switch step.Kind {
 	case KindClaim:
-		before := s.Decisions // made while the claim itself was held
-		*s = outcome.Claimed.Snapshot()
-		s.Steps[0].State, s.Steps[0].Attempts, s.Decisions = release.StepDone, s.Steps[0].Attempts+1, append(s.Decisions, before...)
-		if s.Phase == release.Retrying {
-			s.Phase = release.Running
-		}
+		s.takeOver(*outcome.Claimed)
 	case KindPrepare:
 		s.Input = cmp.Or(outcome.Input, s.Input)
-		s.adopt(*outcome.Plan, "")
+		s.Plan, s.Steps = *outcome.Plan, s.stepsFor(*outcome.Plan)
 		for i := range s.Steps {
 			s.Steps[i].Try = 0
 		}
 	case KindRecord:
 		s.RecordUID = outcome.RecordUID
+	case KindApply:
+		step.Withheld = outcome.Withheld
+	case KindWait:
+		if step.Partial {
+			step.State = release.StepSkipped
+			step.Detail = text.List(object.Labels(s.Accepted, s.Namespace), 3) + "; otherwise " + outcome.Detail
+		}
 	case KindFinish:
 		s.Phase = release.Succeeded
+	}
+}
+
+// takeOver goes on from the journal's state, under the execution's own rules.
+func (s *State) takeOver(journaled State) {
+	decided, rules := s.Decisions, s.Claim.Rules // the claim itself may have been held
+	*s = journaled.Snapshot()
+	s.Decisions, s.Claim.Rules = append(s.Decisions, decided...), rules
+	s.Steps[0].State = release.StepDone
+	s.Steps[0].Attempts++
+	if s.Phase == release.Retrying {
+		s.Phase = release.Running
 	}
 }
 
@@ -149,18 +172,21 @@ func (s *State) afterWaves(now time.Time) {
 // Interrupt holds a run that has no step in flight, because its execution is going away.
 func (s *State) Interrupt(why string, now time.Time) {
 	if step := s.Current(); step != nil && s.Hold == nil && !s.Phase.Ended() {
-		s.pause(step, release.Cause{Reason: ReasonInterrupted, Message: why}, now)
+		s.Moves++
+		s.pause(step, Because(ReasonInterrupted, why), now)
 	}
 }
 
 // pause holds the run for a cause from outside, and keeps what was known of any trouble.
-func (s *State) pause(step *Step, cause release.Cause, now time.Time) {
-	s.Evidence.Causes = slices.Concat([]release.Cause{cause}, s.Evidence.Causes)
+func (s *State) pause(step *Step, why Evidence, now time.Time) {
+	s.Evidence.Causes = slices.Concat(why.Causes, s.Evidence.Causes)
+	s.Evidence.Fault, s.Evidence.InInput = why.Fault, false
 	s.hold(step, release.Paused, now)
 }
 
 // Overtake ends a run whose release has moved on without it.
 func (s *State) Overtake(why string) {
+	s.Moves++
 	s.Evidence = Because(ReasonOvertaken, why)
 	s.end(release.Superseded)
 }
@@ -169,6 +195,9 @@ func (s *State) hold(step *Step, phase release.Phase, now time.Time) {
 	s.Holds++
 	step.State, s.Phase = release.StepHeld, phase
 	s.Hold = &release.Hold{ID: fmt.Sprintf("%.8s-%d", s.ID, s.Holds), Step: step.ID, Since: now, Choices: s.choices(*step)}
+	if s.Evidence.InInput && slices.Contains(s.Hold.Choices, release.ActionFix) {
+		s.Hold.Suggested = release.ActionFix
+	}
 }
 
 func (s *State) choices(step Step) []release.Action {
@@ -180,10 +209,9 @@ func (s *State) choices(step Step) []release.Action {
 	}
 	gate := s.Phase == release.AwaitingApproval
 	rendered := s.Operation == release.Install || s.Operation == release.Upgrade
-	essential := slices.Contains([]Kind{KindClaim, KindPrepare, KindApproval, KindRecord, KindFinish}, step.Kind)
 	offer(release.ActionApprove, gate)
 	offer(release.ActionRetry, !gate)
-	offer(release.ActionSkip, !essential)
+	offer(release.ActionSkip, s.canSkip(step))
 	offer(release.ActionFix, rendered && step.Kind != KindClaim && step.Kind != KindFinish)
 	offer(release.ActionRollback, s.LastGood > 0 && s.RecordUID != "")
 	offer(release.ActionAbort, true)

@@ -2,8 +2,8 @@ package run
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/release"
 )
 
@@ -34,10 +34,22 @@ type Step struct {
 	// Event and Digest are a hook's Helm event and the digest of its manifest.
 	Event  string `json:"event,omitempty"`
 	Digest string `json:"digest,omitempty"`
-	// Try counts a person's retries. Only a new try runs a failed hook again.
+	// Identity is what the hook was first called in the run, if a fix has renamed it.
+	Identity string `json:"identity,omitempty"`
+	// Try counts a person's retries and fixes. Each makes a wait count failures afresh.
 	Try int `json:"try,omitempty"`
-	// Redo counts a person's requests to run a hook again, whatever became of it.
-	Redo int `json:"redo,omitempty"`
+	// Redo counts the times that the hook was allowed to run again, and Rerun says how, the last time.
+	Redo  int   `json:"redo,omitempty"`
+	Rerun Rerun `json:"rerun,omitempty"`
+	// Kept marks a hook that a fix has changed, and whose new version is not run.
+	Kept bool `json:"kept,omitempty"`
+
+	// LeftOut are the objects that the step failed on, and that a person chose to go on without.
+	LeftOut []object.Ref `json:"leftOut,omitempty"`
+	// Withheld are the objects that an apply passed over, since they depend on late ones.
+	Withheld []object.Ref `json:"withheld,omitempty"`
+	// Partial marks a wait that was skipped for its late objects, and that is done again for the others.
+	Partial bool `json:"partial,omitempty"`
 }
 
 func newStep(kind Kind, id string) Step {
@@ -87,9 +99,10 @@ type Hooks struct {
 
 // Hook outlines one hook.
 type Hook struct {
-	ID     string `json:"id"`
-	Digest string `json:"digest"`
-	Runs   bool   `json:"runs,omitempty"`
+	ID       string `json:"id"`
+	Identity string `json:"identity,omitempty"`
+	Digest   string `json:"digest"`
+	Runs     bool   `json:"runs,omitempty"`
 }
 
 // Steps lays a plan out:
@@ -133,6 +146,7 @@ func hookSteps(hooks Hooks) []Step {
 	for _, hook := range hooks.List {
 		step := newStep(KindHook, hook.ID)
 		step.Event, step.Digest, step.Runs = hooks.Event, hook.Digest, hook.Runs
+		step.Identity = hook.Identity
 		steps = append(steps, step)
 	}
 	if hooks.Cleanup {
@@ -143,54 +157,16 @@ func hookSteps(hooks Hooks) []Step {
 	return steps
 }
 
-// adopt makes plan the run's own. Hooks that have run stay as they are; choice says what happens to those that the plan changes.
-func (s *State) adopt(plan Plan, choice release.HookChoice) {
+// stepsFor lays out a plan that has just been prepared. Its steps count on from the run's own.
+func (s *State) stepsFor(plan Plan) []Step {
 	steps := Steps(plan, s.Options)
 	for i := range steps {
 		step := &steps[i]
-		old := s.Step(step.ID)
-		if old == nil {
-			continue
-		}
-		step.Attempts, step.Try, step.Redo = old.Attempts, old.Try+1, old.Redo
-		changed := old.Digest != step.Digest
-		switch {
-		case step.Kind == KindClaim, step.Kind == KindPrepare:
-			step.State = release.StepDone
-		case step.Kind != KindHook:
-		case changed && (choice == release.RerunHooks || !s.hasRun(*old)):
-			step.Redo++
-		case old.finished():
-			step.State, step.Detail = old.State, old.Detail
+		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {
+			step.Attempts, step.Try = old.Attempts, old.Try+1
 		}
 	}
-	// A hook that runs again needs its ServiceAccount and RBAC, which a delete policy may have removed since.
-	for i, step := range steps {
-		rerun := func(other Step) bool { return other.Event == step.Event && other.Runs && !other.finished() }
-		if step.Kind == KindHook && !step.Runs && step.State == release.StepDone && slices.ContainsFunc(steps, rerun) {
-			steps[i].State = release.StepPending
-		}
-	}
-	steps[1].Detail = plan.Summary
-	s.Plan, s.Steps = plan, steps
-}
-
-// hasRun reports whether a hook did its work, or may be doing it.
-func (s *State) hasRun(hook Step) bool {
-	if hook.State == release.StepHeld && hook.Runs && hook.Attempts > 0 {
-		reason := s.Evidence.Cause().Reason
-		return reason == ReasonTimeout || reason == ReasonPaused || reason == ReasonInterrupted || reason == ReasonUnreachable
-	}
-	return hook.State == release.StepDone
-}
-
-// changedHooks lists the hooks that have run and that plan changes.
-func (s *State) changedHooks(plan Plan) []string {
-	var changed []string
-	for _, hook := range slices.Concat(plan.Pre.List, plan.Post.List) {
-		if old := s.Step(hook.ID); old != nil && old.Digest != hook.Digest && s.hasRun(*old) {
-			changed = append(changed, hook.ID)
-		}
-	}
-	return changed
+	steps[0].State = release.StepDone
+	steps[1].State, steps[1].Detail = release.StepDone, plan.Summary
+	return steps
 }

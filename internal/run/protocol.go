@@ -28,6 +28,10 @@ const (
 	ErrorRefused = "Refused"
 )
 
+// WasReset is what an execution ends with that repeats the history of another one.
+const WasReset = "this execution was reset to an earlier point, and the run has gone past that, so nothing was written; " +
+	"belay status shows where the run stands, and any decision by the CLI or the SDK resumes one that is held"
+
 // The search attributes of a run, all keywords.
 const (
 	AttributeRelease   = "BelayRelease"
@@ -41,7 +45,7 @@ func Attributes() []string {
 	return []string{AttributeRelease, AttributeNamespace, AttributeCluster, AttributePhase}
 }
 
-// The reasons that the rules of a run depend on. Package readiness has those that come from the cluster.
+// The reasons that a run gives to people. Package readiness has those that come from the cluster.
 const (
 	ReasonPaused        = "Paused"
 	ReasonInterrupted   = "Interrupted"
@@ -85,6 +89,8 @@ type Ticket struct {
 	By          string `json:"by,omitempty"`
 	// Fleet is set for a member of a fleet.
 	Fleet *Membership `json:"fleet,omitempty"`
+	// Signals are those that came while the execution before this one was continuing as new.
+	Signals []Command `json:"signals,omitempty"`
 }
 
 // Task is the input of a step's activity.
@@ -113,8 +119,12 @@ const (
 	Rejected Verdict = "Rejected"
 	// Stopped means that the step gave way to a pause or an abort.
 	Stopped Verdict = "Stopped"
-	// Lost means that another execution has claimed the run.
+	// Declined means that the step did not start, since requests were waiting in the journal.
+	Declined Verdict = "Declined"
+	// Lost means that the execution no longer speaks for the run. The outcome's detail says why.
 	Lost Verdict = "Lost"
+	// Behind means that a state was not saved, since the journal has a later one.
+	Behind Verdict = "Behind"
 	// Overtaken means that the release has moved on without the run, as by Helm.
 	Overtaken Verdict = "Overtaken"
 )
@@ -126,10 +136,18 @@ type Outcome struct {
 	Evidence Evidence     `json:"evidence,omitzero"`
 	Late     []object.Ref `json:"late,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
+	// Refused are the objects that could not be written or deleted, and Withheld those that wait for a late dependency.
+	Refused  []object.Ref `json:"refused,omitempty"`
+	Withheld []object.Ref `json:"withheld,omitempty"`
+	// PodsHandled are those of the state's DeletePods that a wait has dealt with.
+	PodsHandled []string `json:"podsHandled,omitempty"`
 
-	// Claimed and Requests come from the claim: the journaled state, and the decisions that were left there.
-	Claimed  *State    `json:"claimed,omitempty"`
+	// Requests are the decisions that wait in the journal.
 	Requests []Command `json:"requests,omitempty"`
+	// Claimed comes from the claim, and is the journaled state.
+	Claimed *State `json:"claimed,omitempty"`
+	// Hooks comes from a fix, and says how far each hook has got, by its key.
+	Hooks map[string]HookProgress `json:"hooks,omitempty"`
 	// Plan and Input come from prepare and from a fix, and RecordUID from the record step.
 	Plan      *Plan  `json:"plan,omitempty"`
 	Input     string `json:"input,omitempty"`
@@ -143,7 +161,7 @@ type Progress struct {
 	Retrying bool     `json:"retrying,omitempty"`
 	Detail   string   `json:"detail,omitempty"`
 	Evidence Evidence `json:"evidence,omitzero"`
-	// Request is a pause or an abort that was left in the journal from another machine.
+	// Request is a decision that was left in the journal from another machine.
 	Request *Command `json:"request,omitempty"`
 }
 
@@ -175,8 +193,28 @@ type Command struct {
 	// Fleet replaces the run's membership, when the fleet sends the command.
 	Fleet *Membership `json:"fleet,omitempty"`
 	// Malformed says why a signal's payload could not be read.
-	Malformed string `json:"-"`
+	Malformed string `json:"malformed,omitempty"`
+	// Early marks a command that was sent while nothing was held. It never answers a hold.
+	Early bool `json:"early,omitempty"`
+	// Stale marks a request that the run's owner left unanswered when it stopped. It is refused.
+	Stale bool `json:"stale,omitempty"`
+	// Resume is set on an early retry, which asks that a run go on if its owner is lost.
+	Resume *Resume `json:"resume,omitempty"`
 }
+
+// Resume is what the sender of an early retry knew of the run's owner.
+type Resume struct {
+	// Epoch is that owner's. A later one shows that it was lost.
+	Epoch     int  `json:"epoch"`
+	OwnerLost bool `json:"ownerLost,omitempty"`
+}
+
+// Stops reports whether the command is one that a moving run takes.
+func (c Command) Stops() bool {
+	return c.Action == release.ActionPause || c.Action == release.ActionAbort
+}
+
+func (c Command) repairs() bool { return c.ForceConflicts || len(c.ReplaceObjects) > 0 }
 
 // Report tells a fleet how one of its members stands.
 type Report struct {
@@ -187,6 +225,7 @@ type Report struct {
 	Run       string         `json:"run,omitempty"`
 	Phase     release.Phase  `json:"phase,omitempty"`
 	Cause     *release.Cause `json:"cause,omitempty"`
+	Fault     Fault          `json:"fault"`
 	File      string         `json:"file,omitempty"`
 	Fixes     []string       `json:"fixes,omitempty"`
 	Amended   bool           `json:"amended,omitempty"`
@@ -198,7 +237,7 @@ type Report struct {
 func (s State) Report() Report {
 	report := Report{Revision: s.Revision, Seq: s.Seq, Run: s.ID, Phase: s.Phase, Namespace: s.Namespace}
 	if s.Phase.Held() || s.Phase == release.Refused {
-		report.Cause = new(s.Evidence.Cause())
+		report.Cause, report.Fault = new(s.Evidence.Cause()), s.Evidence.Fault
 	}
 	if s.Hold != nil {
 		report.Hold = s.Hold.ID

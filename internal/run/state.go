@@ -16,6 +16,8 @@ type State struct {
 	ID string `json:"id"`
 	// Seq rises with every change, so that a delayed write never replaces a newer one.
 	Seq int `json:"seq"`
+	// Moves rises whenever a step begins or ends, or a decision is carried out. Whoever has fewer than the journal is behind it, and writes nothing.
+	Moves int `json:"moves,omitempty"`
 
 	Operation release.Operation `json:"operation"`
 	Release   string            `json:"release"`
@@ -41,12 +43,17 @@ type State struct {
 	Approved string `json:"approved,omitempty"`
 	// KeepData is set when a person chose to keep the claims, Namespaces and CRDs that the plan would delete.
 	KeepData bool `json:"keepData,omitempty"`
-	// DeletePods are the pods that a person asked the next wait to delete.
+	// DeletePods are the pods that a person asked to delete, and that no wait has dealt with yet.
 	DeletePods []string `json:"deletePods,omitempty"`
 	// Accepted are late objects that a person chose not to wait for.
 	Accepted []object.Ref `json:"accepted,omitempty"`
 	// Fleet is set on the runs that a fleet starts.
 	Fleet *Membership `json:"fleet,omitempty"`
+
+	// Dropped are the hooks that a fix has taken out of the plan.
+	Dropped []Step `json:"dropped,omitempty"`
+	// Failed are the objects that the held step failed on.
+	Failed []object.Ref `json:"failed,omitempty"`
 
 	Phase     release.Phase      `json:"phase"`
 	Steps     []Step             `json:"steps"`
@@ -55,7 +62,7 @@ type State struct {
 	Hold      *release.Hold      `json:"hold,omitempty"`
 	Holds     int                `json:"holds,omitempty"`
 	Decisions []release.Decision `json:"decisions,omitempty"`
-	// Answered holds the IDs of recent commands, so that one delivered twice acts once.
+	// Answered holds the IDs of commands whose decisions were stored without them. It is only read.
 	Answered []string `json:"answered,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -68,8 +75,11 @@ type Claim struct {
 	Epoch      int    `json:"epoch,omitempty"`
 	WorkflowID string `json:"workflowId,omitempty"`
 	Execution  string `json:"execution,omitempty"`
-	// Temporal identifies the engine or the Temporal cluster that runs the execution.
+	// Rules is the version of the rules by which the execution acts.
+	Rules Rules `json:"rules,omitempty"`
+	// Temporal identifies the engine or the Temporal cluster that runs the execution. Remote is set if its workers reach it over a network.
 	Temporal string `json:"temporal,omitempty"`
+	Remote   bool   `json:"remote,omitempty"`
 	// Credentials names the caller's credentials in the engine's folder. A production worker uses its own.
 	Credentials string `json:"credentials,omitempty"`
 	// BySignal is set while the last decision came as a signal, which brings no credentials: those of `belay ui` then come first.
@@ -96,6 +106,10 @@ type Evidence struct {
 	Causes  []release.Cause `json:"causes,omitempty"`
 	Events  []release.Event `json:"events,omitempty"`
 	Serving string          `json:"serving,omitempty"`
+	// Fault is the leading cause's. It is always written, so that it can be told from evidence that was stored without one.
+	Fault Fault `json:"fault"`
+	// InInput is set if the leading cause lies in the source or the values, so that a fix is the likely way out.
+	InInput bool `json:"inInput,omitempty"`
 }
 
 // Because is evidence that consists of one cause.
@@ -202,7 +216,13 @@ func (s State) Status() release.Status {
 		Serving: s.Evidence.Serving, Hold: s.Hold, Warnings: slices.Concat(s.Plan.Warnings, s.Warnings),
 		Events:     append([]release.Event{}, s.Evidence.Events...),
 		Decisions:  append([]release.Decision{}, s.Decisions...),
+		LeftOut:    s.Omissions(),
 		WorkflowID: s.Claim.WorkflowID,
+	}
+	for _, step := range s.Steps {
+		if step.Kept {
+			status.Warnings = append(status.Warnings, "a fix changed the hook "+step.ID+", and its new version was not run")
+		}
 	}
 	if causes := s.Evidence.Causes; len(causes) > 0 {
 		status.Cause, status.OtherCauses = new(causes[0]), causes[1:]

@@ -32,7 +32,7 @@ var passing = regexp.MustCompile(`(?i)connection (refused|reset)|timeout|\bEOF\b
 // fetch downloads a remote source. It is fetched once a run: from then on the bundle's digest pins it.
 func (l Loader) fetch(ctx context.Context, from release.Source) (*bundle.Source, error) {
 	settings := settingsFor(from.Fetch)
-	if l.RemoteOnly { // nothing of the worker's own: no repositories, no logins, no plugins, no shared cache
+	if l.remoteOnly { // nothing of the worker's own: no repositories, no logins, no plugins, no shared cache
 		scratch, err := os.MkdirTemp("", "belay-fetch-")
 		if err != nil {
 			return nil, err

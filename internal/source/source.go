@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/belay/belay/internal/bundle"
+	"github.com/belay/belay/internal/subprocess"
 	"github.com/belay/belay/internal/trouble"
 	"github.com/belay/belay/release"
 )
@@ -23,8 +24,21 @@ type Loader struct {
 	Stdin io.Reader
 	// Progress takes a line for each download.
 	Progress io.Writer
-	// RemoteOnly is for a worker, which must read no local file that a run's input names.
-	RemoteOnly bool
+	// remoteOnly is for a worker, which must read no local file that a run's input names.
+	remoteOnly bool
+}
+
+const fetchJob subprocess.Job = "fetch"
+
+func init() { subprocess.ServeCall(fetchJob, Loader{remoteOnly: true}.Load) }
+
+// FetchRemote is how a worker loads a source. It does so in a child process, since Helm takes proxies and logins from its process.
+func FetchRemote(ctx context.Context, place subprocess.Place, from release.Source) (*bundle.Source, error) {
+	source, err := subprocess.Call[release.Source, *bundle.Source](ctx, fetchJob, place, from)
+	if err != nil && ctx.Err() == nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	return source, err
 }
 
 // Load fetches the source. Any error is bad input.
@@ -49,7 +63,7 @@ func IsRemote(from release.Source) bool {
 func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, error) {
 	if IsRemote(from) {
 		return l.fetch(ctx, from)
-	} else if l.RemoteOnly {
+	} else if l.remoteOnly {
 		return nil, fmt.Errorf("a worker fetches only oci:// and http(s):// sources, and %q is neither; for a local source, use the CLI", from.Ref)
 	}
 	info, err := os.Stat(from.Ref)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -16,6 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/cli/values"
 	"helm.sh/helm/v4/pkg/getter"
 
+	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/yamlfile"
 	"github.com/belay/belay/release"
 )
@@ -47,7 +49,29 @@ func Values(flags ValueFlags, stdin io.Reader) (release.Values, error) {
 	}
 	flags.ValueFiles = []string{"belay://values"}
 	provider := getter.Provider{Schemes: []string{"belay"}, New: func(...getter.Option) (getter.Getter, error) { return constant(sum), nil }}
-	return flags.MergeValues(append(getters, provider))
+	merged, err = flags.MergeValues(append(getters, provider))
+	if err != nil {
+		return nil, errors.New(withoutValues(err.Error(), flags))
+	}
+	return merged, nil
+}
+
+// withoutValues hides what Helm's parser repeats of the --set flags: a whole argument, or what follows a comma in a value.
+func withoutValues(message string, flags ValueFlags) string {
+	var given []string
+	for _, argument := range slices.Concat(flags.Values, flags.StringValues, flags.JSONValues, flags.LiteralValues) {
+		_, value, named := strings.Cut(argument, "=")
+		if strings.HasPrefix(strings.TrimSpace(argument), "{") {
+			given = append(given, argument)
+		} else if named {
+			given = append(given, value)
+		}
+	}
+	message = text.NewMask(given...).Apply(text.WithoutQuotedParts(message, given))
+	if strings.Contains(message, text.Masked+`" has no value`) {
+		message += `; write a comma in a value as \, or use --set-literal`
+	}
+	return message
 }
 
 type constant []byte

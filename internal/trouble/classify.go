@@ -1,8 +1,6 @@
-// Package trouble sorts what goes wrong into kinds, and decides the reaction. It does no I/O.
 package trouble
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -18,60 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/release"
 )
 
-// Kind is a row of the table in docs/causes.md. A greater kind is graver.
-type Kind int
-
-// The kinds of trouble.
-const (
-	Slow Kind = iota + 1
-	Unreachable
-	MayHeal
-	Final
-	BadInput
-)
-
-// Trouble is one thing that is wrong. It is also an error, for code that already knows the kind.
-type Trouble struct {
-	Kind Kind
-	release.Cause
-	// Recovering is set while the failed thing is up again and may stay up.
-	Recovering bool
-}
-
-func (t Trouble) Error() string { return t.String() }
-
-// New makes a Trouble.
-func New(kind Kind, reason, format string, args ...any) Trouble {
-	return Trouble{Kind: kind, Cause: release.Cause{Reason: reason, Message: fmt.Sprintf(format, args...)}}
-}
-
-// Bad makes the error for bad input.
-func Bad(format string, args ...any) error { return New(BadInput, run.ReasonBadInput, format, args...) }
-
-// About classifies an error that concerns one object.
-func About(label string, err error) Trouble {
-	t := Classify(err)
-	t.Object = cmp.Or(t.Object, label)
-	if t.Reason == ReasonImmutable {
-		t.Hint = "to delete it and create it anew: --replace-object " + label
-	}
-	return t
-}
-
-// Reasons for refusals by the API server.
-const (
-	ReasonConflict  = "FieldConflict"
-	ReasonImmutable = "ImmutableField"
-	ReasonWebhook   = "WebhookUnreachable"
-	ReasonNotServed = "KindNotServed"
-	ReasonNotFound  = "NotFound"
-	ReasonQuota     = "QuotaExceeded"
-	ReasonExpired   = "CredentialsExpired"
-	ReasonThrottled = "Throttled"
-)
+// ReasonThrottled is that of a cluster which says that it is overloaded.
+const ReasonThrottled = "Throttled"
 
 // All classifies each of the errors that err joins.
 func All(err error) []Trouble {
@@ -86,7 +34,7 @@ func All(err error) []Trouble {
 	return all
 }
 
-// Classify says what kind of trouble an error is.
+// Classify says what kind of trouble an error is. It is an outage only if the cluster did not answer, or said that it is overloaded.
 func Classify(err error) Trouble {
 	if known, ok := errors.AsType[Trouble](err); ok {
 		return known
@@ -97,19 +45,21 @@ func Classify(err error) Trouble {
 	message := err.Error()
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	request, isRequest := errors.AsType[*url.Error](err)
-	_, isNetwork := errors.AsType[net.Error](err)
+	_, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case meta.IsNoMatchError(err):
-		return New(Unreachable, ReasonNotServed, "%s", message)
-	case strings.Contains(message, "getting credentials"):
-		return expired(message)
+		return NotServed(message)
+	case containsAny(message, "getting credentials", "tls: bad certificate", "tls: expired certificate", "tls: certificate required", "tls: unknown certificate"):
+		return Expired(message)
 	case untrusted:
 		return New(Final, "UntrustedServer", "%s", message)
+	case containsAny(message, "HTTP response to HTTPS client", "invalid header field", "unsupported protocol scheme", "Proxy Authentication Required"):
+		return New(Final, "BadKubeconfig", "%s", message)
 	case isRequest:
-		return New(Unreachable, run.ReasonUnreachable, "the API server at %s cannot be reached: %v", host(request.URL), request.Err)
+		return Outage("the API server at %s cannot be reached: %v", host(request.URL), request.Err)
 	case isNetwork, errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, context.DeadlineExceeded),
 		containsAny(message, "http2:", "stream error", "when reading response body"):
-		return New(Unreachable, run.ReasonUnreachable, "the API server cannot be reached: %s", message)
+		return Outage("the API server cannot be reached: %s", message)
 	}
 	return New(Final, "Failed", "%s", message)
 }
@@ -121,31 +71,44 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	switch code := err.Status().Code; {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		return conflict(err.Status().Details.Causes)
-	case strings.Contains(message, "failed calling webhook"):
-		return New(Unreachable, ReasonWebhook, "%s", message)
-	case strings.Contains(message, "denied the request"), strings.Contains(message, "denied request"):
-		return New(Final, "AdmissionDenied", "%s", message)
-	// The API server reports an object that does not fit its schema as an internal error.
-	case containsAny(message, "failed to create typed patch object", "failed to create typed live object"):
-		return New(Final, "Invalid", "%s", goValue.ReplaceAllString(message, "$1"))
+	case containsAny(message, "denied the request", "denied request"):
+		return New(Final, "AdmissionDenied", "%s", message).As(run.FaultDenied)
+	case containsAny(message, "failed calling webhook", "conversion webhook for"):
+		return New(Transient, "WebhookUnreachable", "%s", message).As(run.FaultWebhook)
 	case code == 401:
-		return expired(message)
+		return Expired(message)
 	case code == 429:
-		return New(Unreachable, ReasonThrottled, "the API server is throttling requests: %s", message)
-	case code >= 500, code == 408, code == 410, apierrors.IsConflict(err):
-		return New(Unreachable, run.ReasonUnreachable, "the API server failed: %s", message)
+		return New(Transient, ReasonThrottled, "the API server is throttling requests: %s", message).As(run.FaultOutage)
+	case code == 408, code >= 502 && code <= 504, apierrors.IsServerTimeout(err):
+		return Outage("the API server failed: %s", message)
+	case code >= 500:
+		return classifyInternal(message)
+	case code == 410, apierrors.IsConflict(err):
+		return New(Transient, "ChangedMeanwhile", "%s", message)
 	case code == 403 && containsAny(message, "exceeded quota", "status unknown for quota"):
-		return New(MayHeal, ReasonQuota, "%s", message)
+		return New(MayHeal, "QuotaExceeded", "%s", message).As(run.FaultQuota)
 	case code == 404 && strings.Contains(message, "could not find the requested resource"):
-		return New(Unreachable, ReasonNotServed, "%s", message)
+		return NotServed(message)
 	case code == 404, code == 403 && containsAny(message, "not found", "was found", "being terminated"):
-		return New(MayHeal, ReasonNotFound, "%s", message)
+		return New(MayHeal, "NotFound", "%s", message)
 	case code == 403:
 		return New(Final, "Forbidden", "%s", message)
 	case code == 422 && containsAny(message, "immutable", "updates to statefulset spec", "may not change", "cannot change roleRef"):
-		return New(Final, ReasonImmutable, "%s", immutable(err, message))
+		return New(Final, "ImmutableField", "%s", immutable(err, message)).As(run.FaultImmutable)
 	}
-	return New(Final, "Invalid", "%s", message)
+	return Invalid("%s", message)
+}
+
+// classifyInternal sorts what comes as HTTP 500, which the API server uses for any error that has no status of its own.
+func classifyInternal(message string) Trouble {
+	switch {
+	case containsAny(message, "failed to create typed", "failed to convert", "unable to convert", "failed to create manager", "failed to merge",
+		"failed to prune", "failed to compare", "failed to update object", "error decoding", "cannot unmarshal", "too large", "larger than max"):
+		return Invalid("%s", goValue.ReplaceAllString(message, "$1"))
+	case containsAny(message, "etcdserver:", "code = Unavailable", "deadline exceeded", "connection refused", "connection reset", "timed out", "i/o timeout"):
+		return Outage("the API server cannot reach its storage: %s", message)
+	}
+	return New(MayHeal, "ServerError", "the API server failed: %s", message).As(run.FaultServer)
 }
 
 // immutable names the fields, without the dump of their values that the API server adds.
@@ -169,7 +132,7 @@ func conflict(causes []metav1.StatusCause) Trouble {
 	for _, cause := range causes {
 		fields = append(fields, fmt.Sprintf("%s is owned by %s", cause.Field, Manager(cause)))
 	}
-	t := New(Final, ReasonConflict, "conflict: %s", strings.Join(fields, "; "))
+	t := New(Final, "FieldConflict", "conflict: %s", strings.Join(fields, "; "))
 	t.Hint = "to take the fields over: --force-conflicts"
 	return t
 }
@@ -179,12 +142,6 @@ func Manager(conflict metav1.StatusCause) string {
 	_, rest, _ := strings.Cut(conflict.Message, `"`)
 	name, _, _ := strings.Cut(rest, `"`)
 	return name
-}
-
-func expired(message string) Trouble {
-	t := New(Final, ReasonExpired, "the cluster does not accept the credentials, which may have expired: %s", message)
-	t.Hint = "log in again, then retry"
-	return t
 }
 
 func host(address string) string {

@@ -56,7 +56,23 @@ func (s Screen) Report(status release.Status, flags string) {
 	}
 	if notes := strings.TrimSpace(status.Notes); notes != "" {
 		s.line(plain, "\nNOTES:\n%s", notes)
+		if len(status.LeftOut) > 0 {
+			fmt.Fprintln(s)
+		}
 	}
+	s.leftOut(status.LeftOut) // last, so that the end of a pipeline's log has it
+}
+
+func (s Screen) leftOut(omissions []release.Omission) {
+	const most = 20
+	var lines []string
+	for _, omission := range omissions[:min(len(omissions), most)] {
+		lines = append(lines, omission.String())
+	}
+	if rest := len(omissions) - most; rest > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more; -o json has them all", rest))
+	}
+	s.field("Left out", lines...)
 }
 
 func (s Screen) decided(decisions []release.Decision) {
@@ -89,10 +105,14 @@ func headline(s release.Status) string {
 		return fmt.Sprintf("%s: owner lost. Revision %d stopped in the middle; nothing was rolled back.", s.Release, s.Revision)
 	case s.Phase != release.Succeeded:
 		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)
+	case s.Operation == release.Uninstall && len(s.LeftOut) > 0:
+		return s.Release + " is uninstalled, but for what was left out."
 	case s.Operation == release.Uninstall:
 		return s.Release + " is uninstalled."
 	case len(s.Late) > 0:
 		return fmt.Sprintf("%s is deployed at revision %d, with %s not ready.", s.Release, s.Revision, text.Count(len(s.Late), "object"))
+	case len(s.LeftOut) > 0:
+		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, but for what was left out.", s.Release, s.Revision, s.Namespace)
 	}
 	return fmt.Sprintf("%s is deployed at revision %d in namespace %s.", s.Release, s.Revision, s.Namespace)
 }
@@ -154,9 +174,7 @@ func next(status release.Status, flags string) []string {
 	}
 	choices := status.Hold.Choices
 	first, suffix := choices[0], ""
-	inTheInput := status.Cause != nil && slices.Contains([]string{"InvalidImageName", "OOMKilled", "StartError", "Invalid"}, status.Cause.Reason) ||
-		status.Cause != nil && status.Cause.Reason == "ImagePullBackOff" && strings.HasSuffix(status.Cause.Message, "was not found")
-	if inTheInput && slices.Contains(choices, release.ActionFix) {
+	if status.Hold.Suggested == release.ActionFix {
 		first, suffix = release.ActionFix, " --set …"
 	}
 	others := slices.DeleteFunc(slices.Clone(choices), func(choice release.Action) bool { return choice == first })

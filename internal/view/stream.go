@@ -27,8 +27,15 @@ func Events(before, after release.Status) []Event {
 		event.Type, event.Time, event.Release, event.Revision, event.Phase = kind, after.UpdatedAt, after.Release, after.Revision, after.Phase
 		events = append(events, event)
 	}
-	for _, decision := range after.Decisions[min(len(before.Decisions), len(after.Decisions)):] {
-		add("decision", Event{Decision: &decision})
+	told := map[release.Decision]int{} // equal signals can come at one instant
+	for _, decision := range before.Decisions {
+		told[decision]++
+	}
+	for _, decision := range after.Decisions {
+		told[decision]--
+		if told[decision] < 0 {
+			add("decision", Event{Decision: &decision})
+		}
 	}
 	known := map[release.Step]bool{}
 	for _, step := range before.Steps {

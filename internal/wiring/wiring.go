@@ -20,11 +20,9 @@ func NewWorker(conn *link.Conn, h host.Host, drain time.Duration) worker.Worker 
 		MaxConcurrentActivityExecutionSize: 500,
 		MaxConcurrentActivityTaskPollers:   4,
 		MaxConcurrentWorkflowTaskPollers:   4,
-		// A pause reaches a step with the reply to a heartbeat.
-		MaxHeartbeatThrottleInterval: 500 * time.Millisecond,
-		StickyScheduleToStartTimeout: time.Second,
-		DeadlockDetectionTimeout:     30 * time.Second, // a busy machine is no deadlock
-		WorkerStopTimeout:            drain,
+		StickyScheduleToStartTimeout:       time.Second,
+		DeadlockDetectionTimeout:           30 * time.Second, // a busy machine is no deadlock
+		WorkerStopTimeout:                  drain,
 	})
 	workflows.Register(w)
 	activities.Register(w, conn, h)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/text"
 )
 
 // The limits are far above any real file, and keep a hostile one from taking long to refuse.
@@ -115,7 +116,7 @@ func Check(document manifest.Document) (*yaml.Node, error) {
 	at := func(line int) string { return fmt.Sprintf("%s:%d", document.File, document.Line+max(line, 1)-1) }
 	var root yaml.Node
 	if err := yaml.Unmarshal([]byte(document.Text), &root); err != nil {
-		line, message := 1, err.Error()
+		line, message := 1, text.WithoutYAMLInput(err.Error())
 		if prefix := errorLine.FindStringSubmatch(message); prefix != nil {
 			line, _ = strconv.Atoi(prefix[1]) // no line means the first
 			message = message[len(prefix[0]):]

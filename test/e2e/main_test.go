@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 		return
 	}
 	flag.DurationVar(&eventually, "patience", eventually, "how long a test waits for a condition")
+	flag.StringVar(&belayProgram, "program", "", "a belay program to test, in place of one that is built from this tree")
+	flag.Parse()
 	code, err := runAll(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -47,9 +49,13 @@ func runAll(m *testing.M) (code int, err error) {
 	if shop, err = filepath.Abs("../charts/shop"); err != nil {
 		return 0, err
 	}
-	belayProgram = filepath.Join(scratch, "belay")
-	if output, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", belayProgram, "../../cmd/belay").CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("building belay: %w\n%s", err, output)
+	built := filepath.Join(scratch, "belay")
+	if belayProgram == "" {
+		belayProgram = built
+		output, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", built, "../../cmd/belay").CombinedOutput()
+		if err != nil {
+			return 0, fmt.Errorf("building belay: %w\n%s", err, output)
+		}
 	}
 	if helmProgram, err = cluster.Tool(ctx, "helm"); err != nil {
 		return 0, err
@@ -61,7 +67,7 @@ func runAll(m *testing.M) (code int, err error) {
 	stopEngine(filepath.Join(scratch, "home"))
 	if lab.Stop(); code != 0 {
 		fmt.Println("the logs are in", scratch)
-		return code, os.Remove(belayProgram)
+		return code, os.RemoveAll(built)
 	}
 	return code, os.RemoveAll(scratch)
 }

@@ -71,6 +71,11 @@ func (w world) get(path string) manifest.Object {
 
 func (w world) spec(path string) map[string]any { return manifest.Map(w.get(path).Object, "spec") }
 
+// imageOf is that of a workload's first container.
+func (w world) imageOf(path string) string {
+	return manifest.String(manifest.Maps(w.spec(path), "template", "spec", "containers")[0], "image")
+}
+
 func (w world) delete(path string) {
 	w.t.Helper()
 	require.NoError(w.t, kube.Gone(w.client(w.ref(path)).Delete(background, w.ref(path).Name, meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)})))

@@ -46,3 +46,13 @@ func isWrite(r *http.Request) bool {
 
 // hangUp breaks a request off with no reply.
 func hangUp() { panic(http.ErrAbortHandler) }
+
+// briefly makes a watch end within a second, so that a fault which begins later still reaches its client.
+func briefly(r *http.Request) *http.Request {
+	if r.URL.Query().Has("watch") {
+		query := r.URL.Query()
+		query.Set("timeoutSeconds", "1")
+		r.URL.RawQuery = query.Encode()
+	}
+	return r
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"k8s.io/client-go/tools/clientcmd"
 	"fmt"
 	"strings"
 
@@ -21,7 +22,9 @@ func (w world) temporal() *link.Conn {
 }
 
 func (w world) workflowID() string {
-	return fmt.Sprintf("belay/%s/%s/shop", strings.TrimPrefix(lab.Config.Host, "https://"), w.namespace)
+	config, err := clientcmd.BuildConfigFromFlags("", w.kubeconfig)
+	require.NoError(w.t, err)
+	return fmt.Sprintf("belay/%s/%s/shop", strings.TrimPrefix(config.Host, "https://"), w.namespace)
 }
 
 func (w world) events(workflowID string) (events []*history.HistoryEvent) {

@@ -36,6 +36,8 @@ type world struct {
 	namespace, home, kubeconfig string
 	env                         []string
 	stdin                       string
+	// program is the belay that the user has, and dir is the folder that commands run in.
+	program, dir string
 	// user, if set, is who its processes run as.
 	user *syscall.Credential
 }
@@ -48,6 +50,7 @@ func newWorld(t *testing.T) world {
 
 func serialWorld(t testing.TB) world {
 	w := world{t: t, namespace: fmt.Sprintf("n%d", namespaces.Add(1)), home: filepath.Join(scratch, "home"), kubeconfig: lab.Kubeconfig}
+	w.program = belayProgram
 	w.apply("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}")
 	t.Cleanup(w.quieten)
 	return w
@@ -100,7 +103,7 @@ func (w world) spawn(program string, args ...string) *process {
 	}, w.env)
 	p.Stdin, p.Stdout, p.Stderr, p.WaitDelay = strings.NewReader(w.stdin), &p.out, &p.err, time.Second
 	p.SysProcAttr = cmp.Or(cluster.DiesWithParent(), &syscall.SysProcAttr{})
-	p.SysProcAttr.Credential = w.user
+	p.SysProcAttr.Credential, p.Dir = w.user, w.dir
 	require.NoError(w.t, p.Start())
 	return p
 }
@@ -140,7 +143,7 @@ func (w world) until(condition func() bool, what ...any) {
 	}
 }
 
-func (w world) belay(args ...string) *process { w.t.Helper(); return w.spawn(belayProgram, args...) }
+func (w world) belay(args ...string) *process { w.t.Helper(); return w.spawn(w.program, args...) }
 func (w world) helm(args ...string) *process  { w.t.Helper(); return w.spawn(helmProgram, args...) }
 
 // deploy installs or upgrades from a source, with no settling and little patience for trouble.

@@ -1,0 +1,56 @@
+package kube
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/belay/belay/internal/subprocess"
+)
+
+// pluginJob stands between client-go and an exec plugin. client-go would run the plugin in the engine's folder,
+// with the engine's variables under the caller's.
+const pluginJob subprocess.Job = "exec-plugin"
+
+func init() {
+	if args, started := pluginJob.Arguments(); started {
+		os.Exit(runPlugin(args[0], strings.Fields(args[1]), args[2:]))
+	}
+}
+
+// runAsCaller changes a plugin so that it runs as it would in the caller's own process.
+func (c Credentials) runAsCaller(plugin *api.ExecConfig) error {
+	program, argument, err := pluginJob.Command()
+	if err != nil {
+		return err
+	}
+	var foreign []string
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if !slices.ContainsFunc(plugin.Env, func(own api.ExecEnvVar) bool { return own.Name == name }) {
+			foreign = append(foreign, name)
+		}
+	}
+	plugin.Args = slices.Concat([]string{argument, c.Dir, strings.Join(foreign, " "), plugin.Command}, plugin.Args)
+	plugin.Command, plugin.StdinUnavailable = program, true
+	return nil
+}
+
+// runPlugin runs a command in a folder and without some variables, and returns its exit code.
+func runPlugin(dir string, unset, argv []string) int {
+	for _, name := range unset {
+		_ = os.Unsetenv(name) // it fails only for a name that cannot be set
+	}
+	_ = os.Chdir(dir) // the folder may be gone by now, and most plugins do without
+	command := exec.Command(argv[0], argv[1:]...)
+	command.Stdout, command.Stderr = os.Stdout, os.Stderr
+	if err := command.Run(); err != nil {
+		fmt.Fprintf(os.Stderr, "the kubeconfig's plugin %s: %v\n", argv[0], err)
+		return max(command.ProcessState.ExitCode(), 1)
+	}
+	return 0
+}
