@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -43,6 +44,8 @@ type rig struct {
 	// verdict says how a step ends. The default is Done.
 	verdict func(step string, attempt int) run.Verdict
 	clock   time.Duration
+	// claims, if set, is the state that the claim finds in the journal.
+	claims *run.State
 
 	mu sync.Mutex
 	// did lists the steps that were started, done counts those that succeeded, and journal is the last state saved.
@@ -74,9 +77,14 @@ func (r *rig) step(_ context.Context, task run.Task) (run.Outcome, error) {
 	defer r.mu.Unlock()
 	claimed := task.State
 	claimed.Claim.Epoch, claimed.Revision, claimed.LastGood = 1, 2, 1
+	if r.claims != nil {
+		claimed = *r.claims
+	}
 	outcome := run.Outcome{Verdict: r.verdict(task.Step, task.State.Step(task.Step).Attempts), Evidence: run.Because("Broken", "it broke")}
 	if r.did = append(r.did, task.Step); outcome.Verdict == run.Failing || outcome.Verdict == run.TimedOut {
 		outcome.Late = []object.Ref{{Kind: "Deployment", Name: "web"}}
+	} else if outcome.Verdict == run.Declined {
+		outcome.Requests = []run.Command{{ID: "request", Action: release.ActionAbort, Early: true}}
 	} else if outcome.Verdict == "" {
 		r.done[task.Step]++
 		outcome = run.Outcome{Verdict: run.Done, Claimed: &claimed, RecordUID: "record", Plan: &run.Plan{
@@ -260,4 +268,41 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 			require.False(t, options.RequireApproval && !approved && slices.Contains(r.did, "record"), "nothing changes before an approval")
 		})
 	}
+}
+
+// signalsOf reads the signals that a request carries over from the execution before it.
+func signalsOf(t *testing.T, request string) []run.Command {
+	var next run.Request
+	require.NoError(t, json.Unmarshal([]byte(request), &next))
+	return next.Ticket.Signals
+}
+
+func TestASignalThatComesAsTheWorkflowContinuesAsNewGoesToItsSuccessor(t *testing.T) {
+	r := newRig(t, failsOnce("wait", run.Stuck))
+	var hold string
+	r.later(func(status release.Status) {
+		hold = status.Hold.ID
+		// Both come with one workflow task, in which the main loop runs first.
+		r.env.SignalWorkflowSkippingWorkflowTask(string(release.ActionSkip), json.RawMessage(`{"by": "ada"}`))
+		r.env.RegisterDelayedCallback(func() { r.env.SetContinueAsNewSuggested(true) }, 0)
+		r.env.SignalWorkflow(run.SignalProgress, nil)
+	})
+	_, next := r.run(release.Options{})
+	require.Equal(t, []run.Command{{Action: release.ActionSkip, Answer: release.Answer{By: "ada", Hold: hold}}}, signalsOf(t, next))
+
+	journaled := r.journal
+	r = newRig(t, failsOnce("", ""))
+	r.claims = &journaled
+	r.env.ExecuteWorkflow(run.Workflow, json.RawMessage(strings.Replace(next, `"ticket":{`, `"ticket":{"journalUID":"journal",`, 1)))
+	require.NoError(t, r.env.GetWorkflowError())
+	require.Equal(t, release.Succeeded, r.journal.Phase)
+	require.Equal(t, "ada", r.journal.Decisions[0].By)
+}
+
+func TestARequestInTheJournalStopsTheRunBeforeItsNextStep(t *testing.T) {
+	r := newRig(t, failsOnce("apply", run.Declined))
+	status, _ := r.run(release.Options{})
+	require.Equal(t, release.Aborted, status.Phase)
+	require.Equal(t, allSteps[:6], r.did)
+	require.Zero(t, r.journal.Step("apply").Attempts)
 }

@@ -18,4 +18,5 @@ jobs:
         with:
           path: ~/.cache/belay
           key: tools-${{ hashFiles('Makefile', 'test/cluster/tools.go') }}
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 # the test of a full disk mounts one
       - run: .ci/run

@@ -42,7 +42,8 @@ func Explain(desired manifest.Object, err error) error {
 	field := strings.TrimPrefix(path, ".")
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](cause); ok {
 		given, _, _ := strings.Cut(mismatch.Value, " ") // a number comes with its value
-		return trouble.Invalid("%s: expected %s, got %s", field, mismatch.Type, given)
+		wanted := strings.NewReplacer("[]uint8", "text in base64", "map[string]", "a map of ").Replace(mismatch.Type.String())
+		return trouble.Invalid("%s: expected %s, got %s", field, wanted, given)
 	}
 	return trouble.Invalid("%s: %v", field, cause)
 }

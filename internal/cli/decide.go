@@ -37,8 +37,8 @@ func (d *deciding) defineShared(f *pflag.FlagSet) {
 	}
 	if d.action == release.ActionFix {
 		valueFlags(f, &d.values)
-		f.BoolVar(&d.rerun, "rerun-hooks", false, "run again the finished hooks that the fix changes")
-		f.BoolVar(&d.keep, "keep-hooks", false, "leave finished hooks finished, even those that the fix changes")
+		f.BoolVar(&d.rerun, "rerun-hooks", false, "run again the hooks that the fix changes, stopping any that still runs, and one whose outcome is unknown")
+		f.BoolVar(&d.keep, "keep-hooks", false, "leave finished hooks finished and running ones running, even those that the fix changes")
 	}
 }
 
@@ -83,7 +83,7 @@ func (a *app) decide(ctx context.Context, client *starter.Client, d *deciding, a
 func (a *app) decisions() []*cobra.Command {
 	return []*cobra.Command{
 		a.decision(release.ActionRetry, "Do the held step again, or resume a run whose owner is lost"),
-		a.decision(release.ActionSkip, "Accept the held step as it is, and go on"),
+		a.decision(release.ActionSkip, "Go on without what failed, and name it in the result"),
 		a.decision(release.ActionApprove, "Approve the plan that a run is held for"),
 		a.decision(release.ActionPause, "Hold a running release at the next safe point"),
 		a.decision(release.ActionAbort, "End the run, and leave the cluster as it is"),
@@ -126,7 +126,7 @@ func (a *app) decision(action release.Action, short string) *cobra.Command {
 	return command
 }
 
-// awaitStop succeeds once a pause or an abort has been carried out, which for a run on another machine takes a few seconds.
+// awaitStop succeeds once a pause or an abort has been carried out, and the run has come to rest.
 func (a *app) awaitStop(ctx context.Context, run *starter.Run, action release.Action) error {
 	status, err := run.Wait(ctx)
 	if err != nil {

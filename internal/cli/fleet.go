@@ -22,7 +22,7 @@ func (a *app) fleet() *cobra.Command {
 	parent.AddCommand(a.fleetApply(), a.fleetStatus(),
 		a.fleetDecision(release.ActionFix, "Give new values to held, finished and unstarted members, wave by wave"),
 		a.fleetDecision(release.ActionRetry, "Retry the held members, and go on after a pause"),
-		a.fleetDecision(release.ActionSkip, "Accept the held members' steps as they are"),
+		a.fleetDecision(release.ActionSkip, "Let the held members go on without what failed"),
 		a.fleetDecision(release.ActionApprove, "Let the next wave start, or approve members that await it"),
 		a.fleetDecision(release.ActionPause, "Start no more members; or hold the runs of chosen ones"),
 		a.fleetDecision(release.ActionAbort, "End the rollout and leave all runs as they are; or abort chosen members and leave them out"),

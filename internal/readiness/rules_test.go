@@ -31,6 +31,8 @@ func TestRules(t *testing.T) {
 		{"apps/v1", "ReplicaSet", "status: {" + current + "availableReplicas: 1}", true, "1 of 1"},
 		{"batch/v1", "Job", "status: {active: 1}", false, "no pod yet"},
 		{"batch/v1", "Job", "status: {conditions: [{type: Complete, status: 'True'}]}", true, "complete"},
+		{"batch/v1", "Job", "spec: {suspend: true}", true, "not waited for"},
+		{"batch/v1", "Job", "spec: {suspend: true}, metadata: {name: a, annotations: {helm.sh/hook: pre-install}}", false, "suspended"},
 		{"v1", "Pod", "status: {phase: Failed}", false, "failed"},
 		{"v1", "PersistentVolumeClaim", "status: {phase: Pending}", false, "pending"},
 		{"v1", "Service", "spec: {type: LoadBalancer}", false, "no address"},

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"k8s.io/client-go/tools/clientcmd"
 	"fmt"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	history "go.temporal.io/api/history/v1"
 	"google.golang.org/protobuf/encoding/prototext"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/belay/belay/internal/link"
 )

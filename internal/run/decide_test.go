@@ -1,0 +1,122 @@
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/release"
+)
+
+func TestAdmit(t *testing.T) {
+	moving, held, ended := before("apply"), heldAt("wait-2", late(TimedOut, web)), before("")
+	retry := func(answer release.Answer) Command { return command(release.ActionRetry, answer) }
+	resume := func(r Resume) Command { return Command{Action: release.ActionRetry, Early: true, Resume: &r} }
+	for name, row := range map[string]struct {
+		state   *State
+		command Command
+		refusal string
+	}{
+		"a pause of a moving run":          {moving, Command{Action: release.ActionPause}, ""},
+		"a retry of a moving run":          {moving, retry(release.Answer{}), "nothing is held"},
+		"anything after the end":           {ended, Command{Action: release.ActionAbort}, "has ended"},
+		"a second pause":                   {held, Command{Action: release.ActionPause}, "already held"},
+		"a pause that a hold overtook":     {held, Command{Action: release.ActionPause, Early: true}, ""},
+		"an abort that a hold overtook":    {held, Command{Action: release.ActionAbort, Early: true}, ""},
+		"a skip that a hold overtook":      {held, Command{Action: release.ActionSkip, Early: true}, "nothing was held"},
+		"an abort that its owner left":     {held, Command{Action: release.ActionAbort, Early: true, Stale: true}, "decide again"},
+		"an answer to another hold":        {held, retry(release.Answer{Hold: "other"}), "the open hold is"},
+		"a resume with the owner alive":    {moving, resume(Resume{Epoch: 1}), "nothing is held"},
+		"a resume after a takeover":        {moving, resume(Resume{Epoch: 0}), ""},
+		"a resume of a known lost owner":   {moving, resume(Resume{Epoch: 1, OwnerLost: true}), ""},
+		"a pod of a late workload":         {held, retry(release.Answer{DeletePods: []string{"web-0"}, ForceConflicts: true}), ""},
+		"a pod of something else":          {held, retry(release.Answer{DeletePods: []string{"db-0"}}), "not a pod of"},
+		"replacing a hook that is over":    {held, retry(release.Answer{ReplaceObjects: []string{"Job/migrate"}}), "is over"},
+		"replacing a hook that is to come": {held, retry(release.Answer{ReplaceObjects: []string{"Job/announce"}}), ""},
+		"skipping a paused apply":          {pausedAt("apply"), Command{Action: release.ActionSkip}, "only objects that failed"},
+		"skipping an apply in an outage":   {heldAt("apply", stuck(FaultOutage)), Command{Action: release.ActionSkip}, "only objects that failed"},
+		"skipping a convention":            {heldAt(migrate, stuck(FaultPolicy)), Command{Action: release.ActionSkip}, "convention"},
+		"superseding a person's pause":     {pausedAt("apply"), Command{Action: release.ActionSupersede}, "a person is holding"},
+		"superseding a failure":            {held, Command{Action: release.ActionSupersede}, ""},
+	} {
+		err := row.state.Admit(row.command)
+		if row.refusal == "" {
+			require.NoError(t, err, name)
+		} else {
+			require.ErrorContains(t, err, row.refusal, name)
+		}
+	}
+}
+
+func TestARetryBeginsWhereItsOptionsTakeEffect(t *testing.T) {
+	for name, row := range map[string]struct {
+		held   *State
+		answer release.Answer
+		next   string
+	}{
+		"a plain retry":             {heldAt("wait-2", late(TimedOut, web)), release.Answer{}, "wait-2"},
+		"an object that is gone":    {heldAt("wait-2", stuck(FaultMissing)), release.Answer{}, "apply"},
+		"conflicts, at a wait":      {heldAt("wait-2", late(TimedOut, web)), release.Answer{ForceConflicts: true}, "apply"},
+		"an object, at a post hook": {heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Deployment/web"}}, "apply"},
+		"the post hook itself":      {heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Job/announce"}}, announce},
+	} {
+		row.held.Decide(command(release.ActionRetry, row.answer), noon)
+		require.Equal(t, row.next, row.held.Current().ID, name)
+	}
+}
+
+func TestPodsToDeleteAreKeptUntilAWaitHasDealtWithThem(t *testing.T) {
+	s := heldAt("wait-2", late(TimedOut, web))
+	s.Decide(command(release.ActionRetry, release.Answer{DeletePods: []string{"web-0"}, ForceConflicts: true}), noon)
+	s.walkTo("wait-2")
+	require.Equal(t, []string{"web-0"}, s.DeletePods)
+	s.doNext(Outcome{Verdict: Done, PodsHandled: []string{"web-0"}})
+	require.Empty(t, s.DeletePods)
+}
+
+func TestOnlyMovesCountAsMoves(t *testing.T) {
+	s := before("apply")
+	moves := s.Moves
+	step, _ := s.Begin(noon)
+	s.Observe(Progress{Step: step.ID, Attempt: step.Attempts, Retrying: true})
+	s.Record(Command{Action: release.ActionSkip}, errors.New("no"), noon)
+	require.Equal(t, moves+1, s.Moves, "the step in flight must not fall behind the journal")
+	s.Conclude(step.ID, Outcome{Verdict: Declined}, noon)
+	require.Equal(t, moves+2, s.Moves)
+	require.Zero(t, s.Step(step.ID).Attempts)
+}
+
+func TestARollbackFollowsUpTheRunThatItEnds(t *testing.T) {
+	ended := heldAt("wait-2", late(TimedOut, web))
+	ended.Limits.Timeout, ended.Options.HistoryMax = time.Hour, 3
+	ended.Decide(command(release.ActionRollback, release.Answer{}), noon)
+	ended.Record(Command{Action: release.ActionRetry}, errors.New("too late"), noon)
+	_, rolledBack := ended.RolledBackBy()
+	require.True(t, rolledBack)
+
+	var rollback State
+	rollback.FollowUp(*ended, release.Limits{MaxAttempts: new(9)})
+	require.Equal(t, []any{1, time.Hour, 9, 3}, []any{rollback.Target, rollback.Limits.Timeout, rollback.Limits.MaxAttempts, rollback.Options.HistoryMax})
+}
+
+func TestOnlyWhatWasStoredWithoutAFaultGetsOneFromItsReason(t *testing.T) {
+	for stored, want := range map[string]Fault{
+		`"reason": "JobFailed"}`:                    FaultTaskFailed,
+		`"reason": "Paused"}`:                       FaultPaused,
+		`"reason": "Unreachable"}`:                  FaultOutage,
+		`"reason": "Unhealthy"}`:                    "",
+		`"reason": "JobFailed"}, "fault": ""`:       "",
+		`"reason": "Throttled"}, "fault": "Outage"`: FaultOutage,
+	} {
+		var report Report
+		require.NoError(t, json.Unmarshal([]byte(`{"cause": {`+stored+`}`), &report))
+		require.Equal(t, want, report.Fault, stored)
+		var evidence Evidence
+		require.NoError(t, json.Unmarshal([]byte(`{"causes": [{`+strings.Replace(stored, "}", "}]", 1)+`}`), &evidence))
+		require.Equal(t, want, evidence.Fault, stored)
+	}
+}

@@ -1,0 +1,85 @@
+package run
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/release"
+)
+
+func TestWhatAFixDoesWithAHook(t *testing.T) {
+	for _, row := range []struct {
+		name string
+		hook fixedHook
+		// The fates with no choice, --keep-hooks, --rerun-hooks, and a fleet's new file.
+		want [4]hookFate
+	}{
+		{"not created", fixedHook{progress: HookNotCreated, changed: true}, [4]hookFate{runsFirstTime, runsFirstTime, runsFirstTime, runsFirstTime}},
+		{"cannot start", fixedHook{progress: HookCreated}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
+		{"cannot start, changed", fixedHook{progress: HookCreated, changed: true}, [4]hookFate{runsIfNeverStarted, runsIfNeverStarted, runsNow, runsIfNeverStarted}},
+		{"running", fixedHook{progress: HookStarted}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
+		{"running, changed", fixedHook{progress: HookStarted, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
+		{"succeeded", fixedHook{progress: HookSucceeded}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
+		{"succeeded, changed", fixedHook{progress: HookSucceeded, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
+		{"failed", fixedHook{progress: HookFailed, failureShown: true}, [4]hookFate{runsAfterItEnds, runsAfterItEnds, runsAfterItEnds, runsAfterItEnds}},
+		{"failed unseen", fixedHook{progress: HookFailed}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
+		{"failed unseen, changed", fixedHook{progress: HookFailed, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
+		{"unknown", fixedHook{progress: HookUnknown}, [4]hookFate{goesOn, goesOn, runsNow, goesOn}},
+		{"unknown, changed", fixedHook{progress: HookUnknown, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, isKept}},
+		{"skipped", fixedHook{progress: HookUnknown, skipped: true}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
+		{"skipped, changed", fixedHook{progress: HookFailed, skipped: true, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
+	} {
+		var got [4]hookFate
+		for i, choice := range []release.HookChoice{"", release.KeepHooks, release.RerunHooks, release.RerunHooks} {
+			row.hook.choice, row.hook.byFleetFile = choice, i == 3
+			got[i] = row.hook.fate()
+		}
+		require.Equal(t, row.want, got, row.name)
+	}
+}
+
+func TestOnlyARetryOfAShownEndingRunsAHookAgain(t *testing.T) {
+	for fault, redo := range map[Fault]int{FaultTaskFailed: 1, FaultOutcomeUnknown: 1, FaultOutage: 0, FaultCredentials: 0, FaultImagePull: 0, "": 0} {
+		s := heldAt(migrate, stuck(fault))
+		s.Decide(command(release.ActionRetry, release.Answer{}), noon)
+		require.Equal(t, redo, s.Step(migrate).Redo, fault)
+	}
+	s := heldAt(migrate, stuck(FaultTaskFailed))
+	s.Decide(Command{Action: release.ActionRetry, Early: true, Resume: &Resume{OwnerLost: true}}, noon)
+	require.Equal(t, release.Paused, s.Phase, "its sender has not seen the hold")
+	require.Zero(t, s.Step(migrate).Redo)
+}
+
+// renamed is a fix that gives the migration a new name and content.
+func renamed(progress HookProgress) Outcome {
+	plan := shopPlan()
+	plan.Pre.List[1] = Hook{ID: migrate + "-2", Identity: migrate, Digest: "2", Runs: true}
+	return Outcome{Plan: &plan, Hooks: map[string]HookProgress{migrate: progress}}
+}
+
+func TestARenamedHookIsTheSameHook(t *testing.T) {
+	s := heldAt("apply", refusing(extra))
+	held := s.Snapshot()
+	err := s.Fix(command(release.ActionFix, release.Answer{}), renamed(HookSucceeded), noon)
+	require.ErrorContains(t, err, migrate+" (it has run, and becomes Job/migrate-2)")
+	require.Equal(t, held, *s, "the hold is as it was")
+
+	require.NoError(t, s.Fix(command(release.ActionFix, release.Answer{Hooks: release.KeepHooks}), renamed(HookSucceeded), noon))
+	require.Equal(t, []string{"record", "crds"}, s.walkTo("apply"))
+	require.Contains(t, s.Status().Warnings[0], "its new version was not run")
+
+	s = heldAt("apply", refusing(extra))
+	require.NoError(t, s.Fix(command(release.ActionFix, release.Answer{Hooks: release.RerunHooks}), renamed(HookSucceeded), noon))
+	require.Equal(t, []string{"record", "crds", account, migrate + "-2"}, s.walkTo("apply"), "it needs its account again")
+	require.Equal(t, 1, s.Step(migrate+"-2").Redo)
+}
+
+func TestADroppedHookIsRemembered(t *testing.T) {
+	s, without := pausedAt(migrate), shopPlan()
+	without.Pre.List = nil
+	require.NoError(t, s.Fix(command(release.ActionFix, release.Answer{}), Outcome{Plan: &without, Hooks: map[string]HookProgress{migrate: HookStarted}}, noon))
+	require.Contains(t, s.Warnings[0], "may still be running")
+	s.Decide(command(release.ActionPause, release.Answer{}), noon)
+	require.ErrorContains(t, s.Fix(command(release.ActionFix, release.Answer{}), renamed(HookStarted), noon), "may be running")
+}

@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+)
+
+// decision is one command of a model's sequence.
+type decision struct {
+	action string
+	args   []string
+	// changesHook is set for a fix that changes the migration.
+	changesHook bool
+}
+
+func (m *model) randomDecision() decision {
+	d := decision{action: oneOf(m, "fix", "fix", "fix", "fix", "fix", "retry", "retry", "skip", "skip", "approve", "pause", "ends")}
+	switch {
+	case m.status.Phase.Moving() && m.chance(70):
+		d.action = "pause"
+	case d.action != "ends":
+	case m.status.Hold == nil:
+		d.action = "abort"
+	default:
+		d.action = oneOf(m, "abort", "rollback", "supersede")
+	}
+	option := func(percent int, args ...string) {
+		if m.chance(percent) {
+			d.args = append(d.args, args...)
+		}
+	}
+	if d.action == "fix" {
+		d.args = []string{"--set", "image=" + oneOf(m, "1", "2", "missing")}
+		d.changesHook = m.chance(65)
+		option(70, oneOf(m, "--keep-hooks", "--keep-hooks", "--rerun-hooks"))
+	}
+	if d.changesHook {
+		m.tag++
+		d.args = append(d.args, "--set", fmt.Sprintf("tag=t%d,hookImage=1", m.tag))
+	}
+	if d.action == "fix" || d.action == "retry" {
+		option(15, "--force-conflicts")
+		option(15, "--replace-object", oneOf(m, "ConfigMap/settings", "Job/migrate", fmt.Sprint("Job/migrate-t", m.tag), "Job/typo"))
+	}
+	if d.action == "retry" && m.status.Cause != nil && m.status.Cause.Pod != "" {
+		option(40, "--delete-pod", m.status.Cause.Pod)
+	}
+	if d.action != "pause" && d.action != "abort" {
+		option(20, oneOf(m, "--timeout=11s", "--grace=2s", "--settle=100ms", "--max-attempts=1"))
+	}
+	return d
+}
+
+// consent is what a decision asks for in so many words, if it is carried out. It is the model's own reading of the promise.
+func (m *model) consent(d decision) (again []string, kill bool) {
+	var shown string
+	if m.status.Hold != nil && strings.Contains(m.heldStep(), "/Job/") {
+		shown = m.status.Cause.Reason
+	}
+	held := untagged(m.heldStep()[strings.LastIndex(m.heldStep(), "/")+1:])
+	rerun := slices.Contains(d.args, "--rerun-hooks")
+	switch {
+	case d.action == "supersede":
+		return []string{"migrate", "announce"}, false
+	case slices.ContainsFunc(d.args, func(arg string) bool { return strings.HasPrefix(arg, "Job/migrate") }), rerun && d.changesHook:
+		again, kill = []string{"migrate"}, true
+	}
+	retries := d.action == "retry"
+	if shown == "JobFailed" && (retries || d.action == "fix") || shown == "OutcomeUnknown" && (retries || rerun) {
+		again = append(again, held)
+	}
+	return again, kill
+}
+
+func (m *model) decide(d decision) { m.decideAtOnce(d) }
+
+// race makes two decisions at once.
+func (m *model) race() {
+	m.decideAtOnce(decision{action: oneOf(m, "retry", "pause")}, decision{action: oneOf(m, "retry", "skip", "approve")})
+}
+
+func (m *model) decideAtOnce(decisions ...decision) {
+	var again []string
+	var kill bool
+	for _, d := range decisions {
+		hooks, kills := m.consent(d)
+		again, kill = append(again, hooks...), kill || kills
+	}
+	takeBack := m.witness.allow(again, kill)
+	if decisions[0].action == "supersede" {
+		m.upgrade("--supersede", "--set", "image=1,hookImage=1")
+		return
+	}
+	first, anyAccepted := m.dice.IntN(2), false
+	var commands []*process
+	for i, d := range decisions {
+		commands = append(commands, m.machines[(first+i)%2].belay(m.commandLine(d, fmt.Sprint("number ", len(m.accepted)+i))...))
+	}
+	for _, command := range commands {
+		code := command.code()
+		reason := command.Args[slices.Index(command.Args, "--reason")+1]
+		m.t.Logf("%v: exit %d", command.Args[1:], code)
+		m.accepted[reason] = code != 1
+		anyAccepted = anyAccepted || code != 1
+		if code == 1 {
+			require.Contains(m.t, command.said(), " was refused: ")
+		}
+	}
+	if !anyAccepted {
+		takeBack()
+	}
+}
+
+func (m *model) commandLine(d decision, reason string) []string {
+	args := append([]string{d.action, "shop", "--reason", reason}, d.args...)
+	switch d.action {
+	case "rollback":
+		return append(args, "--yes", "--detach")
+	case "pause", "abort":
+		return args
+	}
+	if m.status.Hold != nil {
+		args = append(args, "--hold", m.status.Hold.ID)
+	}
+	return append(args, "--detach")
+}
