@@ -150,7 +150,7 @@ func (e *execution) admit(command run.Command) error {
 	switch {
 	case command.ID != "" && (answered || e.decision != nil && e.decision.ID == command.ID):
 		return errRepeated
-	case e.lost != nil, e.cancelled, e.successor != nil:
+	case e.hasLost(), e.cancelled, e.successor != nil:
 		return errLost
 	case e.decision != nil:
 		return errors.New("another decision, " + string(e.decision.Action) + ", came first")
@@ -172,7 +172,7 @@ func (e *execution) accept(command run.Command) *decision {
 }
 
 func (e *execution) refuse(ctx workflow.Context, command run.Command, refusal error) {
-	if e.lost == nil && e.successor == nil {
+	if !e.hasLost() && e.successor == nil {
 		e.state.Record(command, refusal, now(ctx))
 		e.publish(ctx)
 	}
@@ -197,7 +197,7 @@ func (e *execution) carryOut(ctx workflow.Context) {
 	}
 	e.publish(ctx)
 	switch {
-	case e.lost != nil:
+	case e.hasLost():
 		d.refusal = errLost
 	case d.Action == release.ActionRollback && !d.Handoff && e.state.Phase == release.Aborted:
 		e.successor = e.follower(release.Spec{Operation: release.Rollback, Revision: e.state.LastGood})

@@ -46,7 +46,7 @@ func (e *execution) publish(ctx workflow.Context) {
 // saveNow uses a local activity, which adds one event to history and no round trip to Temporal.
 func (e *execution) saveNow(ctx workflow.Context, patience time.Duration) error {
 	var outcome run.Outcome
-	if e.state.Claim.Epoch == 0 || e.lost != nil {
+	if e.state.Claim.Epoch == 0 || e.hasLost() {
 		return nil
 	}
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
@@ -125,7 +125,7 @@ func (e *execution) show(ctx workflow.Context) {
 func (e *execution) tellFleet(ctx workflow.Context) {
 	report := e.state.Report()
 	gist := func(r run.Report) string { return fmt.Sprint(r.Phase, r.Hold, r.File, r.Fixes) }
-	if e.state.Fleet != nil && e.state.Fleet.Watcher != "" && e.lost == nil && gist(report) != gist(e.reported) {
+	if e.state.Fleet != nil && e.state.Fleet.Watcher != "" && !e.hasLost() && gist(report) != gist(e.reported) {
 		e.reported = report
 		_ = workflow.SignalExternalWorkflow(ctx, e.state.Fleet.Watcher, "", run.SignalMember, report).Get(ctx, nil) // the fleet may have ended
 	}

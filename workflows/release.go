@@ -6,7 +6,6 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -75,8 +74,8 @@ type execution struct {
 	// signals counts those that have come from people.
 	signals int
 
-	// An execution ends before its run when it has lost, is cancelled, or hands over to a successor. lost says why it has.
-	lost      error
+	// An execution ends before its run when it has lost, is cancelled, or hands over to a successor.
+	whyLost   string
 	cancelled bool
 	successor *run.Request
 }
@@ -118,7 +117,7 @@ func newExecution(outer workflow.Context, input json.RawMessage) (*execution, wo
 func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC() }
 
 func (e *execution) goesOn() bool {
-	return !e.state.Phase.Ended() && e.lost == nil && !e.cancelled && e.successor == nil
+	return !e.state.Phase.Ended() && !e.hasLost() && !e.cancelled && e.successor == nil
 }
 
 func (e *execution) waitForPerson(ctx workflow.Context) {
@@ -134,10 +133,12 @@ func (e *execution) waitForPerson(ctx workflow.Context) {
 	}
 }
 
+func (e *execution) hasLost() bool { return e.whyLost != "" }
+
 // lose ends the execution, which no longer speaks for its run.
 func (e *execution) lose(why string) {
-	if e.lost == nil {
-		e.lost = errors.New(cmp.Or(why, errLost.Error()))
+	if !e.hasLost() {
+		e.whyLost = cmp.Or(why, errLost.Error())
 	}
 	e.stopStep()
 }
@@ -156,7 +157,7 @@ func (e *execution) follower(spec release.Spec) *run.Request {
 }
 
 func (e *execution) close(ctx workflow.Context) (release.Status, error) {
-	if e.cancelled && e.lost == nil && e.state.Hold == nil && !e.state.Phase.Ended() {
+	if e.cancelled && !e.hasLost() && e.state.Hold == nil && !e.state.Phase.Ended() {
 		e.state.Interrupt("its workflow was cancelled in Temporal", now(ctx))
 		e.publish(ctx)
 	}
@@ -169,8 +170,8 @@ func (e *execution) close(ctx workflow.Context) (release.Status, error) {
 		e.lose(run.WasReset)
 	}
 	switch {
-	case e.lost != nil:
-		return release.Status{}, temporal.NewNonRetryableApplicationError(e.lost.Error(), run.ErrorLost, nil)
+	case e.hasLost():
+		return release.Status{}, temporal.NewNonRetryableApplicationError(e.whyLost, run.ErrorLost, nil)
 	case e.successor != nil:
 		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.successor)
 	case !e.state.Phase.Ended():
@@ -182,7 +183,7 @@ func (e *execution) close(ctx workflow.Context) (release.Status, error) {
 // finishDeciding returns once every signal and update that has come is answered, or is in the successor's input.
 func (e *execution) finishDeciding(ctx workflow.Context) {
 	quiet := func() bool {
-		return e.deciding == 0 && workflow.AllHandlersFinished(ctx) && (e.lateSave == nil || e.lost != nil)
+		return e.deciding == 0 && workflow.AllHandlersFinished(ctx) && (e.lateSave == nil || e.hasLost())
 	}
 	for {
 		_ = workflow.Await(ctx, quiet) // ctx is never cancelled

@@ -39,7 +39,7 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 		if outcome.Verdict == run.Lost {
 			e.lose(outcome.Detail)
 		}
-		if e.lost != nil {
+		if e.hasLost() {
 			return
 		}
 		e.state.Conclude(step.ID, outcome, now(ctx))

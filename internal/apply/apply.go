@@ -114,7 +114,7 @@ func (a Applier) CheckOwner(live manifest.Object) error {
 		t.Message = "it exists and belongs to no release"
 	}
 	t.Hint = "to make it part of this release: --take-ownership"
-	return t.As(run.FaultNotOwned)
+	return t.WithFault(run.FaultNotOwned)
 }
 
 // Replace deletes the live object and creates it anew, once for each time that a person has asked.

@@ -91,7 +91,7 @@ func loadPolicy(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
 	if err != nil {
 		t := trouble.New(trouble.Final, run.ReasonInvalidPolicy, "the ConfigMap belay-policy in belay-system is invalid: %v", err)
 		t.Hint = "the cluster's operator must mend it; then retry"
-		return Policy{}, t.As(run.FaultPolicy)
+		return Policy{}, t.WithFault(run.FaultPolicy)
 	}
 	return policy, nil
 }

@@ -40,7 +40,7 @@ func (h *engineHost) Cluster(state run.State) (*kube.Cluster, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		t := trouble.New(trouble.Final, "NoCredentials", "the run has no credentials for a cluster")
 		t.Hint = "run `belay ui` with the kubeconfig that it should use, then send retry"
-		return nil, t.As(run.FaultCredentials)
+		return nil, t.WithFault(run.FaultCredentials)
 	}
 	return own, err
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/belay/belay/internal/text"
 )
 
+// Protocol rises when older commands can no longer use the engine, and Features when a command needs what older engines lack.
+// A command restarts an engine that is behind it in either.
 const (
-	// Protocol rises when older commands can no longer use the engine, and Features when a command needs what older engines lack.
-	// A command restarts an engine that is behind it in either.
 	Protocol = 1
 	Features = 1
 )

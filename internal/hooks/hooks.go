@@ -237,7 +237,7 @@ func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun,
 		t := trouble.New(trouble.Final, run.ReasonUnknown, "outcome unknown: the hook is gone and no result was seen, so it may or may not have run")
 		t.Object, t.Hint = entry.Object.Label(r.State.Namespace), "check what it does; then retry runs it again, and skip goes on without it"
 		result.Verdict, result.Late = run.Stuck, nil
-		result.Evidence = trouble.Explain([]trouble.Trouble{t.As(run.FaultOutcomeUnknown)}, r.Mask, 1)
+		result.Evidence = trouble.Explain([]trouble.Trouble{t.WithFault(run.FaultOutcomeUnknown)}, r.Mask, 1)
 	case run.HookSucceeded:
 		result.Detail = ""
 	}

@@ -91,7 +91,7 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 		j.Verdict = readiness.Verdict{Ready: true, Note: "its TTL removed it before its result was read"}
 	default:
 		j.Detail = "missing"
-		j.Troubles = []trouble.Trouble{trouble.New(trouble.Final, run.ReasonMissing, "it was deleted after it was applied").As(run.FaultMissing)}
+		j.Troubles = []trouble.Trouble{trouble.New(trouble.Final, run.ReasonMissing, "it was deleted after it was applied").WithFault(run.FaultMissing)}
 	}
 	for i := range j.Troubles {
 		j.Troubles[i].Object = target.Label(o.state.Namespace)

@@ -215,7 +215,7 @@ func (w *wait) conclude(ctx context.Context, reaction trouble.Reaction, s troubl
 		if reaction == trouble.TimeOut && len(j.Troubles) == 0 && latest.current {
 			t := trouble.New(trouble.Slow, run.ReasonTimeout, "not ready after %s: %s", w.State.Limits.Timeout, j.Detail)
 			t.Object = j.Label(w.State.Namespace)
-			s.Troubles = append(s.Troubles, t.As(run.FaultLacking))
+			s.Troubles = append(s.Troubles, t.WithFault(run.FaultLacking))
 		}
 		// An object that is still starting is not late because another has failed: a skip must go on waiting for it.
 		failed := slices.ContainsFunc(j.Troubles, func(t trouble.Trouble) bool { return reaction != trouble.Pause || t.Kind == trouble.Final })

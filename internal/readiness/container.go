@@ -24,7 +24,7 @@ func (s *Scene) container(pod *core.Pod, status core.ContainerStatus, init bool)
 		case ReasonConfig, "CreateContainerError":
 			attempts := s.failures(pod.UID, func(e *core.Event) bool { return e.Reason == "Failed" && strings.Contains(e.Message, waiting.Message) })
 			t := trouble.New(trouble.MayHeal, waiting.Reason, "container %q cannot start: %s", status.Name, waiting.Message)
-			return counted(t.As(run.FaultLacking), attempts), true
+			return counted(t.WithFault(run.FaultLacking), attempts), true
 		}
 	}
 	ended, attempts := status.State.Terminated, int(status.RestartCount)+1
@@ -102,7 +102,7 @@ func (s *Scene) pull(pod *core.Pod, status core.ContainerStatus) trouble.Trouble
 	case pullNotFound.MatchString(said) && !strings.Contains(said, "dial "):
 		t.Message, t.InInput = fmt.Sprintf("image %q was not found", image), true
 	}
-	return counted(t.As(run.FaultImagePull), max(known.failedPulls, s.failures(pod.UID, failed)))
+	return counted(t.WithFault(run.FaultImagePull), max(known.failedPulls, s.failures(pod.UID, failed)))
 }
 
 func pullSecrets(pod *core.Pod) string {

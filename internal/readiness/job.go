@@ -49,7 +49,7 @@ func (s *Scene) job(job *batch.Job) Verdict {
 		if len(v.Troubles) > 0 && failed.Reason != batch.JobReasonDeadlineExceeded {
 			t.Message, t.Pod = fmt.Sprintf("the Job failed (%s): %s", failed.Reason, v.Troubles[0].Message), v.Troubles[0].Pod
 		}
-		v.Detail, v.Troubles = "failed", []trouble.Trouble{counted(t.As(run.FaultTaskFailed), int(job.Status.Failed))}
+		v.Detail, v.Troubles = "failed", []trouble.Trouble{counted(t.WithFault(run.FaultTaskFailed), int(job.Status.Failed))}
 	}
 	return v
 }

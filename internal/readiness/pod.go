@@ -102,7 +102,7 @@ func (s *Scene) wholePod(pod *core.Pod) (trouble.Trouble, bool) {
 	}
 	started := slices.ContainsFunc(statuses(pod), func(status core.ContainerStatus) bool { return status.State.Waiting == nil })
 	if event := s.warning(pod.UID, because(ReasonMount)); event != nil && !started {
-		return counted(trouble.New(trouble.MayHeal, ReasonMount, "%s", event.Message).As(run.FaultLacking), s.failures(pod.UID, because(ReasonMount))), true
+		return counted(trouble.New(trouble.MayHeal, ReasonMount, "%s", event.Message).WithFault(run.FaultLacking), s.failures(pod.UID, because(ReasonMount))), true
 	}
 	infrastructure := func(e *core.Event) bool {
 		return e.Reason == "FailedAttachVolume" || e.Reason == "FailedCreatePodSandBox"

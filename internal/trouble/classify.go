@@ -72,13 +72,13 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		return conflict(err.Status().Details.Causes)
 	case containsAny(message, "denied the request", "denied request"):
-		return New(Final, "AdmissionDenied", "%s", message).As(run.FaultDenied)
+		return New(Final, "AdmissionDenied", "%s", message).WithFault(run.FaultDenied)
 	case containsAny(message, "failed calling webhook", "conversion webhook for"):
-		return New(Transient, "WebhookUnreachable", "%s", message).As(run.FaultWebhook)
+		return New(Transient, "WebhookUnreachable", "%s", message).WithFault(run.FaultWebhook)
 	case code == 401:
 		return Expired(message)
 	case code == 429:
-		return New(Transient, ReasonThrottled, "the API server is throttling requests: %s", message).As(run.FaultOutage)
+		return New(Transient, ReasonThrottled, "the API server is throttling requests: %s", message).WithFault(run.FaultOutage)
 	case code == 408, code >= 502 && code <= 504, apierrors.IsServerTimeout(err):
 		return Outage("the API server failed: %s", message)
 	case code >= 500:
@@ -86,7 +86,7 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	case code == 410, apierrors.IsConflict(err):
 		return New(Transient, "ChangedMeanwhile", "%s", message)
 	case code == 403 && containsAny(message, "exceeded quota", "status unknown for quota"):
-		return New(MayHeal, "QuotaExceeded", "%s", message).As(run.FaultQuota)
+		return New(MayHeal, "QuotaExceeded", "%s", message).WithFault(run.FaultQuota)
 	case code == 404 && strings.Contains(message, "could not find the requested resource"):
 		return NotServed(message)
 	case code == 404, code == 403 && containsAny(message, "not found", "was found", "being terminated"):
@@ -94,7 +94,7 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	case code == 403:
 		return New(Final, "Forbidden", "%s", message)
 	case code == 422 && containsAny(message, "immutable", "updates to statefulset spec", "may not change", "cannot change roleRef"):
-		return New(Final, "ImmutableField", "%s", immutable(err, message)).As(run.FaultImmutable)
+		return New(Final, "ImmutableField", "%s", immutable(err, message)).WithFault(run.FaultImmutable)
 	}
 	return Invalid("%s", message)
 }
@@ -108,7 +108,7 @@ func classifyInternal(message string) Trouble {
 	case containsAny(message, "etcdserver:", "code = Unavailable", "deadline exceeded", "connection refused", "connection reset", "timed out", "i/o timeout"):
 		return Outage("the API server cannot reach its storage: %s", message)
 	}
-	return New(MayHeal, "ServerError", "the API server failed: %s", message).As(run.FaultServer)
+	return New(MayHeal, "ServerError", "the API server failed: %s", message).WithFault(run.FaultServer)
 }
 
 // immutable names the fields, without the dump of their values that the API server adds.

@@ -43,8 +43,8 @@ func New(kind Kind, reason, format string, args ...any) Trouble {
 	return Trouble{Kind: kind, Cause: release.Cause{Reason: reason, Message: fmt.Sprintf(format, args...)}}
 }
 
-// As gives the trouble its fault.
-func (t Trouble) As(fault run.Fault) Trouble {
+// WithFault gives the trouble its fault.
+func (t Trouble) WithFault(fault run.Fault) Trouble {
 	t.Fault = fault
 	return t
 }
@@ -63,24 +63,24 @@ func Bad(format string, args ...any) error { return New(BadInput, run.ReasonBadI
 
 // Invalid is the trouble of an object that the API server can never accept as it is.
 func Invalid(format string, args ...any) Trouble {
-	return New(Final, "Invalid", format, args...).As(run.FaultInvalid).BlamingInput()
+	return New(Final, "Invalid", format, args...).WithFault(run.FaultInvalid).BlamingInput()
 }
 
 // Outage is the trouble of a cluster that does not answer.
 func Outage(format string, args ...any) Trouble {
-	return New(Transient, run.ReasonUnreachable, format, args...).As(run.FaultOutage)
+	return New(Transient, run.ReasonUnreachable, format, args...).WithFault(run.FaultOutage)
 }
 
 // NotServed is the trouble of a kind that the cluster does not serve, or not yet.
 func NotServed(message string) Trouble {
-	return New(Transient, "KindNotServed", "%s", message).As(run.FaultNotServed)
+	return New(Transient, "KindNotServed", "%s", message).WithFault(run.FaultNotServed)
 }
 
 // Expired is the trouble of credentials that the cluster refuses, or that cannot be renewed.
 func Expired(message string) Trouble {
 	t := New(Final, "CredentialsExpired", "the cluster does not accept the credentials, which may have expired: %s", message)
 	t.Hint = "log in again, then retry"
-	return t.As(run.FaultCredentials)
+	return t.WithFault(run.FaultCredentials)
 }
 
 // About classifies an error that concerns one object of a release in that namespace.

@@ -197,7 +197,7 @@ func TestD9AnExecutionThatWasResetWritesNothing(t *testing.T) {
 	deployed := w.secretVersions()
 	w.resetEverywhere()
 	require.Equal(t, deployed, w.secretVersions())
-	require.Equal(t, "app:2", w.imageOf(web))
+	require.Equal(t, "app:2", w.webImage())
 }
 
 func TestD9AResetDoesNotStartAPlainRunAgain(t *testing.T) {
@@ -208,7 +208,7 @@ func TestD9AResetDoesNotStartAPlainRunAgain(t *testing.T) {
 	w.temporalCLI("workflow", "execute", "--type", "Release", "--task-queue", "belay", "--workflow-id", w.workflowID(), "--input", input).exits(0)
 	w.elsewhere().deploy(chart, "--set", "tag=2").exits(0)
 	w.resetEverywhere()
-	require.Equal(t, "app:2", w.imageOf(web))
+	require.Equal(t, "app:2", w.webImage())
 	require.Equal(t, []string{"superseded", "deployed"}, w.helmHistory())
 }
 

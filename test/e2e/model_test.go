@@ -221,9 +221,9 @@ func (m *model) checkDeployed() {
 		require.Equal(m.t, rendered.Object["data"], live.Object["data"], label)
 		if label == "Deployment/web" {
 			image := manifest.Maps(rendered.Object, "spec", "template", "spec", "containers")[0]["image"]
-			require.Equal(m.t, image, m.imageOf(web))
+			require.Equal(m.t, image, m.webImage())
 			unwaited := slices.ContainsFunc(m.status.LeftOut, func(o release.Omission) bool { return o.Step == "wait" })
-			require.True(m.t, unwaited || manifest.Map(live.Object, "status")["updatedReplicas"] == int64(1) && !strings.HasSuffix(m.imageOf(web), ":missing"))
+			require.True(m.t, unwaited || manifest.Map(live.Object, "status")["updatedReplicas"] == int64(1) && !strings.HasSuffix(m.webImage(), ":missing"))
 		}
 	}
 }

@@ -71,9 +71,8 @@ func (w world) get(path string) manifest.Object {
 
 func (w world) spec(path string) map[string]any { return manifest.Map(w.get(path).Object, "spec") }
 
-// imageOf is that of a workload's first container.
-func (w world) imageOf(path string) string {
-	return manifest.String(manifest.Maps(w.spec(path), "template", "spec", "containers")[0], "image")
+func (w world) webImage() string {
+	return manifest.String(manifest.Maps(w.spec(web), "template", "spec", "containers")[0], "image")
 }
 
 func (w world) delete(path string) {

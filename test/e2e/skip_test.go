@@ -37,7 +37,7 @@ func TestD4SkipLeavesOutOnlyWhatWasRefused(t *testing.T) {
 	w.deploy(next, "--description", "my words").exits(3, "ConfigMap/extra")
 	w.belay("skip", "shop").exits(0, "1 object ready").requireLeftOut("ConfigMap/extra")
 	w.helm("status", "shop").exits(0, "my words")
-	require.Equal(t, "app:2", w.imageOf(web))
+	require.Equal(t, "app:2", w.webImage())
 	require.Nil(t, w.get("v1/ConfigMap/old"))
 }
 
