@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -78,7 +79,7 @@ func (s *session) hook(ctx context.Context) (observe.Result, error) {
 }
 
 func (s *session) cleanup(ctx context.Context) (observe.Result, error) {
-	return done(run.Outcome{}), s.hookRunner().Cleanup(ctx, s.step().Event, s.rendered.Hooks, s.journal.Hooks)
+	return done(run.Outcome{}), s.hookRunner().Cleanup(ctx, s.step().Event, s.rendered, s.journal.Hooks)
 }
 
 func (s *session) apply(ctx context.Context) (observe.Result, error) {
@@ -130,7 +131,7 @@ func (s *session) leftOutDetail() string {
 
 func (s *session) wait(ctx context.Context) (observe.Result, error) {
 	waiter := s.waiter()
-	waiter.Deletion = observe.Deletion{Pods: s.state.DeletePods, Asked: s.state.LastDecided().At, Last: s.state.IsLastWait(s.step())}
+	waiter.Deletion = observe.Deletion{Pods: s.state.DeletePods, Asked: cmp.Or(s.state.DeletePodsAsked, s.state.UpdatedAt), Last: s.state.IsLastWait(s.step())}
 	result, err := waiter.Wait(ctx, observe.Targets(s.rendered, s.state, s.step().Wave))
 	observe.HintAtOrder(&result, s.state.Plan)
 	return result, err

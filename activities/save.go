@@ -125,7 +125,7 @@ func (s *session) cleanUpHooks(ctx context.Context) {
 	runner := hooks.Runner{Waiter: observe.Waiter{Cluster: s.cluster, State: s.state}}
 	for _, step := range s.state.Steps {
 		if step.Kind == run.KindCleanup && step.State != release.StepDone {
-			_ = runner.Cleanup(ctx, step.Event, s.rendered.Hooks, j.Hooks)
+			_ = runner.Cleanup(ctx, step.Event, s.rendered, j.Hooks)
 		}
 	}
 }

@@ -215,6 +215,9 @@ func (e *execution) admitLate(command run.Command) error {
 // fix prepares the fix beside the run, and adopts it only if all is well. Otherwise the hold is as it was.
 func (e *execution) fix(ctx workflow.Context, command run.Command) error {
 	prepared := e.execute(ctx, run.ActivityFix, run.Task{State: e.state.ForFix(command), Step: "prepare", Fix: &command})
+	if e.state.Hold == nil { // a save has found meanwhile that Helm has overtaken the run
+		return e.state.Admit(command)
+	}
 	switch prepared.Verdict {
 	case run.Done:
 		return e.state.Fix(command, prepared, now(ctx))

@@ -73,7 +73,7 @@ func newRollout(ctx workflow.Context, packed []byte) (*rollout, error) {
 	if err != nil {
 		return nil, err
 	}
-	state.Version = rulesVersion(ctx)
+	rulesVersion(ctx) // every version has the same rules for fleets, but the history must say which it has
 	r := &rollout{state: state, inbox: workflow.NewSelector(ctx), looking: map[int]bool{}, heard: map[int]time.Time{}}
 	r.inbox.AddFuture(mustEnd(ctx), func(workflow.Future) {})
 	if err := workflow.SetQueryHandler(ctx, fleet.QueryState, state.Pack); err != nil {

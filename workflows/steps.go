@@ -57,6 +57,10 @@ func (e *execution) tryLocally(ctx workflow.Context, step run.Step, task run.Tas
 	if step.Kind != run.KindRecord && (step.Kind != run.KindClaim || !e.request.Ticket.New) {
 		return outcome
 	}
+	// A workflow task that is done again repeats its local activities, and the save of a decision would then be behind this step's write.
+	if len(e.state.Decisions) > 0 && e.state.Claim.Rules > run.FirstRules {
+		return outcome
+	}
 	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		Summary: step.ID, ScheduleToCloseTimeout: briefSave, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
 	})

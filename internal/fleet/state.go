@@ -46,9 +46,6 @@ type State struct {
 	Undone      bool       `json:"undone,omitempty"`
 	Decisions   []Decision `json:"decisions,omitempty"`
 
-	// Version is that of the rules by which this execution acts. The next one has its own, so it is not stored.
-	Version run.Rules `json:"-"`
-
 	// recovered lists the fixes that the survey in progress has found in journals alone.
 	recovered []string
 }

@@ -24,8 +24,8 @@ func NeedsCleanup(hook bundle.Hook) bool {
 
 // Cleanup honours the delete policies of an event's hooks, last one first, and gives Jobs their TTL back.
 // It comes after the whole event, so a retry still has what earlier hooks provided.
-func (r Runner) Cleanup(ctx context.Context, event string, hooks []bundle.Hook, runs map[string]journal.HookRun) error {
-	hooks = slices.DeleteFunc(slices.Clone(hooks), func(hook bundle.Hook) bool { return hook.Event != event || !NeedsCleanup(hook) && !hook.Runs() })
+func (r Runner) Cleanup(ctx context.Context, event string, rendered *bundle.Rendered, runs map[string]journal.HookRun) error {
+	hooks := slices.DeleteFunc(slices.Concat(rendered.Hooks, rendered.Dropped), func(hook bundle.Hook) bool { return hook.Event != event || !NeedsCleanup(hook) && !hook.Runs() })
 	lives := make([]manifest.Object, len(hooks))
 	err := parallel.Each(hooks, func(i int, hook bundle.Hook) (err error) {
 		ref := manifest.RefOf(hook.Object)

@@ -49,7 +49,7 @@ func (r Runner) Run(ctx context.Context, step run.Step, hook bundle.Hook, entrie
 		return done(), r.provide(ctx, step, hook)
 	case !created:
 		return r.launch(ctx, step, hook)
-	case entry.Redo < step.Redo:
+	case r.State.RunsAgain(step, entry.Redo, entry.Try, entry.Progress()):
 		if held, err := r.retire(ctx, step, entry); held != nil || err != nil {
 			return resultOrZero(held), err
 		}
@@ -77,7 +77,7 @@ func resultOrZero(result *observe.Result) observe.Result {
 
 // stamp marks the object of one intent.
 func (r Runner) stamp(step run.Step) string {
-	return fmt.Sprintf("%s/%s/%.8s.%d", r.State.ID, step.Event, manifest.Digest(step.HookKey()), step.Redo)
+	return fmt.Sprintf("%s/%s/%.8s.%d.%d", r.State.ID, step.Event, manifest.Digest(step.HookKey()), step.Redo, step.Try)
 }
 
 // find reads the object that an intent led to. It is nil if that is not there.

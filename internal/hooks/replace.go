@@ -52,7 +52,12 @@ func (r Runner) progressNow(ctx context.Context, entry journal.HookRun) (run.Hoo
 
 // retire removes the former self of a hook that is to run again, whatever it was called. It returns a result if the run must hold.
 func (r Runner) retire(ctx context.Context, step run.Step, former journal.HookRun) (*observe.Result, error) {
-	if step.Rerun == run.RerunIfNeverStarted && !former.Retired {
+	live, err := r.find(ctx, former)
+	if err != nil {
+		return nil, err
+	}
+	going := former.Retired && (live == nil || live.GetDeletionTimestamp() != nil)
+	if step.Rerun == run.RerunIfNeverStarted && former.Redo < step.Redo && !going {
 		progress, err := r.progressNow(ctx, former)
 		if err != nil {
 			return nil, err
@@ -65,9 +70,8 @@ func (r Runner) retire(ctx context.Context, step run.Step, former journal.HookRu
 			return nil, err
 		}
 	}
-	live, err := r.find(ctx, former)
-	if err != nil || live == nil {
-		return nil, err
+	if live == nil {
+		return nil, nil
 	}
 	if step.Rerun != run.RerunAfterItEnds || !isRunning(live) {
 		return nil, r.remove(ctx, live)
@@ -80,11 +84,11 @@ func (r Runner) retire(ctx context.Context, step run.Step, former journal.HookRu
 
 // keepAfterAll takes back a rerun that nobody asked for in so many words, since the hook has started in the meantime.
 func (r Runner) keepAfterAll(ctx context.Context, step run.Step, former journal.HookRun) (*observe.Result, error) {
-	former.Redo = step.Redo
+	former.Redo, former.Retired = step.Redo, false
 	t := trouble.New(trouble.Final, "HookStarted", "it has started since the fix that was to replace it, so its new version is not run unasked")
 	t.Object = former.Object.Label(r.State.Namespace)
 	t.Hint = "retry goes on with its result; to run the new version: retry --replace-object " + step.HookLabel()
-	held := observe.Result{Outcome: run.Outcome{Verdict: run.Stuck, Evidence: trouble.Explain([]trouble.Trouble{t}, r.Mask, 1)}}
+	held := observe.Result{Outcome: run.Outcome{Verdict: run.Stuck, HookKept: true, Evidence: trouble.Explain([]trouble.Trouble{t}, r.Mask, 1)}}
 	return &held, r.note(ctx, step, former)
 }
 

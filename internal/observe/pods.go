@@ -40,7 +40,7 @@ func (w *wait) deletePods(ctx context.Context, l look) error {
 			w.strangers = append(w.strangers, "Pod/"+name)
 		case at < 0:
 			w.notes = append(w.notes, text.Line("Pod/"+name, 300)+" was not deleted, since it is already gone")
-		case !ours[at].CreationTimestamp.After(w.Deletion.Asked):
+		case ours[at].CreationTimestamp.Time.Before(w.Deletion.Asked.Truncate(time.Second)): // its time is cut to the second
 			pod := ours[at]
 			err := w.Cluster.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, name, *meta.NewPreconditionDeleteOptions(string(pod.UID)))
 			if kube.Gone(err) != nil {

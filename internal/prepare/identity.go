@@ -66,20 +66,22 @@ func setKey(hook *bundle.Hook, key string) {
 
 // likeness says how sure it is that a hook continues an old one. It is zero if nothing speaks for that.
 func likeness(hook, old bundle.Hook, release string) int {
-	const sameStep, sameSpec, sameTemplate = 10_000, 1000, 100
+	const sameStep, sameSpec, sameTemplate, sameWord = 10_000, 1000, 100, 2
 	ref, oldRef := manifest.RefOf(hook.Object), manifest.RefOf(old.Object)
 	switch {
-	case hook.Event != old.Event || !hook.Runs():
+	case !hook.Runs(), ref.Kind != oldRef.Kind && (!ref.IsTask() || !oldRef.IsTask()):
 		return 0
 	case hook.Step == old.Step:
 		return sameStep
-	case ref.Kind != oldRef.Kind && (!ref.IsTask() || !oldRef.IsTask()):
+	case hook.Event != old.Event && !slices.Equal(nameWords(hook, release), nameWords(old, release)):
 		return 0
+	case hook.Event != old.Event: // any hook of the same event comes first
+		return 1
 	}
 	score, oldWords := 0, nameWords(old, release)
 	for _, word := range nameWords(hook, release) {
 		if slices.Contains(oldWords, word) {
-			score++
+			score += sameWord
 		}
 	}
 	if spec := hook.Object.Object["spec"]; spec != nil && reflect.DeepEqual(spec, old.Object.Object["spec"]) {

@@ -22,6 +22,11 @@ func hooksOf(lines ...string) (all []bundle.Hook) {
 	return all
 }
 
+func afterwards(hooks []bundle.Hook) []bundle.Hook {
+	hooks[0].Event = "post-upgrade"
+	return hooks
+}
+
 func TestIdentify(t *testing.T) {
 	for name, row := range map[string]struct {
 		known, fixed []bundle.Hook
@@ -39,6 +44,8 @@ func TestIdentify(t *testing.T) {
 			hooksOf("migrate-1 c/templates/a 1", "seed-1 c/templates/a 2"), hooksOf("seed-2 c/templates/a 3", "migrate-2 c/templates/a 4"), "seed-1 migrate-1 |",
 		},
 		"a new one beside it": {hooksOf("migrate c/templates/a 1"), hooksOf("migrate-more c/templates/a 1", "migrate c/templates/a 2"), "migrate-more migrate |"},
+		"in another event":    {hooksOf("migrate-1 c/templates/a 1"), afterwards(hooksOf("migrate-2 c/templates/a 2")), "migrate-1 |"},
+		"in both events":      {hooksOf("migrate-1 c/templates/a 1"), append(afterwards(hooksOf("migrate-3 c/templates/a 2")), hooksOf("migrate-2 c/templates/a 2")...), "migrate-3 migrate-1 |"},
 		"nothing in common":   {hooksOf("shop-migrate c/templates/a 1"), hooksOf("shop-seed c/templates/b 2"), "shop-seed | shop-migrate"},
 		"a name used again":   {hooksOf("b c/templates/a 1 a"), hooksOf("b c/templates/a 1", "a c/templates/b 2"), "a a+ |"},
 	} {

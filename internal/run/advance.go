@@ -69,6 +69,7 @@ func (s *State) Conclude(id string, outcome Outcome, now time.Time) {
 	defer func() { s.Moves++ }() // last, since a claim brings the journal's count
 	step := s.Step(id)
 	step.Detail = cmp.Or(outcome.Detail, step.Detail)
+	step.Kept = step.Kept || outcome.HookKept
 	s.Phase = release.Running
 	s.DeletePods = slices.DeleteFunc(slices.Clone(s.DeletePods), func(pod string) bool { return slices.Contains(outcome.PodsHandled, pod) })
 	s.Warn(outcome.Warnings...)

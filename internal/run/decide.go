@@ -29,7 +29,7 @@ func (s *State) Decide(c Command, now time.Time) {
 	case release.ActionSkip:
 		s.skip()
 	case release.ActionRetry:
-		s.retry(c)
+		s.retry(c, now)
 	}
 }
 
@@ -48,7 +48,9 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	s.take(c)
 	s.Moves++
 	s.Accepted, s.KeepData, s.DeletePods, s.Warnings = nil, false, nil, nil
-	s.Dropped = s.droppedBy(steps)
+	if !s.hasFirstRules() {
+		s.Dropped = s.droppedBy(steps)
+	}
 	for _, dropped := range s.Dropped {
 		if progress := prepared.Hooks[dropped.HookKey()]; progress == HookCreated || progress == HookStarted {
 			s.Warn("the fix drops the hook " + dropped.ID + ", which may still be running; it is left alone, and not waited for")
@@ -91,7 +93,7 @@ func pausedBy(decision release.Decision, interrupted bool) Evidence {
 	return evidence
 }
 
-func (s *State) retry(c Command) {
+func (s *State) retry(c Command, now time.Time) {
 	if c.Resume != nil { // its sender has seen no hold, and so answers none
 		if s.Hold == nil {
 			s.repair(c)
@@ -101,9 +103,12 @@ func (s *State) retry(c Command) {
 	}
 	held := s.Step(s.Hold.Step)
 	held.Try++
-	s.DeletePods = slices.Concat(s.DeletePods, c.DeletePods)
+	if len(c.DeletePods) > 0 {
+		s.DeletePods, s.DeletePodsAsked = c.DeletePods, now
+	}
 	fault := s.Evidence.Fault
 	switch {
+	case held.Kind == KindHook && s.hasFirstRules(): // the rise of Try is all that it needs
 	case held.Kind == KindHook && (fault == FaultTaskFailed || fault == FaultOutcomeUnknown):
 		held.runAgain(RerunAfterItEnds) // the person has seen how it ended
 	case held.Kind == KindWait && (fault == FaultTaskFailed || fault == FaultMissing):
@@ -113,18 +118,12 @@ func (s *State) retry(c Command) {
 	s.resume()
 }
 
-// LastDecided is the latest decision that was carried out, or the zero Decision.
-func (s *State) LastDecided() release.Decision {
-	for _, decision := range slices.Backward(s.Decisions) {
-		if decision.Refused == "" {
-			return decision
-		}
-	}
-	return release.Decision{}
-}
-
 // repair reopens the steps that must act on a retry's --force-conflicts and --replace-object.
 func (s *State) repair(c Command) {
+	if s.hasFirstRules() {
+		s.firstRulesRepair(c)
+		return
+	}
 	needsApply := c.ForceConflicts
 	for _, label := range c.ReplaceObjects {
 		hook := s.find(func(step Step) bool { return step.isHookNamedIn([]string{label}) && !step.finished() })
@@ -132,9 +131,6 @@ func (s *State) repair(c Command) {
 			hook.runAgain(RerunNow)
 		}
 		needsApply = needsApply || hook == nil
-	}
-	if s.hasFirstRules() {
-		needsApply = c.repairs() && s.Hold != nil && s.Step(s.Hold.Step).Kind == KindWait
 	}
 	if needsApply {
 		s.takeBackIn(c.ReplaceObjects)
@@ -168,16 +164,21 @@ func (s *State) reopen() {
 		if !s.firstRulesStayLate() {
 			s.Late = nil
 		}
-	case wavesOpen:
+	case wavesOpen, !s.Options.ContinueOnTimeout:
 		s.Late = nil
-	default: // what --on-timeout continue went past stays late
-		answered := object.SetOf(s.Failed)
-		s.Late = slices.DeleteFunc(slices.Clone(s.Late), func(ref object.Ref) bool { return answered[ref.Key()] })
+	default: // what the run went past stays late
+		s.Late = slices.DeleteFunc(slices.Clone(s.Late), s.isHook)
 	}
 	s.Failed = nil
 	if len(s.Late) == 0 {
 		s.Late, s.Evidence = nil, Evidence{}
 	}
+}
+
+// isHook reports whether a late object is a hook, whose hold has now been answered.
+func (s *State) isHook(ref object.Ref) bool {
+	// A journal of the first rules does not say what its step failed on.
+	return slices.Contains(s.Failed, ref) || s.find(func(step Step) bool { return step.isHookNamedIn([]string{ref.Label(s.Namespace)}) }) != nil
 }
 
 // FollowUp completes a rollback from the run that a person's rollback has ended.
@@ -190,6 +191,10 @@ func (s *State) FollowUp(ended State, given release.Limits) {
 
 // RolledBackBy is the decision that ended the run in order to roll it back, if one did.
 func (s *State) RolledBackBy() (release.Decision, bool) {
-	last := s.LastDecided()
-	return last, s.Phase == release.Aborted && last.Action == release.ActionRollback
+	for _, decision := range slices.Backward(s.Decisions) {
+		if decision.Refused == "" {
+			return decision, s.Phase == release.Aborted && decision.Action == release.ActionRollback
+		}
+	}
+	return release.Decision{}, false
 }

@@ -74,6 +74,9 @@ func TestPodsToDeleteAreKeptUntilAWaitHasDealtWithThem(t *testing.T) {
 	s.Decide(command(release.ActionRetry, release.Answer{DeletePods: []string{"web-0"}, ForceConflicts: true}), noon)
 	s.walkTo("wait-2")
 	require.Equal(t, []string{"web-0"}, s.DeletePods)
+	s.Decide(command(release.ActionPause, release.Answer{}), noon)
+	s.Decide(command(release.ActionRetry, release.Answer{}), noon.Add(time.Hour))
+	require.Equal(t, noon, s.DeletePodsAsked, "its replacement must not be deleted too")
 	s.doNext(Outcome{Verdict: Done, PodsHandled: []string{"web-0"}})
 	require.Empty(t, s.DeletePods)
 }

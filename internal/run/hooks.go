@@ -59,6 +59,11 @@ func (s *Step) runAgain(how Rerun) {
 	s.Rerun, s.Kept = how, false
 }
 
+// RunsAgain reports whether the step may create its hook once more. redo, try and progress are what the journal has of the last time.
+func (s *State) RunsAgain(step Step, redo, try int, progress HookProgress) bool {
+	return redo < step.Redo || s.firstRulesRunsAgain(step, try, progress)
+}
+
 // hookFate is what a fix does with a hook that the run already had.
 type hookFate int
 
@@ -93,7 +98,7 @@ func (h fixedHook) fate() hookFate {
 	switch {
 	case h.skipped && !h.changed:
 		return goesOn
-	case h.progress == HookNotCreated:
+	case h.progress == HookNotCreated && !h.skipped:
 		return runsFirstTime
 	case h.progress == HookFailed && h.failureShown:
 		return runsAfterItEnds
@@ -130,7 +135,7 @@ func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFa
 	}
 	return fixedHook{
 		progress:     cmp.Or(progress, HookNotCreated),
-		changed:      changed,
+		changed:      changed || old.Kept && c.Hooks == release.RerunHooks && !c.Whole,
 		skipped:      old.State == release.StepSkipped,
 		failureShown: s.Hold.Step == old.ID && s.Evidence.Fault == FaultTaskFailed,
 		choice:       c.Hooks,
@@ -175,6 +180,9 @@ func describe(progress HookProgress, old, fixed Step) string {
 		stands = "may be running"
 	case HookUnknown:
 		stands = "may have run"
+	}
+	if old.State == release.StepSkipped {
+		stands = "was skipped"
 	}
 	if old.ID != fixed.ID {
 		return fmt.Sprintf(" (it %s, and becomes %s)", stands, fixed.HookLabel())

@@ -28,6 +28,7 @@ func TestWhatAFixDoesWithAHook(t *testing.T) {
 		{"unknown", fixedHook{progress: HookUnknown}, [4]hookFate{goesOn, goesOn, runsNow, goesOn}},
 		{"unknown, changed", fixedHook{progress: HookUnknown, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, isKept}},
 		{"skipped", fixedHook{progress: HookUnknown, skipped: true}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
+		{"skipped before it was created, changed", fixedHook{progress: HookNotCreated, skipped: true, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
 		{"skipped, changed", fixedHook{progress: HookFailed, skipped: true, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
 	} {
 		var got [4]hookFate
@@ -82,4 +83,24 @@ func TestADroppedHookIsRemembered(t *testing.T) {
 	require.Contains(t, s.Warnings[0], "may still be running")
 	s.Decide(command(release.ActionPause, release.Answer{}), noon)
 	require.ErrorContains(t, s.Fix(command(release.ActionFix, release.Answer{}), renamed(HookStarted), noon), "may be running")
+}
+
+func TestAKeptHookCanStillBeRunOnRequest(t *testing.T) {
+	s := heldAt("apply", refusing(extra))
+	require.NoError(t, s.Fix(command(release.ActionFix, release.Answer{Hooks: release.KeepHooks}), renamed(HookSucceeded), noon))
+	s.Decide(command(release.ActionPause, release.Answer{}), noon)
+	require.NoError(t, s.Fix(command(release.ActionFix, release.Answer{Hooks: release.RerunHooks}), renamed(HookSucceeded), noon))
+	require.Contains(t, s.walkTo("apply"), migrate+"-2")
+	require.Empty(t, s.Status().Warnings)
+}
+
+// A replay must arrive at the Redo that the journal's entry was written with, or the hook would run once more.
+func TestTheFirstRulesRunAFailedHookAgainByItsTryAlone(t *testing.T) {
+	s := before(migrate)
+	s.Claim.Rules = FirstRules
+	s.doNext(stuck(FaultTaskFailed))
+	s.Decide(command(release.ActionRetry, release.Answer{ReplaceObjects: []string{"Job/announce"}}), noon)
+	require.Equal(t, []int{0, 0}, []int{s.Step(migrate).Redo, s.Step(announce).Redo})
+	require.True(t, s.RunsAgain(*s.Step(migrate), 0, 0, HookFailed))
+	require.False(t, s.RunsAgain(*s.Step(migrate), 0, 0, HookStarted))
 }

@@ -3,6 +3,7 @@ package run
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/release"
 )
@@ -11,7 +12,7 @@ import (
 //
 // Temporal replays an execution's history through today's code, which must then ask for the same activities in the same order.
 // So an execution keeps the version that it began with. To change which step follows which, or which decisions are accepted,
-// add a version and keep the former rule in this file. A change to what a step is told needs none.
+// add a version and keep the former rule in this file. The same goes for a step's Redo, which the journal compares with its own.
 type Rules int
 
 // The versions.
@@ -33,11 +34,9 @@ func (s *State) firstRulesFate(old Step, changed bool, choice release.HookChoice
 	mayBeRunning := []string{ReasonTimeout, ReasonPaused, ReasonInterrupted, ReasonUnreachable}
 	hasRun := old.State == release.StepDone || held && slices.Contains(mayBeRunning, s.Evidence.Cause().Reason)
 	switch {
-	case held && s.Evidence.Fault == FaultTaskFailed:
-		return runsAfterItEnds
 	case !changed:
 		return goesOn
-	case choice == release.RerunHooks:
+	case choice == release.RerunHooks, held && s.Evidence.Fault == FaultTaskFailed:
 		return runsNow
 	case !hasRun:
 		return runsIfNeverStarted
@@ -45,6 +44,26 @@ func (s *State) firstRulesFate(old Step, changed bool, choice release.HookChoice
 		return isKept
 	}
 	return needsChoice
+}
+
+// firstRulesRepair acts on a retry's options only at the held step.
+func (s *State) firstRulesRepair(c Command) {
+	if s.Hold == nil {
+		return
+	}
+	held := s.Step(s.Hold.Step)
+	namesHeld := func(label string) bool { return strings.EqualFold(held.ID, held.Event+"/"+label) }
+	switch {
+	case held.Kind == KindHook && slices.ContainsFunc(c.ReplaceObjects, namesHeld):
+		held.runAgain(RerunNow)
+	case held.Kind == KindWait && c.repairs():
+		s.applyAgain()
+	}
+}
+
+// firstRulesRunsAgain reports whether a retry or a fix has come since the hook ended badly, in the given try.
+func (s *State) firstRulesRunsAgain(step Step, try int, progress HookProgress) bool {
+	return s.hasFirstRules() && try < step.Try && (progress == HookFailed || progress == HookUnknown)
 }
 
 // firstRulesSkip passes over the whole held step.

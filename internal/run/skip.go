@@ -39,7 +39,7 @@ func (s *State) skip() {
 		s.resume()
 	default:
 		s.resume()
-		held.State = release.StepSkipped
+		held.State, held.Partial = release.StepSkipped, false
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/release"
 )
 
@@ -55,4 +56,22 @@ func TestWhatATimeoutWentPastStaysLateThroughLaterHolds(t *testing.T) {
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 	s.walkTo("")
 	require.Equal(t, "; not ready in time: Deployment/web; left out: ConfigMap/extra (not seen ready), prune (old objects were not deleted)", s.Shortfall())
+}
+
+func TestASecondSkipOfAWaitSaysThatTheRestWasNotSeenReady(t *testing.T) {
+	s := heldAt("wait-2", late(Stuck, extra))
+	s.Decide(command(release.ActionSkip, release.Answer{}), noon)
+	s.Decide(command(release.ActionPause, release.Answer{}), noon)
+	s.Decide(command(release.ActionSkip, release.Answer{}), noon)
+	require.Equal(t, "; left out: ConfigMap/extra (not seen ready), wait-2 (the objects were not seen ready)", s.Shortfall())
+}
+
+func TestAHookThatAnEarlierReleaseLeftLateDoesNotStayLate(t *testing.T) {
+	for _, continues := range []bool{false, true} {
+		s := heldAt(announce, late(Stuck, object.Ref{APIVersion: "batch/v1", Kind: "Job", Namespace: "prod", Name: "announce"}))
+		s.Failed, s.Options.ContinueOnTimeout = nil, continues
+		s.Decide(command(release.ActionRetry, release.Answer{}), noon)
+		s.walkTo("")
+		require.Empty(t, s.Shortfall())
+	}
 }

@@ -44,7 +44,8 @@ type State struct {
 	// KeepData is set when a person chose to keep the claims, Namespaces and CRDs that the plan would delete.
 	KeepData bool `json:"keepData,omitempty"`
 	// DeletePods are the pods that a person asked to delete, and that no wait has dealt with yet.
-	DeletePods []string `json:"deletePods,omitempty"`
+	DeletePods      []string  `json:"deletePods,omitempty"`
+	DeletePodsAsked time.Time `json:"deletePodsAsked,omitzero"`
 	// Accepted are late objects that a person chose not to wait for.
 	Accepted []object.Ref `json:"accepted,omitempty"`
 	// Fleet is set on the runs that a fleet starts.

@@ -67,6 +67,33 @@ func TestCompatAFailedHookIsRetriedAndThenFixed(t *testing.T) {
 	})
 }
 
+func TestCompatFailedLateHooksAreRetried(t *testing.T) {
+	old := newWorld(t).released()
+	const script = "test -e $LAB/NS.gate && rm $LAB/NS.gate"
+	_, open := old.gated()
+	old.deploy(old.yaml(configMap("a"), job("check", "helm.sh/hook: 'post-install,pre-delete'", "backoffLimit: 0", "Never", script))).exits(3)
+	open()
+	old.upgraded().elsewhere().belay("retry", "shop").exits(0)
+	old.belay("uninstall", "shop").exits(3)
+	open()
+	old.upgraded().belay("retry", "shop").exits(0)
+	require.Nil(t, old.get("v1/ConfigMap/a"))
+}
+
+func TestCompatARetriedMigrationThatIsRunningDoesNotRunAThirdTime(t *testing.T) {
+	old := newWorld(t).released()
+	script := "test $(wc -l <$LAB/NS.migrations) -gt 1 || exit 1; until test -e $LAB/NS.gate; do sleep 0.1; done"
+	old.deploy(shop, "--set-literal", "migration.script="+old.fill(script)).exits(3)
+	old.belay("retry", "shop", "--detach").exits(0)
+	old.awaitMigrations(2)
+	w := old.upgraded()
+	w.belay("pause", "shop").exits(0)
+	_, open := w.gated()
+	open()
+	w.belay("retry", "shop").exits(0)
+	require.Equal(t, 2, w.ran("migrations"))
+}
+
 func TestCompatAPauseIsFixedByTodaysRules(t *testing.T) {
 	eachHome(t, func(t *testing.T, old world, after func() world) {
 		old.deploy(old.tagged(), "--set", "tag=missing,script=true").exits(3)
@@ -192,6 +219,13 @@ func TestCompatItsHistoriesReplay(t *testing.T) {
 			w.belay("retry", "shop", "--replace-object", "Job/migrate-missing").exits(3)
 			w.belay("fix", "shop", "--set", "script=exit 0").exits(1)
 			w.belay("fix", "shop", "--set", "tag=2").exits(0)
+			return w
+		},
+		"dropped-hook": func(w world) world {
+			hook, broken := job("migrate", preHook, "", "Never", count), deployment("web", "image: app:missing")
+			w.deploy(w.yaml(hook, broken)).exits(3)
+			w.belay("fix", "shop", w.yaml(broken)).exits(3)
+			w.belay("fix", "shop", w.yaml(hook, broken)).exits(3)
 			return w
 		},
 		"running-hook-and-skipped-wait": func(w world) world {

@@ -91,14 +91,19 @@ func (m *model) decideAtOnce(decisions ...decision) {
 	}
 	takeBack := m.witness.allow(again, kill)
 	if decisions[0].action == "supersede" {
+		m.checkDecisions()
 		m.upgrade("--supersede", "--set", "image=1,hookImage=1")
+		if m.world.status().Revision == m.status.Revision { // a run with no record gives up its number, and its journal with it
+			m.accepted = m.recordedDecisions()
+		}
 		return
 	}
 	first, anyAccepted := m.dice.IntN(2), false
 	var commands []*process
 	for i, d := range decisions {
-		commands = append(commands, m.machines[(first+i)%2].belay(m.commandLine(d, fmt.Sprint("number ", len(m.accepted)+i))...))
+		commands = append(commands, m.machines[(first+i)%2].belay(m.commandLine(d, fmt.Sprint("number ", m.made+i))...))
 	}
+	m.made += len(commands)
 	for _, command := range commands {
 		code := command.code()
 		reason := command.Args[slices.Index(command.Args, "--reason")+1]

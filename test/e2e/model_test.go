@@ -55,6 +55,7 @@ type model struct {
 	tag    int
 	// accepted has each decision that was made, by its reason, with whether its command said that it was carried out.
 	accepted map[string]bool
+	made     int
 }
 
 const modelScript = "echo $HOSTNAME >>$LAB/NS.migrations; until test -e $LAB/NS.gate; do sleep 0.1; done; test ! -e $LAB/NS.fail # {{ .Values.tag }}"
@@ -229,7 +230,9 @@ func (m *model) checkDeployed() {
 }
 
 // checkDecisions requires each decision to be recorded once, as what its command said.
-func (m *model) checkDecisions() {
+func (m *model) checkDecisions() { require.Equal(m.t, m.accepted, m.recordedDecisions()) }
+
+func (m *model) recordedDecisions() map[string]bool {
 	recorded := map[string]bool{}
 	for _, revision := range decode[[]release.Revision](m.belay("history", "shop", "-o", "json").exits(0)) {
 		for _, d := range revision.Decisions {
@@ -239,5 +242,5 @@ func (m *model) checkDecisions() {
 			}
 		}
 	}
-	require.Equal(m.t, m.accepted, recorded)
+	return recorded
 }
