@@ -1,7 +1,6 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/release"
 )
 
 func (s *session) applier() apply.Applier { return apply.Applier{Cluster: s.cluster, State: s.state} }
@@ -71,11 +71,46 @@ func (s *session) hookRunner() hooks.Runner {
 
 func (s *session) hook(ctx context.Context) (observe.Result, error) {
 	hook := s.rendered.Hook(s.task.Step)
-	result, err := s.hookRunner().Run(ctx, s.step(), hook, s.journal.Hooks)
+	runner := s.hookRunner()
+	unfinished, err := s.unfinishedHooks(ctx)
+	if err != nil {
+		return observe.Result{}, err
+	}
+	runner.Unfinished = unfinished
+	result, err := runner.Run(ctx, s.step(), hook, s.journal.Hooks)
 	if _, final := endOf(err); err != nil && !final {
 		err = trouble.About(manifest.RefOf(hook.Object), s.state.Namespace, err)
 	}
 	return result, err
+}
+
+// unfinishedHooks lists the hooks that the runs since the last success ended without. A rollback or an uninstall does not wait for them.
+func (s *session) unfinishedHooks(ctx context.Context) ([]journal.HookRun, error) {
+	if s.state.Operation == release.Rollback || s.state.Operation == release.Uninstall || !s.step().Runs {
+		return nil, nil
+	}
+	var unfinished []journal.HookRun
+	for _, head := range slices.Backward(s.shelf.Journals) {
+		if head.Phase == release.Succeeded {
+			break
+		}
+		if head.Run == s.state.ID {
+			continue
+		}
+		earlier, err := head.Store(s.cluster, s.state.Namespace).Read(ctx)
+		if err != nil && trouble.Classify(err).Passes() {
+			return nil, err
+		}
+		if err != nil {
+			continue // a damaged journal of an ended run must not stop every later one
+		}
+		for _, entry := range earlier.Hooks {
+			if entry.Result == "" {
+				unfinished = append(unfinished, entry)
+			}
+		}
+	}
+	return unfinished, nil
 }
 
 func (s *session) cleanup(ctx context.Context) (observe.Result, error) {
@@ -127,14 +162,6 @@ func (s *session) leftOutDetail() string {
 		return fmt.Sprintf(", %d left out", n)
 	}
 	return ""
-}
-
-func (s *session) wait(ctx context.Context) (observe.Result, error) {
-	waiter := s.waiter()
-	waiter.Deletion = observe.Deletion{Pods: s.state.DeletePods, Asked: cmp.Or(s.state.DeletePodsAsked, s.state.UpdatedAt), Last: s.state.IsLastWait(s.step())}
-	result, err := waiter.Wait(ctx, observe.Targets(s.rendered, s.state, s.step().Wave))
-	observe.HintAtOrder(&result, s.state.Plan)
-	return result, err
 }
 
 func (s *session) prune(ctx context.Context) (observe.Result, error) {

@@ -47,6 +47,8 @@ type Member struct {
 	Unreachable bool `json:"unreachable,omitempty"`
 	// Outcome is the last thing that the fleet did to it, such as "fixed in place".
 	Outcome string `json:"outcome,omitempty"`
+	// Shortfall says what a member that succeeded has left out, or has not seen ready.
+	Shortfall string `json:"shortfall,omitempty"`
 }
 
 // FleetCause is the members that one cause holds.

@@ -54,11 +54,24 @@ func (d Driver) Decide(ctx context.Context, namespace, name string, command run.
 // RollBack ends the held run that the answer names, and starts its rollback.
 // Unlike Start, it never rolls back a release that has succeeded since the answer's sender looked.
 func (d Driver) RollBack(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
-	ended, err := d.Decide(ctx, namespace, name, run.Command{Action: release.ActionRollback, Answer: answer, Handoff: true}, nil)
+	command := run.Command{Action: release.ActionRollback, Answer: answer, Handoff: true}
+	order := Order{Spec: release.Spec{Operation: release.Rollback, Release: name, Namespace: namespace}}
+	open, err := d.newestRun(ctx, namespace, name)
 	if err != nil {
 		return nil, err
 	}
-	return d.Start(ctx, Order{Spec: release.Spec{Operation: release.Rollback, Release: name, Namespace: namespace, Revision: ended.state.LastGood}})
+	if open.state.Hold != nil && open.state.LastGood > 0 { // the run itself refuses any other
+		if err := d.couldRollBack(ctx, open.state, order); err != nil {
+			d.noteRefusal(ctx, open.state, command, err)
+			return nil, err
+		}
+	}
+	ended, err := d.Decide(ctx, namespace, name, command, nil)
+	if err != nil {
+		return nil, err
+	}
+	order.Spec.Revision = ended.state.LastGood
+	return d.Start(ctx, order)
 }
 
 // address binds a command to the run as its sender finds it: to the open hold, or to none.

@@ -138,19 +138,15 @@ func (d Driver) endOpenRun(ctx context.Context, shelf journal.Shelf, open *journ
 		command.Action, command.Reason = release.ActionAbort, cmp.Or(spec.Reason, "to uninstall")
 	}
 	ends := command.Action != release.ActionSupersede
-	if mayEnd := ends && (status.Phase.Held() || status.OwnerLost) || spec.Supersede && status.Phase.Held(); !mayEnd {
-		return &OpenRunError{status}
+	refusal := error(&OpenRunError{status})
+	if ends && (status.Phase.Held() || status.OwnerLost) || spec.Supersede && status.Phase.Held() {
+		refusal = d.couldFollow(ctx, shelf, open.State, order)
 	}
-	if ends {
-		next := run.New("", spec, "", time.Time{})
-		if spec.Operation == release.Rollback {
-			next.FollowUp(open.State, spec.Limits)
-		}
-		if err := shelf.Place(&next); err != nil {
-			return err
-		}
-	} else if _, err := d.Plan(ctx, order, false); err != nil {
-		return err
+	if refusal != nil && spec.Operation == release.Rollback {
+		d.noteRefusal(ctx, open.State, command, refusal)
+	}
+	if refusal != nil {
+		return refusal
 	}
 	if !status.Phase.Held() {
 		r, err := d.Decide(ctx, spec.Namespace, spec.Release, run.Command{Action: release.ActionPause, Interrupted: true, Answer: command.Answer}, nil)
@@ -167,4 +163,31 @@ func (d Driver) endOpenRun(ctx context.Context, shelf journal.Shelf, open *journ
 		fmt.Fprintf(d.Link.Notices, "Ended the %s that was held at %s: %s\n", status.Operation, status.Hold.Step, text.Line(status.Cause.Message, 200))
 	}
 	return err
+}
+
+// couldFollow says why the order's run could not begin once the open one has ended, or returns nil.
+func (d Driver) couldFollow(ctx context.Context, shelf journal.Shelf, open run.State, order Order) error {
+	if order.Spec.Operation == release.Uninstall {
+		return shelf.Place(new(run.New("", order.Spec, "", time.Time{})))
+	}
+	if order.Spec.Operation == release.Rollback {
+		return d.couldRollBack(ctx, open, order)
+	}
+	_, err := d.Plan(ctx, order, false)
+	return err
+}
+
+func (d Driver) couldRollBack(ctx context.Context, open run.State, order Order) error {
+	order.Spec.Revision = cmp.Or(order.Spec.Revision, open.LastGood)
+	_, err := d.Plan(ctx, order, false)
+	return err
+}
+
+// noteRefusal journals a decision that never reached its run. The refusal stands even if that fails.
+func (d Driver) noteRefusal(ctx context.Context, open run.State, command run.Command, refusal error) {
+	command.ID = uuid.NewString()
+	if command.By == "" {
+		command.By, command.Confirmed = d.Cluster.Whoami(ctx)
+	}
+	_, _ = journal.For(d.Cluster, open).Refuse(ctx, command, refusal)
 }

@@ -53,7 +53,7 @@ func (m *Member) status() release.Member {
 	ours := m.Seen.File == m.File || m.Seen.File != "" && (!m.Seen.Phase.Ended() || m.Goal != GoalInput)
 	switch {
 	case ours:
-		member.Phase, member.Revision = m.Seen.Phase, m.Seen.Revision
+		member.Phase, member.Revision, member.Shortfall = m.Seen.Phase, m.Seen.Revision, m.Seen.Shortfall
 	case standing == held && m.Trouble != nil:
 		member.Phase = release.Refused
 	case standing == held:

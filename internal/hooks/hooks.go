@@ -39,6 +39,8 @@ var errLaunchedElsewhere = trouble.New(trouble.Transient, "ChangedMeanwhile", "a
 type Runner struct {
 	observe.Waiter
 	Journal *journal.Store
+	// Unfinished are the hooks of the run before this one that had no result when it ended.
+	Unfinished []journal.HookRun
 }
 
 // Run brings one hook to a result, or to a hold. entries are the journal's.
@@ -131,6 +133,9 @@ func (r Runner) launch(ctx context.Context, step run.Step, hook bundle.Hook) (ob
 	desired := named(hook, r.stamp(step))
 	delete(manifest.Map(desired.Object, "spec"), ttlField) // Cleanup gives it back, once the result is journaled
 	ref := manifest.RefOf(desired)
+	if held, err := r.awaitUnfinished(ctx, step, ref); held != nil || err != nil {
+		return resultOrZero(held), err
+	}
 	if held, err := r.makeWay(ctx, step, hook, ref); held != nil || err != nil {
 		return resultOrZero(held), err
 	}

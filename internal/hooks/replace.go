@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"context"
+	"strings"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -20,6 +21,10 @@ func (r Runner) Progress(ctx context.Context, entries map[string]journal.HookRun
 	all := map[string]run.HookProgress{}
 	for _, step := range r.State.AllHooks() {
 		entry, created := entries[step.HookKey()]
+		if created && entry.Redo < step.Redo && entry.Result == run.HookSucceeded {
+			all[step.HookKey()] = run.HookDueAgain
+			continue
+		}
 		if !created || entry.Redo < step.Redo {
 			all[step.HookKey()] = run.HookNotCreated
 			continue
@@ -101,7 +106,9 @@ func (r Runner) makeWay(ctx context.Context, step run.Step, hook bundle.Hook, re
 	if manifest.Annotation(live, stampAnnotation) == r.stamp(step) {
 		return nil, errLaunchedElsewhere
 	}
-	if ref.NamedIn(r.State.Options.ReplaceObjects, r.State.Namespace) {
+	// The option lasts for the run, but what the run has started since was not meant by it.
+	meant := !r.madeByThisRun(live) || !isRunning(live) || step.AskedToReplace()
+	if meant && ref.NamedIn(r.State.Options.ReplaceObjects, r.State.Namespace) {
 		return nil, r.remove(ctx, live)
 	}
 	if isRunning(live) {
@@ -122,6 +129,30 @@ func (r Runner) makeWay(ctx context.Context, step run.Step, hook bundle.Hook, re
 	return nil, apply.DeleteAndWait(ctx, r.Cluster, live, meta.DeleteOptions{}, r.State.Limits.Timeout)
 }
 
+// awaitUnfinished waits for the hooks that the run before this one left running under other names than the one about to be created.
+func (r Runner) awaitUnfinished(ctx context.Context, step run.Step, own object.Ref) (*observe.Result, error) {
+	for _, entry := range r.Unfinished {
+		if entry.Object.Key() == own.Key() {
+			continue
+		}
+		progress, err := r.progressNow(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		live, err := r.find(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		if progress != run.HookStarted || live == nil || !isRunning(live) {
+			continue
+		}
+		if held, err := r.awaitEarlier(ctx, step, live); held != nil || err != nil {
+			return held, err
+		}
+	}
+	return nil, nil
+}
+
 // remove deletes a hook. If it is still running, its pods go first, so that two versions never run side by side.
 func (r Runner) remove(ctx context.Context, live manifest.Object) error {
 	var options meta.DeleteOptions
@@ -139,6 +170,9 @@ func (r Runner) awaitEarlier(ctx context.Context, step run.Step, live manifest.O
 	}
 	cause.Causes[0].Object = manifest.RefOf(live).Label(r.State.Namespace)
 	cause.Causes[0].Hint = "to delete it and go on: retry --replace-object " + step.HookLabel()
+	if !r.madeByThisRun(live) && !strings.HasSuffix(step.HookLabel(), "/"+live.GetName()) {
+		cause.Causes[0].Hint = "to go on before it ends, delete it with kubectl, and retry"
+	}
 	waiter := r.Waiter
 	waiter.Report = func(bool, string, run.Evidence) { r.Report(true, "waiting for an earlier run's hook", cause) }
 	result, err := waiter.Wait(ctx, []observe.Target{targetOf(live)})

@@ -66,14 +66,15 @@ func setKey(hook *bundle.Hook, key string) {
 
 // likeness says how sure it is that a hook continues an old one. It is zero if nothing speaks for that.
 func likeness(hook, old bundle.Hook, release string) int {
-	const sameStep, sameSpec, sameTemplate, sameWord = 10_000, 1000, 100, 2
+	// What a hook does counts for more than its name, which may be only its place in a list.
+	const sameSpec, sameStep, sameTemplate, sameWord = 10_000, 1000, 100, 2
 	ref, oldRef := manifest.RefOf(hook.Object), manifest.RefOf(old.Object)
+	spec := hook.Object.Object["spec"]
+	doesTheSame := spec != nil && reflect.DeepEqual(spec, old.Object.Object["spec"])
 	switch {
 	case !hook.Runs(), ref.Kind != oldRef.Kind && (!ref.IsTask() || !oldRef.IsTask()):
 		return 0
-	case hook.Step == old.Step:
-		return sameStep
-	case hook.Event != old.Event && !slices.Equal(nameWords(hook, release), nameWords(old, release)):
+	case hook.Event != old.Event && !doesTheSame && !slices.Equal(nameWords(hook, release), nameWords(old, release)):
 		return 0
 	case hook.Event != old.Event: // any hook of the same event comes first
 		return 1
@@ -84,8 +85,11 @@ func likeness(hook, old bundle.Hook, release string) int {
 			score += sameWord
 		}
 	}
-	if spec := hook.Object.Object["spec"]; spec != nil && reflect.DeepEqual(spec, old.Object.Object["spec"]) {
+	if doesTheSame {
 		score += sameSpec
+	}
+	if hook.Step == old.Step {
+		score += sameStep
 	}
 	if templateName(hook) == templateName(old) {
 		score += sameTemplate

@@ -43,7 +43,9 @@ func TestIdentify(t *testing.T) {
 		"two in one file": {
 			hooksOf("migrate-1 c/templates/a 1", "seed-1 c/templates/a 2"), hooksOf("seed-2 c/templates/a 3", "migrate-2 c/templates/a 4"), "seed-1 migrate-1 |",
 		},
-		"a new one beside it": {hooksOf("migrate c/templates/a 1"), hooksOf("migrate-more c/templates/a 1", "migrate c/templates/a 2"), "migrate-more migrate |"},
+		"a new one beside it": {hooksOf("migrate c/templates/a 1"), hooksOf("migrate-more c/templates/a 3", "migrate c/templates/a 2"), "migrate-more migrate |"},
+		"named by place":      {hooksOf("m-0 c/templates/a 1", "m-1 c/templates/a 2"), hooksOf("m-0 c/templates/a 0", "m-1 c/templates/a 1", "m-2 c/templates/a 2"), "m-0+ m-0 m-1 |"},
+		"moved and renamed":   {hooksOf("pre-migrate c/templates/a 1"), afterwards(hooksOf("post-migrate c/templates/a 1")), "pre-migrate |"},
 		"in another event":    {hooksOf("migrate-1 c/templates/a 1"), afterwards(hooksOf("migrate-2 c/templates/a 2")), "migrate-1 |"},
 		"in both events":      {hooksOf("migrate-1 c/templates/a 1"), append(afterwards(hooksOf("migrate-3 c/templates/a 2")), hooksOf("migrate-2 c/templates/a 2")...), "migrate-3 migrate-1 |"},
 		"nothing in common":   {hooksOf("shop-migrate c/templates/a 1"), hooksOf("shop-seed c/templates/b 2"), "shop-seed | shop-migrate"},

@@ -142,12 +142,27 @@ func (s *State) applyAgain() {
 	if first := s.Step("apply"); first != nil {
 		first.State = release.StepPending
 	}
+	for i := range s.Steps {
+		s.Steps[i].Recheck = false
+	}
 }
 
 // resume ends the hold.
 func (s *State) resume() {
 	s.Phase, s.Hold = release.Running, nil
 	s.reopen()
+	s.recheck()
+}
+
+// recheck reopens a last wait that had passed, since people change things while a run is held.
+func (s *State) recheck() {
+	last := s.find(func(step Step) bool { return step.Kind == KindWait && s.IsLastWait(step) })
+	if last == nil || s.hasFirstRules() || len(s.Late) > 0 {
+		return
+	}
+	if last.State == release.StepDone || last.State == release.StepSkipped && last.Partial {
+		last.State, last.Recheck = release.StepPending, true
+	}
 }
 
 // reopen makes the held steps pending. So are the waves after the first unfinished one, since they left out what depended on late objects.

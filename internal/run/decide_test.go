@@ -62,11 +62,21 @@ func TestARetryBeginsWhereItsOptionsTakeEffect(t *testing.T) {
 		"an object that is gone":    {heldAt("wait-2", stuck(FaultMissing)), release.Answer{}, "apply"},
 		"conflicts, at a wait":      {heldAt("wait-2", late(TimedOut, web)), release.Answer{ForceConflicts: true}, "apply"},
 		"an object, at a post hook": {heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Deployment/web"}}, "apply"},
-		"the post hook itself":      {heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Job/announce"}}, announce},
+		"the post hook itself":      {heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Job/announce"}}, "wait-2"},
 	} {
 		row.held.Decide(command(release.ActionRetry, row.answer), noon)
 		require.Equal(t, row.next, row.held.Current().ID, name)
 	}
+}
+
+func TestAHoldAfterTheLastWaitHasTheObjectsCheckedAgain(t *testing.T) {
+	s := heldAt(announce, stuck(FaultTaskFailed))
+	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
+	require.True(t, s.Current().Recheck)
+	s.doNext(stuck(FaultMissing))
+	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
+	require.False(t, s.Step("wait-2").Recheck, "what is applied again is waited for in full")
+	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", announce, "finish"}, s.walkTo(""))
 }
 
 func TestPodsToDeleteAreKeptUntilAWaitHasDealtWithThem(t *testing.T) {

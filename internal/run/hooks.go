@@ -23,6 +23,8 @@ const (
 	HookFailed    HookProgress = "Failed"
 	// HookUnknown means that the hook is gone, and that nobody saw its result.
 	HookUnknown HookProgress = "Unknown"
+	// HookDueAgain means that the hook has succeeded, and that a rerun which a person asked for has not begun.
+	HookDueAgain HookProgress = "DueAgain"
 )
 
 // Rerun says what a hook that is to run again may do about its former self.
@@ -72,6 +74,8 @@ const (
 	goesOn hookFate = iota
 	// isKept does so though the fix changes it.
 	isKept
+	// isKeptAfterAll also takes back a rerun that has not begun.
+	isKeptAfterAll
 	// runsFirstTime is for a hook that has not been created.
 	runsFirstTime
 	runsNow
@@ -98,7 +102,9 @@ func (h fixedHook) fate() hookFate {
 	switch {
 	case h.skipped && !h.changed:
 		return goesOn
-	case h.progress == HookNotCreated && !h.skipped:
+	case h.progress == HookDueAgain && h.changed && h.choice == release.KeepHooks:
+		return isKeptAfterAll
+	case (h.progress == HookNotCreated || h.progress == HookDueAgain) && !h.skipped:
 		return runsFirstTime
 	case h.progress == HookFailed && h.failureShown:
 		return runsAfterItEnds
@@ -127,7 +133,7 @@ func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFa
 	if s.hasFirstRules() {
 		return s.firstRulesFate(old, changed, c.Hooks)
 	}
-	if fixed.isHookNamedIn(c.ReplaceObjects) && !old.finished() && !c.Whole {
+	if fixed.isHookNamedIn(c.ReplaceObjects) && s.isNextOfItsName(old) && !c.Whole {
 		return runsNow
 	}
 	if old.State == release.StepDone { // the journal has no entry for a hook that only provides
@@ -142,6 +148,15 @@ func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFa
 		byFleetFile:  c.Whole,
 	}.fate()
 }
+
+// isNextOfItsName reports whether --replace-object would mean this step. One hook has a step for each of its events.
+func (s *State) isNextOfItsName(step Step) bool {
+	next := s.find(func(other Step) bool { return other.isHookNamedIn([]string{step.HookLabel()}) && !other.finished() })
+	return !step.finished() && (next == nil || next.ID == step.ID)
+}
+
+// AskedToReplace reports whether a person's word lets the step delete a hook of its own run that is still running.
+func (s Step) AskedToReplace() bool { return s.Redo > 0 && s.Rerun == RerunNow }
 
 // carryHooksOver gives the steps of a fixed plan what their hooks have done. It fails if a person must choose first.
 func (s *State) carryHooksOver(steps []Step, progress map[string]HookProgress, c Command) error {
@@ -201,6 +216,9 @@ func (s *Step) follow(old Step, fate hookFate) {
 		s.runAgain(RerunAfterItEnds)
 	case runsIfNeverStarted:
 		s.runAgain(RerunIfNeverStarted)
+	case isKeptAfterAll:
+		s.Redo--
+		s.Kept = true
 	case goesOn, isKept:
 		if old.finished() {
 			s.State, s.Detail = old.State, old.Detail

@@ -22,6 +22,8 @@ func TestWhatAFixDoesWithAHook(t *testing.T) {
 		{"running, changed", fixedHook{progress: HookStarted, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
 		{"succeeded", fixedHook{progress: HookSucceeded}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
 		{"succeeded, changed", fixedHook{progress: HookSucceeded, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
+		{"due again", fixedHook{progress: HookDueAgain}, [4]hookFate{runsFirstTime, runsFirstTime, runsFirstTime, runsFirstTime}},
+		{"due again, changed", fixedHook{progress: HookDueAgain, changed: true}, [4]hookFate{runsFirstTime, isKeptAfterAll, runsFirstTime, runsFirstTime}},
 		{"failed", fixedHook{progress: HookFailed, failureShown: true}, [4]hookFate{runsAfterItEnds, runsAfterItEnds, runsAfterItEnds, runsAfterItEnds}},
 		{"failed unseen", fixedHook{progress: HookFailed}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
 		{"failed unseen, changed", fixedHook{progress: HookFailed, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},

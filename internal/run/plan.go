@@ -50,6 +50,8 @@ type Step struct {
 	Withheld []object.Ref `json:"withheld,omitempty"`
 	// Partial marks a wait that was skipped for its late objects, and that is done again for the others.
 	Partial bool `json:"partial,omitempty"`
+	// Recheck marks a last wait that had passed before a hold. It only checks that the objects are still as they were applied.
+	Recheck bool `json:"recheck,omitempty"`
 }
 
 func newStep(kind Kind, id string) Step {

@@ -2,8 +2,10 @@ package run
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/release"
 )
 
@@ -233,6 +235,7 @@ type Report struct {
 	Amended   bool           `json:"amended,omitempty"`
 	Before    int            `json:"before,omitempty"`
 	Hold      string         `json:"hold,omitempty"`
+	Shortfall string         `json:"shortfall,omitempty"`
 }
 
 // Report is the state as a fleet sees it.
@@ -240,6 +243,10 @@ func (s State) Report() Report {
 	report := Report{Revision: s.Revision, Seq: s.Seq, Run: s.ID, Phase: s.Phase, Namespace: s.Namespace}
 	if s.Phase.Held() || s.Phase == release.Refused {
 		report.Cause, report.Fault = new(s.Evidence.Cause()), s.Evidence.Fault
+	}
+	if s.Phase == release.Succeeded {
+		const longest = 200 // a fleet keeps one for each member
+		report.Shortfall = text.Cap(strings.TrimPrefix(s.Shortfall(), "; "), longest)
 	}
 	if s.Hold != nil {
 		report.Hold = s.Hold.ID

@@ -19,10 +19,10 @@ func TestSkipLeavesOutOnlyWhatFailedAndSaysSo(t *testing.T) {
 		"a refused object":   {heldAt("apply", refusing(extra)), "apply", "ConfigMap/extra (not applied)"},
 		"a late object":      {heldAt("wait-2", late(TimedOut, web)), "wait-2", "Deployment/web (not seen ready)"},
 		"a failed object":    {heldAt("wait", late(Stuck, web)), "wait", "Deployment/web (not seen ready)"},
-		"a refused deletion": {heldAt("prune", refusing(extra)), "prune", "ConfigMap/extra (not deleted)"},
+		"a refused deletion": {heldAt("prune", refusing(extra)), "wait-2", "ConfigMap/extra (not deleted)"},
 		"a hook":             {heldAt(migrate, stuck(FaultTaskFailed)), "apply", "Job/migrate (the hook was skipped)"},
 		"a paused wait":      {pausedAt("wait-2"), "prune", "wait-2 (the objects were not seen ready)"},
-		"a paused prune":     {pausedAt("prune"), announce, "prune (old objects were not deleted)"},
+		"a paused prune":     {pausedAt("prune"), "wait-2", "prune (old objects were not deleted)"},
 	} {
 		s, skip := row.held, command(release.ActionSkip, release.Answer{})
 		require.NoError(t, s.Admit(skip), name)

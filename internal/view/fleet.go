@@ -53,10 +53,14 @@ func memberLine(member release.Member) (colour, string) {
 }
 
 func outcome(member release.Member) string {
-	if member.Outcome == "started" && member.Phase == release.Succeeded {
-		return "deployed"
+	words := member.Outcome
+	if words == "started" && member.Phase == release.Succeeded {
+		words = "deployed"
 	}
-	return member.Outcome
+	if member.Shortfall != "" {
+		words += "; " + text.Line(member.Shortfall, 200)
+	}
+	return words
 }
 
 func counts(members []release.Member) string {
@@ -114,6 +118,7 @@ func (s Screen) Fleet(status release.FleetStatus, flags string) {
 	if rest := len(status.Causes) - mostCauses; rest > 0 {
 		s.field("", "and "+text.Count(rest, "more cause"))
 	}
+	s.field("Short", shortfalls(status.Members)...)
 	s.decided(status.Decisions)
 	command := func(verb string) string { return fmt.Sprintf("belay fleet %s %s%s", verb, status.Name, flags) }
 	switch {
@@ -126,6 +131,21 @@ func (s Screen) Fleet(status release.FleetStatus, flags string) {
 	case status.Phase == release.Paused:
 		s.field("Next", command("retry")+"      (or: fix, abort)")
 	}
+}
+
+// shortfalls has a line for each of the first members that succeeded without doing all.
+func shortfalls(members []release.Member) []string {
+	const most = 10
+	var lines []string
+	for _, member := range members {
+		if member.Shortfall != "" {
+			lines = append(lines, member.Name+": "+member.Shortfall)
+		}
+	}
+	if rest := len(lines) - most; rest > 0 {
+		return append(lines[:most], "and "+text.Count(rest, "more member"))
+	}
+	return lines
 }
 
 // Waves prints a dry run.

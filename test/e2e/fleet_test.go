@@ -260,3 +260,11 @@ func TestFleetIsNotWokenByARefusedDecisionAndIsPausedByACancelledPipeline(t *tes
 	require.Equal(t, "SN", f.phases())
 	f.do("apply").exits(0)
 }
+
+func TestFleetNamesWhatASkipLeftOut(t *testing.T) {
+	f := newWorld(t).fleet(shop, badImage, "")
+	f.do("apply").exits(3, "was not found")
+	f.do("skip").exits(0, "left out: Deployment/web")
+	f.do("apply").exits(0, "left out: Deployment/web")
+	require.Contains(t, f.status().Members[0].Shortfall, "Deployment/web")
+}

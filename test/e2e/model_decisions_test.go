@@ -21,6 +21,8 @@ func (m *model) randomDecision() decision {
 	switch {
 	case m.status.Phase.Moving() && m.chance(70):
 		d.action = "pause"
+	case m.status.Phase.Held() && strings.Contains(m.heldStep(), "/Job/") && m.chance(50):
+		d.action = "fix" // the decision that can do a hook the most harm
 	case d.action != "ends":
 	case m.status.Hold == nil:
 		d.action = "abort"

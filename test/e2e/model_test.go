@@ -140,7 +140,7 @@ func (m *model) move() {
 
 // harm brings one fault on a run whose migration is running.
 func (m *model) harm() {
-	fault := oneOf(m, "delete", "delete", "revoke", "revoke", "outage", "kill", "open", "fail")
+	fault := oneOf(m, "delete", "delete", "delete", "delete", "revoke", "revoke", "outage", "kill", "open", "fail")
 	m.t.Log("fault:", fault)
 	switch fault {
 	case "delete":

@@ -159,3 +159,48 @@ func TestD10ASuspendedHookHasNotRun(t *testing.T) {
 	w.belay("retry", "shop", "--timeout=2m").exits(0)
 	require.Equal(t, 1, w.ran("migrations"))
 }
+
+func TestAnEarlierReplaceObjectDoesNotDeleteASkippedHook(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.yaml(configMap("a"), job("migrate", "helm.sh/hook: 'pre-install,post-install'", "", "Never", count+"; sleep 200")), "--timeout=2s").exits(3)
+	w.awaitMigrations(1)
+	w.belay("retry", "shop", "--replace-object", "Job/migrate").exits(3)
+	w.awaitMigrations(2)
+	second := w.get(migrate).GetUID()
+	w.belay("skip", "shop").exits(3, "is not deleted unasked")
+	require.Equal(t, second, w.get(migrate).GetUID())
+}
+
+func TestKeepHooksTakesBackARerunThatHasNotBegun(t *testing.T) {
+	w := newWorld(t)
+	chart := w.heldAfterTheWait(configMap("a"), job("migrate", preHook, "", "Never", count+" # {{ .Values.schema }}"))
+	w.deploy(chart, "--set", "schema=1,code=1", "--require-approval").exits(3)
+	w.belay("approve", "shop").exits(3, "Job failed")
+	w.belay("fix", "shop", "--set", "schema=2,code=0", "--rerun-hooks").exits(3, "needs approval")
+	w.belay("fix", "shop", "--set", "schema=1", "--keep-hooks").exits(3, "needs approval")
+	w.belay("approve", "shop").exits(0)
+	require.Equal(t, 1, w.ran("migrations"))
+}
+
+func TestHooksThatAreNamedByTheirPlaceInAListRunOnceEach(t *testing.T) {
+	w := newWorld(t)
+	each := job(`"migrate-{{ $i }}"`, preHook, "", "Never", "echo >>$LAB/NS.{{ $step }}")
+	chart := w.heldAfterTheWait(configMap("a"), "{{ range $i, $step := .Values.steps }}\n---\n"+each+"\n{{ end }}")
+	w.deploy(chart, "--set", "steps={a,b},code=1").exits(3, "Job failed")
+	w.belay("fix", "shop", "--set", "steps={new,a,b},code=0", "--keep-hooks").exits(0)
+	require.Equal(t, []int{1, 1, 1}, []int{w.ran("new"), w.ran("a"), w.ran("b")})
+}
+
+func TestAnAbortedRunsMigrationIsWaitedForUnderAnotherName(t *testing.T) {
+	w := newWorld(t)
+	chart := w.tagged()
+	run := w.deploy(chart, "--set", "tag=1,script=sleep 200")
+	w.awaitMigrations(1)
+	w.belay("abort", "shop").exits(0)
+	run.exits(4)
+	w.deploy(chart, "--set", "tag=2,script=true", "--timeout=2s").exits(3, "Job/migrate-1", "earlier run", "delete it with kubectl")
+	require.Equal(t, 1, w.ran("migrations"))
+	w.delete(migrate + "-1")
+	w.belay("retry", "shop", "--timeout=2m").exits(0)
+	require.Equal(t, 2, w.ran("migrations"))
+}
