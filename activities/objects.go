@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -16,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
 	"github.com/belay/belay/internal/parallel"
+	"github.com/belay/belay/internal/readiness"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/trouble"
@@ -90,6 +92,7 @@ func (s *session) unfinishedHooks(ctx context.Context) ([]journal.HookRun, error
 		return nil, nil
 	}
 	var unfinished []journal.HookRun
+	stage, _, _ := strings.Cut(s.step().Event, "-") // a post hook may be waiting for the very objects that this run brings
 	for _, head := range slices.Backward(s.shelf.Journals) {
 		if head.Phase == release.Succeeded {
 			break
@@ -104,8 +107,8 @@ func (s *session) unfinishedHooks(ctx context.Context) ([]journal.HookRun, error
 		if err != nil {
 			continue // a damaged journal of an ended run must not stop every later one
 		}
-		for _, entry := range earlier.Hooks {
-			if entry.Result == "" {
+		for key, entry := range earlier.Hooks {
+			if entry.Result == "" && strings.HasPrefix(key, stage+"-") {
 				unfinished = append(unfinished, entry)
 			}
 		}
@@ -124,6 +127,7 @@ func (s *session) apply(ctx context.Context) (observe.Result, error) {
 	for i, entry := range s.rendered.Entries {
 		switch {
 		case entry.Wave != wave, leftOut[entry.Ref().Key()]:
+		case s.state.Settled && readiness.Expires(entry.Object) && !s.applier().Replaces(entry.Ref()):
 		case blocked[i]:
 			outcome.Withheld = append(outcome.Withheld, entry.Ref())
 		default:

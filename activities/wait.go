@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/object"
 	"github.com/belay/belay/internal/observe"
+	"github.com/belay/belay/internal/readiness"
 	"github.com/belay/belay/internal/run"
 	"github.com/belay/belay/internal/text"
 	"github.com/belay/belay/internal/trouble"
@@ -35,44 +36,56 @@ func (s *session) checkAsRendered(ctx context.Context, outcome run.Outcome) (obs
 	if err != nil {
 		return observe.Result{}, err
 	}
-	with := map[apply.Drift][]object.Ref{}
-	for i, drift := range drifts {
-		with[drift] = append(with[drift], manifest.RefOf(applied[i]))
-	}
-	warn := func(drift apply.Drift, what string) {
-		if refs := with[drift]; len(refs) > 0 {
-			outcome.Warnings = append(outcome.Warnings, what+": "+text.List(object.Labels(refs, s.state.Namespace), 20))
-		}
-	}
-	warn(apply.Edited, "changed by something else since the apply, and not as rendered")
-	warn(apply.Unreadable, "could not be compared with what was rendered")
-
+	outcome.Settled = true
 	var troubles []trouble.Trouble
-	hold := func(drift apply.Drift, reason, message, hint string) {
-		for _, ref := range with[drift] {
-			t := trouble.New(trouble.Final, reason, "%s", message)
-			t.Object, t.Hint = ref.Label(s.state.Namespace), hint
-			troubles = append(troubles, t.WithFault(run.FaultMissing))
+	var altered, unreadable []object.Ref
+	for i, drift := range drifts {
+		ref := manifest.RefOf(applied[i])
+		mayHold := !s.state.PostHookHasRun() && manifest.Annotation(applied[i], readiness.WaitAnnotation) != "false"
+		switch {
+		case drift == apply.AsRendered:
+		case drift == apply.Unreadable:
+			unreadable = append(unreadable, ref)
+		case drift == apply.Edited, !mayHold:
+			altered = append(altered, ref)
+		default:
+			troubles = append(troubles, driftTrouble(drift, ref.Label(s.state.Namespace)))
 			outcome.Late = append(outcome.Late, ref)
 		}
 	}
-	hold(apply.Gone, "DeletedSinceApply", "it was deleted after the apply", "retry applies it again, and skip goes on without it")
-	hold(apply.OtherPods, "ChangedSinceApply", "its pod template was changed after the apply, so its pods are not the rendered ones",
-		"retry --force-conflicts applies it again, and a fix can make the change part of the release")
 	if len(troubles) > 0 {
 		outcome.Verdict, outcome.Detail = run.Stuck, text.Count(len(troubles), "object")+" not as applied"
 		outcome.Evidence = trouble.Explain(troubles, s.mask(), 10)
 		return observe.Result{Outcome: outcome}, nil
 	}
+	warn := func(what string, refs []object.Ref) {
+		if len(refs) > 0 {
+			outcome.Warnings = append(outcome.Warnings, what+": "+text.List(object.Labels(refs, s.state.Namespace), 20))
+		}
+	}
+	warn("changed or deleted by something else since the apply", altered)
+	warn("could not be compared with what was rendered", unreadable)
 	return done(outcome), nil
 }
 
-// appliedObjects lists what the run has applied up to this wait, and still answers for. Jobs and Pods may be removed once they end.
+func driftTrouble(drift apply.Drift, label string) trouble.Trouble {
+	t := trouble.New(trouble.Final, "DeletedSinceApply", "it was deleted after the apply")
+	t.Hint = "retry applies it again, and skip goes on without it"
+	if drift == apply.OtherPods {
+		t = trouble.New(trouble.Final, "ChangedSinceApply", "its pod template was changed after the apply, so its pods are not the rendered ones")
+		t.Hint = "retry --force-conflicts applies it again, a fix can make the change part of the release, and skip leaves it as it is"
+	}
+	t.Object = label
+	return t.WithFault(run.FaultMissing)
+}
+
+// appliedObjects lists what the run has applied up to this wait, and still answers for.
 func (s *session) appliedObjects() []manifest.Object {
 	blocked, excluded := s.rendered.Blocked(s.state.Late), object.SetOf(s.state.Late, s.state.Accepted, s.state.LeftOut())
 	var applied []manifest.Object
 	for i, entry := range s.rendered.Entries {
-		if ref := entry.Ref(); entry.Wave <= s.step().Wave && !blocked[i] && !excluded[ref.Key()] && !ref.IsTask() {
+		mayGo := entry.Ref().IsTask() || readiness.Expires(entry.Object)
+		if entry.Wave <= s.step().Wave && !blocked[i] && !excluded[entry.Ref().Key()] && !mayGo {
 			applied = append(applied, entry.Object)
 		}
 	}

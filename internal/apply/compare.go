@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/belay/belay/internal/diff"
 	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/object"
@@ -59,21 +61,41 @@ func (a Applier) drift(ctx context.Context, desired manifest.Object, survey Live
 		return AsRendered, nil
 	}
 	// The API server rewrites some values, such as quantities. Only it can say whether the difference is real.
-	desired = desired.DeepCopy()
-	if stamp := manifest.Annotation(live, runAnnotation); stamp != "" {
-		manifest.Annotate(desired, runAnnotation, stamp)
-	}
 	a.DryRun = true
-	restored, err := a.One(ctx, desired, live, true)
+	restored, err := a.One(ctx, comparableTo(live, desired), live, true)
+	if err == nil && restored.GetResourceVersion() != live.GetResourceVersion() { // a controller has written in between
+		live, err = Get(ctx, a.Cluster, manifest.RefOf(desired))
+	}
 	switch {
 	case err != nil:
 		return Unreadable, err
-	case !reflect.DeepEqual(podTemplate(live), podTemplate(restored)):
+	case live == nil:
+		return Gone, nil
+	case !reflect.DeepEqual(podTemplate(live), podTemplate(restored)) && othersWrotePodTemplate(live):
 		return OtherPods, nil
 	case !diff.Equal(live, restored):
 		return Edited, nil
 	}
 	return AsRendered, nil
+}
+
+// comparableTo is the rendered object without the differences that are meant.
+func comparableTo(live, rendered manifest.Object) manifest.Object {
+	desired := rendered.DeepCopy()
+	if stamp := manifest.Annotation(live, runAnnotation); stamp != "" {
+		manifest.Annotate(desired, runAnnotation, stamp)
+	}
+	if desired.Object["aggregationRule"] != nil { // Kubernetes fills in such a ClusterRole
+		delete(desired.Object, "rules")
+	}
+	return desired
+}
+
+// othersWrotePodTemplate tells an edit from a mutating webhook's work, which has no field manager.
+func othersWrotePodTemplate(live manifest.Object) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(entry meta.ManagedFieldsEntry) bool {
+		return entry.Manager != Manager && ownsInSpec(entry, "template")
+	})
 }
 
 func podTemplate(o manifest.Object) map[string]any {

@@ -97,10 +97,13 @@ func keepScale(desired, live manifest.Object) manifest.Object {
 	return desired
 }
 
-func ownsReplicas(entry meta.ManagedFieldsEntry) bool {
+func ownsReplicas(entry meta.ManagedFieldsEntry) bool { return ownsInSpec(entry, "replicas") }
+
+// ownsInSpec reports whether a manager owns a field of the spec, or some part of it.
+func ownsInSpec(entry meta.ManagedFieldsEntry, field string) bool {
 	var fields struct {
 		Spec map[string]json.RawMessage `json:"f:spec"`
 	}
-	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`)) &&
-		json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec["f:replicas"] != nil
+	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`)) &&
+		json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec["f:"+field] != nil
 }

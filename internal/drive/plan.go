@@ -1,7 +1,9 @@
 package drive
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -16,23 +18,52 @@ import (
 
 // Plan prepares a run in this process, and writes nothing.
 func (d Driver) Plan(ctx context.Context, order Order, diffs bool) (release.Plan, error) {
-	spec := order.Spec
-	shelf, err := journal.Look(ctx, d.Cluster, spec.Namespace, spec.Release)
+	request, err := d.planning(ctx, order)
 	if err != nil {
 		return release.Plan{}, err
 	}
-	state := run.New(uuid.NewString(), spec, "", time.Now().UTC())
-	state.Options.Supersede = true // planning waits for nobody
-	if err := shelf.Place(&state); err != nil {
-		return release.Plan{}, err
-	}
-	read := func() (*bundle.Input, error) { return order.Input, nil }
-	prepared, err := prepare.Prepare(ctx, prepare.Request{Cluster: d.Cluster, State: state, Shelf: shelf, Read: read, Replace: spec.ReplaceObjects, Diffs: diffs})
+	request.Diffs = diffs
+	prepared, err := prepare.Prepare(ctx, request)
 	if err != nil {
 		return release.Plan{}, Refusal(trouble.Causes(trouble.All(err), prepared.Rendered.Mask(), 30))
 	}
+	spec, state := order.Spec, request.State
 	return release.Plan{
 		Release: spec.Release, Namespace: spec.Namespace, Revision: state.Revision, Operation: state.Operation,
 		Steps: run.PublicSteps(run.Steps(prepared.Plan, spec.Options)), Changes: prepared.Changes, Unchanged: prepared.Unchanged, Warnings: prepared.Plan.Warnings,
 	}, nil
+}
+
+func (d Driver) planning(ctx context.Context, order Order) (prepare.Request, error) {
+	spec := order.Spec
+	shelf, err := journal.Look(ctx, d.Cluster, spec.Namespace, spec.Release)
+	if err != nil {
+		return prepare.Request{}, err
+	}
+	state := run.New(uuid.NewString(), spec, "", time.Now().UTC())
+	state.Options.Supersede = true // planning waits for nobody
+	if err := shelf.Place(&state); err != nil {
+		return prepare.Request{}, err
+	}
+	read := func() (*bundle.Input, error) { return order.Input, nil }
+	return prepare.Request{Cluster: d.Cluster, State: state, Shelf: shelf, Read: read, Replace: spec.ReplaceObjects}, nil
+}
+
+// couldRollBack refuses a rollback of the open run that is bound to be refused.
+// Trouble that may pass is left to the run, and so is a missing right, which a worker may have.
+func (d Driver) couldRollBack(ctx context.Context, open run.State, order Order) error {
+	order.Spec.Revision = cmp.Or(order.Spec.Revision, open.LastGood)
+	request, err := d.planning(ctx, order)
+	if err != nil {
+		return err
+	}
+	prepared, err := prepare.Prepare(ctx, request)
+	if err == nil {
+		return nil
+	}
+	certain := slices.DeleteFunc(trouble.All(err), func(t trouble.Trouble) bool { return t.Passes() || t.Fault == run.FaultForbidden })
+	if len(certain) == 0 {
+		return nil
+	}
+	return Refusal(trouble.Causes(certain, prepared.Rendered.Mask(), 30))
 }

@@ -177,12 +177,6 @@ func (d Driver) couldFollow(ctx context.Context, shelf journal.Shelf, open run.S
 	return err
 }
 
-func (d Driver) couldRollBack(ctx context.Context, open run.State, order Order) error {
-	order.Spec.Revision = cmp.Or(order.Spec.Revision, open.LastGood)
-	_, err := d.Plan(ctx, order, false)
-	return err
-}
-
 // noteRefusal journals a decision that never reached its run. The refusal stands even if that fails.
 func (d Driver) noteRefusal(ctx context.Context, open run.State, command run.Command, refusal error) {
 	command.ID = uuid.NewString()

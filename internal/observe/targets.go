@@ -17,7 +17,7 @@ func Targets(rendered *bundle.Rendered, state run.State, wave int) []Target {
 	add := func(need manifest.Need) {
 		entry := rendered.Entries[need.On]
 		if !seen[need] && !blocked[need.On] && !excluded[entry.Ref().Key()] && (need.Endpoints || readiness.Waits(entry.Object)) {
-			expires := manifest.Map(entry.Object.Object, "spec")["ttlSecondsAfterFinished"] != nil
+			expires := readiness.Expires(entry.Object)
 			seen[need], targets = true, append(targets, Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: expires})
 		}
 	}

@@ -86,3 +86,8 @@ func Waits(o manifest.Object) bool {
 	}
 	return !ref.Is("", "Service") || manifest.String(o.Object, "spec", "type") == "LoadBalancer"
 }
+
+// Expires reports whether an object is removed some time after its work is done.
+func Expires(o manifest.Object) bool {
+	return manifest.Map(o.Object, "spec")["ttlSecondsAfterFinished"] != nil
+}

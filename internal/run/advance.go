@@ -70,6 +70,7 @@ func (s *State) Conclude(id string, outcome Outcome, now time.Time) {
 	step := s.Step(id)
 	step.Detail = cmp.Or(outcome.Detail, step.Detail)
 	step.Kept = step.Kept || outcome.HookKept
+	s.Settled = s.Settled || outcome.Settled
 	s.Phase = release.Running
 	s.DeletePods = slices.DeleteFunc(slices.Clone(s.DeletePods), func(pod string) bool { return slices.Contains(outcome.PodsHandled, pod) })
 	s.Warn(outcome.Warnings...)

@@ -48,6 +48,7 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	s.take(c)
 	s.Moves++
 	s.Accepted, s.KeepData, s.DeletePods, s.Warnings = nil, false, nil, nil
+	s.Settled = false
 	if !s.hasFirstRules() {
 		s.Dropped = s.droppedBy(steps)
 	}

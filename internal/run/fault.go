@@ -21,6 +21,7 @@ const (
 	FaultNotServed Fault = "NotServed"
 	FaultQuota     Fault = "Quota"
 	FaultDenied    Fault = "Denied"
+	FaultForbidden Fault = "Forbidden"
 	FaultInvalid   Fault = "Invalid"
 	FaultImmutable Fault = "Immutable"
 	FaultNotOwned  Fault = "NotOwned"

@@ -127,6 +127,13 @@ func (s *State) AllHooks() []Step {
 	return slices.DeleteFunc(slices.Concat(s.Steps, s.Dropped), func(step Step) bool { return step.Kind != KindHook })
 }
 
+// PostHookHasRun reports whether a hook that may have changed the objects on purpose has succeeded.
+func (s *State) PostHookHasRun() bool {
+	return s.find(func(step Step) bool {
+		return step.Runs && step.Event == s.Plan.Post.Event && step.State == release.StepDone
+	}) != nil
+}
+
 // fateOf decides what a fix does with a hook, given how far the journal says that it has got.
 func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFate {
 	changed := old.Digest != fixed.Digest

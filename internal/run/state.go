@@ -43,6 +43,8 @@ type State struct {
 	Approved string `json:"approved,omitempty"`
 	// KeepData is set when a person chose to keep the claims, Namespaces and CRDs that the plan would delete.
 	KeepData bool `json:"keepData,omitempty"`
+	// Settled is set once the plan's objects were seen ready. An apply after that does not bring back a Job that has expired since.
+	Settled bool `json:"settled,omitempty"`
 	// DeletePods are the pods that a person asked to delete, and that no wait has dealt with yet.
 	DeletePods      []string  `json:"deletePods,omitempty"`
 	DeletePodsAsked time.Time `json:"deletePodsAsked,omitzero"`

@@ -92,7 +92,7 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	case code == 404, code == 403 && containsAny(message, "not found", "was found", "being terminated"):
 		return New(MayHeal, "NotFound", "%s", message)
 	case code == 403:
-		return New(Final, "Forbidden", "%s", message)
+		return New(Final, "Forbidden", "%s", message).WithFault(run.FaultForbidden)
 	case code == 422 && containsAny(message, "immutable", "updates to statefulset spec", "may not change", "cannot change roleRef"):
 		return New(Final, "ImmutableField", "%s", immutable(err, message)).WithFault(run.FaultImmutable)
 	}

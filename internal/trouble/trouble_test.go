@@ -46,7 +46,7 @@ func TestClassify(t *testing.T) {
 		{status(403, "exceeded quota: small"), MayHeal, run.FaultQuota, "QuotaExceeded"},
 		{status(403, `serviceaccount "a" not found`), MayHeal, "", "NotFound"},
 
-		{status(403, "cannot patch"), Final, "", "Forbidden"},
+		{status(403, "cannot patch"), Final, run.FaultForbidden, "Forbidden"},
 		{status(401, "Unauthorized"), Final, run.FaultCredentials, "CredentialsExpired"},
 		{request(errors.New("remote error: tls: expired certificate")), Final, run.FaultCredentials, "CredentialsExpired"},
 		{request(Expired("invalid_grant")), Final, run.FaultCredentials, "CredentialsExpired"},

@@ -32,13 +32,16 @@ func TestAnObjectDeletedDuringAHoldIsNoticed(t *testing.T) {
 	for _, decision := range []string{"retry", "skip"} {
 		t.Run(decision, func(t *testing.T) {
 			w := newWorld(t)
-			w.deploy(w.heldAfterTheWait(configMap("a")), "--set", "code=1").exits(3, "Job failed")
+			expiring := job("migrate", "", "ttlSecondsAfterFinished: 600", "Never", count)
+			w.deploy(w.heldAfterTheWait(configMap("a"), expiring), "--set", "code=1").exits(3, "Job failed")
+			w.delete(migrate)
 			w.delete("v1/ConfigMap/a")
 			w.belay("skip", "shop").exits(3, "ConfigMap/a", "deleted after the apply")
 			w.belay(decision, "shop").exits(0)
 			named := strings.Contains(w.helm("status", "shop").exits(0).said(), "ConfigMap/a")
 			require.Equal(t, decision == "skip", named)
 			require.Equal(t, decision == "retry", w.get("v1/ConfigMap/a") != nil)
+			require.Equal(t, 1, w.ran("migrations"), "a Job that has expired is not brought back")
 		})
 	}
 }
@@ -51,7 +54,7 @@ func TestAnEditedObjectIsNamedAndARewrittenQuantityIsNot(t *testing.T) {
 	require.Empty(t, w.status().Warnings)
 	w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: other}}")
 	w.belay("skip", "shop").exits(0)
-	require.Equal(t, []string{"changed by something else since the apply, and not as rendered: ConfigMap/a"}, w.status().Warnings)
+	require.Equal(t, []string{"changed or deleted by something else since the apply: ConfigMap/a"}, w.status().Warnings)
 }
 
 func TestARollbackThatCannotBeginLeavesTheHoldAndIsRecorded(t *testing.T) {
