@@ -67,7 +67,7 @@ func (m *model) consent(d decision) (again []string, kill bool) {
 	switch {
 	case d.action == "supersede":
 		return []string{"migrate", "announce"}, false
-	case slices.ContainsFunc(d.args, func(arg string) bool { return strings.HasPrefix(arg, "Job/migrate") }), rerun && d.changesHook:
+	case slices.ContainsFunc(d.args, func(arg string) bool { return strings.HasPrefix(arg, "Job/migrate") }), rerun && (d.changesHook || m.hookKept):
 		again, kill = []string{"migrate"}, true
 	}
 	retries := d.action == "retry"
@@ -106,18 +106,31 @@ func (m *model) decideAtOnce(decisions ...decision) {
 		commands = append(commands, m.machines[(first+i)%2].belay(m.commandLine(d, fmt.Sprint("number ", m.made+i))...))
 	}
 	m.made += len(commands)
-	for _, command := range commands {
+	for i, command := range commands {
 		code := command.code()
 		reason := command.Args[slices.Index(command.Args, "--reason")+1]
 		m.t.Logf("%v: exit %d", command.Args[1:], code)
 		m.accepted[reason] = code != 1
 		anyAccepted = anyAccepted || code != 1
+		if code != 1 {
+			m.noteChoice(decisions[i])
+		}
 		if code == 1 {
 			require.Contains(m.t, command.said(), " was refused: ")
 		}
 	}
 	if !anyAccepted {
 		takeBack()
+	}
+}
+
+// noteChoice follows whether the migration has a new version that was not run, which a later --rerun-hooks asks for.
+func (m *model) noteChoice(d decision) {
+	switch {
+	case slices.Contains(d.args, "--rerun-hooks"):
+		m.hookKept = false
+	case d.changesHook && slices.Contains(d.args, "--keep-hooks"):
+		m.hookKept = true
 	}
 }
 

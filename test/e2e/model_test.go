@@ -53,6 +53,8 @@ type model struct {
 	// status is the run's when it last came to rest, and tag is the newest that it was given.
 	status release.Status
 	tag    int
+	// hookKept is set while a fix has changed the migration with --keep-hooks, and no later one has asked to run it.
+	hookKept bool
 	// accepted has each decision that was made, by its reason, with whether its command said that it was carried out.
 	accepted map[string]bool
 	made     int
