@@ -39,9 +39,10 @@ func (s *session) checkAsRendered(ctx context.Context, outcome run.Outcome) (obs
 	outcome.Settled = true
 	var troubles []trouble.Trouble
 	var altered, unreadable []object.Ref
+	postHookHasRun := s.state.PostHookHasRun()
 	for i, drift := range drifts {
 		ref := manifest.RefOf(applied[i])
-		mayHold := !s.state.PostHookHasRun() && manifest.Annotation(applied[i], readiness.WaitAnnotation) != "false"
+		mayHold := !postHookHasRun && manifest.Annotation(applied[i], readiness.WaitAnnotation) != "false"
 		switch {
 		case drift == apply.AsRendered:
 		case drift == apply.Unreadable:

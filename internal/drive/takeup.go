@@ -65,10 +65,7 @@ func (r *Run) takeUp(ctx context.Context) error {
 		case here && !r.outgrown():
 			return r.checkWorker(ctx)
 		}
-		conn, err := r.driver.Link.Connect(ctx)
-		if err == nil {
-			err = conn.CheckWorker(ctx, conn.TaskQueue)
-		}
+		conn, err := r.driver.connect(ctx)
 		if err != nil {
 			return err
 		}

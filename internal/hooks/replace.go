@@ -78,11 +78,10 @@ func (r Runner) retire(ctx context.Context, step run.Step, former journal.HookRu
 	if live == nil {
 		return nil, nil
 	}
-	if step.Rerun != run.RerunAfterItEnds || !isRunning(live) {
-		return nil, r.remove(ctx, live)
-	}
-	if held, err := r.awaitEarlier(ctx, step, live); held != nil || err != nil {
-		return held, err
+	if step.Rerun == run.RerunAfterItEnds && isRunning(live) {
+		if held, err := r.awaitEarlier(ctx, step, live); held != nil || err != nil {
+			return held, err
+		}
 	}
 	return nil, r.remove(ctx, live)
 }
