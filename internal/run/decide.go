@@ -127,7 +127,7 @@ func (s *State) repair(c Command) {
 	}
 	needsApply := c.ForceConflicts
 	for _, label := range c.ReplaceObjects {
-		hook := s.find(func(step Step) bool { return step.isHookNamedIn([]string{label}) && !step.finished() })
+		hook := s.nextHookNamed(label)
 		if hook != nil {
 			hook.runAgain(RerunNow)
 		}

@@ -156,9 +156,14 @@ func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFa
 	}.fate()
 }
 
+// nextHookNamed is the first unfinished step of the hook with that label, or nil.
+func (s *State) nextHookNamed(label string) *Step {
+	return s.find(func(step Step) bool { return step.isHookNamedIn([]string{label}) && !step.finished() })
+}
+
 // isNextOfItsName reports whether --replace-object would mean this step. One hook has a step for each of its events.
 func (s *State) isNextOfItsName(step Step) bool {
-	next := s.find(func(other Step) bool { return other.isHookNamedIn([]string{step.HookLabel()}) && !other.finished() })
+	next := s.nextHookNamed(step.HookLabel())
 	return !step.finished() && (next == nil || next.ID == step.ID)
 }
 
