@@ -17,7 +17,7 @@ linters:
           files: ["!**/internal/engine/**", "!**/test/**"]
           deny: [{pkg: go.temporal.io/server, desc: only internal/engine links the Temporal server}]
         deterministic:
-          files: ["**/workflows/*.go", "**/release/*.go", "**/internal/run/*.go", "**/internal/fleet/*.go", "!$test"]
+          files: ["**/workflows/*.go", "**/release/*.go", "**/internal/rules/run/*.go", "**/internal/rules/fleet/*.go", "!$test"]
           deny:
             - {pkg: k8s.io, desc: workflows and their rules do no I/O}
             - {pkg: helm.sh, desc: workflows and their rules do no I/O}

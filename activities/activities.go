@@ -12,21 +12,20 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/host"
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/temporal/connection"
 )
 
 // work is one try at a step. The step's loop decides what its error means.
-type work func(*session, context.Context) (observe.Result, error)
+type work func(*session, context.Context) (wait.Result, error)
 
 type activities struct {
-	host     host.Host
-	temporal *link.Conn
+	host     environment
+	temporal *connection.Conn
 
 	// What follows only saves requests: any worker can take any step without it.
 	journals *lru.Cache[string, *journal.Store]
@@ -37,7 +36,7 @@ type activities struct {
 }
 
 // Register adds the activities to a worker.
-func Register(registry worker.ActivityRegistry, temporal *link.Conn, h host.Host) {
+func Register(registry worker.ActivityRegistry, temporal *connection.Conn, h environment) {
 	a := &activities{host: h, temporal: temporal}
 	a.journals, _ = lru.New[string, *journal.Store](256) // it fails only for a size below one
 	a.bundles, _ = lru.New[string, *bundle.Rendered](64)
@@ -57,6 +56,6 @@ func Register(registry worker.ActivityRegistry, temporal *link.Conn, h host.Host
 		}, activity.RegisterOptions{Name: string(kind)})
 	}
 	registry.RegisterActivityWithOptions(a.save, activity.RegisterOptions{Name: run.ActivitySave})
-	registry.RegisterActivityWithOptions(a.survey, activity.RegisterOptions{Name: fleet.ActivitySurvey})
-	registry.RegisterActivityWithOptions(a.visit, activity.RegisterOptions{Name: fleet.ActivityVisit})
+	registry.RegisterActivityWithOptions(a.survey, activity.RegisterOptions{Name: fleet.ActivityObserveMembers})
+	registry.RegisterActivityWithOptions(a.visit, activity.RegisterOptions{Name: fleet.ActivitySyncMember})
 }

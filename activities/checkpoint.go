@@ -6,11 +6,11 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/parallel"
-	"github.com/belay/belay/internal/record"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/parallel"
 )
 
 // errReset is met by an execution that repeats the history of another one.
@@ -26,7 +26,7 @@ func checkExecution(ctx context.Context, named string) error {
 }
 
 // try does the work once, behind a checkpoint. No try relies on an earlier one's, however recent.
-func (s *session) try(ctx context.Context, do work) (observe.Result, error) {
+func (s *session) try(ctx context.Context, do work) (wait.Result, error) {
 	defer func() { s.tries++ }()
 	if s.state.Claim.Epoch == 0 { // the claim is what makes an owner
 		return do(s, ctx)
@@ -35,17 +35,17 @@ func (s *session) try(ctx context.Context, do work) (observe.Result, error) {
 		func() error { return s.checkpoint(ctx) },
 		func() error { return s.loadBundle(ctx) })
 	if err != nil {
-		return observe.Result{}, err
+		return wait.Result{}, err
 	}
 	if requests := s.journal.Waiting(); len(requests) > 0 && s.mayGiveWay() {
 		verdict := run.Stopped
 		if s.tries == 0 && activity.GetInfo(ctx).Attempt == 1 {
 			verdict = run.Declined
 		}
-		return observe.Result{Outcome: run.Outcome{Verdict: verdict, Requests: requests}}, nil
+		return wait.Result{Outcome: run.Outcome{Verdict: verdict, Requests: requests}}, nil
 	}
 	if err := s.syncRecord(ctx); err != nil {
-		return observe.Result{}, err
+		return wait.Result{}, err
 	}
 	return do(s, ctx)
 }

@@ -4,29 +4,29 @@ import (
 	"context"
 	"errors"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/launch"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/source"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/newrun"
 	"github.com/belay/belay/release"
 )
 
 // claim begins every execution, so that a start, a resume and a takeover are one path.
-func (s *session) claim(ctx context.Context) (observe.Result, error) {
+func (s *session) claim(ctx context.Context) (wait.Result, error) {
 	go func() { _, _ = s.cluster.Discover(ctx) }() // prepare will want it, and reports any failure
 	if s.state.Claim.JournalUID == "" {
 		if err := s.openJournal(ctx); err != nil {
-			return observe.Result{}, err
+			return wait.Result{}, err
 		}
 	}
 	claim := s.state.Claim
-	claim.Temporal, claim.Remote = s.temporal.ID, s.host.Home() == ""
-	claimed, err := s.store.Claim(ctx, claim, s.task.Request.Ticket.Vacant)
+	claim.Temporal, claim.Remote = s.temporal.ID, s.temporal.EngineDir == ""
+	claimed, err := s.store.Claim(ctx, claim, s.task.Request.Start.GoneEpoch)
 	if err != nil {
-		return observe.Result{}, err
+		return wait.Result{}, err
 	}
 	requests := claimed.Waiting()
 	for i := range requests {
@@ -36,14 +36,14 @@ func (s *session) claim(ctx context.Context) (observe.Result, error) {
 	return done(run.Outcome{Claimed: &claimed.State, Requests: requests}), nil
 }
 
-func done(outcome run.Outcome) observe.Result {
+func done(outcome run.Outcome) wait.Result {
 	outcome.Verdict = run.Done
-	return observe.Result{Outcome: outcome}
+	return wait.Result{Outcome: outcome}
 }
 
 // openJournal opens a run that was started from plain JSON, or by a rollback signal.
 func (s *session) openJournal(ctx context.Context) (err error) {
-	order := launch.Order{ID: s.state.ID, Spec: s.task.Request.Spec, By: s.state.StartedBy, Fleet: s.state.Fleet}
+	order := newrun.Request{ID: s.state.ID, Spec: s.task.Request.Spec, By: s.state.StartedBy, Fleet: s.state.Fleet}
 	if order.Input, err = s.remoteInput(ctx, order.Spec); err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (s *session) openJournal(ctx context.Context) (err error) {
 		return err
 	}
 	var opened run.State
-	err = launch.Open(ctx, s.cluster, s.shelf, order, func(_ context.Context, j *journal.Journal) error {
+	err = newrun.Open(ctx, s.cluster, s.shelf, order, func(_ context.Context, j *journal.Journal) error {
 		opened = j.State
 		return nil
 	})
@@ -70,7 +70,7 @@ func (s *session) remoteInput(ctx context.Context, spec release.Spec) (bundle.Pa
 	case spec.Operation == release.Rollback, spec.Operation == release.Uninstall:
 		return bundle.Packed{}, nil
 	case spec.PostRenderer != "":
-		return bundle.Packed{}, launch.ErrPostRenderer
+		return bundle.Packed{}, newrun.ErrPostRenderer
 	}
 	fetched, err := source.FetchRemote(ctx, s.cluster.Caller.Place(), spec.Source)
 	if err != nil {

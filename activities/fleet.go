@@ -6,23 +6,23 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/drive"
-	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/internal/parallel"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/source"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/internal/util/parallel"
 )
 
 // sightTimeout is how long a cluster may take to answer before it counts as offline.
 const sightTimeout = 10 * time.Second
 
-func (a *activities) driver(at fleet.Address) (drive.Driver, error) {
-	cluster, err := a.host.Cluster(run.State{Namespace: at.Namespace, Claim: run.Claim{Credentials: at.Credentials}})
-	return drive.Driver{Cluster: cluster, Link: link.To(a.temporal), Credentials: at.Credentials}, err
+func (a *activities) driver(at fleet.Address) (runs.Controller, error) {
+	cluster, err := a.host.Cluster(at.Namespace, run.Claim{Credentials: at.Credentials})
+	return runs.Controller{Cluster: cluster, Temporal: connection.Established(a.temporal), Credentials: at.Credentials}, err
 }
 
 // beating shows Temporal that the worker lives, until stop is called. The context ends if Temporal takes the activity away.
@@ -33,14 +33,14 @@ func (a *activities) beating(ctx context.Context) (_ context.Context, stop func(
 }
 
 // survey says how some members of a fleet stand.
-func (a *activities) survey(ctx context.Context, survey fleet.Survey) ([]fleet.Sighting, error) {
+func (a *activities) survey(ctx context.Context, survey fleet.ObserveRequest) ([]fleet.MemberObservation, error) {
 	ctx, stop := a.beating(ctx)
 	defer stop()
-	found := make([]fleet.Sighting, len(survey.Members))
+	found := make([]fleet.MemberObservation, len(survey.Members))
 	err := parallel.Each(survey.Members, func(i int, at fleet.Address) (err error) {
 		driver, err := a.driver(at)
 		if err != nil {
-			found[i] = drive.Unseen(err)
+			found[i] = runs.Unseen(err)
 			return nil
 		}
 		ctx, cancel := context.WithTimeout(ctx, sightTimeout)
@@ -49,28 +49,28 @@ func (a *activities) survey(ctx context.Context, survey fleet.Survey) ([]fleet.S
 			found[i].Fixes = nil
 		}
 		for n, fix := range found[i].Fixes {
-			if folder := a.host.Home(); folder != "" {
-				found[i].Fixes[n].Data, err = nil, errors.Join(err, home.Stash{Home: folder, Fleet: survey.Fleet}.Put(fix.Digest, fix.Data))
+			if folder := a.temporal.EngineDir; folder != "" {
+				found[i].Fixes[n].Data, err = nil, errors.Join(err, enginedir.FleetFiles{Dir: folder, Fleet: survey.Fleet}.Put(fix.Digest, fix.Data))
 			}
 		}
 		return err
 	})
-	if survey.Insist && !slices.ContainsFunc(found, func(one fleet.Sighting) bool { return !one.Offline }) {
+	if survey.Insist && !slices.ContainsFunc(found, func(one fleet.MemberObservation) bool { return !one.Offline }) {
 		return nil, errors.New("still offline: " + found[0].Trouble.Message)
 	}
 	return found, err
 }
 
 // visit brings one member of a fleet its order.
-func (a *activities) visit(ctx context.Context, order fleet.Order) (fleet.Sighting, error) {
+func (a *activities) visit(ctx context.Context, order fleet.SyncRequest) (fleet.MemberObservation, error) {
 	if err := checkExecution(ctx, order.Execution); err != nil && order.Execution != "" { // an earlier release named none
-		return drive.Unseen(err), nil
+		return runs.Unseen(err), nil
 	}
 	ctx, stop := a.beating(ctx)
 	defer stop()
 	driver, err := a.driver(order.Address)
 	if err != nil {
-		return drive.Unseen(err), nil
+		return runs.Unseen(err), nil
 	}
 	found := driver.Visit(ctx, order, supply{a, driver, order})
 	return found, ctx.Err() // a worker that is stopping has found nothing out
@@ -79,16 +79,16 @@ func (a *activities) visit(ctx context.Context, order fleet.Order) (fleet.Sighti
 // supply gets an order's layers from the order itself or, in the embedded engine, from the stash.
 type supply struct {
 	*activities
-	driver drive.Driver
-	order  fleet.Order
+	driver runs.Controller
+	order  fleet.SyncRequest
 }
 
 func (s supply) packed(layer fleet.Layer) (packed bundle.Packed, err error) {
 	if layer.Digest == "" {
 		return bundle.Pack(&bundle.Input{Values: layer.Values})
 	}
-	if packed = (bundle.Packed{Digest: layer.Digest, Data: layer.Data}); packed.Data == nil && s.host.Home() != "" {
-		packed.Data, err = home.Stash{Home: s.host.Home(), Fleet: s.order.Membership.Name}.Get(layer.Digest)
+	if packed = (bundle.Packed{Digest: layer.Digest, Data: layer.Data}); packed.Data == nil && s.temporal.EngineDir != "" {
+		packed.Data, err = enginedir.FleetFiles{Dir: s.temporal.EngineDir, Fleet: s.order.Membership.Name}.Get(layer.Digest)
 	}
 	if err != nil {
 		return packed, trouble.Bad("the engine no longer has the fleet's input; apply the file again")

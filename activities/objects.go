@@ -7,31 +7,31 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/belay/belay/internal/apply"
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/hooks"
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/manifest"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/parallel"
-	"github.com/belay/belay/internal/readiness"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/step/apply"
+	"github.com/belay/belay/internal/step/hooks"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
 func (s *session) applier() apply.Applier { return apply.Applier{Cluster: s.cluster, State: s.state} }
 
-func (s *session) waiter() observe.Waiter {
-	return observe.Waiter{Cluster: s.cluster, State: s.state, Mask: s.mask(), Fresh: s.step().Try > 0, Began: s.began, Report: s.reports.set}
+func (s *session) waiter() wait.Waiter {
+	return wait.Waiter{Cluster: s.cluster, State: s.state, Mask: s.mask(), Fresh: s.step().Try > 0, Began: s.began, Report: s.reports.set}
 }
 
 // crds writes the objects of crds/, and waits until the cluster serves their kinds.
-func (s *session) crds(ctx context.Context) (observe.Result, error) {
+func (s *session) crds(ctx context.Context) (wait.Result, error) {
 	leftOut := object.SetOf(s.step().LeftOut)
 	crds := slices.DeleteFunc(slices.Clone(s.rendered.CRDs), func(crd manifest.Object) bool { return leftOut[manifest.RefOf(crd).Key()] })
 	err := parallel.Each(crds, func(_ int, crd manifest.Object) error {
@@ -53,7 +53,7 @@ func (s *session) crds(ctx context.Context) (observe.Result, error) {
 
 func (s *session) awaitEstablished(ctx context.Context, crd manifest.Object) error {
 	deadline := time.Now().Add(5 * time.Second) // after that, the step's own retries take over and show the cause
-	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (established bool, err error) {
+	return apiwait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (established bool, err error) {
 		established = crd != nil && slices.ContainsFunc(manifest.Maps(crd.Object, "status", "conditions"), func(condition map[string]any) bool {
 			return condition["type"] == "Established" && condition["status"] == "True"
 		})
@@ -71,12 +71,12 @@ func (s *session) hookRunner() hooks.Runner {
 	return hooks.Runner{Waiter: s.waiter(), Journal: s.store}
 }
 
-func (s *session) hook(ctx context.Context) (observe.Result, error) {
+func (s *session) hook(ctx context.Context) (wait.Result, error) {
 	hook := s.rendered.Hook(s.task.Step)
 	runner := s.hookRunner()
 	unfinished, err := s.unfinishedHooks(ctx)
 	if err != nil {
-		return observe.Result{}, err
+		return wait.Result{}, err
 	}
 	runner.Unfinished = unfinished
 	result, err := runner.Run(ctx, s.step(), hook, s.journal.Hooks)
@@ -101,7 +101,7 @@ func (s *session) unfinishedHooks(ctx context.Context) ([]journal.HookRun, error
 			continue
 		}
 		earlier, err := head.Store(s.cluster, s.state.Namespace).Read(ctx)
-		if err != nil && trouble.Classify(err).Passes() {
+		if err != nil && trouble.Classify(err).MayPass() {
 			return nil, err
 		}
 		if err != nil {
@@ -116,11 +116,11 @@ func (s *session) unfinishedHooks(ctx context.Context) ([]journal.HookRun, error
 	return unfinished, nil
 }
 
-func (s *session) cleanup(ctx context.Context) (observe.Result, error) {
+func (s *session) cleanup(ctx context.Context) (wait.Result, error) {
 	return done(run.Outcome{}), s.hookRunner().Cleanup(ctx, s.step().Event, s.rendered, s.journal.Hooks)
 }
 
-func (s *session) apply(ctx context.Context) (observe.Result, error) {
+func (s *session) apply(ctx context.Context) (wait.Result, error) {
 	var entries []bundle.Entry
 	var outcome run.Outcome
 	wave, blocked, leftOut := s.step().Wave, s.rendered.Blocked(s.state.Late), object.SetOf(s.step().LeftOut)
@@ -135,7 +135,7 @@ func (s *session) apply(ctx context.Context) (observe.Result, error) {
 		}
 	}
 	if err := s.applier().All(ctx, entries, s.written); err != nil {
-		return observe.Result{}, err
+		return wait.Result{}, err
 	}
 	changed := 0
 	for _, wrote := range s.written {
@@ -168,7 +168,7 @@ func (s *session) leftOutDetail() string {
 	return ""
 }
 
-func (s *session) prune(ctx context.Context) (observe.Result, error) {
+func (s *session) prune(ctx context.Context) (wait.Result, error) {
 	var outcome run.Outcome
 	leftOut := object.SetOf(s.step().LeftOut)
 	stale := slices.DeleteFunc(slices.Clone(s.rendered.Stale), func(one bundle.Stale) bool {

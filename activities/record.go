@@ -9,21 +9,21 @@ import (
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
 
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/parallel"
-	"github.com/belay/belay/internal/record"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
 // record writes the pending record.
-func (s *session) record(ctx context.Context) (observe.Result, error) {
+func (s *session) record(ctx context.Context) (wait.Result, error) {
 	// A fix replaces the record's manifest, so what the old one listed must be journaled first.
 	if stale := staleRefs(s.rendered.Stale); len(stale) > 0 {
 		if err := s.update(ctx, func(j *journal.Journal) { j.Leftovers = stale }); err != nil {
-			return observe.Result{}, err
+			return wait.Result{}, err
 		}
 	}
 	base := s.shelf.Record(s.state.Revision - 1)
@@ -36,12 +36,12 @@ func (s *session) record(ctx context.Context) (observe.Result, error) {
 	}
 	if base.Status.IsPending() {
 		if err := s.records().Mark(ctx, base, record.Failed, "Left pending, and taken over by Belay"); err != nil {
-			return observe.Result{}, err
+			return wait.Result{}, err
 		}
 	}
 	written, err := s.records().Put(ctx, s.content(pendingStatus(s.state.Operation), s.state.Description()), s.state.ID)
 	if err != nil {
-		return observe.Result{}, err
+		return wait.Result{}, err
 	}
 	return done(run.Outcome{RecordUID: string(written.UID), Detail: fmt.Sprintf("revision %d", s.state.Revision)}), nil
 }
@@ -63,7 +63,7 @@ func (s *session) content(status record.Status, description string) *record.Rele
 }
 
 // finish writes the final record, and retires the earlier ones.
-func (s *session) finish(ctx context.Context) (observe.Result, error) {
+func (s *session) finish(ctx context.Context) (wait.Result, error) {
 	if s.state.Operation == release.Uninstall {
 		return done(run.Outcome{}), s.finishUninstall(ctx)
 	}
@@ -73,7 +73,7 @@ func (s *session) finish(ctx context.Context) (observe.Result, error) {
 	description = cmp.Or(s.state.Options.Description, description) + s.state.Shortfall()
 	own, records := s.shelf.Own(s.state), s.records()
 	if own.UID == "" {
-		return observe.Result{}, record.ErrReplaced
+		return wait.Result{}, record.ErrReplaced
 	}
 	deployed := parallel.Begin(func() (struct{}, error) {
 		return struct{}{}, records.Replace(ctx, own, s.content(record.Deployed, description))
@@ -118,7 +118,7 @@ func (s *session) finishUninstall(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
-	} else if !s.state.Options.KeepHistory && !journal.Lodges(s.state) { // a journal's host goes once the end is journaled
+	} else if !s.state.Options.KeepHistory && !journal.InRecord(s.state) { // a journal's host goes once the end is journaled
 		return records.Delete(ctx, s.shelf.Last())
 	}
 	return records.Change(ctx, s.shelf.Last(), func(content *record.Release) {

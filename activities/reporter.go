@@ -11,9 +11,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/journal"
 )
 
 // reporter tells the workflow how a step is going. A new cause goes at once, and mere counts ever more rarely,

@@ -9,13 +9,13 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/hooks"
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/notify"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/parallel"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/hooks"
+	"github.com/belay/belay/internal/step/notify"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -101,7 +101,7 @@ func (s *session) clearJournals(ctx context.Context) error {
 		return err
 	}
 	switch last := s.shelf.Last(); {
-	case journal.Lodges(s.state) && string(last.UID) == s.state.BaseUID:
+	case journal.InRecord(s.state) && string(last.UID) == s.state.BaseUID:
 		if err := s.records().Delete(ctx, last); err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func (s *session) cleanUpHooks(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	runner := hooks.Runner{Waiter: observe.Waiter{Cluster: s.cluster, State: s.state}}
+	runner := hooks.Runner{Waiter: wait.Waiter{Cluster: s.cluster, State: s.state}}
 	for _, step := range s.state.Steps {
 		if step.Kind == run.KindCleanup && step.State != release.StepDone {
 			_ = runner.Cleanup(ctx, step.Event, s.rendered, j.Hooks)
@@ -167,7 +167,7 @@ func (s *session) announce(ctx context.Context) {
 		return notify.Event(ctx, s.cluster, s.state, kind, string(status.Phase), notify.Summary(status))
 	}, func() error {
 		if hook := cmp.Or(s.journal.Notify, s.host.Webhook()); hook.URL != "" {
-			return notify.Post(ctx, s.cluster.Caller.Transport(), hook, status, s.host.Link(s.state))
+			return notify.Post(ctx, s.cluster.Caller.Transport(), hook, status, s.host.Link(status))
 		}
 		return nil
 	})

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/record"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // session is one activity's access to its run.
@@ -27,7 +27,7 @@ type session struct {
 	began time.Time
 	// journal and shelf are as the session last saw them.
 	journal *journal.Journal
-	shelf   journal.Shelf
+	shelf   journal.RevisionIndex
 	// rendered is nil until the run is prepared.
 	rendered *bundle.Rendered
 	// written is what an apply has got through, so that a retry goes on from there.
@@ -44,7 +44,7 @@ func (o overtaken) Error() string { return string(o) }
 func (a *activities) open(task run.Task) (*session, error) {
 	s := &session{activities: a, task: task, state: task.State, written: map[object.Key]bool{}}
 	var err error
-	if s.cluster, err = a.host.Cluster(s.state); err == nil {
+	if s.cluster, err = a.host.Cluster(s.state.Namespace, s.state.Claim); err == nil {
 		s.useJournal()
 	}
 	return s, err
@@ -87,7 +87,7 @@ func (s *session) writeState(ctx context.Context) error {
 }
 
 func (s *session) look(ctx context.Context) (err error) {
-	s.shelf, err = journal.Look(ctx, s.cluster, s.state.Namespace, s.state.Release)
+	s.shelf, err = journal.ListRevisions(ctx, s.cluster, s.state.Namespace, s.state.Release)
 	return err
 }
 

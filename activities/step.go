@@ -9,13 +9,13 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/belay/belay/internal/journal"
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/record"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
 )
 
 const (
@@ -103,7 +103,7 @@ func (a *activities) takeTurn(ctx context.Context, stop context.CancelCauseFunc)
 }
 
 // persist tries the work until it succeeds, or the reaction to its trouble is to stop.
-func (s *session) persist(ctx context.Context, do work) (observe.Result, error) {
+func (s *session) persist(ctx context.Context, do work) (wait.Result, error) {
 	backOff := firstBackOff
 	for attempts := 1; ; attempts++ {
 		result, err := s.try(ctx, do)
@@ -117,9 +117,9 @@ func (s *session) persist(ctx context.Context, do work) (observe.Result, error) 
 		situation := trouble.Situation{Troubles: troubles, Elapsed: time.Since(s.began), Troubled: time.Since(s.began)}
 		reaction := trouble.React(situation, s.state.Limits)
 		if reaction == trouble.Refuse {
-			return observe.Result{Outcome: s.stuck(run.Rejected, troubles)}, nil
+			return wait.Result{Outcome: s.stuck(run.Rejected, troubles)}, nil
 		} else if reaction != trouble.Retry || s.task.Fix != nil && attempts == 3 { // a person is waiting for a fix's answer
-			return observe.Result{Outcome: s.stuck(run.Stuck, troubles)}, nil
+			return wait.Result{Outcome: s.stuck(run.Stuck, troubles)}, nil
 		}
 		s.reports.set(true, "", s.stuck(run.Stuck, troubles).Evidence)
 		select {
@@ -140,7 +140,7 @@ func (s *session) stuck(verdict run.Verdict, troubles []trouble.Trouble) run.Out
 }
 
 // deliver sends the parts of a result that do not travel with the outcome: logs to the journal, and a timeout as a signal.
-func (s *session) deliver(ctx context.Context, result observe.Result) error {
+func (s *session) deliver(ctx context.Context, result wait.Result) error {
 	gaveWay := result.Verdict == run.Stopped || result.Verdict == run.Declined
 	explains := result.Verdict != run.Done && !gaveWay && s.task.Fix == nil && len(s.state.Late) == 0
 	if explains && s.journal != nil && len(result.Logs)+len(s.journal.Logs) > 0 && !s.repeatsHook(result) {
@@ -159,7 +159,7 @@ func (s *session) deliver(ctx context.Context, result observe.Result) error {
 }
 
 // repeatsHook reports whether the result is a hook's failure as read back from the journal, which has its logs already.
-func (s *session) repeatsHook(result observe.Result) bool {
+func (s *session) repeatsHook(result wait.Result) bool {
 	return len(result.Logs) == 0 && s.journal.Hooks[s.step().HookKey()].Result == run.HookFailed
 }
 

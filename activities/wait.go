@@ -4,37 +4,37 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/internal/apply"
-	"github.com/belay/belay/internal/manifest"
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/observe"
-	"github.com/belay/belay/internal/readiness"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/step/apply"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/util/text"
 )
 
-func (s *session) wait(ctx context.Context) (observe.Result, error) {
+func (s *session) wait(ctx context.Context) (wait.Result, error) {
 	if s.step().Recheck {
 		return s.checkAsRendered(ctx, run.Outcome{Detail: "the objects are still there"})
 	}
 	last := s.state.IsLastWait(s.step())
 	waiter := s.waiter()
-	waiter.Deletion = observe.Deletion{Pods: s.state.DeletePods, Asked: cmp.Or(s.state.DeletePodsAsked, s.state.UpdatedAt), Last: last}
-	result, err := waiter.Wait(ctx, observe.Targets(s.rendered, s.state, s.step().Wave))
+	waiter.Deletion = wait.Deletion{Pods: s.state.DeletePods, Asked: cmp.Or(s.state.DeletePodsAsked, s.state.UpdatedAt), Last: last}
+	result, err := waiter.Wait(ctx, wait.Targets(s.rendered, s.state, s.step().Wave))
 	if err == nil && result.Verdict == run.Done && last {
 		return s.checkAsRendered(ctx, result.Outcome)
 	}
-	observe.HintAtOrder(&result, s.state.Plan)
+	wait.HintAtOrder(&result, s.state.Plan)
 	return result, err
 }
 
 // checkAsRendered holds the run if what was seen ready is no longer what was applied. Otherwise it returns the outcome, with any warnings.
-func (s *session) checkAsRendered(ctx context.Context, outcome run.Outcome) (observe.Result, error) {
+func (s *session) checkAsRendered(ctx context.Context, outcome run.Outcome) (wait.Result, error) {
 	applied := s.appliedObjects()
 	drifts, err := s.applier().Compare(ctx, applied)
 	if err != nil {
-		return observe.Result{}, err
+		return wait.Result{}, err
 	}
 	outcome.Settled = true
 	var troubles []trouble.Trouble
@@ -57,7 +57,7 @@ func (s *session) checkAsRendered(ctx context.Context, outcome run.Outcome) (obs
 	if len(troubles) > 0 {
 		outcome.Verdict, outcome.Detail = run.Stuck, text.Count(len(troubles), "object")+" not as applied"
 		outcome.Evidence = trouble.Explain(troubles, s.mask(), 10)
-		return observe.Result{Outcome: outcome}, nil
+		return wait.Result{Outcome: outcome}, nil
 	}
 	warn := func(what string, refs []object.Ref) {
 		if len(refs) > 0 {

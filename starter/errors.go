@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/belay/belay/internal/drive"
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/rollout"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/client/fleets"
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/release"
 )
 
@@ -18,9 +18,9 @@ var (
 	// ErrNotFound means that there is no such release.
 	ErrNotFound = journal.ErrNoRelease
 	// ErrNoFleet means that nothing is known of a fleet of that name.
-	ErrNoFleet = rollout.ErrNoFleet
+	ErrNoFleet = fleets.ErrNoFleet
 	// ErrLostContact means that the cluster or Temporal did not answer. A run may be going on all the same.
-	ErrLostContact = drive.ErrLostContact
+	ErrLostContact = runs.ErrLostContact
 )
 
 // RefusedError means bad input, or a decision that does not fit the run. Nothing was changed.
@@ -31,13 +31,13 @@ func (e *RefusedError) Error() string { return e.Message }
 // OpenRunError means that the release has a run that must end first. Its phase tells a held run from one that is moving.
 type OpenRunError struct{ Status release.Status }
 
-func (e *OpenRunError) Error() string { return (&drive.OpenRunError{Status: e.Status}).Error() }
+func (e *OpenRunError) Error() string { return (&runs.OpenRunError{Status: e.Status}).Error() }
 
 // translate turns the errors of the packages below into those that a caller can tell apart.
 func translate(err error) error {
-	if open, ok := errors.AsType[*drive.OpenRunError](err); ok {
+	if open, ok := errors.AsType[*runs.OpenRunError](err); ok {
 		return &OpenRunError{open.Status}
-	} else if refused, ok := errors.AsType[*drive.RefusedError](err); ok {
+	} else if refused, ok := errors.AsType[*runs.RefusedError](err); ok {
 		return &RefusedError{refused.Message}
 	} else if err == nil || errors.Is(err, ErrLostContact) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err

@@ -3,8 +3,8 @@ package starter
 import (
 	"context"
 
-	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/rollout"
+	"github.com/belay/belay/internal/client/fleets"
+	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/release"
 )
 
@@ -20,17 +20,17 @@ type FleetOptions struct {
 
 // Fleets acts on fleets. It is not safe for concurrent use.
 // Wherever a method takes fileOrName, a file only names the fleet, unless nothing else is left of that.
-type Fleets struct{ client *rollout.Client }
+type Fleets struct{ client *fleets.Client }
 
 // NewFleets sends no request and starts nothing. It needs a kubeconfig only for targets that are reached by context.
 func NewFleets(config Config, options FleetOptions) *Fleets {
-	return &Fleets{rollout.New(rollout.Client{
-		Target: config.target(), Link: config.link(), Loader: config.loader(), Fetch: options.Fetch, Namespace: options.Namespace, Notify: options.Notify,
+	return &Fleets{fleets.New(fleets.Client{
+		Target: config.target(), Temporal: config.link(), Loader: config.loader(), Fetch: options.Fetch, Namespace: options.Namespace, Notify: options.Notify,
 	})}
 }
 
 // Close releases the connection to Temporal. Rollouts go on.
-func (f *Fleets) Close() { f.client.Link.Close() }
+func (f *Fleets) Close() { f.client.Temporal.Close() }
 
 // Apply rolls a fleet file out. It is safe to repeat: members that have the file's input are left alone.
 func (f *Fleets) Apply(ctx context.Context, file string, limits release.Limits) (*Rollout, error) {
@@ -65,9 +65,9 @@ func (f *Fleets) Interrupt(ctx context.Context, fileOrName, reason string) (*Rol
 }
 
 // Rollout is a fleet on its way.
-type Rollout struct{ rollout *rollout.Rollout }
+type Rollout struct{ rollout *fleets.Rollout }
 
-func wrapRollout(r *rollout.Rollout, err error) (*Rollout, error) {
+func wrapRollout(r *fleets.Rollout, err error) (*Rollout, error) {
 	if err != nil {
 		return nil, translate(err)
 	}

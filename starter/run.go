@@ -3,9 +3,9 @@ package starter
 import (
 	"context"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/drive"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/release"
 )
 
@@ -13,9 +13,9 @@ import (
 var errValues = &RefusedError{"only a fix takes values"}
 
 // Run is one run of a release. It is not safe for concurrent use.
-type Run struct{ run *drive.Run }
+type Run struct{ run *runs.Run }
 
-func wrap(r *drive.Run, err error) (*Run, error) {
+func wrap(r *runs.Run, err error) (*Run, error) {
 	if err != nil {
 		return nil, translate(err)
 	}
@@ -53,7 +53,7 @@ func (c *Client) rollBack(ctx context.Context, namespace, name string, answer re
 	if len(answer.Values) > 0 {
 		return nil, errValues
 	}
-	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*drive.Run, error) {
+	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*runs.Run, error) {
 		return c.driver.RollBack(ctx, namespace, name, answer)
 	}))
 }
@@ -93,11 +93,11 @@ func (c *Client) Fix(ctx context.Context, namespace, name string, fix Fix) (*Run
 	return c.decide(ctx, driver, namespace, name, run.Command{Action: release.ActionFix, Answer: fix.Answer}, input)
 }
 
-func (c *Client) decide(ctx context.Context, driver drive.Driver, namespace, name string, command run.Command, input *bundle.Input) (*Run, error) {
+func (c *Client) decide(ctx context.Context, driver runs.Controller, namespace, name string, command run.Command, input *bundle.Input) (*Run, error) {
 	if len(command.Values) > 0 {
 		return nil, errValues
 	}
-	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*drive.Run, error) {
+	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*runs.Run, error) {
 		return driver.Decide(ctx, namespace, name, command, input)
 	}))
 }

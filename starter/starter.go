@@ -11,11 +11,11 @@ import (
 	"io"
 	"slices"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/drive"
+	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/release"
 )
 
@@ -50,10 +50,10 @@ func (c Config) target() kube.Target {
 	}
 }
 
-func (c Config) link() *link.Link {
-	return &link.Link{Settings: link.Settings{
+func (c Config) link() *connection.Connector {
+	return &connection.Connector{Settings: connection.Settings{
 		Address: c.TemporalAddress, Namespace: c.TemporalNamespace, Profile: c.TemporalProfile, TaskQueue: c.TaskQueue,
-		Home: c.Home, Program: c.Program, Notices: c.Progress,
+		EngineDir: c.Home, Program: c.Program, Notices: c.Progress,
 	}}
 }
 
@@ -63,7 +63,7 @@ func (c Config) loader() source.Loader { return source.Loader{Stdin: c.Stdin, Pr
 // Wherever a method takes a namespace, an empty one means the kube context's.
 type Client struct {
 	config    Config
-	driver    drive.Driver
+	driver    runs.Controller
 	namespace string
 }
 
@@ -77,11 +77,11 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: config, driver: drive.Driver{Cluster: cluster, Link: config.link()}, namespace: config.target().Namespace()}, nil
+	return &Client{config: config, driver: runs.Controller{Cluster: cluster, Temporal: config.link()}, namespace: config.target().Namespace()}, nil
 }
 
 // Close releases the connection to Temporal. Runs go on.
-func (c *Client) Close() { c.driver.Link.Close() }
+func (c *Client) Close() { c.driver.Temporal.Close() }
 
 // Namespace is the kube context's namespace.
 func (c *Client) Namespace() string { return c.namespace }
@@ -106,11 +106,11 @@ func (c *Client) Plan(ctx context.Context, spec release.Spec) (release.Plan, err
 	return plan, translate(err)
 }
 
-func (c *Client) order(ctx context.Context, spec release.Spec) (drive.Driver, drive.Order, error) {
+func (c *Client) order(ctx context.Context, spec release.Spec) (runs.Controller, runs.StartRequest, error) {
 	spec.Namespace = cmp.Or(spec.Namespace, c.namespace)
-	order := drive.Order{Spec: spec}
+	order := runs.StartRequest{Spec: spec}
 	if err := spec.Validate(); err != nil {
-		return c.driver, order, &drive.RefusedError{Message: err.Error()}
+		return c.driver, order, &runs.RefusedError{Message: err.Error()}
 	} else if spec.Operation == release.Rollback || spec.Operation == release.Uninstall {
 		return c.driver, order, nil
 	}
@@ -126,7 +126,7 @@ func (c *Client) order(ctx context.Context, spec release.Spec) (drive.Driver, dr
 }
 
 // withPlugins is the driver with this process's environment among its credentials, for a post-renderer.
-func (c *Client) withPlugins(needed bool, args []string) (driver drive.Driver, err error) {
+func (c *Client) withPlugins(needed bool, args []string) (driver runs.Controller, err error) {
 	if driver = c.driver; needed {
 		credentials := driver.Cluster.Caller.WithEnvironment()
 		credentials.PostRendererArgs = slices.Clone(args)
@@ -174,15 +174,15 @@ func named[T any](ctx context.Context, c *Client, namespace, name string, do fun
 // UI returns the address of the embedded engine's web UI, with its token, and lends the engine this client's
 // credentials for what is done there. Given a release, it leads to its run, and first takes over one that is held elsewhere.
 func (c *Client) UI(ctx context.Context, namespace, name string) (string, error) {
-	conn, err := c.driver.Link.Connect(ctx)
+	conn, err := c.driver.Temporal.Connect(ctx)
 	if err != nil {
 		return "", err
-	} else if conn.Home == "" {
+	} else if conn.EngineDir == "" {
 		return "", errors.New("an external Temporal has a web UI of its own; `belay status` shows the workflow ID to look for there")
 	}
-	credentials, err := conn.Lend(c.driver.Cluster.Caller)
+	credentials, err := conn.ShareCredentials(c.driver.Cluster.Caller)
 	if err == nil {
-		err = conn.Home.SetUICredentials(credentials)
+		err = conn.EngineDir.SetUICredentials(credentials)
 	}
 	page := conn.Engine.UI + "/namespaces/" + conn.Namespace + "/workflows"
 	if err == nil && name != "" {

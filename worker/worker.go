@@ -15,9 +15,10 @@ import (
 	"go.temporal.io/sdk/log"
 	"k8s.io/client-go/rest"
 
-	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/internal/wiring"
+	"github.com/belay/belay/activities"
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/release"
+	"github.com/belay/belay/workflows"
 )
 
 // Config configures a worker.
@@ -50,7 +51,7 @@ func Run(ctx context.Context, config Config) error {
 	logger := cmp.Or(config.Logger, slog.Default())
 	config.Temporal.Logger = log.NewStructuredLogger(logger)
 	config.Temporal.Namespace = cmp.Or(config.Temporal.Namespace, client.DefaultNamespace)
-	conn, err := link.Dial(ctx, config.Temporal, config.TaskQueue)
+	conn, err := connection.Dial(ctx, config.Temporal, config.TaskQueue)
 	if err != nil {
 		return err
 	}
@@ -58,14 +59,16 @@ func Run(ctx context.Context, config Config) error {
 	if err := conn.EnsureAttributes(ctx); err != nil {
 		return err
 	}
-	h := newHost(config, conn, logger)
-	w := wiring.NewWorker(conn, h, drain)
+	env := newEnvironment(config, conn, logger)
+	w := conn.NewWorker(drain)
+	workflows.Register(w)
+	activities.Register(w, conn, env)
 	if config.Listen != "" {
 		listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", config.Listen)
 		if err != nil {
 			return fmt.Errorf("serving health and metrics: %w", err)
 		}
-		server := &http.Server{Handler: h.routes(), ReadHeaderTimeout: 10 * time.Second}
+		server := &http.Server{Handler: env.routes(), ReadHeaderTimeout: 10 * time.Second}
 		defer server.Close()
 		go func() { _ = server.Serve(listener) }() // it ends with Close
 	}

@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 
@@ -94,7 +94,7 @@ func (e *execution) receiveSignal(ctx workflow.Context, command run.Command) {
 	default:
 		command.Early = true
 	}
-	e.successor.Ticket.Signals = append(e.successor.Ticket.Signals, command)
+	e.successor.Start.Signals = append(e.successor.Start.Signals, command)
 }
 
 // receiveAll handles the requests that a write to the journal has brought back.
@@ -201,7 +201,7 @@ func (e *execution) carryOut(ctx workflow.Context) {
 		d.refusal = errLost
 	case d.Action == release.ActionRollback && !d.Handoff && e.state.Phase == release.Aborted:
 		e.successor = e.follower(release.Spec{Operation: release.Rollback, Revision: e.state.LastGood})
-		e.successor.Ticket.By = d.By
+		e.successor.Start.By = d.By
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 

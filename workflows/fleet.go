@@ -7,8 +7,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 

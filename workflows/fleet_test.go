@@ -14,8 +14,8 @@ import (
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 
@@ -23,14 +23,14 @@ import (
 func fleetRig(phase release.Phase, work *atomic.Int32) *testsuite.TestWorkflowEnvironment {
 	env := newEnvironment()
 	env.SetOnTimerScheduledListener(func(string, time.Duration) { work.Add(1) })
-	env.RegisterActivityWithOptions(func(_ context.Context, survey fleet.Survey) ([]fleet.Sighting, error) {
+	env.RegisterActivityWithOptions(func(_ context.Context, survey fleet.ObserveRequest) ([]fleet.MemberObservation, error) {
 		work.Add(1)
-		return make([]fleet.Sighting, len(survey.Members)), nil
-	}, activity.RegisterOptions{Name: fleet.ActivitySurvey})
-	env.RegisterActivityWithOptions(func(_ context.Context, order fleet.Order) (fleet.Sighting, error) {
+		return make([]fleet.MemberObservation, len(survey.Members)), nil
+	}, activity.RegisterOptions{Name: fleet.ActivityObserveMembers})
+	env.RegisterActivityWithOptions(func(_ context.Context, order fleet.SyncRequest) (fleet.MemberObservation, error) {
 		work.Add(1)
-		return fleet.Sighting{Move: fleet.Start, Report: run.Report{Run: "run", Phase: phase, File: order.Membership.File, Cause: &release.Cause{}}}, nil
-	}, activity.RegisterOptions{Name: fleet.ActivityVisit})
+		return fleet.MemberObservation{Move: fleet.Start, Report: run.Report{Run: "run", Phase: phase, File: order.Membership.File, Cause: &release.Cause{}}}, nil
+	}, activity.RegisterOptions{Name: fleet.ActivitySyncMember})
 	return env
 }
 

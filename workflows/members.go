@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -84,9 +84,9 @@ func (r *rollout) visit(ctx workflow.Context, i int) {
 	order := r.state.Visit(i)
 	order.Execution = originalRunID(ctx)
 	r.errands++
-	visiting := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, errand(ctx, m, m.Name)), fleet.ActivityVisit, order)
+	visiting := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, errand(ctx, m, m.Name)), fleet.ActivitySyncMember, order)
 	r.inbox.AddFuture(visiting, func(workflow.Future) {
-		var found fleet.Sighting
+		var found fleet.MemberObservation
 		if err := visiting.Get(ctx, &found); err != nil {
 			found = unanswered(m, err)
 		}
@@ -122,7 +122,7 @@ func (r *rollout) survey(ctx workflow.Context, insist bool, match func(int) bool
 
 func (r *rollout) look(ctx workflow.Context, batch []int, insist bool, over func()) {
 	s, first := r.state, &r.state.Members[batch[0]]
-	survey := fleet.Survey{Fleet: s.Name, Release: s.Release, Insist: insist, Recover: s.Rebuilding}
+	survey := fleet.ObserveRequest{Fleet: s.Name, Release: s.Release, Insist: insist, Recover: s.Rebuilding}
 	before := make([]string, len(batch))
 	for n, i := range batch {
 		r.looking[i], before[n], survey.Members = true, s.Members[i].Seen.Run, append(survey.Members, s.Address(i))
@@ -131,11 +131,11 @@ func (r *rollout) look(ctx workflow.Context, batch []int, insist bool, over func
 	if insist {
 		options.ScheduleToStartTimeout, options.RetryPolicy.MaximumAttempts = 0, 0
 	}
-	looking := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), fleet.ActivitySurvey, survey)
+	looking := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), fleet.ActivityObserveMembers, survey)
 	r.inbox.AddFuture(looking, func(workflow.Future) {
-		var found []fleet.Sighting
+		var found []fleet.MemberObservation
 		if err := looking.Get(ctx, &found); err != nil || len(found) != len(batch) {
-			found = slices.Repeat([]fleet.Sighting{unanswered(first, cmp.Or(err, errors.New("the survey is incomplete")))}, len(batch))
+			found = slices.Repeat([]fleet.MemberObservation{unanswered(first, cmp.Or(err, errors.New("the survey is incomplete")))}, len(batch))
 		}
 		for n, i := range batch {
 			r.looking[i], r.heard[i] = false, now(ctx)
@@ -149,10 +149,10 @@ func (r *rollout) look(ctx workflow.Context, batch []int, insist bool, over func
 }
 
 // unanswered is the sighting of a member whose worker did not do the errand.
-func unanswered(m *fleet.Member, err error) fleet.Sighting {
+func unanswered(m *fleet.Member, err error) fleet.MemberObservation {
 	cause := release.Cause{Reason: run.ReasonUnreachable, Message: "its worker kept failing: " + text.Line(err.Error(), 300)}
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok && timeout.TimeoutType() == enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
 		cause.Message, cause.Hint = "no worker answers on the task queue "+m.TaskQueue, "start one in that cluster: belay worker --task-queue NAME"
 	}
-	return fleet.Sighting{Offline: true, Trouble: &cause}
+	return fleet.MemberObservation{Offline: true, Trouble: &cause}
 }

@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/run"
 )
 
 const (
@@ -110,7 +110,7 @@ func (e *execution) show(ctx workflow.Context) {
 	workflow.SetCurrentDetails(ctx, details(e.shown))
 	var updates []temporal.SearchAttributeUpdate
 	present := workflow.GetTypedSearchAttributes(ctx)
-	for i, value := range []string{e.state.Release, e.state.Namespace, e.request.Ticket.Cluster, string(e.state.Phase)} {
+	for i, value := range []string{e.state.Release, e.state.Namespace, e.request.Start.Cluster, string(e.state.Phase)} {
 		key := temporal.NewSearchAttributeKeyKeyword(run.Attributes()[i])
 		if known, _ := present.GetKeyword(key); known != value && value != "" {
 			updates = append(updates, key.ValueSet(value))

@@ -11,8 +11,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 
@@ -88,13 +88,13 @@ func newExecution(outer workflow.Context, input json.RawMessage) (*execution, wo
 		return nil, nil, err
 	}
 	err := decodeStrictly(input, &e.request)
-	if err == nil && e.request.Ticket.JournalUID == "" {
+	if err == nil && e.request.Start.JournalUID == "" {
 		err = e.request.Validate()
 	}
 	if err != nil {
 		return nil, nil, temporal.NewNonRetryableApplicationError("the input is not valid: "+err.Error(), run.ReasonBadInput, nil)
 	}
-	ticket, self := e.request.Ticket, originalRunID(ctx)
+	ticket, self := e.request.Start, originalRunID(ctx)
 	e.state = run.New(self, e.request.Spec, cmp.Or(ticket.By, "someone in Temporal"), now(ctx))
 	e.state.Revision, e.state.Fleet = ticket.Revision, ticket.Fleet
 	e.state.Claim = run.Claim{
@@ -146,14 +146,14 @@ func (e *execution) lose(why string) {
 // handOver lets a new execution go on with the held run.
 func (e *execution) handOver() {
 	e.successor = e.follower(release.Spec{Operation: e.state.Operation})
-	e.successor.Ticket.JournalUID, e.successor.Ticket.Revision = e.state.Claim.JournalUID, e.state.Revision
+	e.successor.Start.JournalUID, e.successor.Start.Revision = e.state.Claim.JournalUID, e.state.Revision
 }
 
 // follower is the request for the next execution of this workflow.
 func (e *execution) follower(spec release.Spec) *run.Request {
 	spec.Release, spec.Namespace = e.state.Release, e.state.Namespace
 	claim := e.state.Claim
-	return &run.Request{Spec: spec, Ticket: run.Ticket{Cluster: e.request.Ticket.Cluster, Credentials: claim.Credentials, BySignal: claim.BySignal}}
+	return &run.Request{Spec: spec, Start: run.StartOptions{Cluster: e.request.Start.Cluster, Credentials: claim.Credentials, BySignal: claim.BySignal}}
 }
 
 func (e *execution) close(ctx workflow.Context) (release.Status, error) {

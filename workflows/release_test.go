@@ -19,8 +19,8 @@ import (
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 
@@ -274,7 +274,7 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 func signalsOf(t *testing.T, request string) []run.Command {
 	var next run.Request
 	require.NoError(t, json.Unmarshal([]byte(request), &next))
-	return next.Ticket.Signals
+	return next.Start.Signals
 }
 
 func TestASignalThatComesAsTheWorkflowContinuesAsNewGoesToItsSuccessor(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/text"
 )
 
 const (
@@ -54,7 +54,7 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 // tryLocally gives the steps that are a request or two one try as a local activity, which costs a fraction of an ordinary one.
 // With any trouble there is no verdict.
 func (e *execution) tryLocally(ctx workflow.Context, step run.Step, task run.Task) (outcome run.Outcome) {
-	if step.Kind != run.KindRecord && (step.Kind != run.KindClaim || !e.request.Ticket.New) {
+	if step.Kind != run.KindRecord && (step.Kind != run.KindClaim || !e.request.Start.New) {
 		return outcome
 	}
 	// A workflow task that is done again repeats its local activities, and the save of a decision would then be behind this step's write.

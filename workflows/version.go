@@ -6,7 +6,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/run"
 )
 
 // rulesVersion is the version of the rules by which the execution acts: the latest for a new one, and its own for one that is replayed.

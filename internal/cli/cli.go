@@ -23,9 +23,9 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/starter"
 )
 
@@ -44,7 +44,7 @@ const (
 func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 // RunEngine is the embedded engine. It is passed in, so that this package does not link the Temporal server.
-type RunEngine func(context.Context, home.Home) error
+type RunEngine func(context.Context, enginedir.Dir) error
 
 // app is what all commands share.
 type app struct {

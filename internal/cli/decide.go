@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
 func (a *app) engine() *cobra.Command {
@@ -18,9 +18,9 @@ func (a *app) engine() *cobra.Command {
 		Use: "engine", Short: "Manage the embedded engine", Args: cobra.NoArgs, RunE: showHelp,
 		Long: "The embedded engine is a Temporal server and a worker, under $BELAY_HOME. The first command that needs it starts it,\nand it exits when it has been idle for ten minutes with no open run.",
 	}
-	add := func(use, short string, do func(context.Context, home.Home) error) *cobra.Command {
+	add := func(use, short string, do func(context.Context, enginedir.Dir) error) *cobra.Command {
 		command := &cobra.Command{Use: use, Short: short, Args: takes(0, 0), RunE: func(command *cobra.Command, _ []string) error {
-			folder, err := home.Find("")
+			folder, err := enginedir.Find("")
 			if err != nil {
 				return err
 			}
@@ -29,14 +29,14 @@ func (a *app) engine() *cobra.Command {
 		parent.AddCommand(command)
 		return command
 	}
-	a.outputFlag(add("start", "Start the engine", func(ctx context.Context, folder home.Home) error {
+	a.outputFlag(add("start", "Start the engine", func(ctx context.Context, folder enginedir.Dir) error {
 		if _, err := a.ensureEngine(ctx, folder); err != nil {
 			return err
 		}
 		return a.engineStatus(ctx, folder)
 	}).Flags())
 	a.outputFlag(add("status", "Say whether the engine is running", a.engineStatus).Flags())
-	add("stop", "Stop the engine; its runs come back with it", func(ctx context.Context, folder home.Home) error {
+	add("stop", "Stop the engine; its runs come back with it", func(ctx context.Context, folder enginedir.Dir) error {
 		wasRunning, err := folder.Stop(ctx)
 		if err == nil && wasRunning {
 			fmt.Println("The engine has stopped. Its open runs come back with it.")
@@ -52,21 +52,21 @@ func (a *app) engine() *cobra.Command {
 
 func showHelp(command *cobra.Command, _ []string) error { return command.Help() }
 
-func (a *app) ensureEngine(ctx context.Context, folder home.Home) (home.Engine, error) {
-	engine, started, err := folder.Ensure(ctx, a.config.Program)
+func (a *app) ensureEngine(ctx context.Context, folder enginedir.Dir) (enginedir.Engine, error) {
+	engine, started, err := folder.EnsureEngine(ctx, a.config.Program)
 	if started && engine.Notice != "" {
 		fmt.Fprintln(os.Stderr, engine.Notice)
 	}
 	return engine, err
 }
 
-func (a *app) engineStatus(_ context.Context, folder home.Home) error {
+func (a *app) engineStatus(_ context.Context, folder enginedir.Dir) error {
 	status := struct {
-		Running bool      `json:"running"`
-		Home    home.Home `json:"home"`
-		PID     int       `json:"pid,omitempty"`
-		Address string    `json:"address,omitempty"`
-		Since   time.Time `json:"since,omitzero"`
+		Running bool          `json:"running"`
+		Home    enginedir.Dir `json:"home"`
+		PID     int           `json:"pid,omitempty"`
+		Address string        `json:"address,omitempty"`
+		Since   time.Time     `json:"since,omitzero"`
 	}{Home: folder}
 	line := fmt.Sprintf("The engine in %s is not running.", folder)
 	if engine, running := folder.Running(); running {
@@ -76,15 +76,15 @@ func (a *app) engineStatus(_ context.Context, folder home.Home) error {
 	return result(a, status, func(screen view.Screen) { fmt.Fprintln(screen, line) })
 }
 
-func (a *app) engineEnv(ctx context.Context, folder home.Home) error {
+func (a *app) engineEnv(ctx context.Context, folder enginedir.Dir) error {
 	engine, err := a.ensureEngine(ctx, folder)
 	if err != nil {
 		return err
 	}
 	for _, variable := range [][2]string{
-		{"TEMPORAL_ADDRESS", engine.Address}, {"TEMPORAL_NAMESPACE", home.Namespace}, {"TEMPORAL_TLS_SERVER_NAME", home.ServerName},
+		{"TEMPORAL_ADDRESS", engine.Address}, {"TEMPORAL_NAMESPACE", enginedir.Namespace}, {"TEMPORAL_TLS_SERVER_NAME", enginedir.ServerName},
 		{"TEMPORAL_TLS_SERVER_CA_CERT_PATH", folder.Certificate()}, {"TEMPORAL_TLS_CLIENT_CERT_PATH", folder.Certificate()}, {"TEMPORAL_TLS_CLIENT_KEY_PATH", folder.Key()},
-		{link.EngineVariable, engine.Address},
+		{connection.EngineVariable, engine.Address},
 	} {
 		fmt.Printf("export %s=%s\n", variable[0], quote(variable[1]))
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 

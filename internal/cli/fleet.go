@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay/belay/internal/drive"
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -92,7 +92,7 @@ func (a *app) refusal(status release.Status) error {
 	if err := result(a, status, func(view.Screen) {}); err != nil {
 		return err
 	}
-	return drive.Refusal(append([]release.Cause{*status.Cause}, status.OtherCauses...))
+	return errors.New(trouble.Summarize(append([]release.Cause{*status.Cause}, status.OtherCauses...)))
 }
 
 func exitFor(status release.Status) error {

@@ -6,9 +6,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/belay/belay/internal/notify"
-	"github.com/belay/belay/internal/text"
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/step/notify"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 

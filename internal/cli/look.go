@@ -14,8 +14,8 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -111,7 +111,7 @@ func (a *app) ui() *cobra.Command {
 
 // openPrivately goes by way of a private file, because other users can read a browser's command line, and the address holds the token.
 func openPrivately(address string) error {
-	folder, err := home.Find("")
+	folder, err := enginedir.Find("")
 	if err == nil {
 		err = folder.Write("open.html", fmt.Appendf(nil, `<meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(address)))
 	}

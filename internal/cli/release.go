@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"helm.sh/helm/v4/pkg/action"
 
-	"github.com/belay/belay/internal/drive"
-	"github.com/belay/belay/internal/source"
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -134,15 +134,15 @@ func (a *app) start(ctx context.Context, client *starter.Client, r *runFlags) er
 		_, err := a.showPlan(ctx, client, r.spec)
 		return err
 	}
-	run, err := client.Start(ctx, r.spec)
+	started, err := client.Start(ctx, r.spec)
 	open, isOpen := errors.AsType[*starter.OpenRunError](err)
 	switch {
 	case isOpen && open.Status.Phase.Held():
 		return cmp.Or(a.report(open.Status), err)
 	case isOpen:
-		return errors.New((&drive.OpenRunError{Status: open.Status}).Explain(a.reach()))
+		return errors.New(run.ExplainOpenRun(open.Status, a.reach()))
 	case err != nil:
 		return err
 	}
-	return a.follow(ctx, client, run, r.spec.Release, r.follow)
+	return a.follow(ctx, client, started, r.spec.Release, r.follow)
 }

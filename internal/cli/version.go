@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
 )
 
 // version is set by the release build. Otherwise the module's is used.

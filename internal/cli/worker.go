@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/link"
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/worker"
 )
 
@@ -21,7 +21,7 @@ func (a *app) worker() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			c := a.config
 			var external bool
-			config.Temporal, external, err = link.Settings{Address: c.TemporalAddress, Namespace: c.TemporalNamespace, Profile: c.TemporalProfile}.External()
+			config.Temporal, external, err = connection.Settings{Address: c.TemporalAddress, Namespace: c.TemporalNamespace, Profile: c.TemporalProfile}.External()
 			if err != nil || !external {
 				return cmp.Or(err, errors.New("a worker needs a Temporal: pass --temporal-address, or set TEMPORAL_ADDRESS"))
 			}

@@ -18,8 +18,8 @@ import (
 	schema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/run"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
 // dataFormat rises with any change that an older engine could not read, a change of Temporal's SQLite schema included.
@@ -27,7 +27,7 @@ const dataFormat = 1
 
 func schemaVersion() string { return schema.Version + "/" + schema.VisibilityVersion }
 
-func database(folder home.Home) *config.SQL {
+func database(folder enginedir.Dir) *config.SQL {
 	file := url.URL{Path: filepath.ToSlash(folder.Path("data", "temporal.db"))} // Temporal puts the name into a URL as it is
 	return &config.SQL{
 		PluginName: sqlite.PluginName, DatabaseName: file.EscapedPath(),
@@ -38,7 +38,7 @@ func database(folder home.Home) *config.SQL {
 
 // prepareData makes the data folder fit to use. Temporal neither migrates nor checks its SQLite schema, and every run
 // can go on from its journal, so data that cannot be used is set aside whole, and never altered.
-func prepareData(ctx context.Context, folder home.Home) (id, notice string, err error) {
+func prepareData(ctx context.Context, folder enginedir.Dir) (id, notice string, err error) {
 	mark := folder.Mark()
 	var problem string
 	switch _, missing := os.Stat(folder.Path("data")); {
@@ -61,7 +61,7 @@ func prepareData(ctx context.Context, folder home.Home) (id, notice string, err 
 		}
 		notice = fmt.Sprintf("The engine's data %s, and was moved to %s. Open runs go on from their journals in the cluster.", problem, aside)
 	}
-	mark = home.DataMark{Format: dataFormat, Schema: schemaVersion(), ID: "engine-" + rand.Text()}
+	mark = enginedir.DataMark{Format: dataFormat, Schema: schemaVersion(), ID: "engine-" + rand.Text()}
 	if err := createData(folder, mark); err != nil {
 		return "", "", errors.Join(fmt.Errorf("creating the engine's database: %w", err), os.RemoveAll(folder.Path("data")))
 	}
@@ -80,7 +80,7 @@ func intact(ctx context.Context, path string) bool {
 		db.QueryRowContext(ctx, "SELECT count(*) FROM namespaces").Scan(&namespaces) == nil && namespaces > 0
 }
 
-func createData(folder home.Home, mark home.DataMark) error {
+func createData(folder enginedir.Dir, mark enginedir.DataMark) error {
 	if err := os.MkdirAll(folder.Path("data"), 0o700); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func createData(folder home.Home, mark home.DataMark) error {
 	for _, name := range run.Attributes() {
 		attributes[name] = enums.INDEXED_VALUE_TYPE_KEYWORD
 	}
-	namespace, err := schema.NewNamespaceConfig(clusterName, home.Namespace, false, attributes)
+	namespace, err := schema.NewNamespaceConfig(clusterName, enginedir.Namespace, false, attributes)
 	if err != nil {
 		return err
 	}

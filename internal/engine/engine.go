@@ -18,10 +18,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/link"
-	"github.com/belay/belay/internal/run"
-	"github.com/belay/belay/internal/wiring"
+	"github.com/belay/belay/activities"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/workflows"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 )
 
 // Run is the engine's whole life. It returns when ctx ends, when it is asked to stop, or when it has been idle with no open run.
-func Run(ctx context.Context, folder home.Home) error {
+func Run(ctx context.Context, folder enginedir.Dir) error {
 	closeInherited()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -54,18 +55,23 @@ func Run(ctx context.Context, folder home.Home) error {
 	if err != nil {
 		return err
 	}
-	info := home.Engine{Protocol: home.Protocol, Features: home.Features, PID: os.Getpid(), Token: rand.Text(), Since: time.Now().UTC()}
+	info := enginedir.Engine{Protocol: enginedir.Protocol, Features: enginedir.Features, PID: os.Getpid(), Token: rand.Text(), Since: time.Now().UTC()}
 	if info.ID, info.Notice, err = prepareData(ctx, folder); err != nil {
 		return err
 	}
 	if info.Address, err = startServer(folder); err != nil {
 		return fmt.Errorf("starting Temporal: %w", err)
 	}
-	conn, err := connect(ctx, info, identity)
+	logger := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	conn, err := connect(ctx, info, identity, logger)
+
 	if err != nil {
 		return err
 	}
-	worker := wiring.NewWorker(conn, newHost(folder), 0)
+	conn.EngineDir = folder
+	worker := conn.NewWorker(0)
+	workflows.Register(worker)
+	activities.Register(worker, conn, newEnvironment(folder, logger))
 	if err := worker.Start(); err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}
@@ -90,13 +96,13 @@ func Run(ctx context.Context, folder home.Home) error {
 	return err
 }
 
-func connect(ctx context.Context, info home.Engine, identity *tls.Config) (*link.Conn, error) {
+func connect(ctx context.Context, info enginedir.Engine, identity *tls.Config, logger *slog.Logger) (*connection.Conn, error) {
 	options := client.Options{
-		HostPort: info.Address, Namespace: home.Namespace, ConnectionOptions: client.ConnectionOptions{TLS: identity},
-		Logger: log.NewStructuredLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))),
+		HostPort: info.Address, Namespace: enginedir.Namespace, ConnectionOptions: client.ConnectionOptions{TLS: identity},
+		Logger: log.NewStructuredLogger(logger),
 	}
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		conn, err := link.Dial(ctx, options, run.TaskQueue)
+		conn, err := connection.Dial(ctx, options, run.TaskQueue)
 		if err == nil {
 			conn.ID = info.ID
 			return conn, nil
@@ -107,7 +113,7 @@ func connect(ctx context.Context, info home.Engine, identity *tls.Config) (*link
 }
 
 // awaitIdle returns when ctx ends, when the folder is deleted, or when no run is open and no command has come for a while.
-func awaitIdle(ctx context.Context, folder home.Home, conn *link.Conn) {
+func awaitIdle(ctx context.Context, folder enginedir.Dir, conn *connection.Conn) {
 	idle := defaultIdle
 	if given, err := time.ParseDuration(os.Getenv("BELAY_ENGINE_IDLE")); err == nil && given > 0 {
 		idle = given
@@ -141,9 +147,9 @@ func awaitIdle(ctx context.Context, folder home.Home, conn *link.Conn) {
 }
 
 // exitsNow decides behind the gate, so that no command gets an engine that is about to go.
-func exitsNow(ctx context.Context, folder home.Home, conn *link.Conn, idle time.Duration) bool {
+func exitsNow(ctx context.Context, folder enginedir.Dir, conn *connection.Conn, idle time.Duration) bool {
 	used, _ := folder.LastUsed()
-	gate := folder.Gate()
+	gate := folder.StartLock()
 	defer gate.Close()
 	if locked, _ := gate.TryLock(); !locked || time.Since(used) < idle || !nothingOpen(ctx, conn) {
 		return false
@@ -152,7 +158,7 @@ func exitsNow(ctx context.Context, folder home.Home, conn *link.Conn, idle time.
 	return true
 }
 
-func nothingOpen(ctx context.Context, conn *link.Conn) bool {
+func nothingOpen(ctx context.Context, conn *connection.Conn) bool {
 	ctx, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
 	open, err := conn.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: `ExecutionStatus = "Running"`})

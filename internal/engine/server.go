@@ -16,7 +16,7 @@ import (
 	"go.temporal.io/server/common/primitives"
 	"go.temporal.io/server/temporal"
 
-	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // startServer starts Temporal's frontend, history and matching services, with mutual TLS on every port, and returns the frontend's address.
-func startServer(folder home.Home) (string, error) {
+func startServer(folder enginedir.Dir) (string, error) {
 	names := []primitives.ServiceName{primitives.FrontendService, primitives.HistoryService, primitives.MatchingService}
 	ports, err := freePorts(len(names))
 	if err != nil {
@@ -34,7 +34,7 @@ func startServer(folder home.Home) (string, error) {
 	address := func(i int) string { return net.JoinHostPort(loopback, strconv.Itoa(ports[i])) }
 	mutual := config.GroupTLS{
 		Server: config.ServerTLS{CertFile: folder.Certificate(), KeyFile: folder.Key(), ClientCAFiles: []string{folder.Certificate()}, RequireClientAuth: true},
-		Client: config.ClientTLS{ServerName: home.ServerName, RootCAFiles: []string{folder.Certificate()}},
+		Client: config.ClientTLS{ServerName: enginedir.ServerName, RootCAFiles: []string{folder.Certificate()}},
 	}
 	settings := &config.Config{
 		Global: config.Global{Membership: config.Membership{BroadcastAddress: loopback}, TLS: config.RootTLS{Frontend: mutual, Internode: mutual}},

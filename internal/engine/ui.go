@@ -16,18 +16,18 @@ import (
 	"github.com/temporalio/ui-server/v2/server/route"
 	"github.com/temporalio/ui-server/v2/ui"
 
-	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
 // serveUI serves Temporal's web UI on a server of Belay's own, behind the guard, and returns its URL.
-func serveUI(ctx context.Context, folder home.Home, info home.Engine, stop func()) (string, error) {
+func serveUI(ctx context.Context, folder enginedir.Dir, info enginedir.Engine, stop func()) (string, error) {
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", loopback+":0")
 	if err != nil {
 		return "", err
 	}
 	pages := sync.OnceValues(func() (http.Handler, error) { return temporalUI(folder, info) }) // most engines never show a page
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+home.StopPath, func(http.ResponseWriter, *http.Request) { stop() })
+	mux.HandleFunc("POST "+enginedir.StopPath, func(http.ResponseWriter, *http.Request) { stop() })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		handler, err := pages()
 		if err != nil {
@@ -42,11 +42,11 @@ func serveUI(ctx context.Context, folder home.Home, info home.Engine, stop func(
 	return "http://" + listener.Addr().String(), nil
 }
 
-func temporalUI(folder home.Home, info home.Engine) (http.Handler, error) {
+func temporalUI(folder enginedir.Dir, info enginedir.Engine) (http.Handler, error) {
 	provider, err := uiconfig.NewConfigProviderWithRefresh(&uiconfig.Config{
-		TemporalGRPCAddress: info.Address, EnableUI: true, DefaultNamespace: home.Namespace, DisableNewsFetch: true, HideLogs: true,
+		TemporalGRPCAddress: info.Address, EnableUI: true, DefaultNamespace: enginedir.Namespace, DisableNewsFetch: true, HideLogs: true,
 		TLS: uiconfig.TLS{
-			CaFile: folder.Certificate(), CertFile: folder.Certificate(), KeyFile: folder.Key(), ServerName: home.ServerName, EnableHostVerification: true,
+			CaFile: folder.Certificate(), CertFile: folder.Certificate(), KeyFile: folder.Key(), ServerName: enginedir.ServerName, EnableHostVerification: true,
 		},
 	})
 	if err != nil {

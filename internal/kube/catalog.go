@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/belay/belay/internal/object"
-	"github.com/belay/belay/internal/parallel"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/util/parallel"
 )
 
 // Catalog is what a cluster serves.
@@ -149,8 +149,8 @@ func (c *Cluster) Resolve(ctx context.Context, ref object.Ref) (Resource, error)
 	return Resource{}, &apimeta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
 }
 
-// For is the client for the object's kind and namespace.
-func (c *Cluster) For(ctx context.Context, ref object.Ref) (dynamic.ResourceInterface, error) {
+// ClientFor is the client for the object's kind and namespace.
+func (c *Cluster) ClientFor(ctx context.Context, ref object.Ref) (dynamic.ResourceInterface, error) {
 	resource, err := c.Resolve(ctx, ref)
 	if err != nil {
 		return nil, err

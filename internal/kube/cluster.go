@@ -158,8 +158,8 @@ func (c *Cluster) EnsureNamespace(ctx context.Context, name string) error {
 	return nil
 }
 
-// Gone turns "not found" into success, for deletions.
-func Gone(err error) error {
+// IgnoreNotFound turns "not found" into success, for deletions.
+func IgnoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

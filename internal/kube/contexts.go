@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // Contexts is a kubeconfig that is read once, for a fleet that may name thousands of its contexts.

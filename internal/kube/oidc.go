@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
 
-	"github.com/belay/belay/internal/subprocess"
-	"github.com/belay/belay/internal/trouble"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/util/subprocess"
 )
 
 // client-go keeps one oidc provider a process for each issuer, so a second caller would get the first one's tokens.

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/belay/belay/internal/subprocess"
+	"github.com/belay/belay/internal/util/subprocess"
 )
 
 // pluginJob stands between client-go and an exec plugin. client-go would run the plugin in the engine's folder,

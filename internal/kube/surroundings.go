@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/belay/belay/internal/subprocess"
+	"github.com/belay/belay/internal/util/subprocess"
 )
 
 // networkVariables say how a caller reaches other servers, and where its logins for them are. Every run has its caller's.

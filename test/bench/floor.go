@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/rules/manifest"
 )
 
 func (b *bench) newNamespace() string {
@@ -47,7 +47,7 @@ func (b *bench) floor(kubeconfig string, chart, change []string) (seconds [2]flo
 		b.rest()
 		began := time.Now()
 		each(func(o manifest.Object) error {
-			_, err := must(cluster.For(ctx, manifest.RefOf(o))).Apply(ctx, o.GetName(), o, meta.ApplyOptions{FieldManager: "floor"})
+			_, err := must(cluster.ClientFor(ctx, manifest.RefOf(o))).Apply(ctx, o.GetName(), o, meta.ApplyOptions{FieldManager: "floor"})
 			return err
 		})
 		until(func() bool {
@@ -56,7 +56,7 @@ func (b *bench) floor(kubeconfig string, chart, change []string) (seconds [2]flo
 		seconds[i] = time.Since(began).Seconds()
 	}
 	each(func(o manifest.Object) error {
-		return must(cluster.For(ctx, manifest.RefOf(o))).Delete(ctx, o.GetName(), meta.DeleteOptions{})
+		return must(cluster.ClientFor(ctx, manifest.RefOf(o))).Delete(ctx, o.GetName(), meta.DeleteOptions{})
 	})
 	return seconds
 }

@@ -16,7 +16,7 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
 // says starts belay, and returns when it has printed the phrase. The command goes on until wait is called.
@@ -90,7 +90,7 @@ func (b *bench) resume([]string) {
 		wait := b.says("✓ apply", other, "approve", "app", "-n", namespace)
 		held = append(held, time.Since(began).Seconds())
 		wait()
-		must(home.Home(filepath.Join(b.dir, "other")).Stop(ctx))
+		must(enginedir.Dir(filepath.Join(b.dir, "other")).Stop(ctx))
 	}
 	fmt.Printf("from a kill to the next step being done, s: here %s, from another home %s\n", here, elsewhere)
 	fmt.Println("from a decision in another home to the next step being done, s:", held)

@@ -15,7 +15,7 @@ import (
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
 // helmAtItsBest turns off the client-side throttle, which would flatter Belay.
@@ -46,7 +46,7 @@ func (b *bench) run(program string, args ...string) cost {
 
 // enginePID is that of this benchmark's own engine, which holds its folder's lock.
 func enginePID() int {
-	engine, running := must(home.Find("")).Running()
+	engine, running := must(enginedir.Find("")).Running()
 	if !running {
 		panic("the engine is not running")
 	}

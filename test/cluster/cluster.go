@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/belay/belay/internal/selfsigned"
+	"github.com/belay/belay/internal/util/selfsigned"
 )
 
 // Cluster is a running control plane.

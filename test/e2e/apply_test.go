@@ -13,7 +13,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/release"
 )
 

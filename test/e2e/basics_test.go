@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/manifest"
-	"github.com/belay/belay/internal/view"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
 
@@ -98,10 +98,10 @@ func TestTheEngineIsSharedStartsOnlyWhenNeededAndExitsOnlyWithNoOpenRun(t *testi
 
 	held := decode[engine](w.belay("engine", "start", "-o", "json").exits(0))
 	w.createLateSecret()
-	require.Never(t, func() bool { return !home.Home(w.home).Alive() }, 4e9, 1e8, "it exited with a run open")
+	require.Never(t, func() bool { return !enginedir.Dir(w.home).Alive() }, 4e9, 1e8, "it exited with a run open")
 	require.Equal(t, held, decode[engine](w.belay("engine", "status", "-o", "json").exits(0)))
 	w.belay("retry", "shop").exits(0)
-	w.until(func() bool { return !home.Home(w.home).Alive() }, "for the idle engine to exit")
+	w.until(func() bool { return !enginedir.Dir(w.home).Alive() }, "for the idle engine to exit")
 	require.Equal(t, 2, w.ran("migrations"))
 }
 

@@ -19,8 +19,8 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/examples/convention-server/hardening"
-	"github.com/belay/belay/internal/conventions"
-	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/rules/manifest"
 )
 
 // withOwnPolicy reads the cluster's policy from this world's namespace, so that tests with different policies can run at once.

@@ -14,8 +14,8 @@ import (
 	"go.temporal.io/api/enums/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/journal"
-	"github.com/belay/belay/internal/manifest"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/release"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/belay/belay/internal/fleet"
+	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/test/cluster"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
 
@@ -39,7 +39,7 @@ func TestE1ARunawayTemplateCostsOnlyItsOwnRun(t *testing.T) {
 
 // children lists the processes that the world's engine has started and not waited for.
 func (w world) children() (ids string) {
-	engine, _ := home.Home(w.home).Running()
+	engine, _ := enginedir.Dir(w.home).Running()
 	lists, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", engine.PID))
 	require.NoError(w.t, err)
 	for _, list := range lists {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/home"
-	"github.com/belay/belay/internal/manifest"
-	"github.com/belay/belay/internal/record"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
 
@@ -169,7 +169,7 @@ func (m *model) harm() {
 func (m *model) someEngineHolds() bool {
 	owner := m.journal(m.status.Revision).State
 	return owner.Phase.Held() || slices.ContainsFunc(m.machines, func(machine world) bool {
-		return home.Home(machine.home).Mark().ID == owner.Claim.Temporal && machine.status().Phase.Held()
+		return enginedir.Dir(machine.home).Mark().ID == owner.Claim.Temporal && machine.status().Phase.Held()
 	})
 }
 

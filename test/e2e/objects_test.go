@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/belay/belay/internal/apply"
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/manifest"
-	"github.com/belay/belay/internal/object"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/step/apply"
 )
 
 var (
@@ -38,7 +38,7 @@ func (w world) ref(path string) object.Ref {
 
 func (w world) client(ref object.Ref) (client dynamic.ResourceInterface) {
 	w.t.Helper()
-	w.until(func() bool { client, _ = w.cluster().For(background, ref); return client != nil }, "for the kind %s", ref.Kind)
+	w.until(func() bool { client, _ = w.cluster().ClientFor(background, ref); return client != nil }, "for the kind %s", ref.Kind)
 	return client
 }
 
@@ -77,7 +77,7 @@ func (w world) webImage() string {
 
 func (w world) delete(path string) {
 	w.t.Helper()
-	require.NoError(w.t, kube.Gone(w.client(w.ref(path)).Delete(background, w.ref(path).Name, meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)})))
+	require.NoError(w.t, kube.IgnoreNotFound(w.client(w.ref(path)).Delete(background, w.ref(path).Name, meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)})))
 }
 
 func (w world) secretNames() (names []string) {

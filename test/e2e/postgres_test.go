@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/text"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // postgres starts a server, and returns its port.

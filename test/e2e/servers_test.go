@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/selfsigned"
+	"github.com/belay/belay/internal/util/selfsigned"
 	"github.com/belay/belay/test/cluster"
 )
 

@@ -16,7 +16,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/fleet"
+	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/workflows"
 )
 
@@ -53,7 +53,7 @@ func TestWhatAPausedRunStores(t *testing.T) {
 	require.NoError(t, err)
 	data, err := json.Marshal(secrets)
 	require.NoError(t, err)
-	w.keep("internal/bundle", "paused", data)
+	w.keep("internal/store/bundle", "paused", data)
 
 	f := w.fleet(shop, "", "", badImage, "")
 	f.do("apply").exits(3)

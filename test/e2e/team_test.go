@@ -15,18 +15,18 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
 
 func TestOnlyItsOwnerCanDriveTheEngine(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(w.yaml(configMap("a")), "--require-approval").exits(3)
-	engine, _ := home.Home(w.home).Running()
+	engine, _ := enginedir.Dir(w.home).Running()
 	approve := []string{"workflow", "signal", "--workflow-id", w.workflowID(), "--name", "approve", "--address", engine.Address, "--client-connect-timeout=2s"}
 	w.spawn(w.temporalProgram(), approve...).exits(1)
 	w.spawn(w.temporalProgram(), append(approve, "--tls", "--tls-disable-host-verification")...).exits(1)
-	key, err := os.Stat(home.Home(w.home).Key())
+	key, err := os.Stat(enginedir.Dir(w.home).Key())
 	require.NoError(t, err)
 	require.EqualValues(t, 0o600, key.Mode().Perm())
 

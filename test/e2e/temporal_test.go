@@ -10,11 +10,11 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/belay/belay/internal/link"
+	"github.com/belay/belay/internal/temporal/connection"
 )
 
-func (w world) temporal() *link.Conn {
-	engine := &link.Link{Settings: link.Settings{Home: w.home, Program: belayProgram}}
+func (w world) temporal() *connection.Conn {
+	engine := &connection.Connector{Settings: connection.Settings{EngineDir: w.home, Program: belayProgram}}
 	w.t.Cleanup(engine.Close)
 	conn, err := engine.Connect(background)
 	require.NoError(w.t, err)

@@ -20,7 +20,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/home"
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/test/cluster"
 )
@@ -235,8 +235,8 @@ func (w world) chart(template string, more ...string) string {
 func (w world) killEngine() {
 	w.t.Helper()
 	require.NotEqual(w.t, filepath.Join(scratch, "home"), w.home, "the shared engine must not be killed")
-	if engine, running := home.Home(w.home).Running(); running {
+	if engine, running := enginedir.Dir(w.home).Running(); running {
 		require.NoError(w.t, syscall.Kill(engine.PID, syscall.SIGKILL))
-		w.until(func() bool { return !home.Home(w.home).Alive() })
+		w.until(func() bool { return !enginedir.Dir(w.home).Alive() })
 	}
 }

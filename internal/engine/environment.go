@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/release"
+)
+
+// environment runs each run with the credentials of the command that started or resumed it. The engine has none of its own.
+type environment struct {
+	folder enginedir.Dir
+	logger *slog.Logger
+
+	mu       sync.Mutex
+	clusters *lru.Cache[string, *kube.Cluster]
+}
+
+func newEnvironment(folder enginedir.Dir, logger *slog.Logger) *environment {
+	clusters, _ := lru.New[string, *kube.Cluster](128) // it fails only for a size below one
+	return &environment{folder: folder, logger: logger, clusters: clusters}
+}
+
+func (e *environment) Cluster(_ string, claim run.Claim) (*kube.Cluster, error) {
+	own, err := e.connect(claim.Credentials)
+	if claim.BySignal || err != nil {
+		// Credentials for another cluster must not redirect a run.
+		if ui, uiErr := e.connect(e.folder.UICredentials()); uiErr == nil && (claim.Credentials == "" || err == nil && ui.Name() == own.Name()) {
+			return ui, nil
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		t := trouble.New(trouble.Final, "NoCredentials", "the run has no credentials for a cluster")
+		t.Hint = "run `belay ui` with the kubeconfig that it should use, then send retry"
+		return nil, t.WithFault(run.FaultCredentials)
+	}
+	return own, err
+}
+
+func (e *environment) connect(name string) (*kube.Cluster, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if cluster, found := e.clusters.Get(name); found {
+		return cluster, nil
+	}
+	credentials, err := e.folder.LoadCredentials(name)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := credentials.ConnectOnBehalf()
+	if err == nil {
+		e.clusters.Add(name, cluster)
+	}
+	return cluster, err
+}
+
+func (e *environment) Logger() *slog.Logger { return e.logger }
+
+// Link is a command, since the UI's address works only on this machine and only with its token.
+func (*environment) Link(status release.Status) string {
+	return fmt.Sprintf("belay ui %s -n %s", status.Release, status.Namespace)
+}
+
+func (*environment) Webhook() release.Webhook                       { return release.Webhook{} }
+func (*environment) StepEnded(run.Kind, run.Verdict, time.Duration) {}
+func (*environment) Announced(release.Status)                       {}

@@ -1,0 +1,80 @@
+package yamlfile
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/belay/belay/internal/rules/manifest"
+)
+
+const clean = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  text: |\n    é/😀\n"
+
+func objects(t *testing.T, text string) []manifest.Object {
+	documents, err := Documents("file", []byte(text))
+	require.NoError(t, err)
+	parsed, err := manifest.Parse(documents)
+	require.NoError(t, err)
+	return manifest.Objects(parsed)
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	require.NoError(t, err)
+	const json = "{\n\t\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"a\"}, \"data\": {\"text\": \"\\u00e9/\\ud83d\\ude00\\n\"}}"
+	for name, text := range map[string]string{
+		"Windows":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"PowerShell":      wide,
+		"empty documents": "---\n# nothing\n--- # a comment\n" + clean + "...\n---\n",
+		"JSON":            json,
+		"a List":          `{"apiVersion": "v1", "kind": "List", "items": [` + json + `]}`,
+	} {
+		t.Run(name, func(t *testing.T) { require.Equal(t, objects(t, clean), objects(t, text)) })
+	}
+}
+
+func TestWhatIsAmbiguousOrTooLargeIsRefusedByItsLine(t *testing.T) {
+	bomb := "a0: &a0 [x]\n"
+	for i := range 30 {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for text, want := range map[string]string{
+		"a: 1\n---\nb: 1\nb: 2": `file:4: duplicate key "b", which is also at file:3`,
+		"a:\n\tb: 1":            "not tabs",
+		"a:\n\u00a0\u00a0b: 1":  "file:2: the line is indented with no-break spaces",
+		"a: caf\xe9":            "file:1: the text is not UTF-8",
+		"```yaml\na: 1\n```":    "Markdown fence",
+		"a:\u00a01\nb: 2":       "no-break space",
+		"a: &a [*a]":            "refers to what contains it",
+		bomb:                    "with its aliases expanded",
+		"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300): "nested deeper",
+	} {
+		_, err := Documents("file", []byte(text))
+		require.ErrorContains(t, err, want)
+	}
+}
+
+// FuzzDocuments checks that any file gives objects or an error that names it.
+func FuzzDocuments(f *testing.F) {
+	f.Add([]byte(clean))
+	f.Add([]byte(`{"kind": "List", "items": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}]} []`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		documents, err := Documents("file", data)
+		var parsed []manifest.Parsed
+		if err == nil {
+			parsed, err = manifest.Parse(documents)
+		}
+		if err != nil {
+			require.ErrorContains(t, err, "file")
+			return
+		}
+		for _, one := range parsed {
+			manifest.Tidy(one.Object)
+			manifest.Mark(one.Object, "release", "namespace")
+			require.Equal(t, "namespace/release", manifest.Owner(one.Object))
+		}
+	})
+}

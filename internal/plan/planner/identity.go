@@ -1,0 +1,115 @@
+package planner
+
+import (
+	"cmp"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/store/bundle"
+)
+
+// knownHooks lists the hooks that do work and that the run has had so far.
+func knownHooks(earlier *bundle.Rendered) []bundle.Hook {
+	var known []bundle.Hook
+	for _, hook := range earlier.Hooks {
+		hook.Template = earlier.Record.Hooks[hook.Index].Path
+		known = append(known, hook)
+	}
+	return slices.DeleteFunc(append(known, earlier.Dropped...), func(hook bundle.Hook) bool { return !hook.Runs() })
+}
+
+// identify gives each hook of a fix the identity of the known hook that it continues, and returns the known ones that are left over.
+//
+// Charts put image tags and checksums in the names of their hooks, so a name alone does not tell. In doubt two hooks count as one:
+// a person is then asked, where otherwise a migration would run twice.
+func identify(hooks, known []bundle.Hook, release string) (dropped []bundle.Hook) {
+	type pair struct{ hook, known, likeness int }
+	var pairs []pair
+	for i, hook := range hooks {
+		for k, old := range known {
+			if score := likeness(hook, old, release); score > 0 {
+				pairs = append(pairs, pair{i, k, score})
+			}
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(b.likeness, a.likeness) })
+	continues, continued := map[int]bool{}, map[int]bool{}
+	for _, p := range pairs {
+		if !continues[p.hook] && !continued[p.known] {
+			continues[p.hook], continued[p.known] = true, true
+			setKey(&hooks[p.hook], known[p.known].Key())
+		}
+	}
+	for i := range hooks {
+		// A new hook may have the name that a renamed one began with.
+		for !continues[i] && slices.ContainsFunc(known, func(old bundle.Hook) bool { return old.Key() == hooks[i].Key() }) {
+			setKey(&hooks[i], hooks[i].Key()+"+")
+		}
+	}
+	for k, old := range known {
+		if !continued[k] {
+			dropped = append(dropped, old)
+		}
+	}
+	return dropped
+}
+
+func setKey(hook *bundle.Hook, key string) {
+	if key != hook.Step {
+		hook.Identity = key
+	}
+}
+
+// likeness says how sure it is that a hook continues an old one. It is zero if nothing speaks for that.
+func likeness(hook, old bundle.Hook, release string) int {
+	// What a hook does counts for more than its name, which may be only its place in a list.
+	const sameSpec, sameStep, sameTemplate, sameWord = 10_000, 1000, 100, 2
+	ref, oldRef := manifest.RefOf(hook.Object), manifest.RefOf(old.Object)
+	spec := hook.Object.Object["spec"]
+	doesTheSame := spec != nil && reflect.DeepEqual(spec, old.Object.Object["spec"])
+	switch {
+	case !hook.Runs(), ref.Kind != oldRef.Kind && (!ref.IsTask() || !oldRef.IsTask()):
+		return 0
+	case hook.Event != old.Event && !doesTheSame && !slices.Equal(nameWords(hook, release), nameWords(old, release)):
+		return 0
+	case hook.Event != old.Event: // any hook of the same event comes first
+		return 1
+	}
+	score, oldWords := 0, nameWords(old, release)
+	for _, word := range nameWords(hook, release) {
+		if slices.Contains(oldWords, word) {
+			score += sameWord
+		}
+	}
+	if doesTheSame {
+		score += sameSpec
+	}
+	if hook.Step == old.Step {
+		score += sameStep
+	}
+	if templateName(hook) == templateName(old) {
+		score += sameTemplate
+	}
+	return score
+}
+
+var word = regexp.MustCompile(`[a-z]{2,}`)
+
+// nameWords are the words in a hook's name that say what it does.
+func nameWords(hook bundle.Hook, release string) []string {
+	name := cmp.Or(hook.Object.GetName(), hook.Object.GetGenerateName())
+	return word.FindAllString(strings.TrimPrefix(name, release+"-"), -1)
+}
+
+// templateName leaves out what differs between two copies of a source: a chart's name, and the folder and line of plain YAML.
+func templateName(hook bundle.Hook) string {
+	if _, inChart, found := strings.Cut(hook.Template, "/"); found && strings.Contains(hook.Template, "/templates/") {
+		return inChart
+	}
+	file, _, _ := strings.Cut(path.Base(hook.Template), ":")
+	return file
+}

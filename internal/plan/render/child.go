@@ -1,0 +1,96 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/subprocess"
+)
+
+const renderJob subprocess.Job = "render"
+
+func init() { renderJob.Serve(serve) }
+
+// message is what the child says. One with neither field announces the post-renderer.
+type message struct {
+	Lookup *lookup
+	Output *output
+}
+
+type lookup struct{ APIVersion, Kind, Namespace, Name string }
+
+type lookupAnswer struct {
+	Found fields
+	Error string
+}
+
+// output is a Result, or an error that is not masked yet.
+type output struct {
+	Record  *record.Release
+	Objects []origin
+	CRDs    []fields
+	Tape    Tape
+
+	Error string
+	// PostRendererFailed means that the child's standard error says more.
+	PostRendererFailed bool
+}
+
+// origin is an object with the template that it comes from.
+type origin struct {
+	Object fields
+	File   string
+}
+
+// fields are an object's. Its whole numbers stay integers on the way between the processes.
+type fields map[string]any
+
+func (f *fields) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*map[string]any)(f)) }
+
+func (o output) result() Result {
+	result := Result{Record: o.Record, Tape: o.Tape}
+	for _, one := range o.Objects {
+		result.Objects = append(result.Objects, manifest.Parsed{Object: manifest.Wrap(one.Object), From: manifest.Document{File: one.File}})
+	}
+	for _, crd := range o.CRDs {
+		result.CRDs = append(result.CRDs, manifest.Wrap(crd))
+	}
+	return result
+}
+
+// serve is the child's whole life.
+func serve(ctx context.Context, parent *subprocess.Parent) error {
+	debug.SetGCPercent(400) // it is short
+	lift := subprocess.LimitMemory(mostMemory)
+	var j job
+	if err := parent.Receive(&j); err != nil {
+		return err
+	}
+	input, err := bundle.Unpack[bundle.Input](j.Input)
+	if err != nil {
+		return err
+	}
+	askParent := func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		if err := parent.Send(message{Lookup: &lookup{apiVersion, kind, namespace, name}}); err != nil {
+			return nil, err
+		}
+		var answer lookupAnswer
+		err := parent.Receive(&answer)
+		if answer.Error != "" {
+			err = errors.New(answer.Error)
+		}
+		return answer.Found, err
+	}
+	beforePostRenderer := func() error {
+		lift()
+		return parent.Send(message{})
+	}
+	out := j.run(ctx, input, askParent, beforePostRenderer)
+	return parent.Send(message{Output: &out})
+}

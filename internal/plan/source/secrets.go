@@ -1,0 +1,34 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/release"
+)
+
+// WithSecrets is the spec's values, on top of those in the Secrets that it refers to.
+func WithSecrets(ctx context.Context, cluster *kube.Cluster, spec release.Spec) (release.Values, error) {
+	values := release.Values{}
+	for _, from := range spec.ValuesFrom {
+		key := cmp.Or(from.Key, "values.yaml")
+		secret, err := cluster.Secrets(spec.Namespace).Get(ctx, from.Secret, meta.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && secret.Data[key] == nil {
+			return nil, trouble.Bad("valuesFrom: there is no Secret %s with a key %s in namespace %s", from.Secret, key, spec.Namespace)
+		} else if err != nil {
+			return nil, err
+		}
+		layer, err := ParseValues(fmt.Sprintf("Secret/%s/%s", from.Secret, key), secret.Data[key])
+		if err != nil {
+			return nil, trouble.Bad("%v", err)
+		}
+		values = Merge(values, layer)
+	}
+	return Merge(values, spec.Values), nil
+}

@@ -1,0 +1,114 @@
+// Package source turns what a person names (a chart, a Kustomize folder, YAML) into the files of a bundle.
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/util/subprocess"
+	"github.com/belay/belay/release"
+)
+
+// Loader fetches sources.
+type Loader struct {
+	Stdin io.Reader
+	// Progress takes a line for each download.
+	Progress io.Writer
+	// remoteOnly is for a worker, which must read no local file that a run's input names.
+	remoteOnly bool
+}
+
+const fetchJob subprocess.Job = "fetch"
+
+func init() { subprocess.ServeCall(fetchJob, Loader{remoteOnly: true}.Load) }
+
+// FetchRemote is how a worker loads a source. It does so in a child process, since Helm takes proxies and logins from its process.
+func FetchRemote(ctx context.Context, place subprocess.Place, from release.Source) (*bundle.Source, error) {
+	source, err := subprocess.Call[release.Source, *bundle.Source](ctx, fetchJob, place, from)
+	if err != nil && ctx.Err() == nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	return source, err
+}
+
+// Load fetches the source. Any error is bad input.
+func (l Loader) Load(ctx context.Context, from release.Source) (*bundle.Source, error) {
+	l.Progress = cmp.Or(l.Progress, io.Discard)
+	source, err := l.load(ctx, from)
+	if err != nil {
+		return nil, trouble.Bad("%s", hidePasswords(err.Error()))
+	}
+	return source, nil
+}
+
+// IsRemote reports whether any machine can fetch the source.
+func IsRemote(from release.Source) bool {
+	isURL := func(s string) bool { return strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://") }
+	if from.Repo != "" {
+		return isURL(from.Repo)
+	}
+	return isURL(from.Ref) || strings.HasPrefix(from.Ref, "oci://")
+}
+
+func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, error) {
+	if IsRemote(from) {
+		return l.fetch(ctx, from)
+	} else if l.remoteOnly {
+		return nil, fmt.Errorf("a worker fetches only oci:// and http(s):// sources, and %q is neither; for a local source, use the CLI", from.Ref)
+	}
+	info, err := os.Stat(from.Ref)
+	switch {
+	case from.Ref == "-" && l.Stdin != nil:
+		return readManifests("stdin", l.Stdin)
+	case from.Repo != "", err != nil && namesRepository(from.Ref):
+		return l.fetch(ctx, from)
+	case err != nil:
+		return nil, fmt.Errorf("no chart, folder or file is at %s; a chart in a repository is named REPO/NAME", from.Ref)
+	case info.IsDir() && hasAny(from.Ref, "Chart.yaml"), !info.IsDir() && isArchive(from.Ref, info):
+		return l.localChart(from, info.IsDir())
+	case from.Fetch.Verify, from.Version != "":
+		return nil, fmt.Errorf("--verify and --version apply to charts, and %s is not one", from.Ref)
+	case info.IsDir() && hasAny(from.Ref, konfig.RecognizedKustomizationFileNames()...):
+		return kustomize(from.Ref)
+	case slices.Contains(konfig.RecognizedKustomizationFileNames(), info.Name()):
+		return kustomize(filepath.Dir(from.Ref))
+	}
+	return walkManifests(from.Ref)
+}
+
+func namesRepository(ref string) bool {
+	return strings.Count(ref, "/") == 1 && !strings.HasPrefix(ref, ".") && !strings.HasPrefix(ref, "/") && !strings.HasSuffix(ref, "/") &&
+		!isManifestName(ref) && filepath.Ext(ref) != ".tgz"
+}
+
+func hasAny(dir string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+// isArchive goes by gzip's magic number. It leaves a pipe alone, which can be read only once.
+func isArchive(path string, info os.FileInfo) bool {
+	if !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var magic [2]byte
+	_, err = io.ReadFull(file, magic[:])
+	return err == nil && magic == [2]byte{0x1f, 0x8b} || filepath.Ext(path) == ".tgz"
+}

@@ -1,0 +1,124 @@
+package source
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/cli"
+	"helm.sh/helm/v4/pkg/cli/values"
+	"helm.sh/helm/v4/pkg/getter"
+
+	"github.com/belay/belay/internal/kube/yamlfile"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// ValueFlags are Helm's -f and --set flags.
+type ValueFlags = values.Options
+
+// Values merges the flags as Helm does. Belay reads the files, and hands Helm's parser their sum.
+func Values(flags ValueFlags, stdin io.Reader) (release.Values, error) {
+	getters := getter.Getters()
+	if strings.Contains(strings.Join(flags.ValueFiles, ""), "://") {
+		getters = getter.All(cli.New()) // plugins can add schemes, as helm-secrets does
+	}
+	merged := release.Values{}
+	for _, name := range flags.ValueFiles {
+		data, err := readValues(name, stdin, getters)
+		if err != nil {
+			return nil, err
+		}
+		layer, err := ParseValues(hidePasswords(name), data)
+		if err != nil {
+			return nil, err
+		}
+		merged = Merge(merged, layer)
+	}
+	sum, err := json.Marshal(merged)
+	if err != nil {
+		return nil, fmt.Errorf("the values cannot be stored as JSON: %w", err)
+	}
+	flags.ValueFiles = []string{"belay://values"}
+	provider := getter.Provider{Schemes: []string{"belay"}, New: func(...getter.Option) (getter.Getter, error) { return constant(sum), nil }}
+	merged, err = flags.MergeValues(append(getters, provider))
+	if err != nil {
+		return nil, errors.New(withoutValues(err.Error(), flags))
+	}
+	return merged, nil
+}
+
+// withoutValues hides what Helm's parser repeats of the --set flags: a whole argument, or what follows a comma in a value.
+func withoutValues(message string, flags ValueFlags) string {
+	var given []string
+	for _, argument := range slices.Concat(flags.Values, flags.StringValues, flags.JSONValues, flags.LiteralValues) {
+		_, value, named := strings.Cut(argument, "=")
+		if strings.HasPrefix(strings.TrimSpace(argument), "{") {
+			given = append(given, argument)
+		} else if named {
+			given = append(given, value)
+		}
+	}
+	message = text.NewMask(given...).Apply(text.WithoutQuotedParts(message, given))
+	if strings.Contains(message, text.Masked+`" has no value`) {
+		message += `; write a comma in a value as \, or use --set-literal`
+	}
+	return message
+}
+
+type constant []byte
+
+func (c constant) Get(string, ...getter.Option) (*bytes.Buffer, error) {
+	return bytes.NewBuffer(c), nil
+}
+
+func readValues(name string, stdin io.Reader, getters getter.Providers) ([]byte, error) {
+	if strings.TrimSpace(name) == "-" {
+		return yamlfile.Read("stdin", stdin)
+	}
+	if address, err := url.Parse(name); err == nil {
+		if client, err := getters.ByScheme(address.Scheme); err == nil {
+			body, err := client.Get(name, getter.WithURL(name))
+			if err != nil {
+				return nil, errors.New(hidePasswords(fmt.Sprintf("fetching the values at %s: %v", name, err)))
+			}
+			return yamlfile.Read(name, body)
+		}
+	}
+	file, err := os.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the values file %s does not exist", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading values: %w", err)
+	}
+	defer file.Close()
+	return yamlfile.Read(name, file)
+}
+
+// ParseValues reads one values file.
+func ParseValues(name string, data []byte) (release.Values, error) {
+	documents, err := yamlfile.Documents(name, data)
+	if err != nil {
+		return nil, err
+	}
+	merged := release.Values{}
+	for _, document := range documents {
+		layer, err := loader.LoadValues(strings.NewReader(document.Text))
+		if err != nil {
+			return nil, fmt.Errorf("%s: values must be a map of keys, such as `replicas: 2`", document.Origin())
+		}
+		merged = Merge(merged, layer)
+	}
+	return merged, nil
+}
+
+// Merge lays over on top of base, as a later -f does. It changes neither.
+func Merge(base, over release.Values) release.Values { return loader.MergeMaps(base, over) }

@@ -1,0 +1,29 @@
+package run
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// ExplainOpenRun says why no other run can start while this one is open, and what to do about it.
+// flags are those that a suggested command needs in order to reach the release.
+func ExplainOpenRun(open release.Status, flags string) string {
+	name := open.Release
+	target := name + " -n " + open.Namespace + flags
+	about := fmt.Sprintf("the %s to revision %d that %s started at %s",
+		open.Operation, open.Revision, open.StartedBy, open.StartedAt.UTC().Format(time.RFC3339))
+	switch {
+	case open.Phase.Held():
+		return fmt.Sprintf("%s is held in %s; decide first (%s), or start over with --supersede",
+			name, about, text.List(open.Hold.Choices, 10))
+	case open.OwnerLost:
+		return fmt.Sprintf("%s is in the middle of %s, and its owner is lost; "+
+			"`belay retry %s` resumes it, and `belay abort` ends it", name, about, target)
+	default:
+		return fmt.Sprintf("%s is in the middle of %s; nothing was changed. "+
+			"`belay watch %s` follows it, and resumes it if its owner is lost", name, about, target)
+	}
+}

@@ -1,0 +1,174 @@
+package run
+
+import (
+	"fmt"
+
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/release"
+)
+
+// Kind is the sort of work that a step does. It is also the name of the step's activity.
+type Kind string
+
+// The kinds of step.
+const (
+	KindClaim    Kind = "Claim"
+	KindPrepare  Kind = "Prepare"
+	KindApproval Kind = "Approval"
+	KindRecord   Kind = "Record"
+	KindCRDs     Kind = "CRDs"
+	KindHook     Kind = "Hook"
+	KindCleanup  Kind = "Cleanup"
+	KindApply    Kind = "Apply"
+	KindWait     Kind = "Wait"
+	KindPrune    Kind = "Prune"
+	KindFinish   Kind = "Finish"
+)
+
+// Step is a release.Step with what its activity needs to know.
+type Step struct {
+	release.Step
+	Kind Kind `json:"kind"`
+	// Wave is the wave that an apply or a wait is for, from 0.
+	Wave int `json:"wave,omitempty"`
+	// Event and Digest are a hook's Helm event and the digest of its manifest.
+	Event  string `json:"event,omitempty"`
+	Digest string `json:"digest,omitempty"`
+	// Identity is what the hook was first called in the run, if a fix has renamed it.
+	Identity string `json:"identity,omitempty"`
+	// Try counts a person's retries and fixes. Each makes a wait count failures afresh.
+	Try int `json:"try,omitempty"`
+	// Redo counts the times that the hook was allowed to run again, and Rerun says how, the last time.
+	Redo  int   `json:"redo,omitempty"`
+	Rerun Rerun `json:"rerun,omitempty"`
+	// Kept marks a hook that a fix has changed, and whose new version is not run.
+	Kept bool `json:"kept,omitempty"`
+
+	// LeftOut are the objects that the step failed on, and that a person chose to go on without.
+	LeftOut []object.Ref `json:"leftOut,omitempty"`
+	// Withheld are the objects that an apply passed over, since they depend on late ones.
+	Withheld []object.Ref `json:"withheld,omitempty"`
+	// Partial marks a wait that was skipped for its late objects, and that is done again for the others.
+	Partial bool `json:"partial,omitempty"`
+	// Recheck marks a last wait that had passed before a hold. It only checks that the objects are still as they were applied.
+	Recheck bool `json:"recheck,omitempty"`
+}
+
+func newStep(kind Kind, id string) Step {
+	return Step{Step: release.Step{ID: id, State: release.StepPending}, Kind: kind}
+}
+
+func (s Step) finished() bool { return s.State == release.StepDone || s.State == release.StepSkipped }
+
+func (s Step) inWaves() bool { return s.Kind == KindApply || s.Kind == KindWait }
+
+// PublicSteps is the steps as a status shows them.
+func PublicSteps(steps []Step) []release.Step {
+	public := make([]release.Step, len(steps))
+	for i, step := range steps {
+		public[i] = step.Step
+	}
+	return public
+}
+
+// Plan outlines a rendered release: enough to lay out its steps, and nothing of its contents.
+type Plan struct {
+	// Bundle is the digest of what was rendered.
+	Bundle string `json:"bundle,omitempty"`
+	// Fingerprint covers all that the run would do. An approval is for one fingerprint.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Chart       string `json:"chart,omitempty"`
+	Summary     string `json:"summary,omitempty"`
+	CRDs        int    `json:"crds,omitempty"`
+	Pre         Hooks  `json:"pre,omitzero"`
+	Post        Hooks  `json:"post,omitzero"`
+	Waves       int    `json:"waves,omitempty"`
+	Stale       int    `json:"stale,omitempty"`
+	// Data names the claims, Namespaces and CRDs among the stale objects.
+	Data []string `json:"data,omitempty"`
+	// Changes are the first of the changes, without their diffs.
+	Changes  []release.Change `json:"changes,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
+}
+
+// Hooks are the hooks of one Helm event, in the order in which they run.
+type Hooks struct {
+	Event string `json:"event"`
+	List  []Hook `json:"list,omitempty"`
+	// Cleanup is set if a hook has a delete policy or a TTL to honour after the event.
+	Cleanup bool `json:"cleanup,omitempty"`
+}
+
+// Hook outlines one hook.
+type Hook struct {
+	ID       string `json:"id"`
+	Identity string `json:"identity,omitempty"`
+	Digest   string `json:"digest"`
+	Runs     bool   `json:"runs,omitempty"`
+}
+
+// Steps lays a plan out:
+//
+//	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune → post hooks → finish
+func Steps(plan Plan, options release.Options) []Step {
+	steps := []Step{newStep(KindClaim, "claim"), newStep(KindPrepare, "prepare")}
+	add := func(needed bool, kind Kind, id string) {
+		if needed {
+			steps = append(steps, newStep(kind, id))
+		}
+	}
+	add(options.RequireApproval, KindApproval, "approval")
+	add(true, KindRecord, "record")
+	add(plan.CRDs > 0, KindCRDs, "crds")
+	steps = append(steps, hookSteps(plan.Pre)...)
+	for wave := range plan.Waves {
+		steps = append(steps, waveStep(KindApply, "apply", wave))
+		// The waits between waves are for dependencies, so --wait=hookOnly drops only the last.
+		if wave < plan.Waves-1 || !options.WaitForHooksOnly {
+			steps = append(steps, waveStep(KindWait, "wait", wave))
+		}
+	}
+	add(plan.Stale > 0, KindPrune, "prune")
+	steps = append(steps, hookSteps(plan.Post)...)
+	add(true, KindFinish, "finish")
+	return steps
+}
+
+func waveStep(kind Kind, id string, wave int) Step {
+	if wave > 0 {
+		id = fmt.Sprintf("%s-%d", id, wave+1)
+	}
+	step := newStep(kind, id)
+	step.Wave = wave
+	return step
+}
+
+func hookSteps(hooks Hooks) []Step {
+	var steps []Step
+	for _, hook := range hooks.List {
+		step := newStep(KindHook, hook.ID)
+		step.Event, step.Digest, step.Runs = hooks.Event, hook.Digest, hook.Runs
+		step.Identity = hook.Identity
+		steps = append(steps, step)
+	}
+	if hooks.Cleanup {
+		step := newStep(KindCleanup, hooks.Event+"/cleanup")
+		step.Event = hooks.Event
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// stepsFor lays out a plan that has just been prepared. Its steps count on from the run's own.
+func (s *State) stepsFor(plan Plan) []Step {
+	steps := Steps(plan, s.Options)
+	for i := range steps {
+		step := &steps[i]
+		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {
+			step.Attempts, step.Try = old.Attempts, old.Try+1
+		}
+	}
+	steps[0].State = release.StepDone
+	steps[1].State, steps[1].Detail = release.StepDone, plan.Summary
+	return steps
+}

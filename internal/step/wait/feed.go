@@ -1,0 +1,146 @@
+package wait
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/object"
+)
+
+// query says what a feed follows.
+type query struct {
+	apiVersion, kind, namespace string
+	labels, fields              string
+}
+
+// feed is a live copy of what one query matches. Unlike an informer, it knows when it is out of date,
+// which is what keeps a broken connection from becoming a wrong verdict.
+type feed struct {
+	// optional is set where a verdict can do without the feed if it is forbidden.
+	optional bool
+
+	objects map[string]meta.Object
+	// departed holds the last state of the objects that were deleted while it watched.
+	departed map[string]meta.Object
+	listed   bool
+	hidden   bool
+	err      error
+}
+
+type source struct {
+	list  func(context.Context, meta.ListOptions) (runtime.Object, error)
+	watch func(context.Context, meta.ListOptions) (watch.Interface, error)
+}
+
+// sourceOf reads the kinds that have rules of their own as typed protobuf, which costs both ends far less than JSON.
+func sourceOf(ctx context.Context, cluster *kube.Cluster, q query) (source, error) {
+	ref := object.Ref{APIVersion: q.apiVersion, Kind: q.kind, Namespace: q.namespace}
+	var client rest.Interface
+	switch {
+	case ref.Is("", "Pod", "Event", "Service", "PersistentVolumeClaim"):
+		client = cluster.Typed.CoreV1().RESTClient()
+	case ref.Is("apps", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"):
+		client = cluster.Typed.AppsV1().RESTClient()
+	case ref.Is("batch", "Job"):
+		client = cluster.Typed.BatchV1().RESTClient()
+	case ref.Is("discovery.k8s.io", "EndpointSlice"):
+		client = cluster.Typed.DiscoveryV1().RESTClient()
+	default:
+		dynamic, err := cluster.ClientFor(ctx, ref)
+		if err != nil {
+			return source{}, err
+		}
+		list := func(ctx context.Context, options meta.ListOptions) (runtime.Object, error) {
+			return dynamic.List(ctx, options)
+		}
+		return source{list, dynamic.Watch}, nil
+	}
+	resource, _ := apimeta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(q.apiVersion, q.kind)) // it is right for the kinds above
+	request := func(options meta.ListOptions) *rest.Request {
+		return client.Get().Namespace(q.namespace).Resource(resource.Resource).VersionedParams(&options, scheme.ParameterCodec)
+	}
+	return source{
+		list: func(ctx context.Context, options meta.ListOptions) (runtime.Object, error) {
+			return request(options).Do(ctx).Get()
+		},
+		watch: func(ctx context.Context, options meta.ListOptions) (watch.Interface, error) {
+			options.Watch = true
+			return request(options).Watch(ctx)
+		},
+	}, nil
+}
+
+// follow keeps a feed current until ctx ends.
+func (o *observer) follow(ctx context.Context, q query, f *feed) {
+	const pollEvery = time.Second // also for an account that may list but not watch
+	for ctx.Err() == nil {
+		began := time.Now()
+		err := o.listAndWatch(ctx, q, f)
+		hidden := f.optional && apierrors.IsForbidden(err)
+		o.change(func() {
+			if f.err, f.hidden = err, hidden; hidden {
+				f.err, f.listed = nil, true
+			}
+		})
+		if hidden {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollEvery - time.Since(began)):
+		}
+	}
+}
+
+// listAndWatch returns nil when the watch ends, however it ends: the next list says whether the server is there.
+func (o *observer) listAndWatch(ctx context.Context, q query, f *feed) error {
+	from, err := sourceOf(ctx, o.cluster, q)
+	if err != nil {
+		return err
+	}
+	options := meta.ListOptions{LabelSelector: q.labels, FieldSelector: q.fields}
+	list, err := from.list(ctx, options)
+	if err != nil {
+		return err
+	}
+	items, err := apimeta.ExtractList(list)
+	if err != nil {
+		return err
+	}
+	o.change(func() {
+		f.objects = map[string]meta.Object{}
+		for _, item := range items {
+			o.put(f, item)
+		}
+		f.listed, f.err = true, nil
+	})
+	options.ResourceVersion, _ = apimeta.NewAccessor().ResourceVersion(list) // every list has one
+	watcher, err := from.watch(ctx, options)
+	if err != nil {
+		return nil //nolint:nilerr // see above
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		item, isObject := event.Object.(meta.Object)
+		if event.Type == watch.Error || !isObject {
+			break
+		}
+		o.change(func() {
+			if o.put(f, event.Object); event.Type == watch.Deleted {
+				f.departed[item.GetName()] = item
+				delete(f.objects, item.GetName())
+			}
+		})
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package journal
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
+)
+
+func TestWhoMayWrite(t *testing.T) {
+	claim := run.Claim{Epoch: 2, Execution: "second"}
+	j := Journal{State: run.State{Claim: claim, Moves: 5}, Refused: []release.Decision{{ID: "withdrawn", Refused: "gone"}}}
+	for name, row := range map[string]struct {
+		writer run.State
+		want   error
+	}{
+		"the owner":                    {run.State{Claim: claim, Moves: 5}, nil},
+		"the owner, a step on":         {run.State{Claim: claim, Moves: 7}, nil},
+		"a step of an earlier release": {run.State{Claim: claim}, nil},
+		"an earlier owner":             {run.State{Claim: run.Claim{Epoch: 1, Execution: "first"}, Moves: 9}, ErrLost},
+		"another run's owner":          {run.State{Claim: run.Claim{Epoch: 2, Execution: "other"}, Moves: 5}, ErrLost},
+		"the owner, from a backup":     {run.State{Claim: claim, Moves: 4}, ErrBehind},
+		"one who carried out what was withdrawn": {
+			run.State{Claim: claim, Moves: 6, Decisions: []release.Decision{{ID: "withdrawn"}}}, ErrLost,
+		},
+		"one who refused it too": {run.State{Claim: claim, Moves: 5, Decisions: []release.Decision{{ID: "withdrawn", Refused: "no"}}}, nil},
+	} {
+		require.Equal(t, row.want, j.checkOwner(row.writer), name)
+	}
+}
+
+func TestEachDecisionShowsOnceInItsOrder(t *testing.T) {
+	at := func(id string, second int64) release.Decision {
+		return release.Decision{ID: id, At: time.Unix(second, 0)}
+	}
+	j := Journal{Refused: []release.Decision{at("b", 2), at("c", 3), at("d", 4)}, Requests: []run.Command{{ID: "a"}, {ID: "b"}, {ID: "e"}}}
+	j.Set(run.State{Decisions: []release.Decision{at("a", 1), at("c", 3)}})
+	require.Equal(t, []release.Decision{at("a", 1), at("b", 2), at("c", 3), at("d", 4)}, j.Status(time.Time{}).Decisions)
+	require.Equal(t, []run.Command{{ID: "e", Early: true}}, j.Waiting())
+}
+
+func TestAJournalLodgesInARecordAndLeavesItAsItWas(t *testing.T) {
+	host := &core.Secret{
+		ObjectMeta: meta.ObjectMeta{
+			Name: "sh.helm.release.v1.shop.v3", UID: "record", Labels: map[string]string{"owner": "helm", "version": "3"}, Annotations: map[string]string{"a": "b"},
+		},
+		Data: map[string][]byte{"release": []byte("Helm's")},
+	}
+	original := host.DeepCopy()
+	j := Journal{State: run.State{ID: "run", Operation: release.Uninstall, Release: "shop", Revision: 4, BaseUID: "record", Phase: release.Paused}}
+	require.NoError(t, j.encode(host))
+	require.Equal(t, original.Labels, host.Labels)
+
+	var shelf RevisionIndex
+	shelf.Add(host.ObjectMeta)
+	head, latest := shelf.Latest()
+	require.True(t, latest)
+	require.Equal(t, []any{3, 4, release.Paused}, []any{shelf.Last().Revision, head.Revision, head.Phase})
+	read, err := Decode(host)
+	require.NoError(t, err)
+	require.True(t, InRecord(read.State))
+
+	evict(host)
+	require.Equal(t, original, host)
+}

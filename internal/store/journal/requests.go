@@ -1,0 +1,98 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
+)
+
+// mostRequests bounds what can wait for an owner at once.
+const mostRequests = 50
+
+// errNothingToWrite ends an edit that has found its work done.
+var errNothingToWrite = errors.New("nothing to write")
+
+// Waiting lists the requests that the owner has still to answer. Their senders saw a run that was moving.
+func (j *Journal) Waiting() []run.Command {
+	waiting := slices.Clone(j.Requests)
+	for i := range waiting {
+		waiting[i].Early = true
+	}
+	return waiting
+}
+
+// AnswerTo finds what became of the command with that ID.
+func (j *Journal) AnswerTo(id string) (release.Decision, bool) {
+	if at := slices.IndexFunc(j.Refused, func(refused release.Decision) bool { return refused.ID == id }); at >= 0 {
+		return j.Refused[at], true
+	}
+	return j.State.AnswerTo(id)
+}
+
+// withRefusals adds to the owner's decisions those that it never got, in the order of their times.
+func (j *Journal) withRefusals(decisions []release.Decision) []release.Decision {
+	all := slices.Clone(decisions)
+	for _, refused := range j.Refused {
+		if slices.ContainsFunc(all, func(known release.Decision) bool { return known.ID == refused.ID }) {
+			continue
+		}
+		at := slices.IndexFunc(all, func(known release.Decision) bool { return known.At.After(refused.At) })
+		if at < 0 {
+			at = len(all)
+		}
+		all = slices.Insert(all, at, refused)
+	}
+	return all
+}
+
+func (j *Journal) dropAnsweredRequests() {
+	j.Requests = slices.DeleteFunc(j.Requests, func(request run.Command) bool {
+		_, answered := j.AnswerTo(request.ID)
+		return answered
+	})
+}
+
+// Request leaves a decision for the owner of a moving run, whose every write brings it back. A run that has come to rest has
+// no further write, so nothing is left with it: the result is then false, with the journal as it stands.
+func (s *Store) Request(ctx context.Context, command run.Command) (j *Journal, left bool, err error) {
+	command.Credentials = "" // they name a file on this machine
+	j, err = s.swap(ctx, visitorManager, func(j *Journal) error {
+		_, answered := j.AnswerTo(command.ID)
+		left = answered || slices.ContainsFunc(j.Requests, func(request run.Command) bool { return request.ID == command.ID })
+		switch {
+		case left, !j.State.Phase.Moving():
+			return errNothingToWrite
+		case len(j.Requests) >= mostRequests:
+			return errors.New("too many decisions are waiting for the run's owner; see belay status")
+		}
+		j.Requests, left = append(j.Requests, command), true
+		return nil
+	})
+	if errors.Is(err, errNothingToWrite) {
+		err = nil
+	}
+	return j, left, err
+}
+
+// Refuse records that a decision had no effect, and withdraws it if it still waits. From then on no owner can carry it out.
+// If the decision has been answered after all, Refuse returns that answer and writes nothing.
+func (s *Store) Refuse(ctx context.Context, command run.Command, refusal error) (answer release.Decision, err error) {
+	_, err = s.swap(ctx, visitorManager, func(j *Journal) error {
+		var answered bool
+		if answer, answered = j.AnswerTo(command.ID); answered {
+			return errNothingToWrite
+		}
+		answer = command.Decision(refusal, time.Now().UTC())
+		j.Refused = run.AddDecision(j.Refused, answer)
+		j.dropAnsweredRequests()
+		return nil
+	})
+	if errors.Is(err, errNothingToWrite) {
+		err = nil
+	}
+	return answer, err
+}

@@ -1,0 +1,22 @@
+package connection
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/worker"
+)
+
+// NewWorker builds a worker for the connection's task queue, with nothing registered yet.
+// When it stops, steps in flight get drain to finish; after that another worker takes them up.
+func (c *Conn) NewWorker(drain time.Duration) worker.Worker {
+	c.InWorker = true
+	return worker.New(c.Client, c.TaskQueue, worker.Options{
+		// Saves to the journal are local activities, with slots of their own, so long waits cannot starve them.
+		MaxConcurrentActivityExecutionSize: 500,
+		MaxConcurrentActivityTaskPollers:   4,
+		MaxConcurrentWorkflowTaskPollers:   4,
+		StickyScheduleToStartTimeout:       time.Second,
+		DeadlockDetectionTimeout:           30 * time.Second, // a busy machine is no deadlock
+		WorkerStopTimeout:                  drain,
+	})
+}
