@@ -1,61 +1,80 @@
-// Package activities adapts each step of a plan to the packages that do its work. Every activity is idempotent.
+// Package activities connects Temporal to the packages that do a run's work. Every activity is idempotent.
+//
+//	steps.go     what each kind of step does, in a few lines that call its package
+//	attempt.go   what all steps share: the checkpoint, the retries, the reports and the heartbeat
 //
 // It is exported only because Temporal code is customarily laid out so. Use package worker to run it.
 package activities
 
 import (
 	"context"
-	"sync"
+	"errors"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/step/wait"
-	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/util/logs"
 )
 
-// work is one try at a step. The step's loop decides what its error means.
-type work func(*session, context.Context) (wait.Result, error)
-
 type activities struct {
-	host     environment
+	env      environment
 	temporal *connection.Conn
-
-	// What follows only saves requests: any worker can take any step without it.
-	journals *lru.Cache[string, *journal.Store]
-	bundles  *lru.Cache[string, *bundle.Rendered]
-	sources  *lru.Cache[string, *bundle.Source]
-	// attempts holds the step that is being done for each execution.
-	attempts sync.Map
+	cache    *cache
+	turns    *turns
 }
 
 // Register adds the activities to a worker.
-func Register(registry worker.ActivityRegistry, temporal *connection.Conn, h environment) {
-	a := &activities{host: h, temporal: temporal}
-	a.journals, _ = lru.New[string, *journal.Store](256) // it fails only for a size below one
-	a.bundles, _ = lru.New[string, *bundle.Rendered](64)
-	a.sources, _ = lru.New[string, *bundle.Source](8)
-	for kind, do := range map[run.Kind]work{
-		run.KindClaim: (*session).claim, run.KindPrepare: (*session).prepare, run.ActivityFix: (*session).fix,
-		run.KindRecord: (*session).record, run.KindCRDs: (*session).crds,
-		run.KindHook: (*session).hook, run.KindCleanup: (*session).cleanup,
-		run.KindApply: (*session).apply, run.KindWait: (*session).wait,
-		run.KindPrune: (*session).prune, run.KindFinish: (*session).finish,
-	} {
-		registry.RegisterActivityWithOptions(func(ctx context.Context, task run.Task) (run.Outcome, error) {
+func Register(registry worker.ActivityRegistry, temporal *connection.Conn, env environment) {
+	a := &activities{env: env, temporal: temporal, cache: newCache(), turns: &turns{current: map[string]*turn{}}}
+	register := func(name string, function any) {
+		registry.RegisterActivityWithOptions(function, activity.RegisterOptions{Name: name})
+	}
+	for kind, do := range stepsByKind() {
+		register(string(kind), func(ctx context.Context, task run.Task) (run.Outcome, error) {
 			began := time.Now()
 			outcome, err := a.step(ctx, task, do)
-			h.StepEnded(kind, outcome.Verdict, time.Since(began))
+			env.StepEnded(kind, outcome.Verdict, time.Since(began))
 			return outcome, err
-		}, activity.RegisterOptions{Name: string(kind)})
+		})
 	}
-	registry.RegisterActivityWithOptions(a.save, activity.RegisterOptions{Name: run.ActivitySave})
-	registry.RegisterActivityWithOptions(a.survey, activity.RegisterOptions{Name: fleet.ActivityObserveMembers})
-	registry.RegisterActivityWithOptions(a.visit, activity.RegisterOptions{Name: fleet.ActivitySyncMember})
+	register(run.ActivitySave, a.save)
+	register(fleet.ActivityObserveMembers, a.observeMembers)
+	register(fleet.ActivitySyncMember, a.syncMember)
+}
+
+// logging returns a context whose lines name the run and the step.
+func (a *activities) logging(ctx context.Context, ref run.Ref, step string) context.Context {
+	logger := a.env.Logger().With("release", ref.Release, "namespace", ref.Namespace, "revision", ref.Revision)
+	return logs.Into(ctx, logger.With("step", step))
+}
+
+// errReset is met by an execution that repeats the history of another one.
+var errReset = errors.New(run.WasReset)
+
+// checkExecution fails unless the activity belongs to the execution that its input names.
+// A reset copies a history, claim and all, into an execution with another ID.
+func checkExecution(ctx context.Context, named string) error {
+	if activity.GetInfo(ctx).WorkflowExecution.RunID != named {
+		return errReset
+	}
+	return nil
+}
+
+// endsExecution recognises the errors after which an execution must do nothing more, and gives their outcome.
+func endsExecution(err error) (run.Outcome, bool) {
+	_, overtaken := errors.AsType[journal.OvertakenError](err)
+	switch {
+	case errors.Is(err, journal.ErrLost), errors.Is(err, journal.ErrBehind), errors.Is(err, errReset):
+		return run.Outcome{Verdict: run.Lost, Detail: err.Error()}, true
+	case overtaken, errors.Is(err, journal.ErrGone), errors.Is(err, record.ErrReplaced):
+		return run.Outcome{Verdict: run.Overtaken, Evidence: run.Because(run.ReasonOvertaken, err.Error())}, true
+	default:
+		return run.Outcome{}, false
+	}
 }

@@ -8,6 +8,9 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/belay/belay/internal/util/logs"
 )
 
 // heartbeatEvery is also how long a pause may take to reach a step, since it comes with the reply to a heartbeat.
@@ -29,8 +32,12 @@ func (a *activities) heartbeat(ctx context.Context, stop context.CancelCauseFunc
 		switch {
 		case err == nil:
 			cutOff.Reset(info.HeartbeatTimeout)
-		case temporal.IsCanceledError(err), isClosed(err), errors.Is(err, activity.ErrActivityPaused), errors.Is(err, activity.ErrActivityReset):
+		case temporal.IsCanceledError(err), isClosed(err):
 			stop(err)
+		case errors.Is(err, activity.ErrActivityPaused), errors.Is(err, activity.ErrActivityReset):
+			stop(err)
+		case ctx.Err() == nil:
+			logs.Dropped(ctx, "sending a heartbeat", err)
 		}
 	})
 }
@@ -41,14 +48,11 @@ func isClosed(err error) bool {
 	return closed
 }
 
+// every calls do after each period, until ctx ends.
 func every(ctx context.Context, period time.Duration, do func()) {
-	ticks := time.Tick(period)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-			do()
-		}
-	}
+	// Its only error is the end of ctx.
+	_ = apiwait.PollUntilContextCancel(ctx, period, false, func(context.Context) (done bool, _ error) {
+		do()
+		return false, nil
+	})
 }

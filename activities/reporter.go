@@ -2,18 +2,16 @@ package activities
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"sync"
 	"time"
 
-	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
-	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
 )
 
 // reporter tells the workflow how a step is going. A new cause goes at once, and mere counts ever more rarely,
@@ -21,26 +19,31 @@ import (
 type reporter struct {
 	temporal  client.Client
 	execution workflow.Execution
-	store     *journal.Store
 
 	mu             sync.Mutex
 	latest         run.Progress
 	throttle       run.Evidence
 	throttledUntil time.Time
-	forwarded      map[string]bool
+
+	// forwarded has the IDs of the requests that the workflow has been given. Only forward uses it.
+	forwarded map[string]bool
 }
 
-func newReporter(ctx context.Context, s *session) *reporter {
+func newReporter(temporal client.Client, execution workflow.Execution, step run.Step) *reporter {
 	return &reporter{
-		temporal: s.temporal, execution: activity.GetInfo(ctx).WorkflowExecution, store: s.store,
-		latest: run.Progress{Step: s.task.Step, Attempt: s.step().Attempts}, forwarded: map[string]bool{},
+		temporal:  temporal,
+		execution: execution,
+		latest:    run.Progress{Step: step.ID, Attempt: step.Attempts},
+		forwarded: map[string]bool{},
 	}
 }
 
 func (r *reporter) set(retrying bool, detail string, evidence run.Evidence) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.latest.Retrying, r.latest.Detail, r.latest.Evidence = retrying, detail, evidence
+	r.latest.Retrying = retrying
+	r.latest.Detail = detail
+	r.latest.Evidence = evidence
 }
 
 func (r *reporter) throttled(status string) {
@@ -55,39 +58,58 @@ func (r *reporter) current() run.Progress {
 	defer r.mu.Unlock()
 	progress := r.latest
 	if !progress.Retrying && time.Now().Before(r.throttledUntil) {
-		progress.Retrying, progress.Evidence = true, r.throttle
+		progress.Retrying = true
+		progress.Evidence = r.throttle
 	}
 	return progress
 }
 
+// run sends reports until ctx ends.
 func (r *reporter) run(ctx context.Context) {
-	gist := func(p run.Progress) string {
-		return fmt.Sprint(p.Retrying, p.Evidence.Cause().Reason, p.Evidence.Cause().Message)
-	}
-	var sent run.Progress
-	var causeDue time.Time
-	detailDue, count := time.Now().Add(time.Second), 0
+	pace := reportPace{detailDue: time.Now().Add(time.Second)}
 	every(ctx, 50*time.Millisecond, func() {
-		progress, due := r.current(), detailDue
-		if gist(progress) != gist(sent) {
-			due = causeDue
-		} else if progress.Detail == sent.Detail && reflect.DeepEqual(progress.Evidence, sent.Evidence) {
-			return
-		}
-		if time.Now().After(due) && r.signal(ctx, run.SignalProgress, progress) == nil {
-			sent, count = progress, count+1
-			causeDue = time.Now().Add(time.Duration(1+count/30) * time.Second)
-			detailDue = time.Now().Add(time.Duration(1+count*count/20) * time.Second)
+		progress := r.current()
+		// A report that fails is due again at the next tick.
+		if pace.isDue(progress, time.Now()) && r.signal(ctx, run.SignalProgress, progress) == nil {
+			pace.noteSent(progress, time.Now())
 		}
 	})
 }
 
-// forward hands the workflow the decisions that other machines left in the journal.
+// reportPace decides when a report is worth an event in history.
+type reportPace struct {
+	last  run.Progress
+	count int
+	// causeDue is when a new cause may be sent, and detailDue when any lesser change may.
+	causeDue, detailDue time.Time
+}
+
+func (p *reportPace) isDue(progress run.Progress, now time.Time) bool {
+	cause := progress.Evidence.Cause()
+	lastCause := p.last.Evidence.Cause()
+	if progress.Retrying != p.last.Retrying || cause.Reason != lastCause.Reason || cause.Message != lastCause.Message {
+		return now.After(p.causeDue)
+	}
+	changed := progress.Detail != p.last.Detail || !reflect.DeepEqual(progress.Evidence, p.last.Evidence)
+	return changed && now.After(p.detailDue)
+}
+
+func (p *reportPace) noteSent(progress run.Progress, now time.Time) {
+	p.last = progress
+	p.count++
+	p.causeDue = now.Add(time.Duration(1+p.count/30) * time.Second)
+	p.detailDue = now.Add(time.Duration(1+p.count*p.count/20) * time.Second)
+}
+
+// forward hands the workflow the decisions that other machines left in the journal, each once.
 func (r *reporter) forward(ctx context.Context, requests []run.Command) {
 	for _, request := range requests {
-		if !r.forwarded[request.ID] {
-			r.forwarded[request.ID] = r.signal(ctx, run.SignalProgress, run.Progress{Request: &request}) == nil
+		if r.forwarded[request.ID] {
+			continue
 		}
+		err := r.signal(ctx, run.SignalProgress, run.Progress{Request: &request})
+		logs.Dropped(ctx, "handing a request to the workflow", err) // the next renewal brings it back
+		r.forwarded[request.ID] = err == nil
 	}
 }
 

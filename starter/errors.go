@@ -28,18 +28,24 @@ type RefusedError struct{ Message string }
 
 func (e *RefusedError) Error() string { return e.Message }
 
-// OpenRunError means that the release has a run that must end first. Its phase tells a held run from one that is moving.
+// OpenRunError means that the release has a run that must end first. Its phase tells a held run from one that is
+// moving.
 type OpenRunError struct{ Status release.Status }
 
-func (e *OpenRunError) Error() string { return (&runs.OpenRunError{Status: e.Status}).Error() }
+func (e *OpenRunError) Error() string { return run.ExplainOpenRun(e.Status, "") }
 
 // translate turns the errors of the packages below into those that a caller can tell apart.
 func translate(err error) error {
+	if err == nil {
+		return nil
+	}
 	if open, ok := errors.AsType[*runs.OpenRunError](err); ok {
 		return &OpenRunError{open.Status}
-	} else if refused, ok := errors.AsType[*runs.RefusedError](err); ok {
+	}
+	if refused, ok := errors.AsType[*runs.RefusedError](err); ok {
 		return &RefusedError{refused.Message}
-	} else if err == nil || errors.Is(err, ErrLostContact) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	}
+	if errors.Is(err, ErrLostContact) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	_, fromCluster := errors.AsType[*url.Error](err)
@@ -50,6 +56,7 @@ func translate(err error) error {
 		return fmt.Errorf("%w: %s", ErrLostContact, t.Message)
 	case t.Fault == run.FaultCredentials:
 		return t
+	default:
+		return err
 	}
-	return err
 }

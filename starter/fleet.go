@@ -24,8 +24,13 @@ type Fleets struct{ client *fleets.Client }
 
 // NewFleets sends no request and starts nothing. It needs a kubeconfig only for targets that are reached by context.
 func NewFleets(config Config, options FleetOptions) *Fleets {
-	return &Fleets{fleets.New(fleets.Client{
-		Target: config.target(), Temporal: config.link(), Loader: config.loader(), Fetch: options.Fetch, Namespace: options.Namespace, Notify: options.Notify,
+	return &Fleets{fleets.New(fleets.Config{
+		Target:    config.target(),
+		Temporal:  config.connector(),
+		Loader:    config.loader(),
+		Fetch:     options.Fetch,
+		Namespace: options.Namespace,
+		Notify:    options.Notify,
 	})}
 }
 
@@ -52,12 +57,16 @@ func (f *Fleets) Status(ctx context.Context, fileOrName string) (release.FleetSt
 	return status, translate(err)
 }
 
-// Decide makes a decision for a whole fleet, or for the members that the answer chooses. A fix has its values in the answer.
-func (f *Fleets) Decide(ctx context.Context, fileOrName string, action release.Action, answer release.FleetAnswer) (*Rollout, error) {
+// Decide makes a decision for a whole fleet, or for the members that the answer chooses. A fix has its values in the
+// answer.
+func (f *Fleets) Decide(
+	ctx context.Context, fileOrName string, action release.Action, answer release.FleetAnswer,
+) (*Rollout, error) {
 	return wrapRollout(f.client.Decide(ctx, fileOrName, fleet.Command{Action: action, FleetAnswer: answer}))
 }
 
-// Interrupt pauses a fleet because its caller is going away, as a cancelled pipeline is. Unlike a person's pause, the next Apply ends it.
+// Interrupt pauses a fleet because its caller is going away, as a cancelled pipeline is. Unlike a person's pause, the
+// next Apply ends it.
 func (f *Fleets) Interrupt(ctx context.Context, fileOrName, reason string) (*Rollout, error) {
 	command := fleet.Command{Action: release.ActionPause, Interrupted: true}
 	command.Reason = reason

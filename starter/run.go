@@ -35,32 +35,39 @@ func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (relea
 }
 
 // Decide makes a decision, and returns once it is journaled. One that has no effect gives a [*RefusedError].
-// It works from any machine: a held run is taken over at once, and a pause or an abort reaches a running one through its journal.
+// It works from any machine: a held run is taken over at once, and a pause or an abort reaches a running one through
+// its journal.
 //
 // Set answer.Hold to the hold that you looked at, or the decision is for the one that is open now.
 // A rollback returns the new run.
-func (c *Client) Decide(ctx context.Context, namespace, name string, action release.Action, answer release.Answer) (*Run, error) {
-	switch action {
-	case release.ActionFix:
+func (c *Client) Decide(
+	ctx context.Context, namespace, name string, action release.Action, answer release.Answer,
+) (*Run, error) {
+	if action == release.ActionFix {
 		return c.Fix(ctx, namespace, name, Fix{Answer: answer})
-	case release.ActionRollback:
-		return c.rollBack(ctx, namespace, name, answer)
 	}
-	return c.decide(ctx, c.driver, namespace, name, run.Command{Action: action, Answer: answer}, nil)
-}
-
-func (c *Client) rollBack(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
 	if len(answer.Values) > 0 {
 		return nil, errValues
 	}
-	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*runs.Run, error) {
-		return c.driver.RollBack(ctx, namespace, name, answer)
-	}))
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	if action == release.ActionRollback {
+		return wrap(c.runs.RollBack(ctx, namespace, name, answer))
+	}
+	return wrap(c.runs.Decide(ctx, namespace, name, run.Command{Action: action, Answer: answer}, nil))
 }
 
-// Interrupt pauses a run because its caller is going away, as a cancelled pipeline is. Unlike a person's pause, it does not block Supersede.
+// Interrupt pauses a run because its caller is going away, as a cancelled pipeline is.
+// Unlike a person's pause, it does not block Supersede.
 func (c *Client) Interrupt(ctx context.Context, namespace, name, reason string) (*Run, error) {
-	return c.decide(ctx, c.driver, namespace, name, run.Command{Action: release.ActionPause, Interrupted: true, Answer: release.Answer{Reason: reason}}, nil)
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	pause := run.Command{Action: release.ActionPause, Interrupted: true, Answer: release.Answer{Reason: reason}}
+	return wrap(c.runs.Decide(ctx, namespace, name, pause, nil))
 }
 
 // Fix is new input for a held run.
@@ -75,29 +82,32 @@ type Fix struct {
 
 // Fix plans a held run again, and lets it go on. An invalid fix leaves the hold as it was.
 func (c *Client) Fix(ctx context.Context, namespace, name string, fix Fix) (*Run, error) {
-	current, err := named(ctx, c, namespace, name, c.driver.Watch)
+	held, err := c.Watch(ctx, namespace, name)
 	if err != nil {
 		return nil, err
 	}
-	driver, err := c.withPlugins(current.State().Options.PostRenderer != "", fix.PostRendererArgs)
-	input := &bundle.Input{Values: fix.Values}
-	if err == nil && fix.Source.Ref != "" {
-		input.Source, err = c.config.loader().Load(ctx, fix.Source)
-	}
+	state := held.run.State()
+	controller, err := c.controllerFor(state.Options.PostRenderer, fix.PostRendererArgs)
 	if err != nil {
 		return nil, translate(err)
 	}
-	if fix.Values = nil; input.Source == nil && len(input.Values) == 0 { // values are uploaded, and stay out of history
-		input = nil
+	input, err := c.loadFix(ctx, fix)
+	if err != nil {
+		return nil, translate(err)
 	}
-	return c.decide(ctx, driver, namespace, name, run.Command{Action: release.ActionFix, Answer: fix.Answer}, input)
+	command := run.Command{Action: release.ActionFix, Answer: fix.Answer}
+	command.Values = nil // they are uploaded, and stay out of history
+	return wrap(controller.Decide(ctx, state.Namespace, name, command, input))
 }
 
-func (c *Client) decide(ctx context.Context, driver runs.Controller, namespace, name string, command run.Command, input *bundle.Input) (*Run, error) {
-	if len(command.Values) > 0 {
-		return nil, errValues
+// loadFix returns nil for a fix that has neither values nor a source.
+func (c *Client) loadFix(ctx context.Context, fix Fix) (*bundle.Input, error) {
+	if fix.Source.Ref != "" {
+		fetched, err := c.config.loader().Load(ctx, fix.Source)
+		return &bundle.Input{Source: fetched, Values: fix.Values}, err
 	}
-	return wrap(named(ctx, c, namespace, name, func(ctx context.Context, namespace, name string) (*runs.Run, error) {
-		return driver.Decide(ctx, namespace, name, command, input)
-	}))
+	if len(fix.Values) > 0 {
+		return &bundle.Input{Values: fix.Values}, nil
+	}
+	return nil, nil
 }

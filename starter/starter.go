@@ -11,6 +11,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/belay/belay/internal/client/releases"
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
@@ -45,15 +46,29 @@ type Config struct {
 
 func (c Config) target() kube.Target {
 	return kube.Target{
-		Kubeconfig: c.Kubeconfig, Context: c.KubeContext, Server: c.KubeAPIServer, Token: c.KubeToken, CAFile: c.KubeCAFile,
-		ServerName: c.KubeTLSServerName, Insecure: c.KubeInsecure, AsUser: c.KubeAsUser, AsGroups: c.KubeAsGroups, QPS: c.QPS, Burst: c.Burst,
+		Kubeconfig: c.Kubeconfig,
+		Context:    c.KubeContext,
+		Server:     c.KubeAPIServer,
+		Token:      c.KubeToken,
+		CAFile:     c.KubeCAFile,
+		ServerName: c.KubeTLSServerName,
+		Insecure:   c.KubeInsecure,
+		AsUser:     c.KubeAsUser,
+		AsGroups:   c.KubeAsGroups,
+		QPS:        c.QPS,
+		Burst:      c.Burst,
 	}
 }
 
-func (c Config) link() *connection.Connector {
+func (c Config) connector() *connection.Connector {
 	return &connection.Connector{Settings: connection.Settings{
-		Address: c.TemporalAddress, Namespace: c.TemporalNamespace, Profile: c.TemporalProfile, TaskQueue: c.TaskQueue,
-		EngineDir: c.Home, Program: c.Program, Notices: c.Progress,
+		Address:   c.TemporalAddress,
+		Namespace: c.TemporalNamespace,
+		Profile:   c.TemporalProfile,
+		TaskQueue: c.TaskQueue,
+		EngineDir: c.Home,
+		Program:   c.Program,
+		Notices:   c.Progress,
 	}}
 }
 
@@ -63,7 +78,7 @@ func (c Config) loader() source.Loader { return source.Loader{Stdin: c.Stdin, Pr
 // Wherever a method takes a namespace, an empty one means the kube context's.
 type Client struct {
 	config    Config
-	driver    runs.Controller
+	runs      runs.Controller
 	namespace string
 }
 
@@ -77,11 +92,15 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: config, driver: runs.Controller{Cluster: cluster, Temporal: config.link()}, namespace: config.target().Namespace()}, nil
+	return &Client{
+		config:    config,
+		runs:      runs.Controller{Cluster: cluster, Temporal: config.connector()},
+		namespace: config.target().Namespace(),
+	}, nil
 }
 
 // Close releases the connection to Temporal. Runs go on.
-func (c *Client) Close() { c.driver.Temporal.Close() }
+func (c *Client) Close() { c.runs.Temporal.Close() }
 
 // Namespace is the kube context's namespace.
 func (c *Client) Namespace() string { return c.namespace }
@@ -89,60 +108,84 @@ func (c *Client) Namespace() string { return c.namespace }
 // Start starts a run. A release that has an open run gives an [*OpenRunError].
 // Input that only rendering or a dry run shows to be bad ends the run as [release.Refused].
 func (c *Client) Start(ctx context.Context, spec release.Spec) (*Run, error) {
-	driver, order, err := c.order(ctx, spec)
+	controller, request, err := c.load(ctx, spec)
 	if err != nil {
 		return nil, translate(err)
 	}
-	return wrap(driver.Start(ctx, order))
+	return wrap(controller.Start(ctx, request))
 }
 
 // Plan says what Start would do, with a diff for each object. It writes nothing and starts no engine.
 func (c *Client) Plan(ctx context.Context, spec release.Spec) (release.Plan, error) {
-	driver, order, err := c.order(ctx, spec)
+	controller, request, err := c.load(ctx, spec)
 	if err != nil {
 		return release.Plan{}, translate(err)
 	}
-	plan, err := driver.Plan(ctx, order, true)
+	plan, err := controller.Plan(ctx, request)
 	return plan, translate(err)
 }
 
-func (c *Client) order(ctx context.Context, spec release.Spec) (runs.Controller, runs.StartRequest, error) {
+// load checks a spec, and reads its source and values.
+func (c *Client) load(ctx context.Context, spec release.Spec) (runs.Controller, runs.StartRequest, error) {
 	spec.Namespace = cmp.Or(spec.Namespace, c.namespace)
-	order := runs.StartRequest{Spec: spec}
+	request := runs.StartRequest{Spec: spec}
 	if err := spec.Validate(); err != nil {
-		return c.driver, order, &runs.RefusedError{Message: err.Error()}
-	} else if spec.Operation == release.Rollback || spec.Operation == release.Uninstall {
-		return c.driver, order, nil
+		return c.runs, request, &runs.RefusedError{Message: err.Error()}
 	}
-	driver, err := c.withPlugins(spec.PostRenderer != "", spec.PostRendererArgs)
+	if spec.Operation == release.Rollback || spec.Operation == release.Uninstall {
+		return c.runs, request, nil
+	}
+	controller, err := c.controllerFor(spec.PostRenderer, spec.PostRendererArgs)
 	if err != nil {
-		return driver, order, err
+		return controller, request, err
 	}
-	order.Input = &bundle.Input{}
-	if order.Input.Source, err = c.config.loader().Load(ctx, spec.Source); err == nil {
-		order.Input.Values, err = source.WithSecrets(ctx, driver.Cluster, spec)
+	fetched, err := c.config.loader().Load(ctx, spec.Source)
+	if err != nil {
+		return controller, request, err
 	}
-	return driver, order, err
+	values, err := source.WithSecrets(ctx, controller.Cluster, spec)
+	request.Input = &bundle.Input{Source: fetched, Values: values}
+	return controller, request, err
 }
 
-// withPlugins is the driver with this process's environment among its credentials, for a post-renderer.
-func (c *Client) withPlugins(needed bool, args []string) (driver runs.Controller, err error) {
-	if driver = c.driver; needed {
-		credentials := driver.Cluster.Caller.WithEnvironment()
-		credentials.PostRendererArgs = slices.Clone(args)
-		driver.Cluster, err = credentials.Connect()
+// controllerFor gives a run with a post-renderer this process's environment, among its credentials.
+func (c *Client) controllerFor(postRenderer string, args []string) (runs.Controller, error) {
+	if postRenderer == "" {
+		return c.runs, nil
 	}
-	return driver, err
+	credentials := c.runs.Cluster.Caller.WithEnvironment()
+	credentials.PostRendererArgs = slices.Clone(args)
+	cluster, err := credentials.Connect()
+	return runs.Controller{Cluster: cluster, Temporal: c.runs.Temporal}, err
+}
+
+// resolve fills in the namespace, and refuses names that no release can have.
+func (c *Client) resolve(namespace, name string) (string, error) {
+	spec := release.Spec{Operation: release.Uninstall, Release: name, Namespace: cmp.Or(namespace, c.namespace)}
+	if err := spec.Validate(); err != nil {
+		return "", &RefusedError{err.Error()}
+	}
+	return spec.Namespace, nil
 }
 
 // Status reads a release's status from the cluster. Like History and List, it starts no engine.
 func (c *Client) Status(ctx context.Context, namespace, name string) (release.Status, error) {
-	return named(ctx, c, namespace, name, c.driver.Status)
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return release.Status{}, err
+	}
+	status, err := releases.Reader{Runs: c.runs}.Status(ctx, namespace, name)
+	return status, translate(err)
 }
 
 // History lists a release's revisions, oldest first, with their decisions.
 func (c *Client) History(ctx context.Context, namespace, name string) ([]release.Revision, error) {
-	return named(ctx, c, namespace, name, c.driver.History)
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	history, err := releases.Reader{Runs: c.runs}.History(ctx, namespace, name)
+	return history, translate(err)
 }
 
 // AllNamespaces makes List look everywhere.
@@ -150,45 +193,53 @@ const AllNamespaces = "*"
 
 // List lists the newest revision of each release, Helm's included.
 func (c *Client) List(ctx context.Context, namespace string) ([]release.Revision, error) {
-	if namespace = cmp.Or(namespace, c.namespace); namespace == AllNamespaces {
+	namespace = cmp.Or(namespace, c.namespace)
+	if namespace == AllNamespaces {
 		namespace = ""
 	}
-	lines, err := c.driver.List(ctx, namespace)
+	lines, err := releases.Reader{Runs: c.runs}.List(ctx, namespace)
 	return lines, translate(err)
 }
 
 // Watch finds a release's newest run, to follow it.
 func (c *Client) Watch(ctx context.Context, namespace, name string) (*Run, error) {
-	return wrap(named(ctx, c, namespace, name, c.driver.Watch))
-}
-
-func named[T any](ctx context.Context, c *Client, namespace, name string, do func(context.Context, string, string) (T, error)) (result T, err error) {
-	namespace = cmp.Or(namespace, c.namespace)
-	if err := (release.Spec{Operation: release.Uninstall, Release: name, Namespace: namespace}).Validate(); err != nil {
-		return result, &RefusedError{err.Error()}
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return nil, err
 	}
-	result, err = do(ctx, namespace, name)
-	return result, translate(err)
+	return wrap(c.runs.Find(ctx, namespace, name))
 }
 
-// UI returns the address of the embedded engine's web UI, with its token, and lends the engine this client's
-// credentials for what is done there. Given a release, it leads to its run, and first takes over one that is held elsewhere.
+// UI returns the address of the embedded engine's web UI, with its token, and gives the engine this client's
+// credentials for what is done there. Given a release, it leads to its run, and first takes over one that is held
+// elsewhere.
 func (c *Client) UI(ctx context.Context, namespace, name string) (string, error) {
-	conn, err := c.driver.Temporal.Connect(ctx)
+	conn, err := c.runs.Temporal.Connect(ctx)
 	if err != nil {
 		return "", err
-	} else if conn.EngineDir == "" {
-		return "", errors.New("an external Temporal has a web UI of its own; `belay status` shows the workflow ID to look for there")
 	}
-	credentials, err := conn.ShareCredentials(c.driver.Cluster.Caller)
-	if err == nil {
-		err = conn.EngineDir.SetUICredentials(credentials)
+	if conn.EngineDir == "" {
+		return "", errors.New(
+			"an external Temporal has a web UI of its own; `belay status` shows the workflow ID to look for there")
+	}
+	credentials, err := conn.ShareCredentials(c.runs.Cluster.Caller)
+	if err != nil {
+		return "", err
+	}
+	if err := conn.EngineDir.SetUICredentials(credentials); err != nil {
+		return "", err
 	}
 	page := conn.Engine.UI + "/namespaces/" + conn.Namespace + "/workflows"
-	if err == nil && name != "" {
-		var path string
-		path, err = named(ctx, c, namespace, name, c.driver.Page)
+	if name != "" {
+		namespace, err := c.resolve(namespace, name)
+		if err != nil {
+			return "", err
+		}
+		path, err := c.runs.UIPath(ctx, namespace, name)
+		if err != nil {
+			return "", translate(err)
+		}
 		page += "/" + path
 	}
-	return page + "?token=" + conn.Engine.Token, err
+	return page + "?token=" + conn.Engine.Token, nil
 }

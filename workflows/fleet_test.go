@@ -23,13 +23,13 @@ import (
 func fleetRig(phase release.Phase, work *atomic.Int32) *testsuite.TestWorkflowEnvironment {
 	env := newEnvironment()
 	env.SetOnTimerScheduledListener(func(string, time.Duration) { work.Add(1) })
-	env.RegisterActivityWithOptions(func(_ context.Context, survey fleet.ObserveRequest) ([]fleet.MemberObservation, error) {
+	env.RegisterActivityWithOptions(func(_ context.Context, request fleet.ObserveRequest) ([]fleet.MemberObservation, error) {
 		work.Add(1)
-		return make([]fleet.MemberObservation, len(survey.Members)), nil
+		return make([]fleet.MemberObservation, len(request.Members)), nil
 	}, activity.RegisterOptions{Name: fleet.ActivityObserveMembers})
-	env.RegisterActivityWithOptions(func(_ context.Context, order fleet.SyncRequest) (fleet.MemberObservation, error) {
+	env.RegisterActivityWithOptions(func(_ context.Context, request fleet.SyncRequest) (fleet.MemberObservation, error) {
 		work.Add(1)
-		return fleet.MemberObservation{Move: fleet.Start, Report: run.Report{Run: "run", Phase: phase, File: order.Membership.File, Cause: &release.Cause{}}}, nil
+		return fleet.MemberObservation{Action: fleet.Start, Report: run.Report{Run: "run", Phase: phase, File: request.Membership.File, Cause: &release.Cause{}}}, nil
 	}, activity.RegisterOptions{Name: fleet.ActivitySyncMember})
 	return env
 }
@@ -53,7 +53,7 @@ func TestAFleetDoesNothingWhileItsMembersArePaused(t *testing.T) {
 	var phase release.Phase
 	require.NoError(t, env.GetWorkflowResult(&phase))
 	require.Equal(t, release.Aborted, phase)
-	require.EqualValues(t, 3, work.Load(), "one survey, and the first wave")
+	require.EqualValues(t, 3, work.Load(), "one observation, and the first wave")
 }
 
 func TestAFleetContinuesAsNewAndGoesOnWhereItWas(t *testing.T) {
@@ -69,5 +69,5 @@ func TestAFleetContinuesAsNewAndGoesOnWhereItWas(t *testing.T) {
 	env = fleetRig(release.Succeeded, &work)
 	env.ExecuteWorkflow(fleet.Workflow, packed)
 	require.NoError(t, env.GetWorkflowError())
-	require.EqualValues(t, 11, work.Load(), "one survey, and each member once")
+	require.EqualValues(t, 11, work.Load(), "one observation, and each member once")
 }

@@ -1,37 +1,27 @@
-// Package workflows holds Belay's Temporal workflows. They are deterministic: they order, hold and decide, and do no I/O.
-//
-// It is exported only because Temporal code is customarily laid out so. Use package worker to run it.
 package workflows
 
 import (
 	"cmp"
 	"encoding/json"
-	"time"
+	"errors"
 
+	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
-
-// registry is a worker, a replayer or a test environment.
-type registry interface {
-	RegisterWorkflowWithOptions(w any, options workflow.RegisterOptions)
-}
-
-// Register adds the workflows to a worker.
-func Register(registry registry) {
-	registry.RegisterWorkflowWithOptions(releaseWorkflow, workflow.RegisterOptions{Name: run.Workflow})
-	registry.RegisterWorkflowWithOptions(fleetWorkflow, workflow.RegisterOptions{Name: fleet.Workflow})
-}
 
 // releaseWorkflow is one execution of a run: an install, an upgrade, a rollback or an uninstall. It walks the plan,
 //
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune → post hooks → finish
 //
-// and where a step cannot go on, it holds until a person decides. Nothing here starts a rollback but a person's decision.
+// and where a step cannot go on, it holds until a person decides. Nothing here starts a rollback but a person's
+// decision.
+//
+// Decisions arrive in one queue, by whatever way they come. This loop alone judges them, whenever it waits for
+// anything (see await), and carries them out between steps.
 func releaseWorkflow(ctx workflow.Context, input json.RawMessage) (release.Status, error) {
 	e, ctx, err := newExecution(ctx, input)
 	if err != nil {
@@ -39,8 +29,8 @@ func releaseWorkflow(ctx workflow.Context, input json.RawMessage) (release.Statu
 	}
 	for e.goesOn() {
 		switch {
-		case e.decision != nil:
-			e.carryOut(ctx)
+		case e.queue.has(admitted):
+			e.carryOut(ctx, e.queue.first(admitted))
 		case e.state.Hold != nil:
 			e.waitForPerson(ctx)
 		default:
@@ -52,154 +42,189 @@ func releaseWorkflow(ctx workflow.Context, input json.RawMessage) (release.Statu
 
 // execution is the workflow's memory. All of it that matters is state, which the journal also has.
 type execution struct {
-	request run.Request
-	state   run.State
-	// shown is what people may see. A hold or an ending gets there only once it is journaled.
-	shown release.Status
-	// claimed is set once the claim has an outcome, and decisions can be judged.
-	claimed bool
+	request   run.Request
+	state     run.State
+	queue     commandQueue
+	published publication
+	exit      exit
+}
 
-	// decision is the one that was admitted and is not yet carried out.
-	decision *decision
-	// deciding counts the handlers of decisions that have not returned.
-	deciding int
-	// stopStep asks the step in flight to end at its next safe point.
-	stopStep workflow.CancelFunc
-	// lateSave is the write to the journal that goes on while the cluster cannot be reached.
-	lateSave *lateSave
-	// publishes counts the calls of publish, which can overlap.
-	publishes int
-	reported  run.Report
-
-	// signals counts those that have come from people.
-	signals int
-
-	// An execution ends before its run when it has lost, is cancelled, or hands over to a successor.
+// exit says why an execution ends before its run. It is the zero value for as long as it does not.
+type exit struct {
+	// whyLost is set once the execution no longer speaks for the run.
 	whyLost   string
 	cancelled bool
+	// successor is the input of the execution that goes on from here.
 	successor *run.Request
 }
 
-func newExecution(outer workflow.Context, input json.RawMessage) (*execution, workflow.Context, error) {
-	// A cancellation must pause the run, which takes activities, so nothing runs under the context that it cancels.
-	ctx, _ := workflow.NewDisconnectedContext(outer)
-	e := &execution{stopStep: func() {}}
-	if err := workflow.SetQueryHandler(ctx, run.QueryStatus, func() (release.Status, error) { return e.shown, nil }); err != nil {
+func (x exit) isLost() bool { return x.whyLost != "" }
+
+var errLost = errors.New("another execution has taken the run over")
+
+// newExecution also returns the context to run under. A cancellation must pause the run, which takes activities, so
+// that context is never cancelled.
+func newExecution(cancellable workflow.Context, input json.RawMessage) (*execution, workflow.Context, error) {
+	ctx, _ := workflow.NewDisconnectedContext(cancellable)
+	e := &execution{}
+	status := func() (release.Status, error) { return e.published.status, nil }
+	if err := workflow.SetQueryHandler(ctx, run.QueryStatus, status); err != nil {
 		return nil, nil, err
 	}
-	err := decodeStrictly(input, &e.request)
-	if err == nil && e.request.Start.JournalUID == "" {
-		err = e.request.Validate()
-	}
+	request, err := decodeRequest(input)
 	if err != nil {
-		return nil, nil, temporal.NewNonRetryableApplicationError("the input is not valid: "+err.Error(), run.ReasonBadInput, nil)
+		message := "the input is not valid: " + err.Error()
+		return nil, nil, temporal.NewNonRetryableApplicationError(message, run.ReasonBadInput, nil)
 	}
-	ticket, self := e.request.Start, originalRunID(ctx)
-	e.state = run.New(self, e.request.Spec, cmp.Or(ticket.By, "someone in Temporal"), now(ctx))
-	e.state.Revision, e.state.Fleet = ticket.Revision, ticket.Fleet
-	e.state.Claim = run.Claim{
-		JournalUID: ticket.JournalUID, WorkflowID: workflow.GetInfo(ctx).WorkflowExecution.ID, Execution: self, Rules: rulesVersion(ctx),
-		Credentials: ticket.Credentials, BySignal: ticket.BySignal,
-	}
+	e.request = request
+	e.state = stateBeforeClaim(ctx, request)
 	e.show(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		outer.Done().Receive(ctx, nil)
-		e.cancelled = true
-		e.stopStep()
+		cancellable.Done().Receive(ctx, nil)
+		e.exit.cancelled = true
 	})
-	e.listenToSteps(ctx)
-	for _, command := range ticket.Signals {
-		e.receive(ctx, command)
-	}
+	workflow.Go(ctx, e.listenToSteps)
+	e.queue.addAll(request.Start.Signals)
 	return e, ctx, e.listenToPeople(ctx)
 }
 
-func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC() }
-
-func (e *execution) goesOn() bool {
-	return !e.state.Phase.Ended() && !e.hasLost() && !e.cancelled && e.successor == nil
+func decodeRequest(input json.RawMessage) (run.Request, error) {
+	var request run.Request
+	if err := decodeStrictly(input, &request); err != nil {
+		return request, err
+	}
+	if request.Start.JournalUID != "" { // the journal has the rest, and that was checked when it was opened
+		return request, nil
+	}
+	return request, request.Validate()
 }
 
-func (e *execution) waitForPerson(ctx workflow.Context) {
-	crowded := func() bool {
-		return workflow.GetInfo(ctx).GetContinueAsNewSuggested() && e.isJournaled() && e.deciding == 0
+// stateBeforeClaim is all that an execution knows until its claim brings the journal's state.
+func stateBeforeClaim(ctx workflow.Context, request run.Request) run.State {
+	start := request.Start
+	state := run.New(originalRunID(ctx), request.Spec, cmp.Or(start.By, "someone in Temporal"), now(ctx))
+	state.Revision = start.Revision
+	state.Fleet = start.Fleet
+	state.Claim = run.Claim{
+		JournalUID:  start.JournalUID,
+		WorkflowID:  workflow.GetInfo(ctx).WorkflowExecution.ID,
+		Execution:   originalRunID(ctx),
+		Rules:       rulesVersion(ctx),
+		Credentials: start.Credentials,
+		BySignal:    start.BySignal,
 	}
-	_ = workflow.Await(ctx, func() bool { return e.decision != nil || !e.goesOn() || crowded() || wasReset(ctx) }) // ctx is never cancelled
+	return state
+}
+
+func (e *execution) goesOn() bool { return !e.state.Phase.Ended() && e.exit == exit{} }
+
+// await is how the main loop waits. Meanwhile it judges each command as it arrives, so that none waits for a later
+// hold.
+func (e *execution) await(ctx workflow.Context, done func() bool) {
+	for {
+		until(ctx, func() bool { return done() || e.hasCommandToJudge() })
+		e.judgeArrivals(ctx)
+		if done() {
+			return
+		}
+	}
+}
+
+// waitForPerson returns when there is a decision to carry out, or when the execution is to end.
+func (e *execution) waitForPerson(ctx workflow.Context) {
+	historyIsLong := func() bool {
+		return workflow.GetInfo(ctx).GetContinueAsNewSuggested() && e.isJournaled() && e.queue.isEmpty()
+	}
+	e.await(ctx, func() bool { return e.queue.has(admitted) || !e.goesOn() || historyIsLong() || wasReset(ctx) })
 	switch {
 	case wasReset(ctx):
 		e.lose(run.WasReset)
-	case e.decision == nil && e.goesOn():
+	case !e.queue.has(admitted) && e.goesOn():
 		e.handOver()
 	}
 }
 
-func (e *execution) hasLost() bool { return e.whyLost != "" }
-
-// lose ends the execution, which no longer speaks for its run.
-func (e *execution) lose(why string) {
-	if !e.hasLost() {
-		e.whyLost = cmp.Or(why, errLost.Error())
-	}
-	e.stopStep()
-}
+// lose ends the execution, which no longer speaks for its run. The first reason stands.
+func (e *execution) lose(why string) { e.exit.whyLost = cmp.Or(e.exit.whyLost, why, errLost.Error()) }
 
 // handOver lets a new execution go on with the held run.
 func (e *execution) handOver() {
-	e.successor = e.follower(release.Spec{Operation: e.state.Operation})
-	e.successor.Start.JournalUID, e.successor.Start.Revision = e.state.Claim.JournalUID, e.state.Revision
+	successor := e.nextRequest(e.state.Operation)
+	successor.Start.JournalUID = e.state.Claim.JournalUID
+	successor.Start.Revision = e.state.Revision
+	e.exit.successor = successor
 }
 
-// follower is the request for the next execution of this workflow.
-func (e *execution) follower(spec release.Spec) *run.Request {
-	spec.Release, spec.Namespace = e.state.Release, e.state.Namespace
-	claim := e.state.Claim
-	return &run.Request{Spec: spec, Start: run.StartOptions{Cluster: e.request.Start.Cluster, Credentials: claim.Credentials, BySignal: claim.BySignal}}
+// continueAsRollback lets a new execution roll back the run, which a person has just ended for that.
+func (e *execution) continueAsRollback(by string) {
+	successor := e.nextRequest(release.Rollback)
+	successor.Revision = e.state.LastGood
+	successor.Start.By = by
+	e.exit.successor = successor
 }
 
+func (e *execution) nextRequest(operation release.Operation) *run.Request {
+	return &run.Request{
+		Spec: release.Spec{Operation: operation, Release: e.state.Release, Namespace: e.state.Namespace},
+		Start: run.StartOptions{
+			Cluster:     e.request.Start.Cluster,
+			Credentials: e.state.Claim.Credentials,
+			BySignal:    e.state.Claim.BySignal,
+		},
+	}
+}
+
+// close answers all that is still in the queue, and gives the workflow's result.
 func (e *execution) close(ctx workflow.Context) (release.Status, error) {
-	if e.cancelled && !e.hasLost() && e.state.Hold == nil && !e.state.Phase.Ended() {
+	if e.exit.cancelled && !e.exit.isLost() && e.state.Phase.Moving() {
 		e.state.Interrupt("its workflow was cancelled in Temporal", now(ctx))
-		e.publish(ctx)
+		e.await(ctx, e.publish(ctx).IsReady)
 	}
-	e.claimed = true
-	if e.decision != nil {
-		e.carryOut(ctx) // it is refused
+	if entry := e.queue.first(admitted); entry != nil {
+		e.carryOut(ctx, entry) // which refuses it
 	}
-	e.finishDeciding(ctx)
+	e.drainQueue(ctx)
 	if wasReset(ctx) {
 		e.lose(run.WasReset)
 	}
 	switch {
-	case e.hasLost():
-		return release.Status{}, temporal.NewNonRetryableApplicationError(e.whyLost, run.ErrorLost, nil)
-	case e.successor != nil:
-		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.successor)
+	case e.exit.isLost():
+		return release.Status{}, temporal.NewNonRetryableApplicationError(e.exit.whyLost, run.ErrorLost, nil)
+	case e.exit.successor != nil:
+		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.exit.successor)
 	case !e.state.Phase.Ended():
 		return release.Status{}, temporal.NewCanceledError("the run is paused, and any decision resumes it")
+	default:
+		return e.published.status, nil
 	}
-	return e.shown, nil
 }
 
-// finishDeciding returns once every signal and update that has come is answered, or is in the successor's input.
-func (e *execution) finishDeciding(ctx workflow.Context) {
-	quiet := func() bool {
-		return e.deciding == 0 && workflow.AllHandlersFinished(ctx) && (e.lateSave == nil || e.hasLost())
+// drainQueue returns once every signal and update that has come is answered, or is in the successor's input.
+func (e *execution) drainQueue(ctx workflow.Context) {
+	isQuiet := func() bool {
+		stillSaving := e.published.lateSave != nil && !e.exit.isLost()
+		return e.queue.isEmpty() && workflow.AllHandlersFinished(ctx) && !stillSaving
 	}
 	for {
-		_ = workflow.Await(ctx, quiet) // ctx is never cancelled
-		if e.state.Claim.Rules == run.FirstRules && e.successor == nil {
+		e.await(ctx, isQuiet)
+		if e.state.Claim.Rules == run.FirstRules && e.exit.successor == nil {
 			return
 		}
-		yield(ctx) // a signal may have come with this very workflow task, and not have been received yet
-		if quiet() {
+		// A signal may have come with this very workflow task. Let every other goroutine run until it blocks.
+		until(ctx, inBackground(ctx, func(workflow.Context) {}).IsReady)
+		if isQuiet() {
 			return
 		}
 	}
 }
 
-// yield lets every other goroutine of the workflow run until it blocks.
-func yield(ctx workflow.Context) {
-	last, settle := workflow.NewFuture(ctx)
-	workflow.Go(ctx, func(workflow.Context) { settle.Set(nil, nil) })
-	_ = last.Get(ctx, nil) // it has no error
+func (e *execution) logger(ctx workflow.Context) log.Logger {
+	var step string
+	if e.state.Hold != nil {
+		step = e.state.Hold.Step
+	} else if current := e.state.Current(); current != nil {
+		step = current.ID
+	}
+	return log.With(workflow.GetLogger(ctx),
+		"release", e.state.Release, "namespace", e.state.Namespace, "revision", e.state.Revision, "step", step)
 }

@@ -76,12 +76,15 @@ func (r *rig) step(_ context.Context, task run.Task) (run.Outcome, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	claimed := task.State
-	claimed.Claim.Epoch, claimed.Revision, claimed.LastGood = 1, 2, 1
+	claimed.Claim.Epoch = 1
+	claimed.Revision = 2
+	claimed.LastGood = 1
 	if r.claims != nil {
 		claimed = *r.claims
 	}
 	outcome := run.Outcome{Verdict: r.verdict(task.Step, task.State.Step(task.Step).Attempts), Evidence: run.Because("Broken", "it broke")}
-	if r.did = append(r.did, task.Step); outcome.Verdict == run.Failing || outcome.Verdict == run.TimedOut {
+	r.did = append(r.did, task.Step)
+	if outcome.Verdict == run.Failing || outcome.Verdict == run.TimedOut {
 		outcome.Late = []object.Ref{{Kind: "Deployment", Name: "web"}}
 	} else if outcome.Verdict == run.Declined {
 		outcome.Requests = []run.Command{{ID: "request", Action: release.ActionAbort, Early: true}}
@@ -220,14 +223,16 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 	actions := []release.Action{"retry", "retry", "retry", "skip", "fix", "approve", "approve", "pause"}
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			faults, people := rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
+			faults := rand.New(rand.NewPCG(seed, 1))
+			people := rand.New(rand.NewPCG(seed, 2))
 			r := newRig(t, func(step string, _ int) run.Verdict {
 				if step == "claim" || faults.IntN(4) > 0 {
 					return ""
 				}
 				return []run.Verdict{run.Stuck, run.Failing, run.TimedOut}[faults.IntN(3)]
 			})
-			sent, last := 0, release.Action("")
+			sent := 0
+			last := release.Action("")
 			for round := range 20 {
 				r.later(func(status release.Status) {
 					require.True(t, status.Phase.Held(), "a run at rest is held")
@@ -237,7 +242,8 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 					action := actions[people.IntN(len(actions))]
 					payload := []string{`{}`, fmt.Sprintf(`{"hold": %q}`, status.Hold.ID), `{"hold": "stale"}`, `[1]`}[people.IntN(4)]
 					if round == 19 {
-						action, payload = []release.Action{"abort", "rollback"}[people.IntN(2)], `{}`
+						action = []release.Action{"abort", "rollback"}[people.IntN(2)]
+						payload = `{}`
 						if !slices.Contains(status.Hold.Choices, action) {
 							action = "abort"
 						}
@@ -245,7 +251,8 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 						payload = `{"values": {"a": 1}}`
 					}
 					for range 1 + people.IntN(2) {
-						sent, last = sent+1, action
+						sent = sent + 1
+						last = action
 						r.env.SignalWorkflowSkippingWorkflowTask(string(action), json.RawMessage(payload))
 					}
 					r.env.SignalWorkflow(run.SignalProgress, nil)
@@ -261,7 +268,8 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 			for _, decision := range status.Decisions {
 				if decision.Refused == "" {
 					require.False(t, answered[decision.Hold], "a hold is answered once")
-					answered[decision.Hold], approved = true, approved || decision.Action == release.ActionApprove
+					answered[decision.Hold] = true
+					approved = approved || decision.Action == release.ActionApprove
 				}
 			}
 			require.Len(t, answered, r.journal.Holds, "no hold ends by itself")

@@ -1,10 +1,8 @@
 package workflows
 
 import (
-	"encoding/json"
 	"time"
 
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -13,66 +11,122 @@ import (
 )
 
 const (
-	// heartbeatTimeout is what a dead worker costs. A network can stall and a fleet's worker is busy, and neither must pass for death.
+	// heartbeatTimeout is what a dead worker costs. A network can stall and a fleet's worker is busy, and neither must
+	// pass for death.
 	heartbeatTimeout       = 3 * time.Second
 	remoteHeartbeatTimeout = 8 * time.Second
 	fleetHeartbeatTimeout  = 20 * time.Second
 	// unlimited stands in for no limit: a step keeps to --timeout by itself, and ends with a verdict.
 	unlimited = 365 * 24 * time.Hour
 	// mostDeaths is how many workers may die on one step before it pauses the run.
-	mostDeaths = 50
+	mostDeaths      = 50
+	localTryTimeout = 3 * time.Second
 )
 
+// performNextStep does one step, and publishes the hold or the ending that it leads to.
 func (e *execution) performNextStep(ctx workflow.Context) {
-	step, started := e.state.Begin(now(ctx))
-	if started {
-		e.state.Touch(now(ctx))
-		e.show(ctx)
-		task := run.Task{State: e.state.Snapshot(), Step: step.ID}
-		if step.Kind == run.KindClaim {
-			task.Request = &e.request
-		}
-		outcome := e.tryLocally(ctx, step, task)
-		if outcome.Verdict == "" {
-			outcome = e.execute(ctx, step.Kind, task)
-		}
+	if step, started := e.state.Begin(now(ctx)); started {
+		outcome := e.runStep(ctx, step)
 		if outcome.Verdict == run.Lost {
 			e.lose(outcome.Detail)
 		}
-		if e.hasLost() {
+		if e.exit.isLost() {
 			return
 		}
 		e.state.Conclude(step.ID, outcome, now(ctx))
-		e.claimed = true
-		e.receiveAll(ctx, outcome.Requests)
+		if len(outcome.Requests) > 0 { // no further step may start before these
+			e.queue.addAll(outcome.Requests)
+			e.judgeArrivals(ctx)
+		}
 	}
 	if !e.state.Phase.Moving() {
-		e.publish(ctx)
+		e.await(ctx, e.publish(ctx).IsReady)
 	}
 }
 
-// tryLocally gives the steps that are a request or two one try as a local activity, which costs a fraction of an ordinary one.
-// With any trouble there is no verdict.
-func (e *execution) tryLocally(ctx workflow.Context, step run.Step, task run.Task) (outcome run.Outcome) {
-	if step.Kind != run.KindRecord && (step.Kind != run.KindClaim || !e.request.Start.New) {
-		return outcome
+func (e *execution) runStep(ctx workflow.Context, step run.Step) run.Outcome {
+	e.state.Touch(now(ctx))
+	e.show(ctx)
+	task := run.Task{State: e.state.Snapshot(), Step: step.ID}
+	if step.Kind == run.KindClaim {
+		task.Request = &e.request
 	}
-	// A workflow task that is done again repeats its local activities, and the save of a decision would then be behind this step's write.
+	if e.mayTryLocally(step) {
+		if outcome, err := e.runLocally(ctx, step, task); err == nil {
+			return outcome
+		}
+		// The ordinary activity meets the same trouble, and reports it.
+	}
+	return e.runActivity(ctx, step.Kind, task)
+}
+
+// mayTryLocally picks the steps that are a request or two. They get one try as a local activity, which costs a fraction
+// of an ordinary one.
+func (e *execution) mayTryLocally(step run.Step) bool {
+	// A workflow task that is done again repeats its local activities, and the save of a decision would then be behind
+	// this step's write.
 	if len(e.state.Decisions) > 0 && e.state.Claim.Rules > run.FirstRules {
-		return outcome
+		return false
 	}
-	ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		Summary: step.ID, ScheduleToCloseTimeout: briefSave, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
-	})
-	_ = workflow.ExecuteLocalActivity(ctx, string(step.Kind), task).Get(ctx, &outcome) // the ordinary activity reports what is wrong
-	return outcome
+	return step.Kind == run.KindRecord || step.Kind == run.KindClaim && e.request.Start.New
 }
 
-// execute runs a step's activity. Trouble in the cluster comes back as a verdict; the retry policy is for workers that die.
-func (e *execution) execute(ctx workflow.Context, kind run.Kind, task run.Task) run.Outcome {
+func (e *execution) runLocally(ctx workflow.Context, step run.Step, task run.Task) (run.Outcome, error) {
+	localCtx := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		Summary:                step.ID,
+		ScheduleToCloseTimeout: localTryTimeout,
+		RetryPolicy:            &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
+	future := workflow.ExecuteLocalActivity(localCtx, string(step.Kind), task)
+	e.await(ctx, future.IsReady)
+	var outcome run.Outcome
+	err := future.Get(ctx, &outcome)
+	return outcome, err
+}
+
+// runActivity runs a step's activity, and asks it to stop at its next safe point if a decision or the execution's end
+// calls for that. Trouble in the cluster comes back as a verdict; the retry policy is for workers that die.
+func (e *execution) runActivity(ctx workflow.Context, kind run.Kind, task run.Task) run.Outcome {
+	stepCtx, stop := workflow.WithCancel(workflow.WithActivityOptions(ctx, e.activityOptions(task)))
+	future := workflow.ExecuteActivity(stepCtx, string(kind), task)
+	mustStop := func() bool {
+		return hasSafePoints(kind) && (e.queue.has(admitted) || e.exit.isLost() || e.exit.cancelled)
+	}
+	e.await(ctx, func() bool { return future.IsReady() || mustStop() })
+	if mustStop() {
+		stop()
+		e.await(ctx, future.IsReady)
+	}
+	var outcome run.Outcome
+	err := future.Get(ctx, &outcome)
+	e.receiveTimeouts(ctx)
+	switch {
+	case err == nil:
+		return outcome
+	case stepCtx.Err() != nil:
+		return run.Outcome{Verdict: run.Stopped}
+	default:
+		message := "the step kept failing inside Belay: " + text.Line(err.Error(), 500)
+		return run.Outcome{Verdict: run.Stuck, Evidence: run.Because(run.ReasonInternal, message)}
+	}
+}
+
+// hasSafePoints is false for the steps that would leave a record half written, or a claim half made.
+func hasSafePoints(kind run.Kind) bool {
+	return kind != run.KindClaim && kind != run.KindRecord && kind != run.KindFinish
+}
+
+func (e *execution) activityOptions(task run.Task) workflow.ActivityOptions {
 	options := workflow.ActivityOptions{
-		Summary: text.Markdown(task.Step), StartToCloseTimeout: unlimited, HeartbeatTimeout: heartbeatTimeout, WaitForCancellation: true,
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: 2 * time.Second, MaximumAttempts: mostDeaths},
+		Summary:             text.Markdown(task.Step),
+		StartToCloseTimeout: unlimited,
+		HeartbeatTimeout:    heartbeatTimeout,
+		WaitForCancellation: true,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval: 100 * time.Millisecond,
+			MaximumInterval: 2 * time.Second,
+			MaximumAttempts: mostDeaths,
+		},
 	}
 	switch {
 	case e.state.Fleet != nil:
@@ -80,55 +134,5 @@ func (e *execution) execute(ctx workflow.Context, kind run.Kind, task run.Task) 
 	case e.state.Claim.Remote:
 		options.HeartbeatTimeout = remoteHeartbeatTimeout
 	}
-	stepCtx := workflow.WithActivityOptions(ctx, options)
-	// A record that is half written or a claim that is half made has no safe point.
-	if kind != run.KindClaim && kind != run.KindRecord && kind != run.KindFinish {
-		stepCtx, e.stopStep = workflow.WithCancel(stepCtx)
-		defer func() { e.stopStep = func() {} }()
-	}
-	var outcome run.Outcome
-	err := workflow.ExecuteActivity(stepCtx, string(kind), task).Get(ctx, &outcome)
-	e.drainTimeouts(ctx)
-	switch {
-	case err == nil:
-		return outcome
-	case stepCtx.Err() != nil:
-		return run.Outcome{Verdict: run.Stopped}
-	}
-	return run.Outcome{Verdict: run.Stuck, Evidence: run.Because(run.ReasonInternal, "the step kept failing inside Belay: "+text.Line(err.Error(), 500))}
-}
-
-// drainTimeouts takes in the timeout signal, which a step sends before it returns.
-func (e *execution) drainTimeouts(ctx workflow.Context) {
-	for channel := workflow.GetSignalChannel(ctx, run.SignalTimeout); ; {
-		var raw converter.RawValue
-		if !channel.ReceiveAsync(&raw) {
-			return
-		}
-		var timeout run.Timeout
-		if json.Unmarshal(raw.Payload().GetData(), &timeout) == nil {
-			e.state.Expire(timeout)
-		}
-	}
-}
-
-// listenToSteps follows the running step's reports, and journals a change of phase or cause.
-func (e *execution) listenToSteps(ctx workflow.Context) {
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		for channel := workflow.GetSignalChannel(ctx, run.SignalProgress); ; {
-			var raw converter.RawValue
-			channel.Receive(ctx, &raw)
-			var progress run.Progress
-			switch {
-			case json.Unmarshal(raw.Payload().GetData(), &progress) != nil:
-			case progress.Request != nil:
-				e.receive(ctx, *progress.Request)
-			case e.state.Observe(progress):
-				e.state.Touch(now(ctx))
-				e.show(ctx)
-				// The next step or report writes the state again, so a write that fails here is not repeated.
-				workflow.Go(ctx, func(ctx workflow.Context) { _ = e.saveNow(ctx, briefSave) })
-			}
-		}
-	})
+	return options
 }

@@ -9,20 +9,22 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 )
 
-// rulesVersion is the version of the rules by which the execution acts: the latest for a new one, and its own for one that is replayed.
+// rulesVersion is the version of the rules by which the execution acts: the latest for a new one, and its own for one
+// that is replayed.
 func rulesVersion(ctx workflow.Context) run.Rules {
 	version := workflow.GetVersion(ctx, "rules", workflow.DefaultVersion, workflow.Version(run.LatestRules))
 	return max(run.Rules(version), run.FirstRules)
 }
 
-// outgrowsRules reports whether the signal that has just come should go to a new execution, since this one has former rules.
-// That holds for any signal which is not in the history already.
-func (e *execution) outgrowsRules(ctx workflow.Context) bool {
-	atRest := e.goesOn() && e.claimed && e.isJournaled() && e.deciding == 0 && e.decision == nil && e.showsHold()
+// needsNewRules reports whether the signal that has just come should go to a new execution, since this one has former
+// rules and is at rest. That holds for any signal which is not in the history already.
+func (e *execution) needsNewRules(ctx workflow.Context) bool {
+	atRest := e.goesOn() && e.isJournaled() && e.showsHold() && e.queue.isEmpty()
 	if e.state.Claim.Rules == run.LatestRules || !atRest {
 		return false
 	}
-	return workflow.GetVersion(ctx, fmt.Sprint("hand-over-at-signal-", e.signals), workflow.DefaultVersion, 1) == 1
+	change := fmt.Sprint("hand-over-at-signal-", e.queue.signals)
+	return workflow.GetVersion(ctx, change, workflow.DefaultVersion, 1) == 1
 }
 
 // originalRunID is the execution's ID or, after a reset, that of the execution whose history it repeats.
@@ -31,8 +33,8 @@ func originalRunID(ctx workflow.Context) string {
 	return cmp.Or(info.OriginalRunID, info.WorkflowExecution.RunID)
 }
 
-// wasReset reports whether a reset has made this execution, and it has come to the end of the history that it was given.
-// The answer differs in a replay, so all that a workflow may do about it is to end.
+// wasReset reports whether a reset has made this execution, and it has come to the end of the history that it was
+// given. The answer differs in a replay, so all that a workflow may do about it is to end.
 func wasReset(ctx workflow.Context) bool {
 	return originalRunID(ctx) != workflow.GetInfo(ctx).WorkflowExecution.RunID && !workflow.IsReplaying(ctx)
 }

@@ -3,17 +3,25 @@ package fleets
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
+
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
 
-// patience is how long a follower goes without any answer before it gives up.
-const patience = 2 * time.Minute
+const (
+	// patience is how long a follower goes without any answer before it gives up.
+	patience = 2 * time.Minute
+	// A follower asks less often the larger the fleet is, since each answer is its whole state.
+	shortestPoll  = 200 * time.Millisecond
+	pollPerMember = time.Millisecond
+	longestPoll   = 3 * time.Second
+)
 
 // Rollout is a fleet whose workflow has been started.
 type Rollout struct {
@@ -24,9 +32,10 @@ type Rollout struct {
 }
 
 // Follow passes each status to each, until the fleet rests or each returns false.
-// A fix that the first wave refuses ends it with a *drive.RefusedError.
-func (r *Rollout) Follow(ctx context.Context, each func(release.FleetStatus) bool) (status release.FleetStatus, err error) {
-	err = r.poll(ctx, func(state *fleet.State) bool {
+// A fix that the first wave refuses ends it with a *runs.RefusedError.
+func (r *Rollout) Follow(ctx context.Context, each func(release.FleetStatus) bool) (release.FleetStatus, error) {
+	var status release.FleetStatus
+	err := r.poll(ctx, func(state *fleet.State) bool {
 		status = state.Status(time.Now())
 		return each(status) && status.Phase == release.Running
 	})
@@ -34,37 +43,39 @@ func (r *Rollout) Follow(ctx context.Context, each func(release.FleetStatus) boo
 }
 
 func (r *Rollout) awaitAnswer(ctx context.Context) error {
-	return r.poll(ctx, func(state *fleet.State) bool { return r.answer(state) == nil })
+	return r.poll(ctx, func(state *fleet.State) bool { return state.DecisionOn(r.decision) == nil })
 }
 
-func (r *Rollout) answer(state *fleet.State) *fleet.Decision {
-	if i := slices.IndexFunc(state.Decisions, func(d fleet.Decision) bool { return d.ID == r.decision }); i >= 0 {
-		return &state.Decisions[i]
-	}
-	return nil
-}
-
-// poll asks by query, which adds nothing to history.
-func (r *Rollout) poll(ctx context.Context, goOn func(*fleet.State) bool) error {
-	ctx, stop := r.conn.WhileAlive(ctx, fmt.Errorf("%w: the engine has stopped. Nothing was rolled back; `belay fleet apply` goes on", runs.ErrLostContact))
+// poll asks by query, which adds nothing to history, for as long as see returns true.
+func (r *Rollout) poll(ctx context.Context, see func(*fleet.State) (goOn bool)) error {
+	ctx, stop := r.conn.WhileAlive(ctx, fmt.Errorf(
+		"%w: the engine has stopped. Nothing was rolled back; `belay fleet apply` goes on", connection.ErrLostContact))
 	defer stop()
-	for heard, rest := time.Now(), 100*time.Millisecond; ; {
-		state, err := query(ctx, r.conn, r.name)
-		if err == nil {
-			if answer := r.answer(state); answer != nil && answer.Refused != "" {
-				return &runs.RefusedError{Message: fmt.Sprintf("%s was refused: %s", answer.Action, answer.Refused)}
-			} else if !goOn(state) {
-				remember(r.conn, state)
-				return nil
-			}
-			heard, rest = time.Now(), 200*time.Millisecond+time.Duration(len(state.Members))*time.Millisecond
-		} else if time.Since(heard) > patience {
-			return err
+	lastAnswer := time.Now()
+	interval := shortestPoll
+	nextInterval := apiwait.DelayFunc(func() time.Duration { return interval })
+	err := nextInterval.Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
+		state, err := queryState(ctx, r.conn, r.name)
+		if err != nil && time.Since(lastAnswer) > patience {
+			return false, err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(min(rest, 3*time.Second)):
+		if err != nil {
+			logs.Dropped(ctx, "asking the fleet for its state", err)
+			return false, nil
 		}
+		lastAnswer = time.Now()
+		interval = min(shortestPoll+time.Duration(len(state.Members))*pollPerMember, longestPoll)
+		if answer := state.DecisionOn(r.decision); answer != nil && answer.Refused != "" {
+			return false, &runs.RefusedError{Message: fmt.Sprintf("%s was refused: %s", answer.Action, answer.Refused)}
+		}
+		if see(state) {
+			return false, nil
+		}
+		remember(ctx, r.conn, state)
+		return true, nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
+	return err
 }

@@ -3,7 +3,7 @@ package fleets
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/release"
@@ -26,20 +27,21 @@ func readFile(path string) (*fleetfile.File, error) {
 	}
 	defer opened.Close()
 	data, err := yamlfile.Read(path, opened)
-	var file *fleetfile.File
-	if err == nil {
-		file, err = fleetfile.Parse(path, data)
+	if err != nil {
+		return nil, trouble.Bad("%v", err)
 	}
+	file, err := fleetfile.Parse(path, data)
 	if err != nil {
 		return nil, trouble.Bad("%v", err)
 	}
 	return file, nil
 }
 
-// loading turns a fleet file into the state of a new rollout. Paths in the file are relative to it.
+// loading turns a fleet file into the state of a new rollout.
 type loading struct {
 	*Client
-	file  *fleetfile.File
+	file *fleetfile.File
+	// dir is the file's folder. Paths in the file are relative to it.
 	dir   string
 	state *fleet.State
 }
@@ -49,46 +51,73 @@ func (c *Client) load(ctx context.Context, path string) (*fleet.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := loading{c, file, filepath.Dir(path), &fleet.State{Name: file.Name, Release: file.Release, Rules: file.Rules(), Access: map[string]fleet.Access{}}}
-	if err = l.members(); err == nil {
-		err = l.input(ctx)
+	state := &fleet.State{
+		Name:    file.Name,
+		Release: file.Release,
+		Rules:   file.Rules(),
+		Access:  map[string]fleet.Access{},
 	}
-	if err != nil {
+	l := loading{Client: c, file: file, dir: filepath.Dir(path), state: state}
+	if err := l.addMembers(); err != nil {
 		return nil, trouble.Bad("%v", err)
 	}
-	return l.state, nil
+	if err := l.addSharedInput(ctx); err != nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	if err := l.addOwnInputs(); err != nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	return state, nil
 }
 
-func (l loading) members() error {
-	places := map[[2]string]string{}
+func (l loading) addMembers() error {
+	type place struct{ cluster, namespace string }
+	taken := map[place]string{}
 	for i, given := range l.file.Targets {
 		target := fleet.Target{
-			Name: given.Name, Namespace: cmp.Or(given.Namespace, l.file.Namespace, l.Namespace), Context: given.Context, TaskQueue: given.TaskQueue,
-			CreateNamespace: given.CreateNamespace || l.file.CreateNamespace, ValuesFrom: slices.Concat(l.file.ValuesFrom, given.ValuesFrom),
+			Name:            given.Name,
+			Namespace:       cmp.Or(given.Namespace, l.file.Namespace, l.Namespace),
+			Context:         given.Context,
+			TaskQueue:       given.TaskQueue,
+			CreateNamespace: given.CreateNamespace || l.file.CreateNamespace,
+			ValuesFrom:      slices.Concat(l.file.ValuesFrom, given.ValuesFrom),
 		}
-		cluster, err := l.place(i, &target)
+		locate := l.locateByContext
+		if l.isExternal {
+			locate = l.locateByTaskQueue
+		}
+		cluster, err := locate(i, &target)
 		if err != nil {
 			return err
 		}
-		if other, taken := places[[2]string{cluster, target.Namespace}]; taken {
-			return l.file.TargetErrorf(i, "name", "duplicate target: %s and %s are both namespace %s of the same cluster", other, target.Name, target.Namespace)
+		at := place{cluster, target.Namespace}
+		if other, isTaken := taken[at]; isTaken {
+			return l.file.TargetErrorf(i, "name",
+				"duplicate target: %s and %s are both namespace %s of the same cluster",
+				other, target.Name, target.Namespace)
 		}
-		places[[2]string{cluster, target.Namespace}] = target.Name
+		taken[at] = target.Name
 		l.state.Members = append(l.state.Members, fleet.Member{Target: target})
 	}
 	return nil
 }
 
-// place fills in how a target is reached, and names its cluster.
-func (l loading) place(i int, target *fleet.Target) (string, error) {
-	switch external := l.isExternal(); {
-	case external && target.Context != "":
-		return "", l.file.TargetErrorf(i, "context", "with an external Temporal, a target is reached through its cluster's worker: name its taskQueue, and not a context")
-	case external:
-		target.TaskQueue, target.Namespace = cmp.Or(target.TaskQueue, l.taskQueue()), cmp.Or(target.Namespace, "default")
-		return target.TaskQueue, nil
-	case target.TaskQueue != "":
-		return "", l.file.TargetErrorf(i, "taskQueue", "a target that is reached by taskQueue needs an external Temporal: add --temporal-address")
+// locateByTaskQueue fills in how a target is reached from an external Temporal, and names its cluster.
+func (l loading) locateByTaskQueue(i int, target *fleet.Target) (cluster string, _ error) {
+	if target.Context != "" {
+		return "", l.file.TargetErrorf(i, "context", "with an external Temporal, "+
+			"a target is reached through its cluster's worker: name its taskQueue, and not a context")
+	}
+	target.TaskQueue = cmp.Or(target.TaskQueue, l.Temporal.TaskQueue, run.TaskQueue)
+	target.Namespace = cmp.Or(target.Namespace, "default")
+	return target.TaskQueue, nil
+}
+
+// locateByContext fills in how a target is reached from the embedded engine, and names its cluster.
+func (l loading) locateByContext(i int, target *fleet.Target) (string, error) {
+	if target.TaskQueue != "" {
+		return "", l.file.TargetErrorf(i, "taskQueue",
+			"a target that is reached by taskQueue needs an external Temporal: add --temporal-address")
 	}
 	contexts, err := l.contexts()
 	if err != nil {
@@ -104,25 +133,41 @@ func (l loading) place(i int, target *fleet.Target) (string, error) {
 	return cluster.Name(), nil
 }
 
-func (l loading) input(ctx context.Context) (err error) {
-	s, shared := l.state, &bundle.Input{}
-	if shared.Values, err = l.values(l.file.Settings); err != nil {
+// addSharedInput reads what the file gives to every member. Workers of an external Temporal fetch the source
+// themselves.
+func (l loading) addSharedInput(ctx context.Context) error {
+	values, err := l.values(l.file.Settings)
+	if err != nil {
 		return l.file.Lines.Errorf([]any{"valuesFiles"}, "%v", err)
 	}
-	fetched, err := l.source(ctx)
+	from, err := l.sourceRef()
 	if err != nil {
 		return l.file.Lines.Errorf([]any{"source"}, "%v", err)
 	}
-	if s.Pin = fetched.Pin(); !l.isExternal() {
-		shared.Source, shared.Notify = fetched, l.Notify
+	fetched, err := l.Loader.Load(ctx, from)
+	if err != nil {
+		return l.file.Lines.Errorf([]any{"source"}, "%v", err)
 	}
-	s.Common = manifest.Digest(s.Release, s.Pin, shared.Values)
-	if s.Shared, err = layerOf(shared); err != nil {
-		return err
+	state := l.state
+	shared := &bundle.Input{Values: values}
+	if l.isExternal {
+		state.Source = source.Exact(from, fetched)
+	} else {
+		shared.Source = fetched
+		shared.Notify = l.Notify
 	}
-	var files []string
+	state.Pin = fetched.Pin()
+	state.Common = manifest.Digest(state.Release, state.Pin, values)
+	state.Shared, err = layerOf(shared)
+	return err
+}
+
+// addOwnInputs reads what the file gives to each member alone, and makes the digests that tell a later file's changes.
+func (l loading) addOwnInputs() error {
+	state := l.state
+	var identities []string
 	for i, given := range l.file.Targets {
-		m := &s.Members[i]
+		m := &state.Members[i]
 		own, err := l.values(given.Settings)
 		if err == nil && len(own) > 0 {
 			m.Own, err = layerOf(&bundle.Input{Values: own})
@@ -130,19 +175,20 @@ func (l loading) input(ctx context.Context) (err error) {
 		if err != nil {
 			return l.file.TargetErrorf(i, "valuesFiles", "%v", err)
 		}
-		m.File = manifest.Digest(s.Common, own, m.ValuesFrom)[:16]
-		files = append(files, m.Name, m.Namespace, m.File)
+		m.File = manifest.Digest(state.Common, own, m.ValuesFrom)[:16]
+		identities = append(identities, m.Name, m.Namespace, m.File)
 	}
-	s.Digest = manifest.Digest(files, s.Rules.Waves, s.Rules.ApproveWaves, s.Rules.Soak)
+	state.Digest = manifest.Digest(identities, state.Rules.Waves, state.Rules.ApproveWaves, state.Rules.Soak)
 	return nil
 }
 
-func layerOf(input *bundle.Input) (fleet.Layer, error) {
+func layerOf(input *bundle.Input) (run.InputLayer, error) {
 	packed, err := bundle.Pack(input)
-	return fleet.Layer{Digest: packed.Digest, Data: packed.Data}, err
+	return run.InputLayer{Digest: packed.Digest, Data: packed.Data}, err
 }
 
-func (l loading) beside(path string) string {
+// besideFile resolves a path that the file gives.
+func (l loading) besideFile(path string) string {
 	if filepath.IsAbs(path) || strings.Contains(path, "://") {
 		return path
 	}
@@ -152,27 +198,29 @@ func (l loading) beside(path string) string {
 func (l loading) values(settings fleetfile.Settings) (release.Values, error) {
 	var flags source.ValueFlags
 	for _, name := range settings.ValuesFiles {
-		flags.ValueFiles = append(flags.ValueFiles, l.beside(name))
+		flags.ValueFiles = append(flags.ValueFiles, l.besideFile(name))
 	}
 	values, err := source.Values(flags, strings.NewReader(""))
 	return source.Merge(values, settings.Values), err
 }
 
-func (l loading) source(ctx context.Context) (*bundle.Source, error) {
+// sourceRef is the file's source as this process finds it.
+func (l loading) sourceRef() (release.Source, error) {
 	from := l.file.Source
 	from.Fetch = l.Fetch
-	if l.isExternal() && !source.IsRemote(from) {
-		return nil, fmt.Errorf("workers fetch the source themselves, so it must be an oci:// or http(s):// address, or a chart with its repo")
+	if l.isExternal && !source.IsRemote(from) {
+		return from, errors.New("workers fetch the source themselves, " +
+			"so it must be an oci:// or http(s):// address, or a chart with its repo")
 	}
-	if _, err := os.Stat(l.beside(from.Ref)); from.Repo == "" && (err == nil || strings.HasPrefix(from.Ref, ".")) {
-		from.Ref = l.beside(from.Ref)
-		if !filepath.IsAbs(from.Ref) && !strings.HasPrefix(from.Ref, ".") {
-			from.Ref = "./" + from.Ref // or it could pass for REPO/NAME
-		}
+	path := l.besideFile(from.Ref)
+	_, err := os.Stat(path)
+	isLocal := from.Repo == "" && (err == nil || strings.HasPrefix(from.Ref, "."))
+	if !isLocal {
+		return from, nil
 	}
-	fetched, err := l.Loader.Load(ctx, from)
-	if err == nil && l.isExternal() {
-		l.state.Source = source.Exact(from, fetched)
+	from.Ref = path
+	if !filepath.IsAbs(path) && !strings.HasPrefix(path, ".") {
+		from.Ref = "./" + path // or it could pass for REPO/NAME
 	}
-	return fetched, err
+	return from, nil
 }

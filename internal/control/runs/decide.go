@@ -4,38 +4,29 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/google/uuid"
 
 	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
-	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 )
 
 // Decide carries a decision to a run, wherever it is, and returns the run to follow. A fix's input is uploaded first.
 // It returns once the journal has the decision, as carried out or as refused.
-func (d Controller) Decide(ctx context.Context, namespace, name string, command run.Command, fix *bundle.Input) (*Run, error) {
-	command.ID = cmp.Or(command.ID, uuid.NewString())
-	var r *Run
-	err := parallel.Do(func() (err error) {
-		r, err = d.newestRun(ctx, namespace, name)
-		return err
-	}, func() error {
-		if command.By == "" {
-			command.By, command.Confirmed = d.Cluster.Whoami(ctx)
-		}
-		return nil
-	})
+func (c Controller) Decide(
+	ctx context.Context, namespace, name string, command run.Command, fix *bundle.Input,
+) (*Run, error) {
+	identified := parallel.Begin(func() (run.Command, error) { return c.identify(ctx, command), nil })
+	r, err := c.findInJournal(ctx, namespace, name)
+	command, _ = identified()
 	if err != nil {
-		// A pause that the cluster's absence caused is known only to Temporal.
-		if r = d.unjournaled(ctx, namespace, name, err); r == nil || fix != nil {
+		if fix != nil { // its input would need the cluster
 			return nil, err
 		}
-		return r, r.sendUnjournaled(ctx, command)
+		return c.decideInTemporal(ctx, namespace, name, command, err)
 	}
 	if r.state.Phase.Ended() {
 		return r, r.refuse(ctx, command, r.state.Admit(command))
@@ -44,38 +35,66 @@ func (d Controller) Decide(ctx context.Context, namespace, name string, command 
 		return r, err
 	}
 	if fix != nil {
-		if command.Input, err = r.upload(ctx, fix); err != nil {
+		command.Input, err = bundle.Upload(ctx, r.bundles(), fix)
+		if err != nil {
 			return nil, err
 		}
 	}
-	return r, r.deliver(ctx, r.address(command))
+	return r, r.deliver(ctx, r.bind(command))
+}
+
+// identify gives a command its ID, and the name of its sender, where it has none.
+func (c Controller) identify(ctx context.Context, command run.Command) run.Command {
+	command.ID = cmp.Or(command.ID, uuid.NewString())
+	if command.By == "" {
+		command.By, command.Confirmed = c.Cluster.Whoami(ctx)
+	}
+	return command
+}
+
+// decideInTemporal sends a decision to a run whose journal could not be read.
+func (c Controller) decideInTemporal(
+	ctx context.Context, namespace, name string, command run.Command, journalErr error,
+) (*Run, error) {
+	r, err := c.findInTemporal(ctx, namespace, name, journalErr)
+	if err != nil {
+		return nil, err
+	}
+	if hold := r.execution.shownHold(ctx); hold != nil {
+		command.Hold = cmp.Or(command.Hold, hold.ID)
+	}
+	err = r.send(ctx, command)
+	if _, byOwner := errors.AsType[ownersRefusal](err); byOwner || errors.Is(err, errUndelivered) {
+		return r, refused(command, err.Error())
+	}
+	return r, err
 }
 
 // RollBack ends the held run that the answer names, and starts its rollback.
 // Unlike Start, it never rolls back a release that has succeeded since the answer's sender looked.
-func (d Controller) RollBack(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
+func (c Controller) RollBack(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
 	command := run.Command{Action: release.ActionRollback, Answer: answer, Handoff: true}
-	order := StartRequest{Spec: release.Spec{Operation: release.Rollback, Release: name, Namespace: namespace}}
-	open, err := d.newestRun(ctx, namespace, name)
+	spec := release.Spec{Operation: release.Rollback, Release: name, Namespace: namespace}
+	open, err := c.findInJournal(ctx, namespace, name)
 	if err != nil {
 		return nil, err
 	}
 	if open.state.Hold != nil && open.state.LastGood > 0 { // the run itself refuses any other
-		if err := d.couldRollBack(ctx, open.state, order); err != nil {
-			d.noteRefusal(ctx, open.state, command, err)
+		if err := c.checkRollback(ctx, spec, open.state.LastGood); err != nil {
+			open.recordRefusal(ctx, c.identify(ctx, command), err)
 			return nil, err
 		}
 	}
-	ended, err := d.Decide(ctx, namespace, name, command, nil)
+	ended, err := c.Decide(ctx, namespace, name, command, nil)
 	if err != nil {
 		return nil, err
 	}
-	order.Spec.Revision = ended.state.LastGood
-	return d.Start(ctx, order)
+	spec.Revision = ended.state.LastGood
+	return c.Start(ctx, StartRequest{Spec: spec})
 }
 
-// address binds a command to the run as its sender finds it: to the open hold, or to none.
-func (r *Run) address(command run.Command) run.Command {
+// bind ties a command to the run as its sender finds it: to the open hold, or to none.
+func (r *Run) bind(command run.Command) run.Command {
 	switch {
 	case r.state.Hold != nil:
 		command.Hold = cmp.Or(command.Hold, r.state.Hold.ID)
@@ -85,12 +104,8 @@ func (r *Run) address(command run.Command) run.Command {
 	return command
 }
 
-func (r *Run) upload(ctx context.Context, fix *bundle.Input) (digest string, err error) {
-	packed, err := bundle.Pack(fix)
-	if err != nil {
-		return "", err
-	}
-	return packed.Digest, bundle.Store{Cluster: r.driver.Cluster, State: r.state}.Put(ctx, packed)
+func (r *Run) bundles() bundle.Store {
+	return bundle.For(r.controller.Cluster, r.state.Ref(), r.state.Owner())
 }
 
 // checkNames refuses a retry whose --replace-object names nothing. A fix has its own checked when it is prepared.
@@ -98,7 +113,7 @@ func (r *Run) checkNames(ctx context.Context, command run.Command) error {
 	if command.Action != release.ActionRetry || len(command.ReplaceObjects) == 0 || r.state.Plan.Bundle == "" {
 		return nil
 	}
-	rendered, err := bundle.Get[bundle.Rendered](ctx, bundle.Store{Cluster: r.driver.Cluster, State: r.state}, r.state.Plan.Bundle)
+	rendered, err := bundle.Get[bundle.Rendered](ctx, r.bundles(), r.state.Plan.Bundle)
 	if err != nil {
 		return err
 	}
@@ -108,73 +123,18 @@ func (r *Run) checkNames(ctx context.Context, command run.Command) error {
 	return nil
 }
 
-// refuse makes sure that the journal has the refusal, and returns it. If the command turns out to have been carried out, it returns nil.
+// refuse records a refusal, and returns it as the command's error. If the command turns out to have been carried out,
+// it returns nil.
 func (r *Run) refuse(ctx context.Context, command run.Command, refusal error) error {
-	answer, err := r.store.Refuse(ctx, command, refusal)
-	if err == nil && answer.Refused == "" {
+	if carriedOut := r.recordRefusal(ctx, command, refusal); carriedOut {
 		return nil
 	}
-	return refused(command, refusal.Error()) // it stands, even if the journal cannot be written
+	return refused(command, refusal.Error())
 }
 
-func refused(command run.Command, why string) error {
-	return &RefusedError{fmt.Sprintf("%s was refused: %s", command.Action, why)}
-}
-
-// resultOf is the error for an answer in the journal, or nil.
-func resultOf(command run.Command, answer release.Decision) error {
-	if answer.Refused != "" {
-		return refused(command, answer.Refused)
-	}
-	return nil
-}
-
-// newestRun finds the release's newest run. One that Helm has overtaken counts too, so that it can find that out and end.
-func (d Controller) newestRun(ctx context.Context, namespace, name string) (*Run, error) {
-	shelf, err := journal.ListRevisions(ctx, d.Cluster, namespace, name)
-	if err != nil {
-		return nil, err
-	}
-	head, latest := shelf.Latest()
-	switch {
-	case head.UID == "" && len(shelf.Records) == 0:
-		return nil, journal.NoRelease(namespace, name)
-	case head.UID == "", !latest && head.Phase.Ended():
-		return nil, &RefusedError{fmt.Sprintf("%s has no run: its revision %d was made outside Belay", name, shelf.Last().Revision)}
-	}
-	j, err := head.Store(d.Cluster, namespace).Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return d.runOf(j), nil
-}
-
-// unjournaled finds a run in Temporal alone, if the cluster cannot be asked.
-func (d Controller) unjournaled(ctx context.Context, namespace, name string, cause error) *Run {
-	if fault := trouble.Classify(cause).Fault; !fault.OfTheCluster() && fault != run.FaultServer {
-		return nil
-	}
-	conn, connected := d.Temporal.Existing(ctx)
-	if !connected {
-		return nil
-	}
-	own := &execution{conn: conn, workflowID: run.WorkflowID(d.ClusterName(conn), namespace, name)}
-	if running, _ := own.running(ctx); !running {
-		return nil
-	}
-	return &Run{driver: d, own: own, state: run.State{Release: name, Namespace: namespace}}
-}
-
-func (r *Run) sendUnjournaled(ctx context.Context, command run.Command) error {
-	if status, err := r.own.query(ctx); err == nil && status.Hold != nil {
-		command.Hold = cmp.Or(command.Hold, status.Hold.ID)
-	}
-	err := r.send(ctx, command)
-	if refusal, ok := errors.AsType[workflowRefusal](err); ok {
-		return refused(command, refusal.Error())
-	}
-	if errors.Is(err, errUndelivered) {
-		return refused(command, err.Error())
-	}
-	return err
+// recordRefusal makes sure that the journal has the refusal, which stands even if that cannot be written.
+func (r *Run) recordRefusal(ctx context.Context, command run.Command, refusal error) (carriedOut bool) {
+	answer, err := r.journal.Refuse(ctx, command, refusal)
+	logs.Dropped(ctx, "journaling a refusal", err)
+	return err == nil && answer.Refused == ""
 }

@@ -7,96 +7,195 @@ import (
 	"fmt"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
+	enums "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
 
+const (
+	queryTimeout = 20 * time.Second
+	// queryEvery is how often a follower asks though history has not grown, to learn that no worker is left to answer.
+	queryEvery = 5 * time.Second
+)
+
+// errElsewhere means that an execution has ended and its run has not.
+var errElsewhere = errors.New("the run goes on elsewhere")
+
+// execution is one execution of a run's workflow. Until isRunning has found it, an empty runID means the latest.
 type execution struct {
-	conn                         *connection.Conn
-	workflowID, runID, taskQueue string
+	conn              *connection.Conn
+	workflowID, runID string
+	// taskQueue is known only once isRunning has asked.
+	taskQueue string
 }
 
-func (e *execution) query(ctx context.Context) (status release.Status, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	answer, err := e.conn.QueryWorkflow(ctx, e.workflowID, e.runID, run.QueryStatus)
-	if err == nil {
-		err = answer.Get(&status)
+func (e *execution) isRunning(ctx context.Context) (bool, error) {
+	described, err := e.conn.DescribeWorkflowExecution(ctx, e.workflowID, e.runID)
+	if isNotFound(err) {
+		return false, nil
 	}
+	if err != nil {
+		return false, fmt.Errorf("asking Temporal about the run: %w", err)
+	}
+	info := described.GetWorkflowExecutionInfo()
+	e.runID = info.GetExecution().GetRunId()
+	e.taskQueue = info.GetTaskQueue()
+	return info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+}
+
+// isNotFound reports whether Temporal does not know an execution, or not as running.
+func isNotFound(err error) bool {
+	_, notFound := errors.AsType[*serviceerror.NotFound](err)
+	return notFound
+}
+
+func (e *execution) checkWorker(ctx context.Context) error {
+	if e.taskQueue == "" {
+		return nil
+	}
+	return e.conn.CheckWorker(ctx, e.taskQueue)
+}
+
+func (e *execution) status(ctx context.Context) (release.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var status release.Status
+	answer, err := e.conn.QueryWorkflow(ctx, e.workflowID, e.runID, run.QueryStatus)
+	if err != nil {
+		return status, err
+	}
+	err = answer.Get(&status)
 	return status, err
 }
 
-func (e *execution) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
-	return e.conn.WhileAlive(ctx, fmt.Errorf("%w: the engine has stopped. Nothing was rolled back; `belay watch` or `belay retry` resumes the run", ErrLostContact))
+// shownHold is the hold that the execution shows. It is nil if there is none, or if the execution does not answer.
+func (e *execution) shownHold(ctx context.Context) *release.Hold {
+	status, err := e.status(ctx)
+	logs.Dropped(ctx, "asking the run for its hold", err)
+	return status.Hold
 }
 
-// follow asks for the status whenever the history grows, until see returns false.
-func (e *execution) follow(ctx context.Context, see func(release.Status) bool) error {
+func (e *execution) whileAlive(ctx context.Context) (context.Context, context.CancelFunc) {
+	return e.conn.WhileAlive(ctx, fmt.Errorf(
+		"%w: the engine has stopped. Nothing was rolled back; `belay watch` or `belay retry` resumes the run",
+		ErrLostContact))
+}
+
+// decide sends the command as an update, which answers once it is journaled.
+func (e *execution) decide(ctx context.Context, command run.Command) error {
 	ctx, stop := e.whileAlive(ctx)
 	defer stop()
-	moved, closed := make(chan struct{}, 1), make(chan struct{})
-	go e.tail(ctx, moved, closed)
-	for heard := time.Now(); ; {
+	err := e.update(ctx, command)
+	failure, failed := errors.AsType[*temporal.ApplicationError](err)
+	switch {
+	case err == nil:
+		return nil
+	case failed && failure.Type() == run.ErrorRefused:
+		return ownersRefusal(failure.Message())
+	case failed, isNotFound(err):
+		return errUndelivered
+	case ctx.Err() != nil:
+		return unanswered(context.Cause(ctx))
+	default:
+		return unanswered(err)
+	}
+}
+
+func (e *execution) update(ctx context.Context, command run.Command) error {
+	handle, err := e.conn.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
+		UpdateID:     command.ID,
+		WorkflowID:   e.workflowID,
+		RunID:        e.runID,
+		UpdateName:   run.UpdateDecide,
+		Args:         []any{command},
+		WaitForStage: client.WorkflowUpdateStageCompleted,
+	})
+	if err != nil {
+		return err
+	}
+	return handle.Get(ctx, nil)
+}
+
+// follow asks for the status whenever the history grows, until see returns false or the run ends.
+// It fails with errElsewhere if the execution ends before its run.
+func (e *execution) follow(ctx context.Context, see func(release.Status) (goOn bool)) error {
+	ctx, stop := e.whileAlive(ctx)
+	defer stop()
+	grown, closed := e.tail(ctx)
+	lastAnswer := time.Now()
+	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-closed:
-			var status release.Status
-			err := e.conn.GetWorkflow(ctx, e.workflowID, e.runID).GetWithOptions(ctx, &status, client.WorkflowRunGetOptions{DisableFollowingRuns: true})
-			if err != nil {
-				return cmp.Or(context.Cause(ctx), errElsewhere)
-			}
-			see(status)
-			return nil
-		case <-moved:
-		case <-time.After(5 * time.Second):
+			return e.seeResult(ctx, see)
+		case <-grown:
+		case <-time.After(queryEvery):
 		}
-		status, err := e.query(ctx)
+		status, err := e.status(ctx)
 		switch {
-		case err == nil && !see(status):
-			return nil
 		case err == nil:
-			heard = time.Now()
-		case ctx.Err() == nil && time.Since(heard) > patience:
-			return fmt.Errorf("%w: no worker has answered for %s; the run goes on when one is back: %w", ErrLostContact, patience, err)
-		}
-	}
-}
-
-// tail long-polls the history.
-func (e *execution) tail(ctx context.Context, moved chan<- struct{}, closed chan<- struct{}) {
-	for ; ctx.Err() == nil; time.Sleep(journalPoll) {
-		history := e.conn.GetWorkflowHistory(ctx, e.workflowID, e.runID, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		var err error
-		for err == nil && history.HasNext() {
-			event, failed := history.Next()
-			if err = failed; event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
-				select {
-				case moved <- struct{}{}:
-				default:
-				}
+			lastAnswer = time.Now()
+			if !see(status) {
+				return nil
 			}
-		}
-		if err == nil {
-			close(closed)
-			return
+		case ctx.Err() == nil && time.Since(lastAnswer) > patience:
+			return fmt.Errorf("%w: no worker has answered for %s; the run goes on when one is back: %w",
+				ErrLostContact, patience, err)
+		default:
+			logs.Dropped(ctx, "asking the run for its status", err)
 		}
 	}
 }
 
-func (e *execution) running(ctx context.Context) (bool, error) {
-	described, err := e.conn.DescribeWorkflowExecution(ctx, e.workflowID, e.runID)
-	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
-		return false, nil
-	} else if err != nil {
-		return false, fmt.Errorf("asking Temporal about the run: %w", err)
+func (e *execution) seeResult(ctx context.Context, see func(release.Status) bool) error {
+	var status release.Status
+	onlyThisOne := client.WorkflowRunGetOptions{DisableFollowingRuns: true}
+	if err := e.conn.GetWorkflow(ctx, e.workflowID, e.runID).GetWithOptions(ctx, &status, onlyThisOne); err != nil {
+		return cmp.Or(context.Cause(ctx), errElsewhere)
 	}
-	info := described.GetWorkflowExecutionInfo()
-	e.runID, e.taskQueue = info.GetExecution().GetRunId(), info.GetTaskQueue()
-	return info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+	see(status)
+	return nil
+}
+
+// tail long-polls the history until ctx ends. grown gets a value when the workflow has done something,
+// and closed is closed at the history's end.
+func (e *execution) tail(ctx context.Context) (grown, closed <-chan struct{}) {
+	grew := make(chan struct{}, 1)
+	ended := make(chan struct{})
+	go func() {
+		err := apiwait.PollUntilContextCancel(ctx, journalPoll, true, func(ctx context.Context) (bool, error) {
+			return e.readHistory(ctx, grew) == nil, nil
+		})
+		if err == nil {
+			close(ended)
+		}
+	}()
+	return grew, ended
+}
+
+// readHistory returns nil at the history's end.
+func (e *execution) readHistory(ctx context.Context, grew chan<- struct{}) error {
+	history := e.conn.GetWorkflowHistory(ctx, e.workflowID, e.runID, true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for history.HasNext() {
+		event, err := history.Next()
+		if err != nil {
+			return err
+		}
+		if event.GetEventType() != enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
+			continue
+		}
+		select {
+		case grew <- struct{}{}:
+		default:
+		}
+	}
+	return nil
 }

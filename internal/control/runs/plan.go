@@ -13,57 +13,85 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-// Plan prepares a run in this process, and writes nothing.
-func (d Controller) Plan(ctx context.Context, order StartRequest, diffs bool) (release.Plan, error) {
-	request, err := d.planning(ctx, order)
+// mostCauses is high, so that all that is wrong with an input is reported together.
+const mostCauses = 30
+
+// Plan says what Start would do, with a diff for each object. It plans in this process, and writes nothing.
+func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Plan, error) {
+	return c.plan(ctx, request, planOptions{withDiffs: true})
+}
+
+// checkRollback refuses a rollback that is bound to be refused. lastGood is the open run's.
+func (c Controller) checkRollback(ctx context.Context, spec release.Spec, lastGood int) error {
+	spec.Revision = cmp.Or(spec.Revision, lastGood)
+	_, err := c.plan(ctx, StartRequest{Spec: spec}, planOptions{onlyCertainTrouble: true})
+	return err
+}
+
+type planOptions struct {
+	withDiffs bool
+	// onlyCertainTrouble leaves to the run the trouble that may pass, and a missing right, which a worker may have.
+	// The plan is then of no use.
+	onlyCertainTrouble bool
+}
+
+func (c Controller) plan(ctx context.Context, request StartRequest, options planOptions) (release.Plan, error) {
+	spec := request.Spec
+	spec.Supersede = true // planning waits for nobody
+	index, err := journal.ListRevisions(ctx, c.Cluster, spec.Namespace, spec.Release)
 	if err != nil {
 		return release.Plan{}, err
 	}
-	request.Diffs = diffs
-	prepared, err := planner.Prepare(ctx, request)
+	place, err := index.Place(spec)
 	if err != nil {
-		return release.Plan{}, Refusal(trouble.Causes(trouble.All(err), prepared.Rendered.Mask(), 30))
+		return release.Plan{}, err
 	}
-	spec, state := order.Spec, request.State
+	planned, err := planner.Plan(ctx, planner.Request{
+		Cluster: c.Cluster,
+		Run: run.Ref{
+			ID:        uuid.NewString(),
+			Operation: place.Operation,
+			Release:   spec.Release,
+			Namespace: spec.Namespace,
+			Revision:  place.Revision,
+		},
+		Options:      spec.Options,
+		Timeout:      run.DefaultLimits().With(spec.Limits).Timeout,
+		StartedAt:    time.Now().UTC(),
+		Target:       place.Target,
+		Revisions:    index,
+		ReadInput:    func() (*bundle.Input, error) { return request.Input, nil },
+		JustReplaced: spec.ReplaceObjects,
+		WithDiffs:    options.withDiffs,
+	})
+	if err != nil {
+		return release.Plan{}, options.refusal(trouble.All(err), planned.Rendered.Mask())
+	}
 	return release.Plan{
-		Release: spec.Release, Namespace: spec.Namespace, Revision: state.Revision, Operation: state.Operation,
-		Steps: run.PublicSteps(run.Steps(prepared.Plan, spec.Options)), Changes: prepared.Changes, Unchanged: prepared.Unchanged, Warnings: prepared.Plan.Warnings,
+		Release:   spec.Release,
+		Namespace: spec.Namespace,
+		Revision:  place.Revision,
+		Operation: place.Operation,
+		Steps:     run.PublicSteps(run.Steps(planned.Plan, spec.Options)),
+		Changes:   planned.Changes,
+		Unchanged: planned.Unchanged,
+		Warnings:  planned.Plan.Warnings,
 	}, nil
 }
 
-func (d Controller) planning(ctx context.Context, order StartRequest) (planner.Request, error) {
-	spec := order.Spec
-	shelf, err := journal.ListRevisions(ctx, d.Cluster, spec.Namespace, spec.Release)
-	if err != nil {
-		return planner.Request{}, err
+// refusal words the troubles that count as one error. It is nil if none does.
+func (o planOptions) refusal(troubles []trouble.Trouble, mask text.Mask) error {
+	if o.onlyCertainTrouble {
+		troubles = slices.DeleteFunc(troubles, func(t trouble.Trouble) bool {
+			return t.MayPass() || t.Fault == run.FaultForbidden
+		})
 	}
-	state := run.New(uuid.NewString(), spec, "", time.Now().UTC())
-	state.Options.Supersede = true // planning waits for nobody
-	if err := shelf.AssignRevision(&state); err != nil {
-		return planner.Request{}, err
-	}
-	read := func() (*bundle.Input, error) { return order.Input, nil }
-	return planner.Request{Cluster: d.Cluster, State: state, Shelf: shelf, Read: read, Replace: spec.ReplaceObjects}, nil
-}
-
-// couldRollBack refuses a rollback of the open run that is bound to be refused.
-// Trouble that may pass is left to the run, and so is a missing right, which a worker may have.
-func (d Controller) couldRollBack(ctx context.Context, open run.State, order StartRequest) error {
-	order.Spec.Revision = cmp.Or(order.Spec.Revision, open.LastGood)
-	request, err := d.planning(ctx, order)
-	if err != nil {
-		return err
-	}
-	prepared, err := planner.Prepare(ctx, request)
-	if err == nil {
+	if len(troubles) == 0 {
 		return nil
 	}
-	certain := slices.DeleteFunc(trouble.All(err), func(t trouble.Trouble) bool { return t.MayPass() || t.Fault == run.FaultForbidden })
-	if len(certain) == 0 {
-		return nil
-	}
-	return Refusal(trouble.Causes(certain, prepared.Rendered.Mask(), 30))
+	return &RefusedError{trouble.Summarize(trouble.Causes(troubles, mask, mostCauses))}
 }

@@ -22,10 +22,11 @@ func knownHooks(earlier *bundle.Rendered) []bundle.Hook {
 	return slices.DeleteFunc(append(known, earlier.Dropped...), func(hook bundle.Hook) bool { return !hook.Runs() })
 }
 
-// identify gives each hook of a fix the identity of the known hook that it continues, and returns the known ones that are left over.
+// identify gives each hook of a fix the identity of the known hook that it continues, and returns the known ones that
+// are left over.
 //
-// Charts put image tags and checksums in the names of their hooks, so a name alone does not tell. In doubt two hooks count as one:
-// a person is then asked, where otherwise a migration would run twice.
+// Charts put image tags and checksums in the names of their hooks, so a name alone does not tell. In doubt two hooks
+// count as one: a person is then asked, where otherwise a migration would run twice.
 func identify(hooks, known []bundle.Hook, release string) (dropped []bundle.Hook) {
 	type pair struct{ hook, known, likeness int }
 	var pairs []pair
@@ -40,13 +41,15 @@ func identify(hooks, known []bundle.Hook, release string) (dropped []bundle.Hook
 	continues, continued := map[int]bool{}, map[int]bool{}
 	for _, p := range pairs {
 		if !continues[p.hook] && !continued[p.known] {
-			continues[p.hook], continued[p.known] = true, true
+			continues[p.hook] = true
+			continued[p.known] = true
 			setKey(&hooks[p.hook], known[p.known].Key())
 		}
 	}
 	for i := range hooks {
 		// A new hook may have the name that a renamed one began with.
-		for !continues[i] && slices.ContainsFunc(known, func(old bundle.Hook) bool { return old.Key() == hooks[i].Key() }) {
+		hasItsKey := func(old bundle.Hook) bool { return old.Key() == hooks[i].Key() }
+		for !continues[i] && slices.ContainsFunc(known, hasItsKey) {
 			setKey(&hooks[i], hooks[i].Key()+"+")
 		}
 	}
@@ -64,27 +67,35 @@ func setKey(hook *bundle.Hook, key string) {
 	}
 }
 
+// The points for each sign that two hooks are one. What a hook does counts for more than its name, which may be only
+// its place in a list. Any sign within one event counts for more than a move to another.
+const (
+	sameSpec          = 10_000
+	sameStep          = 1000
+	sameTemplate      = 100
+	sameWord          = 2
+	movedToOtherEvent = 1
+)
+
 // likeness says how sure it is that a hook continues an old one. It is zero if nothing speaks for that.
 func likeness(hook, old bundle.Hook, release string) int {
-	// What a hook does counts for more than its name, which may be only its place in a list.
-	const sameSpec, sameStep, sameTemplate, sameWord = 10_000, 1000, 100, 2
-	ref, oldRef := manifest.RefOf(hook.Object), manifest.RefOf(old.Object)
+	ref := manifest.RefOf(hook.Object)
+	oldRef := manifest.RefOf(old.Object)
+	ofAKind := ref.Kind == oldRef.Kind || ref.IsTask() && oldRef.IsTask()
+	if !hook.Runs() || !ofAKind {
+		return 0
+	}
 	spec := hook.Object.Object["spec"]
 	doesTheSame := spec != nil && reflect.DeepEqual(spec, old.Object.Object["spec"])
-	switch {
-	case !hook.Runs(), ref.Kind != oldRef.Kind && (!ref.IsTask() || !oldRef.IsTask()):
-		return 0
-	case hook.Event != old.Event && !doesTheSame && !slices.Equal(nameWords(hook, release), nameWords(old, release)):
-		return 0
-	case hook.Event != old.Event: // any hook of the same event comes first
-		return 1
-	}
-	score, oldWords := 0, nameWords(old, release)
-	for _, word := range nameWords(hook, release) {
-		if slices.Contains(oldWords, word) {
-			score += sameWord
+	words := nameWords(hook, release)
+	oldWords := nameWords(old, release)
+	if hook.Event != old.Event {
+		if doesTheSame || slices.Equal(words, oldWords) {
+			return movedToOtherEvent
 		}
+		return 0
 	}
+	score := 0
 	if doesTheSame {
 		score += sameSpec
 	}
@@ -93,6 +104,11 @@ func likeness(hook, old bundle.Hook, release string) int {
 	}
 	if templateName(hook) == templateName(old) {
 		score += sameTemplate
+	}
+	for _, word := range words {
+		if slices.Contains(oldWords, word) {
+			score += sameWord
+		}
 	}
 	return score
 }
@@ -105,7 +121,8 @@ func nameWords(hook bundle.Hook, release string) []string {
 	return word.FindAllString(strings.TrimPrefix(name, release+"-"), -1)
 }
 
-// templateName leaves out what differs between two copies of a source: a chart's name, and the folder and line of plain YAML.
+// templateName leaves out what differs between two copies of a source: a chart's name, and the folder and line of plain
+// YAML.
 func templateName(hook bundle.Hook) string {
 	if _, inChart, found := strings.Cut(hook.Template, "/"); found && strings.Contains(hook.Template, "/templates/") {
 		return inChart

@@ -32,11 +32,12 @@ func (a Amount) String() string {
 func (a Amount) MarshalJSON() ([]byte, error) { return json.Marshal(a.String()) }
 
 // UnmarshalJSON implements json.Unmarshaler.
-func (a *Amount) UnmarshalJSON(data []byte) (err error) {
-	var digits string
-	digits, a.Percent = strings.CutSuffix(strings.Trim(string(data), `"`), "%")
-	if a.N, err = strconv.Atoi(digits); err != nil || a.N < 0 || a.Percent && a.N > 100 {
+func (a *Amount) UnmarshalJSON(data []byte) error {
+	digits, percent := strings.CutSuffix(strings.Trim(string(data), `"`), "%")
+	n, err := strconv.Atoi(digits)
+	if err != nil || n < 0 || percent && n > 100 {
 		return fmt.Errorf("%.40s is neither a number of members nor a percentage from 0%% to 100%%", data)
 	}
+	*a = Amount{N: n, Percent: percent}
 	return nil
 }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,69 +12,42 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// mostDecisions is how many earlier decisions a fleet keeps.
 const mostDecisions = 100
 
 // Decide carries out a command or refuses it, and records which. The command must have an ID.
 func (s *State) Decide(c Command, now time.Time) {
-	if slices.ContainsFunc(s.Decisions, func(d Decision) bool { return d.ID == c.ID }) {
+	if s.DecisionOn(c.ID) != nil {
 		return
 	}
-	decision := Decision{c.ID, release.Decision{
-		Action: release.Action(text.Line(string(c.Action), 40)), At: now, Claimed: !c.Confirmed, By: text.Line(cmp.Or(c.By, "unknown"), 200), Reason: text.Line(c.Reason, 500),
-	}}
-	if err := s.decide(c, decision, now); err != nil {
+	decision := c.decision(now)
+	if err := s.carryOut(c, now); err != nil {
 		decision.Refused = text.Line(err.Error(), 500)
+	} else {
+		s.OnlyToDecide = false
+		s.keepLimits(c.Limits)
 	}
-	s.Decisions = append(s.Decisions[max(0, len(s.Decisions)-mostDecisions):], decision)
+	kept := s.Decisions[max(0, len(s.Decisions)-mostDecisions):]
+	s.Decisions = append(kept, decision)
 }
 
-func (s *State) decide(c Command, decision Decision, now time.Time) error {
-	chosen, err := s.choose(c, now)
-	if err = cmp.Or(c.check(), err); err != nil {
-		return err
-	}
-	everyone := len(c.Only) == 0 && c.Cause == ""
-	phase, _ := s.Phase(now)
-	switch {
-	case c.Action == release.ActionRollback:
-		err = s.rollBack(chosen, everyone)
-	case phase == release.Aborted:
-		err = errors.New("the rollout has ended; belay fleet apply starts a new one")
-	case c.Action == release.ActionFix:
-		err = s.fix(c, chosen, everyone)
-	case c.Action == release.ActionApprove && everyone && phase == release.AwaitingApproval:
-		s.pass().Gated = false
-	case phase == release.Succeeded:
-		err = errors.New("nothing is held or running: the fleet has succeeded")
-	case c.Action == release.ActionPause && everyone:
-		s.Interrupted = c.Interrupted && (s.Paused == "" || s.Interrupted)
-		for i := range s.Passes {
-			s.Passes[i].Exempt = false
-		}
-		s.Paused = strings.TrimSuffix("paused by "+decision.By+": "+decision.Reason, ": ")
-	case c.Action == release.ActionAbort && everyone:
-		s.Aborted = true
-	default:
-		err = s.ask(c, chosen, everyone)
-	}
-	if err == nil {
-		s.Dormant = false
-		s.Limits = release.Limits{
-			Timeout: cmp.Or(c.Timeout, s.Limits.Timeout), Grace: cmp.Or(c.Grace, s.Limits.Grace),
-			Settle: cmp.Or(c.Settle, s.Limits.Settle), MaxAttempts: cmp.Or(c.MaxAttempts, s.Limits.MaxAttempts),
-		}
-	}
-	return err
+func (c Command) decision(now time.Time) Decision {
+	asRuns := run.Command{Action: c.Action, Answer: release.Answer{By: c.By, Reason: c.Reason}, Confirmed: c.Confirmed}
+	return Decision{ID: c.ID, Decision: asRuns.Decision(nil, now)}
 }
+
+// isForEveryone reports whether the command is for the fleet as a whole, and not for chosen members.
+func (c Command) isForEveryone() bool { return len(c.Only) == 0 && c.Cause == "" }
 
 func (c Command) check() error {
-	values := len(c.Values) > 0 || c.Fix.Digest != ""
-	switch fix := c.Action == release.ActionFix; {
+	isFix := c.Action == release.ActionFix
+	hasValues := len(c.Values) > 0 || c.Fix.Digest != ""
+	switch {
 	case c.Malformed != "":
 		return errors.New("its payload is malformed: " + c.Malformed)
-	case fix && !values:
+	case isFix && !hasValues:
 		return errors.New("a fix needs values; for a new source, change the file and apply it")
-	case !fix && (values || c.Hooks != ""):
+	case !isFix && (hasValues || c.Hooks != ""):
 		return errors.New("only fix takes values and hooks")
 	case c.Hold != "" || len(c.DeletePods) > 0:
 		return errors.New("hold and deletePods are for one member's own run")
@@ -83,125 +55,147 @@ func (c Command) check() error {
 	return c.Validate()
 }
 
-// choose lists the members that a command is for.
-func (s *State) choose(c Command, now time.Time) ([]int, error) {
-	status, chosen := s.Status(now), map[string]bool{}
-	if err := status.Narrow(c.FleetAnswer); err != nil {
-		return nil, err
+func (s *State) carryOut(c Command, now time.Time) error {
+	if err := c.check(); err != nil {
+		return err
 	}
-	for _, member := range status.Members {
-		chosen[member.Name] = true
+	chosen, err := s.choose(c, now)
+	if err != nil {
+		return err
 	}
-	return s.indexes(func(m *Member) bool { return chosen[m.Name] }), nil
-}
-
-func (s *State) fix(c Command, chosen []int, everyone bool) error {
-	if !slices.ContainsFunc(chosen, func(i int) bool { return s.Members[i].Goal == GoalInput }) {
-		return errors.New("those members were rolled back or left out; belay fleet apply takes them in again")
+	everyone := c.isForEveryone()
+	phase, _ := s.Phase(now)
+	switch {
+	case c.Action == release.ActionRollback:
+		return s.rollBack(chosen, everyone)
+	case phase == release.Aborted:
+		return errors.New("the rollout has ended; belay fleet apply starts a new one")
+	case c.Action == release.ActionFix:
+		return s.fix(c, chosen)
+	case phase == release.Succeeded:
+		return errors.New("nothing is held or running: the fleet has succeeded")
+	case c.Action == release.ActionApprove && everyone && phase == release.AwaitingApproval:
+		s.pass().NeedsApproval = false
+	case c.Action == release.ActionPause && everyone:
+		s.pause(c, now)
+	case c.Action == release.ActionAbort && everyone:
+		s.on(aborted)
+	default:
+		return s.passOn(c, chosen)
 	}
-	// Mending only those on which a fix failed says that it was wrong, and must not let it through to the rest.
-	if !everyone && slices.ContainsFunc(s.failedTrial(), func(i int) bool { return slices.Contains(chosen, i) }) {
-		s.withdraw()
-	}
-	fix := Fix{ID: c.ID, Layer: c.Fix, Everyone: everyone, Answer: c.Answer}
-	fix.Values, fix.Answer.Values = c.Values, nil
-	// The same fix given twice, as by a pipeline that is run again, must not make a second revision.
-	if n := len(s.Fixes); n > 0 && fix.Digest != "" && s.Fixes[n-1].Digest == fix.Digest {
-		fix.ID, fix.Everyone, s.Fixes = s.Fixes[n-1].ID, everyone || s.Fixes[n-1].Everyone, s.Fixes[:n-1]
-	}
-	if s.Fixes = append(s.Fixes, fix); everyone {
-		s.Paused = ""
-	}
-	for _, i := range chosen {
-		m := &s.Members[i]
-		if !slices.Contains(m.Fixes, fix.ID) {
-			m.Fixes = append(slices.Clone(m.Fixes), fix.ID)
-		} else if !m.arrived() {
-			m.Tried = ""
-		}
-	}
-	// Choosing a member that has not started does not take it out of its wave.
-	s.push(slices.DeleteFunc(chosen, func(i int) bool {
-		m := &s.Members[i]
-		return m.Goal != GoalInput || !everyone && m.Tried == "" && m.Seen.File != m.File && m.Trouble == nil && m.Seen.Phase != release.Refused
-	}), fix.ID)
 	return nil
 }
 
+func (s *State) keepLimits(given release.Limits) {
+	s.Limits = release.Limits{
+		Timeout:     cmp.Or(given.Timeout, s.Limits.Timeout),
+		Grace:       cmp.Or(given.Grace, s.Limits.Grace),
+		Settle:      cmp.Or(given.Settle, s.Limits.Settle),
+		MaxAttempts: cmp.Or(given.MaxAttempts, s.Limits.MaxAttempts),
+	}
+}
+
+// choose lists the members that a command is for.
+func (s *State) choose(c Command, now time.Time) ([]int, error) {
+	status := s.Status(now)
+	if err := status.Narrow(c.FleetAnswer); err != nil {
+		return nil, err
+	}
+	chosen := map[string]bool{}
+	for _, member := range status.Members {
+		chosen[member.Name] = true
+	}
+	return s.where(func(m *Member) bool { return chosen[m.Name] }), nil
+}
+
+func (s *State) pause(c Command, now time.Time) {
+	if c.Interrupted {
+		s.on(pipelineCancelled)
+	} else {
+		s.on(personPaused)
+	}
+	decision := c.decision(now)
+	s.PausedBy = strings.TrimSuffix("paused by "+decision.By+": "+decision.Reason, ": ")
+	for i := range s.Passes {
+		s.Passes[i].IgnoresPause = false
+	}
+}
+
+// fix adds values to the chosen members' desired input, and starts a pass that brings them.
+func (s *State) fix(c Command, chosen []int) error {
+	takers := s.among(chosen, func(m *Member) bool { return m.Goal == GoalInput })
+	if len(takers) == 0 {
+		return errors.New("those members were rolled back or left out; belay fleet apply takes them in again")
+	}
+	// Mending only those on which a fix failed says that it was wrong, and must not let it through to the rest.
+	isChosen := func(i int) bool { return slices.Contains(chosen, i) }
+	if !c.isForEveryone() && slices.ContainsFunc(s.failedTrial(), isChosen) {
+		s.withdrawFix()
+	}
+	id := s.keepFix(c)
+	for _, i := range chosen {
+		m := &s.Members[i]
+		if slices.Contains(m.Fixes, id) && !m.hasDesiredInput() {
+			m.LastSent = "" // the same fix again is another try at it
+		}
+		m.addFix(id)
+	}
+	if c.isForEveryone() {
+		s.on(resumed)
+	} else { // choosing a member that has not started does not take it out of its wave
+		takers = s.among(takers, (*Member).hasHadATurn)
+	}
+	s.pushPass(takers, id)
+	return nil
+}
+
+func (m *Member) hasHadATurn() bool {
+	return m.LastSent != "" || m.hasThisFile() || m.Trouble != nil || m.Seen.Phase == release.Refused
+}
+
+// keepFix stores the command's fix, and returns its ID. The same fix given twice in a row, as by a pipeline that is run
+// again, keeps its first ID, so that it makes no second revision.
+func (s *State) keepFix(c Command) string {
+	fix := run.FleetFix{ID: c.ID, InputLayer: c.Fix, Everyone: c.isForEveryone(), Answer: c.Answer}
+	fix.Values = c.Values
+	fix.Answer.Values = nil
+	if n := len(s.Fixes); n > 0 && fix.Digest != "" && s.Fixes[n-1].Digest == fix.Digest {
+		same := s.Fixes[n-1]
+		fix.ID = same.ID
+		fix.Everyone = fix.Everyone || same.Everyone
+		s.Fixes = s.Fixes[:n-1]
+	}
+	s.Fixes = append(s.Fixes, fix)
+	return fix.ID
+}
+
+// rollBack starts a pass that takes the chosen members back to the revision that they had before this file.
 func (s *State) rollBack(chosen []int, everyone bool) error {
-	if !slices.ContainsFunc(chosen, func(i int) bool { m := &s.Members[i]; return m.Seen.File == m.File && m.Seen.Before > 0 }) {
+	if len(s.among(chosen, func(m *Member) bool { return m.hasThisFile() && m.Seen.Before > 0 })) == 0 {
 		return errors.New("none of those members has this file's input and an earlier revision to go back to")
 	}
 	for _, i := range chosen {
 		m := &s.Members[i]
-		if m.Ask, m.Again = nil, false; m.Seen.File == m.File || m.Seen.File == Undoing || m.Visiting {
-			m.Goal = GoalRollback
+		m.PendingDecision = nil
+		if m.hasThisFile() || m.Seen.File == RollbackFile || m.Sync.InFlight() {
+			m.on(rollbackAsked)
 		} else {
-			m.Goal, m.Outcome = GoalNone, string(NothingToUndo)
+			m.on(leftOut)
+			m.Outcome = string(NothingToUndo)
 		}
 	}
-	if everyone {
-		s.Paused, s.Undone, s.Passes = "", true, s.Passes[:1]
-	} else if s.Aborted { // the rest stay as the abort left them
-		for _, i := range s.indexes(func(m *Member) bool { return m.Goal == GoalInput }) {
-			s.Members[i].Goal = GoalNone
+	switch {
+	case everyone:
+		s.on(resumed)
+		s.Goal = GoalRollback
+		s.Passes = s.Passes[:1]
+	case s.Mode == Aborted: // the rest stay as the abort left them
+		for _, i := range s.where(func(m *Member) bool { return m.Goal == GoalInput }) {
+			s.Members[i].on(passedOver)
 		}
-		s.Undone = true
+		s.Goal = GoalRollback
 	}
-	s.Aborted = false
-	s.push(chosen, "")
+	s.on(revivedByRollback)
+	s.pushPass(chosen, "")
 	return nil
-}
-
-// ask passes a decision on to those of the chosen members that it fits.
-func (s *State) ask(c Command, chosen []int, everyone bool) error {
-	fitted := c.Action == release.ActionRetry && (s.Paused != "" || s.Dormant) && everyone
-	if fitted {
-		s.Paused = ""
-	}
-	for _, i := range chosen {
-		m := &s.Members[i]
-		open := m.Seen.File != "" && !m.Seen.Phase.Ended()
-		switch c.Action {
-		case release.ActionRetry:
-			if m.Goal == GoalNone && len(c.Only) > 0 {
-				m.Goal, m.Again, fitted = GoalInput, true, true
-				continue
-			} else if !m.arrived() && m.standing() == held {
-				m.Again, fitted = true, true
-				continue
-			}
-			open = open && m.Seen.Phase == release.Paused && m.Goal != GoalNone
-		case release.ActionSkip:
-			open = open && m.Seen.Phase == release.Paused
-		case release.ActionApprove:
-			open = open && m.Seen.Phase == release.AwaitingApproval
-		case release.ActionPause:
-			open = m.Moving()
-		case release.ActionAbort:
-			if m.standing() != done {
-				m.Goal, m.Outcome, m.Again, fitted = GoalNone, "left out", false, true
-			}
-		default:
-			return fmt.Errorf("%.40q is not a decision", c.Action)
-		}
-		if open {
-			m.Ask, fitted = &run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer}, true
-			m.Ask.Hold = m.Seen.Hold
-		}
-	}
-	if !fitted {
-		return fmt.Errorf("%s fits none of those members as they stand; see belay fleet status", c.Action)
-	}
-	return nil
-}
-
-// Renew takes in the credentials that came with a command. A context never moves to another cluster.
-func (s *State) Renew(access map[string]Access) {
-	for i := range s.Members {
-		context := s.Members[i].Context
-		if fresh, given := access[context]; given && fresh.Server == s.Access[context].Server {
-			s.Access[context] = fresh
-		}
-	}
 }

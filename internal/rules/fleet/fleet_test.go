@@ -14,12 +14,13 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// play is a fleet whose members are letters. A member whose letter is in broken pauses, unless it has had a fix named good.
+// play is a fleet whose members are letters. A member whose letter is in broken pauses, unless it has had a fix named
+// good.
 type play struct {
 	*State
 	broken, away string
 	now          time.Time
-	// log has the members of each round of visits.
+	// log has the members of each round of syncs.
 	log []string
 }
 
@@ -29,33 +30,35 @@ func newPlay(members string, rules Rules) *play {
 		p.Members = append(p.Members, Member{Target: Target{Name: string(name), File: "file"}})
 	}
 	p.Begin(nil)
-	p.EndSurvey()
+	p.FinishObserving()
 	return p
 }
 
 // settle plays until nothing more starts, and returns the rounds since the last call.
 func (p *play) settle() string {
 	p.log = nil
-	for visits := p.Advance(p.now); len(visits) > 0; visits = p.Advance(p.now) {
+	for toSync := p.Advance(p.now); len(toSync) > 0; toSync = p.Advance(p.now) {
 		var round string
-		for _, i := range visits {
-			order, m := p.Visit(i), &p.Members[i]
-			found := MemberObservation{Move: order.Move(m.Seen), Report: run.Report{
+		for _, i := range toSync {
+			request := p.StartSync(i)
+			m := &p.Members[i]
+			found := MemberObservation{Action: request.ActionFor(m.Seen), Report: run.Report{
 				Run: "run", Seq: m.Seen.Seq + 1, Phase: release.Succeeded, File: m.File, Fixes: m.Fixes, Before: 1,
 			}}
 			switch {
-			case found.Move == Leave:
+			case found.Action == Leave:
 				found.Report = m.Seen
 			case strings.Contains(p.away, m.Name):
 				found = MemberObservation{Offline: true, Trouble: &release.Cause{Reason: run.ReasonUnreachable}}
 			case slices.Contains(m.Fixes, "invalid"):
 				found = MemberObservation{Report: m.Seen, Trouble: &release.Cause{Message: "a template error"}}
-			case found.Move == RollBack:
-				found.Report.File = Undoing
+			case found.Action == RollBack:
+				found.Report.File = RollbackFile
 			case strings.Contains(p.broken, m.Name) && !slices.Contains(m.Fixes, "good"):
-				found.Report.Phase, found.Report.Cause = release.Paused, &release.Cause{Reason: "Broken"}
+				found.Report.Phase = release.Paused
+				found.Report.Cause = &release.Cause{Reason: "Broken"}
 			}
-			p.Visited(i, order, found)
+			p.FinishSync(i, request, found)
 			round += m.Name
 		}
 		p.log = append(p.log, round)
@@ -101,7 +104,8 @@ func TestWaves(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay("abcdefgh", rules(row.rules))
-			p.broken, p.away = row.broken, row.away
+			p.broken = row.broken
+			p.away = row.away
 			require.Equal(t, row.rounds, p.settle())
 			require.Equal(t, row.phase, p.phase())
 		})
@@ -145,13 +149,13 @@ func TestAFixForChosenMembersPassesNeitherAGateNorAPause(t *testing.T) {
 	require.Equal(t, "a", p.command("fix", "good", "a"))
 	require.Equal(t, release.Paused, p.phase())
 	p.Decide(Command{ID: "3", Action: "abort", FleetAnswer: release.FleetAnswer{Only: []string{}}}, p.now)
-	require.False(t, p.Aborted, "an empty choice is not the whole fleet")
+	require.NotEqual(t, Aborted, p.Mode, "an empty choice is not the whole fleet")
 }
 
 func TestAFixLeavesAMemberThatWasChangedOutsideTheFleet(t *testing.T) {
 	p := newPlay("ab", rules(nil))
 	p.settle()
-	p.See(0, MemberObservation{Report: run.Report{Run: "a person's", Phase: release.Succeeded}})
+	p.Observe(0, MemberObservation{Report: run.Report{Run: "a person's", Phase: release.Succeeded}})
 	require.Equal(t, "b a", p.command("fix", "good"))
 	require.Equal(t, "a person's", p.Members[0].Seen.Run)
 	require.Equal(t, release.Paused, p.phase())
@@ -170,9 +174,9 @@ func (p *play) again(changed string, rules Rules) {
 	}
 	next.Begin(p.State)
 	for i, m := range p.Members {
-		next.See(i, MemberObservation{Report: m.Seen})
+		next.Observe(i, MemberObservation{Report: m.Seen})
 	}
-	next.EndSurvey()
+	next.FinishObserving()
 	p.State = next
 }
 
@@ -254,9 +258,10 @@ func TestCausesThatDifferOnlyInPodNamesAddressesOrTimesAreOne(t *testing.T) {
 func TestTenThousandMembersFitInOnePayload(t *testing.T) {
 	p := newPlay("a", rules(nil))
 	for i := range 10_000 {
-		name, unique := fmt.Sprint("cluster-", i), fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, i)))
+		name := fmt.Sprint("cluster-", i)
+		unique := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, i)))
 		p.Members = append(p.Members, Member{
-			Target: Target{Name: name, TaskQueue: name, File: unique[:16]}, Tried: unique[:16],
+			Target: Target{Name: name, TaskQueue: name, File: unique[:16]}, LastSent: unique[:16],
 			Seen: run.Report{Member: name, Run: unique[28:], File: unique[:16], Hold: unique[28:36], Cause: &release.Cause{Message: "not found", Pod: unique[16:28]}},
 		})
 	}

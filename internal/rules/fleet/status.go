@@ -1,97 +1,112 @@
 package fleet
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"fmt"
-	"regexp"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/release"
 )
 
+// Phase says where the fleet stands, and what keeps it there.
+func (s *State) Phase(now time.Time) (_ release.Phase, why string) {
+	if s.Mode == Aborted {
+		return release.Aborted, "it was aborted; its members' runs are as they were"
+	}
+	if s.Knowledge != Observed {
+		return release.Running, ""
+	}
+	all := s.count(s.everyone())
+	pass := s.pass()
+	stopped := s.whyStopped()
+	switch {
+	case all[InProgress] > 0:
+		return release.Running, stopped
+	case all[Due] == 0 && all[Held] == 0 && all[Offline] == 0:
+		return s.finalPhase()
+	case stopped != "":
+		return release.Paused, stopped
+	case all[Due] > 0 && pass.NeedsApproval && s.SoakEnd(now).IsZero():
+		return release.AwaitingApproval, fmt.Sprintf("wave %d needs approval", pass.Wave+1)
+	case s.count(pass.Members)[Due] > 0:
+		return release.Running, ""
+	case all[Held] > 0:
+		return release.Paused, membersAre(all[Held]) + " held"
+	default:
+		return release.Retrying, membersAre(all[Offline]) + " unreachable, and will catch up"
+	}
+}
+
+// finalPhase is that of a fleet with nothing left to do.
+func (s *State) finalPhase() (_ release.Phase, why string) {
+	switch {
+	case s.Goal == GoalRollback:
+		return release.Aborted, "it was rolled back"
+	case len(s.where(func(m *Member) bool { return m.Goal == GoalInput })) == 0:
+		return release.Aborted, "every member was rolled back or left out"
+	default:
+		return release.Succeeded, ""
+	}
+}
+
+func membersAre(n int) string {
+	if n == 1 {
+		return "1 member is"
+	}
+	return fmt.Sprintf("%d members are", n)
+}
+
 // Status is the public view of the state.
 func (s *State) Status(now time.Time) release.FleetStatus {
-	p := s.pass()
+	pass := s.pass()
 	status := release.FleetStatus{
-		Name: s.Name, Release: s.Release, Source: s.Pin, Wave: p.Wave + 1, Waves: len(p.Ends), SoakUntil: s.Wakes(now),
-		Causes: []release.FleetCause{}, Decisions: []release.Decision{}, WorkflowID: WorkflowID(s.Name),
+		Name:       s.Name,
+		Release:    s.Release,
+		Source:     s.Pin,
+		Wave:       pass.Wave + 1,
+		Waves:      len(pass.Ends),
+		SoakUntil:  s.SoakEnd(now),
+		Decisions:  []release.Decision{},
+		WorkflowID: WorkflowID(s.Name),
 	}
 	status.Phase, status.Why = s.Phase(now)
 	for _, decision := range s.Decisions {
 		status.Decisions = append(status.Decisions, decision.Decision)
 	}
-	groups := map[string]int{}
 	for i := range s.Members {
-		member := s.Members[i].status()
-		if status.Members = append(status.Members, member); member.Cause == nil {
-			continue
-		}
-		cause, id := member.Cause, CauseID(*member.Cause)
-		if _, known := groups[id]; !known {
-			groups[id] = len(status.Causes)
-			status.Causes = append(status.Causes, release.FleetCause{ID: id, Reason: cause.Reason, Message: cause.Message, Object: cause.Object, Hint: cause.Hint})
-		}
-		status.Causes[groups[id]].Members = append(status.Causes[groups[id]].Members, member.Name)
+		status.Members = append(status.Members, s.Members[i].status())
 	}
-	slices.SortStableFunc(status.Causes, func(a, b release.FleetCause) int { return len(b.Members) - len(a.Members) })
-	for wave := len(p.Ends) - 1; wave >= 0; wave-- {
-		for _, i := range s.reach(wave) {
+	// Going backwards leaves each member with the first wave that has it.
+	for wave := len(pass.Ends) - 1; wave >= 0; wave-- {
+		for _, i := range s.membersUpTo(wave) {
 			status.Members[i].Wave = wave + 1
 		}
 	}
+	status.Causes = groupByCause(status.Members)
 	return status
 }
 
 func (m *Member) status() release.Member {
-	standing := m.standing()
+	state := m.State()
 	member := release.Member{
-		Name: m.Name, Namespace: m.Namespace, Phase: release.NotStarted, Cause: m.cause(), Outcome: m.Outcome,
-		Unreachable: standing == offline, Pending: m.Goal != GoalNone && !m.arrived(),
+		Name:        m.Name,
+		Namespace:   m.Namespace,
+		Phase:       release.NotStarted,
+		Cause:       m.cause(),
+		Outcome:     m.Outcome,
+		Unreachable: state == Offline,
+		Pending:     m.Goal != GoalNone && !m.hasDesiredInput(),
 	}
-	ours := m.Seen.File == m.File || m.Seen.File != "" && (!m.Seen.Phase.Ended() || m.Goal != GoalInput)
+	// The run of an earlier file is shown only while it is open, or if nothing is to come after it.
+	showsEarlierRun := m.hasFleetRun() && (!m.Seen.Phase.Ended() || m.Goal != GoalInput)
 	switch {
-	case ours:
-		member.Phase, member.Revision, member.Shortfall = m.Seen.Phase, m.Seen.Revision, m.Seen.Shortfall
-	case standing == held && m.Trouble != nil:
+	case m.hasThisFile(), showsEarlierRun:
+		member.Phase = m.Seen.Phase
+		member.Revision = m.Seen.Revision
+		member.Shortfall = m.Seen.Shortfall
+	case state == Held && m.Trouble != nil:
 		member.Phase = release.Refused
-	case standing == held:
+	case state == Held:
 		member.Phase = release.Superseded
 	}
 	return member
-}
-
-// cause is what holds the member up, or nil.
-func (m *Member) cause() *release.Cause {
-	ours := m.Seen.File != ""
-	switch standing := m.standing(); {
-	case standing == offline:
-		return m.Offline
-	case standing == leftOut, standing == done:
-		return nil
-	case m.Trouble != nil:
-		return m.Trouble
-	case ours && m.Seen.Phase.Held(), ours && m.Seen.Phase == release.Refused:
-		return m.Seen.Cause
-	case standing == held:
-		return &release.Cause{
-			Reason: "AnsweredDirectly", Message: "its release was aborted, rolled back, upgraded or removed outside the fleet",
-			Hint: "fleet retry gives it the fleet's input again, and fleet abort --only leaves it out",
-		}
-	}
-	return nil
-}
-
-// incidental matches what differs between two clusters that have the same trouble.
-var incidental = regexp.MustCompile(`(?i)` +
-	`\d{4}-\d\d-\d\d[T ][\d:.]+(Z| ?[+-][\d:]+)?|\b\d\d:\d\d:\d\d(\.\d+)?|\b(\d+(\.\d+)?(h|m|ms|s))+\b` + // times
-	`|\b\d+\.\d+\.\d+\.\d+(:\d+)?|\[[0-9a-f:]+\](:\d+)?|(server at|lookup|dial tcp|task queue) [\w.:/\[\]-]+` + // addresses
-	`|Pod/[\w.-]+|pods? "[^"]*"|-([bcdfghj-np-tv-z2-9]{6,10}-)?[bcdfghj-np-tv-z2-9]{5}\b|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}` + // pods
-	`|namespaces?:? "?[\w-]+|account[ :][\w-]+[/:]|\d+/\d+ nodes|\d+ (node|Insufficient)`) // places
-
-// CauseID is equal for causes that differ only in pod names, addresses or times.
-func CauseID(cause release.Cause) string {
-	general := incidental.ReplaceAllString(cmp.Or(cause.Object, "-")+" "+cause.Message, "…")
-	return fmt.Sprintf("%.3x", sha256.Sum256([]byte(cause.Reason+" "+general)))
 }

@@ -12,7 +12,7 @@ import (
 // Decide records and carries out an admitted command, other than a fix. No step may be in flight.
 func (s *State) Decide(c Command, now time.Time) {
 	s.Record(c, nil, now)
-	s.take(c)
+	s.keepOptions(c)
 	s.Moves++
 	switch c.Action {
 	case release.ActionPause:
@@ -45,39 +45,47 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 		}
 	}
 	s.Record(c, nil, now)
-	s.take(c)
+	s.keepOptions(c)
 	s.Moves++
-	s.Accepted, s.KeepData, s.DeletePods, s.Warnings = nil, false, nil, nil
-	s.Settled = false
+	s.forgetPlan()
 	if !s.hasFirstRules() {
 		s.Dropped = s.droppedBy(steps)
 	}
-	for _, dropped := range s.Dropped {
-		if progress := prepared.Hooks[dropped.HookKey()]; progress == HookCreated || progress == HookStarted {
-			s.Warn("the fix drops the hook " + dropped.ID + ", which may still be running; it is left alone, and not waited for")
-		}
-	}
-	s.Input, s.Plan, s.Steps = prepared.Input, *prepared.Plan, steps
+	s.warnOfDroppedHooks(prepared.Hooks)
+	s.Input = prepared.Input
+	s.Plan = *prepared.Plan
+	s.Steps = steps
 	s.resume()
 	return nil
+}
+
+// forgetPlan drops what was seen and decided under the plan that a fix replaces.
+func (s *State) forgetPlan() {
+	s.Accepted = nil
+	s.KeepData = false
+	s.DeletePods = nil
+	s.Warnings = nil
+	s.Settled = false
 }
 
 // ForFix is the state from which a fix is prepared.
 func (s State) ForFix(c Command) State {
 	s = s.Snapshot()
-	s.take(c)
+	s.keepOptions(c)
 	return s
 }
 
-// take keeps what a command says for the rest of the run.
-func (s *State) take(c Command) {
+// keepOptions keeps what a command says for the rest of the run.
+func (s *State) keepOptions(c Command) {
 	s.Limits = s.Limits.With(c.Limits)
-	s.Claim.Credentials, s.Claim.BySignal = cmp.Or(c.Credentials, s.Claim.Credentials), c.ID == ""
+	s.Claim.Credentials = cmp.Or(c.Credentials, s.Claim.Credentials)
+	s.Claim.BySignal = c.ID == ""
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, c.ReplaceObjects)
 	if s.Fleet != nil && c.Action == release.ActionFix {
 		membership := *cmp.Or(c.Fleet, s.Fleet)
-		membership.Amended, s.Fleet = c.Fleet == nil, &membership
+		membership.Amended = c.Fleet == nil
+		s.Fleet = &membership
 	}
 }
 
@@ -94,6 +102,7 @@ func pausedBy(decision release.Decision, interrupted bool) Evidence {
 	return evidence
 }
 
+// retry lets the held step be done again, or a run whose owner was lost go on.
 func (s *State) retry(c Command, now time.Time) {
 	if c.Resume != nil { // its sender has seen no hold, and so answers none
 		if s.Hold == nil {
@@ -105,13 +114,14 @@ func (s *State) retry(c Command, now time.Time) {
 	held := s.Step(s.Hold.Step)
 	held.Try++
 	if len(c.DeletePods) > 0 {
-		s.DeletePods, s.DeletePodsAsked = c.DeletePods, now
+		s.DeletePods = c.DeletePods
+		s.DeletePodsAsked = now
 	}
 	fault := s.Evidence.Fault
 	switch {
 	case held.Kind == KindHook && s.hasFirstRules(): // the rise of Try is all that it needs
 	case held.Kind == KindHook && (fault == FaultTaskFailed || fault == FaultOutcomeUnknown):
-		held.runAgain(RerunAfterItEnds) // the person has seen how it ended
+		held.allowRerun(RerunAfterItEnds) // the person has seen how it ended
 	case held.Kind == KindWait && (fault == FaultTaskFailed || fault == FaultMissing):
 		s.applyAgain() // a wait cannot bring an object back
 	}
@@ -127,18 +137,19 @@ func (s *State) repair(c Command) {
 	}
 	needsApply := c.ForceConflicts
 	for _, label := range c.ReplaceObjects {
-		hook := s.nextHookNamed(label)
-		if hook != nil {
-			hook.runAgain(RerunNow)
+		if hook := s.nextHookNamed(label); hook != nil {
+			hook.allowRerun(RerunNow)
+		} else {
+			needsApply = true
 		}
-		needsApply = needsApply || hook == nil
 	}
 	if needsApply {
-		s.takeBackIn(c.ReplaceObjects)
+		s.unskip(c.ReplaceObjects)
 		s.applyAgain()
 	}
 }
 
+// applyAgain sends the run back to its first wave.
 func (s *State) applyAgain() {
 	if first := s.Step("apply"); first != nil {
 		first.State = release.StepPending
@@ -150,7 +161,8 @@ func (s *State) applyAgain() {
 
 // resume ends the hold.
 func (s *State) resume() {
-	s.Phase, s.Hold = release.Running, nil
+	s.Phase = release.Running
+	s.Hold = nil
 	s.reopen()
 	s.recheck()
 }
@@ -161,20 +173,16 @@ func (s *State) recheck() {
 	if last == nil || s.hasFirstRules() || len(s.Late) > 0 {
 		return
 	}
-	if last.State == release.StepDone || last.State == release.StepSkipped && last.Partial {
-		last.State, last.Recheck = release.StepPending, true
+	passedInPart := last.State == release.StepSkipped && last.Partial
+	if last.State == release.StepDone || passedInPart {
+		last.State = release.StepPending
+		last.Recheck = true
 	}
 }
 
-// reopen makes the held steps pending. So are the waves after the first unfinished one, since they left out what depended on late objects.
+// reopen makes the held steps pending, and forgets the trouble that held them.
 func (s *State) reopen() {
-	wavesOpen := false
-	for i, step := range s.Steps {
-		if step.State == release.StepHeld || wavesOpen && step.inWaves() {
-			s.Steps[i].State = release.StepPending
-		}
-		wavesOpen = wavesOpen || step.inWaves() && !step.finished()
-	}
+	wavesOpen := s.reopenSteps()
 	switch {
 	case s.hasFirstRules():
 		if !s.firstRulesStayLate() {
@@ -183,34 +191,35 @@ func (s *State) reopen() {
 	case wavesOpen, !s.Options.ContinueOnTimeout:
 		s.Late = nil
 	default: // what the run went past stays late
-		s.Late = slices.DeleteFunc(slices.Clone(s.Late), s.isHook)
+		s.Late = without(s.Late, s.isHook)
 	}
 	s.Failed = nil
 	if len(s.Late) == 0 {
-		s.Late, s.Evidence = nil, Evidence{}
+		s.Late = nil
+		s.Evidence = Evidence{}
 	}
+}
+
+// reopenSteps makes the held steps pending. So are the waves after the first unfinished one, since they left out what
+// depended on late objects. It reports whether any wave is still to do.
+func (s *State) reopenSteps() (wavesOpen bool) {
+	for i, step := range s.Steps {
+		if step.State == release.StepHeld || wavesOpen && step.inWaves() {
+			s.Steps[i].State = release.StepPending
+		}
+		if step.inWaves() && !step.finished() {
+			wavesOpen = true
+		}
+	}
+	return wavesOpen
 }
 
 // isHook reports whether a late object is a hook, whose hold has now been answered.
 func (s *State) isHook(ref object.Ref) bool {
-	// A journal of the first rules does not say what its step failed on.
-	return slices.Contains(s.Failed, ref) || s.find(func(step Step) bool { return step.isHookNamedIn([]string{ref.Label(s.Namespace)}) }) != nil
-}
-
-// FollowUp completes a rollback from the run that a person's rollback has ended.
-// It goes where that run offered to go, and keeps that run's limits wherever it was given none.
-func (s *State) FollowUp(ended State, given release.Limits) {
-	s.Target = cmp.Or(s.Target, ended.LastGood)
-	s.Limits = ended.Limits.With(given)
-	s.Options.HistoryMax = cmp.Or(s.Options.HistoryMax, ended.Options.HistoryMax)
-}
-
-// RolledBackBy is the decision that ended the run in order to roll it back, if one did.
-func (s *State) RolledBackBy() (release.Decision, bool) {
-	for _, decision := range slices.Backward(s.Decisions) {
-		if decision.Refused == "" {
-			return decision, s.Phase == release.Aborted && decision.Action == release.ActionRollback
-		}
+	if slices.Contains(s.Failed, ref) {
+		return true
 	}
-	return release.Decision{}, false
+	// A journal of the first rules does not say what its step failed on.
+	label := ref.Label(s.Namespace)
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.isHookNamed(label) })
 }

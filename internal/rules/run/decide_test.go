@@ -13,7 +13,9 @@ import (
 )
 
 func TestAdmit(t *testing.T) {
-	moving, held, ended := before("apply"), heldAt("wait-2", late(TimedOut, web)), before("")
+	moving := before("apply")
+	held := heldAt("wait-2", late(TimedOut, web))
+	ended := before("")
 	retry := func(answer release.Answer) Command { return command(release.ActionRetry, answer) }
 	resume := func(r Resume) Command { return Command{Action: release.ActionRetry, Early: true, Resume: &r} }
 	for name, row := range map[string]struct {
@@ -105,14 +107,15 @@ func TestOnlyMovesCountAsMoves(t *testing.T) {
 
 func TestARollbackFollowsUpTheRunThatItEnds(t *testing.T) {
 	ended := heldAt("wait-2", late(TimedOut, web))
-	ended.Limits.Timeout, ended.Options.HistoryMax = time.Hour, 3
+	ended.Limits.Timeout = time.Hour
+	ended.Options.HistoryMax = 3
 	ended.Decide(command(release.ActionRollback, release.Answer{}), noon)
 	ended.Record(Command{Action: release.ActionRetry}, errors.New("too late"), noon)
 	_, rolledBack := ended.RolledBackBy()
 	require.True(t, rolledBack)
 
 	var rollback State
-	rollback.FollowUp(*ended, release.Limits{MaxAttempts: new(9)})
+	rollback.InheritFrom(*ended, release.Limits{MaxAttempts: new(9)})
 	require.Equal(t, []any{1, time.Hour, 9, 3}, []any{rollback.Target, rollback.Limits.Timeout, rollback.Limits.MaxAttempts, rollback.Options.HistoryMax})
 }
 

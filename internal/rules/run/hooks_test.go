@@ -15,27 +15,28 @@ func TestWhatAFixDoesWithAHook(t *testing.T) {
 		// The fates with no choice, --keep-hooks, --rerun-hooks, and a fleet's new file.
 		want [4]hookFate
 	}{
-		{"not created", fixedHook{progress: HookNotCreated, changed: true}, [4]hookFate{runsFirstTime, runsFirstTime, runsFirstTime, runsFirstTime}},
-		{"cannot start", fixedHook{progress: HookCreated}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
-		{"cannot start, changed", fixedHook{progress: HookCreated, changed: true}, [4]hookFate{runsIfNeverStarted, runsIfNeverStarted, runsNow, runsIfNeverStarted}},
-		{"running", fixedHook{progress: HookStarted}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
-		{"running, changed", fixedHook{progress: HookStarted, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
-		{"succeeded", fixedHook{progress: HookSucceeded}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
-		{"succeeded, changed", fixedHook{progress: HookSucceeded, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
-		{"due again", fixedHook{progress: HookDueAgain}, [4]hookFate{runsFirstTime, runsFirstTime, runsFirstTime, runsFirstTime}},
-		{"due again, changed", fixedHook{progress: HookDueAgain, changed: true}, [4]hookFate{runsFirstTime, isKeptAfterAll, runsFirstTime, runsFirstTime}},
-		{"failed", fixedHook{progress: HookFailed, failureShown: true}, [4]hookFate{runsAfterItEnds, runsAfterItEnds, runsAfterItEnds, runsAfterItEnds}},
-		{"failed unseen", fixedHook{progress: HookFailed}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
-		{"failed unseen, changed", fixedHook{progress: HookFailed, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
-		{"unknown", fixedHook{progress: HookUnknown}, [4]hookFate{goesOn, goesOn, runsNow, goesOn}},
-		{"unknown, changed", fixedHook{progress: HookUnknown, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, isKept}},
-		{"skipped", fixedHook{progress: HookUnknown, skipped: true}, [4]hookFate{goesOn, goesOn, goesOn, goesOn}},
-		{"skipped before it was created, changed", fixedHook{progress: HookNotCreated, skipped: true, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
-		{"skipped, changed", fixedHook{progress: HookFailed, skipped: true, changed: true}, [4]hookFate{needsChoice, isKept, runsNow, runsAfterItEnds}},
+		{"not created", fixedHook{progress: HookNotCreated, changed: true}, [4]hookFate{runWhenDue, runWhenDue, runWhenDue, runWhenDue}},
+		{"cannot start", fixedHook{progress: HookCreated}, [4]hookFate{leaveAsIs, leaveAsIs, leaveAsIs, leaveAsIs}},
+		{"cannot start, changed", fixedHook{progress: HookCreated, changed: true}, [4]hookFate{rerunIfNeverStarted, rerunIfNeverStarted, rerunNow, rerunIfNeverStarted}},
+		{"running", fixedHook{progress: HookStarted}, [4]hookFate{leaveAsIs, leaveAsIs, leaveAsIs, leaveAsIs}},
+		{"running, changed", fixedHook{progress: HookStarted, changed: true}, [4]hookFate{needsChoice, keepOldVersion, rerunNow, rerunAfterItEnds}},
+		{"succeeded", fixedHook{progress: HookSucceeded}, [4]hookFate{leaveAsIs, leaveAsIs, leaveAsIs, leaveAsIs}},
+		{"succeeded, changed", fixedHook{progress: HookSucceeded, changed: true}, [4]hookFate{needsChoice, keepOldVersion, rerunNow, rerunAfterItEnds}},
+		{"due again", fixedHook{progress: HookDueAgain}, [4]hookFate{runWhenDue, runWhenDue, runWhenDue, runWhenDue}},
+		{"due again, changed", fixedHook{progress: HookDueAgain, changed: true}, [4]hookFate{runWhenDue, cancelRerun, runWhenDue, runWhenDue}},
+		{"failed", fixedHook{progress: HookFailed, failureShown: true}, [4]hookFate{rerunAfterItEnds, rerunAfterItEnds, rerunAfterItEnds, rerunAfterItEnds}},
+		{"failed unseen", fixedHook{progress: HookFailed}, [4]hookFate{leaveAsIs, leaveAsIs, leaveAsIs, leaveAsIs}},
+		{"failed unseen, changed", fixedHook{progress: HookFailed, changed: true}, [4]hookFate{needsChoice, keepOldVersion, rerunNow, rerunAfterItEnds}},
+		{"unknown", fixedHook{progress: HookUnknown}, [4]hookFate{leaveAsIs, leaveAsIs, rerunNow, leaveAsIs}},
+		{"unknown, changed", fixedHook{progress: HookUnknown, changed: true}, [4]hookFate{needsChoice, keepOldVersion, rerunNow, keepOldVersion}},
+		{"skipped", fixedHook{progress: HookUnknown, skipped: true}, [4]hookFate{leaveAsIs, leaveAsIs, leaveAsIs, leaveAsIs}},
+		{"skipped before it was created, changed", fixedHook{progress: HookNotCreated, skipped: true, changed: true}, [4]hookFate{needsChoice, keepOldVersion, rerunNow, rerunAfterItEnds}},
+		{"skipped, changed", fixedHook{progress: HookFailed, skipped: true, changed: true}, [4]hookFate{needsChoice, keepOldVersion, rerunNow, rerunAfterItEnds}},
 	} {
 		var got [4]hookFate
 		for i, choice := range []release.HookChoice{"", release.KeepHooks, release.RerunHooks, release.RerunHooks} {
-			row.hook.choice, row.hook.byFleetFile = choice, i == 3
+			row.hook.choice = choice
+			row.hook.byFleetFile = i == 3
 			got[i] = row.hook.fate()
 		}
 		require.Equal(t, row.want, got, row.name)
@@ -46,12 +47,12 @@ func TestOnlyARetryOfAShownEndingRunsAHookAgain(t *testing.T) {
 	for fault, redo := range map[Fault]int{FaultTaskFailed: 1, FaultOutcomeUnknown: 1, FaultOutage: 0, FaultCredentials: 0, FaultImagePull: 0, "": 0} {
 		s := heldAt(migrate, stuck(fault))
 		s.Decide(command(release.ActionRetry, release.Answer{}), noon)
-		require.Equal(t, redo, s.Step(migrate).Redo, fault)
+		require.Equal(t, redo, s.Step(migrate).Reruns, fault)
 	}
 	s := heldAt(migrate, stuck(FaultTaskFailed))
 	s.Decide(Command{Action: release.ActionRetry, Early: true, Resume: &Resume{OwnerLost: true}}, noon)
 	require.Equal(t, release.Paused, s.Phase, "its sender has not seen the hold")
-	require.Zero(t, s.Step(migrate).Redo)
+	require.Zero(t, s.Step(migrate).Reruns)
 }
 
 // renamed is a fix that gives the migration a new name and content.
@@ -75,11 +76,12 @@ func TestARenamedHookIsTheSameHook(t *testing.T) {
 	s = heldAt("apply", refusing(extra))
 	require.NoError(t, s.Fix(command(release.ActionFix, release.Answer{Hooks: release.RerunHooks}), renamed(HookSucceeded), noon))
 	require.Equal(t, []string{"record", "crds", account, migrate + "-2"}, s.walkTo("apply"), "it needs its account again")
-	require.Equal(t, 1, s.Step(migrate+"-2").Redo)
+	require.Equal(t, 1, s.Step(migrate+"-2").Reruns)
 }
 
 func TestADroppedHookIsRemembered(t *testing.T) {
-	s, without := pausedAt(migrate), shopPlan()
+	s := pausedAt(migrate)
+	without := shopPlan()
 	without.Pre.List = nil
 	require.NoError(t, s.Fix(command(release.ActionFix, release.Answer{}), Outcome{Plan: &without, Hooks: map[string]HookProgress{migrate: HookStarted}}, noon))
 	require.Contains(t, s.Warnings[0], "may still be running")
@@ -96,13 +98,13 @@ func TestAKeptHookCanStillBeRunOnRequest(t *testing.T) {
 	require.Empty(t, s.Status().Warnings)
 }
 
-// A replay must arrive at the Redo that the journal's entry was written with, or the hook would run once more.
+// A replay must arrive at the Reruns that the journal's entry was written with, or the hook would run once more.
 func TestTheFirstRulesRunAFailedHookAgainByItsTryAlone(t *testing.T) {
 	s := before(migrate)
 	s.Claim.Rules = FirstRules
 	s.doNext(stuck(FaultTaskFailed))
 	s.Decide(command(release.ActionRetry, release.Answer{ReplaceObjects: []string{"Job/announce"}}), noon)
-	require.Equal(t, []int{0, 0}, []int{s.Step(migrate).Redo, s.Step(announce).Redo})
-	require.True(t, s.RunsAgain(*s.Step(migrate), 0, 0, HookFailed))
-	require.False(t, s.RunsAgain(*s.Step(migrate), 0, 0, HookStarted))
+	require.Equal(t, []int{0, 0}, []int{s.Step(migrate).Reruns, s.Step(announce).Reruns})
+	require.True(t, s.Step(migrate).MayRunAgain(LastHookRun{Reruns: 0, Try: 0, Progress: HookFailed}, s.Claim.Rules))
+	require.False(t, s.Step(migrate).MayRunAgain(LastHookRun{Reruns: 0, Try: 0, Progress: HookStarted}, s.Claim.Rules))
 }

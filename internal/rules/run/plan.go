@@ -38,9 +38,9 @@ type Step struct {
 	Identity string `json:"identity,omitempty"`
 	// Try counts a person's retries and fixes. Each makes a wait count failures afresh.
 	Try int `json:"try,omitempty"`
-	// Redo counts the times that the hook was allowed to run again, and Rerun says how, the last time.
-	Redo  int   `json:"redo,omitempty"`
-	Rerun Rerun `json:"rerun,omitempty"`
+	// Reruns counts the times that the hook was allowed to run again, and RerunMode says how, the last time.
+	Reruns    int       `json:"redo,omitempty"`
+	RerunMode RerunMode `json:"rerun,omitempty"`
 	// Kept marks a hook that a fix has changed, and whose new version is not run.
 	Kept bool `json:"kept,omitempty"`
 
@@ -50,7 +50,8 @@ type Step struct {
 	Withheld []object.Ref `json:"withheld,omitempty"`
 	// Partial marks a wait that was skipped for its late objects, and that is done again for the others.
 	Partial bool `json:"partial,omitempty"`
-	// Recheck marks a last wait that had passed before a hold. It only checks that the objects are still as they were applied.
+	// Recheck marks a last wait that had passed before a hold. It only checks that the objects are still as they were
+	// applied.
 	Recheck bool `json:"recheck,omitempty"`
 }
 
@@ -59,6 +60,10 @@ func newStep(kind Kind, id string) Step {
 }
 
 func (s Step) finished() bool { return s.State == release.StepDone || s.State == release.StepSkipped }
+
+func (s Step) inFlight() bool {
+	return s.State == release.StepRunning || s.State == release.StepRetrying
+}
 
 func (s Step) inWaves() bool { return s.Kind == KindApply || s.Kind == KindWait }
 
@@ -111,15 +116,14 @@ type Hook struct {
 //
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune → post hooks → finish
 func Steps(plan Plan, options release.Options) []Step {
-	steps := []Step{newStep(KindClaim, "claim"), newStep(KindPrepare, "prepare")}
-	add := func(needed bool, kind Kind, id string) {
-		if needed {
-			steps = append(steps, newStep(kind, id))
-		}
+	steps := firstSteps()
+	if options.RequireApproval {
+		steps = append(steps, newStep(KindApproval, "approval"))
 	}
-	add(options.RequireApproval, KindApproval, "approval")
-	add(true, KindRecord, "record")
-	add(plan.CRDs > 0, KindCRDs, "crds")
+	steps = append(steps, newStep(KindRecord, "record"))
+	if plan.CRDs > 0 {
+		steps = append(steps, newStep(KindCRDs, "crds"))
+	}
 	steps = append(steps, hookSteps(plan.Pre)...)
 	for wave := range plan.Waves {
 		steps = append(steps, waveStep(KindApply, "apply", wave))
@@ -128,10 +132,16 @@ func Steps(plan Plan, options release.Options) []Step {
 			steps = append(steps, waveStep(KindWait, "wait", wave))
 		}
 	}
-	add(plan.Stale > 0, KindPrune, "prune")
+	if plan.Stale > 0 {
+		steps = append(steps, newStep(KindPrune, "prune"))
+	}
 	steps = append(steps, hookSteps(plan.Post)...)
-	add(true, KindFinish, "finish")
-	return steps
+	return append(steps, newStep(KindFinish, "finish"))
+}
+
+// firstSteps are those that are known before there is a plan.
+func firstSteps() []Step {
+	return []Step{newStep(KindClaim, "claim"), newStep(KindPrepare, "prepare")}
 }
 
 func waveStep(kind Kind, id string, wave int) Step {
@@ -147,7 +157,9 @@ func hookSteps(hooks Hooks) []Step {
 	var steps []Step
 	for _, hook := range hooks.List {
 		step := newStep(KindHook, hook.ID)
-		step.Event, step.Digest, step.Runs = hooks.Event, hook.Digest, hook.Runs
+		step.Event = hooks.Event
+		step.Digest = hook.Digest
+		step.Runs = hook.Runs
 		step.Identity = hook.Identity
 		steps = append(steps, step)
 	}
@@ -165,10 +177,13 @@ func (s *State) stepsFor(plan Plan) []Step {
 	for i := range steps {
 		step := &steps[i]
 		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {
-			step.Attempts, step.Try = old.Attempts, old.Try+1
+			step.Attempts = old.Attempts
+			step.Try = old.Try + 1
 		}
 	}
-	steps[0].State = release.StepDone
-	steps[1].State, steps[1].Detail = release.StepDone, plan.Summary
+	claim, prepare := &steps[0], &steps[1]
+	claim.State = release.StepDone
+	prepare.State = release.StepDone
+	prepare.Detail = plan.Summary
 	return steps
 }

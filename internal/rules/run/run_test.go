@@ -32,8 +32,10 @@ func shopPlan() Plan {
 // before is an upgrade that has done every step before the given one.
 func before(step string) *State {
 	s := New("run", release.Spec{Operation: release.Upgrade, Release: "shop", Namespace: "prod"}, "ada", noon)
-	s.Claim, s.LastGood = Claim{Epoch: 1, Rules: LatestRules}, 1
-	s.Plan, s.Steps = shopPlan(), s.stepsFor(shopPlan())
+	s.Claim = Claim{Epoch: 1, Rules: LatestRules}
+	s.LastGood = 1
+	s.Plan = shopPlan()
+	s.Steps = s.stepsFor(shopPlan())
 	s.walkTo(step)
 	return &s
 }
@@ -77,7 +79,8 @@ func refusing(refs ...object.Ref) Outcome {
 
 func late(verdict Verdict, refs ...object.Ref) Outcome {
 	outcome := stuck("")
-	outcome.Verdict, outcome.Late = verdict, refs
+	outcome.Verdict = verdict
+	outcome.Late = refs
 	return outcome
 }
 

@@ -24,7 +24,8 @@ func TestSkipLeavesOutOnlyWhatFailedAndSaysSo(t *testing.T) {
 		"a paused wait":      {pausedAt("wait-2"), "prune", "wait-2 (the objects were not seen ready)"},
 		"a paused prune":     {pausedAt("prune"), "wait-2", "prune (old objects were not deleted)"},
 	} {
-		s, skip := row.held, command(release.ActionSkip, release.Answer{})
+		s := row.held
+		skip := command(release.ActionSkip, release.Answer{})
 		require.NoError(t, s.Admit(skip), name)
 		s.Decide(skip, noon)
 		require.Equal(t, row.next, s.Current().ID, name)
@@ -69,7 +70,8 @@ func TestASecondSkipOfAWaitSaysThatTheRestWasNotSeenReady(t *testing.T) {
 func TestAHookThatAnEarlierReleaseLeftLateDoesNotStayLate(t *testing.T) {
 	for _, continues := range []bool{false, true} {
 		s := heldAt(announce, late(Stuck, object.Ref{APIVersion: "batch/v1", Kind: "Job", Namespace: "prod", Name: "announce"}))
-		s.Failed, s.Options.ContinueOnTimeout = nil, continues
+		s.Failed = nil
+		s.Options.ContinueOnTimeout = continues
 		s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 		s.walkTo("")
 		require.Empty(t, s.Shortfall())

@@ -1,176 +1,179 @@
-// Package apply writes a release's objects by server-side apply, and deletes them.
+// Package apply has the steps that write and delete a release's objects: crds, apply and prune.
 package apply
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"sync"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/kube/serverside"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
-	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
 )
 
-// Manager is Helm's field manager, so that Helm and Belay can take turns with no conflicts.
-const Manager = "helm"
-
-// runAnnotation marks an object that a run has replaced, so that a retry does not replace it again.
-const runAnnotation = "belay.dev/replaced-by"
-
-// Applier writes objects for one run.
-type Applier struct {
-	Cluster *kube.Cluster
-	State   run.State
-	DryRun  bool
+// Input is one wave to apply.
+type Input struct {
+	Applier  serverside.Applier
+	Rendered *bundle.Rendered
+	Wave     int
+	// Late are the objects that earlier waves did not get ready, and LeftOut are those that a person has skipped.
+	Late, LeftOut []object.Ref
+	// Settled is set if the objects were seen ready before. A Job that its TTL has removed since is not brought back.
+	Settled bool
+	// Progress is what earlier tries have got through. It must not be nil, and Wave adds to it.
+	Progress Progress
 }
 
-// Owner is how manifest.Owner names the run's release.
-func (a Applier) Owner() string { return a.State.Namespace + "/" + a.State.Release }
+// Progress has each object that has been dealt with, and says whether that took a write.
+type Progress map[object.Key]bool
 
-// Replaces reports whether a person asked for the object to be deleted and created anew.
-func (a Applier) Replaces(ref object.Ref) bool {
-	return ref.NamedIn(a.State.Options.ReplaceObjects, a.State.Namespace)
+// Result is what a wave has done.
+type Result struct {
+	Detail string
+	// Withheld are the objects that were not applied, since they depend on late ones.
+	Withheld []object.Ref
+	Warnings []string
 }
 
-// All applies entries in Helm's order of kinds, in parallel wherever order cannot matter.
-// It adds each one that it has dealt with to written, and passes over those that are there. The value says whether a write was needed.
-func (a Applier) All(ctx context.Context, entries []bundle.Entry, written map[object.Key]bool) error {
+// Wave applies the objects of one wave.
+func Wave(ctx context.Context, in Input) (Result, error) {
+	entries, withheld := in.choose()
+	if err := in.applyAll(ctx, entries); err != nil {
+		return Result{}, err
+	}
+	return in.result(len(entries), withheld), nil
+}
+
+// choose sorts the wave's objects into those to apply and those to withhold.
+func (in Input) choose() (entries []bundle.Entry, withheld []object.Ref) {
+	blocked := in.Rendered.Blocked(in.Late)
+	leftOut := object.SetOf(in.LeftOut)
+	for i, entry := range in.Rendered.Entries {
+		ref := entry.Ref()
+		if entry.Wave != in.Wave || leftOut[ref.Key()] {
+			continue
+		}
+		if in.Settled && readiness.Expires(entry.Object) && !in.Applier.Replaces(ref) {
+			continue
+		}
+		if blocked[i] {
+			withheld = append(withheld, ref)
+		} else {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, withheld
+}
+
+// applyAll goes in Helm's order of kinds, and in parallel wherever order cannot matter.
+func (in Input) applyAll(ctx context.Context, entries []bundle.Entry) error {
+	var pending []bundle.Entry
 	var refs []object.Ref
-	entries = slices.DeleteFunc(slices.Clone(entries), func(entry bundle.Entry) bool {
-		_, done := written[entry.Ref().Key()]
-		if !done {
+	for _, entry := range entries {
+		if _, done := in.Progress[entry.Ref().Key()]; !done {
+			pending = append(pending, entry)
 			refs = append(refs, entry.Ref())
 		}
-		return done
-	})
-	survey, err := Survey(ctx, a.Cluster, refs, a.State.Namespace)
+	}
+	known, err := in.Applier.Cluster.ReadAll(ctx, refs, in.Applier.Run.Namespace)
 	if err != nil {
 		return err
 	}
-	for _, tier := range manifest.Batches(entries, func(entry bundle.Entry) int { return manifest.Tier(entry.Ref()) }) {
-		results := make([]*bool, len(tier))
-		err := parallel.Each(tier, func(i int, entry bundle.Entry) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			wrote, err := a.entry(ctx, entry, survey[entry.Ref().Key()])
-			if err != nil {
-				return a.about(entry.Ref(), err)
-			}
-			results[i] = &wrote
-			return nil
-		})
-		for i, wrote := range results {
-			if wrote != nil {
-				written[tier[i].Ref().Key()] = *wrote
-			}
-		}
-		if err != nil {
+	tierOf := func(entry bundle.Entry) int { return manifest.Tier(entry.Ref()) }
+	for _, tier := range manifest.Batches(pending, tierOf) {
+		if err := in.applyTier(ctx, tier, known); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a Applier) entry(ctx context.Context, entry bundle.Entry, live manifest.Object) (wrote bool, err error) {
-	replace := a.Replaces(entry.Ref())
+func (in Input) applyTier(ctx context.Context, tier []bundle.Entry, known kube.Objects) error {
+	var mu sync.Mutex
+	return parallel.Each(tier, func(_ int, entry bundle.Entry) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		ref := entry.Ref()
+		wrote, err := applyEntry(ctx, in.Applier, entry, known[ref.Key()])
+		if err != nil {
+			return in.Applier.About(ref, err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		in.Progress[ref.Key()] = wrote
+		return nil
+	})
+}
+
+// applyEntry applies one object. live is nil if it is absent, or if it is not among what Helm manages.
+func applyEntry(
+	ctx context.Context, applier serverside.Applier, entry bundle.Entry, live manifest.Object,
+) (wrote bool, err error) {
+	replace := applier.Replaces(entry.Ref())
 	if live == nil && (entry.Adopt || replace) {
-		if live, err = Get(ctx, a.Cluster, entry.Ref()); err != nil {
+		live, err = applier.Cluster.Get(ctx, entry.Ref())
+		if err != nil {
 			return false, err
 		}
 	}
 	if live != nil && !entry.Adopt {
-		if err := a.CheckOwner(live); err != nil {
+		if err := applier.CheckOwner(live); err != nil {
 			return false, err
 		}
 	}
-	switch {
-	case replace:
-		return true, a.Replace(ctx, entry.Object, live)
-	case live != nil && live.GetResourceVersion() == entry.UnchangedAt:
+	if replace {
+		return true, applier.Replace(ctx, entry.Object, live)
+	}
+	if live != nil && live.GetResourceVersion() == entry.UnchangedAt {
 		return false, nil
 	}
-	result, err := a.One(ctx, entry.Object, live, entry.Adopt)
-	return err == nil && (live == nil || result.GetResourceVersion() != live.GetResourceVersion()), err
-}
-
-// CheckOwner refuses an object that is not the release's, unless the run may take it.
-func (a Applier) CheckOwner(live manifest.Object) error {
-	owner := manifest.Owner(live)
-	if owner == a.Owner() || a.State.Options.TakeOwnership {
-		return nil
+	if entry.Adopt {
+		applier = applier.Forcing()
 	}
-	t := trouble.New(trouble.Final, "NotOwned", "it exists and belongs to the release %s", owner)
-	if owner == "" {
-		t.Message = "it exists and belongs to no release"
-	}
-	t.Hint = "to make it part of this release: --take-ownership"
-	return t.WithFault(run.FaultNotOwned)
-}
-
-// Replace deletes the live object and creates it anew, once for each time that a person has asked.
-func (a Applier) Replace(ctx context.Context, desired, live manifest.Object) error {
-	// Each request by a person adds to the list, so its length tells one request from the next.
-	requests := 0
-	for _, label := range a.State.Options.ReplaceObjects {
-		if manifest.RefOf(desired).NamedIn([]string{label}, a.State.Namespace) {
-			requests++
-		}
-	}
-	stamp := fmt.Sprintf("%s/%d", a.State.ID, requests)
-	if live != nil && manifest.Annotation(live, runAnnotation) != stamp {
-		if err := DeleteAndWait(ctx, a.Cluster, live, meta.DeleteOptions{}, a.State.Limits.Timeout); err != nil {
-			return err
-		}
-		live = nil
-	}
-	desired = desired.DeepCopy()
-	manifest.Annotate(desired, runAnnotation, stamp)
-	_, err := a.One(ctx, desired, live, false)
-	return err
-}
-
-// One applies an object, given what is live, and returns the result. It takes over conflicting fields if force is set.
-func (a Applier) One(ctx context.Context, desired, live manifest.Object, force bool) (manifest.Object, error) {
-	client, err := a.Cluster.ClientFor(ctx, manifest.RefOf(desired))
+	result, err := applier.Apply(ctx, entry.Object, live)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	options := meta.PatchOptions{FieldManager: Manager, FieldValidation: meta.FieldValidationStrict}
-	if a.DryRun {
-		options.DryRun = []string{meta.DryRunAll}
-	} else if err := adoptFields(ctx, client, live); err != nil {
-		return nil, err
-	}
-	force = force || a.State.Options.ForceConflicts
-	const tries = 3 // after a conflict, once with what is live now and once with force
-	for try := 1; ; try++ {
-		body, err := json.Marshal(keepScale(desired, live).Object)
-		if err != nil {
-			return nil, err
-		}
-		options.Force = new(force)
-		result, err := client.Patch(ctx, desired.GetName(), types.ApplyPatchType, body, options)
-		if try == tries || !apierrors.HasStatusCause(err, meta.CauseTypeFieldManagerConflict) {
-			return result, Explain(desired, err)
-		}
-		if force = onlyFormerSelves(err); force {
-			continue
-		}
-		if try > 1 {
-			return nil, err
-		}
-		if live, err = Get(ctx, a.Cluster, manifest.RefOf(desired)); err != nil { // an autoscaler may have just acted
-			return nil, err
+	return live == nil || result.GetResourceVersion() != live.GetResourceVersion(), nil
+}
+
+func (in Input) result(applied int, withheld []object.Ref) Result {
+	namespace := in.Applier.Run.Namespace
+	options := in.Applier.Options
+	changed := 0
+	for _, wrote := range in.Progress {
+		if wrote {
+			changed++
 		}
 	}
+	result := Result{Detail: fmt.Sprintf("%d applied", changed), Withheld: withheld}
+	if unchanged := applied - changed; unchanged > 0 {
+		result.Detail += fmt.Sprintf(", %d unchanged", unchanged)
+	}
+	result.Detail += leftOutDetail(in.LeftOut)
+	if labels := object.Labels(withheld, namespace); len(labels) > 0 {
+		result.Detail += ", withheld for a late dependency: " + text.List(labels, 3)
+		if options.ContinueOnTimeout {
+			result.Warnings = append(result.Warnings,
+				"not applied, since a dependency was late; upgrade again once it is ready: "+text.List(labels, 20))
+		}
+	}
+	// Nothing has checked the names that came with a signal.
+	if err := in.Rendered.CheckNames(options.ReplaceObjects, namespace); err != nil {
+		result.Warnings = append(result.Warnings, text.Line(err.Error(), 500))
+	}
+	return result
+}
+
+func leftOutDetail(leftOut []object.Ref) string {
+	if len(leftOut) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %d left out", len(leftOut))
 }

@@ -4,85 +4,88 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/kube/serverside"
 	"github.com/belay/belay/internal/rules/manifest"
-	"github.com/belay/belay/internal/step/apply"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/parallel"
 )
 
-// NeedsCleanup reports whether anything is to be done about a hook after its event.
-func NeedsCleanup(hook bundle.Hook) bool {
-	return hook.DeleteSucceeded || hook.DeleteFailed || manifest.Map(hook.Object.Object, "spec")[ttlField] != nil
+// CleanupInput is an event whose hooks are over.
+type CleanupInput struct {
+	Event    string
+	Rendered *bundle.Rendered
+	// Entries are the journal's, by the hook's key.
+	Entries map[string]journal.HookRun
 }
 
 // Cleanup honours the delete policies of an event's hooks, last one first, and gives Jobs their TTL back.
-// It comes after the whole event, so a retry still has what earlier hooks provided.
-func (r Runner) Cleanup(ctx context.Context, event string, rendered *bundle.Rendered, runs map[string]journal.HookRun) error {
-	hooks := slices.DeleteFunc(slices.Concat(rendered.Hooks, rendered.Dropped), func(hook bundle.Hook) bool { return hook.Event != event || !NeedsCleanup(hook) && !hook.Runs() })
-	lives := make([]manifest.Object, len(hooks))
-	err := parallel.Each(hooks, func(i int, hook bundle.Hook) (err error) {
-		ref := manifest.RefOf(hook.Object)
-		if entry, ran := runs[hook.Key()]; ran {
-			ref = entry.Object
+// It comes after the whole event, so a retry still has what earlier hooks provided. It needs only the Applier.
+func (r Runner) Cleanup(ctx context.Context, in CleanupInput) error {
+	var hooks []bundle.Hook
+	for _, hook := range slices.Concat(in.Rendered.Hooks, in.Rendered.Dropped) {
+		if hook.Event == in.Event && (hook.NeedsCleanup() || hook.Runs()) {
+			hooks = append(hooks, hook)
 		}
-		if ref.Name != "" {
-			lives[i], err = apply.Get(ctx, r.Cluster, ref)
-		}
-		return err
-	})
+	}
+	lives, err := r.readHooks(ctx, hooks, in.Entries)
 	if err != nil {
 		return err
 	}
-	busy := slices.ContainsFunc(lives, func(live manifest.Object) bool { return live != nil && isRunning(live) })
+	anyRunning := slices.ContainsFunc(lives, func(live manifest.Object) bool { return live != nil && isRunning(live) })
 	for i, live := range slices.Backward(lives) {
 		if live == nil || !r.madeByThisRun(live) {
 			continue
 		}
-		wanted := hooks[i].DeleteSucceeded && !busy // a hook that still runs needs what the others provide
-		if hasFailed(live) {
-			wanted = hooks[i].DeleteFailed
-		}
-		if wanted {
-			err = apply.Delete(ctx, r.Cluster, live, meta.DeleteOptions{})
-		} else if ttl := manifest.Map(hooks[i].Object.Object, "spec")[ttlField]; ttl != nil {
-			err = r.restoreTTL(ctx, live, ttl)
-		}
-		if err != nil {
+		if err := r.cleanUp(ctx, hooks[i], live, anyRunning); err != nil {
 			return fmt.Errorf("cleaning up after %s: %w", hooks[i].Step, err)
 		}
 	}
 	return nil
 }
 
-func (r Runner) restoreTTL(ctx context.Context, live manifest.Object, ttl any) error {
-	client, err := r.Cluster.ClientFor(ctx, manifest.RefOf(live))
-	if err == nil {
-		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{%q:%v}}`, live.GetUID(), ttlField, ttl)
-		_, err = client.Patch(ctx, live.GetName(), types.MergePatchType, patch, meta.PatchOptions{FieldManager: apply.Manager})
+// readHooks returns each hook's object, or nil in its place.
+func (r Runner) readHooks(
+	ctx context.Context, hooks []bundle.Hook, entries map[string]journal.HookRun,
+) ([]manifest.Object, error) {
+	lives := make([]manifest.Object, len(hooks))
+	err := parallel.Each(hooks, func(i int, hook bundle.Hook) (err error) {
+		ref := manifest.RefOf(hook.Object)
+		if entry, created := entries[hook.Key()]; created {
+			ref = entry.Object
+		}
+		if ref.Name != "" {
+			lives[i], err = r.Applier.Cluster.Get(ctx, ref)
+		}
+		return err
+	})
+	return lives, err
+}
+
+func (r Runner) cleanUp(ctx context.Context, hook bundle.Hook, live manifest.Object, anyRunning bool) error {
+	stillNeeded := anyRunning && !hasFailed(live) // a hook that still runs needs what the others provide
+	switch {
+	case deletesAtEnd(hook, live) && !stillNeeded:
+		return r.Applier.Cluster.Delete(ctx, live, meta.DeleteOptions{})
+	case hook.TTL() != nil:
+		return kube.IgnoreNotFound(r.restoreTTL(ctx, live, hook.TTL()))
+	default:
+		return nil
 	}
-	return kube.IgnoreNotFound(err)
 }
 
-func (r Runner) madeByThisRun(live manifest.Object) bool {
-	return strings.HasPrefix(manifest.Annotation(live, stampAnnotation), r.State.ID+"/")
-}
-
-func isRunning(live manifest.Object) bool {
-	return manifest.RefOf(live).IsTask() && !hasFailed(live) && !hasEnded(live, "Succeeded", "Complete")
-}
-
-func hasFailed(live manifest.Object) bool { return hasEnded(live, "Failed", "Failed", "FailureTarget") }
-
-func hasEnded(live manifest.Object, podPhase string, jobConditions ...string) bool {
-	return manifest.String(live.Object, "status", "phase") == podPhase ||
-		slices.ContainsFunc(manifest.Maps(live.Object, "status", "conditions"), func(condition map[string]any) bool {
-			return slices.Contains(jobConditions, manifest.String(condition, "type")) && condition["status"] == "True"
-		})
+func (r Runner) restoreTTL(ctx context.Context, live manifest.Object, ttl any) error {
+	client, err := r.Applier.Cluster.ClientFor(ctx, manifest.RefOf(live))
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{%q:%v}}`, live.GetUID(), ttlField, ttl)
+	options := meta.PatchOptions{FieldManager: serverside.Manager}
+	_, err = client.Patch(ctx, live.GetName(), types.MergePatchType, patch, options)
+	return err
 }

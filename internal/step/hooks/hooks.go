@@ -1,30 +1,29 @@
 // Package hooks runs Helm hooks, each at most once.
 //
 // The intent to create a hook is journaled before the hook is created, and the object carries that intent's stamp.
-// So after a crash there are three cases: no intent, and the hook never ran; an intent and its object, which is
-// waited for; or an intent alone, and nobody can know, so a person decides.
+// So after a crash there are three cases:
 //
-// A hook is created again only if its step's Redo has risen since the intent. Package run has the rules for that.
+//   - no intent: the hook never ran, and is created;
+//   - an intent and its object: that object is waited for;
+//   - an intent alone: nobody can know, so a person decides.
+//
+// A hook is created again only if a decision has allowed that since the intent. Package run has the rules for that.
 package hooks
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/belay/belay/internal/kube/serverside"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
-	"github.com/belay/belay/internal/step/apply"
 	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
 )
 
 const (
@@ -32,222 +31,132 @@ const (
 	ttlField        = "ttlSecondsAfterFinished"
 )
 
-// errLaunchedElsewhere makes the step read the journal again. Temporal can give a step to a second worker while the first still lives.
-var errLaunchedElsewhere = trouble.New(trouble.Transient, "ChangedMeanwhile", "another worker has just created the hook")
-
-// Runner runs the hooks of one run.
+// Runner acts on the hooks of one run.
 type Runner struct {
-	wait.Waiter
-	Journal *journal.Store
-	// Unfinished are the hooks of the run before this one that had no result when it ended.
-	Unfinished []journal.HookRun
+	Applier serverside.Applier
+	Waiter  wait.Waiter
+	Journal journal.Writer
 }
 
-// Run brings one hook to a result, or to a hold. entries are the journal's.
-func (r Runner) Run(ctx context.Context, step run.Step, hook bundle.Hook, entries map[string]journal.HookRun) (wait.Result, error) {
-	entry, created := entries[step.HookKey()]
+// Input is one hook to run.
+type Input struct {
+	Step run.Step
+	Hook bundle.Hook
+	// Rules is the version that the execution acts by.
+	Rules run.Rules
+	// Entries are the journal's, by the hook's key.
+	Entries map[string]journal.HookRun
+	// Earlier are the release's journals, oldest first. Their runs may have left hooks running.
+	Earlier []journal.Head
+}
+
+// Result is how a hook's step ended.
+type Result struct {
+	wait.Result
+	// Kept is set if the hook's new version will not run, since the old one has started after all.
+	Kept bool
+	// Requests are the decisions that the step gave way to.
+	Requests []run.Command
+}
+
+func done() Result { return Result{Result: wait.Result{Verdict: run.Done}} }
+
+func stuck(evidence run.Evidence) Result {
+	return Result{Result: wait.Result{Verdict: run.Stuck, Evidence: evidence}}
+}
+
+// Run brings one hook to a result, or to a hold.
+func (r Runner) Run(ctx context.Context, in Input) (Result, error) {
+	entry, intended := in.Entries[in.Step.HookKey()]
 	switch {
-	case !step.Runs:
-		return done(), r.provide(ctx, step, hook)
-	case !created:
-		return r.launch(ctx, step, hook)
-	case r.State.RunsAgain(step, entry.Redo, entry.Try, entry.Progress()):
-		if held, err := r.retire(ctx, step, entry); held != nil || err != nil {
-			return resultOrZero(held), err
-		}
-		return r.launch(ctx, step, hook)
+	case !in.Step.Runs:
+		return done(), r.applySupporting(ctx, in)
+	case !intended:
+		return r.create(ctx, in)
+	case in.Step.MayRunAgain(entry.Last(), in.Rules):
+		return r.createAgain(ctx, in, entry)
 	case entry.Result == run.HookSucceeded:
 		return done(), nil
-	case entry.Result != "":
-		return wait.Result{Outcome: run.Outcome{Verdict: run.Stuck, Evidence: entry.Evidence}}, nil
+	case entry.Result != "": // it has failed or is gone, and no decision has come of that
+		return stuck(entry.Evidence), nil
 	}
 	live, err := r.find(ctx, entry)
 	if err != nil {
-		return wait.Result{}, err
+		return Result{}, err
 	}
-	return r.await(ctx, step, entry, live)
+	return r.await(ctx, in.Step, entry, live)
 }
 
-func done() wait.Result { return wait.Result{Outcome: run.Outcome{Verdict: run.Done}} }
-
-func resultOrZero(result *wait.Result) wait.Result {
-	if result == nil {
-		return wait.Result{}
-	}
-	return *result
-}
-
-// stamp marks the object of one intent.
-func (r Runner) stamp(step run.Step) string {
-	return fmt.Sprintf("%s/%s/%.8s.%d.%d", r.State.ID, step.Event, manifest.Digest(step.HookKey()), step.Redo, step.Try)
-}
-
-// find reads the object that an intent led to. It is nil if that is not there.
-func (r Runner) find(ctx context.Context, entry journal.HookRun) (manifest.Object, error) {
-	live, err := apply.Get(ctx, r.Cluster, entry.Object)
-	if live == nil || manifest.Annotation(live, stampAnnotation) != entry.Stamp {
-		return nil, err
-	}
-	return live, nil
-}
-
-func targetOf(live manifest.Object) wait.Target {
-	return wait.Target{Ref: manifest.RefOf(live), Unlabelled: true, UID: string(live.GetUID())}
-}
-
-// named gives a hook with only a generateName a name that can be found again.
-func named(hook bundle.Hook, stamp string) manifest.Object {
-	desired := hook.Object.DeepCopy()
-	if desired.GetName() == "" {
-		desired.SetName(desired.GetGenerateName() + manifest.Digest(stamp)[:5])
-	}
-	manifest.Annotate(desired, stampAnnotation, stamp)
-	return desired
-}
-
-// provide puts a hook in place that does nothing by itself, such as a ServiceAccount. It needs no intent.
-func (r Runner) provide(ctx context.Context, step run.Step, hook bundle.Hook) error {
-	stamp := fmt.Sprintf("%s/%s/%s", r.State.ID, step.Event, step.Digest)
-	desired := named(hook, stamp)
-	applier := apply.Applier{Cluster: r.Cluster, State: r.State}
-	live, err := apply.Get(ctx, r.Cluster, manifest.RefOf(desired))
+// applySupporting puts a hook in place that does nothing by itself, such as a ServiceAccount. It needs no intent.
+func (r Runner) applySupporting(ctx context.Context, in Input) error {
+	stamp := fmt.Sprintf("%s/%s/%s", r.Applier.Run.ID, in.Step.Event, in.Step.Digest)
+	desired := stamped(in.Hook, stamp)
+	ref := manifest.RefOf(desired)
+	live, err := r.Applier.Cluster.Get(ctx, ref)
 	switch {
 	case err != nil:
 		return err
-	case applier.Replaces(manifest.RefOf(desired)):
-		return applier.Replace(ctx, desired, live)
-	case live != nil && manifest.Annotation(live, stampAnnotation) == stamp:
+	case r.Applier.Replaces(ref):
+		return r.Applier.Replace(ctx, desired, live)
+	case live != nil && stampOf(live) == stamp:
 		return nil
-	case live != nil && hook.DeleteBefore:
+	case live != nil && in.Hook.DeleteBefore:
 		if err := r.remove(ctx, live); err != nil {
 			return err
 		}
 		live = nil
 	}
-	_, err = applier.One(ctx, desired, live, false)
-	return err
-}
-
-// launch creates the hook, and waits for it.
-func (r Runner) launch(ctx context.Context, step run.Step, hook bundle.Hook) (wait.Result, error) {
-	desired := named(hook, r.stamp(step))
-	delete(manifest.Map(desired.Object, "spec"), ttlField) // Cleanup gives it back, once the result is journaled
-	ref := manifest.RefOf(desired)
-	if held, err := r.awaitUnfinished(ctx, step, ref); held != nil || err != nil {
-		return resultOrZero(held), err
-	}
-	if held, err := r.makeWay(ctx, step, hook, ref); held != nil || err != nil {
-		return resultOrZero(held), err
-	}
-	client, err := r.Cluster.ClientFor(ctx, ref)
-	if err != nil || ctx.Err() != nil {
-		return wait.Result{}, errors.Join(err, ctx.Err())
-	}
-
-	// A pause that came between the intent and the creation would leave an unknown outcome for nothing.
-	steady := context.WithoutCancel(ctx)
-	entry := journal.HookRun{Stamp: r.stamp(step), Object: ref, Redo: step.Redo, Started: time.Now().UTC()}
-	if requests, err := r.intend(steady, step, entry); len(requests) > 0 || err != nil {
-		return wait.Result{Outcome: run.Outcome{Verdict: run.Stopped, Requests: requests}}, err
-	}
-	live, err := client.Create(steady, desired, meta.CreateOptions{FieldManager: apply.Manager, FieldValidation: meta.FieldValidationStrict})
-	if err == nil {
-		return r.await(ctx, step, entry, live)
-	}
-	err = apply.Explain(desired, err)
-	if surelyRefused(err) {
-		if failed := r.withdraw(steady, step, entry); failed != nil {
-			return wait.Result{}, failed
-		}
-	}
-	return wait.Result{}, err
-}
-
-// intend journals the intent, unless requests are waiting: making way can take long, and a hook must not start behind a pause.
-func (r Runner) intend(ctx context.Context, step run.Step, entry journal.HookRun) ([]run.Command, error) {
-	var launched bool
-	j, err := r.Journal.Update(ctx, r.State, func(j *journal.Journal) {
-		launched = j.Hooks[step.HookKey()].Stamp == entry.Stamp
-		if !launched && len(j.Requests) == 0 {
-			j.NoteHook(step, entry)
-		}
-	})
-	switch {
-	case err != nil:
-		_ = r.withdraw(ctx, step, entry) // the write may have landed; if this fails too, a person is asked
-		return nil, err
-	case launched:
-		return nil, errLaunchedElsewhere
-	}
-	return j.Waiting(), nil
-}
-
-// surelyRefused reports whether a create cannot have happened. A timeout, a broken connection or an internal error leaves that open.
-func surelyRefused(err error) bool {
-	switch trouble.Classify(err).Fault {
-	case run.FaultWebhook, run.FaultDenied, run.FaultCredentials:
-		return true
-	case run.FaultInvalid:
-		return !apierrors.IsAlreadyExists(err)
-	}
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return status.Status().Code < http.StatusInternalServerError && status.Status().Code != http.StatusRequestTimeout
-	}
-	dial, ok := errors.AsType[*net.OpError](err)
-	return ok && dial.Op == "dial"
-}
-
-func (r Runner) note(ctx context.Context, step run.Step, entry journal.HookRun) error {
-	_, err := r.Journal.Update(ctx, r.State, func(j *journal.Journal) { j.NoteHook(step, entry) })
-	return err
-}
-
-// withdraw takes back an intent that led to nothing.
-func (r Runner) withdraw(ctx context.Context, step run.Step, intent journal.HookRun) error {
-	_, err := r.Journal.Update(ctx, r.State, func(j *journal.Journal) {
-		if j.Hooks[step.HookKey()].Started.Equal(intent.Started) {
-			delete(j.Hooks, step.HookKey())
-		}
-	})
+	_, err = r.Applier.Apply(ctx, desired, live)
 	return err
 }
 
 // await waits for the hook that entry announced, and journals how far it gets. live is nil if the hook is gone.
-func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun, live manifest.Object) (result wait.Result, err error) {
+func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun, live manifest.Object) (Result, error) {
+	result := done() // as in Helm, only Jobs and Pods are waited for
 	switch {
 	case live == nil:
-		result.Evidence.Fault = run.FaultMissing
+		result = stuck(run.Evidence{Fault: run.FaultMissing})
 	case entry.Object.IsTask():
-		waiter := r.Waiter
-		if entry.Started.After(waiter.Began) && entry.Started.Before(time.Now()) { // making way had a timeout of its own
-			waiter.Began = entry.Started
+		waited, err := r.waitForTask(ctx, step, &entry, live)
+		if err != nil {
+			return Result{}, err
 		}
-		waiter.OnStart = func() {
-			if !entry.SeenRunning {
-				entry.SeenRunning = true
-				_ = r.note(ctx, step, entry) // a fix looks at the hook itself where the journal does not know
-			}
-		}
-		if result, err = waiter.Wait(ctx, []wait.Target{targetOf(live)}); err != nil {
-			return result, err
-		}
-	default: // as in Helm, only Jobs and Pods are waited for
-		result = done()
+		result = Result{Result: waited}
 	}
-	entry.Result = resultOf(result)
+	entry.Result = resultOf(result.Result)
 	switch entry.Result {
 	case "":
 		return result, nil
 	case run.HookUnknown:
-		t := trouble.New(trouble.Final, run.ReasonUnknown, "outcome unknown: the hook is gone and no result was seen, so it may or may not have run")
-		t.Object, t.Hint = entry.Object.Label(r.State.Namespace), "check what it does; then retry runs it again, and skip goes on without it"
-		result.Verdict, result.Late = run.Stuck, nil
-		result.Evidence = trouble.Explain([]trouble.Trouble{t.WithFault(run.FaultOutcomeUnknown)}, r.Mask, 1)
+		result.Verdict = run.Stuck
+		result.Late = nil
+		result.Evidence = r.outcomeUnknown(entry.Object)
 	case run.HookSucceeded:
 		result.Detail = ""
 	}
-	entry.Try, entry.Ended, entry.Evidence = step.Try, time.Now().UTC(), result.Evidence
+	entry.Try = step.Try
+	entry.Ended = time.Now().UTC()
+	entry.Evidence = result.Evidence
 	return result, r.note(context.WithoutCancel(ctx), step, entry)
+}
+
+// waitForTask notes in the entry, and in the journal, when the hook is first seen to run.
+func (r Runner) waitForTask(
+	ctx context.Context, step run.Step, entry *journal.HookRun, live manifest.Object,
+) (wait.Result, error) {
+	waiter := r.Waiter
+	if entry.Started.After(waiter.Began) && entry.Started.Before(time.Now()) { // making way had a timeout of its own
+		waiter.Began = entry.Started
+	}
+	waiter.OnStart = func() {
+		if entry.SeenRunning {
+			return
+		}
+		entry.SeenRunning = true
+		// Where the journal does not know, a fix looks at the hook itself.
+		logs.Dropped(ctx, "noting that the hook has started", r.note(ctx, step, *entry))
+	}
+	return waiter.Wait(ctx, []wait.Target{targetOf(live)})
 }
 
 // resultOf is what a wait shows of a hook's result: nothing, if the hook may still be running.
@@ -259,6 +168,22 @@ func resultOf(result wait.Result) run.HookProgress {
 		return run.HookFailed
 	case result.Evidence.Fault == run.FaultMissing:
 		return run.HookUnknown
+	default:
+		return ""
 	}
-	return ""
 }
+
+func (r Runner) outcomeUnknown(hook object.Ref) run.Evidence {
+	t := trouble.New(trouble.Final, run.ReasonUnknown,
+		"outcome unknown: the hook is gone and no result was seen, so it may or may not have run")
+	t.Object = r.label(hook)
+	t.Hint = "check what it does; then retry runs it again, and skip goes on without it"
+	return trouble.Explain([]trouble.Trouble{t.WithFault(run.FaultOutcomeUnknown)}, r.Waiter.Mask, 1)
+}
+
+func (r Runner) note(ctx context.Context, step run.Step, entry journal.HookRun) error {
+	_, err := r.Journal.Update(ctx, func(j *journal.Journal) { j.NoteHook(step, entry) })
+	return err
+}
+
+func (r Runner) label(ref object.Ref) string { return ref.Label(r.Applier.Run.Namespace) }

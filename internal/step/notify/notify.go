@@ -15,16 +15,48 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-// patience is short because a hold is shown only afterwards, and a cancelled pipeline has five seconds in all.
-const patience = 2 * time.Second
+// timeout is short because a hold is shown only afterwards, and a cancelled pipeline has five seconds in all.
+const timeout = 2 * time.Second
+
+// Announcement is a hold or an ending to tell of.
+type Announcement struct {
+	Cluster *kube.Cluster
+	Run     run.Ref
+	Status  release.Status
+	// Webhook may have no URL. Link leads a person from its message to the run.
+	Webhook release.Webhook
+	Link    string
+}
+
+// Announce emits a Kubernetes Event, and posts to the webhook. It never fails a run: what goes wrong is logged.
+func Announce(ctx context.Context, a Announcement) {
+	phase := a.Status.Phase
+	kind := core.EventTypeWarning
+	if phase == release.Succeeded || phase == release.AwaitingApproval {
+		kind = core.EventTypeNormal
+	}
+	err := parallel.All(
+		func() error { return Event(ctx, a.Cluster, a.Run, kind, string(phase), Summary(a.Status)) },
+		func() error {
+			if a.Webhook.URL == "" {
+				return nil
+			}
+			return postStatus(ctx, a.Cluster.Caller.Transport(), a.Webhook, a.Status, a.Link)
+		})
+	logs.Dropped(ctx, "sending a notification", err)
+}
 
 // Summary is the status in one sentence.
 func Summary(s release.Status) string {
@@ -32,54 +64,66 @@ func Summary(s release.Status) string {
 	if s.Hold != nil {
 		summary += " at " + s.Hold.Step
 	}
-	if cause := s.Cause; cause != nil {
-		summary += ": " + strings.TrimPrefix(cause.Object+": ", ": ") + cause.Message
+	if s.Cause != nil {
+		summary += ": " + release.Cause{Object: s.Cause.Object, Message: s.Cause.Message}.String()
 	}
 	return text.Line(summary, 1000)
 }
 
-// Event emits a Kubernetes Event about the run's journal.
-func Event(ctx context.Context, cluster *kube.Cluster, state run.State, kind, reason, message string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// Event emits a Kubernetes Event about the run's journal. kind is Normal or Warning.
+func Event(ctx context.Context, cluster *kube.Cluster, ref run.Ref, kind, reason, message string) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	now := meta.Now()
-	_, err := cluster.Typed.CoreV1().Events(state.Namespace).Create(ctx, &core.Event{
-		ObjectMeta: meta.ObjectMeta{GenerateName: "belay." + state.Release + "-"},
+	event := &core.Event{
+		ObjectMeta: meta.ObjectMeta{GenerateName: "belay." + ref.Release + "-"},
 		InvolvedObject: core.ObjectReference{
-			APIVersion: "v1", Kind: "Secret", Namespace: state.Namespace, Name: journal.Name(state.Release, state.Revision), UID: types.UID(state.Claim.JournalUID),
+			APIVersion: "v1",
+			Kind:       "Secret",
+			Namespace:  ref.Namespace,
+			Name:       journal.Name(ref.Release, ref.Revision),
+			UID:        types.UID(ref.JournalUID),
 		},
-		Type: kind, Reason: reason, Message: message, Source: core.EventSource{Component: "belay"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}, meta.CreateOptions{})
+		Type:           kind,
+		Reason:         reason,
+		Message:        message,
+		Source:         core.EventSource{Component: "belay"},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
+	}
+	_, err := cluster.Typed.CoreV1().Events(ref.Namespace).Create(ctx, event, meta.CreateOptions{})
 	return err
 }
 
-// Post sends the status to a webhook, and tries once more if that fails.
-func Post(ctx context.Context, transport *http.Transport, hook release.Webhook, status release.Status, link string) error {
-	var body []byte
-	var err error
-	if hook.Slack {
-		escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace // or a log could mention @channel
-		body, err = json.Marshal(struct {
-			Text     string `json:"text"`
-			Markdown bool   `json:"mrkdwn"`
-		}{Text: escape(Summary(status) + "\n" + link)})
-	} else {
-		body, err = json.Marshal(struct {
+// postStatus sends the status to a webhook, with a link to the run, and tries once more if that fails.
+func postStatus(
+	ctx context.Context, transport *http.Transport, hook release.Webhook, status release.Status, link string,
+) error {
+	body, err := payload(hook, status, link)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer transport.CloseIdleConnections()
+	client := &http.Client{Transport: transport}
+	always := func(error) bool { return true }
+	return retry.OnError(apiwait.Backoff{Steps: 2}, always, func() error { return post(ctx, client, hook.URL, body) })
+}
+
+func payload(hook release.Webhook, status release.Status, link string) ([]byte, error) {
+	if !hook.Slack {
+		return json.Marshal(struct {
 			release.Status
 			Link string `json:"link"`
 		}{status, link})
 	}
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	defer transport.CloseIdleConnections()
-	client := &http.Client{Transport: transport}
-	if post(ctx, client, hook.URL, body) == nil {
-		return nil
-	}
-	return post(ctx, client, hook.URL, body)
+	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;") // or a log could mention @channel
+	return json.Marshal(struct {
+		Text     string `json:"text"`
+		Markdown bool   `json:"mrkdwn"`
+	}{Text: escaper.Replace(Summary(status) + "\n" + link)})
 }
 
 func post(ctx context.Context, client *http.Client, address string, body []byte) error {

@@ -11,8 +11,10 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -23,81 +25,102 @@ const (
 	collectTimeout = 5 * time.Second
 )
 
-// events collects those of the late objects and of their own rollouts: not of older ones, nor of neighbours.
-func (w *wait) events(ctx context.Context, late look) []release.Event {
+// collectEvents reads those of the late objects and of their own rollouts: not of older ones, nor of neighbours.
+// It lists them afresh, since the feeds carry only warnings.
+func (w Waiter) collectEvents(ctx context.Context, late []judged) []release.Event {
 	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
 	defer cancel()
-	related, namespaces := map[types.UID]bool{}, map[string]bool{}
-	for _, j := range late.all {
-		if j.live != nil && j.Namespace != "" {
-			related[j.live.GetUID()], namespaces[j.Namespace] = true, true
-		}
-		for _, owner := range j.Owners {
-			related[owner] = true
-		}
-		for _, pod := range j.Pods {
-			related[pod.UID] = true
-		}
-	}
+	related, namespaces := relatedTo(late)
 	var found []*core.Event
 	for namespace := range namespaces {
-		// The watch carries only warnings. What cannot be listed is noted elsewhere, and the verdict stands without it.
-		if list, err := w.Cluster.Typed.CoreV1().Events(namespace).List(ctx, meta.ListOptions{}); err == nil {
-			for i, event := range list.Items {
-				// A Deployment's own events are about all of its rollouts.
-				older := event.Reason == "ScalingReplicaSet" && readiness.LastSeen(&event).Before(w.State.StartedAt.Add(-time.Second))
-				if related[event.InvolvedObject.UID] && !older {
-					found = append(found, &list.Items[i])
-				}
+		list, err := w.Cluster.Typed.CoreV1().Events(namespace).List(ctx, meta.ListOptions{})
+		if err != nil { // the verdict stands without them
+			logs.Dropped(ctx, "listing events", err)
+			continue
+		}
+		for i := range list.Items {
+			event := &list.Items[i]
+			if related.Has(event.InvolvedObject.UID) && !w.isOfEarlierRollout(event) {
+				found = append(found, event)
 			}
 		}
 	}
-	return group(found, w.Mask)
+	return groupEvents(found, w.Mask)
 }
 
-// group adds up events that say the same of objects of one kind, and puts warnings first.
-func group(events []*core.Event, mask text.Mask) []release.Event {
-	slices.SortFunc(events, func(a, b *core.Event) int { return cmp.Compare(a.Name, b.Name) })
-	var groups []release.Event
-	index := map[[3]string]int{}
-	for _, event := range events {
-		about := event.InvolvedObject
-		general := strings.NewReplacer(string(about.UID), "", about.Name, "").Replace(event.Message)
-		key := [3]string{about.Kind, event.Reason, general}
-		i, seen := index[key]
-		if !seen {
-			i, index[key] = len(groups), len(groups)
-			groups = append(groups, release.Event{
-				Type: text.Line(event.Type, 20), Reason: mask.Line(event.Reason, 100),
-				Object: text.Line(about.Kind+"/"+about.Name, 300), Message: mask.Line(event.Message, 600),
-			})
+// relatedTo lists the objects whose events tell of the late ones, and where to look for those.
+func relatedTo(late []judged) (uids sets.Set[types.UID], namespaces sets.Set[string]) {
+	uids = sets.New[types.UID]()
+	namespaces = sets.New[string]()
+	for _, j := range late {
+		if j.live != nil && j.Namespace != "" {
+			uids.Insert(j.live.GetUID())
+			namespaces.Insert(j.Namespace)
 		}
-		groups[i].Count += readiness.Count(event)
-		if seen := readiness.LastSeen(event).UTC(); seen.After(groups[i].LastSeen) {
-			groups[i].LastSeen = seen
+		uids.Insert(j.Owners...)
+		for _, pod := range j.Pods {
+			uids.Insert(pod.UID)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b release.Event) int {
-		return cmp.Or(cmp.Compare(b.Type, a.Type), cmp.Compare(len(b.Message)/40, len(a.Message)/40)) // the telling ones are the long ones
-	})
+	return uids, namespaces
+}
+
+// isOfEarlierRollout sorts out a Deployment's own events, which are about all of its rollouts.
+func (w Waiter) isOfEarlierRollout(event *core.Event) bool {
+	return event.Reason == "ScalingReplicaSet" && readiness.LastSeen(event).Before(w.RunStarted.Add(-time.Second))
+}
+
+// groupEvents adds up events that say the same of objects of one kind, and puts the most telling first.
+func groupEvents(events []*core.Event, mask text.Mask) []release.Event {
+	type gist struct{ kind, reason, message string }
+	slices.SortFunc(events, func(a, b *core.Event) int { return cmp.Compare(a.Name, b.Name) })
+	var groups []release.Event
+	index := map[gist]int{}
+	for _, event := range events {
+		about := event.InvolvedObject
+		withoutNames := strings.NewReplacer(string(about.UID), "", about.Name, "").Replace(event.Message)
+		key := gist{about.Kind, event.Reason, withoutNames}
+		if _, seen := index[key]; !seen {
+			index[key] = len(groups)
+			groups = append(groups, release.Event{
+				Type:    text.Line(event.Type, 20),
+				Reason:  mask.Line(event.Reason, 100),
+				Object:  text.Line(about.Kind+"/"+about.Name, 300),
+				Message: mask.Line(event.Message, 600),
+			})
+		}
+		group := &groups[index[key]]
+		group.Count += readiness.Count(event)
+		if seen := readiness.LastSeen(event).UTC(); seen.After(group.LastSeen) {
+			group.LastSeen = seen
+		}
+	}
+	slices.SortStableFunc(groups, mostTellingFirst)
 	return groups[:min(len(groups), mostEvents)]
 }
 
-func (w *wait) serving(late look) string {
+// mostTellingFirst puts Warning before Normal, and then clearly longer messages before shorter ones.
+func mostTellingFirst(a, b release.Event) int {
+	const clearly = 40
+	return cmp.Or(cmp.Compare(b.Type, a.Type), cmp.Compare(len(b.Message)/clearly, len(a.Message)/clearly))
+}
+
+// stillServing says how many pods from before the run are ready, or returns "".
+func (w Waiter) stillServing(late []judged) string {
 	old := 0
-	for _, j := range late.all {
+	for _, j := range late {
 		old += j.OldPods
 	}
-	verb := "serve"
-	switch old {
-	case 0:
+	if old == 0 {
 		return ""
-	case 1:
+	}
+	verb := "serve"
+	if old == 1 {
 		verb = "serves"
 	}
-	// After a failed revision, the old pods could be from either.
-	if w.State.LastGood > 0 && w.State.LastGood == w.State.Revision-1 {
-		return fmt.Sprintf("%s of revision %d still %s", text.Count(old, "pod"), w.State.LastGood, verb)
+	if w.LastGood > 0 && w.LastGood == w.Run.Revision-1 {
+		return fmt.Sprintf("%s of revision %d still %s", text.Count(old, "pod"), w.LastGood, verb)
 	}
+	// After a failed revision, the old pods could be from either.
 	return fmt.Sprintf("%s from before still %s", text.Count(old, "pod"), verb)
 }

@@ -9,6 +9,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -32,11 +33,14 @@ type feed struct {
 	objects map[string]meta.Object
 	// departed holds the last state of the objects that were deleted while it watched.
 	departed map[string]meta.Object
-	listed   bool
-	hidden   bool
-	err      error
+	// The feed is current once it has been listed, for as long as it has no error.
+	listed bool
+	err    error
+	// forbidden is set if it is optional and may not be read. It then counts as current.
+	forbidden bool
 }
 
+// source is the two requests that a feed makes.
 type source struct {
 	list  func(context.Context, meta.ListOptions) (runtime.Object, error)
 	watch func(context.Context, meta.ListOptions) (watch.Interface, error)
@@ -65,9 +69,11 @@ func sourceOf(ctx context.Context, cluster *kube.Cluster, q query) (source, erro
 		}
 		return source{list, dynamic.Watch}, nil
 	}
-	resource, _ := apimeta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(q.apiVersion, q.kind)) // it is right for the kinds above
+	// The guess is right for the kinds above.
+	resource, _ := apimeta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(q.apiVersion, q.kind))
 	request := func(options meta.ListOptions) *rest.Request {
-		return client.Get().Namespace(q.namespace).Resource(resource.Resource).VersionedParams(&options, scheme.ParameterCodec)
+		return client.Get().Namespace(q.namespace).Resource(resource.Resource).
+			VersionedParams(&options, scheme.ParameterCodec)
 	}
 	return source{
 		list: func(ctx context.Context, options meta.ListOptions) (runtime.Object, error) {
@@ -80,26 +86,23 @@ func sourceOf(ctx context.Context, cluster *kube.Cluster, q query) (source, erro
 	}, nil
 }
 
-// follow keeps a feed current until ctx ends.
+// follow keeps a feed current until ctx ends. For an account that may list but not watch, that is a poll.
 func (o *observer) follow(ctx context.Context, q query, f *feed) {
-	const pollEvery = time.Second // also for an account that may list but not watch
-	for ctx.Err() == nil {
-		began := time.Now()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	apiwait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		err := o.listAndWatch(ctx, q, f)
-		hidden := f.optional && apierrors.IsForbidden(err)
-		o.change(func() {
-			if f.err, f.hidden = err, hidden; hidden {
-				f.err, f.listed = nil, true
-			}
-		})
-		if hidden {
+		if !f.optional || !apierrors.IsForbidden(err) {
+			o.change(func() { f.err = err })
 			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollEvery - time.Since(began)):
-		}
-	}
+		o.change(func() {
+			f.forbidden = true
+			f.listed = true
+			f.err = nil
+		})
+		stop()
+	}, time.Second)
 }
 
 // listAndWatch returns nil when the watch ends, however it ends: the next list says whether the server is there.
@@ -122,7 +125,8 @@ func (o *observer) listAndWatch(ctx context.Context, q query, f *feed) error {
 		for _, item := range items {
 			o.put(f, item)
 		}
-		f.listed, f.err = true, nil
+		f.listed = true
+		f.err = nil
 	})
 	options.ResourceVersion, _ = apimeta.NewAccessor().ResourceVersion(list) // every list has one
 	watcher, err := from.watch(ctx, options)
@@ -136,7 +140,8 @@ func (o *observer) listAndWatch(ctx context.Context, q query, f *feed) error {
 			break
 		}
 		o.change(func() {
-			if o.put(f, event.Object); event.Type == watch.Deleted {
+			o.put(f, event.Object)
+			if event.Type == watch.Deleted {
 				f.departed[item.GetName()] = item
 				delete(f.objects, item.GetName())
 			}

@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -27,7 +29,8 @@ const (
 	logRefresh = 2 * time.Second
 )
 
-// logCatcher reads logs while their pods are still there. It keeps one for each container of each object, from whichever pod tells most.
+// logCatcher reads logs while their pods are still there. It keeps one for each container of each object, from
+// whichever pod tells most.
 type logCatcher struct {
 	cluster *kube.Cluster
 	mask    text.Mask
@@ -63,38 +66,62 @@ func newLogCatcher(cluster *kube.Cluster, mask text.Mask) *logCatcher {
 	return &logCatcher{cluster: cluster, mask: mask, caught: map[logKey]*caughtLog{}}
 }
 
-func wantedLogs(late []judged, running func(judged) bool) []wantedLog {
-	var wanted []wantedLog
-	seen := map[logKey]bool{}
-	for _, crashed := range []bool{true, false} {
-		for _, j := range late {
-			for _, pod := range j.Pods {
-				for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-					ended := status.State.Terminated
-					hasCrashed := ended != nil && (ended.ExitCode != 0 || !status.Ready && !j.IsTask()) || ended == nil && status.LastTerminationState.Terminated != nil
-					isStuck := status.State.Running != nil && (j.IsTask() || !status.Ready) && running(j)
-					if key := (logKey{j.Ref, status.Name}); !seen[key] && len(wanted) < mostLogs && (crashed && hasCrashed || !crashed && isStuck) {
-						seen[key], wanted = true, append(wanted, wantedLog{key, pod, status, crashed})
-					}
+// wantedLogs picks a few containers: first those that have crashed, and then those that run without getting done.
+// Of those, it takes a workload's only if atTheEnd is set, since unlike a task's they stay to be read later.
+func wantedLogs(late []judged, atTheEnd bool) []wantedLog {
+	var crashed, running []wantedLog
+	for _, j := range late {
+		for _, pod := range j.Pods {
+			for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+				want := wantedLog{logKey: logKey{j.Ref, status.Name}, pod: pod, status: status}
+				switch {
+				case hasCrashed(status, j.IsTask()):
+					want.crashed = true
+					crashed = append(crashed, want)
+				case status.State.Running != nil && (j.IsTask() || atTheEnd && !status.Ready):
+					running = append(running, want)
 				}
 			}
 		}
 	}
+	var wanted []wantedLog
+	seen := map[logKey]bool{}
+	for _, want := range slices.Concat(crashed, running) {
+		if !seen[want.logKey] && len(wanted) < mostLogs {
+			seen[want.logKey] = true
+			wanted = append(wanted, want)
+		}
+	}
 	return wanted
+}
+
+func hasCrashed(status core.ContainerStatus, ofTask bool) bool {
+	ended := status.State.Terminated
+	if ended == nil {
+		return status.LastTerminationState.Terminated != nil
+	}
+	meantToKeepRunning := !ofTask && !status.Ready
+	return ended.ExitCode != 0 || meantToKeepRunning
 }
 
 // catch starts reading each log that has something new to say.
 func (c *logCatcher) catch(ctx context.Context, late []judged) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, want := range wantedLogs(late, func(j judged) bool { return j.IsTask() }) {
+	for _, want := range wantedLogs(late, false) {
 		life := fmt.Sprint(want.pod.UID, want.status.RestartCount, want.status.State.Running != nil)
 		entry := c.entry(want.logKey)
 		if !want.crashed && entry.asked.IsZero() {
-			entry.life, entry.asked = life, time.Now().Add(-logRefresh*3/4) // most hooks are over before the first read
+			entry.life = life
+			entry.asked = time.Now().Add(-logRefresh * 3 / 4) // most hooks are over before the first read
 		}
-		if !c.forbidden && (want.crashed && entry.life != life || !want.crashed && time.Since(entry.asked) > logRefresh) {
-			entry.life, entry.asked = life, time.Now()
+		due := time.Since(entry.asked) > logRefresh
+		if want.crashed {
+			due = entry.life != life
+		}
+		if due && !c.forbidden {
+			entry.life = life
+			entry.asked = time.Now()
 			go c.read(ctx, want)
 		}
 	}
@@ -110,42 +137,56 @@ func (c *logCatcher) entry(key logKey) *caughtLog {
 // finish reads once more, and returns the best that is known for the late objects.
 func (c *logCatcher) finish(ctx context.Context, late []judged) []release.Log {
 	var readers sync.WaitGroup
-	for _, want := range wantedLogs(late, func(judged) bool { return true }) {
+	for _, want := range wantedLogs(late, true) {
 		readers.Go(func() { c.read(ctx, want) })
 	}
 	readers.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var logs []release.Log
+	var found []release.Log
 	for key, entry := range c.caught {
-		if entry.log.Text != "" && slices.ContainsFunc(late, func(j judged) bool { return j.Ref == key.object }) {
-			logs = append(logs, entry.log)
+		isLate := slices.ContainsFunc(late, func(j judged) bool { return j.Ref == key.object })
+		if isLate && entry.log.Text != "" {
+			found = append(found, entry.log)
 		}
 	}
-	slices.SortFunc(logs, func(a, b release.Log) int { return strings.Compare(a.Object+a.Container, b.Object+b.Container) })
-	return logs[:min(len(logs), mostLogs)]
+	slices.SortFunc(found, func(a, b release.Log) int {
+		return cmp.Compare(a.Object+a.Container, b.Object+b.Container)
+	})
+	return found[:min(len(found), mostLogs)]
 }
 
+// read tries the log that is likeliest to tell, and for a crash then the other one. A container that is down still has
+// its crash in the current log, and a kubelet often cannot serve the previous one.
 func (c *logCatcher) read(ctx context.Context, want wantedLog) {
 	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
 	defer cancel()
 	began := time.Now()
-	// A container that is down still has its crash in the current log, and a kubelet often cannot serve the previous one.
-	restarted := want.status.State.Running != nil && want.crashed
-	for _, previous := range []bool{restarted, !restarted} {
-		output, err := c.fetch(ctx, want, previous)
-		c.mu.Lock()
-		c.forbidden = c.forbidden || apierrors.IsForbidden(err)
-		entry := c.entry(want.logKey)
-		if output != "" && began.After(entry.read) && (want.crashed || !entry.ofCrash) {
-			ended := previous || want.status.State.Waiting != nil
-			entry.log = release.Log{Object: "Pod/" + want.pod.Name, Container: want.container, Previous: ended, Text: output}
-			entry.read, entry.ofCrash = began, want.crashed
-		}
-		c.mu.Unlock()
-		if output != "" || !want.crashed {
-			return
-		}
+	previous := want.crashed && want.status.State.Running != nil
+	output, err := c.fetch(ctx, want, previous)
+	if output == "" && want.crashed && !apierrors.IsForbidden(err) {
+		previous = !previous
+		output, err = c.fetch(ctx, want, previous)
+	}
+	logs.Dropped(ctx, "reading a container's log", err)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if apierrors.IsForbidden(err) {
+		c.forbidden = true
+	}
+	entry := c.entry(want.logKey)
+	tellsLess := entry.ofCrash && !want.crashed
+	if output == "" || !began.After(entry.read) || tellsLess {
+		return
+	}
+	entry.read = began
+	entry.ofCrash = want.crashed
+	entry.log = release.Log{
+		Object:    "Pod/" + want.pod.Name,
+		Container: want.container,
+		Previous:  previous || want.status.State.Waiting != nil,
+		Text:      output,
 	}
 }
 

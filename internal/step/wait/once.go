@@ -3,69 +3,71 @@ package wait
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
-	batch "k8s.io/api/batch/v1"
-
-	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/rules/readiness"
-	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
 // lookOnce judges the targets as they stand at this moment.
-func lookOnce(ctx context.Context, cluster *kube.Cluster, state run.State, targets []Target) (look, error) {
+func (w Waiter) lookOnce(ctx context.Context, targets []Target) (snapshot, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	observer := start(ctx, cluster, state, targets)
+	observer := w.observe(ctx, targets)
 	for {
-		l := observer.look()
+		now := observer.snapshot()
 		switch {
-		case l.current:
-			return l, nil
-		case len(l.faults) > 0:
-			return l, l.faults[0]
+		case now.current:
+			return now, nil
+		case len(now.faults) > 0:
+			return now, now.faults[0]
 		}
 		select {
 		case <-ctx.Done():
-			return l, ctx.Err()
+			return now, ctx.Err()
 		case <-observer.changed:
 		}
 	}
 }
 
-// Now says how objects stand at this moment. It says nothing if they cannot be read.
-func Now(ctx context.Context, cluster *kube.Cluster, state run.State, targets []Target) []release.Standing {
-	l, _ := lookOnce(ctx, cluster, state, targets) // a look that has failed judges nothing
-	var now []release.Standing
-	for _, j := range l.all {
-		// Only the reason is shown: a message could hold a secret, and masking needs the whole bundle.
-		detail := j.Detail
-		if len(j.Troubles) > 0 {
-			detail = fmt.Sprintf("%s (%s)", j.Detail, j.Troubles[0].Reason)
-			if strings.HasPrefix(j.Troubles[0].Message, j.Detail) {
-				detail = j.Troubles[0].Reason
-			}
-		}
-		now = append(now, release.Standing{Object: j.Label(state.Namespace), Ready: j.Ready, Detail: text.Line(detail, 300)})
+// Now says how objects stand at this moment. Of the Waiter, it needs only Cluster, Run and Limits.
+func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing, error) {
+	var targets []Target
+	for _, ref := range refs {
+		targets = append(targets, Target{Ref: ref})
 	}
-	return now
+	now, err := w.lookOnce(ctx, targets)
+	var standings []release.Standing
+	for _, j := range now.targets {
+		detail := text.Line(j.detailWithoutMessage(), 300)
+		standing := release.Standing{Object: j.Label(w.Run.Namespace), Ready: j.Ready, Detail: detail}
+		standings = append(standings, standing)
+	}
+	return standings, err
 }
 
-// CannotStart reports whether a Job or a Pod is known to have started no container, and something keeps it from doing so.
-func CannotStart(ctx context.Context, cluster *kube.Cluster, state run.State, task Target) (bool, error) {
-	l, err := lookOnce(ctx, cluster, state, []Target{task})
+// detailWithoutMessage gives only the reason of any trouble: a message could hold a secret, and masking needs the whole
+// bundle.
+func (j judged) detailWithoutMessage() string {
+	if len(j.Troubles) == 0 {
+		return j.Detail
+	}
+	first := j.Troubles[0]
+	if strings.HasPrefix(first.Message, j.Detail) {
+		return first.Reason
+	}
+	return fmt.Sprintf("%s (%s)", j.Detail, first.Reason)
+}
+
+// CannotStart reports whether a Job or a Pod is known to have started no container, and something keeps it from doing
+// so.
+func (w Waiter) CannotStart(ctx context.Context, task Target) (bool, error) {
+	now, err := w.lookOnce(ctx, []Target{task})
 	if err != nil {
 		return false, err
 	}
-	j := l.all[0]
-	return task.IsTask() && j.live != nil && !l.scene.PodsHidden && !j.hasStarted() && len(j.Troubles) > 0, nil
-}
-
-// hasStarted reports whether a task has done any work.
-func (j judged) hasStarted() bool {
-	job, isJob := j.live.(*batch.Job)
-	return j.Ready || isJob && job.Status.Failed+job.Status.Succeeded > 0 || slices.ContainsFunc(j.Pods, readiness.HasStarted)
+	j := now.targets[0]
+	canTell := task.IsTask() && j.live != nil && !now.scene.PodsHidden
+	return canTell && !j.hasStarted() && len(j.Troubles) > 0, nil
 }

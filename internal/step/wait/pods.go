@@ -2,7 +2,6 @@ package wait
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,54 +14,73 @@ import (
 	"github.com/belay/belay/internal/util/text"
 )
 
-// Deletion is a person's request to delete pods that block a rollout.
-type Deletion struct {
+// PodDeletion is a person's request to delete pods that block a rollout.
+type PodDeletion struct {
 	Pods []string
 	// Asked is when. A younger pod of the same name is already the replacement.
 	Asked time.Time
-	// Last is set for the last wait, which has every pod of the release before it.
-	Last bool
+	// LastWait is set for the last wait, which has every pod of the release before it.
+	LastWait bool
 }
 
-// deletePods deletes those of the named pods that belong to the targets.
-func (w *wait) deletePods(ctx context.Context, l look) error {
-	var ours []*core.Pod
-	for _, j := range l.all {
-		ours = append(ours, j.Pods...)
-	}
-	for _, label := range w.Deletion.Pods {
+type deletionResult struct {
+	// handled are the pods that need nothing more, and foreign are those of them that are not the release's.
+	handled, foreign []string
+	notes            []string
+}
+
+// carryOut deletes those of the named pods that belong to the targets.
+func (d PodDeletion) carryOut(ctx context.Context, cluster *kube.Cluster, now snapshot) (deletionResult, error) {
+	var result deletionResult
+	for _, label := range d.Pods {
 		name := strings.TrimPrefix(label, "Pod/")
-		at := slices.IndexFunc(ours, func(pod *core.Pod) bool { return pod.Name == name })
+		pod := now.targetsPod(name)
 		switch {
-		case at < 0 && !w.Deletion.Last:
-			continue
-		case at < 0 && l.hasLivePod(name):
-			w.strangers = append(w.strangers, "Pod/"+name)
-		case at < 0:
-			w.notes = append(w.notes, text.Line("Pod/"+name, 300)+" was not deleted, since it is already gone")
-		case ours[at].CreationTimestamp.Time.Before(w.Deletion.Asked.Truncate(time.Second)): // its time is cut to the second
-			pod := ours[at]
-			err := w.Cluster.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, name, *meta.NewPreconditionDeleteOptions(string(pod.UID)))
+		case pod == nil && !d.LastWait:
+			continue // a later wait may have it
+		case pod == nil && now.hasLivePod(name):
+			result.foreign = append(result.foreign, "Pod/"+name)
+		case pod == nil:
+			note := text.Line("Pod/"+name, 300) + " was not deleted, since it is already gone"
+			result.notes = append(result.notes, note)
+		case pod.CreationTimestamp.Time.Before(d.Asked.Truncate(time.Second)): // its time is cut to the second
+			options := meta.NewPreconditionDeleteOptions(string(pod.UID))
+			err := cluster.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, name, *options)
 			if kube.IgnoreNotFound(err) != nil {
-				return err
+				return result, err
 			}
 		}
-		w.handled = append(w.handled, label)
+		result.handled = append(result.handled, label)
+	}
+	return result, nil
+}
+
+// targetsPod finds a pod among those of the targets, or returns nil.
+func (s snapshot) targetsPod(name string) *core.Pod {
+	for _, j := range s.targets {
+		for _, pod := range j.Pods {
+			if pod.Name == name {
+				return pod
+			}
+		}
 	}
 	return nil
 }
 
-func (l look) hasLivePod(name string) bool {
-	for _, pods := range l.scene.Pods {
-		if slices.ContainsFunc(pods, func(pod *core.Pod) bool { return pod.Name == name && pod.DeletionTimestamp == nil }) {
-			return true
+func (s snapshot) hasLivePod(name string) bool {
+	for _, pods := range s.scene.Pods {
+		for _, pod := range pods {
+			if pod.Name == name && pod.DeletionTimestamp == nil {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// refuseStrangers holds the run for pods that a person named, and that are not the release's to delete.
-func (w *wait) refuseStrangers() Result {
-	t := trouble.New(trouble.Final, "NoSuchPod", "%s is not one of the pods that the release waits for, so it was not deleted", text.List(w.strangers, 5))
-	return Result{Outcome: run.Outcome{Verdict: run.Stuck, Evidence: trouble.Explain([]trouble.Trouble{t}, w.Mask, 1)}}
+// refuseForeignPods holds the run for pods that a person named, and that are not the release's to delete.
+func (w *waiting) refuseForeignPods() Result {
+	t := trouble.New(trouble.Final, "NoSuchPod",
+		"%s is not one of the pods that the release waits for, so it was not deleted", text.List(w.deleted.foreign, 5))
+	return Result{Verdict: run.Stuck, Evidence: trouble.Explain([]trouble.Trouble{t}, w.Mask, 1)}
 }

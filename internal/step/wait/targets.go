@@ -8,41 +8,103 @@ import (
 	"github.com/belay/belay/internal/store/bundle"
 )
 
-// Targets lists what the wait after a wave is for. The last wait is for everything. Those before are only for what a later wave
-// needs, or an operator that needs its own custom resource in order to become ready would wait for ever.
-func Targets(rendered *bundle.Rendered, state run.State, wave int) []Target {
-	blocked, excluded := rendered.Blocked(state.Late), object.SetOf(state.Late, state.Accepted, state.LeftOut())
-	var targets []Target
-	seen := map[manifest.Need]bool{}
-	add := func(need manifest.Need) {
-		entry := rendered.Entries[need.On]
-		if !seen[need] && !blocked[need.On] && !excluded[entry.Ref().Key()] && (need.Endpoints || readiness.Waits(entry.Object)) {
-			expires := readiness.Expires(entry.Object)
-			seen[need], targets = true, append(targets, Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: expires})
-		}
+// Target is an object to wait for.
+type Target struct {
+	object.Ref
+	// Endpoints waits for a Service to have a ready endpoint, for a bounded time.
+	Endpoints bool
+	// Unlabelled marks an object that lacks Helm's label, as a hook does, and is watched by name.
+	Unlabelled bool
+	// UID, if set, is the very object that is meant.
+	UID string
+	// Expires marks a Job that its TTL may have removed.
+	Expires bool
+}
+
+func (t Target) query() query {
+	q := query{apiVersion: t.APIVersion, kind: t.Kind, namespace: t.Namespace}
+	if t.Unlabelled {
+		q.fields = "metadata.name=" + t.Name
+	} else {
+		q.labels = manifest.ManagedBySelector
 	}
-	for i, entry := range rendered.Entries {
-		if wave == state.Plan.Waves-1 {
-			add(manifest.Need{On: i})
-		} else if entry.Wave == wave+1 && !blocked[i] {
-			for _, need := range entry.Needs {
-				add(need)
-			}
+	return q
+}
+
+// surroundings are the queries for what a verdict on the target looks at, besides the target.
+func (t Target) surroundings() []query {
+	warnings := query{apiVersion: "v1", kind: "Event", namespace: t.Namespace, fields: "type=Warning"}
+	pods := query{apiVersion: "v1", kind: "Pod", namespace: t.Namespace}
+	switch {
+	case t.Namespace == "":
+		return nil
+	case t.Endpoints:
+		return []query{warnings, pods, endpointSlicesIn(t.Namespace)}
+	case t.Is("apps", "Deployment"):
+		return []query{warnings, pods, {apiVersion: "apps/v1", kind: "ReplicaSet", namespace: t.Namespace}}
+	case t.Is("apps", "StatefulSet", "DaemonSet", "ReplicaSet"), t.IsTask():
+		return []query{warnings, pods}
+	case t.Is("", "PersistentVolumeClaim"):
+		awaitsPod := warnings
+		awaitsPod.fields = "reason=WaitForFirstConsumer"
+		return []query{warnings, awaitsPod}
+	}
+	return []query{warnings}
+}
+
+func endpointSlicesIn(namespace string) query {
+	return query{apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", namespace: namespace}
+}
+
+// Targets lists what the wait after a wave is for, leaving out objects that are late already or were skipped.
+//
+// The last wait is for everything. Those before are only for what the next wave needs, or an operator that needs its
+// own custom resource in order to become ready would wait for ever.
+func Targets(rendered *bundle.Rendered, wave int, late, skipped []object.Ref) []Target {
+	setAside := rendered.SetAside(late, skipped)
+	seen := map[manifest.Need]bool{}
+	var targets []Target
+	for _, need := range needsAfter(rendered, wave, late) {
+		entry := rendered.Entries[need.On]
+		hasReadiness := need.Endpoints || readiness.Waits(entry.Object)
+		if seen[need] || setAside[need.On] || !hasReadiness {
+			continue
 		}
+		seen[need] = true
+		target := Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: readiness.Expires(entry.Object)}
+		targets = append(targets, target)
 	}
 	return targets
 }
 
+// needsAfter lists what must be ready before the run goes on from a wave.
+func needsAfter(rendered *bundle.Rendered, wave int, late []object.Ref) []manifest.Need {
+	isLast := wave == rendered.Waves()-1
+	blocked := rendered.Blocked(late)
+	var needs []manifest.Need
+	for i, entry := range rendered.Entries {
+		switch {
+		case isLast:
+			needs = append(needs, manifest.Need{On: i})
+		case entry.Wave == wave+1 && !blocked[i]:
+			needs = append(needs, entry.Needs...)
+		}
+	}
+	return needs
+}
+
 // HintAtOrder points at --wait=hookOnly where pods look as if they needed something that comes after the wait.
-func HintAtOrder(result *Result, plan run.Plan) {
-	if len(result.Evidence.Causes) == 0 || result.Evidence.Causes[0].Hint != "" {
+func (r *Result) HintAtOrder(plan run.Plan) {
+	if len(r.Evidence.Causes) == 0 || r.Evidence.Causes[0].Hint != "" {
 		return
 	}
-	cause := &result.Evidence.Causes[0]
-	switch fault := result.Evidence.Fault; {
+	cause := &r.Evidence.Causes[0]
+	switch fault := r.Evidence.Fault; {
 	case fault == run.FaultLacking && len(plan.Post.List) > 0:
-		cause.Hint = "if the pods need what a post hook makes: skip this wait, and use --wait=hookOnly for this chart"
+		cause.Hint = "if the pods need what a post hook makes: " +
+			"skip this wait, and use --wait=hookOnly for this chart"
 	case fault == run.FaultVolumeInUse && plan.Stale > 0:
-		cause.Hint = "if an old pod that is to be pruned holds the volume: skip this wait, and use --wait=hookOnly for this change"
+		cause.Hint = "if an old pod that is to be pruned holds the volume: " +
+			"skip this wait, and use --wait=hookOnly for this change"
 	}
 }

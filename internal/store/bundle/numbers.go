@@ -13,28 +13,27 @@ import (
 
 // MarshalJSON implements json.Marshaler.
 func (in Input) MarshalJSON() ([]byte, error) {
-	type plain Input
-	marked := plain(in.mapValues(func(value any) any {
-		if float, ok := value.(float64); ok {
-			return json.Number(strconv.FormatFloat(float, 'e', -1, 64))
-		}
-		return value
-	}))
-	return json.Marshal(marked)
+	type plain Input // which has no MarshalJSON of its own
+	return json.Marshal(plain(in.mapValues(markFloat)))
 }
 
-func (in *Input) restoreNumbers() {
-	*in = in.mapValues(func(value any) any {
-		number, ok := value.(json.Number)
-		if !ok {
-			return value
-		}
-		if whole, err := number.Int64(); err == nil && !strings.ContainsAny(number.String(), ".e") {
-			return whole
-		}
-		float, _ := number.Float64() // the decoder has checked its form
-		return float
-	})
+func markFloat(value any) any {
+	if float, ok := value.(float64); ok {
+		return json.Number(strconv.FormatFloat(float, 'e', -1, 64))
+	}
+	return value
+}
+
+func restoreNumber(value any) any {
+	number, ok := value.(json.Number)
+	if !ok {
+		return value
+	}
+	if whole, err := number.Int64(); err == nil && !strings.ContainsAny(number.String(), ".e") {
+		return whole
+	}
+	float, _ := number.Float64() // the decoder has checked its form
+	return float
 }
 
 func (in Input) mapValues(change func(any) any) Input {

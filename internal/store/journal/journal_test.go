@@ -30,7 +30,7 @@ func TestWhoMayWrite(t *testing.T) {
 		},
 		"one who refused it too": {run.State{Claim: claim, Moves: 5, Decisions: []release.Decision{{ID: "withdrawn", Refused: "no"}}}, nil},
 	} {
-		require.Equal(t, row.want, j.checkOwner(row.writer), name)
+		require.Equal(t, row.want, j.checkOwner(row.writer.Owner()), name)
 	}
 }
 
@@ -44,27 +44,27 @@ func TestEachDecisionShowsOnceInItsOrder(t *testing.T) {
 	require.Equal(t, []run.Command{{ID: "e", Early: true}}, j.Waiting())
 }
 
-func TestAJournalLodgesInARecordAndLeavesItAsItWas(t *testing.T) {
-	host := &core.Secret{
+func TestAJournalCanLiveInARecordAndLeavesItAsItWas(t *testing.T) {
+	secret := &core.Secret{
 		ObjectMeta: meta.ObjectMeta{
 			Name: "sh.helm.release.v1.shop.v3", UID: "record", Labels: map[string]string{"owner": "helm", "version": "3"}, Annotations: map[string]string{"a": "b"},
 		},
 		Data: map[string][]byte{"release": []byte("Helm's")},
 	}
-	original := host.DeepCopy()
+	original := secret.DeepCopy()
 	j := Journal{State: run.State{ID: "run", Operation: release.Uninstall, Release: "shop", Revision: 4, BaseUID: "record", Phase: release.Paused}}
-	require.NoError(t, j.encode(host))
-	require.Equal(t, original.Labels, host.Labels)
+	require.NoError(t, j.encode(secret))
+	require.Equal(t, original.Labels, secret.Labels)
 
-	var shelf RevisionIndex
-	shelf.Add(host.ObjectMeta)
-	head, latest := shelf.Latest()
+	var index RevisionIndex
+	index.Add(secret.ObjectMeta)
+	head, latest := index.LastJournal()
 	require.True(t, latest)
-	require.Equal(t, []any{3, 4, release.Paused}, []any{shelf.Last().Revision, head.Revision, head.Phase})
-	read, err := Decode(host)
+	require.Equal(t, []any{3, 4, release.Paused}, []any{index.LastRecord().Revision, head.Revision, head.Phase})
+	read, err := Decode(secret)
 	require.NoError(t, err)
-	require.True(t, InRecord(read.State))
+	require.True(t, InRecord(read.State.Ref()))
 
-	evict(host)
-	require.Equal(t, original, host)
+	removeFromRecord(secret)
+	require.Equal(t, original, secret)
 }

@@ -27,8 +27,10 @@ func (j *Journal) Waiting() []run.Command {
 
 // AnswerTo finds what became of the command with that ID.
 func (j *Journal) AnswerTo(id string) (release.Decision, bool) {
-	if at := slices.IndexFunc(j.Refused, func(refused release.Decision) bool { return refused.ID == id }); at >= 0 {
-		return j.Refused[at], true
+	for _, refused := range j.Refused {
+		if refused.ID == id {
+			return refused, true
+		}
 	}
 	return j.State.AnswerTo(id)
 }
@@ -56,43 +58,46 @@ func (j *Journal) dropAnsweredRequests() {
 	})
 }
 
-// Request leaves a decision for the owner of a moving run, whose every write brings it back. A run that has come to rest has
-// no further write, so nothing is left with it: the result is then false, with the journal as it stands.
-func (s *Store) Request(ctx context.Context, command run.Command) (j *Journal, left bool, err error) {
+// Request leaves a decision for the owner of a moving run, whose every write brings it back. A run that has come to
+// rest has no further write, so nothing is left with it: delivered is then false, with the journal as it stands.
+func (s *Store) Request(ctx context.Context, command run.Command) (_ *Journal, delivered bool, _ error) {
 	command.Credentials = "" // they name a file on this machine
-	j, err = s.swap(ctx, visitorManager, func(j *Journal) error {
-		_, answered := j.AnswerTo(command.ID)
-		left = answered || slices.ContainsFunc(j.Requests, func(request run.Command) bool { return request.ID == command.ID })
+	j, err := s.swap(ctx, visitorManager, func(j *Journal) error {
 		switch {
-		case left, !j.State.Phase.Moving():
+		case j.hasCommand(command.ID), !j.State.Phase.Moving():
 			return errNothingToWrite
 		case len(j.Requests) >= mostRequests:
 			return errors.New("too many decisions are waiting for the run's owner; see belay status")
 		}
-		j.Requests, left = append(j.Requests, command), true
+		j.Requests = append(j.Requests, command)
 		return nil
 	})
-	if errors.Is(err, errNothingToWrite) {
-		err = nil
+	if err != nil && !errors.Is(err, errNothingToWrite) {
+		return nil, false, err
 	}
-	return j, left, err
+	return j, j.hasCommand(command.ID), nil
 }
 
-// Refuse records that a decision had no effect, and withdraws it if it still waits. From then on no owner can carry it out.
-// If the decision has been answered after all, Refuse returns that answer and writes nothing.
-func (s *Store) Refuse(ctx context.Context, command run.Command, refusal error) (answer release.Decision, err error) {
-	_, err = s.swap(ctx, visitorManager, func(j *Journal) error {
-		var answered bool
-		if answer, answered = j.AnswerTo(command.ID); answered {
+// hasCommand reports whether the command with that ID is waiting, or has been answered.
+func (j *Journal) hasCommand(id string) bool {
+	_, answered := j.AnswerTo(id)
+	return answered || slices.ContainsFunc(j.Requests, func(request run.Command) bool { return request.ID == id })
+}
+
+// Refuse records that a decision had no effect, and withdraws it if it still waits. From then on no owner can carry it
+// out. If the decision has been answered after all, Refuse returns that answer and writes nothing.
+func (s *Store) Refuse(ctx context.Context, command run.Command, refusal error) (release.Decision, error) {
+	j, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+		if _, answered := j.AnswerTo(command.ID); answered {
 			return errNothingToWrite
 		}
-		answer = command.Decision(refusal, time.Now().UTC())
-		j.Refused = run.AddDecision(j.Refused, answer)
+		j.Refused = run.AddDecision(j.Refused, command.Decision(refusal, time.Now().UTC()))
 		j.dropAnsweredRequests()
 		return nil
 	})
-	if errors.Is(err, errNothingToWrite) {
-		err = nil
+	if err != nil && !errors.Is(err, errNothingToWrite) {
+		return release.Decision{}, err
 	}
-	return answer, err
+	answer, _ := j.AnswerTo(command.ID)
+	return answer, nil
 }

@@ -7,28 +7,30 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-// UploadPatience bounds the upload of a run's input.
-const UploadPatience = time.Minute
+// UploadTimeout bounds the upload of a run's input.
+const UploadTimeout = time.Minute
 
 // ErrPostRenderer refuses a post-renderer that would run on a worker.
-var ErrPostRenderer = trouble.Bad("a worker runs no plugin that a run's input names; render with the post-renderer first, and install the YAML")
+var ErrPostRenderer = trouble.Bad(
+	"a worker runs no plugin that a run's input names; render with the post-renderer first, and install the YAML")
 
 // Request is a run to open.
 type Request struct {
-	// ID is the run's. Opening the same order again finds its journal.
+	// ID is the run's. Opening the same request again finds its journal.
 	ID   string
 	Spec release.Spec
 	// Input is empty for a rollback and an uninstall.
@@ -38,62 +40,88 @@ type Request struct {
 	Confirmed bool
 	// Fleet and Fixes are set for a member of a fleet.
 	Fleet *run.Membership
-	Fixes []fleet.Fix
+	Fixes []run.FleetFix
+	// Begin, if set, is called once the release is locked, beside the upload. If it fails, the lock is given up.
+	Begin func(context.Context, *journal.Journal) error
 }
 
-// Open opens the run, given a recent look at its release. A release that has an open run gives a journal.BusyError.
-// Once the release is locked, begin is called beside the upload. If either fails, the lock is given up.
-func Open(ctx context.Context, cluster *kube.Cluster, shelf journal.RevisionIndex, order Request, begin func(context.Context, *journal.Journal) error) error {
-	var newest, opened *journal.Journal
-	err := patiently(func() (err error) {
-		if order.Spec.Operation == release.Rollback {
-			if newest, err = shelf.Current(ctx, cluster, order.Spec.Namespace, order.Spec.Release); err != nil {
-				return err
-			}
-		}
-		opened, err = journal.Open(ctx, cluster, shelf, order.draft(newest, time.Now().UTC()))
+// Open opens the run, given a recent index of its release. A release that has an open run gives a journal.BusyError.
+func Open(
+	ctx context.Context, cluster *kube.Cluster, index journal.RevisionIndex, r Request,
+) (*journal.Journal, error) {
+	var opened *journal.Journal
+	err := repeatIfUnanswered(func() (err error) {
+		opened, err = r.lock(ctx, cluster, index)
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A cancellation must not leave the release locked and its run half started.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), UploadPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), UploadTimeout)
 	defer cancel()
-	upload := func() error { return bundle.Store{Cluster: cluster, State: opened.State}.Put(ctx, order.Input) }
-	err = parallel.Do(
-		func() error { return begin(ctx, opened) },
-		func() error { return patiently(upload) })
-	if err != nil {
-		_ = journal.For(cluster, opened.State).Delete(ctx) // failing that, the run shows as "owner lost"
+	begin := func() error {
+		if r.Begin == nil {
+			return nil
+		}
+		return r.Begin(ctx, opened)
 	}
-	return err
+	bundles := bundle.For(cluster, opened.State.Ref(), opened.State.Owner())
+	upload := func() error {
+		return repeatIfUnanswered(func() error { return bundles.Put(ctx, r.Input) })
+	}
+	if err := parallel.Do(begin, upload); err != nil {
+		// If this fails too, the run shows as "owner lost".
+		logs.Dropped(ctx, "unlocking the release", journal.For(cluster, opened.State.Ref()).Delete(ctx))
+		return nil, err
+	}
+	return opened, nil
+}
+
+func (r Request) lock(
+	ctx context.Context, cluster *kube.Cluster, index journal.RevisionIndex,
+) (*journal.Journal, error) {
+	var newest *journal.Journal
+	if r.Spec.Operation == release.Rollback {
+		current, err := index.ReadCurrent(ctx, cluster, r.Spec.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		newest = current
+	}
+	return journal.Open(ctx, cluster, index, r.draft(newest, time.Now().UTC()))
 }
 
 // draft is the run's first journal. newest is the journal of the release's latest run, which only a rollback needs.
-func (o Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
-	j := journal.Journal{State: run.New(o.ID, o.Spec, text.Line(o.By, 200), now), Notify: o.Spec.Notify, Fixes: o.Fixes}
-	j.State.Input, j.State.Fleet = o.Input.Digest, o.Fleet
-	var recorded string
+func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
+	j := journal.Journal{State: run.New(r.ID, r.Spec, text.Line(r.By, 200), now), Notify: r.Spec.Notify, Fixes: r.Fixes}
+	j.State.Input = r.Input.Digest
+	j.State.Fleet = r.Fleet
+	if r.Spec.Operation != release.Rollback {
+		return j
+	}
+	var recordedReason string
 	if newest != nil {
 		if decision, rolledBack := newest.State.RolledBackBy(); rolledBack {
-			j.State.FollowUp(newest.State, o.Spec.Limits)
-			j.Notify, recorded = cmp.Or(j.Notify, newest.Notify), decision.Reason
+			j.State.InheritFrom(newest.State, r.Spec.Limits)
+			j.Notify = cmp.Or(j.Notify, newest.Notify)
+			recordedReason = decision.Reason
 		}
 	}
-	asked := run.Command{Action: release.ActionRollback, Answer: release.Answer{By: o.By, Reason: o.Spec.Reason}, Confirmed: o.Confirmed}
-	if reason := asked.Decision(nil, now).Reason; o.Spec.Operation == release.Rollback && reason != "" && reason != recorded {
+	// A reason that no ended run has on record becomes a decision of the rollback's own.
+	asked := run.Command{
+		Action:    release.ActionRollback,
+		Answer:    release.Answer{By: r.By, Reason: r.Spec.Reason},
+		Confirmed: r.Confirmed,
+	}
+	if reason := asked.Decision(nil, now).Reason; reason != "" && reason != recordedReason {
 		j.State.Record(asked, nil, now)
 	}
 	return j
 }
 
-// patiently repeats an idempotent write that the cluster did not answer, since it may have landed.
-func patiently(write func() error) error {
-	var last error
-	_ = wait.ExponentialBackoff(wait.Backoff{Steps: 4, Duration: 200 * time.Millisecond, Factor: 2}, func() (bool, error) {
-		last = write()
-		return last == nil || !trouble.Classify(last).MayPass(), nil
-	})
-	return last
+// repeatIfUnanswered repeats an idempotent write that the cluster did not answer, since it may have landed.
+func repeatIfUnanswered(write func() error) error {
+	mayPass := func(err error) bool { return trouble.Classify(err).MayPass() }
+	return retry.OnError(apiwait.Backoff{Steps: 4, Duration: 200 * time.Millisecond, Factor: 2}, mayPass, write)
 }

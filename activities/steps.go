@@ -1,0 +1,211 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/step/apply"
+	"github.com/belay/belay/internal/step/claim"
+	"github.com/belay/belay/internal/step/hooks"
+	"github.com/belay/belay/internal/step/prepare"
+	"github.com/belay/belay/internal/step/revision"
+	"github.com/belay/belay/internal/step/verify"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/newrun"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/text"
+)
+
+// stepsByKind has the activity of each kind of step. The kind is the activity's name.
+func stepsByKind() map[run.Kind]stepFunc {
+	return map[run.Kind]stepFunc{
+		run.KindClaim:   claimStep,
+		run.KindPrepare: prepareStep,
+		run.ActivityFix: fixStep,
+		run.KindRecord:  recordStep,
+		run.KindCRDs:    crdsStep,
+		run.KindHook:    hookStep,
+		run.KindCleanup: cleanupStep,
+		run.KindApply:   applyStep,
+		run.KindWait:    waitStep,
+		run.KindPrune:   pruneStep,
+		run.KindFinish:  finishStep,
+	}
+}
+
+func claimStep(ctx context.Context, t *try) (result, error) {
+	go func() { _, _ = t.Cluster.Discover(ctx) }() // prepare will want it, and reports any failure
+	request := t.task.Request
+	in := claim.Input{Journal: t.Journal.Store, Claim: t.State.Claim, GoneEpoch: request.Start.GoneEpoch}
+	in.Claim.Temporal = t.temporal.ID
+	in.Claim.Remote = t.temporal.EngineDir == ""
+	if in.Claim.JournalUID == "" {
+		opening := newrun.Request{ID: t.State.ID, Spec: request.Spec, By: t.State.StartedBy, Fleet: t.State.Fleet}
+		opened, err := claim.Open(ctx, t.Cluster, opening)
+		if err != nil {
+			return result{}, err
+		}
+		in.Journal = t.cache.journal(t.Cluster, opened)
+	}
+	claimed, err := claim.Run(ctx, in)
+	return done(run.Outcome{Claimed: &claimed.State, Requests: claimed.Requests}), err
+}
+
+func prepareStep(ctx context.Context, t *try) (result, error) {
+	prepared, err := prepare.Run(ctx, t.prepareInput())
+	t.maskWith(prepared.Rendered)
+	if err != nil {
+		return result{}, err
+	}
+	t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
+	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Detail: prepared.Plan.Summary}), nil
+}
+
+func fixStep(ctx context.Context, t *try) (result, error) {
+	prepared, err := prepare.Fix(ctx, t.prepareInput(), *t.task.Fix)
+	t.maskWith(prepared.Rendered)
+	if err != nil {
+		return result{}, err
+	}
+	t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
+	progress, err := t.hookRunner().Progress(ctx, t.State.AllHooks(), t.view.Journal.Hooks)
+	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Hooks: progress}), err
+}
+
+func recordStep(ctx context.Context, t *try) (result, error) {
+	begun, err := revision.Begin(ctx, t.revisionInput(t.State.Description()), t.Journal)
+	return done(run.Outcome{RecordUID: begun.RecordUID, Detail: begun.Detail}), err
+}
+
+func crdsStep(ctx context.Context, t *try) (result, error) {
+	in := apply.CRDsInput{Applier: t.applier(), CRDs: t.rendered.CRDs, LeftOut: t.step.LeftOut}
+	detail, err := apply.CRDs(ctx, in)
+	return done(run.Outcome{Detail: detail}), err
+}
+
+func hookStep(ctx context.Context, t *try) (result, error) {
+	hook := t.rendered.Hook(t.step.ID)
+	ran, err := t.hookRunner().Run(ctx, hooks.Input{
+		Step:    t.step,
+		Hook:    hook,
+		Rules:   t.State.Claim.Rules,
+		Entries: t.view.Journal.Hooks,
+		Earlier: t.view.Revisions.Journals,
+	})
+	if _, ends := endsExecution(err); ends {
+		return result{}, err
+	}
+	if err != nil {
+		return result{}, trouble.About(manifest.RefOf(hook.Object), t.State.Namespace, err)
+	}
+	r := resultOfWait(ran.Result)
+	r.HookKept = ran.Kept
+	r.Requests = ran.Requests
+	return r, nil
+}
+
+func cleanupStep(ctx context.Context, t *try) (result, error) {
+	in := hooks.CleanupInput{Event: t.step.Event, Rendered: t.rendered, Entries: t.view.Journal.Hooks}
+	return done(run.Outcome{}), t.hookRunner().Cleanup(ctx, in)
+}
+
+func applyStep(ctx context.Context, t *try) (result, error) {
+	applied, err := apply.Wave(ctx, apply.Input{
+		Applier:  t.applier(),
+		Rendered: t.rendered,
+		Wave:     t.step.Wave,
+		Late:     t.State.Late,
+		LeftOut:  t.step.LeftOut,
+		Settled:  t.State.Settled,
+		Progress: t.applied,
+	})
+	return done(run.Outcome{Detail: applied.Detail, Withheld: applied.Withheld, Warnings: applied.Warnings}), err
+}
+
+func waitStep(ctx context.Context, t *try) (result, error) {
+	if t.step.Recheck {
+		return verified(ctx, t, done(run.Outcome{Detail: "the objects are still there"}))
+	}
+	isLast := t.State.IsLastWait(t.step)
+	waiter := t.waiter()
+	waiter.Deletion = wait.PodDeletion{
+		Pods:     t.State.DeletePods,
+		Asked:    cmp.Or(t.State.DeletePodsAsked, t.State.UpdatedAt),
+		LastWait: isLast,
+	}
+	waited, err := waiter.Wait(ctx, wait.Targets(t.rendered, t.step.Wave, t.State.Late, t.State.Skipped()))
+	if err != nil {
+		return result{}, err
+	}
+	if isLast && waited.Verdict == run.Done {
+		return verified(ctx, t, resultOfWait(waited))
+	}
+	waited.HintAtOrder(t.State.Plan)
+	return resultOfWait(waited), nil
+}
+
+func resultOfWait(waited wait.Result) result {
+	outcome := run.Outcome{
+		Verdict:     waited.Verdict,
+		Detail:      waited.Detail,
+		Evidence:    waited.Evidence,
+		Late:        waited.Late,
+		Warnings:    waited.Warnings,
+		PodsHandled: waited.PodsHandled,
+	}
+	return result{Outcome: outcome, logs: waited.Logs}
+}
+
+// verified turns the success of the last wait into a hold, if what was seen ready is no longer what was applied.
+func verified(ctx context.Context, t *try, r result) (result, error) {
+	found, err := verify.AsRendered(ctx, verify.Input{
+		Applier:       t.applier(),
+		Rendered:      t.rendered,
+		Wave:          t.step.Wave,
+		Late:          t.State.Late,
+		Skipped:       t.State.Skipped(),
+		AfterPostHook: t.State.PostHookHasRun(),
+	})
+	if err != nil {
+		return result{}, err
+	}
+	r.Settled = true
+	if len(found.Troubles) == 0 {
+		r.Warnings = append(r.Warnings, found.Warnings...)
+		return r, nil
+	}
+	r.Verdict = run.Stuck
+	r.Detail = text.Count(len(found.Troubles), "object") + " not as applied"
+	r.Late = trouble.Refused(found.Troubles)
+	r.Evidence = trouble.Explain(found.Troubles, t.mask(), 10)
+	return r, nil
+}
+
+func pruneStep(ctx context.Context, t *try) (result, error) {
+	detail, err := apply.Prune(ctx, apply.PruneInput{
+		Applier:  t.applier(),
+		Stale:    t.rendered.Stale,
+		LeftOut:  t.step.LeftOut,
+		KeepData: t.State.KeepData,
+	})
+	if err != nil {
+		return result{}, err
+	}
+	outcome := run.Outcome{Detail: detail}
+	if t.State.KeepData {
+		outcome.Warnings = []string{"kept, as decided: " + text.List(t.State.Plan.Data, 10)}
+	}
+	// The next run tries those again that were left out.
+	_, err = t.Journal.Update(ctx, func(j *journal.Journal) { j.Leftovers = t.step.LeftOut })
+	return done(outcome), err
+}
+
+func finishStep(ctx context.Context, t *try) (result, error) {
+	description := cmp.Or(t.State.Options.Description, record.FinalDescription(t.State.Operation, t.State.Target))
+	err := revision.Finish(ctx, t.revisionInput(description+t.State.Shortfall()), t.State.Options)
+	return done(run.Outcome{}), err
+}

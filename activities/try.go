@@ -1,0 +1,152 @@
+package activities
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/plan/planner"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/checkpoint"
+	"github.com/belay/belay/internal/step/hooks"
+	"github.com/belay/belay/internal/step/prepare"
+	"github.com/belay/belay/internal/step/revision"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
+)
+
+// try is one try at a step: the run, and the release as the try's checkpoint has found it.
+// Its methods make the parts that the step packages ask for.
+type try struct {
+	*attempt
+	view checkpoint.View
+	// rendered is nil until the run is prepared.
+	rendered *bundle.Rendered
+}
+
+// stepFunc does one try at a step. The attempt decides what its error means.
+type stepFunc func(context.Context, *try) (result, error)
+
+// result is a try's outcome, with the logs, which must stay out of history.
+type result struct {
+	run.Outcome
+	logs []release.Log
+}
+
+func done(outcome run.Outcome) result {
+	outcome.Verdict = run.Done
+	return result{Outcome: outcome}
+}
+
+// run does the try, behind a checkpoint. No try relies on an earlier one's, however recent.
+func (t *try) run(ctx context.Context, do stepFunc, isFirst bool) (result, error) {
+	if t.State.Claim.Epoch == 0 { // the claim is what makes an owner
+		return do(ctx, t)
+	}
+	if err := t.begin(ctx); err != nil {
+		return result{}, err
+	}
+	if requests := t.view.Journal.Waiting(); len(requests) > 0 && t.mayGiveWay() {
+		verdict := run.Stopped
+		if isFirst {
+			verdict = run.Declined
+		}
+		return result{Outcome: run.Outcome{Verdict: verdict, Requests: requests}}, nil
+	}
+	index, err := t.ShowPhaseToHelm(ctx, t.view.Revisions)
+	if err != nil {
+		return result{}, err
+	}
+	t.view.Revisions = index
+	return do(ctx, t)
+}
+
+// begin takes the checkpoint, and meanwhile reads the bundle.
+func (t *try) begin(ctx context.Context) error {
+	take := t.Take
+	if t.task.Fix != nil {
+		take = t.Check
+	}
+	return parallel.Do(
+		func() (err error) {
+			t.view, err = take(ctx)
+			return err
+		},
+		func() (err error) {
+			t.rendered, err = t.cache.rendered(ctx, t.bundles(), t.State.Plan.Bundle)
+			t.maskWith(t.rendered)
+			return err
+		})
+}
+
+// mayGiveWay reports whether the step can stop here for a request.
+// It is too late once Helm's record says that the run is over.
+func (t *try) mayGiveWay() bool {
+	if t.task.Fix != nil {
+		return false
+	}
+	own := t.view.Revisions.OwnRecord(t.State.Ref())
+	over := !own.IsInstalled() || own.Status == record.Deployed
+	return t.step.Kind != run.KindFinish || !over
+}
+
+func (t *try) bundles() bundle.Store { return bundle.For(t.Cluster, t.State.Ref(), t.State.Owner()) }
+
+func (t *try) applier() serverside.Applier {
+	return serverside.Applier{
+		Cluster: t.Cluster,
+		Run:     t.State.Ref(),
+		Options: t.State.Options,
+		Timeout: t.State.Limits.Timeout,
+	}
+}
+
+func (t *try) waiter() wait.Waiter {
+	return wait.Waiter{
+		Cluster:     t.Cluster,
+		Run:         t.State.Ref(),
+		Limits:      t.State.Limits,
+		Mask:        t.mask(),
+		RunStarted:  t.State.StartedAt,
+		LastGood:    t.State.LastGood,
+		Began:       t.began,
+		CountAfresh: t.step.Try > 0,
+		Report:      t.reporter.set,
+	}
+}
+
+func (t *try) hookRunner() hooks.Runner {
+	return hooks.Runner{Applier: t.applier(), Waiter: t.waiter(), Journal: t.Journal}
+}
+
+func (t *try) prepareInput() prepare.Input {
+	return prepare.Input{
+		Planning: planner.Request{
+			Cluster:   t.Cluster,
+			Run:       t.State.Ref(),
+			Options:   t.State.Options,
+			Timeout:   t.State.Limits.Timeout,
+			StartedAt: t.State.StartedAt,
+			Target:    t.State.Target,
+			Revisions: t.view.Revisions,
+			BeforeFix: t.rendered,
+			WithDiffs: t.State.Options.RequireApproval,
+		},
+		Digest:  t.State.Input,
+		Bundles: t.bundles(),
+		Journal: t.Journal,
+	}
+}
+
+func (t *try) revisionInput(description string) revision.Input {
+	return revision.Input{
+		Run:         t.State.Ref(),
+		Records:     record.For(t.Cluster, t.State.Ref()),
+		Revisions:   t.view.Revisions,
+		Rendered:    t.rendered,
+		Hooks:       t.view.Journal.Hooks,
+		Description: description,
+	}
+}

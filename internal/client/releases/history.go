@@ -1,0 +1,98 @@
+package releases
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/release"
+)
+
+// stored is what the cluster has of one revision. Either part may be nil, and damage says why one could not be read.
+type stored struct {
+	record  *record.Release
+	journal *journal.Journal
+	damage  error
+}
+
+// History lists a release's revisions, oldest first, with their decisions.
+func (r Reader) History(ctx context.Context, namespace, name string) ([]release.Revision, error) {
+	options := meta.ListOptions{LabelSelector: journal.Selector + ",name=" + name}
+	secrets, err := r.Runs.Cluster.Secrets(namespace).List(ctx, options)
+	if err != nil {
+		return nil, fmt.Errorf("reading the history of %s: %w", name, err)
+	}
+	if len(secrets.Items) == 0 {
+		return nil, journal.NoRelease(namespace, name)
+	}
+	index, revisions := decodeAll(secrets.Items)
+	var history []release.Revision
+	for _, number := range slices.Sorted(maps.Keys(revisions)) {
+		row := r.historyRow(revisions[number], index, number)
+		row.Release = name
+		row.Namespace = namespace
+		history = append(history, row)
+	}
+	return history, nil
+}
+
+// decodeAll goes on past a damaged Secret, which spoils only its own revision.
+func decodeAll(secrets []core.Secret) (journal.RevisionIndex, map[int]stored) {
+	var index journal.RevisionIndex
+	revisions := map[int]stored{}
+	for _, secret := range secrets {
+		index.Add(secret.ObjectMeta)
+		if journal.IsIn(secret.ObjectMeta) {
+			number := journal.HeadOf(secret.ObjectMeta).Revision
+			revision := revisions[number]
+			j, err := journal.Decode(&secret)
+			revision.journal = j
+			revision.damage = errors.Join(revision.damage, err)
+			revisions[number] = revision
+		}
+		if journal.IsRecord(secret.ObjectMeta) {
+			number := record.HeadOf(secret.ObjectMeta).Revision
+			revision := revisions[number]
+			content, err := record.Decode(&secret)
+			revision.record = content
+			revision.damage = errors.Join(revision.damage, err)
+			revisions[number] = revision
+		}
+	}
+	return index, revisions
+}
+
+func (r Reader) historyRow(revision stored, index journal.RevisionIndex, number int) release.Revision {
+	head := index.Record(number)
+	row := release.Revision{Revision: number, UpdatedAt: head.Modified, Decisions: []release.Decision{}}
+	switch j := revision.journal; {
+	case j != nil && !numberWasReused(j, head):
+		if !j.State.Phase.Ended() && !index.AgreesWith(j) {
+			j.State.Overtake(index.CheckNotOvertaken(j.State.Ref()).Error())
+		}
+		row = rowOf(r.Runs.StatusOf(j))
+	case revision.record != nil:
+		row = rowOf(statusOfRecord(revision.record))
+	}
+	if revision.record != nil {
+		row = withRecord(row, revision.record)
+	}
+	if revision.damage != nil {
+		row.HelmStatus = head.Status.String()
+		row.Cause = unreadable(revision.damage)
+		row.Description = row.Cause.Message
+	}
+	return row
+}
+
+// numberWasReused reports whether Helm has since used the number of a run that wrote no record.
+func numberWasReused(j *journal.Journal, head record.Head) bool {
+	return head.Exists() && head.Run != j.State.ID && string(head.UID) != j.State.RecordUID
+}

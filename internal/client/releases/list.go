@@ -1,0 +1,72 @@
+package releases
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
+)
+
+type releaseKey struct{ namespace, name string }
+
+func compareKeys(a, b releaseKey) int {
+	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+}
+
+// List lists the newest revision of each release in a namespace, or in all if that is empty.
+func (r Reader) List(ctx context.Context, namespace string) ([]release.Revision, error) {
+	heads, err := r.Runs.Cluster.SecretHeads(ctx, namespace, journal.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("listing releases: %w", err)
+	}
+	indexes := map[releaseKey]journal.RevisionIndex{}
+	for _, head := range heads {
+		key := releaseKey{head.Namespace, head.Labels["name"]}
+		index := indexes[key]
+		index.Add(head.ObjectMeta)
+		indexes[key] = index
+	}
+	keys := slices.SortedFunc(maps.Keys(indexes), compareKeys)
+	rows := make([]release.Revision, len(keys))
+	err = parallel.Each(keys, func(i int, key releaseKey) error {
+		row, err := r.listRow(ctx, key, indexes[key])
+		if kube.IgnoreNotFound(err) != nil { // one release that cannot be read must not hide the others
+			row = release.Revision{Namespace: key.namespace, Release: key.name, Cause: unreadable(err)}
+			row.Revision = indexes[key].LastRecord().Revision
+		}
+		rows[i] = row
+		return nil
+	})
+	return slices.DeleteFunc(rows, func(row release.Revision) bool { return row.Release == "" }), err
+}
+
+// listRow is the zero Revision for a release that is not installed, and has no open run.
+func (r Reader) listRow(ctx context.Context, key releaseKey, index journal.RevisionIndex) (release.Revision, error) {
+	j, err := index.ReadCurrent(ctx, r.Runs.Cluster, key.namespace)
+	if err != nil {
+		return release.Revision{}, err
+	}
+	last := index.LastRecord()
+	hasOpenRun := j != nil && !j.State.Phase.Ended()
+	if !hasOpenRun && !last.IsInstalled() {
+		return release.Revision{}, nil
+	}
+	if j != nil {
+		row := rowOf(r.Runs.StatusOf(j))
+		if last.Revision == j.State.Revision {
+			row.HelmStatus = last.Status.String()
+		}
+		return row, nil
+	}
+	content, err := r.readRecord(ctx, last)
+	if err != nil {
+		return release.Revision{}, err
+	}
+	return withRecord(rowOf(statusOfRecord(content)), content), nil
+}

@@ -1,0 +1,130 @@
+// Package releases reads how releases stand, from their records and journals. It writes nothing, and starts no engine.
+package releases
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+const (
+	// mostToLookAt and lookTimeout bound the look at how a paused run's late objects stand now.
+	mostToLookAt = 20
+	lookTimeout  = 5 * time.Second
+)
+
+// Reader reads the releases of one cluster.
+type Reader struct{ Runs runs.Controller }
+
+// Status reads a release's status.
+func (r Reader) Status(ctx context.Context, namespace, name string) (release.Status, error) {
+	j, index, err := journal.Find(ctx, r.Runs.Cluster, namespace, name)
+	switch {
+	case err != nil:
+		return r.Runs.StatusFromTemporal(ctx, namespace, name, err)
+	case j != nil:
+		status := r.Runs.StatusOf(j)
+		status.Now = r.lateObjectsNow(ctx, j.State)
+		return status, nil
+	case len(index.Records) == 0:
+		return release.Status{}, journal.NoRelease(namespace, name)
+	}
+	content, err := r.readRecord(ctx, index.LastRecord())
+	if err != nil {
+		return release.Status{}, err
+	}
+	return statusOfRecord(content), nil
+}
+
+func (r Reader) readRecord(ctx context.Context, head record.Head) (*record.Release, error) {
+	store := record.Store{Cluster: r.Runs.Cluster, Namespace: head.Namespace, Release: head.Release}
+	return store.Get(ctx, head.Revision)
+}
+
+// lateObjectsNow looks at what a paused wait was for, since a pause does not freeze Kubernetes.
+func (r Reader) lateObjectsNow(ctx context.Context, state run.State) []release.Standing {
+	if state.Phase != release.Paused || len(state.Late) == 0 || state.Step(state.Hold.Step).Kind != run.KindWait {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	waiter := wait.Waiter{Cluster: r.Runs.Cluster, Run: state.Ref(), Limits: state.Limits}
+	now, err := waiter.Now(ctx, state.Late[:min(len(state.Late), mostToLookAt)])
+	logs.Dropped(ctx, "looking at the late objects", err)
+	return now
+}
+
+// statusOfRecord is the status of a revision that Belay did not make.
+func statusOfRecord(content *record.Release) release.Status {
+	info := content.Info
+	status := release.Status{
+		Release:   content.Name,
+		Namespace: content.Namespace,
+		Revision:  content.Version,
+		Chart:     text.Line(record.Chart(content), 200),
+		Phase:     release.Succeeded,
+		UpdatedAt: info.LastDeployed.UTC(),
+		Notes:     text.Clean(info.Notes),
+		// In JSON, these are empty lists and not null.
+		Late:      []string{},
+		Steps:     []release.Step{},
+		Events:    []release.Event{},
+		Decisions: []release.Decision{},
+	}
+	message := text.Line(fmt.Sprintf("revision %d is %s, outside Belay, since %s: %s",
+		content.Version, info.Status, status.UpdatedAt.Format(time.RFC3339), info.Description), 1000)
+	switch {
+	case info.Status == record.Failed:
+		status.Phase = release.Aborted
+		status.Cause = &release.Cause{Reason: "HelmFailed", Message: message}
+	case info.Status.IsPending(), info.Status == record.Uninstalling:
+		status.Phase = release.Running
+		status.Cause = &release.Cause{
+			Reason:  "HelmPending",
+			Message: message,
+			Hint:    "if that Helm is dead, take over with: belay upgrade --supersede",
+		}
+	case info.Status == record.Uninstalled:
+		status.Operation = release.Uninstall
+	}
+	return status
+}
+
+// rowOf is a status as a line of a list or a history.
+func rowOf(status release.Status) release.Revision {
+	row := release.Revision{
+		Release:   status.Release,
+		Namespace: status.Namespace,
+		Revision:  status.Revision,
+		Phase:     status.Phase,
+		OwnerLost: status.OwnerLost,
+		Chart:     status.Chart,
+		UpdatedAt: status.UpdatedAt,
+		Cause:     status.Cause,
+		Decisions: status.Decisions,
+	}
+	if status.Operation == release.Uninstall {
+		row.Description = "Uninstall, which writes no record"
+	}
+	return row
+}
+
+// withRecord adds what Helm's record says of the revision.
+func withRecord(row release.Revision, content *record.Release) release.Revision {
+	row.HelmStatus = content.Info.Status.String()
+	row.Description = text.Line(content.Info.Description, 500)
+	return row
+}
+
+func unreadable(err error) *release.Cause {
+	return &release.Cause{Reason: "Unreadable", Message: text.Line(err.Error(), 1000)}
+}

@@ -1,0 +1,108 @@
+package runs
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/release"
+)
+
+// Find finds a release's newest run: in its journal or, if the cluster cannot be asked, in Temporal.
+func (c Controller) Find(ctx context.Context, namespace, name string) (*Run, error) {
+	r, err := c.findInJournal(ctx, namespace, name)
+	if err != nil {
+		return c.findInTemporal(ctx, namespace, name, err)
+	}
+	return r, nil
+}
+
+// findInJournal also finds a run that Helm has overtaken, so that it can find that out and end.
+func (c Controller) findInJournal(ctx context.Context, namespace, name string) (*Run, error) {
+	index, err := journal.ListRevisions(ctx, c.Cluster, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	head, isCurrent := index.LastJournal()
+	switch {
+	case head.UID == "" && len(index.Records) == 0:
+		return nil, journal.NoRelease(namespace, name)
+	case head.UID == "", !isCurrent && head.Phase.Ended():
+		revision := index.LastRecord().Revision
+		return nil, &RefusedError{fmt.Sprintf("%s has no run: its revision %d was made outside Belay", name, revision)}
+	}
+	j, err := head.Store(c.Cluster, namespace).Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.runOf(j), nil
+}
+
+// findInTemporal finds a run whose journal could not be read, since a pause that an outage has caused is known only to
+// Temporal. If the error is no outage, or Temporal has no such run, it returns that error.
+func (c Controller) findInTemporal(ctx context.Context, namespace, name string, journalErr error) (*Run, error) {
+	if fault := trouble.Classify(journalErr).Fault; !fault.OfTheCluster() && fault != run.FaultServer {
+		return nil, journalErr
+	}
+	conn, connected := c.Temporal.Existing(ctx)
+	if !connected {
+		return nil, journalErr
+	}
+	found := &execution{conn: conn, workflowID: c.workflowID(conn, namespace, name)}
+	running, err := found.isRunning(ctx)
+	logs.Dropped(ctx, "looking for the run in Temporal", err)
+	if !running {
+		return nil, journalErr
+	}
+	return &Run{controller: c, execution: found, state: run.State{Release: name, Namespace: namespace}}, nil
+}
+
+// StatusFromTemporal is the status of a run whose journal could not be read, or failing that, the journal's error.
+func (c Controller) StatusFromTemporal(
+	ctx context.Context, namespace, name string, journalErr error,
+) (release.Status, error) {
+	r, err := c.findInTemporal(ctx, namespace, name, journalErr)
+	if err != nil {
+		return release.Status{}, err
+	}
+	return r.execution.status(ctx)
+}
+
+// NeverStarted reports whether a journal is known to have been opened for a workflow that was then not started.
+func (c Controller) NeverStarted(ctx context.Context, j *journal.Journal) bool {
+	conn, connected := c.Temporal.Existing(ctx)
+	if !connected || j.State.Claim.Epoch > 0 {
+		return false
+	}
+	latest := &execution{conn: conn, workflowID: c.workflowID(conn, j.State.Namespace, j.State.Release)}
+	running, err := latest.isRunning(ctx)
+	logs.Dropped(ctx, "looking for the run in Temporal", err)
+	return err == nil && !running
+}
+
+// UIPath is the path of a release's run in the web UI. A run that nobody is moving is brought into this Temporal first.
+func (c Controller) UIPath(ctx context.Context, namespace, name string) (string, error) {
+	r, err := c.Find(ctx, namespace, name)
+	if err != nil {
+		return "", err
+	}
+	claim := r.state.Claim
+	switch {
+	case r.execution != nil:
+	case r.state.Phase.Held() || r.ownerLost:
+		if err := r.takeOverAndWait(ctx); err != nil {
+			return "", err
+		}
+	case c.Temporal.IsLocalEngine(claim.Temporal):
+		r.execution = &execution{workflowID: claim.WorkflowID, runID: claim.Execution}
+	default:
+		return "", &RefusedError{fmt.Sprintf(
+			"the run of %s is %s on another machine, which has its history; `belay status` shows it from here",
+			name, r.state.Phase)}
+	}
+	return url.PathEscape(r.execution.workflowID) + "/" + r.execution.runID + "/user-metadata", nil
+}

@@ -1,0 +1,109 @@
+// Package runs starts, follows and decides runs, and takes over those whose owner is lost.
+// The SDK uses it in its caller's process, and a fleet's activities use it in a worker.
+//
+//	start.go      opening a run, and starting its workflow
+//	decide.go     sending a decision (and deliver.go, for how it finds the run's owner)
+//	follow.go     watching a run until it holds or ends
+//	takeover.go   starting an execution for a run that is in the journal
+package runs
+
+import (
+	"context"
+	"time"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/release"
+)
+
+// Controller acts on the runs of one cluster.
+type Controller struct {
+	Cluster  *kube.Cluster
+	Temporal *connection.Connector
+	// Credentials names the caller's credentials, where the engine has them already.
+	Credentials string
+}
+
+// Run is one run, reached through Temporal while its execution is here, and through its journal otherwise.
+type Run struct {
+	controller Controller
+	// state and ownerLost are as the journal last had them.
+	state     run.State
+	ownerLost bool
+	// journal is nil if the cluster could not be asked.
+	journal *journal.Store
+	// execution is nil unless the run is known to have one in this Temporal.
+	execution *execution
+	// foundAt is when the caller first looked at the run.
+	foundAt time.Time
+	// startedHere is set for the caller that opened the run.
+	startedHere bool
+}
+
+func (c Controller) runOf(j *journal.Journal) *Run {
+	return &Run{
+		controller: c,
+		state:      j.State,
+		ownerLost:  c.StatusOf(j).OwnerLost,
+		journal:    journal.For(c.Cluster, j.State.Ref()),
+		foundAt:    time.Now(),
+	}
+}
+
+// State is the run's state when it was found.
+func (r *Run) State() run.State { return r.state }
+
+// reread brings the run up to date with its journal.
+func (r *Run) reread(ctx context.Context) (*journal.Journal, error) {
+	j, err := r.journal.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.state = j.State
+	r.ownerLost = r.controller.StatusOf(j).OwnerLost
+	return j, nil
+}
+
+// StatusOf is a journal's status. On the owner's own machine, a lost owner shows without the wait for its silence.
+func (c Controller) StatusOf(j *journal.Journal) release.Status {
+	status := j.Status(c.Cluster.Now())
+	if status.Phase.Moving() && c.Temporal.IsStoppedLocalEngine(j.State.Claim.Temporal) {
+		status.OwnerLost = true
+	}
+	return status
+}
+
+// connect starts the embedded engine if need be, and makes sure that a worker is there to take a run.
+func (c Controller) connect(ctx context.Context) (*connection.Conn, error) {
+	conn, err := c.Temporal.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.CheckWorker(ctx, conn.TaskQueue)
+}
+
+// clusterName is the cluster's name in workflow IDs. A task queue of its own is a name that every caller agrees on.
+func (c Controller) clusterName(conn *connection.Conn) string {
+	if conn.TaskQueue == run.TaskQueue {
+		return c.Cluster.Name()
+	}
+	return conn.TaskQueue
+}
+
+func (c Controller) workflowID(conn *connection.Conn, namespace, name string) string {
+	return run.WorkflowID(c.clusterName(conn), namespace, name)
+}
+
+// credentialsFor is the name by which the embedded engine knows the caller's credentials.
+func (c Controller) credentialsFor(conn *connection.Conn) (string, error) {
+	if c.Credentials != "" {
+		return c.Credentials, nil
+	}
+	return conn.ShareCredentials(c.Cluster.Caller)
+}
+
+// mayPass reports whether the cluster may well answer the next request.
+func mayPass(err error) bool { return trouble.Classify(err).MayPass() }

@@ -1,0 +1,103 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	helm "helm.sh/helm/v4/pkg/release/v1"
+
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/release"
+)
+
+// hookEvents names the Helm events of an operation.
+func hookEvents(operation release.Operation) (pre, post string) {
+	if operation == release.Uninstall {
+		return "pre-delete", "post-delete"
+	}
+	return "pre-" + string(operation), "post-" + string(operation)
+}
+
+// composeHooks lists the hooks of the run's two events.
+func (p *planning) composeHooks() error {
+	content := p.subject()
+	if p.Options.NoHooks || content.Info.Status == record.Uninstalled {
+		return nil
+	}
+	pre, post := hookEvents(p.Run.Operation)
+	for _, event := range []string{pre, post} {
+		hooks, err := hooksOf(content, event)
+		if err != nil {
+			return err
+		}
+		p.rendered.Hooks = append(p.rendered.Hooks, hooks...)
+	}
+	return nil
+}
+
+// hooksOf lists a record's hooks for one event, in Helm's order: by weight, then by name.
+func hooksOf(content *record.Release, event string) ([]bundle.Hook, error) {
+	var hooks []bundle.Hook
+	for i, stored := range content.Hooks {
+		if !slices.Contains(stored.Events, helm.HookEvent(event)) {
+			continue
+		}
+		parsed, err := manifest.Parse([]manifest.Document{{File: stored.Path, Text: stored.Manifest}})
+		if err != nil {
+			return nil, err
+		}
+		for _, one := range parsed {
+			policies := deletePolicies(stored, manifest.RefOf(one.Object))
+			hooks = append(hooks, bundle.Hook{
+				Event:           event,
+				Object:          one.Object,
+				Index:           i,
+				Template:        stored.Path,
+				DeleteBefore:    slices.Contains(policies, helm.HookBeforeHookCreation),
+				DeleteSucceeded: slices.Contains(policies, helm.HookSucceeded),
+				DeleteFailed:    slices.Contains(policies, helm.HookFailed),
+			})
+		}
+	}
+	slices.SortStableFunc(hooks, func(a, b bundle.Hook) int {
+		x, y := content.Hooks[a.Index], content.Hooks[b.Index]
+		return cmp.Or(cmp.Compare(x.Weight, y.Weight), cmp.Compare(x.Name, y.Name))
+	})
+	return hooks, nil
+}
+
+// deletePolicies are those that count. Helm never deletes a CRD, and data goes only if the chart says so.
+func deletePolicies(hook *helm.Hook, ref object.Ref) []helm.HookDeletePolicy {
+	switch {
+	case ref.IsCRD():
+		return nil
+	case len(hook.DeletePolicies) == 0 && !ref.HoldsData():
+		return []helm.HookDeletePolicy{helm.HookBeforeHookCreation}
+	default:
+		return hook.DeletePolicies
+	}
+}
+
+// nameHooks gives each hook its step's ID and its digest.
+func (p *planning) nameHooks() {
+	uses := map[string]int{}
+	for i := range p.rendered.Hooks {
+		hook := &p.rendered.Hooks[i]
+		ref := manifest.RefOf(hook.Object)
+		ref.Name = cmp.Or(ref.Name, hook.Object.GetGenerateName())
+		name := hook.Event + "/" + ref.Label(p.Run.Namespace)
+		uses[name]++
+		hook.Step = name
+		if uses[name] > 1 {
+			hook.Step = fmt.Sprintf("%s#%d", name, uses[name])
+		}
+		hook.Digest = manifest.Digest(p.Run.ID, hook.Object)
+		if ref.HoldsData() && (hook.DeleteBefore || hook.DeleteSucceeded) {
+			p.warn("the delete policy of the hook %s deletes it, with its data", name)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/belay/belay/internal/plan/diff"
+	"github.com/belay/belay/internal/plan/preflight"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// The outline travels in Temporal's history, and so has only the first changes and warnings.
+const (
+	mostChanges  = 40
+	mostWarnings = 20
+)
+
+// changes words the effects for people, and counts the objects that stay as they are.
+func (p *planning) changes(effects []preflight.Effect) (changes []release.Change, unchanged int) {
+	mask := sync.OnceValue(p.rendered.Mask) // it is costly, and only diffs need it
+	changes = []release.Change{}
+	for _, effect := range effects {
+		if effect.Action == "" {
+			unchanged++
+			continue
+		}
+		subject := cmp.Or(effect.After, effect.Before)
+		change := release.Change{
+			Object:        text.Line(p.label(subject), 400),
+			Action:        effect.Action,
+			NeedsApproval: effect.Action == release.Delete && manifest.RefOf(subject).HoldsData(),
+		}
+		if p.WithDiffs {
+			change.Diff = diff.Unified(effect.Before, effect.After, mask())
+		}
+		changes = append(changes, change)
+	}
+	return changes, unchanged
+}
+
+// outline is the plan as the workflow knows it.
+func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
+	pre, post := hookEvents(p.Run.Operation)
+	plan := run.Plan{
+		Chart:    text.Line(record.Chart(p.subject()), 200),
+		Summary:  summary(changes, unchanged),
+		CRDs:     len(p.rendered.CRDs),
+		Pre:      outlineHooks(p.rendered.Hooks, pre),
+		Waves:    p.rendered.Waves(),
+		Stale:    len(p.rendered.Stale),
+		Post:     outlineHooks(p.rendered.Hooks, post),
+		Warnings: p.maskedWarnings(),
+	}
+	for _, change := range changes {
+		if change.NeedsApproval {
+			plan.Data = append(plan.Data, change.Object)
+		}
+		if len(plan.Changes) < mostChanges {
+			change.Diff = ""
+			plan.Changes = append(plan.Changes, change)
+		}
+	}
+	plan.Fingerprint = p.fingerprint(plan)
+	return plan
+}
+
+// fingerprint covers all that the run would do. The run's ID salts it, or a weak password could be guessed from it.
+func (p *planning) fingerprint(plan run.Plan) string {
+	var objects []manifest.Object
+	for _, entry := range p.rendered.Entries {
+		objects = append(objects, entry.Object)
+	}
+	return manifest.Digest(
+		p.Run.ID, objects, p.rendered.CRDs, p.rendered.Stale, plan.Pre, plan.Post, p.Options.ReplaceObjects)
+}
+
+func (p *planning) maskedWarnings() []string {
+	warnings := slices.Concat(p.skippedConventions, p.policy.Notes, p.warnings)
+	if len(warnings) == 0 {
+		return nil
+	}
+	warnings = warnings[:min(len(warnings), mostWarnings)]
+	mask := p.rendered.Mask()
+	for i, warning := range warnings {
+		warnings[i] = mask.Line(warning, 500)
+	}
+	return warnings
+}
+
+func outlineHooks(all []bundle.Hook, event string) run.Hooks {
+	outline := run.Hooks{Event: event}
+	for _, hook := range all {
+		if hook.Event != event {
+			continue
+		}
+		outlined := run.Hook{ID: hook.Step, Identity: hook.Identity, Digest: hook.Digest, Runs: hook.Runs()}
+		outline.List = append(outline.List, outlined)
+		outline.Cleanup = outline.Cleanup || hook.NeedsCleanup()
+	}
+	return outline
+}
+
+func summary(changes []release.Change, unchanged int) string {
+	counts := map[release.Effect]int{}
+	for _, change := range changes {
+		counts[change.Action]++
+	}
+	var parts []string
+	for _, action := range []release.Effect{release.Create, release.Update, release.Replace, release.Delete} {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	if unchanged > 0 || len(parts) == 0 {
+		parts = append(parts, fmt.Sprintf("%d unchanged", unchanged))
+	}
+	return text.Count(len(changes)+unchanged, "object") + ": " + strings.Join(parts, ", ")
+}

@@ -1,0 +1,142 @@
+// Package planner works out all that a run will do, before anything is changed. It renders the input, passes it through
+// the cluster's conventions, orders its objects and hooks, finds what is to be pruned, and has preflight check it all.
+package planner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/preflight"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
+)
+
+// Request is what to plan.
+type Request struct {
+	Cluster   *kube.Cluster
+	Run       run.Ref
+	Options   release.Options
+	Timeout   time.Duration
+	StartedAt time.Time
+	// Target is the revision that a rollback restores.
+	Target int
+	// Revisions is a recent index of the release.
+	Revisions journal.RevisionIndex
+	// ReadInput gets the input, beside the other reads. That is nil for a rollback and an uninstall.
+	ReadInput func() (*bundle.Input, error)
+	// BeforeFix is what the run had rendered so far, if this is a fix.
+	BeforeFix *bundle.Rendered
+	// JustReplaced has the objects that the run, or its fix, has just been asked to replace.
+	JustReplaced []string
+	// WithDiffs asks for a diff with each change.
+	WithDiffs bool
+}
+
+// Result is a planned run. Rendered is set even beside an error, for its mask.
+type Result struct {
+	Rendered  *bundle.Rendered
+	Plan      run.Plan
+	Changes   []release.Change
+	Unchanged int
+	// SkippedConventions has a line for each convention that the policy let fail.
+	SkippedConventions []string
+}
+
+// planning is one Plan in progress.
+type planning struct {
+	Request
+
+	// What gather reads.
+	input   *bundle.Input
+	catalog *kube.Catalog
+	past    past
+	policy  conventions.Policy
+
+	// What compose makes.
+	rendered           *bundle.Rendered
+	crds               []manifest.Object
+	warnings           []string
+	skippedConventions []string
+}
+
+// Plan writes nothing to the cluster. All that would fail comes back as one joined error.
+func Plan(ctx context.Context, request Request) (Result, error) {
+	p := &planning{Request: request, rendered: &bundle.Rendered{}}
+	result := Result{Rendered: p.rendered}
+	if err := p.gather(ctx); err != nil {
+		return result, err
+	}
+	if err := p.compose(ctx); err != nil {
+		return result, err
+	}
+	effects, err := p.check(ctx)
+	if err != nil {
+		return result, err
+	}
+	result.Changes, result.Unchanged = p.changes(effects)
+	result.Plan = p.outline(result.Changes, result.Unchanged)
+	result.SkippedConventions = p.skippedConventions
+	return result, nil
+}
+
+// gather reads all that does not depend on rendering.
+func (p *planning) gather(ctx context.Context) error {
+	return parallel.Do(
+		func() (err error) {
+			p.input, err = p.ReadInput()
+			return err
+		},
+		func() (err error) {
+			p.catalog, err = p.Cluster.DiscoverSince(ctx, p.StartedAt)
+			return err
+		},
+		func() (err error) {
+			p.past, err = p.readPast(ctx)
+			return err
+		},
+		func() (err error) {
+			if p.Run.Operation != release.Uninstall {
+				p.policy, err = conventions.Load(ctx, p.Cluster)
+			}
+			return err
+		})
+}
+
+// check dry-runs what was composed, and completes the bundle with what that finds.
+func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
+	found, err := preflight.Check(ctx, preflight.Request{
+		Applier:      serverside.Applier{Cluster: p.Cluster, Run: p.Run, Options: p.Options, Timeout: p.Timeout},
+		Catalog:      p.catalog,
+		Rendered:     p.rendered,
+		CRDs:         p.crds,
+		Unwanted:     p.unwanted(),
+		FirstInstall: p.past.last == nil && p.BeforeFix == nil,
+		JustReplaced: p.JustReplaced,
+	})
+	secrets := p.rendered.Secrets
+	for _, effect := range found.Effects { // the values that the run replaces were secret too
+		secrets = append(secrets, manifest.SecretValues([]manifest.Object{effect.Before})...)
+	}
+	slices.Sort(secrets)
+	p.rendered.Secrets = slices.Compact(secrets)
+	p.rendered.Entries = found.Entries
+	p.rendered.CRDs = found.CRDs
+	p.rendered.Stale = found.Stale
+	p.warnings = append(p.warnings, found.Warnings...)
+	return found.Effects, err
+}
+
+func (p *planning) label(o manifest.Object) string { return manifest.RefOf(o).Label(p.Run.Namespace) }
+
+func (p *planning) warn(format string, args ...any) {
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/release"
+)
+
+// incidental matches what differs between two clusters that have the same trouble.
+var incidental = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	// Times.
+	`\d{4}-\d\d-\d\d[T ][\d:.]+(Z| ?[+-][\d:]+)?`,
+	`\b\d\d:\d\d:\d\d(\.\d+)?`,
+	`\b(\d+(\.\d+)?(h|m|ms|s))+\b`,
+	// Addresses.
+	`\b\d+\.\d+\.\d+\.\d+(:\d+)?`,
+	`\[[0-9a-f:]+\](:\d+)?`,
+	`(server at|lookup|dial tcp|task queue) [\w.:/\[\]-]+`,
+	// Pods: by name, by the suffix that Kubernetes makes up, and by UID.
+	`Pod/[\w.-]+`,
+	`pods? "[^"]*"`,
+	`-([bcdfghj-np-tv-z2-9]{6,10}-)?[bcdfghj-np-tv-z2-9]{5}\b`,
+	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
+	// Namespaces and nodes.
+	`namespaces?:? "?[\w-]+`,
+	`account[ :][\w-]+[/:]`,
+	`\d+/\d+ nodes`,
+	`\d+ (node|Insufficient)`,
+}, "|"))
+
+// CauseID is equal for causes that differ only in pod names, addresses or times.
+func CauseID(cause release.Cause) string {
+	general := incidental.ReplaceAllString(cmp.Or(cause.Object, "-")+" "+cause.Message, "…")
+	return fmt.Sprintf("%.3x", sha256.Sum256([]byte(cause.Reason+" "+general)))
+}
+
+// groupByCause lists each cause once, with its members. The commonest comes first.
+func groupByCause(members []release.Member) []release.FleetCause {
+	groups := []release.FleetCause{}
+	index := map[string]int{}
+	for _, member := range members {
+		cause := member.Cause
+		if cause == nil {
+			continue
+		}
+		id := CauseID(*cause)
+		if _, known := index[id]; !known {
+			index[id] = len(groups)
+			groups = append(groups, release.FleetCause{
+				ID:      id,
+				Reason:  cause.Reason,
+				Message: cause.Message,
+				Object:  cause.Object,
+				Hint:    cause.Hint,
+			})
+		}
+		group := &groups[index[id]]
+		group.Members = append(group.Members, member.Name)
+	}
+	slices.SortStableFunc(groups, func(a, b release.FleetCause) int { return len(b.Members) - len(a.Members) })
+	return groups
+}
+
+// cause is what holds the member up, or nil.
+func (m *Member) cause() *release.Cause {
+	state := m.State()
+	switch {
+	case state == Offline:
+		return m.Offline
+	case state == LeftOut, state == Done:
+		return nil
+	case m.Trouble != nil:
+		return m.Trouble
+	case m.hasFleetRun() && (m.Seen.Phase.Held() || m.Seen.Phase == release.Refused):
+		return m.Seen.Cause
+	case state == Held:
+		return &release.Cause{
+			Reason:  "AnsweredDirectly",
+			Message: "its release was aborted, rolled back, upgraded or removed outside the fleet",
+			Hint:    "fleet retry gives it the fleet's input again, and fleet abort --only leaves it out",
+		}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
+)
+
+// Observe takes in a look at a member's journal.
+func (s *State) Observe(i int, found MemberObservation) {
+	m := &s.Members[i]
+	m.Offline = nil
+	if found.Offline {
+		m.Offline = found.Trouble
+	} else if found.Report.Run != m.Seen.Run || found.Report.Seq > m.Seen.Seq {
+		s.updateMember(m, found.Report)
+	}
+	if s.Knowledge == Rebuilding {
+		s.recoverFixes(m, found.Fixes)
+	}
+}
+
+// TakeReport takes in a member's own report. Reports can come late, or twice.
+func (s *State) TakeReport(report run.Report) {
+	for i := range s.Members {
+		m := &s.Members[i]
+		if m.Name == report.Member && m.Namespace == report.Namespace && isNewer(report, m.Seen) {
+			m.Offline = nil
+			s.updateMember(m, report)
+		}
+	}
+}
+
+func isNewer(report, known run.Report) bool {
+	if report.Run == known.Run {
+		return report.Seq > known.Seq
+	}
+	return report.Revision >= known.Revision
+}
+
+func (s *State) updateMember(m *Member, report run.Report) {
+	m.Seen = report
+	if m.hasThisFile() && report.Phase == release.Succeeded {
+		m.EverSucceeded = true
+	}
+	if m.hasDesiredInput() {
+		m.LastSent = m.desiredInput()
+		m.Trouble = nil
+		m.Outcome = cmp.Or(m.Outcome, string(Leave))
+	}
+	// A cluster that went away in the middle of a run is offline like any other, and needs no person when it is back.
+	pausedByOutage := m.hasFleetRun() && report.Phase == release.Paused && report.Fault == run.FaultOutage
+	if pausedByOutage && m.Goal != GoalNone {
+		m.Offline = report.Cause
+		m.PendingDecision = &run.Command{
+			ID:     "back-" + report.Hold,
+			Action: release.ActionRetry,
+			Answer: release.Answer{
+				Hold:   report.Hold,
+				By:     "fleet " + s.Name,
+				Reason: "the cluster can be reached again",
+			},
+		}
+	}
+}
+
+// recoverFixes takes in the fixes that a member's journal records on top of this very file.
+func (s *State) recoverFixes(m *Member, journaled []run.FleetFix) {
+	for _, fix := range journaled {
+		if !m.hasThisFile() || !m.accepted(fix.ID) {
+			continue
+		}
+		m.addFix(fix.ID)
+		if slices.ContainsFunc(s.Fixes, func(known run.FleetFix) bool { return known.ID == fix.ID }) {
+			continue
+		}
+		s.Fixes = append(s.Fixes, fix)
+		if fix.Everyone {
+			s.recovered = append(s.recovered, fix.ID)
+		}
+	}
+}
+
+// FinishObserving lays the waves out over the members that need them, once every journal has been asked for.
+// Recovered fixes go on to the members that they had not reached, on trial as before.
+func (s *State) FinishObserving() {
+	for i := range s.Members {
+		m := &s.Members[i]
+		for _, fix := range s.recovered {
+			m.addFix(fix)
+		}
+		if m.hasDesiredInput() {
+			m.LastSent = m.desiredInput()
+		}
+	}
+	if s.WavesProvisional {
+		pass := s.newPass(s.everyone(), "")
+		pass.NeedsApproval = s.Passes[0].NeedsApproval && s.Rules.ApproveWaves
+		s.Passes[0] = pass
+		s.WavesProvisional = false
+	}
+	if len(s.recovered) > 0 {
+		latest := s.recovered[len(s.recovered)-1]
+		s.Passes = append(s.Passes, s.newPass(s.everyone(), latest))
+		s.recovered = nil
+	}
+	s.on(membersObserved)
+}

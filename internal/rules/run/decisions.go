@@ -1,0 +1,69 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// mostRefusals bounds what a storm of bad signals can add to the journal. Decisions that took effect are all kept.
+const mostRefusals = 50
+
+// Decision is the record of the command, with the refusal if there is one.
+func (c Command) Decision(refusal error, now time.Time) release.Decision {
+	decision := release.Decision{
+		ID:      c.ID,
+		Action:  release.Action(text.Line(string(c.Action), 40)),
+		At:      now,
+		By:      text.Line(cmp.Or(c.By, "unknown"), 200),
+		Claimed: !c.Confirmed,
+		Reason:  text.Line(c.Reason, 500),
+		Hold:    text.Line(c.Hold, 40),
+	}
+	if refusal != nil {
+		decision.Refused = text.Line(refusal.Error(), 500)
+	}
+	return decision
+}
+
+// Record adds a command to the run's decisions, with the refusal if there is one.
+func (s *State) Record(c Command, refusal error, now time.Time) {
+	decision := c.Decision(refusal, now)
+	if refusal == nil && s.Hold != nil && !c.Early {
+		decision.Hold = s.Hold.ID
+	}
+	s.Decisions = AddDecision(s.Decisions, decision)
+}
+
+// AddDecision returns a new list that ends in the decision. Beyond the limit, it drops the oldest refusal.
+func AddDecision(decisions []release.Decision, decision release.Decision) []release.Decision {
+	decisions = append(slices.Clone(decisions), decision)
+	var refusals []int
+	for i, earlier := range decisions {
+		if earlier.Refused != "" {
+			refusals = append(refusals, i)
+		}
+	}
+	if len(refusals) <= mostRefusals {
+		return decisions
+	}
+	oldest := refusals[0]
+	return slices.Delete(decisions, oldest, oldest+1)
+}
+
+// AnswerTo finds what became of the command with that ID, so that one which is delivered twice acts once.
+// A signal has no ID, and is never found.
+func (s *State) AnswerTo(id string) (release.Decision, bool) {
+	if id == "" {
+		return release.Decision{}, false
+	}
+	for _, decision := range s.Decisions {
+		if decision.ID == id {
+			return decision, true
+		}
+	}
+	return release.Decision{}, slices.Contains(s.Answered, id)
+}

@@ -1,0 +1,30 @@
+package run
+
+import (
+	"github.com/belay/belay/release"
+)
+
+// Evidence explains trouble. It is masked and capped before it leaves an activity.
+type Evidence struct {
+	Causes  []release.Cause `json:"causes,omitempty"`
+	Events  []release.Event `json:"events,omitempty"`
+	Serving string          `json:"serving,omitempty"`
+	// Fault is the leading cause's. It is always written, so that it can be told from evidence that was stored without
+	// one.
+	Fault Fault `json:"fault"`
+	// InInput is set if the leading cause lies in the source or the values, so that a fix is the likely way out.
+	InInput bool `json:"inInput,omitempty"`
+}
+
+// Because is evidence that consists of one cause.
+func Because(reason, message string) Evidence {
+	return Evidence{Causes: []release.Cause{{Reason: reason, Message: message}}}
+}
+
+// Cause is the leading cause, or the zero Cause.
+func (e Evidence) Cause() release.Cause {
+	if len(e.Causes) == 0 {
+		return release.Cause{}
+	}
+	return e.Causes[0]
+}

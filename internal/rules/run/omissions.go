@@ -1,0 +1,81 @@
+package run
+
+import (
+	"strings"
+
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// Omissions lists all that the run has left undone, other than the late objects.
+func (s *State) Omissions() []release.Omission {
+	var all []release.Omission
+	for _, step := range s.Steps {
+		all = append(all, s.omissionsOf(step)...)
+	}
+	return all
+}
+
+func (s *State) omissionsOf(step Step) []release.Omission {
+	var found []release.Omission
+	omitStep := func(detail string) {
+		found = append(found, release.Omission{Step: step.ID, Detail: detail})
+	}
+	omitObjects := func(labels []string, detail string) {
+		for _, label := range labels {
+			found = append(found, release.Omission{Step: step.ID, Object: label, Detail: detail})
+		}
+	}
+	skipped := step.State == release.StepSkipped
+	switch step.Kind {
+	case KindHook:
+		if skipped {
+			omitObjects([]string{step.HookLabel()}, "the hook was skipped")
+		}
+	case KindCRDs, KindApply:
+		omitObjects(object.Labels(step.LeftOut, s.Namespace), "not applied")
+		omitObjects(object.Labels(step.Withheld, s.Namespace), "not applied, since a dependency was late")
+		if skipped {
+			omitStep("its objects may not have been applied")
+		}
+	case KindWait:
+		if !s.IsLastWait(step) { // the last one is for every object
+			return nil
+		}
+		omitObjects(object.Labels(s.Accepted, s.Namespace), "not seen ready")
+		if skipped && !step.Partial && len(s.Late) == 0 {
+			omitStep(strings.TrimSuffix("the objects were not seen ready; "+step.Detail, "; "))
+		}
+	case KindPrune:
+		omitObjects(object.Labels(step.LeftOut, s.Namespace), "not deleted")
+		if skipped {
+			omitStep("old objects were not deleted")
+		} else if s.KeepData {
+			omitObjects(s.Plan.Data, "not deleted")
+		}
+	case KindCleanup:
+		if skipped {
+			omitStep("the hooks' delete policies were not followed")
+		}
+	}
+	return found
+}
+
+// Shortfall says what a run that has reached its end did not do, for the end of its record's description. It is empty
+// if it did all.
+func (s *State) Shortfall() string {
+	const most, longest = 20, 2000
+	var shortfall string
+	if len(s.Late) > 0 {
+		shortfall += "; not ready in time: " + text.List(object.Labels(s.Late, s.Namespace), most)
+	}
+	var omitted []string
+	for _, omission := range s.Omissions() {
+		omitted = append(omitted, omission.String())
+	}
+	if len(omitted) > 0 {
+		shortfall += "; left out: " + text.List(omitted, most)
+	}
+	return text.Cap(shortfall, longest)
+}

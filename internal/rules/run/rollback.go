@@ -1,0 +1,26 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/belay/belay/release"
+)
+
+// InheritFrom completes a rollback from the run that a person's rollback has ended.
+// It goes where that run offered to go, and keeps that run's limits wherever it was given none.
+func (s *State) InheritFrom(ended State, given release.Limits) {
+	s.Target = cmp.Or(s.Target, ended.LastGood)
+	s.Limits = ended.Limits.With(given)
+	s.Options.HistoryMax = cmp.Or(s.Options.HistoryMax, ended.Options.HistoryMax)
+}
+
+// RolledBackBy is the decision that ended the run in order to roll it back, if one did.
+func (s *State) RolledBackBy() (release.Decision, bool) {
+	for _, decision := range slices.Backward(s.Decisions) {
+		if decision.Refused == "" {
+			return decision, s.Phase == release.Aborted && decision.Action == release.ActionRollback
+		}
+	}
+	return release.Decision{}, false
+}

@@ -1,0 +1,64 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/release"
+)
+
+// Status is the public view of the state. The journal adds what history must not carry: logs, diffs and notes.
+func (s State) Status() release.Status {
+	status := release.Status{
+		Release:    s.Release,
+		Namespace:  s.Namespace,
+		Revision:   s.Revision,
+		Operation:  s.Operation,
+		Chart:      s.Plan.Chart,
+		Phase:      s.Phase,
+		StartedBy:  s.StartedBy,
+		StartedAt:  s.StartedAt,
+		UpdatedAt:  s.UpdatedAt,
+		Late:       object.Labels(s.Late, s.Namespace),
+		LeftOut:    s.Omissions(),
+		Steps:      PublicSteps(s.Steps),
+		Serving:    s.Evidence.Serving,
+		Hold:       s.Hold,
+		Events:     append([]release.Event{}, s.Evidence.Events...),
+		Decisions:  append([]release.Decision{}, s.Decisions...),
+		Warnings:   slices.Concat(s.Plan.Warnings, s.Warnings),
+		WorkflowID: s.Claim.WorkflowID,
+	}
+	for _, step := range s.Steps {
+		if step.Kept {
+			warning := "a fix changed the hook " + step.ID + ", and its new version was not run"
+			status.Warnings = append(status.Warnings, warning)
+		}
+	}
+	if causes := s.Evidence.Causes; len(causes) > 0 {
+		status.Cause = new(causes[0])
+		status.OtherCauses = causes[1:]
+	}
+	if s.Phase == release.AwaitingApproval {
+		status.Changes = s.Plan.Changes
+	}
+	return status
+}
+
+// Description is the line that Helm shows for the run's record while it is held or aborted.
+func (s State) Description() string {
+	switch {
+	case s.Phase == release.AwaitingApproval:
+		return fmt.Sprintf("Belay paused for approval at %s: %s", s.Hold.Step, s.Evidence.Cause().Message)
+	case s.Phase == release.Paused:
+		return fmt.Sprintf("Belay paused at %s: %s", s.Hold.Step, s.Evidence.Cause().Message)
+	case s.Phase == release.Aborted && s.Operation == release.Uninstall:
+		return "Its uninstall was aborted in Belay"
+	case s.Phase == release.Aborted:
+		return "Aborted in Belay; nothing was rolled back"
+	case s.Phase.Ended():
+		return "Ended by a later run"
+	}
+	return fmt.Sprintf("Belay %s in progress", s.Operation)
+}

@@ -1,0 +1,93 @@
+package run
+
+import (
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/release"
+)
+
+// Task is the input of a step's activity, as history has it. It has the whole state because every try journals that.
+type Task struct {
+	State State  `json:"state"`
+	Step  string `json:"step"`
+	// Request is set for the claim, and Fix for a fix.
+	Request *Request `json:"request,omitempty"`
+	Fix     *Command `json:"fix,omitempty"`
+}
+
+// Verdict is how a step ended.
+type Verdict string
+
+// The verdicts. Trouble is a result and not an activity error, which is kept for a worker that died.
+const (
+	// Done means that the step did its work.
+	Done Verdict = "Done"
+	// Stuck means that the step needs a person.
+	Stuck Verdict = "Stuck"
+	// Failing means that some objects keep failing, and TimedOut that some were not ready in time.
+	// After either, work that does not depend on them goes on.
+	Failing  Verdict = "Failing"
+	TimedOut Verdict = "TimedOut"
+	// Rejected means bad input, found before anything was changed.
+	Rejected Verdict = "Rejected"
+	// Stopped means that the step gave way to a pause or an abort.
+	Stopped Verdict = "Stopped"
+	// Declined means that the step did not start, since requests were waiting in the journal.
+	Declined Verdict = "Declined"
+	// Lost means that the execution no longer speaks for the run. The outcome's detail says why.
+	Lost Verdict = "Lost"
+	// Behind means that a state was not saved, since the journal has a later one.
+	Behind Verdict = "Behind"
+	// Overtaken means that the release has moved on without the run, as by Helm.
+	Overtaken Verdict = "Overtaken"
+)
+
+// GaveWay reports whether the step ended for a decision, and so says nothing about the release.
+func (v Verdict) GaveWay() bool { return v == Stopped || v == Declined }
+
+// Outcome is the result of a step's activity, as history has it. A step fills in only the fields that concern it.
+type Outcome struct {
+	Verdict  Verdict      `json:"verdict"`
+	Detail   string       `json:"detail,omitempty"`
+	Evidence Evidence     `json:"evidence,omitzero"`
+	Late     []object.Ref `json:"late,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+	// Refused are the objects that could not be written or deleted, and Withheld those that wait for a late dependency.
+	Refused  []object.Ref `json:"refused,omitempty"`
+	Withheld []object.Ref `json:"withheld,omitempty"`
+	// HookKept is set if a hook's new version will not run, since the old one has started after all.
+	HookKept bool `json:"hookKept,omitempty"`
+	// PodsHandled are those of the state's DeletePods that a wait has dealt with.
+	PodsHandled []string `json:"podsHandled,omitempty"`
+
+	// Requests are the decisions that wait in the journal.
+	Requests []Command `json:"requests,omitempty"`
+	// Claimed comes from the claim, and is the journaled state.
+	Claimed *State `json:"claimed,omitempty"`
+	// Hooks comes from a fix, and says how far each hook has got, by its key.
+	Hooks map[string]HookProgress `json:"hooks,omitempty"`
+	// Settled is set by a last wait that has seen its objects ready, even if it then holds the run.
+	Settled bool `json:"settled,omitempty"`
+	// Plan and Input come from prepare and from a fix, and RecordUID from the record step.
+	Plan      *Plan  `json:"plan,omitempty"`
+	Input     string `json:"input,omitempty"`
+	RecordUID string `json:"recordUID,omitempty"`
+}
+
+// Progress is the payload of the progress signal, which a running step sends when its cause changes.
+type Progress struct {
+	Step     string   `json:"step"`
+	Attempt  int      `json:"attempt"`
+	Retrying bool     `json:"retrying,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
+	Evidence Evidence `json:"evidence,omitzero"`
+	// Request is a decision that was left in the journal from another machine.
+	Request *Command `json:"request,omitempty"`
+}
+
+// Timeout is the payload of the timeout signal.
+type Timeout struct {
+	Step    string          `json:"step"`
+	Attempt int             `json:"attempt"`
+	Objects []string        `json:"objects"`
+	Events  []release.Event `json:"events"`
+}

@@ -1,0 +1,80 @@
+// Package checkpoint writes a run's state to the cluster: before each try at a step, and when the run holds or ends.
+// It is the one step package that takes the whole state, since storing that is its job.
+package checkpoint
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
+)
+
+// Run is a run as its owner has it.
+type Run struct {
+	Cluster *kube.Cluster
+	State   run.State
+	Journal journal.Writer
+}
+
+// View is the release as a checkpoint has found it.
+type View struct {
+	Journal   *journal.Journal
+	Revisions journal.RevisionIndex
+}
+
+// Take writes the state to the journal, which only its owner can, and meanwhile lists the records, to see that nothing
+// else has written to the release.
+func (r Run) Take(ctx context.Context) (View, error) {
+	return r.check(ctx, func(j *journal.Journal) { j.Set(r.State) })
+}
+
+// Check is Take for a state that must not be stored, as a fix's is not until the workflow has adopted it.
+func (r Run) Check(ctx context.Context) (View, error) {
+	return r.check(ctx, func(*journal.Journal) {})
+}
+
+func (r Run) check(ctx context.Context, edit func(*journal.Journal)) (View, error) {
+	var view View
+	err := parallel.Do(
+		func() (err error) {
+			view.Journal, err = r.Journal.Update(ctx, edit)
+			return err
+		},
+		func() (err error) {
+			view.Revisions, err = r.listRevisions(ctx)
+			return err
+		})
+	if err != nil {
+		return View{}, err
+	}
+	return view, view.Revisions.CheckNotOvertaken(r.State.Ref())
+}
+
+func (r Run) listRevisions(ctx context.Context) (journal.RevisionIndex, error) {
+	return journal.ListRevisions(ctx, r.Cluster, r.State.Namespace, r.State.Release)
+}
+
+// ShowPhaseToHelm gives the run's record the status that goes with its phase. It returns the index as it then is, since
+// a later write starts from the record as listed.
+func (r Run) ShowPhaseToHelm(ctx context.Context, index journal.RevisionIndex) (journal.RevisionIndex, error) {
+	prune := r.State.Step("prune")
+	own := index.OwnRecord(r.State.Ref())
+	status, write := record.StatusFor(own, record.Progress{
+		Operation:     r.State.Operation,
+		Phase:         r.State.Phase,
+		LastGood:      r.State.LastGood,
+		DeletionBegun: prune != nil && prune.Attempts > 0,
+	})
+	if !write {
+		return index, nil
+	}
+	description := text.Cap(r.State.Description(), 1000)
+	if err := record.For(r.Cluster, r.State.Ref()).Mark(ctx, own, status, description); err != nil {
+		return index, err
+	}
+	return r.listRevisions(ctx)
+}

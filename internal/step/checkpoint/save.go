@@ -1,0 +1,210 @@
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/hooks"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+const longestNotes = 64 << 10
+
+// Saver journals a state between steps. For a hold or an ending, it also does what must be done before anyone is shown
+// that.
+type Saver struct {
+	Run
+	// Rendered reads the run's bundle. That is nil before the run is prepared.
+	Rendered func(context.Context) (*bundle.Rendered, error)
+	// Announce tells people of a hold or an ending. It is called once for each, with the run's own webhook.
+	Announce func(context.Context, release.Status, release.Webhook)
+}
+
+// Save returns the requests that wait in the journal.
+func (s Saver) Save(ctx context.Context) ([]run.Command, error) {
+	var j *journal.Journal
+	var err error
+	switch {
+	case s.State.Phase.Held():
+		j, err = s.saveHold(ctx)
+	case s.State.Phase.Ended():
+		j, err = s.saveEnding(ctx)
+		if errors.Is(err, journal.ErrGone) {
+			return nil, nil // as after an uninstall: there is nothing left to write to
+		}
+	default:
+		j, err = s.Journal.Update(ctx, func(j *journal.Journal) { j.Set(s.State) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j.Waiting(), nil
+}
+
+// saveHold lets Helm in before the journal says that the run is held, so that a crash in between never leaves a held
+// run with a lock.
+func (s Saver) saveHold(ctx context.Context) (*journal.Journal, error) {
+	if err := s.unlockRecord(ctx); err != nil {
+		return nil, err
+	}
+	j, isNews, err := s.write(ctx, s.State.Hold.ID, "")
+	if err != nil {
+		return nil, err
+	}
+	if isNews {
+		s.Announce(ctx, s.State.Status(), j.Notify)
+	}
+	return j, nil
+}
+
+// unlockRecord fails with a journal.OvertakenError, and writes nothing, if the release has moved on.
+func (s Saver) unlockRecord(ctx context.Context) error {
+	view, err := s.Check(ctx)
+	if err != nil {
+		return err
+	}
+	index, err := s.ShowPhaseToHelm(ctx, view.Revisions)
+	if err != nil {
+		return err
+	}
+	return index.CheckNotOvertaken(s.State.Ref())
+}
+
+// write journals a hold or an ending, and reports whether people are still to be told of it.
+func (s Saver) write(ctx context.Context, occasion, notes string) (_ *journal.Journal, isNews bool, _ error) {
+	j, err := s.Journal.Update(ctx, func(j *journal.Journal) {
+		j.Set(s.State)
+		isNews = j.Announced != occasion
+		j.Announced = occasion
+		if s.State.Phase.Ended() {
+			j.BundleParts = nil
+		}
+		j.Notes = cmp.Or(notes, j.Notes)
+	})
+	return j, isNews, err
+}
+
+func (s Saver) saveEnding(ctx context.Context) (*journal.Journal, error) {
+	var notes string
+	if s.State.Phase == release.Succeeded {
+		notes = s.notes(ctx)
+	} else if err := s.giveUpRevision(ctx); err != nil {
+		return nil, err
+	}
+	bundles := bundle.For(s.Cluster, s.State.Ref(), s.State.Owner())
+	listChunks := parallel.Begin(func() ([]meta.PartialObjectMetadata, error) { return bundles.Chunks(ctx) })
+	j, isNews, err := s.write(ctx, string(s.State.Phase), notes)
+	if err != nil {
+		return nil, err
+	}
+	deleteBundle := func() error {
+		chunks, err := listChunks()
+		if err != nil {
+			return err
+		}
+		return bundles.Delete(ctx, chunks)
+	}
+	announce := func() error {
+		if isNews {
+			s.Announce(ctx, s.State.Status(), j.Notify)
+		}
+		return nil
+	}
+	if err := parallel.Do(deleteBundle, announce); err != nil {
+		return nil, err
+	}
+	if s.leavesNothing() {
+		return j, s.clearJournals(ctx)
+	}
+	return j, nil
+}
+
+// notes is the chart's NOTES.txt.
+func (s Saver) notes(ctx context.Context) string {
+	rendered := s.renderedIfThere(ctx)
+	if rendered == nil || rendered.Record == nil {
+		return ""
+	}
+	return text.Cap(text.Clean(rendered.Record.Info.Notes), longestNotes)
+}
+
+// renderedIfThere does without the bundle, which is gone if an earlier attempt at the save got further than this.
+func (s Saver) renderedIfThere(ctx context.Context) *bundle.Rendered {
+	rendered, err := s.Rendered(ctx)
+	logs.Dropped(ctx, "reading the bundle of a run that has ended", err)
+	return rendered
+}
+
+// giveUpRevision marks the record of a run that has ended without success, and honours the delete policies that waited
+// for its hold to be answered. A release that has moved on is left alone.
+func (s Saver) giveUpRevision(ctx context.Context) error {
+	err := s.unlockRecord(ctx)
+	if _, overtaken := errors.AsType[journal.OvertakenError](err); overtaken {
+		return nil
+	}
+	if err != nil || s.State.RecordUID == "" {
+		return err
+	}
+	if rendered := s.renderedIfThere(ctx); rendered != nil {
+		// What is not deleted now, the next run's hooks will.
+		logs.Dropped(logs.WithMask(ctx, rendered.Mask), "cleaning up hooks", s.cleanUpHooks(ctx, rendered))
+	}
+	return nil
+}
+
+func (s Saver) cleanUpHooks(ctx context.Context, rendered *bundle.Rendered) error {
+	j, err := s.Journal.Read(ctx)
+	if err != nil {
+		return err
+	}
+	runner := hooks.Runner{Applier: serverside.Applier{Cluster: s.Cluster, Run: s.State.Ref()}}
+	var errs []error
+	for _, step := range s.State.Steps {
+		if step.Kind == run.KindCleanup && step.State != release.StepDone {
+			input := hooks.CleanupInput{Event: step.Event, Rendered: rendered, Entries: j.Hooks}
+			errs = append(errs, runner.Cleanup(ctx, input))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// leavesNothing reports whether the run is an uninstall that has succeeded, and has kept no record.
+func (s Saver) leavesNothing() bool {
+	keepsRecords := s.State.Options.KeepHistory && s.State.RecordUID != ""
+	return s.State.Operation == release.Uninstall && s.State.Phase == release.Succeeded && !keepsRecords
+}
+
+// clearJournals ends an uninstall. The garbage collector would clear most of them too, but only some time after the
+// command has returned.
+func (s Saver) clearJournals(ctx context.Context) error {
+	index, err := s.listRevisions(ctx)
+	if err != nil {
+		return err
+	}
+	ref := s.State.Ref()
+	switch last := index.LastRecord(); {
+	case journal.InRecord(ref) && string(last.UID) == ref.BaseUID:
+		if err := record.For(s.Cluster, ref).Delete(ctx, last); err != nil {
+			return err
+		}
+	case last.Exists(): // a new release has the name already
+		return nil
+	}
+	return parallel.Each(index.Journals, func(_ int, head journal.Head) error {
+		if !head.Phase.Ended() {
+			return nil
+		}
+		return head.Store(s.Cluster, ref.Namespace).Delete(ctx)
+	})
+}

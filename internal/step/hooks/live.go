@@ -1,0 +1,82 @@
+package hooks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+)
+
+// stamped is a copy of the hook's object with the stamp. One with only a generateName gets a name that can be found
+// again.
+func stamped(hook bundle.Hook, stamp string) manifest.Object {
+	desired := hook.Object.DeepCopy()
+	if desired.GetName() == "" {
+		desired.SetName(desired.GetGenerateName() + manifest.Digest(stamp)[:5])
+	}
+	manifest.Annotate(desired, stampAnnotation, stamp)
+	return desired
+}
+
+func stampOf(live manifest.Object) string { return manifest.Annotation(live, stampAnnotation) }
+
+func (r Runner) madeByThisRun(live manifest.Object) bool {
+	return strings.HasPrefix(stampOf(live), r.Applier.Run.ID+"/")
+}
+
+// find reads the object that an intent led to. It is nil if that is not there.
+func (r Runner) find(ctx context.Context, entry journal.HookRun) (manifest.Object, error) {
+	live, err := r.Applier.Cluster.Get(ctx, entry.Object)
+	if live == nil || stampOf(live) != entry.Stamp {
+		return nil, err
+	}
+	return live, nil
+}
+
+// remove deletes a hook. If it is still running, its pods go first, so that two versions never run side by side.
+func (r Runner) remove(ctx context.Context, live manifest.Object) error {
+	var options meta.DeleteOptions
+	if isRunning(live) {
+		options.PropagationPolicy = new(meta.DeletePropagationForeground)
+	}
+	return r.Applier.Cluster.DeleteAndWait(ctx, live, options, r.Applier.Timeout)
+}
+
+func targetOf(live manifest.Object) wait.Target {
+	return wait.Target{Ref: manifest.RefOf(live), Unlabelled: true, UID: string(live.GetUID())}
+}
+
+// isRunning reports whether a hook is a Job or a Pod that has not ended.
+func isRunning(live manifest.Object) bool {
+	return manifest.RefOf(live).IsTask() && !hasFailed(live) && !hasSucceeded(live)
+}
+
+func hasSucceeded(live manifest.Object) bool {
+	return podPhase(live) == "Succeeded" || hasCondition(live, "Complete")
+}
+
+func hasFailed(live manifest.Object) bool {
+	return podPhase(live) == "Failed" || hasCondition(live, "Failed") || hasCondition(live, "FailureTarget")
+}
+
+func podPhase(live manifest.Object) string { return manifest.String(live.Object, "status", "phase") }
+
+func hasCondition(live manifest.Object, name string) bool {
+	return slices.ContainsFunc(manifest.Maps(live.Object, "status", "conditions"), func(condition map[string]any) bool {
+		return condition["type"] == name && condition["status"] == "True"
+	})
+}
+
+// deletesAtEnd reports whether the hook's delete policy is for the way in which it has ended.
+func deletesAtEnd(hook bundle.Hook, live manifest.Object) bool {
+	if hasFailed(live) {
+		return hook.DeleteFailed
+	}
+	return hook.DeleteSucceeded
+}

@@ -1,0 +1,112 @@
+// Package prepare is the step that plans a run, or plans it again for a fix, and stores what it has rendered.
+package prepare
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/belay/belay/internal/plan/planner"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/notify"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/newrun"
+	"github.com/belay/belay/internal/util/logs"
+)
+
+// Input is a run to prepare.
+type Input struct {
+	// Planning is the planner's request, but for how it gets its input.
+	Planning planner.Request
+	// Digest is that of the run's input. It is empty for a rollback and an uninstall.
+	Digest  string
+	Bundles bundle.Store
+	Journal journal.Writer
+}
+
+// Result is a prepared run. Rendered may be set even beside an error, for its mask.
+type Result struct {
+	Plan run.Plan
+	// Digest is that of the input which the plan was made from.
+	Digest   string
+	Rendered *bundle.Rendered
+}
+
+// Run plans the run.
+func Run(ctx context.Context, in Input) (Result, error) {
+	in.Planning.JustReplaced = in.Planning.Options.ReplaceObjects
+	in.Planning.ReadInput = func() (*bundle.Input, error) { return in.awaitInput(ctx) }
+	return in.planAndStore(ctx)
+}
+
+// Fix plans the run again, with the fix on top of its input. Until the workflow adopts the result, the run is as it
+// was.
+func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
+	own, err := bundle.Get[bundle.Input](ctx, in.Bundles, in.Digest)
+	if err != nil {
+		return Result{}, err
+	}
+	fix := &bundle.Input{Values: command.Values} // a signal brings its values along, and the SDK uploads them
+	if command.Input != "" {
+		fix, err = bundle.Get[bundle.Input](ctx, in.Bundles, command.Input)
+		if err != nil {
+			return Result{}, err
+		}
+	}
+	fixed := own.WithFix(fix, command.ReplacesInput)
+	in.Digest, err = bundle.Upload(ctx, in.Bundles, fixed)
+	if err != nil {
+		return Result{}, err
+	}
+	in.Planning.JustReplaced = command.ReplaceObjects
+	in.Planning.ReadInput = func() (*bundle.Input, error) { return fixed, nil }
+	return in.planAndStore(ctx)
+}
+
+// awaitInput allows for an upload that is still under way, since a command starts the workflow beside it.
+func (in Input) awaitInput(ctx context.Context) (*bundle.Input, error) {
+	if in.Digest == "" {
+		return nil, nil
+	}
+	const every = 100 * time.Millisecond
+	uploadEnds := in.Planning.StartedAt.Add(newrun.UploadTimeout)
+	patience := max(time.Second, min(time.Until(uploadEnds), newrun.UploadTimeout))
+	backoff := apiwait.Backoff{Duration: every, Steps: int(patience / every)}
+	isMissing := func(err error) bool { return errors.Is(err, bundle.ErrMissing) }
+	var input *bundle.Input
+	err := retry.OnError(backoff, isMissing, func() (err error) {
+		input, err = bundle.Get[bundle.Input](ctx, in.Bundles, in.Digest)
+		return err
+	})
+	return input, err
+}
+
+func (in Input) planAndStore(ctx context.Context) (Result, error) {
+	planned, err := planner.Plan(ctx, in.Planning)
+	result := Result{Plan: planned.Plan, Digest: in.Digest, Rendered: planned.Rendered}
+	if err != nil {
+		return result, err
+	}
+	result.Plan.Bundle, err = bundle.Upload(ctx, in.Bundles, planned.Rendered)
+	if err != nil {
+		return result, err
+	}
+	if in.Planning.WithDiffs {
+		keepDiffs := func(j *journal.Journal) { j.KeepChanges(planned.Plan.Fingerprint, planned.Changes) }
+		if _, err := in.Journal.Update(ctx, keepDiffs); err != nil {
+			return result, err
+		}
+	}
+	for _, skipped := range planned.SkippedConventions {
+		message := planned.Rendered.Mask().Line(skipped, 1000)
+		cluster := in.Planning.Cluster
+		err := notify.Event(ctx, cluster, in.Planning.Run, core.EventTypeWarning, "ConventionSkipped", message)
+		logs.Dropped(ctx, "emitting the event of a skipped convention", err) // the status reports it too
+	}
+	return result, nil
+}

@@ -1,0 +1,102 @@
+// Package verify checks, once the objects were seen ready, that they are still the ones that were applied.
+package verify
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/util/text"
+)
+
+// Input is what to check.
+type Input struct {
+	Applier  serverside.Applier
+	Rendered *bundle.Rendered
+	// Wave is the last one that was applied.
+	Wave int
+	// The run no longer answers for objects that are Late or were Skipped.
+	Late, Skipped []object.Ref
+	// AfterPostHook is set once a hook may have changed the objects on purpose. Changes are then only named.
+	AfterPostHook bool
+}
+
+// Result is how the objects stand.
+type Result struct {
+	// Troubles has one entry, with its Ref, for each object that makes "deployed" untrue.
+	Troubles []trouble.Trouble
+	// Warnings name the lesser changes, and the objects that could not be compared.
+	Warnings []string
+}
+
+// AsRendered compares the live objects with the rendered ones. It writes nothing.
+func AsRendered(ctx context.Context, in Input) (Result, error) {
+	applied := in.appliedObjects()
+	drifts, err := compareAll(ctx, in.Applier, applied)
+	if err != nil {
+		return Result{}, err
+	}
+	return in.judge(applied, drifts), nil
+}
+
+// appliedObjects lists what the run has applied, and what must still be there.
+func (in Input) appliedObjects() []manifest.Object {
+	setAside := in.Rendered.SetAside(in.Late, in.Skipped)
+	var applied []manifest.Object
+	for i, entry := range in.Rendered.Entries {
+		mayGo := entry.Ref().IsTask() || readiness.Expires(entry.Object)
+		if entry.Wave <= in.Wave && !setAside[i] && !mayGo {
+			applied = append(applied, entry.Object)
+		}
+	}
+	return applied
+}
+
+func (in Input) judge(applied []manifest.Object, drifts []drift) Result {
+	var result Result
+	var changed, unchecked []string
+	for i, drift := range drifts {
+		ref := manifest.RefOf(applied[i])
+		label := ref.Label(in.Applier.Run.Namespace)
+		mayHold := !in.AfterPostHook && manifest.Annotation(applied[i], readiness.WaitAnnotation) != "false"
+		switch {
+		case drift == asRendered:
+		case drift == unreadable:
+			unchecked = append(unchecked, label)
+		case drift == edited, !mayHold:
+			changed = append(changed, label)
+		default:
+			t := driftTrouble(drift)
+			t.Ref = ref
+			t.Object = label
+			result.Troubles = append(result.Troubles, t)
+		}
+	}
+	if len(changed) > 0 {
+		result.Warnings = append(result.Warnings,
+			"changed or deleted by something else since the apply: "+text.List(changed, 20))
+	}
+	if len(unchecked) > 0 {
+		result.Warnings = append(result.Warnings,
+			"could not be compared with what was rendered: "+text.List(unchecked, 20))
+	}
+	return result
+}
+
+func driftTrouble(drift drift) trouble.Trouble {
+	if drift == gone {
+		t := trouble.New(trouble.Final, "DeletedSinceApply", "it was deleted after the apply")
+		t.Hint = "retry applies it again, and skip goes on without it"
+		return t.WithFault(run.FaultMissing)
+	}
+	t := trouble.New(trouble.Final, "ChangedSinceApply",
+		"its pod template was changed after the apply, so its pods are not the rendered ones")
+	t.Hint = "retry --force-conflicts applies it again, a fix can make the change part of the release, " +
+		"and skip leaves it as it is"
+	return t.WithFault(run.FaultMissing)
+}

@@ -1,0 +1,51 @@
+package journal
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
+)
+
+// HookRun is the intent to create a hook once, written before it is created.
+type HookRun struct {
+	// Stamp marks the object that this intent led to, and Object says where to look for it.
+	Stamp  string     `json:"stamp"`
+	Object object.Ref `json:"object"`
+	// Try is the step's try in which the result was seen, and Reruns is the step's count at the intent.
+	Try    int `json:"try,omitempty"`
+	Reruns int `json:"redo,omitempty"`
+	// SeenRunning is set once one of the hook's containers has been seen to start.
+	SeenRunning bool `json:"seenRunning,omitempty"`
+	// Replacing is set once the hook, which never started, is being deleted for its new version.
+	Replacing bool `json:"retired,omitempty"`
+	// Result is empty until the hook has succeeded, has failed or is gone.
+	Result   run.HookProgress `json:"result,omitempty"`
+	Evidence run.Evidence     `json:"evidence,omitzero"`
+	Started  time.Time        `json:"started"`
+	Ended    time.Time        `json:"ended,omitzero"`
+}
+
+// Progress is how far the hook was seen to get.
+func (h HookRun) Progress() run.HookProgress {
+	switch {
+	case h.Result != "":
+		return h.Result
+	case h.SeenRunning:
+		return run.HookStarted
+	}
+	return run.HookCreated
+}
+
+// Last is the entry as the run's rules need it.
+func (h HookRun) Last() run.LastHookRun {
+	return run.LastHookRun{Reruns: h.Reruns, Try: h.Try, Progress: h.Progress()}
+}
+
+// NoteHook stores the entry of a step's hook.
+func (j *Journal) NoteHook(step run.Step, entry HookRun) {
+	if j.Hooks == nil {
+		j.Hooks = map[string]HookRun{}
+	}
+	j.Hooks[step.HookKey()] = entry
+}

@@ -1,0 +1,125 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/belay/belay/internal/rules/run"
+)
+
+var (
+	// ErrLost means that another execution has claimed the run.
+	ErrLost = errors.New("another machine has taken the run over")
+	// ErrBehind means that the journal has a later state than the writer, as after Temporal's data was restored from a
+	// backup.
+	ErrBehind = errors.New(
+		"the run has gone past this execution, so nothing was written; belay status shows where it stands")
+
+	errOwnerMayLive = errors.New("the owner has not been silent for long enough")
+)
+
+// Writer is the journal as its owner sees it.
+type Writer struct {
+	*Store
+	Owner run.Owner
+}
+
+// Update edits the journal, and so renews the claim. The edit may run more than once.
+// The write is what checks the ownership: the API server takes it only if the journal is still as it was judged.
+func (w Writer) Update(ctx context.Context, edit func(*Journal)) (*Journal, error) {
+	return w.swap(ctx, ownerManager, func(j *Journal) error {
+		if err := j.checkOwner(w.Owner); err != nil {
+			return err
+		}
+		j.Renewals++
+		edit(j)
+		return nil
+	})
+}
+
+// Renew shows that the owner lives, and changes nothing else.
+func (w Writer) Renew(ctx context.Context) (*Journal, error) { return w.Update(ctx, func(*Journal) {}) }
+
+// checkOwner fails unless the writer still speaks for the run.
+func (j *Journal) checkOwner(writer run.Owner) error {
+	claim := j.State.Claim
+	if writer.Epoch != claim.Epoch || writer.Execution != claim.Execution {
+		return ErrLost
+	}
+	for _, refused := range j.Refused {
+		// The sender has been told that it had no effect, so it must have none.
+		if slices.Contains(writer.CarriedOut, refused.ID) {
+			return ErrLost
+		}
+	}
+	if writer.Moves > 0 && writer.Moves < j.State.Moves { // a step that an earlier release scheduled has no count
+		return ErrBehind
+	}
+	return nil
+}
+
+// Claim makes an execution the run's owner. A run that is held or new, or whose owner is goneEpoch, is claimed at once.
+// For any other, Claim waits out the owner's silence on its own clock, and fails with ErrLost at any sign of life.
+func (s *Store) Claim(ctx context.Context, claim run.Claim, goneEpoch int) (*Journal, error) {
+	c := &claimant{claim: claim, goneEpoch: goneEpoch}
+	var claimed *Journal
+	err := apiwait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		j, err := s.swap(ctx, ownerManager, func(j *Journal) error { return c.take(j, time.Now()) })
+		if errors.Is(err, errOwnerMayLive) {
+			return false, nil
+		}
+		claimed = j
+		return true, err
+	})
+	return claimed, err
+}
+
+// claimant is an execution that wants a run.
+type claimant struct {
+	claim     run.Claim
+	goneEpoch int
+	// watchingSince is when it first found an owner that might live, and renewals is the journal's count of then.
+	watchingSince time.Time
+	renewals      int
+}
+
+// take writes the claim into the journal, or says why it may not, or not yet.
+func (c *claimant) take(j *Journal, now time.Time) error {
+	owner := j.State.Claim
+	if owner.Execution == c.claim.Execution {
+		return nil
+	}
+	if j.State.Phase.Ended() {
+		return ErrLost
+	}
+	free := owner.Epoch == 0 || owner.Epoch == c.goneEpoch || j.State.Phase.Held()
+	if !free {
+		if err := c.checkSilence(j, now); err != nil {
+			return err
+		}
+	}
+	j.State.Claim = c.claim
+	j.State.Claim.JournalUID = owner.JournalUID
+	j.State.Claim.Epoch = owner.Epoch + 1
+	j.Renewals++
+	return nil
+}
+
+func (c *claimant) checkSilence(j *Journal, now time.Time) error {
+	if c.watchingSince.IsZero() {
+		c.watchingSince = now
+		c.renewals = j.Renewals
+	}
+	switch {
+	case j.Renewals != c.renewals:
+		return ErrLost
+	case now.Sub(c.watchingSince) < Silence:
+		return errOwnerMayLive
+	default:
+		return nil
+	}
+}

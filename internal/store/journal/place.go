@@ -1,0 +1,89 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/release"
+)
+
+// ErrNoRelease means that there is no such release.
+var ErrNoRelease = errors.New("release not found")
+
+// NoRelease is ErrNoRelease for one name.
+func NoRelease(namespace, name string) error {
+	return fmt.Errorf("%w: there is no %s in namespace %s", ErrNoRelease, name, namespace)
+}
+
+// Place works out a new run's operation and revision, or refuses it.
+func (x RevisionIndex) Place(spec release.Spec) (run.Placement, error) {
+	last := x.LastRecord()
+	if spec.Operation == "" {
+		spec.Operation = release.Upgrade
+		if !last.IsInstalled() {
+			spec.Operation = release.Install
+			spec.ReuseName = true
+		}
+	}
+	if err := x.checkOperation(spec); err != nil {
+		return run.Placement{}, err
+	}
+	place := run.Placement{
+		Operation: spec.Operation,
+		Revision:  last.Revision + 1,
+		BaseUID:   string(last.UID),
+		LastGood:  x.LastGood(last.Revision + 1),
+		Target:    spec.Revision,
+	}
+	if spec.Operation != release.Rollback {
+		return place, nil
+	}
+	place.Target = cmp.Or(spec.Revision, x.defaultRollbackTarget())
+	if place.Target == 0 {
+		return place, trouble.Bad("%s has no earlier revision that succeeded; name a revision, or uninstall it",
+			spec.Release)
+	}
+	if !x.Record(place.Target).Exists() {
+		return place, trouble.Bad("%s has no revision %d; belay history lists those that are kept",
+			spec.Release, place.Target)
+	}
+	return place, nil
+}
+
+// checkOperation refuses an operation that does not fit the release as it stands.
+func (x RevisionIndex) checkOperation(spec release.Spec) error {
+	last := x.LastRecord()
+	operation := spec.Operation
+	deploys := operation == release.Install || operation == release.Upgrade
+	nameIsFree := !last.Exists() || spec.ReuseName && (!last.IsInstalled() || last.Status == record.Failed)
+	switch {
+	case operation == release.Upgrade && !last.IsInstalled():
+		return fmt.Errorf("%w; to install it if it is missing, add --install", NoRelease(spec.Namespace, spec.Release))
+	case operation == release.Uninstall && len(x.Journals) > 0:
+		return nil // a first install that ended before its record has left a journal
+	case operation != release.Install && !last.Exists():
+		return NoRelease(spec.Namespace, spec.Release)
+	case deploys && last.Status.IsPending() && !spec.Supersede:
+		return trouble.Bad("revision %d of %s has been %s since %s, outside Belay. "+
+			"If the Helm that wrote it is dead, take over with: belay upgrade --supersede",
+			last.Revision, spec.Release, last.Status, last.Modified.UTC().Format(time.RFC3339))
+	case operation == release.Install && !nameIsFree:
+		return trouble.Bad("the name %s is taken in namespace %s, by a release that is %s at revision %d; "+
+			"use belay upgrade --install, or another name", spec.Release, spec.Namespace, last.Status, last.Revision)
+	}
+	return nil
+}
+
+// defaultRollbackTarget is the last revision that succeeded, other than the one that is deployed now. It may be 0.
+func (x RevisionIndex) defaultRollbackTarget() int {
+	last := x.LastRecord()
+	if last.Status == record.Deployed {
+		return x.LastGood(last.Revision)
+	}
+	return x.LastGood(last.Revision + 1)
+}
