@@ -5,48 +5,29 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/yaml"
 
-	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/starter"
 )
 
-// exit is an error that is only an exit code: all that there is to say has been printed.
-type exit int
-
-// The exit codes are a contract.
-const (
-	exitRefused exit = 1
-	exitChanges exit = 2
-	exitHeld    exit = 3
-	exitEnded   exit = 4
-	exitLate    exit = 5
-)
-
-func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
-
-// RunEngine is the embedded engine. It is passed in, so that this package does not link the Temporal server.
+// RunEngine runs the embedded engine. It is passed in, so that this package does not import the Temporal server.
 type RunEngine func(context.Context, enginedir.Dir) error
 
-// app is what all commands share.
+// app is what all commands share: the global flags, and the process's input.
 type app struct {
 	config    starter.Config
 	namespace string
@@ -57,32 +38,21 @@ type app struct {
 	helm      helmPaths
 	runEngine RunEngine
 
+	// stdin is one reader for all prompts, so that no prompt buffers the answer to the next.
 	stdin func() *bufio.Reader
-}
-
-// signalled is the cause of a context that a signal ended.
-type signalled struct{ os.Signal }
-
-func (s signalled) Error() string { return "stopped by the signal " + s.String() }
-
-// byPerson tells Ctrl-C on a terminal from a cancelled pipeline.
-func (s signalled) byPerson() bool {
-	return s.Signal == os.Interrupt && (isTerminal(os.Stdin) || isTerminal(os.Stderr))
 }
 
 // Main runs the command line, and returns the exit code.
 func Main(runEngine RunEngine) int {
-	ctx, stop := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() { stop(signalled{<-signals}) }() // later ones are ignored: a pipeline sends SIGINT and then SIGTERM, while the pause is being recorded
-
+	ctx := cancelOnSignal()
 	err := Command(runEngine).ExecuteContext(ctx)
 	if err == nil {
 		return 0
-	} else if code, ok := errors.AsType[exit](err); ok {
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
-	} else if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = context.Cause(ctx)
 	}
 	fmt.Fprintln(os.Stderr, "Error:", text.Clean(err.Error()))
@@ -94,7 +64,10 @@ func Main(runEngine RunEngine) int {
 
 // Command is the tree of commands.
 func Command(runEngine RunEngine) *cobra.Command {
-	a := &app{runEngine: runEngine, stdin: sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) })}
+	a := &app{
+		runEngine: runEngine,
+		stdin:     sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) }),
+	}
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Install and upgrade on Kubernetes; when something fails, pause with the evidence",
@@ -103,11 +76,12 @@ fails it pauses, says why, and goes on from that step once you decide. It never 
 
 Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan found changes, 3 held,
 4 aborted or superseded, 5 finished with objects not ready.`,
-		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.begin() },
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: a.setUp,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		if refused, ok := errors.AsType[refusedFlag](err); ok {
+		if refused, ok := errors.AsType[refusedFlagError](err); ok {
 			return refused
 		}
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
@@ -129,30 +103,56 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan found changes, 3 held
 	return root
 }
 
-func (a *app) begin() error {
-	if driver := os.Getenv("HELM_DRIVER"); driver != "" && driver != "secret" && driver != "secrets" {
-		return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay keeps records in Secrets, which is Helm's default; unset it", driver)
+// setUp checks the global flags and puts them into effect. It runs before every command.
+func (a *app) setUp(command *cobra.Command, _ []string) error {
+	a.output = cmp.Or(a.output, formatTable)
+	if err := a.checkGlobalFlags(); err != nil {
+		return err
 	}
-	if a.colour != "auto" && a.colour != "always" && a.colour != "never" {
-		return fmt.Errorf("--color must be auto, always or never, not %q", a.colour)
-	}
-	if a.output = cmp.Or(a.output, "table"); a.output != "table" && a.output != "json" && a.output != "yaml" {
-		return fmt.Errorf("-o must be table, json or yaml, not %q", a.output)
-	}
-	// Libraries log what Belay reports in its own words, and Helm's may log values.
-	if klog.SetSlogLogger(slog.New(slog.DiscardHandler)); a.debug || slices.ContainsFunc(a.klog, func(flag *pflag.Flag) bool { return flag.Changed }) {
-		klog.ClearLogger()
-		slog.SetLogLoggerLevel(slog.LevelDebug)
-	} else {
-		log.SetOutput(io.Discard)
-	}
-	a.config.Stdin, a.config.Progress = os.Stdin, os.Stderr
+	a.setUpLogs(command)
+	a.config.Stdin = os.Stdin
+	a.config.Progress = os.Stderr
 	a.config.Program, _ = os.Executable() // failing that, PATH is searched
 	return nil
 }
 
+func (a *app) checkGlobalFlags() error {
+	driver := os.Getenv("HELM_DRIVER")
+	if !slices.Contains([]string{"", "secret", "secrets"}, driver) {
+		return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay keeps records in Secrets, which is Helm's default; "+
+			"unset it", driver)
+	}
+	if !slices.Contains([]string{"auto", "always", "never"}, a.colour) {
+		return fmt.Errorf("--color must be auto, always or never, not %q", a.colour)
+	}
+	if !slices.Contains([]string{formatTable, formatJSON, formatYAML}, a.output) {
+		return fmt.Errorf("-o must be table, json or yaml, not %q", a.output)
+	}
+	return nil
+}
+
+// setUpLogs silences all logs but those that were asked for. Libraries log what Belay reports in its own words, and
+// Helm's may log values.
+func (a *app) setUpLogs(command *cobra.Command) {
+	if a.debug {
+		logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		command.SetContext(logs.Into(command.Context(), logger))
+	}
+	klogFlagGiven := slices.ContainsFunc(a.klog, func(flag *pflag.Flag) bool { return flag.Changed })
+	if a.debug || klogFlagGiven {
+		klog.ClearLogger()
+		slog.SetLogLoggerLevel(slog.LevelDebug)
+		return
+	}
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	log.SetOutput(io.Discard)
+}
+
+// clientCommand is the body of a command that acts on the releases of one cluster.
+type clientCommand func(ctx context.Context, client *starter.Client, args []string) error
+
 // withClient makes a command's RunE.
-func (a *app) withClient(do func(context.Context, *starter.Client, []string) error) func(*cobra.Command, []string) error {
+func (a *app) withClient(do clientCommand) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		client, err := starter.New(a.config)
 		if err != nil {
@@ -164,40 +164,8 @@ func (a *app) withClient(do func(context.Context, *starter.Client, []string) err
 	}
 }
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
-
-// interactive reports whether a person is there to ask.
-func interactive() bool {
-	return isTerminal(os.Stdin) && isTerminal(os.Stderr) && os.Getenv("CI") == ""
-}
-
-func (a *app) screen(file *os.File) view.Screen {
-	screen := view.Screen{Writer: file}
-	if os.Getenv("TERM") != "dumb" {
-		screen.Width, screen.Height, _ = term.GetSize(int(file.Fd())) // a pipe has no size
-	}
-	screen.Colour = a.colour == "always" || a.colour == "auto" && screen.Width > 0
-	return screen
-}
-
-// result prints to stdout: as JSON or YAML if that was asked for, and otherwise for people.
-func result[T any](a *app, value T, forPeople func(view.Screen)) error {
-	if a.output == "table" {
-		forPeople(a.screen(os.Stdout))
-		return nil
-	}
-	data, err := json.MarshalIndent(value, "", "  ")
-	if data = append(data, '\n'); err == nil && a.output == "yaml" {
-		data, err = yaml.JSONToYAML(data)
-	}
-	if err == nil {
-		_, err = os.Stdout.Write(data)
-	}
-	return err
-}
-
-// takes checks the number of arguments, and says what they are.
-func takes(least, most int) cobra.PositionalArgs {
+// argsBetween checks the number of arguments, and says what they are.
+func argsBetween(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
 			return fmt.Errorf("got %s; the usage is: %s", text.Count(len(args), "argument"), command.UseLine())
@@ -206,18 +174,27 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// optionalArg is the argument at the index, or "" if there are fewer.
+func optionalArg(args []string, index int) string {
+	if index >= len(args) {
+		return ""
+	}
+	return args[index]
+}
+
 // completeRelease completes the first argument with the names of releases.
 func (a *app) completeRelease(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	var names []string
-	_ = a.withClient(func(ctx context.Context, client *starter.Client, _ []string) error { // with no cluster, there is nothing to offer
-		lines, err := client.List(ctx, a.namespace)
-		for _, line := range lines {
-			names = append(names, line.Release+"\t"+string(line.Phase))
+	list := a.withClient(func(ctx context.Context, client *starter.Client, _ []string) error {
+		releases, err := client.List(ctx, a.namespace)
+		for _, found := range releases {
+			names = append(names, found.Release+"\t"+string(found.Phase))
 		}
 		return err
-	})(command, args)
+	})
+	_ = list(command, args) // with no cluster, there is nothing to offer
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

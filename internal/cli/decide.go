@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -14,22 +14,23 @@ import (
 	"github.com/belay/belay/starter"
 )
 
-// deciding is a decision and its flags.
-type deciding struct {
+// decisionFlags are a decision and its flags.
+type decisionFlags struct {
 	action release.Action
 	answer release.Answer
 
 	// For a fix.
 	source           sourceFlags
 	values           source.ValueFlags
-	rerun, keep      bool
+	rerunHooks       bool
+	keepHooks        bool
 	postRendererArgs []string
 }
 
 // defineShared defines the flags that mean the same for one run and for a fleet.
-func (d *deciding) defineShared(f *pflag.FlagSet) {
+func (d *decisionFlags) defineShared(f *pflag.FlagSet) {
 	f.StringVar(&d.answer.Reason, "reason", "", "why, for the record")
-	if d.action != release.ActionPause && d.action != release.ActionAbort {
+	if !stopsRun(d.action) {
 		limitFlags(f, &d.answer.Limits)
 	}
 	if d.action == release.ActionRetry || d.action == release.ActionFix {
@@ -37,43 +38,61 @@ func (d *deciding) defineShared(f *pflag.FlagSet) {
 	}
 	if d.action == release.ActionFix {
 		valueFlags(f, &d.values)
-		f.BoolVar(&d.rerun, "rerun-hooks", false, "run again the hooks that the fix changes, stopping any that still runs, and one whose outcome is unknown")
-		f.BoolVar(&d.keep, "keep-hooks", false, "leave finished hooks finished and running ones running, even those that the fix changes")
+		f.BoolVar(&d.rerunHooks, "rerun-hooks", false,
+			"run again the hooks that the fix changes, stopping any that still runs, and one whose outcome is unknown")
+		f.BoolVar(&d.keepHooks, "keep-hooks", false,
+			"leave finished hooks finished and running ones running, even those that the fix changes")
 	}
 }
 
-func (d *deciding) define(f *pflag.FlagSet) {
-	switch d.defineShared(f); d.action {
+func (d *decisionFlags) define(f *pflag.FlagSet) {
+	d.defineShared(f)
+	switch d.action {
 	case release.ActionRetry:
-		f.StringSliceVar(&d.answer.DeletePods, "delete-pod", nil, "delete the pod of this `name`, which blocks a rollout")
+		f.StringSliceVar(&d.answer.DeletePods, "delete-pod", nil,
+			"delete the pod of this `name`, which blocks a rollout")
 	case release.ActionFix:
 		d.source.define(f)
 		f.StringArrayVar(&d.postRendererArgs, "post-renderer-args", nil, "an argument for the run's post-renderer")
 	}
 }
 
-// fix reads a fix's flags.
-func (d *deciding) fix(ref string, paths helmPaths) (fix starter.Fix, err error) {
-	fix = starter.Fix{Answer: d.answer, Source: d.source.resolve(ref, paths), PostRendererArgs: d.postRendererArgs}
+// stopsRun reports whether the action brings a run to rest, so that there is nothing to follow after it.
+func stopsRun(action release.Action) bool {
+	return action == release.ActionPause || action == release.ActionAbort
+}
+
+// fix checks a fix's flags, and reads its values. ref is the new source, if there is one.
+func (d *decisionFlags) fix(ref string, paths helmPaths) (starter.Fix, error) {
+	fix := starter.Fix{
+		Answer:           d.answer,
+		Source:           d.source.resolve(ref, paths),
+		PostRendererArgs: d.postRendererArgs,
+	}
 	switch {
-	case d.rerun && d.keep:
+	case d.rerunHooks && d.keepHooks:
 		return fix, errors.New("choose --rerun-hooks or --keep-hooks, not both")
 	case ref == "" && (fix.Source.Version != "" || fix.Source.Repo != ""):
-		return fix, errors.New("--version and --repo need the SOURCE too, since a run keeps its chart and not where it came from")
-	case d.rerun:
+		return fix, errors.New("--version and --repo need the SOURCE too, " +
+			"since a run keeps its chart and not where it came from")
+	case d.rerunHooks:
 		fix.Hooks = release.RerunHooks
-	case d.keep:
+	case d.keepHooks:
 		fix.Hooks = release.KeepHooks
 	}
-	fix.Values, err = source.Values(d.values, os.Stdin)
+	values, err := source.Values(d.values, os.Stdin)
+	fix.Values = values
 	return fix, err
 }
 
-func (a *app) decide(ctx context.Context, client *starter.Client, d *deciding, args []string) (*starter.Run, error) {
+// decide sends the decision. args are the release's name and, for a fix, perhaps a source.
+func (a *app) decide(
+	ctx context.Context, client *starter.Client, d *decisionFlags, args []string,
+) (*starter.Run, error) {
 	if d.action != release.ActionFix {
 		return client.Decide(ctx, a.namespace, args[0], d.action, d.answer)
 	}
-	fix, err := d.fix(append(args, "")[1], a.helm)
+	fix, err := d.fix(optionalArg(args, 1), a.helm)
 	if err != nil {
 		return nil, err
 	}
@@ -92,36 +111,43 @@ func (a *app) decisions() []*cobra.Command {
 
 func (a *app) fix() *cobra.Command {
 	command := a.decision(release.ActionFix, "Give a held run new values or a new source, and go on")
-	command.Use, command.Args = "fix NAME [SOURCE]", takes(1, 2)
+	command.Use = "fix NAME [SOURCE]"
+	command.Args = argsBetween(1, 2)
 	command.Long = `Plan a held run again, with new values on top of its own or with a new source. The revision keeps
 its number, and finished hooks stay finished. An invalid fix leaves the hold as it was.`
 	return command
 }
 
 func (a *app) decision(action release.Action, short string) *cobra.Command {
-	d, o := &deciding{action: action}, following{}
-	stops := action == release.ActionPause || action == release.ActionAbort
+	flags := &decisionFlags{action: action}
+	var options followOptions
 	command := &cobra.Command{
-		Use: string(action) + " NAME", Short: short, Args: takes(1, 1), ValidArgsFunction: a.completeRelease,
-		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
-			run, err := a.decide(ctx, client, d, args)
-			if stop, ok := errors.AsType[signalled](context.Cause(ctx)); ok && !stops {
-				return a.leave(ctx, client, args[0], stop, o)
-			} else if err != nil {
-				return err
-			} else if !stops {
-				return a.follow(ctx, client, run, args[0], o)
-			}
-			return a.awaitStop(ctx, run, action)
-		}),
+		Use:               string(action) + " NAME",
+		Short:             short,
+		Args:              argsBetween(1, 1),
+		ValidArgsFunction: a.completeRelease,
 	}
+	command.RunE = a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		run, err := a.decide(ctx, client, flags, args)
+		if stop, signalled := receivedSignal(ctx); signalled && !stopsRun(action) {
+			return a.stopFollowing(ctx, client, args[0], stop, options)
+		}
+		if err != nil {
+			return err
+		}
+		if stopsRun(action) {
+			return a.awaitStop(ctx, run, action)
+		}
+		return a.follow(ctx, client, run, args[0], options)
+	})
+
 	f := command.Flags()
-	d.define(f)
-	f.StringVar(&d.answer.Hold, "hold", "", "the `ID` of the hold to answer (default: the one that is open)")
-	if stops {
+	flags.define(f)
+	f.StringVar(&flags.answer.Hold, "hold", "", "the `ID` of the hold to answer (default: the one that is open)")
+	if stopsRun(action) {
 		a.outputFlag(f)
 	} else {
-		o.define(a, f)
+		options.define(a, f)
 	}
 	return command
 }
@@ -132,8 +158,18 @@ func (a *app) awaitStop(ctx context.Context, run *starter.Run, action release.Ac
 	if err != nil {
 		return err
 	}
-	if action == release.ActionPause && !status.Phase.Held() || action == release.ActionAbort && status.Phase != release.Aborted && status.Phase != release.Superseded {
-		err = errors.New("the run was " + string(status.Phase) + " before the " + string(action) + " reached it")
+	if err := a.report(status); err != nil {
+		return err
 	}
-	return cmp.Or(a.report(status), err)
+	if !stoppedAsAsked(action, status.Phase) {
+		return fmt.Errorf("the run was %s before the %s reached it", status.Phase, action)
+	}
+	return nil
+}
+
+func stoppedAsAsked(action release.Action, phase release.Phase) bool {
+	if action == release.ActionPause {
+		return phase.Held()
+	}
+	return phase == release.Aborted || phase == release.Superseded
 }

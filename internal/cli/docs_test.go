@@ -30,7 +30,8 @@ func requirePage(t *testing.T, name, want string) {
 
 func TestTheCommandReference(t *testing.T) {
 	root := Command(nil)
-	page := fmt.Sprintf("# Commands\n\n%s\n\nEvery command takes these flags:\n\n```text\n%s```\n", root.Long, root.PersistentFlags().FlagUsages())
+	page := fmt.Sprintf("# Commands\n\n%s\n\nEvery command takes these flags:\n\n```text\n%s```\n",
+		root.Long, root.PersistentFlags().FlagUsages())
 	var walk func(*cobra.Command)
 	walk = func(parent *cobra.Command) {
 		for _, command := range parent.Commands() {
@@ -84,9 +85,11 @@ func TestEveryFlagOfHelmWorksOrIsRefused(t *testing.T) {
 				return
 			}
 			require.Equal(t, flag.Shorthand, own.Shorthand, flag.Name)
-			require.True(t, flag.NoOptDefVal == "" || own.NoOptDefVal != "", "%s --%s must work with no value", name, flag.Name)
+			if flag.NoOptDefVal != "" {
+				require.NotEmpty(t, own.NoOptDefVal, "%s --%s must work with no value", name, flag.Name)
+			}
 			result := differences[flag.Name]
-			if why := own.Annotations[refusal]; why != nil {
+			if why := own.Annotations[refusalAnnotation]; why != nil {
 				result = "**Refused:** " + why[0] + "."
 				require.ErrorContains(t, our.ParseFlags([]string{"--" + flag.Name}), why[0])
 			} else if result == "" {
@@ -97,7 +100,8 @@ func TestEveryFlagOfHelmWorksOrIsRefused(t *testing.T) {
 			}
 		})
 	}
-	page := "# Helm's flags\n\nEvery flag of Helm 4's `install`, `upgrade`, `rollback` and `uninstall`, with the Helm 3 spellings that it still takes.\n\n| Flags | In Belay |\n|---|---|\n"
+	page := "# Helm's flags\n\nEvery flag of Helm 4's `install`, `upgrade`, `rollback` and `uninstall`, " +
+		"with the Helm 3 spellings that it still takes.\n\n| Flags | In Belay |\n|---|---|\n"
 	for _, result := range slices.Sorted(maps.Keys(results)) {
 		page += fmt.Sprintf("| %s | %s |\n", strings.Join(slices.Sorted(slices.Values(results[result])), " "), result)
 	}

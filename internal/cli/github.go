@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"html"
 	"os"
@@ -8,24 +9,27 @@ import (
 
 	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/internal/step/notify"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-func annotate(status release.Status) {
-	tellGitHub(status.Release, status.Phase, notify.Summary(status), func(screen view.Screen) { screen.Status(status, "") })
+func annotateRun(ctx context.Context, status release.Status) {
+	report := func(screen view.Screen) { screen.Status(status, "") }
+	annotateHold(ctx, status.Release, status.Phase, notify.Summary(status), report)
 }
 
-func annotateFleet(status release.FleetStatus) {
-	line := status.Why
+func annotateFleet(ctx context.Context, status release.FleetStatus) {
+	summary := status.Why
 	if len(status.Causes) > 0 {
-		line += ": " + status.Causes[0].Message
+		summary += ": " + status.Causes[0].Message
 	}
-	tellGitHub(status.Name, status.Phase, text.Line(line, 1000), func(screen view.Screen) { screen.Fleet(status, "") })
+	report := func(screen view.Screen) { screen.Fleet(status, "") }
+	annotateHold(ctx, status.Name, status.Phase, text.Line(summary, 1000), report)
 }
 
-// tellGitHub writes a hold as an annotation and a job summary, in GitHub Actions.
-func tellGitHub(name string, phase release.Phase, line string, show func(view.Screen)) {
+// annotateHold writes a hold as an annotation and a job summary. It does nothing outside GitHub Actions.
+func annotateHold(ctx context.Context, name string, phase release.Phase, summary string, report func(view.Screen)) {
 	if os.Getenv("GITHUB_ACTIONS") != "true" || !phase.Held() {
 		return
 	}
@@ -33,14 +37,23 @@ func tellGitHub(name string, phase release.Phase, line string, show func(view.Sc
 	if phase == release.AwaitingApproval {
 		level = "warning"
 	}
-	// The runner reads commands from stderr too, and stdout may be JSON. A summary is one line, so only % needs escaping.
-	fmt.Fprintf(os.Stderr, "::%s title=Belay is holding %s::%s\n", level, name, strings.ReplaceAll(line, "%", "%25"))
-	summary, err := os.OpenFile(os.Getenv("GITHUB_STEP_SUMMARY"), os.O_APPEND|os.O_WRONLY|os.O_CREATE, 0o600)
+	// A summary is one line, so only % needs escaping.
+	escaped := strings.ReplaceAll(summary, "%", "%25")
+	// The runner reads commands from stderr too, and stdout may be JSON.
+	fmt.Fprintf(os.Stderr, "::%s title=Belay is holding %s::%s\n", level, name, escaped)
+
+	err := appendJobSummary(name, report)
+	logs.Dropped(ctx, "writing the job summary", err) // the annotation has the gist
+}
+
+func appendJobSummary(name string, report func(view.Screen)) error {
+	file, err := os.OpenFile(os.Getenv("GITHUB_STEP_SUMMARY"), os.O_APPEND|os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
-		return // the annotation has the gist
+		return err
 	}
-	defer summary.Close()
-	var report strings.Builder
-	show(view.Screen{Writer: &report})
-	fmt.Fprintf(summary, "### Belay is holding %s\n\n<pre>\n%s</pre>\n\n", name, html.EscapeString(report.String()))
+	defer file.Close()
+	var body strings.Builder
+	report(view.Screen{Writer: &body})
+	_, err = fmt.Fprintf(file, "### Belay is holding %s\n\n<pre>\n%s</pre>\n\n", name, html.EscapeString(body.String()))
+	return err
 }

@@ -35,62 +35,94 @@ func (a *app) ask(ctx context.Context, question string) string {
 
 // confirm asks before a rollback.
 func (a *app) confirm(ctx context.Context, question string, yes bool) error {
-	switch {
-	case yes:
+	if yes {
 		return nil
-	case !interactive():
+	}
+	if !interactive() {
 		return errors.New("a rollback needs a person's word, and there is no terminal to ask on; add --yes")
-	case !strings.HasPrefix(strings.ToLower(a.ask(ctx, question+" [y/N] ")), "y"):
+	}
+	answer := a.ask(ctx, question+" [y/N] ")
+	if !strings.HasPrefix(strings.ToLower(answer), "y") {
 		return errors.New("nothing was changed")
 	}
 	return nil
 }
 
-// prompt offers a hold's choices, each with the flags of its command. It returns the run to follow, or nil and the exit.
+// prompt offers a hold's choices, each with the flags of its command, until one is accepted. It returns the run to
+// follow, or else the exit code.
 func (a *app) prompt(ctx context.Context, client *starter.Client, status release.Status) (*starter.Run, error) {
+	question := fmt.Sprintf("\n%s, or Enter to leave it held: ", text.List(status.Hold.Choices, 10))
 	for {
-		words, err := shlex.Split(a.ask(ctx, fmt.Sprintf("\n%s, or Enter to leave it held: ", text.List(status.Hold.Choices, 10))))
-		if len(words) > 2 && words[0] == "belay" && words[2] == status.Release { // the suggested command, pasted
-			words = slices.Concat(words[1:2], words[3:])
+		words, err := splitAnswer(a.ask(ctx, question), status.Release)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, text.Clean(err.Error()))
+			continue
 		}
-		if err == nil && len(words) == 0 {
+		if len(words) == 0 {
 			return nil, exitHeld
 		}
-		var run *starter.Run
-		if err == nil {
-			run, err = a.answer(ctx, client, status, release.Action(words[0]), words[1:])
+		action := release.Action(words[0])
+		run, err := a.answerHold(ctx, client, status, action, words[1:])
+		if err != nil {
+			fmt.Fprintln(os.Stderr, text.Clean(err.Error()))
+			continue
 		}
-		if err == nil && words[0] == string(release.ActionAbort) {
-			fmt.Fprintf(os.Stderr, "%s: revision %d was aborted. The cluster is as the run left it.\n", status.Release, status.Revision)
+		if action == release.ActionAbort {
+			fmt.Fprintf(os.Stderr, "%s: revision %d was aborted. The cluster is as the run left it.\n",
+				status.Release, status.Revision)
 			return nil, exitEnded
-		} else if err == nil {
-			return run, nil
 		}
-		fmt.Fprintln(os.Stderr, text.Clean(err.Error()))
+		return run, nil
 	}
 }
 
-func (a *app) answer(ctx context.Context, client *starter.Client, status release.Status, action release.Action, args []string) (*starter.Run, error) {
+// splitAnswer splits a line into a choice and its arguments. The line may also be the suggested command, pasted.
+func splitAnswer(line, releaseName string) ([]string, error) {
+	words, err := shlex.Split(line)
+	if err != nil {
+		return nil, err
+	}
+	pasted := len(words) > 2 && words[0] == "belay" && words[2] == releaseName
+	if pasted {
+		return append([]string{words[1]}, words[3:]...), nil
+	}
+	return words, nil
+}
+
+// answerHold sends the decision that was typed at the prompt.
+func (a *app) answerHold(
+	ctx context.Context, client *starter.Client, status release.Status, action release.Action, args []string,
+) (*starter.Run, error) {
 	if !slices.Contains(status.Hold.Choices, action) {
 		return nil, errors.New("that is not one of the choices; flags may follow it, as in: fix --set image.tag=2")
 	}
-	flags, d := pflag.NewFlagSet(string(action), pflag.ContinueOnError), &deciding{action: action}
-	d.define(flags)
-	flags.StringP("namespace", "n", "", "is the run's own here")
-	for _, flag := range a.reachFlags() { // a suggested command has them, and may be pasted
-		flags.String(flag[0], "", "")
-		flags.Lookup(flag[0]).Hidden = true
-	}
-	if err := flags.Parse(args); errors.Is(err, pflag.ErrHelp) {
+	decision := &decisionFlags{action: action}
+	flags := a.promptFlags(decision)
+	err := flags.Parse(args)
+	if errors.Is(err, pflag.ErrHelp) {
 		return nil, errors.New("give the choice again, with any of those flags")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if action == release.ActionRollback {
-		if err := a.confirmRollback(ctx, client, release.Spec{Operation: release.Rollback, Release: status.Release, Namespace: status.Namespace}, false); err != nil {
+		spec := release.Spec{Operation: release.Rollback, Release: status.Release, Namespace: status.Namespace}
+		if err := a.confirmRollback(ctx, client, spec, false); err != nil {
 			return nil, err
 		}
 	}
-	d.answer.Hold = status.Hold.ID
-	return a.decide(ctx, client, d, append([]string{status.Release}, flags.Args()...))
+	decision.answer.Hold = status.Hold.ID
+	return a.decide(ctx, client, decision, append([]string{status.Release}, flags.Args()...))
+}
+
+// promptFlags are a decision's own flags. The others that a pasted command may have are accepted, and ignored.
+func (a *app) promptFlags(decision *decisionFlags) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(string(decision.action), pflag.ContinueOnError)
+	decision.define(flags)
+	flags.StringP("namespace", "n", "", "is the run's own here")
+	for _, flag := range a.connectionFlags() {
+		flags.String(flag.name, "", "")
+		flags.Lookup(flag.name).Hidden = true
+	}
+	return flags
 }

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
+	"strconv"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/belay/belay/internal/plan/source"
@@ -13,31 +14,37 @@ import (
 	"github.com/belay/belay/release"
 )
 
-const noRollback = "Belay never rolls back or deletes by itself, since a migration may already have run. If you do want that: on exit 3, run `belay rollback NAME --yes`"
+const noRollback = "Belay never rolls back or deletes by itself, since a migration may already have run. " +
+	"If you do want that: on exit 3, run `belay rollback NAME --yes`"
 
 // runFlags are the flags of the commands that start a run.
 type runFlags struct {
 	spec   release.Spec
 	source sourceFlags
 	values source.ValueFlags
-	follow following
+	follow followOptions
 
-	dryRun, hideSecret bool
+	dryRun     bool
+	hideSecret bool
 }
 
-// common defines what all four operations take.
-func (r *runFlags) common(a *app, f *pflag.FlagSet) {
+// defineCommon defines what all four operations take.
+func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 	options := &r.spec.Options
 	limitFlags(f, &r.spec.Limits)
-	choice(f, "wait", "watcher", "`watcher` waits for readiness, and is the default; hookOnly waits only for hooks", func(value string) error {
+	const waitUsage = "`watcher` waits for readiness, and is the default; hookOnly waits only for hooks"
+	optionalValueFlag(f, "wait", "watcher", waitUsage, func(value string) error {
 		options.WaitForHooksOnly = value == "hookOnly" || value == "false"
 		return oneOf(value, "watcher", "hookOnly", "legacy", "true", "false")
 	})
-	f.BoolVar(&options.RequireApproval, "require-approval", false, "hold before any change, until someone approves the plan")
+	f.BoolVar(&options.RequireApproval, "require-approval", false,
+		"hold before any change, until someone approves the plan")
 	f.BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks")
-	f.BoolVar(&options.NoPreflight, "no-preflight", false, "leave out the dry run, for charts whose hooks remove an obstacle")
+	f.BoolVar(&options.NoPreflight, "no-preflight", false,
+		"leave out the dry run, for charts whose hooks remove an obstacle")
 	f.StringVar(&options.Description, "description", "", "the revision's description")
-	choice(f, "dry-run", "server", "show the plan and change nothing; `client` and server both use the server's dry run", func(value string) error {
+	const dryRunUsage = "show the plan and change nothing; `client` and server both use the server's dry run"
+	optionalValueFlag(f, "dry-run", "server", dryRunUsage, func(value string) error {
 		r.dryRun = value != "none" && value != "false"
 		return oneOf(value, "none", "client", "server", "true", "false")
 	})
@@ -45,42 +52,55 @@ func (r *runFlags) common(a *app, f *pflag.FlagSet) {
 	r.follow.define(a, f)
 }
 
-// applying defines what the operations that apply objects take.
-func (r *runFlags) applying(f *pflag.FlagSet) {
+// defineApply defines what the operations that apply objects take.
+func (r *runFlags) defineApply(f *pflag.FlagSet) {
 	options := &r.spec.Options
 	f.Func("on-timeout", "`pause`, the default, or continue to the end and exit 5", func(value string) error {
 		options.ContinueOnTimeout = value == "continue"
 		return oneOf(value, "pause", "continue")
 	})
 	repairFlags(f, &options.ForceConflicts, &options.ReplaceObjects)
-	f.BoolVar(&options.TakeOwnership, "take-ownership", false, "take in objects that belong to another release, or to none")
+	f.BoolVar(&options.TakeOwnership, "take-ownership", false,
+		"take in objects that belong to another release, or to none")
 	f.IntVar(&options.HistoryMax, "history-max", run.DefaultHistoryMax, "how many revisions to keep; 0 keeps all")
 	fromEnvironment(f, "history-max", "HELM_MAX_HISTORY")
-	f.Bool("wait-for-jobs", true, "Jobs are always waited for; annotate one with belay.dev/wait: \"false\" to leave it out")
-	f.Func("server-side", "Belay always applies server-side, so `true` and auto are accepted, and false is refused", func(value string) error {
-		if value == "false" {
-			return refusedFlag{"server-side=false", "Belay always applies server-side, and hands over the fields of a release that was applied client-side; drop the flag"}
-		}
-		return oneOf(value, "true", "auto")
-	})
+	f.Bool("wait-for-jobs", true,
+		"Jobs are always waited for; annotate one with belay.dev/wait: \"false\" to leave it out")
+	f.Func("server-side",
+		"Belay always applies server-side, so `true` and auto are accepted, and false is refused", checkServerSide)
 	for _, name := range []string{"atomic", "rollback-on-failure", "cleanup-on-fail"} {
 		refuse(f, name, noRollback)
 	}
 	for _, name := range []string{"force-replace", "force"} {
-		refuse(f, name, "it would replace every object; use --replace-object Kind/name for the one that needs it, or --force-conflicts")
+		refuse(f, name, "it would replace every object; "+
+			"use --replace-object Kind/name for the one that needs it, or --force-conflicts")
 	}
-	refuse(f, "recreate-pods", "it deletes pods with no rollout; use `kubectl rollout restart`, or a checksum annotation in the chart")
+	refuse(f, "recreate-pods",
+		"it deletes pods with no rollout; use `kubectl rollout restart`, or a checksum annotation in the chart")
 }
 
-// rendering defines what install, upgrade and plan take.
-func (r *runFlags) rendering(f *pflag.FlagSet) {
+func checkServerSide(value string) error {
+	if value == "false" {
+		return refusedFlagError{
+			name: "server-side=false",
+			why: "Belay always applies server-side, " +
+				"and hands over the fields of a release that was applied client-side; drop the flag",
+		}
+	}
+	return oneOf(value, "true", "auto")
+}
+
+// defineRender defines what install, upgrade and plan take.
+func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	options := &r.spec.Options
 	valueFlags(f, &r.values)
 	r.source.define(f)
 	f.BoolVar(&options.CreateNamespace, "create-namespace", false, "create the namespace if it is missing")
-	f.BoolVar(&options.Supersede, "supersede", false, "end a held run, or take over from a dead Helm, and start a new revision")
+	f.BoolVar(&options.Supersede, "supersede", false,
+		"end a held run, or take over from a dead Helm, and start a new revision")
 	f.BoolVar(&options.SkipCRDs, "skip-crds", false, "leave the chart's crds/ out")
-	f.BoolVar(&options.SkipSchemaValidation, "skip-schema-validation", false, "do not check values against the chart's schema")
+	f.BoolVar(&options.SkipSchemaValidation, "skip-schema-validation", false,
+		"do not check values against the chart's schema")
 	f.BoolVar(&options.SubchartNotes, "render-subchart-notes", false, "show the notes of subcharts too")
 	f.BoolVar(&options.EnableDNS, "enable-dns", false, "let templates look up host names")
 	f.StringVar(&options.PostRenderer, "post-renderer", "", "a Helm post-renderer plugin, or a program")
@@ -88,19 +108,24 @@ func (r *runFlags) rendering(f *pflag.FlagSet) {
 	f.StringToStringVarP(&options.Labels, "labels", "l", nil, "labels for the release's record")
 	f.BoolVar(&r.follow.hideNotes, "hide-notes", false, "do not show the chart's notes")
 	f.BoolVar(&r.hideSecret, "hide-secret", false, "for --dry-run, where secrets are always hidden")
-	refuse(f, "disable-openapi-validation", "server-side apply always validates against the schema; remove the unknown field, or use --no-preflight to skip only the dry run")
+	refuse(f, "disable-openapi-validation",
+		"server-side apply always validates against the schema; "+
+			"remove the unknown field, or use --no-preflight to skip only the dry run")
 }
 
-func (r *runFlags) reusing(f *pflag.FlagSet) {
+// defineReuse defines the flags that say which values an upgrade starts from.
+func (r *runFlags) defineReuse(f *pflag.FlagSet) {
 	options := &r.spec.Options
 	f.BoolVar(&options.ResetValues, "reset-values", false, "start from the chart's own values")
-	f.BoolVar(&options.ReuseValues, "reuse-values", false, "start from the last revision's values, its chart's defaults included")
-	f.BoolVar(&options.ResetThenReuseValues, "reset-then-reuse-values", false, "start from the chart's own values, with those given to the last revision on top")
+	f.BoolVar(&options.ReuseValues, "reuse-values", false,
+		"start from the last revision's values, its chart's defaults included")
+	f.BoolVar(&options.ResetThenReuseValues, "reset-then-reuse-values", false,
+		"start from the chart's own values, with those given to the last revision on top")
 }
 
 func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
 	f.Func("notify-url", "the `URL` of a webhook to tell of holds and endings", func(value string) error {
-		if address, err := url.Parse(value); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		if !isHTTPURL(value) {
 			return errors.New("give an http:// or https:// URL")
 		}
 		hook.URL = value
@@ -114,9 +139,45 @@ func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
 	fromEnvironment(f, "notify-format", "BELAY_NOTIFY_FORMAT")
 }
 
-func oneOf(value string, allowed ...string) error {
-	if !slices.Contains(allowed, value) {
-		return fmt.Errorf("choose one of %v", allowed)
+// limitFlags leave a limit nil unless it is given, so that a decision keeps the run's own.
+func limitFlags(f *pflag.FlagSet, limits *release.Limits) {
+	defaults := run.DefaultLimits()
+	durationFlag(f, &limits.Timeout, "timeout", defaults.Timeout, "the `duration` that each step may take")
+	durationFlag(f, &limits.Grace, "grace", defaults.Grace,
+		"the `duration` for which trouble that may pass is borne, at least")
+	durationFlag(f, &limits.Settle, "settle", defaults.Settle,
+		"the `duration` for which a container with no readiness probe must stay up")
+
+	usage := fmt.Sprintf("the `number` of failures before a pause (default %d)", defaults.MaxAttempts)
+	f.Func("max-attempts", usage, func(value string) error {
+		parsed, err := strconv.Atoi(value)
+		if err != nil {
+			return errors.New("give a whole number")
+		}
+		limits.MaxAttempts = &parsed
+		return nil
+	})
+}
+
+func repairFlags(f *pflag.FlagSet, force *bool, replace *[]string) {
+	f.BoolVar(force, "force-conflicts", false, "take over fields that something else has set")
+	f.StringSliceVar(replace, "replace-object", nil, "delete this `Kind/name` and create it anew")
+}
+
+func isHTTPURL(value string) bool {
+	address, err := url.Parse(value)
+	if err != nil {
+		return false
 	}
-	return nil
+	return address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+}
+
+// defineUpgrade defines what upgrade and plan take.
+func (r *runFlags) defineUpgrade(a *app, command *cobra.Command, install *bool) {
+	f := command.Flags()
+	r.defineCommon(a, f)
+	r.defineApply(f)
+	r.defineRender(f)
+	r.defineReuse(f)
+	f.BoolVarP(install, "install", "i", *install, "install the release if it is missing")
 }

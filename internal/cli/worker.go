@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -17,37 +17,73 @@ import (
 func (a *app) worker() *cobra.Command {
 	var config worker.Config
 	command := &cobra.Command{
-		Use: "worker", Short: "Run a worker for one cluster, against your own Temporal", Args: takes(0, 0),
-		RunE: func(command *cobra.Command, _ []string) (err error) {
-			c := a.config
-			var external bool
-			config.Temporal, external, err = connection.Settings{Address: c.TemporalAddress, Namespace: c.TemporalNamespace, Profile: c.TemporalProfile}.External()
-			if err != nil || !external {
-				return cmp.Or(err, errors.New("a worker needs a Temporal: pass --temporal-address, or set TEMPORAL_ADDRESS"))
-			}
-			// A pod's own configuration reads its token afresh, which a captured one would not.
-			config.Cluster, err = rest.InClusterConfig()
-			if config.InCluster = err == nil && c.Kubeconfig == "" && os.Getenv("KUBECONFIG") == ""; !config.InCluster {
-				credentials, err := kube.Target{
-					Kubeconfig: c.Kubeconfig, Context: c.KubeContext, Server: c.KubeAPIServer, Token: c.KubeToken, CAFile: c.KubeCAFile,
-					ServerName: c.KubeTLSServerName, Insecure: c.KubeInsecure, AsUser: c.KubeAsUser, AsGroups: c.KubeAsGroups,
-				}.Capture()
-				if err != nil {
-					return err
-				}
-				if config.Cluster, err = credentials.Config(); err != nil {
-					return err
-				}
-			}
-			config.Cluster.QPS, config.Cluster.Burst = c.QPS, c.Burst
-			config.TaskQueue, config.Logger = c.TaskQueue, slog.New(slog.NewJSONHandler(os.Stderr, nil))
-			return worker.Run(command.Context(), config)
-		},
+		Use:   "worker",
+		Short: "Run a worker for one cluster, against your own Temporal",
+		Args:  argsBetween(0, 0),
+		RunE:  func(command *cobra.Command, _ []string) error { return a.runWorker(command.Context(), config) },
 	}
 	f := command.Flags()
 	f.StringVar(&config.Listen, "listen", "", "the `address` for /healthz, /readyz and /metrics, such as :8080")
-	f.StringVar(&config.ServiceAccount, "impersonate-service-account", "", "act as the service account of this `name` in each release's namespace")
+	f.StringVar(&config.ServiceAccount, "impersonate-service-account", "",
+		"act as the service account of this `name` in each release's namespace")
 	f.StringVar(&config.UIURL, "ui-url", "", "the `URL` of Temporal's web UI, for links in notifications")
 	notifyFlags(f, &config.Notify)
 	return command
+}
+
+// runWorker completes the configuration from the global flags, and works until ctx ends.
+func (a *app) runWorker(ctx context.Context, config worker.Config) error {
+	settings := connection.Settings{
+		Address:   a.config.TemporalAddress,
+		Namespace: a.config.TemporalNamespace,
+		Profile:   a.config.TemporalProfile,
+	}
+	temporal, external, err := settings.External()
+	if err != nil {
+		return err
+	}
+	if !external {
+		return errors.New("a worker needs a Temporal: pass --temporal-address, or set TEMPORAL_ADDRESS")
+	}
+	cluster, inCluster, err := a.workerCluster()
+	if err != nil {
+		return err
+	}
+	cluster.QPS = a.config.QPS
+	cluster.Burst = a.config.Burst
+
+	config.Temporal = temporal
+	config.TaskQueue = a.config.TaskQueue
+	config.Cluster = cluster
+	config.InCluster = inCluster
+	config.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	return worker.Run(ctx, config)
+}
+
+// workerCluster is the cluster of the worker's pod, unless there is no pod or a kubeconfig is named.
+func (a *app) workerCluster() (config *rest.Config, inCluster bool, err error) {
+	c := a.config
+	if c.Kubeconfig == "" && os.Getenv("KUBECONFIG") == "" {
+		// A pod's own configuration reads its token afresh, which a captured one would not.
+		if config, err := rest.InClusterConfig(); err == nil {
+			return config, true, nil
+		}
+	}
+	target := kube.Target{
+		Kubeconfig: c.Kubeconfig,
+		Context:    c.KubeContext,
+		Server:     c.KubeAPIServer,
+		Token:      c.KubeToken,
+		CAFile:     c.KubeCAFile,
+		ServerName: c.KubeTLSServerName,
+		Insecure:   c.KubeInsecure,
+		AsUser:     c.KubeAsUser,
+		AsGroups:   c.KubeAsGroups,
+	}
+	credentials, err := target.Capture()
+	if err != nil {
+		return nil, false, err
+	}
+	config, err = credentials.Config()
+	return config, false, err
 }

@@ -6,51 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
-
-// FleetProgress shows a fleet as it moves: a line for each member that comes to rest and, on a terminal, the wave below those.
-type FleetProgress struct{ Progress }
-
-// Show takes the next status.
-func (p *FleetProgress) Show(status release.FleetStatus) {
-	p.Clear()
-	for _, member := range status.Members {
-		c, line := memberLine(member)
-		if line != "" && (member.Outcome != "has this input" || member.Cause != nil) {
-			p.once(member.Name, line, func() { p.line(c, "%s", line) })
-		}
-	}
-	if status.Phase != release.Running {
-		return
-	}
-	wave := fmt.Sprintf("wave %d of %d", status.Wave, status.Waves)
-	if !status.SoakUntil.IsZero() {
-		wave += " starts after the soak, at " + status.SoakUntil.Local().Format(time.TimeOnly)
-	}
-	if p.Width > 0 {
-		p.redraw(release.Step{ID: wave, State: release.StepRunning, Detail: counts(status.Members)}, nil)
-	} else {
-		p.once("", wave, func() { p.line(cyan, "… %s", wave) })
-	}
-}
-
-// memberLine is empty for a member that has not come to rest.
-func memberLine(member release.Member) (colour, string) {
-	switch {
-	case member.Pending && member.Phase.Held() && !member.Unreachable: // what it is about to get may end that
-	case member.Cause != nil:
-		return yellow, fmt.Sprintf("⏸ %-19s %s", member.Name, text.Line(member.Cause.Message, 300))
-	case member.Phase == release.Succeeded && !member.Pending:
-		return green, fmt.Sprintf("✓ %-19s revision %d, %s", member.Name, member.Revision, outcome(member))
-	}
-	return plain, ""
-}
 
 func outcome(member release.Member) string {
 	words := member.Outcome
@@ -63,20 +24,51 @@ func outcome(member release.Member) string {
 	return words
 }
 
+// memberGroup is the heading under which a member is counted.
+type memberGroup string
+
+const (
+	groupRolledBack  memberGroup = "rolled back"
+	groupSucceeded   memberGroup = "succeeded"
+	groupRunning     memberGroup = "running"
+	groupHeld        memberGroup = "held"
+	groupUnreachable memberGroup = "unreachable"
+	groupToGo        memberGroup = "to go"
+	groupLeftOut     memberGroup = "left out"
+)
+
+var groupOrder = []memberGroup{
+	groupRolledBack, groupSucceeded, groupRunning, groupHeld, groupUnreachable, groupToGo, groupLeftOut,
+}
+
+func groupOf(member release.Member) memberGroup {
+	switch {
+	case member.Phase == release.Succeeded && member.Outcome == "rolled back":
+		return groupRolledBack
+	case member.Phase == release.Succeeded && !member.Pending:
+		return groupSucceeded
+	case member.Unreachable:
+		return groupUnreachable
+	case member.Phase.Moving():
+		return groupRunning
+	case member.Cause != nil:
+		return groupHeld
+	case member.Pending:
+		return groupToGo
+	}
+	return groupLeftOut
+}
+
+// counts sums members up, as in "3 succeeded, 1 held".
 func counts(members []release.Member) string {
-	words := []string{"rolled back", "succeeded", "running", "held", "unreachable", "to go", "left out"}
-	n := make([]int, len(words))
-	for _, m := range members {
-		n[slices.Index([]bool{
-			m.Phase == release.Succeeded && m.Outcome == "rolled back", m.Phase == release.Succeeded && !m.Pending,
-			!m.Unreachable && (m.Phase == release.Running || m.Phase == release.Retrying),
-			m.Cause != nil && !m.Unreachable, m.Unreachable, m.Pending, true,
-		}, true)]++
+	sizes := map[memberGroup]int{}
+	for _, member := range members {
+		sizes[groupOf(member)]++
 	}
 	var parts []string
-	for i, word := range words {
-		if n[i] > 0 {
-			parts = append(parts, fmt.Sprint(n[i], " ", word))
+	for _, group := range groupOrder {
+		if sizes[group] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", sizes[group], group))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -90,14 +82,26 @@ func (s Screen) Members(status release.FleetStatus) {
 		return
 	}
 	var rows [][]string
-	for _, m := range status.Members {
-		rows = append(rows, []string{m.Name, m.Namespace, number(m.Wave), number(m.Revision), string(m.Phase), cmp.Or(outcome(m), "-"), cmp.Or(m.Cause, &release.Cause{}).Reason})
+	for _, member := range status.Members {
+		var reason string
+		if member.Cause != nil {
+			reason = member.Cause.Reason
+		}
+		rows = append(rows, []string{
+			member.Name,
+			member.Namespace,
+			numberCell(member.Wave),
+			numberCell(member.Revision),
+			string(member.Phase),
+			cmp.Or(outcome(member), "-"),
+			reason,
+		})
 	}
 	s.table("MEMBER NAMESPACE WAVE REVISION PHASE OUTCOME CAUSE", rows)
 	fmt.Fprintln(s)
 }
 
-func number(n int) string {
+func numberCell(n int) string {
 	if n == 0 {
 		return "-"
 	}
@@ -106,27 +110,42 @@ func number(n int) string {
 
 // Fleet says where a fleet stands, with its held members grouped by cause.
 func (s Screen) Fleet(status release.FleetStatus, flags string) {
-	s.line(bold, "Fleet %s: %s at wave %d of %d. %s.", status.Name, status.Phase, status.Wave, status.Waves, counts(status.Members))
+	s.line(bold, "Fleet %s: %s at wave %d of %d. %s.",
+		status.Name, status.Phase, status.Wave, status.Waves, counts(status.Members))
 	if status.Why != "" {
 		s.field("Why", status.Why)
 	}
-	const mostCauses = 10
-	for _, cause := range status.Causes[:min(len(status.Causes), mostCauses)] {
-		s.field("Cause", fmt.Sprintf("[%s] %s", cause.ID, release.Cause{Object: cause.Object, Message: cause.Message, Hint: cause.Hint}),
-			fmt.Sprintf("%s: %s", text.Count(len(cause.Members), "member"), text.List(cause.Members, 8)))
-	}
-	if rest := len(status.Causes) - mostCauses; rest > 0 {
-		s.field("", "and "+text.Count(rest, "more cause"))
-	}
+	s.fleetCauses(status.Causes)
 	s.field("Short", shortfalls(status.Members)...)
 	s.decided(status.Decisions)
+	s.fleetNext(status, flags)
+}
+
+func (s Screen) fleetCauses(causes []release.FleetCause) {
+	const most = 10
+	for _, cause := range causes[:min(len(causes), most)] {
+		sentence := release.Cause{Object: cause.Object, Message: cause.Message, Hint: cause.Hint}
+		s.field("Cause", fmt.Sprintf("[%s] %s", cause.ID, sentence), countedList(cause.Members, 8))
+	}
+	if rest := len(causes) - most; rest > 0 {
+		s.field("", "and "+text.Count(rest, "more cause"))
+	}
+}
+
+// countedList is as in "2 members: a, b".
+func countedList(members []string, most int) string {
+	return text.Count(len(members), "member") + ": " + text.List(members, most)
+}
+
+func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	command := func(verb string) string { return fmt.Sprintf("belay fleet %s %s%s", verb, status.Name, flags) }
+	fixable := func(member release.Member) bool { return member.Phase == release.Paused && !member.Unreachable }
 	switch {
 	case status.OwnerLost:
 		s.field("Next", "no workflow is moving it; belay fleet apply FILE goes on from here")
 	case status.Phase == release.AwaitingApproval:
 		s.field("Next", command("approve")+"      (or: fix, abort)")
-	case status.Phase == release.Paused && slices.ContainsFunc(status.Members, func(m release.Member) bool { return m.Phase == release.Paused && !m.Unreachable }):
+	case status.Phase == release.Paused && slices.ContainsFunc(status.Members, fixable):
 		s.field("Next", command("fix")+" --set …      (or: retry, skip, abort; --cause ID chooses members)")
 	case status.Phase == release.Paused:
 		s.field("Next", command("retry")+"      (or: fix, abort)")
@@ -148,39 +167,38 @@ func shortfalls(members []release.Member) []string {
 	return lines
 }
 
-// Waves prints a dry run.
-func (s Screen) Waves(status release.FleetStatus) {
-	s.line(bold, "Fleet %s would roll %s out to %s. Its source is pinned to %.19s.", status.Name, status.Release, text.Count(len(status.Members), "member"), status.Source)
-	names := func(match func(release.Member) bool) (found []string) {
-		for _, member := range status.Members {
-			if match(member) {
-				found = append(found, member.Name)
-			}
-		}
-		return found
-	}
-	show := func(label string, members []string) {
-		if len(members) > 0 {
-			s.field(label, fmt.Sprintf("%s: %s", text.Count(len(members), "member"), text.List(members, 20)))
+// FleetPlan prints a dry run: the waves, and the members that they leave out.
+func (s Screen) FleetPlan(status release.FleetStatus) {
+	s.line(bold, "Fleet %s would roll %s out to %s. Its source is pinned to %.19s.",
+		status.Name, status.Release, text.Count(len(status.Members), "member"), status.Source)
+	show := func(label string, match func(release.Member) bool) {
+		if names := memberNames(status.Members, match); len(names) > 0 {
+			s.field(label, countedList(names, 20))
 		}
 	}
 	for wave := 1; wave <= status.Waves; wave++ {
-		show(fmt.Sprint("Wave ", wave), names(func(m release.Member) bool { return m.Pending && m.Wave == wave }))
+		show(fmt.Sprint("Wave ", wave), func(m release.Member) bool { return m.Pending && m.Wave == wave })
 	}
-	show("Offline", names(func(m release.Member) bool { return m.Unreachable }))
-	show("Held", names(func(m release.Member) bool { return !m.Pending && m.Cause != nil && !m.Unreachable }))
-	show("Have it", names(func(m release.Member) bool { return !m.Pending && m.Cause == nil }))
+	show("Offline", func(m release.Member) bool { return m.Unreachable })
+	show("Held", func(m release.Member) bool { return !m.Pending && m.Cause != nil && !m.Unreachable })
+	show("Have it", func(m release.Member) bool { return !m.Pending && m.Cause == nil })
 }
 
-// Started names the members that a rollback would touch.
-func (s Screen) Started(status release.FleetStatus) {
-	var started []string
-	for _, member := range status.Members {
-		if member.Revision > 0 {
-			started = append(started, member.Name)
+func memberNames(members []release.Member, match func(release.Member) bool) []string {
+	var names []string
+	for _, member := range members {
+		if match(member) {
+			names = append(names, member.Name)
 		}
 	}
-	s.line(plain, "%s ran this file's hooks and workloads, which a rollback does not undo: %s", text.Count(len(started), "member"), text.List(started, 20))
+	return names
+}
+
+// FleetRollbackWarning names the members that a rollback would touch.
+func (s Screen) FleetRollbackWarning(status release.FleetStatus) {
+	started := memberNames(status.Members, func(member release.Member) bool { return member.Revision > 0 })
+	s.line(plain, "%s ran this file's hooks and workloads, which a rollback does not undo: %s",
+		text.Count(len(started), "member"), text.List(started, 20))
 }
 
 // FixLines prints what to put in the file, so that a fix outlasts the file's next change.
@@ -189,8 +207,7 @@ func (s Screen) FixLines(fix release.FleetAnswer) {
 	if len(fix.Only) > 0 || fix.Cause != "" {
 		where = "those targets in the fleet file"
 	}
-	lines, _ := yaml.Marshal(struct { // they came from YAML or JSON
-		Values release.Values `json:"values"`
-	}{fix.Values})
-	s.line(plain, "\nA changed file replaces this fix. Once it has proved right, merge these lines into %s:\n%s", where, strings.TrimSpace(string(lines)))
+	lines, _ := yaml.Marshal(map[string]release.Values{"values": fix.Values}) // they came from YAML or JSON
+	s.line(plain, "\nA changed file replaces this fix. Once it has proved right, merge these lines into %s:\n%s",
+		where, strings.TrimSpace(string(lines)))
 }

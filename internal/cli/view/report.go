@@ -10,8 +10,6 @@ import (
 	"github.com/belay/belay/release"
 )
 
-const mostEvents = 5
-
 // Status prints the steps and the report.
 func (s Screen) Status(status release.Status, flags string) {
 	shown := false
@@ -32,24 +30,16 @@ func (s Screen) Status(status release.Status, flags string) {
 func (s Screen) Report(status release.Status, flags string) {
 	s.line(bold, "%s", headline(status))
 	if status.Cause != nil {
-		var lines, hints []string
-		for _, cause := range append([]release.Cause{*status.Cause}, status.OtherCauses...) {
-			lines = append(lines, describe(cause))
-			if cause.Hint != "" && !slices.Contains(hints, cause.Hint) {
-				hints = append(hints, cause.Hint)
-			}
-		}
-		s.field("Cause", lines...)
-		s.field("Hint", hints...)
+		s.causes(append([]release.Cause{*status.Cause}, status.OtherCauses...))
 	}
 	if status.Phase == release.Succeeded && len(status.Late) > 0 {
 		s.field("Late", text.List(status.Late, 10))
 	}
 	s.evidence(status)
-	s.field("Already", already(status)...)
+	s.field("Already", alreadyLines(status)...)
 	s.field("Note", status.Warnings...)
 	s.decided(status.Decisions)
-	s.field("Next", next(status, flags)...)
+	s.field("Next", nextCommands(status, flags)...)
 	if status.Phase == release.AwaitingApproval {
 		fmt.Fprintln(s)
 		s.changes(status.Changes)
@@ -61,6 +51,18 @@ func (s Screen) Report(status release.Status, flags string) {
 		}
 	}
 	s.leftOut(status.LeftOut) // last, so that the end of a pipeline's log has it
+}
+
+func (s Screen) causes(causes []release.Cause) {
+	var lines, hints []string
+	for _, cause := range causes {
+		lines = append(lines, describe(cause))
+		if cause.Hint != "" && !slices.Contains(hints, cause.Hint) {
+			hints = append(hints, cause.Hint)
+		}
+	}
+	s.field("Cause", lines...)
+	s.field("Hint", hints...)
 }
 
 func (s Screen) leftOut(omissions []release.Omission) {
@@ -76,8 +78,10 @@ func (s Screen) leftOut(omissions []release.Omission) {
 }
 
 func (s Screen) decided(decisions []release.Decision) {
+	const most = 5
+	latest := decisions[max(0, len(decisions)-most):]
 	var lines []string
-	for _, decision := range decisions[max(0, len(decisions)-5):] {
+	for _, decision := range latest {
 		lines = append(lines, decision.String())
 	}
 	s.field("Decided", lines...)
@@ -90,7 +94,8 @@ func headline(s release.Status) string {
 	}
 	switch {
 	case s.Operation == release.Uninstall && s.Phase.Held():
-		return fmt.Sprintf("The uninstall of %s is held. To go on deletes the release; abort leaves what is still there.", s.Release)
+		return fmt.Sprintf("The uninstall of %s is held. To go on deletes the release; "+
+			"abort leaves what is still there.", s.Release)
 	case s.Operation == release.Uninstall && s.Phase == release.Aborted:
 		return fmt.Sprintf("The uninstall of %s was aborted. The cluster is as the run left it.", s.Release)
 	case s.Phase == release.Paused:
@@ -98,62 +103,88 @@ func headline(s release.Status) string {
 	case s.Phase == release.AwaitingApproval:
 		return fmt.Sprintf("%s is awaiting approval at revision %d.", s.Release, s.Revision)
 	case s.Phase == release.Aborted, s.Phase == release.Superseded:
-		return fmt.Sprintf("%s: revision %d was %s. The cluster is as the run left it.", s.Release, s.Revision, strings.ToLower(string(s.Phase)))
+		return fmt.Sprintf("%s: revision %d was %s. The cluster is as the run left it.",
+			s.Release, s.Revision, strings.ToLower(string(s.Phase)))
 	case s.Phase == release.Refused:
 		return fmt.Sprintf("%s: the %s was refused, and nothing was changed.", s.Release, s.Operation)
 	case s.OwnerLost:
-		return fmt.Sprintf("%s: owner lost. Revision %d stopped in the middle; nothing was rolled back.", s.Release, s.Revision)
+		return fmt.Sprintf("%s: owner lost. Revision %d stopped in the middle; nothing was rolled back.",
+			s.Release, s.Revision)
 	case s.Phase != release.Succeeded:
 		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)
+	}
+	return successHeadline(s)
+}
+
+func successHeadline(s release.Status) string {
+	switch {
 	case s.Operation == release.Uninstall && len(s.LeftOut) > 0:
 		return s.Release + " is uninstalled, but for what was left out."
 	case s.Operation == release.Uninstall:
 		return s.Release + " is uninstalled."
 	case len(s.Late) > 0:
-		return fmt.Sprintf("%s is deployed at revision %d, with %s not ready.", s.Release, s.Revision, text.Count(len(s.Late), "object"))
+		return fmt.Sprintf("%s is deployed at revision %d, with %s not ready.",
+			s.Release, s.Revision, text.Count(len(s.Late), "object"))
 	case len(s.LeftOut) > 0:
-		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, but for what was left out.", s.Release, s.Revision, s.Namespace)
+		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, but for what was left out.",
+			s.Release, s.Revision, s.Namespace)
 	}
 	return fmt.Sprintf("%s is deployed at revision %d in namespace %s.", s.Release, s.Revision, s.Namespace)
 }
 
 func (s Screen) evidence(status release.Status) {
-	var events, now []string
-	for _, event := range status.Events {
-		// Normal events are shown only where there is nothing more telling. The JSON has them all.
-		if len(events) < mostEvents && (event.Type != "Normal" || status.Events[0].Type == "Normal") {
-			events = append(events, fmt.Sprintf("%s %s ×%d  %s", event.Type, event.Reason, event.Count, event.Message))
-		}
-	}
-	s.field("Events", events...)
+	s.field("Events", eventLines(status.Events)...)
 	for _, log := range status.Logs {
-		s.field("Log", fmt.Sprintf("%s, container %s:\n│ %s", log.Object, log.Container, strings.ReplaceAll(log.Text, "\n", "\n│ ")))
+		quoted := "│ " + strings.ReplaceAll(log.Text, "\n", "\n│ ")
+		s.field("Log", fmt.Sprintf("%s, container %s:\n%s", log.Object, log.Container, quoted))
 	}
-	for _, standing := range status.Now {
-		if standing.Ready {
-			standing.Detail = "ready, so a retry would go on"
-		}
-		now = append(now, standing.Object+": "+standing.Detail)
-	}
-	if len(now) > 0 {
+	if len(status.Now) > 0 {
 		s.field("Paused", "at "+status.Hold.Since.UTC().Format(time.RFC3339)+"; the above is from then")
-		s.field("Now", now...)
+		s.field("Now", nowLines(status.Now)...)
 	}
+}
+
+// eventLines shows Normal events only where there is nothing more telling, which would come first. The JSON has them
+// all.
+func eventLines(events []release.Event) []string {
+	const most = 5
+	onlyNormal := len(events) > 0 && events[0].Type == "Normal"
+	var lines []string
+	for _, event := range events {
+		if event.Type != "Normal" || onlyNormal {
+			lines = append(lines, fmt.Sprintf("%s %s ×%d  %s", event.Type, event.Reason, event.Count, event.Message))
+		}
+	}
+	return lines[:min(len(lines), most)]
+}
+
+func nowLines(objects []release.Standing) []string {
+	var lines []string
+	for _, object := range objects {
+		detail := object.Detail
+		if object.Ready {
+			detail = "ready, so a retry would go on"
+		}
+		lines = append(lines, object.Object+": "+detail)
+	}
+	return lines
 }
 
 // HooksThatRan names the hooks that have done their work.
 func HooksThatRan(status release.Status) []string {
 	var ran []string
 	for _, step := range status.Steps {
-		if _, name, _ := strings.Cut(step.ID, "/"); step.Runs && step.State == release.StepDone {
+		if step.Runs && step.State == release.StepDone {
+			_, name, _ := strings.Cut(step.ID, "/")
 			ran = append(ran, name)
 		}
 	}
 	return ran
 }
 
-func already(status release.Status) []string {
-	switch ran := HooksThatRan(status); {
+func alreadyLines(status release.Status) []string {
+	ran := HooksThatRan(status)
+	switch {
 	case len(ran) == 0, status.Phase == release.Succeeded:
 		return nil
 	case status.Phase.Ended():
@@ -163,20 +194,26 @@ func already(status release.Status) []string {
 	}
 }
 
-func next(status release.Status, flags string) []string {
+func nextCommands(status release.Status, flags string) []string {
 	command := func(verb string) string {
 		return fmt.Sprintf("belay %s %s -n %s%s", verb, status.Release, status.Namespace, flags)
 	}
 	if status.OwnerLost {
 		return []string{command("retry") + "      (it goes on from that step)"}
-	} else if status.Hold == nil {
+	}
+	if status.Hold == nil {
 		return nil
 	}
 	choices := status.Hold.Choices
-	first, suffix := choices[0], ""
+	first := choices[0]
+	suggestion := command(string(first))
 	if status.Hold.Suggested == release.ActionFix {
-		first, suffix = release.ActionFix, " --set …"
+		first = release.ActionFix
+		suggestion = command("fix") + " --set …"
 	}
 	others := slices.DeleteFunc(slices.Clone(choices), func(choice release.Action) bool { return choice == first })
-	return []string{fmt.Sprintf("%s%s      (or: %s)", command(string(first)), suffix, text.List(others, 10)), command("ui")}
+	return []string{
+		fmt.Sprintf("%s      (or: %s)", suggestion, text.List(others, 10)),
+		command("ui"),
+	}
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Event is one line of `belay watch -o json`. Its type says which field is set: step, cause, decision, or for the last line, status.
-// A phase event has the cause, if there is one.
+// Event is one line of `belay watch -o json`. Its type says which field is set: step, cause, decision, or for the last
+// line, status. A phase event has the cause, if there is one.
 type Event struct {
 	Type     string            `json:"type"`
 	Time     time.Time         `json:"time"`
@@ -24,27 +24,18 @@ type Event struct {
 func Events(before, after release.Status) []Event {
 	var events []Event
 	add := func(kind string, event Event) {
-		event.Type, event.Time, event.Release, event.Revision, event.Phase = kind, after.UpdatedAt, after.Release, after.Revision, after.Phase
+		event.Type = kind
+		event.Time = after.UpdatedAt
+		event.Release = after.Release
+		event.Revision = after.Revision
+		event.Phase = after.Phase
 		events = append(events, event)
 	}
-	told := map[release.Decision]int{} // equal signals can come at one instant
-	for _, decision := range before.Decisions {
-		told[decision]++
+	for _, decision := range newDecisions(before.Decisions, after.Decisions) {
+		add("decision", Event{Decision: &decision})
 	}
-	for _, decision := range after.Decisions {
-		told[decision]--
-		if told[decision] < 0 {
-			add("decision", Event{Decision: &decision})
-		}
-	}
-	known := map[release.Step]bool{}
-	for _, step := range before.Steps {
-		known[step] = true
-	}
-	for _, step := range after.Steps {
-		if !known[step] && step.State != release.StepPending {
-			add("step", Event{Step: &step})
-		}
+	for _, step := range changedSteps(before.Steps, after.Steps) {
+		add("step", Event{Step: &step})
 	}
 	if before.Phase != after.Phase {
 		add("phase", Event{Cause: after.Cause})
@@ -56,4 +47,36 @@ func Events(before, after release.Status) []Event {
 		add("status", Event{Status: &after})
 	}
 	return events
+}
+
+// newDecisions counts equal decisions, because equal signals can come at one instant.
+func newDecisions(before, after []release.Decision) []release.Decision {
+	known := map[release.Decision]int{}
+	for _, decision := range before {
+		known[decision]++
+	}
+	var added []release.Decision
+	for _, decision := range after {
+		if known[decision] > 0 {
+			known[decision]--
+			continue
+		}
+		added = append(added, decision)
+	}
+	return added
+}
+
+// changedSteps leaves out the steps that have not started.
+func changedSteps(before, after []release.Step) []release.Step {
+	known := map[release.Step]bool{}
+	for _, step := range before {
+		known[step] = true
+	}
+	var changed []release.Step
+	for _, step := range after {
+		if !known[step] && step.State != release.StepPending {
+			changed = append(changed, step)
+		}
+	}
+	return changed
 }

@@ -1,4 +1,5 @@
-// Package view shows a status to people: as live progress, as a report, and as tables. All that it prints is cleaned first.
+// Package view shows a status to people: as live progress, as a report, and as tables. All that it prints is cleaned
+// first.
 package view
 
 import (
@@ -18,6 +19,7 @@ type Screen struct {
 	Width, Height int
 }
 
+// colour is the parameter of an ANSI escape sequence.
 type colour string
 
 const (
@@ -30,8 +32,10 @@ const (
 	cyan   colour = "36"
 )
 
+// paint removes control characters from the line, and then colours it.
 func (s Screen) paint(c colour, line string) string {
-	if line = text.Clean(line); !s.Colour || c == plain {
+	line = text.Clean(line)
+	if !s.Colour || c == plain {
 		return line
 	}
 	return "\x1b[" + string(c) + "m" + line + "\x1b[0m"
@@ -51,6 +55,7 @@ func (s Screen) field(label string, lines ...string) {
 	}
 }
 
+// table prints aligned columns. The header is their names, separated by spaces.
 func (s Screen) table(header string, rows [][]string) {
 	table := tabwriter.NewWriter(s, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, strings.ReplaceAll(header, " ", "\t"))

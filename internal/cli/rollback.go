@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+	"github.com/belay/belay/starter"
+)
+
+func (a *app) rollback() *cobra.Command {
+	r := &runFlags{spec: release.Spec{Operation: release.Rollback}}
+	var yes bool
+	command := &cobra.Command{
+		Use:   "rollback NAME [REVISION]",
+		Short: "Go back to the last revision that succeeded, or to a given one",
+		Long: "End a held run, if there is one, and start a run to an earlier revision. " +
+			"It first lists what that cannot undo, and asks.",
+		Args:              argsBetween(1, 2),
+		ValidArgsFunction: a.completeRelease,
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+			r.spec.Release = args[0]
+			r.spec.Namespace = a.namespace
+			if len(args) == 2 {
+				revision, err := strconv.Atoi(args[1])
+				if err != nil {
+					return fmt.Errorf("%q is not a revision; belay history lists them", args[1])
+				}
+				r.spec.Revision = revision
+			}
+			if !r.dryRun {
+				if err := a.confirmRollback(ctx, client, r.spec, yes); err != nil {
+					return err
+				}
+			}
+			return a.start(ctx, client, r)
+		}),
+	}
+	f := command.Flags()
+	r.defineCommon(a, f)
+	r.defineApply(f)
+	f.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
+	return command
+}
+
+// confirmRollback says what a rollback cannot undo, and asks.
+func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec release.Spec, yes bool) error {
+	status, err := client.Status(ctx, spec.Namespace, spec.Release)
+	if err != nil {
+		return err
+	}
+	if ran := view.HooksThatRan(status); len(ran) > 0 {
+		fmt.Fprintf(os.Stderr, "These hooks ran for revision %d, and a rollback does not undo them: %s\n",
+			status.Revision, text.Clean(text.List(ran, 20)))
+	}
+	if workloads := revertedWorkloads(ctx, client, spec); len(workloads) > 0 {
+		fmt.Fprintf(os.Stderr, "These workloads are at a newer version. "+
+			"Any of their pods that started may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
+	}
+	return a.confirm(ctx, "Roll "+spec.Release+" back?", yes)
+}
+
+var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Pod"}
+
+// revertedWorkloads names the existing workloads that the rollback would change or delete.
+func revertedWorkloads(ctx context.Context, client *starter.Client, spec release.Spec) []string {
+	plan, err := client.Plan(ctx, spec)
+	if err != nil {
+		logs.Dropped(ctx, "planning the rollback", err) // the run itself reports what is wrong
+		return nil
+	}
+	var workloads []string
+	for _, change := range plan.Changes {
+		kind, _, _ := strings.Cut(change.Object, "/")
+		if change.Action != release.Create && slices.Contains(workloadKinds, kind) {
+			workloads = append(workloads, change.Object)
+		}
+	}
+	return workloads
+}

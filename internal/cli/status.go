@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/release"
+	"github.com/belay/belay/starter"
+)
+
+// statusCommand makes a command that shows something of one release, with -o.
+func (a *app) statusCommand(verb, short string, do clientCommand) *cobra.Command {
+	command := &cobra.Command{
+		Use:               verb + " NAME",
+		Short:             short,
+		Args:              argsBetween(1, 1),
+		ValidArgsFunction: a.completeRelease,
+		RunE:              a.withClient(do),
+	}
+	a.outputFlag(command.Flags())
+	return command
+}
+
+func (a *app) status() *cobra.Command {
+	show := func(ctx context.Context, client *starter.Client, args []string) error {
+		status, err := client.Status(ctx, a.namespace, args[0])
+		if err != nil {
+			return err
+		}
+		return printResult(a, status, func(screen view.Screen) { screen.Status(status, a.connectionArgs()) })
+	}
+	return a.statusCommand("status", "Show where a release stands, and why", show)
+}
+
+func (a *app) watch() *cobra.Command {
+	watch := func(ctx context.Context, client *starter.Client, args []string) error {
+		run, err := client.Watch(ctx, a.namespace, args[0])
+		if err != nil {
+			return err
+		}
+		return a.follow(ctx, client, run, args[0], followOptions{watchOnly: true})
+	}
+	return a.statusCommand("watch", "Follow a run until it ends or holds; with -o json, one event a line", watch)
+}
+
+func (a *app) history() *cobra.Command {
+	show := func(ctx context.Context, client *starter.Client, args []string) error {
+		history, err := client.History(ctx, a.namespace, args[0])
+		if err != nil {
+			return err
+		}
+		return printResult(a, history, func(screen view.Screen) { screen.History(history) })
+	}
+	command := a.statusCommand("history", "List a release's revisions and decisions", show)
+	command.Aliases = []string{"hist"}
+	return command
+}
+
+func (a *app) list() *cobra.Command {
+	var everywhere, held bool
+	command := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List releases",
+		Args:    argsBetween(0, 0),
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, _ []string) error {
+			if everywhere {
+				a.namespace = starter.AllNamespaces
+			}
+			lines, err := client.List(ctx, a.namespace)
+			if err != nil {
+				return err
+			}
+			if held {
+				lines = slices.DeleteFunc(lines, func(line release.Revision) bool { return !line.Phase.Held() })
+			}
+			return printResult(a, lines, func(screen view.Screen) { screen.List(lines) })
+		}),
+	}
+	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace")
+	command.Flags().BoolVar(&held, "held", false, "only those that wait for a person")
+	a.outputFlag(command.Flags())
+	return command
+}

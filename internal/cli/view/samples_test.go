@@ -1,0 +1,165 @@
+package view
+
+import "github.com/belay/belay/release"
+
+// steps are those of an upgrade whose wait is in the given state.
+func steps(wait release.StepState) []release.Step {
+	return []release.Step{
+		{ID: "claim", State: release.StepDone},
+		{ID: "prepare", State: release.StepDone, Detail: "3 objects"},
+		{ID: "pre-upgrade/migrate", State: release.StepDone, Detail: "migrate: complete", Runs: true},
+		{ID: "pre-upgrade/seed", State: release.StepSkipped},
+		{ID: "apply", State: release.StepDone, Detail: "2 changed"},
+		{ID: "wait", State: wait, Detail: "Deployment/web"},
+		{ID: "finish", State: release.StepPending},
+	}
+}
+
+func crashLoop() *release.Cause {
+	return &release.Cause{
+		Reason:   "CrashLoopBackOff",
+		Message:  `container "web" crashed with exit code 1`,
+		Object:   "Deployment/web",
+		Pod:      "Pod/web-1",
+		Count:    3,
+		Attempts: 5,
+	}
+}
+
+func upgrade(phase release.Phase) release.Status {
+	return release.Status{Release: "shop", Namespace: "prod", Revision: 7, Operation: release.Upgrade, Phase: phase}
+}
+
+func decisions() []release.Decision {
+	return []release.Decision{
+		{Action: release.ActionRetry, By: "ada", At: noon, Reason: "the database is back"},
+		{Action: release.ActionSkip, By: "bob", At: noon, Claimed: true, Refused: "nothing is held"},
+	}
+}
+
+func pausedRun() release.Status {
+	status := upgrade(release.Paused)
+	status.Steps = steps(release.StepHeld)
+	status.Cause = crashLoop()
+	status.OtherCauses = []release.Cause{{Object: "Service/web", Message: "conflict", Hint: "--force-conflicts"}}
+	status.Serving = "2 pods of revision 6 still serve"
+	status.Events = []release.Event{
+		{Type: "Warning", Reason: "BackOff", Count: 4, Message: "Back-off restarting failed container"},
+		{Type: "Normal", Reason: "Pulled", Count: 1, Message: "less telling than the warning"},
+	}
+	status.Logs = []release.Log{{Object: "Pod/web-1", Container: "web", Text: "starting\npanic: no database"}}
+	status.Now = []release.Standing{{Object: "Deployment/web", Ready: true}, {Object: "Job/warm", Detail: "running"}}
+	status.Decisions = decisions()
+	status.Hold = &release.Hold{
+		Since:     noon,
+		Choices:   []release.Action{release.ActionRetry, release.ActionFix, release.ActionAbort},
+		Suggested: release.ActionFix,
+	}
+	return status
+}
+
+func runAwaitingApproval() release.Status {
+	status := upgrade(release.AwaitingApproval)
+	status.Changes = upgradePlan().Changes
+	status.Hold = &release.Hold{Choices: []release.Action{release.ActionApprove, release.ActionAbort}}
+	return status
+}
+
+func runWithOmissions() release.Status {
+	status := upgrade(release.Succeeded)
+	status.Steps = steps(release.StepDone)
+	status.Notes = "Visit the shop.\n"
+	status.LeftOut = []release.Omission{
+		{Step: "pre-upgrade/seed", Detail: "skipped"},
+		{Step: "apply", Object: "Ingress/web", Detail: "not applied"},
+	}
+	return status
+}
+
+func runWithOwnerLost() release.Status {
+	status := upgrade(release.Running)
+	status.Steps = steps(release.StepRunning)
+	status.OwnerLost = true
+	return status
+}
+
+// hostileText clears the screen, sets the title, overwrites its line and reverses what follows.
+const hostileText = "\x1b[2J\x1b]0;title\x07visible\r\u202e text"
+
+func hostileRun() release.Status {
+	status := upgrade(release.Retrying)
+	status.Steps = []release.Step{{ID: "wait", State: release.StepRetrying, Detail: hostileText}}
+	status.Cause = &release.Cause{Message: hostileText, Hint: hostileText}
+	status.Events = []release.Event{{Type: "Warning", Reason: "Failed", Count: 1, Message: hostileText}}
+	status.Logs = []release.Log{{Object: "Pod/web-1", Container: "web", Text: hostileText}}
+	status.Decisions = []release.Decision{{Action: release.ActionRetry, By: hostileText, At: noon}}
+	status.Notes = hostileText
+	return status
+}
+
+func revisions() []release.Revision {
+	line := func(revision int, phase release.Phase) release.Revision {
+		return release.Revision{
+			Release:   "shop",
+			Namespace: "prod",
+			Revision:  revision,
+			Phase:     phase,
+			Chart:     "shop-1.2.0",
+			UpdatedAt: noon,
+		}
+	}
+	deployed := line(5, release.Succeeded)
+	deployed.HelmStatus = "deployed"
+	deployed.Description = "Upgrade complete"
+	paused := line(6, release.Paused)
+	paused.HelmStatus = "failed"
+	paused.Cause = crashLoop()
+	paused.Decisions = decisions()
+	lost := line(7, release.Running)
+	lost.OwnerLost = true
+	return []release.Revision{deployed, paused, lost}
+}
+
+func upgradePlan() release.Plan {
+	return release.Plan{
+		Release:   "shop",
+		Revision:  7,
+		Operation: release.Upgrade,
+		Steps:     steps(release.StepPending),
+		Unchanged: 4,
+		Warnings:  []string{"the CRDs are left as they are"},
+		Changes: []release.Change{
+			{Object: "Deployment/web", Action: release.Update, Diff: "@@ -1,2 +1,2 @@\n spec:\n-  a: 1\n+  a: 2\n"},
+			{Object: "PersistentVolumeClaim/cache", Action: release.Delete, NeedsApproval: true},
+		},
+	}
+}
+
+// pausedFleet has a member in each group that a fleet counts.
+func pausedFleet() release.FleetStatus {
+	offline := &release.Cause{Reason: "Unreachable", Message: "the API server cannot be reached"}
+	return release.FleetStatus{
+		Name:    "shops",
+		Release: "shop",
+		Phase:   release.Paused,
+		Why:     "1 member is held",
+		Wave:    2,
+		Waves:   3,
+		Source:  "sha256:0123456789abcdef0123",
+		Members: []release.Member{
+			{Name: "canary", Phase: release.Succeeded, Revision: 8, Wave: 1, Outcome: "rolled back"},
+			{Name: "eu", Phase: release.Succeeded, Revision: 7, Outcome: "started", Shortfall: "Job/warm is late"},
+			{Name: "uk", Phase: release.Succeeded, Revision: 7, Outcome: "has this input"},
+			{Name: "us", Phase: release.Paused, Revision: 7, Wave: 2, Cause: crashLoop()},
+			{Name: "ca", Phase: release.Retrying, Revision: 7, Wave: 2},
+			{Name: "ship", Phase: release.Retrying, Wave: 2, Pending: true, Unreachable: true, Cause: offline},
+			{Name: "asia", Phase: release.NotStarted, Wave: 3, Pending: true},
+			{Name: "lab", Phase: release.Aborted, Revision: 7},
+		},
+		Causes: []release.FleetCause{{ID: "a1", Object: "Deployment/web", Message: "crashed", Members: []string{"us"}}},
+	}
+}
+
+func fleetFix() release.FleetAnswer {
+	return release.FleetAnswer{Cause: "a1", Answer: release.Answer{Values: release.Values{"replicas": 2}}}
+}
