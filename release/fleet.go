@@ -80,20 +80,48 @@ func (s *FleetStatus) Narrow(to FleetAnswer) error {
 			return fmt.Errorf("the fleet has no member %.80q; belay fleet status lists them", name)
 		}
 	}
-	unnamed := func(name string) bool { return len(to.Only) > 0 && !slices.Contains(to.Only, name) }
-	held, causes := map[string]bool{}, []FleetCause{}
-	for _, cause := range s.Causes {
-		cause.Members = slices.DeleteFunc(cause.Members, unnamed)
-		if len(cause.Members) > 0 && (to.Cause == "" || to.Cause == cause.ID || strings.EqualFold(to.Cause, cause.Reason)) {
-			causes = append(causes, cause)
-			for _, name := range cause.Members {
-				held[name] = true
-			}
-		}
+	if len(to.Only) > 0 {
+		s.keepMembers(to.Only)
 	}
-	s.Causes, s.Members = causes, slices.DeleteFunc(s.Members, func(m Member) bool { return unnamed(m.Name) || to.Cause != "" && !held[m.Name] })
+	s.keepCauses(to.Cause)
+	if to.Cause != "" {
+		s.keepMembers(s.heldMembers())
+	}
 	if len(s.Members) == 0 {
 		return errors.New("no member is held by that cause; belay fleet status lists the causes")
 	}
 	return nil
+}
+
+// keepMembers removes all other members, from the causes too.
+func (s *FleetStatus) keepMembers(names []string) {
+	kept := map[string]bool{}
+	for _, name := range names {
+		kept[name] = true
+	}
+	s.Members = slices.DeleteFunc(s.Members, func(member Member) bool { return !kept[member.Name] })
+	for i := range s.Causes {
+		cause := &s.Causes[i]
+		cause.Members = slices.DeleteFunc(cause.Members, func(name string) bool { return !kept[name] })
+	}
+}
+
+// keepCauses leaves the causes that hold a member and have this ID or reason. An empty one matches all.
+func (s *FleetStatus) keepCauses(idOrReason string) {
+	kept := []FleetCause{} // not nil, which JSON would show as null
+	for _, cause := range s.Causes {
+		matches := idOrReason == "" || idOrReason == cause.ID || strings.EqualFold(idOrReason, cause.Reason)
+		if matches && len(cause.Members) > 0 {
+			kept = append(kept, cause)
+		}
+	}
+	s.Causes = kept
+}
+
+func (s *FleetStatus) heldMembers() []string {
+	var names []string
+	for _, cause := range s.Causes {
+		names = append(names, cause.Members...)
+	}
+	return names
 }

@@ -170,7 +170,7 @@ type Event struct {
 type Log struct {
 	Object    string `json:"object"`
 	Container string `json:"container"`
-	// Previous marks the output of a life that has ended in a restart.
+	// Previous marks the output from before the container's last restart.
 	Previous bool   `json:"previous"`
 	Text     string `json:"text"`
 }

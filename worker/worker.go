@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -17,6 +14,7 @@ import (
 
 	"github.com/belay/belay/activities"
 	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/workflows"
 )
@@ -40,8 +38,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// drain is how long steps in flight may go on after a stop. Longer ones are taken up by another worker.
-const drain = 5 * time.Second
+// drainTimeout is how long steps in flight may go on after a stop. Longer ones are taken up by another worker.
+const drainTimeout = 5 * time.Second
 
 // Run works until ctx ends.
 func Run(ctx context.Context, config Config) error {
@@ -49,6 +47,7 @@ func Run(ctx context.Context, config Config) error {
 		return errors.New("a worker needs a cluster")
 	}
 	logger := cmp.Or(config.Logger, slog.Default())
+	ctx = logs.Into(ctx, logger)
 	config.Temporal.Logger = log.NewStructuredLogger(logger)
 	config.Temporal.Namespace = cmp.Or(config.Temporal.Namespace, client.DefaultNamespace)
 	conn, err := connection.Dial(ctx, config.Temporal, config.TaskQueue)
@@ -60,17 +59,15 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	env := newEnvironment(config, conn, logger)
-	w := conn.NewWorker(drain)
+	w := conn.NewWorker(drainTimeout)
 	workflows.Register(w)
 	activities.Register(w, conn, env)
 	if config.Listen != "" {
-		listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", config.Listen)
+		server, err := serve(ctx, config.Listen, env.routes())
 		if err != nil {
-			return fmt.Errorf("serving health and metrics: %w", err)
+			return err
 		}
-		server := &http.Server{Handler: env.routes(), ReadHeaderTimeout: 10 * time.Second}
 		defer server.Close()
-		go func() { _ = server.Serve(listener) }() // it ends with Close
 	}
 	stop := make(chan any)
 	context.AfterFunc(ctx, func() { close(stop) })

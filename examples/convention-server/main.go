@@ -15,6 +15,10 @@ func main() {
 	certificate := flag.String("cert", "tls.crt", "the server's certificate")
 	key := flag.String("key", "tls.key", "its key")
 	flag.Parse()
-	server := &http.Server{Addr: *address, Handler: http.HandlerFunc(hardening.Serve), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{
+		Addr:              *address,
+		Handler:           http.HandlerFunc(hardening.Serve),
+		ReadHeaderTimeout: 10 * time.Second,
+	}
 	log.Fatal(server.ListenAndServeTLS(*certificate, *key))
 }

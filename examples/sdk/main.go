@@ -18,7 +18,12 @@ func main() {
 	if len(os.Args) != 4 {
 		log.Fatal("usage: sdk NAMESPACE NAME SOURCE")
 	}
-	spec := release.Spec{Namespace: os.Args[1], Release: os.Args[2], Source: release.Source{Ref: os.Args[3]}, Options: release.Options{RequireApproval: true}}
+	spec := release.Spec{
+		Namespace: os.Args[1],
+		Release:   os.Args[2],
+		Source:    release.Source{Ref: os.Args[3]},
+		Options:   release.Options{RequireApproval: true},
+	}
 	status, err := deploy(context.Background(), spec)
 	if err != nil {
 		log.Fatal(err)
@@ -34,18 +39,22 @@ func deploy(ctx context.Context, spec release.Spec) (status release.Status, err 
 	defer client.Close()
 
 	run, err := client.Start(ctx, spec)
-	if err == nil {
-		status, err = run.Wait(ctx)
+	if err != nil {
+		return status, err
 	}
+	status, err = run.Wait(ctx)
 	if err != nil || status.Phase != release.AwaitingApproval {
 		return status, err
 	}
 	action := release.ActionApprove
-	if slices.ContainsFunc(status.Changes, func(change release.Change) bool { return change.Action == release.Delete }) {
+	if slices.ContainsFunc(status.Changes, isDeletion) {
 		action = release.ActionAbort
 	}
-	if run, err = client.Decide(ctx, spec.Namespace, spec.Release, action, release.Answer{Hold: status.Hold.ID}); err != nil {
+	run, err = client.Decide(ctx, spec.Namespace, spec.Release, action, release.Answer{Hold: status.Hold.ID})
+	if err != nil {
 		return status, err
 	}
 	return run.Wait(ctx)
 }
+
+func isDeletion(change release.Change) bool { return change.Action == release.Delete }

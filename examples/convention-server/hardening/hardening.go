@@ -34,7 +34,8 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	c.Status.Template, c.Status.AppliedConventions = *c.Spec.Template.DeepCopy(), []string{"no-escalation"}
+	c.Status.Template = *c.Spec.Template.DeepCopy()
+	c.Status.AppliedConventions = []string{"no-escalation"}
 	for i := range c.Status.Template.Spec.Containers {
 		container := &c.Status.Template.Spec.Containers[i]
 		if container.SecurityContext == nil {
@@ -42,7 +43,7 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 		}
 		container.SecurityContext.AllowPrivilegeEscalation = new(false)
 		for _, image := range c.Spec.ImageConfig {
-			if user := image.Config.Config.User; image.Image == container.Image && user != "" && user != "0" && user != "root" {
+			if image.Image == container.Image && !isRoot(image.Config.Config.User) {
 				container.SecurityContext.RunAsNonRoot = new(true)
 			}
 		}
@@ -50,3 +51,6 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(c) // the caller sees a reply that broke off
 }
+
+// isRoot reports whether an image with this user runs as root, which one that names no user does.
+func isRoot(user string) bool { return user == "" || user == "0" || user == "root" }

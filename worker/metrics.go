@@ -1,0 +1,74 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/release"
+)
+
+// metrics are what a worker serves at /metrics.
+type metrics struct {
+	registry *prometheus.Registry
+	holds    *prometheus.CounterVec
+	endings  *prometheus.CounterVec
+	steps    *prometheus.HistogramVec
+}
+
+func newMetrics(conn *connection.Conn, logger *slog.Logger) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(registry)
+
+	for _, phase := range []release.Phase{release.Running, release.Retrying, release.AwaitingApproval, release.Paused} {
+		options := prometheus.GaugeOpts{
+			Name:        "belay_runs",
+			Help:        "Open runs on the task queue, by phase.",
+			ConstLabels: prometheus.Labels{"phase": string(phase)},
+		}
+		factory.NewGaugeFunc(options, func() float64 {
+			return countRuns(logs.Into(context.Background(), logger), conn, phase)
+		})
+	}
+	return &metrics{
+		registry: registry,
+		holds: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "belay_holds_total",
+			Help: "Holds, by cause.",
+		}, []string{"reason"}),
+		endings: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "belay_runs_ended_total",
+			Help: "Runs that ended, by phase.",
+		}, []string{"phase"}),
+		steps: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "belay_step_duration_seconds",
+			Help:    "How long steps took.",
+			Buckets: prometheus.ExponentialBuckets(0.05, 3, 10),
+		}, []string{"kind", "verdict"}),
+	}
+}
+
+// countRuns is the number of the task queue's open runs in the phase, or NaN if Temporal does not answer.
+func countRuns(ctx context.Context, conn *connection.Conn, phase release.Phase) float64 {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	query := fmt.Sprintf(`ExecutionStatus = "Running" AND TaskQueue = %q AND %s = %q`,
+		conn.TaskQueue, run.AttributePhase, phase)
+	counted, err := conn.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: query})
+	if err != nil {
+		logs.Dropped(ctx, "counting open runs", err)
+		return math.NaN()
+	}
+	return float64(counted.GetCount())
+}
