@@ -32,7 +32,7 @@ func (r Ref) Key() Key {
 	if moved, ok := formerExtensions[r.Kind]; ok && group == "extensions" {
 		group = moved
 	}
-	return Key{group, r.Kind, r.Namespace, r.Name}
+	return Key{Group: group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
 }
 
 // Is reports whether the object is of one of the kinds in the API group.
@@ -50,7 +50,8 @@ func (r Ref) Label(releaseNamespace string) string {
 
 // NamedIn reports whether one of the labels, in any letter case, means this object.
 func (r Ref) NamedIn(labels []string, releaseNamespace string) bool {
-	return slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, r.Label(releaseNamespace)) })
+	own := r.Label(releaseNamespace)
+	return slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, own) })
 }
 
 // IsCRD reports whether the object is a CustomResourceDefinition.
@@ -64,11 +65,17 @@ func (r Ref) HoldsData() bool {
 	return r.Is("", "PersistentVolumeClaim", "PersistentVolume", "Namespace") || r.IsCRD()
 }
 
-// IsPassive reports whether the object does nothing by existing, so that it has no readiness and is safe to create twice.
+var passiveCoreKinds = []string{
+	"ConfigMap", "Secret", "ServiceAccount", "LimitRange", "ResourceQuota", "Endpoints", "Namespace",
+	"PersistentVolume",
+}
+
+// IsPassive reports whether the object does nothing by existing, so that it has no readiness and is safe to create
+// twice.
 func (r Ref) IsPassive() bool {
 	switch r.Key().Group {
 	case "":
-		return r.Is("", "ConfigMap", "Secret", "ServiceAccount", "LimitRange", "ResourceQuota", "Endpoints", "Namespace", "PersistentVolume")
+		return slices.Contains(passiveCoreKinds, r.Kind)
 	case "batch":
 		return r.Kind == "CronJob"
 	case "rbac.authorization.k8s.io", "networking.k8s.io", "policy", "scheduling.k8s.io", "storage.k8s.io",

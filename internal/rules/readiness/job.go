@@ -26,40 +26,56 @@ func (s *Scene) job(job *batch.Job) Verdict {
 	if jobCondition(job, batch.JobComplete) != nil {
 		return Verdict{Ready: true, Detail: "complete"}
 	}
-	if ptr.Deref(job.Spec.Suspend, false) && jobCondition(job, batch.JobFailureTarget, batch.JobFailed) == nil {
+	// FailureTarget comes before the pods are deleted, and so while there is still something to collect.
+	failed := jobCondition(job, batch.JobFailureTarget, batch.JobFailed)
+	if failed == nil && ptr.Deref(job.Spec.Suspend, false) {
 		return suspended(job)
 	}
-	v := Verdict{Detail: "running", Pods: slices.Clone(s.Pods[job.UID])}
-	slices.SortFunc(v.Pods, func(a, b *core.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	live := slices.DeleteFunc(slices.Clone(v.Pods), func(pod *core.Pod) bool { return pod.Status.Phase == core.PodFailed })
-	for _, pod := range v.Pods {
-		for _, t := range s.diagnose(pod) {
-			if pod.Status.Phase == core.PodFailed {
-				t.Attempts, t.Recovering = max(t.Attempts, int(job.Status.Failed)), len(live) > 0
-			}
-			v.Troubles = append(v.Troubles, t)
-		}
-	}
-	if len(live) == 0 && len(v.Troubles) == 0 {
-		v.Detail, v.Troubles = "no pod yet", s.failedCreate(job.UID, v.Pods)
-	}
-	// FailureTarget comes before the pods are deleted, and so while there is still something to collect.
-	if failed := jobCondition(job, batch.JobFailureTarget, batch.JobFailed); failed != nil {
-		t := trouble.New(trouble.Final, run.ReasonJobFailed, "the Job failed (%s): %s", failed.Reason, failed.Message)
-		if len(v.Troubles) > 0 && failed.Reason != batch.JobReasonDeadlineExceeded {
-			t.Message, t.Pod = fmt.Sprintf("the Job failed (%s): %s", failed.Reason, v.Troubles[0].Message), v.Troubles[0].Pod
-		}
-		v.Detail, v.Troubles = "failed", []trouble.Trouble{counted(t.WithFault(run.FaultTaskFailed), int(job.Status.Failed))}
+	v := s.runningJob(job)
+	if failed != nil {
+		v.Detail = "failed"
+		v.Troubles = []trouble.Trouble{jobFailure(job, failed, v.Troubles)}
 	}
 	return v
 }
 
-// suspended excuses a Job of the release. A hook is done only when it has run.
+// runningJob judges a Job by its pods, the newest first.
+func (s *Scene) runningJob(job *batch.Job) Verdict {
+	v := Verdict{Detail: "running", Pods: slices.Clone(s.Pods[job.UID])}
+	slices.SortFunc(v.Pods, func(a, b *core.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	hasLivePod := slices.ContainsFunc(v.Pods, func(pod *core.Pod) bool { return pod.Status.Phase != core.PodFailed })
+	for _, pod := range v.Pods {
+		for _, t := range s.diagnose(pod) {
+			if pod.Status.Phase == core.PodFailed {
+				t.Attempts = max(t.Attempts, int(job.Status.Failed))
+				t.Recovering = hasLivePod
+			}
+			v.Troubles = append(v.Troubles, t)
+		}
+	}
+	if !hasLivePod && len(v.Troubles) == 0 {
+		v.Detail = "no pod yet"
+		v.Troubles = s.failedCreate(job.UID, v.Pods)
+	}
+	return v
+}
+
+// jobFailure prefers what went wrong in a pod to the Job's own message, unless the Job ran out of time.
+func jobFailure(job *batch.Job, failed *batch.JobCondition, ofPods []trouble.Trouble) trouble.Trouble {
+	t := trouble.New(trouble.Final, run.ReasonJobFailed, "the Job failed (%s): %s", failed.Reason, failed.Message)
+	if len(ofPods) > 0 && failed.Reason != batch.JobReasonDeadlineExceeded {
+		t.Message = fmt.Sprintf("the Job failed (%s): %s", failed.Reason, ofPods[0].Message)
+		t.Pod = ofPods[0].Pod
+	}
+	return withAttempts(t.WithFault(run.FaultTaskFailed), int(job.Status.Failed))
+}
+
+// suspended does not wait for a Job of the release. A hook, though, is done only when it has run.
 func suspended(job *batch.Job) Verdict {
 	if !isHook(job) {
-		return excused("it is suspended")
+		return notWaitedFor("it is suspended")
 	}
 	t := trouble.New(trouble.Slow, "Suspended", "the hook is suspended, and has not run")
 	t.Hint = "set its spec.suspend to false and retry; or skip goes on without it"
-	return Verdict{Detail: "suspended", Troubles: []trouble.Trouble{t}}
+	return troubled("suspended", t)
 }

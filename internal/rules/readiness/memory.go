@@ -8,15 +8,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Memory is what a single look at a pod does not show: how long each container has been up, and how often its pull has failed.
-type Memory struct{ containers map[containerKey]*past }
+// Memory is what one snapshot of a pod does not show: how long each container has been up, and how often its pull has
+// failed.
+type Memory struct {
+	containers map[containerKey]*containerHistory
+}
 
 type containerKey struct {
 	pod  types.UID
 	name string
 }
 
-type past struct {
+type containerHistory struct {
 	upSince     time.Time
 	restarts    int32
 	waitingFor  string
@@ -25,43 +28,58 @@ type past struct {
 }
 
 // NewMemory is an empty memory.
-func NewMemory() *Memory { return &Memory{containers: map[containerKey]*past{}} }
+func NewMemory() *Memory { return &Memory{containers: map[containerKey]*containerHistory{}} }
 
-// See takes in a pod's status at the time now. Uptime goes by that clock wherever the start was seen, since a node's may be off.
-// For what was there before the first look, it goes by the pod's own times and the API server's.
-func (m *Memory) See(pod *core.Pod, now time.Time, serverNow time.Time, firstLook bool) {
-	for _, status := range statuses(pod) {
-		key := containerKey{pod.UID, status.Name}
-		if m.containers[key] == nil {
-			m.containers[key] = &past{}
+// See takes in a pod's status at the time now. Uptime goes by that clock wherever the start was seen, since a node's
+// may be off. For what was there before the watch began, which initial marks, it goes by the pod's own times and the
+// API server's.
+func (m *Memory) See(pod *core.Pod, now, serverNow time.Time, initial bool) {
+	for _, status := range containerStatuses(pod) {
+		key := containerKey{pod: pod.UID, name: status.Name}
+		history := m.containers[key]
+		if history == nil {
+			history = &containerHistory{}
+			m.containers[key] = history
 		}
-		known := m.containers[key]
-		switch running := status.State.Running; {
-		case running == nil:
-			known.upSince = time.Time{}
-		case known.upSince.IsZero() && firstLook:
-			known.upSince = now.Add(-max(0, serverNow.Sub(running.StartedAt.Time)-time.Second)) // its times are cut to the second
-		case known.upSince.IsZero(), known.restarts != status.RestartCount:
-			known.upSince = now
-		}
-		waiting := core.ContainerStateWaiting{}
-		if status.State.Waiting != nil {
-			waiting = *status.State.Waiting
-		}
-		if waiting.Reason == "ErrImagePull" && known.waitingFor != waiting.Reason {
-			known.failedPulls, known.pullError = known.failedPulls+1, waiting.Message
-		}
-		known.restarts, known.waitingFor = status.RestartCount, waiting.Reason
+		history.trackUptime(status, now, serverNow, initial)
+		history.trackPulls(status.State.Waiting)
 	}
 }
 
-func (m *Memory) of(pod *core.Pod, container string) past {
+func (h *containerHistory) trackUptime(status core.ContainerStatus, now, serverNow time.Time, initial bool) {
+	running := status.State.Running
+	switch {
+	case running == nil:
+		h.upSince = time.Time{}
+	case h.upSince.IsZero() && initial:
+		uptime := serverNow.Sub(running.StartedAt.Time) - time.Second // a pod's times are cut to the second
+		h.upSince = now.Add(-max(0, uptime))
+	case h.upSince.IsZero(), h.restarts != status.RestartCount:
+		h.upSince = now
+	}
+	h.restarts = status.RestartCount
+}
+
+// trackPulls counts each change to ErrImagePull as one failed pull.
+func (h *containerHistory) trackPulls(waiting *core.ContainerStateWaiting) {
+	if waiting == nil {
+		h.waitingFor = ""
+		return
+	}
+	if waiting.Reason == "ErrImagePull" && h.waitingFor != waiting.Reason {
+		h.failedPulls++
+		h.pullError = waiting.Message
+	}
+	h.waitingFor = waiting.Reason
+}
+
+func (m *Memory) of(pod *core.Pod, container string) containerHistory {
 	if known := m.containers[containerKey{pod.UID, container}]; known != nil {
 		return *known
 	}
-	return past{}
+	return containerHistory{}
 }
 
-func statuses(pod *core.Pod) []core.ContainerStatus {
+func containerStatuses(pod *core.Pod) []core.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 }

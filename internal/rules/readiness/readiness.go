@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/trouble"
 )
 
@@ -23,7 +24,7 @@ const (
 	ConditionAnnotation = "belay.dev/ready-condition"
 )
 
-// Verdict is how one object stands.
+// Verdict says whether one object is ready, and what is wrong with it.
 type Verdict struct {
 	Ready  bool
 	Detail string
@@ -36,9 +37,10 @@ type Verdict struct {
 	OldPods int
 }
 
-// Scene is what surrounds the objects that are judged.
+// Scene is a snapshot of all that a verdict depends on besides the object itself: pods, events and the time.
 type Scene struct {
-	Now    time.Time
+	Now time.Time
+	// Settle is how long a container with no readiness probe must stay up.
 	Settle time.Duration
 	// ReplicaSets and Pods are filed under their controller, and Events under what they are about.
 	ReplicaSets map[types.UID][]*apps.ReplicaSet
@@ -55,8 +57,12 @@ type Scene struct {
 // NewScene is an empty scene.
 func NewScene(now time.Time, settle time.Duration, memory *Memory) *Scene {
 	return &Scene{
-		Now: now, Settle: settle, Memory: memory, ReplicaSets: map[types.UID][]*apps.ReplicaSet{},
-		Pods: map[types.UID][]*core.Pod{}, Events: map[types.UID][]*core.Event{},
+		Now:         now,
+		Settle:      settle,
+		Memory:      memory,
+		ReplicaSets: map[types.UID][]*apps.ReplicaSet{},
+		Pods:        map[types.UID][]*core.Pod{},
+		Events:      map[types.UID][]*core.Event{},
 	}
 }
 
@@ -104,6 +110,7 @@ func (s *Scene) Judge(o meta.Object) Verdict {
 	return Verdict{Ready: true}
 }
 
+// isTask reports whether the object runs to an end, so that its result counts even while it is being deleted.
 func isTask(o meta.Object) bool {
 	switch o.(type) {
 	case *batch.Job, *core.Pod:
@@ -118,54 +125,41 @@ func waiting(format string, args ...any) Verdict {
 	return Verdict{Detail: fmt.Sprintf(format, args...)}
 }
 
-func excused(note string) Verdict { return Verdict{Ready: true, Detail: "not waited for", Note: note} }
-
-// unseen is the verdict on a status that is about an earlier generation, however healthy it looks.
-func unseen() Verdict { return waiting("its controller has not seen the change yet") }
-
-// warning is the latest warning about an object, among those that match, or nil.
-func (s *Scene) warning(about types.UID, match func(*core.Event) bool) *core.Event {
-	var latest *core.Event
-	for _, event := range s.Events[about] {
-		if event.Type == core.EventTypeWarning && match(event) && (latest == nil || !LastSeen(event).Before(LastSeen(latest))) {
-			latest = event
-		}
-	}
-	return latest
+// notWaitedFor is the verdict on an object that waiting would not make ready, and that is meant to be so.
+func notWaitedFor(note string) Verdict {
+	return Verdict{Ready: true, Detail: "not waited for", Note: note}
 }
 
-// failures counts the warnings about an object that match.
-func (s *Scene) failures(about types.UID, match func(*core.Event) bool) int {
-	total := 0
-	for _, event := range s.Events[about] {
-		if event.Type == core.EventTypeWarning && match(event) {
-			total += Count(event)
-		}
-	}
-	return total
+// troubled is the verdict on an object with one thing wrong.
+func troubled(detail string, t trouble.Trouble) Verdict {
+	return Verdict{Detail: detail, Troubles: []trouble.Trouble{t}}
 }
 
-func because(reason string) func(*core.Event) bool {
-	return func(event *core.Event) bool { return event.Reason == reason }
+// notObserved is the verdict on a status that is about an earlier generation, however healthy it looks.
+func notObserved() Verdict { return waiting("its controller has not seen the change yet") }
+
+// Waits reports whether an object, as it is applied, has anything to wait for.
+func Waits(o manifest.Object) bool {
+	ref := manifest.RefOf(o)
+	if manifest.Annotation(o, WaitAnnotation) == "false" || ref.IsPassive() {
+		return false
+	}
+	if ref.Is("", "Service") {
+		return manifest.String(o.Object, "spec", "type") == "LoadBalancer"
+	}
+	return true
 }
 
-func anyReason(*core.Event) bool { return true }
-
-// Count is how often an event happened, in either of the API's two ways to say so.
-func Count(event *core.Event) int {
-	if event.Series != nil {
-		return int(event.Series.Count)
-	}
-	return max(1, int(event.Count))
+// Expires reports whether an object is removed some time after its work is done.
+func Expires(o manifest.Object) bool {
+	return manifest.Map(o.Object, "spec")["ttlSecondsAfterFinished"] != nil
 }
 
-// LastSeen is when an event last happened.
-func LastSeen(event *core.Event) time.Time {
-	switch {
-	case event.Series != nil:
-		return event.Series.LastObservedTime.Time
-	case !event.LastTimestamp.IsZero():
-		return event.LastTimestamp.Time
+// notReady is the verdict on an object that is not ready, with its latest warning as the likely cause.
+func (s *Scene) notReady(o meta.Object, reason, detail string) Verdict {
+	t := trouble.New(trouble.Slow, reason, "%s", detail)
+	if event := s.latestWarning(o.GetUID(), anyReason); event != nil {
+		t.Message += ": " + event.Message
 	}
-	return event.EventTime.Time
+	return troubled(detail, t)
 }

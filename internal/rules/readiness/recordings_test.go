@@ -42,22 +42,31 @@ func (r recording) replay(t *testing.T, each func(seconds float64, v Verdict)) {
 		case *apps.Deployment:
 			workload = o
 		case *apps.ReplicaSet:
-			owner, spec = o, o.Spec.Template.Spec
+			owner = o
+			spec = o.Spec.Template.Spec
 		case *batch.Job:
-			workload, owner, spec = o, o, o.Spec.Template.Spec
+			workload = o
+			owner = o
+			spec = o.Spec.Template.Spec
 		}
 	}
 	uids := map[string]types.UID{}
 	for _, event := range r.Events {
 		uids[event.InvolvedObject.Name] = event.InvolvedObject.UID
 	}
-	start, memory, pods, timeline := workload.GetCreationTimestamp().Time, NewMemory(), map[string]*core.Pod{}, r.Timeline
-	for seconds, end := 0.1, timeline[len(timeline)-1].Seconds+4; seconds < max(end, 15); seconds += 0.1 {
+	start := workload.GetCreationTimestamp().Time
+	memory := NewMemory()
+	pods := map[string]*core.Pod{}
+	timeline := r.Timeline
+	end := max(timeline[len(timeline)-1].Seconds+4, 15)
+	for seconds := 0.1; seconds < end; seconds += 0.1 {
 		now := start.Add(time.Duration(seconds * float64(time.Second)))
 		for ; len(timeline) > 0 && timeline[0].Seconds <= seconds; timeline = timeline[1:] {
 			name := timeline[0].Pod
 			pods[name] = &core.Pod{Spec: spec, Status: timeline[0].Status, ObjectMeta: meta.ObjectMeta{
-				Name: name, UID: uids[name], OwnerReferences: []meta.OwnerReference{{UID: owner.GetUID(), Controller: new(true)}},
+				Name:            name,
+				UID:             uids[name],
+				OwnerReferences: []meta.OwnerReference{{UID: owner.GetUID(), Controller: new(true)}},
 			}}
 			memory.See(pods[name], now, now, false)
 		}
@@ -75,10 +84,16 @@ func (r recording) replay(t *testing.T, each func(seconds float64, v Verdict)) {
 	}
 }
 
-// asOf gives a Deployment the rosiest status there is, so that only its pods can tell, and a Job the conditions that it then had.
+// asOf gives a Deployment the rosiest status there is, so that only its pods can tell, and a Job the conditions that it
+// then had.
 func asOf(workload meta.Object, now time.Time) meta.Object {
 	if d, ok := workload.(*apps.Deployment); ok {
-		d.Status = apps.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1}
+		d.Status = apps.DeploymentStatus{
+			ObservedGeneration: d.Generation,
+			Replicas:           1,
+			UpdatedReplicas:    1,
+			AvailableReplicas:  1,
+		}
 		return d
 	}
 	job := workload.(*batch.Job).DeepCopy()
@@ -123,7 +138,8 @@ func TestRecordingsOfARealKubelet(t *testing.T) {
 			require.NoError(t, json.Unmarshal(data, &r))
 			var last Verdict
 			r.replay(t, func(seconds float64, v Verdict) {
-				if last = v; row.reason == "" {
+				last = v
+				if row.reason == "" {
 					situation := trouble.Situation{Troubles: v.Troubles, Troubled: time.Hour}
 					require.Equal(t, trouble.Wait, trouble.React(situation, run.DefaultLimits()), "at %.1f s", seconds)
 				} else if seconds > row.since+0.1 {

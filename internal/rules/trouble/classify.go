@@ -21,9 +21,34 @@ import (
 // ReasonThrottled is that of a cluster which says that it is overloaded.
 const ReasonThrottled = "Throttled"
 
+// Some errors can be told apart only by their text.
+var (
+	badCredentialsPhrases = []string{
+		"getting credentials", "tls: bad certificate", "tls: expired certificate", "tls: certificate required",
+		"tls: unknown certificate",
+	}
+	badKubeconfigPhrases = []string{
+		"HTTP response to HTTPS client", "invalid header field", "unsupported protocol scheme",
+		"Proxy Authentication Required",
+	}
+	immutablePhrases = []string{
+		"immutable", "updates to statefulset spec", "may not change", "cannot change roleRef",
+	}
+	invalidObjectPhrases = []string{
+		"failed to create typed", "failed to convert", "unable to convert", "failed to create manager",
+		"failed to merge", "failed to prune", "failed to compare", "failed to update object", "error decoding",
+		"cannot unmarshal", "too large", "larger than max",
+	}
+	storageOutagePhrases = []string{
+		"etcdserver:", "code = Unavailable", "deadline exceeded", "connection refused", "connection reset",
+		"timed out", "i/o timeout",
+	}
+)
+
 // All classifies each of the errors that err joins.
 func All(err error) []Trouble {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only the outermost join is a list of separate troubles
+	//nolint:errorlint // only the outermost join is a list of separate troubles
+	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
 		return []Trouble{Classify(err)}
 	}
@@ -34,7 +59,8 @@ func All(err error) []Trouble {
 	return all
 }
 
-// Classify says what kind of trouble an error is. It is an outage only if the cluster did not answer, or said that it is overloaded.
+// Classify says what kind of trouble an error is. It is an outage only if the cluster did not answer, or said that it
+// is overloaded.
 func Classify(err error) Trouble {
 	if known, ok := errors.AsType[Trouble](err); ok {
 		return known
@@ -45,30 +71,36 @@ func Classify(err error) Trouble {
 	message := err.Error()
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	request, isRequest := errors.AsType[*url.Error](err)
-	_, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case meta.IsNoMatchError(err):
 		return NotServed(message)
-	case containsAny(message, "getting credentials", "tls: bad certificate", "tls: expired certificate", "tls: certificate required", "tls: unknown certificate"):
+	case containsAny(message, badCredentialsPhrases...):
 		return Expired(message)
 	case untrusted:
 		return New(Final, "UntrustedServer", "%s", message)
-	case containsAny(message, "HTTP response to HTTPS client", "invalid header field", "unsupported protocol scheme", "Proxy Authentication Required"):
+	case containsAny(message, badKubeconfigPhrases...):
 		return New(Final, "BadKubeconfig", "%s", message)
 	case isRequest:
-		return Outage("the API server at %s cannot be reached: %v", host(request.URL), request.Err)
-	case isNetwork, errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, context.DeadlineExceeded),
-		containsAny(message, "http2:", "stream error", "when reading response body"):
+		return Outage("the API server at %s cannot be reached: %v", hostOf(request.URL), request.Err)
+	case isNetworkFailure(err):
 		return Outage("the API server cannot be reached: %s", message)
 	}
 	return New(Final, "Failed", "%s", message)
+}
+
+func isNetworkFailure(err error) bool {
+	_, isSocket := errors.AsType[*net.OpError](err)
+	cutShort := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+	brokenStream := containsAny(err.Error(), "http2:", "stream error", "when reading response body")
+	return isSocket || cutShort || brokenStream || errors.Is(err, context.DeadlineExceeded)
 }
 
 // goValue is how the API server prints a value of the wrong type.
 var goValue = regexp.MustCompile(`&value\.valueUnstructured\{Value:([^}]*)\}`)
 
 func classifyStatus(err *apierrors.StatusError, message string) Trouble {
-	switch code := err.Status().Code; {
+	code := err.Status().Code
+	switch {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		return conflict(err.Status().Details.Causes)
 	case containsAny(message, "denied the request", "denied request"):
@@ -78,7 +110,8 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	case code == 401:
 		return Expired(message)
 	case code == 429:
-		return New(Transient, ReasonThrottled, "the API server is throttling requests: %s", message).WithFault(run.FaultOutage)
+		t := New(Transient, ReasonThrottled, "the API server is throttling requests: %s", message)
+		return t.WithFault(run.FaultOutage)
 	case code == 408, code >= 502 && code <= 504, apierrors.IsServerTimeout(err):
 		return Outage("the API server failed: %s", message)
 	case code >= 500:
@@ -93,7 +126,7 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 		return New(MayHeal, "NotFound", "%s", message)
 	case code == 403:
 		return New(Final, "Forbidden", "%s", message).WithFault(run.FaultForbidden)
-	case code == 422 && containsAny(message, "immutable", "updates to statefulset spec", "may not change", "cannot change roleRef"):
+	case code == 422 && containsAny(message, immutablePhrases...):
 		return New(Final, "ImmutableField", "%s", immutable(err, message)).WithFault(run.FaultImmutable)
 	}
 	return Invalid("%s", message)
@@ -102,10 +135,9 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 // classifyInternal sorts what comes as HTTP 500, which the API server uses for any error that has no status of its own.
 func classifyInternal(message string) Trouble {
 	switch {
-	case containsAny(message, "failed to create typed", "failed to convert", "unable to convert", "failed to create manager", "failed to merge",
-		"failed to prune", "failed to compare", "failed to update object", "error decoding", "cannot unmarshal", "too large", "larger than max"):
+	case containsAny(message, invalidObjectPhrases...):
 		return Invalid("%s", goValue.ReplaceAllString(message, "$1"))
-	case containsAny(message, "etcdserver:", "code = Unavailable", "deadline exceeded", "connection refused", "connection reset", "timed out", "i/o timeout"):
+	case containsAny(message, storageOutagePhrases...):
 		return Outage("the API server cannot reach its storage: %s", message)
 	}
 	return New(MayHeal, "ServerError", "the API server failed: %s", message).WithFault(run.FaultServer)
@@ -144,11 +176,12 @@ func Manager(conflict metav1.StatusCause) string {
 	return name
 }
 
-func host(address string) string {
-	if parsed, err := url.Parse(address); err == nil {
-		return parsed.Host
+func hostOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
 	}
-	return address
+	return parsed.Host
 }
 
 func containsAny(s string, parts ...string) bool {

@@ -78,7 +78,8 @@ func NotServed(message string) Trouble {
 
 // Expired is the trouble of credentials that the cluster refuses, or that cannot be renewed.
 func Expired(message string) Trouble {
-	t := New(Final, "CredentialsExpired", "the cluster does not accept the credentials, which may have expired: %s", message)
+	t := New(Final, "CredentialsExpired", "the cluster does not accept the credentials, which may have expired: %s",
+		message)
 	t.Hint = "log in again, then retry"
 	return t.WithFault(run.FaultCredentials)
 }
@@ -86,7 +87,8 @@ func Expired(message string) Trouble {
 // About classifies an error that concerns one object of a release in that namespace.
 func About(ref object.Ref, namespace string, err error) Trouble {
 	t := Classify(err)
-	t.Ref, t.Object = ref, cmp.Or(t.Object, ref.Label(namespace))
+	t.Ref = ref
+	t.Object = cmp.Or(t.Object, ref.Label(namespace))
 	if t.Fault == run.FaultImmutable {
 		t.Hint = "to delete it and create it anew: --replace-object " + ref.Label(namespace)
 	}

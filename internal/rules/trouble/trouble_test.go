@@ -39,8 +39,14 @@ func TestClassify(t *testing.T) {
 		{status(500, "etcdserver: leader changed"), Transient, run.FaultOutage, "Unreachable"},
 
 		{apierrors.NewConflict(schema.GroupResource{}, "a", errors.New("stale")), Transient, "", "ChangedMeanwhile"},
-		{status(500, `failed calling webhook "a": connection refused`), Transient, run.FaultWebhook, "WebhookUnreachable"},
-		{status(500, `conversion webhook for a/v1, Kind=A failed: i/o timeout`), Transient, run.FaultWebhook, "WebhookUnreachable"},
+		{
+			status(500, `failed calling webhook "a": connection refused`),
+			Transient, run.FaultWebhook, "WebhookUnreachable",
+		},
+		{
+			status(500, `conversion webhook for a/v1, Kind=A failed: i/o timeout`),
+			Transient, run.FaultWebhook, "WebhookUnreachable",
+		},
 		{&apimeta.NoKindMatchError{}, Transient, run.FaultNotServed, "KindNotServed"},
 		{status(500, "a panic"), MayHeal, run.FaultServer, "ServerError"},
 		{status(403, "exceeded quota: small"), MayHeal, run.FaultQuota, "QuotaExceeded"},
@@ -48,7 +54,10 @@ func TestClassify(t *testing.T) {
 
 		{status(403, "cannot patch"), Final, run.FaultForbidden, "Forbidden"},
 		{status(401, "Unauthorized"), Final, run.FaultCredentials, "CredentialsExpired"},
-		{request(errors.New("remote error: tls: expired certificate")), Final, run.FaultCredentials, "CredentialsExpired"},
+		{
+			request(errors.New("remote error: tls: expired certificate")),
+			Final, run.FaultCredentials, "CredentialsExpired",
+		},
 		{request(Expired("invalid_grant")), Final, run.FaultCredentials, "CredentialsExpired"},
 		{request(errors.New("http: server gave HTTP response to HTTPS client")), Final, "", "BadKubeconfig"},
 		{&fs.PathError{Op: "open", Path: "token", Err: syscall.ENOENT}, Final, "", "Failed"},
@@ -58,18 +67,26 @@ func TestClassify(t *testing.T) {
 		{status(500, "failed to create typed patch object"), Final, run.FaultInvalid, "Invalid"},
 		{status(500, "failed to convert new object: quantities must match"), Final, run.FaultInvalid, "Invalid"},
 		{status(500, "etcdserver: request is too large"), Final, run.FaultInvalid, "Invalid"},
-		{apierrors.NewApplyConflict([]meta.StatusCause{{Type: meta.CauseTypeFieldManagerConflict}}, ""), Final, "", "FieldConflict"},
+		{
+			apierrors.NewApplyConflict([]meta.StatusCause{{Type: meta.CauseTypeFieldManagerConflict}}, ""),
+			Final, "", "FieldConflict",
+		},
 		{Bad("no such chart"), BadInput, "", run.ReasonBadInput},
 	} {
 		got := Classify(row.err)
-		require.Equal(t, []any{row.kind, row.fault, row.reason}, []any{got.Kind, got.Fault, got.Reason}, row.err.Error())
+		require.Equal(t, row.kind, got.Kind, row.err.Error())
+		require.Equal(t, row.fault, got.Fault, row.err.Error())
+		require.Equal(t, row.reason, got.Reason, row.err.Error())
 	}
 }
 
 func TestOnlyObjectsThatAreThemselvesAtFaultCountAsRefused(t *testing.T) {
 	ref := func(name string) object.Ref { return object.Ref{Kind: "ConfigMap", Name: name} }
 	troubles := []Trouble{
-		About(ref("invalid"), "", Invalid("no")), About(ref("unanswered"), "", io.EOF), About(ref("expired"), "", Expired("")), Invalid("no object"),
+		About(ref("invalid"), "", Invalid("no")),
+		About(ref("unanswered"), "", io.EOF),
+		About(ref("expired"), "", Expired("")),
+		Invalid("no object"),
 	}
 	require.Equal(t, []object.Ref{ref("invalid")}, Refused(troubles))
 }
@@ -82,6 +99,7 @@ func TestReact(t *testing.T) {
 	}
 	recovering := of(MayHeal, 5)
 	recovering[0].Recovering = true
+	amongStarting := Situation{Troubles: of(MayHeal, 5), Troubled: time.Minute, OthersStarting: true}
 	for name, row := range map[string]struct {
 		Situation
 		want Reaction
@@ -92,7 +110,7 @@ func TestReact(t *testing.T) {
 		"unreachable many times":    {Situation{Troubles: of(Transient, 99), Troubled: time.Minute}, Retry},
 		"too few attempts":          {Situation{Troubles: of(MayHeal, 4), Troubled: time.Minute}, Retry},
 		"within the grace":          {Situation{Troubles: of(MayHeal, 5), Troubled: 29 * time.Second}, Retry},
-		"while others start":        {Situation{Troubles: of(MayHeal, 5), Troubled: time.Minute, OthersStarting: true}, Retry},
+		"while others start":        {amongStarting, Retry},
 		"while it is up again":      {Situation{Troubles: recovering, Troubled: time.Minute}, Retry},
 		"out of attempts and grace": {Situation{Troubles: of(MayHeal, 5), Troubled: 30 * time.Second}, GiveUp},
 		"final":                     {Situation{Troubles: append(of(Slow, 0), of(Final, 1)...)}, Pause},
