@@ -1,9 +1,9 @@
-// Package fleetfile reads a fleet file, and refuses an invalid one by its line. docs/fleet.schema.json describes the same format.
+// Package fleetfile reads a fleet file, and refuses an invalid one by its line. docs/fleet.schema.json describes the
+// same format.
 package fleetfile
 
 import (
 	"cmp"
-	"regexp"
 	"time"
 
 	"github.com/belay/belay/internal/kube/yamlfile"
@@ -60,50 +60,14 @@ func Parse(name string, data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Lines, f.Release = lines, cmp.Or(f.Release, f.Name)
-	if err := cmp.Or(f.checkHead(), f.checkTargets(), f.checkRollout()); err != nil {
-		return nil, err
+	f.Lines = lines
+	f.Release = cmp.Or(f.Release, f.Name)
+	for _, check := range []func() error{f.checkHead, f.checkTargets, f.checkWaves, f.checkLimits} {
+		if err := check(); err != nil {
+			return nil, err
+		}
 	}
 	return f, nil
-}
-
-func (f *File) checkHead() error {
-	switch {
-	case f.APIVersion != "belay.dev/v1":
-		return f.Lines.Errorf([]any{"apiVersion"}, "apiVersion must be belay.dev/v1")
-	case f.Kind != "Fleet":
-		return f.Lines.Errorf([]any{"kind"}, "kind must be Fleet")
-	case release.ValidateName(f.Name) != nil:
-		return f.Lines.Errorf([]any{"name"}, "the fleet needs a name of up to 53 lower-case letters, digits, '-' and '.'")
-	case release.ValidateName(f.Release) != nil:
-		return f.Lines.Errorf([]any{"release"}, "%v", release.ValidateName(f.Release))
-	case f.Ref == "" || f.Ref == "-":
-		return f.Lines.Errorf([]any{"source"}, "source must name a chart, a Kustomize folder or YAML files")
-	case len(f.Targets) == 0:
-		return f.Lines.Errorf([]any{"targets"}, "the fleet needs at least one target")
-	}
-	return nil
-}
-
-var targetName = regexp.MustCompile(`^\w[\w.:@/-]{0,127}$`)
-
-func (f *File) checkTargets() error {
-	seen := map[string]bool{}
-	for i, target := range f.Targets {
-		namespace := release.Spec{Operation: release.Uninstall, Release: f.Release, Namespace: cmp.Or(target.Namespace, f.Namespace, "default")}.Validate()
-		switch {
-		case !targetName.MatchString(target.Name):
-			return f.TargetErrorf(i, "name", "a target needs a name of up to 128 letters, digits and . _ : @ / -")
-		case seen[target.Name]:
-			return f.TargetErrorf(i, "name", "duplicate target: there are two named %q", target.Name)
-		case target.Context != "" && target.TaskQueue != "":
-			return f.TargetErrorf(i, "taskQueue", "a target is reached by context or by taskQueue, not both")
-		case namespace != nil:
-			return f.TargetErrorf(i, "namespace", "%v", namespace)
-		}
-		seen[target.Name] = true
-	}
-	return nil
 }
 
 // TargetErrorf makes an error at one key of a target.
@@ -111,41 +75,25 @@ func (f *File) TargetErrorf(i int, key, format string, args ...any) error {
 	return f.Lines.Errorf([]any{"targets", i, key}, format, args...)
 }
 
-func (f *File) checkRollout() error {
-	r, total := f.Rollout, len(f.Targets)
-	// Numbers and percentages rise each among their own kind, so that [1, 10%, 100%] suits a fleet of any size.
-	last := map[bool]int{}
-	for i, wave := range r.Waves {
-		smaller := i > 0 && !wave.Percent && wave.N < r.Waves[i-1].Of(total)
-		if wave.N <= last[wave.Percent] || last[true] == 100 || smaller {
-			return f.Lines.Errorf([]any{"rollout", "waves", i}, "waves must rise, and %s does not: each is the number of members reached by its end, as in [1, 10%%, 100%%]", wave)
-		}
-		last[wave.Percent] = wave.N
-	}
-	switch {
-	case r.MaxParallel != nil && r.MaxParallel.N < 1:
-		return f.Lines.Errorf([]any{"rollout", "maxParallel"}, "maxParallel must be 1 or more")
-	case r.MaxHeld != nil && r.MaxHeld.N < 1:
-		return f.Lines.Errorf([]any{"rollout", "maxHeld"}, "maxHeld must be 1 or more: no more members start once this many are held")
-	case r.Soak < 0:
-		return f.Lines.Errorf([]any{"rollout", "soak"}, "soak cannot be negative")
-	}
-	return nil
-}
-
 // mostParallel keeps well under the 2,000 activities that one workflow may have pending.
 const mostParallel = 1000
 
 // Rules is the rollout, with its defaults.
 func (f *File) Rules() fleet.Rules {
-	r, total := f.Rollout, len(f.Targets)
+	r := f.Rollout
+	total := len(f.Targets)
 	if len(r.Waves) == 0 {
 		r.Waves = []fleet.Amount{{N: 1}}
 	}
+	maxParallel := cmp.Or(r.MaxParallel, &fleet.Amount{N: 20})
+	maxHeld := cmp.Or(r.MaxHeld, &fleet.Amount{N: 1})
+	maxUnreachable := cmp.Or(r.MaxUnreachable, &fleet.Amount{N: 5, Percent: true})
 	return fleet.Rules{
-		Waves: r.Waves, Soak: time.Duration(r.Soak), ApproveWaves: r.ApproveWaves,
-		MaxParallel:    min(cmp.Or(r.MaxParallel, &fleet.Amount{N: 20}).Of(total), mostParallel),
-		MaxHeld:        cmp.Or(r.MaxHeld, &fleet.Amount{N: 1}).Of(total),
-		MaxUnreachable: cmp.Or(r.MaxUnreachable, &fleet.Amount{N: 5, Percent: true}).Of(total),
+		Waves:          r.Waves,
+		Soak:           time.Duration(r.Soak),
+		ApproveWaves:   r.ApproveWaves,
+		MaxParallel:    min(maxParallel.Of(total), mostParallel),
+		MaxHeld:        maxHeld.Of(total),
+		MaxUnreachable: maxUnreachable.Of(total),
 	}
 }

@@ -64,10 +64,13 @@ func TestTheSchemaKnowsEveryKey(t *testing.T) {
 	f, err := Parse("fleet.yaml", []byte(sample))
 	require.NoError(t, err)
 	require.NoError(t, fitsSchema(t, []byte(sample)))
-	f.Repo, f.Version, f.PlainHTTP = "https://a.test", "1", true
+	f.Repo = "https://a.test"
+	f.Version = "1"
+	f.PlainHTTP = true
 	everyKey, err := json.Marshal(f)
 	require.NoError(t, err)
-	require.NotContains(t, fitsSchema(t, everyKey).Error(), "additional properties") // it is invalid only for its empty fields
+	// It is invalid only for its empty fields.
+	require.NotContains(t, fitsSchema(t, everyKey).Error(), "additional properties")
 }
 
 func FuzzParse(f *testing.F) {

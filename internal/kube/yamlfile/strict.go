@@ -14,25 +14,31 @@ import (
 	"github.com/belay/belay/internal/rules/manifest"
 )
 
+// mergeKey is the key by which a YAML map takes in the keys of another.
+const mergeKey = "<<"
+
 // Config is a parsed configuration file, kept so that a later check can name a line.
 type Config struct {
 	document manifest.Document
 	root     *yaml.Node
 }
 
-// DecodeStrict reads a file of one document into a struct with JSON tags. An unknown key or a wrong type is refused with its line.
+// DecodeStrict reads a file of one document into a struct with JSON tags. An unknown key or a wrong type is refused
+// with its line.
 func DecodeStrict[T any](name string, data []byte, into *T) (Config, error) {
 	documents, err := Documents(name, data)
 	if err != nil || len(documents) == 0 {
 		return Config{document: manifest.Document{File: name, Line: 1}, root: &yaml.Node{Line: 1}}, err
-	} else if len(documents) > 1 {
-		return Config{}, fmt.Errorf("%s: a second document starts here, and the file can have only one", documents[1].Origin())
 	}
-	root, err := Check(documents[0])
+	if len(documents) > 1 {
+		return Config{}, fmt.Errorf("%s: a second document starts here, and the file can have only one",
+			documents[1].Origin())
+	}
+	root, err := parse(documents[0])
 	if err != nil {
 		return Config{}, err
 	}
-	config := Config{documents[0], root.Content[0]}
+	config := Config{document: documents[0], root: root.Content[0]}
 	if err := config.fits(config.root, reflect.TypeFor[T](), "the file"); err != nil {
 		return config, err
 	}
@@ -42,18 +48,35 @@ func DecodeStrict[T any](name string, data []byte, into *T) (Config, error) {
 	return config, nil
 }
 
-// Errorf makes an error at the line of the value that the path of keys and indexes leads to, or of the nearest that is there.
+// Errorf makes an error at the line of the value that the path of keys and indexes leads to, or of the nearest that is
+// there.
 func (c Config) Errorf(path []any, format string, args ...any) error {
 	node := c.root
 	for _, step := range path {
-		for i, child := range node.Content {
-			if node.Kind == yaml.SequenceNode && step == i || node.Kind == yaml.MappingNode && i%2 == 1 && step == node.Content[i-1].Value {
-				node = child
-				break
-			}
+		if child := childAt(node, step); child != nil {
+			node = child
 		}
 	}
 	return c.errorAt(node, format, args...)
+}
+
+// childAt is a list's item at an index, or a map's value for a key. It is nil if there is none.
+func childAt(node *yaml.Node, indexOrKey any) *yaml.Node {
+	switch node.Kind {
+	case yaml.SequenceNode:
+		for i, item := range node.Content {
+			if indexOrKey == i {
+				return item
+			}
+		}
+	case yaml.MappingNode:
+		for pair := range slices.Chunk(node.Content, 2) {
+			if indexOrKey == pair[0].Value {
+				return pair[1]
+			}
+		}
+	}
+	return nil
 }
 
 func (c Config) errorAt(node *yaml.Node, format string, args ...any) error {
@@ -61,6 +84,7 @@ func (c Config) errorAt(node *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("%s, line %d: %s", c.document.File, line, fmt.Sprintf(format, args...))
 }
 
+// fits checks that the node can be decoded into the type. what names the node in an error.
 func (c Config) fits(node *yaml.Node, target reflect.Type, what string) error {
 	for target.Kind() == reflect.Pointer {
 		target = target.Elem()
@@ -68,32 +92,48 @@ func (c Config) fits(node *yaml.Node, target reflect.Type, what string) error {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	custom := reflect.PointerTo(target).Implements(reflect.TypeFor[json.Unmarshaler]())
 	switch {
 	case node.Tag == "!!null":
 		return nil
-	case !custom && target.Kind() == reflect.Struct && node.Kind == yaml.MappingNode:
+	case node.Kind == yaml.ScalarNode:
+		return c.fitsScalar(node, target, what)
+	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Map:
+		return nil
+	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Struct && !decodesItself(target):
 		return c.fitsStruct(node, target)
-	case !custom && target.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode:
+	case node.Kind == yaml.SequenceNode && target.Kind() == reflect.Slice && !decodesItself(target):
 		for _, item := range node.Content {
 			if err := c.fits(item, target.Elem(), "an item of "+what); err != nil {
 				return err
 			}
 		}
 		return nil
-	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Map:
+	}
+	return c.errorAt(node, "%s must be %s", what, describe(target))
+}
+
+func decodesItself(target reflect.Type) bool {
+	return reflect.PointerTo(target).Implements(reflect.TypeFor[json.Unmarshaler]())
+}
+
+func (c Config) fitsScalar(node *yaml.Node, target reflect.Type, what string) error {
+	text, err := yaml.Marshal(node)
+	if err != nil {
+		return c.errorAt(node, "%s must be %s", what, describe(target))
+	}
+	if target.Kind() == reflect.String && !decodesItself(target) {
+		// The decoder would make "false" of no, and "1.1" of 1.10.
+		asJSON, _ := k8syaml.YAMLToJSON(text) // what cannot be read is not text either
+		if !bytes.HasPrefix(asJSON, []byte(`"`)) {
+			return c.errorAt(node, "%s must be text, and YAML reads %.40s as %.40s; put it in quotes",
+				what, node.Value, asJSON)
+		}
+	}
+	err = k8syaml.Unmarshal(text, reflect.New(target).Interface())
+	if err == nil {
 		return nil
 	}
-	text, err := yaml.Marshal(node)
-	if err == nil && node.Kind == yaml.ScalarNode {
-		if read, _ := k8syaml.YAMLToJSON(text); !custom && target.Kind() == reflect.String && !bytes.HasPrefix(read, []byte(`"`)) {
-			return c.errorAt(node, "%s must be text, and YAML reads %.40s as %.40s; put it in quotes", what, node.Value, read)
-		}
-		if err = k8syaml.Unmarshal(text, reflect.New(target).Interface()); err == nil {
-			return nil
-		}
-	}
-	if custom && err != nil {
+	if decodesItself(target) {
 		_, detail, _ := strings.Cut(err.Error(), "while decoding JSON: ")
 		return c.errorAt(node, "%s: %s", what, detail)
 	}
@@ -102,38 +142,42 @@ func (c Config) fits(node *yaml.Node, target reflect.Type, what string) error {
 
 func (c Config) fitsStruct(node *yaml.Node, target reflect.Type) error {
 	var known []string
-	types := map[string]reflect.Type{}
+	types := map[string]reflect.Type{mergeKey: target}
 	for _, field := range reflect.VisibleFields(target) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
-			known, types[key] = append(known, key), field.Type
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if key != "" && key != "-" {
+			known = append(known, key)
+			types[key] = field.Type
 		}
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, fieldType := pair[0].Value, types[pair[0].Value]
-		if key == "<<" {
-			fieldType = target
-		} else if fieldType == nil {
-			return c.errorAt(pair[0], "unknown key %.60q; the keys here are %s", key, strings.Join(known, ", "))
+		key := pair[0]
+		fieldType, isKnown := types[key.Value]
+		if !isKnown {
+			return c.errorAt(key, "unknown key %.60q; the keys here are %s", key.Value, strings.Join(known, ", "))
 		}
-		if err := c.fits(pair[1], fieldType, key); err != nil {
+		if err := c.fits(pair[1], fieldType, key.Value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// describe says in a person's words what a value of the type looks like.
 func describe(target reflect.Type) string {
-	switch kind := target.Kind(); {
-	case kind == reflect.Slice && target.Elem().Kind() == reflect.Uint8:
-		return "base64 text"
-	case kind == reflect.Slice:
+	switch target.Kind() {
+	case reflect.Slice:
+		if target.Elem().Kind() == reflect.Uint8 {
+			return "base64 text"
+		}
 		return "a list"
-	case kind == reflect.Struct, kind == reflect.Map:
+	case reflect.Struct, reflect.Map:
 		return "a map of keys"
-	case kind == reflect.Bool:
+	case reflect.Bool:
 		return "true or false"
-	case kind == reflect.String:
+	case reflect.String:
 		return "text"
+	default:
+		return "a whole number"
 	}
-	return "a whole number"
 }

@@ -24,37 +24,53 @@ func objects(t *testing.T, text string) []manifest.Object {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)
-	const json = "{\n\t\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"a\"}, \"data\": {\"text\": \"\\u00e9/\\ud83d\\ude00\\n\"}}"
+	const json = "{\n\t" + `"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"},
+	"data": {"text": "\u00e9/\ud83d\ude00\n"}}`
 	for name, text := range map[string]string{
-		"Windows":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"PowerShell":      wide,
-		"empty documents": "---\n# nothing\n--- # a comment\n" + clean + "...\n---\n",
-		"JSON":            json,
-		"a List":          `{"apiVersion": "v1", "kind": "List", "items": [` + json + `]}`,
+		"Windows":           "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"PowerShell":        wide,
+		"CR line ends":      strings.ReplaceAll("# a comment\n---\n"+clean, "\n", "\r"),
+		"joined by cat":     "\ufeff# one\n\ufeff---\n\ufeff" + clean,
+		"a Latin-1 comment": "# caf\xe9\n" + clean,
+		"empty documents":   "---\n# nothing\n--- # a comment\n" + clean + "...\n---\n",
+		"JSON":              json,
+		"a List":            `{"apiVersion": "v1", "kind": "List", "items": [` + json + `]}`,
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, objects(t, clean), objects(t, text)) })
 	}
 }
 
 func TestWhatIsAmbiguousOrTooLargeIsRefusedByItsLine(t *testing.T) {
+	deep := "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)
 	bomb := "a0: &a0 [x]\n"
 	for i := range 30 {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for text, want := range map[string]string{
-		"a: 1\n---\nb: 1\nb: 2": `file:4: duplicate key "b", which is also at file:3`,
-		"a:\n\tb: 1":            "not tabs",
-		"a:\n\u00a0\u00a0b: 1":  "file:2: the line is indented with no-break spaces",
-		"a: caf\xe9":            "file:1: the text is not UTF-8",
-		"```yaml\na: 1\n```":    "Markdown fence",
-		"a:\u00a01\nb: 2":       "no-break space",
-		"a: &a [*a]":            "refers to what contains it",
-		bomb:                    "with its aliases expanded",
-		"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300): "nested deeper",
+		"a: 1\n---\nb: 1\nb: 2":                `file:4: duplicate key "b", which is also at file:3`,
+		"a:\n\tb: 1":                           "not tabs",
+		"a:\n\u00a0\u00a0b: 1":                 "file:2: the line is indented with no-break spaces",
+		"a: 1\r\n---\r\nb: 1\rb: 2":            "file:4: duplicate key",
+		"\ufeffa: 1\nb: caf\xe9":               "file:2: the text is not UTF-8",
+		"a: |\n  x\n  # caf\xe9":               "file:3: the text is not UTF-8",
+		"{}\r\n{\"caf\xe9\": 1}":               "file:2: the text is not UTF-8",
+		"\xff\xfea\x00:\x00 \x00\x00\xd8b\x00": "file:1: the text is not UTF-8",
+		"a\x00:\x00 \x001\x00":                 "file:1: the text has a NUL",
+		"a: caf\xe9":                           "file:1: the text is not UTF-8",
+		"```yaml\na: 1\n```":                   "Markdown fence",
+		"a:\u00a01\nb: 2":                      "no-break space",
+		"a: &a [*a]":                           "refers to what contains it",
+		bomb:                                   "with its aliases expanded",
+		deep:                                   "nested deeper",
 	} {
 		_, err := Documents("file", []byte(text))
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAReplacementCharacterOfTheAuthorsOwnIsKept(t *testing.T) {
+	o := objects(t, strings.Replace(clean, "é", "\ufffd", 1))[0]
+	require.Equal(t, "\ufffd/😀\n", manifest.String(o.Object, "data", "text"))
 }
 
 // FuzzDocuments checks that any file gives objects or an error that names it.

@@ -2,11 +2,7 @@
 package manifest
 
 import (
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
-	"encoding/json"
-	"fmt"
 	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -44,15 +40,17 @@ func Refs(objects []Object) []object.Ref {
 
 // Mark gives the object Helm's marks of ownership.
 func Mark(o Object, release, namespace string) {
-	put(o, "labels", map[string]any{managedByLabel: "Helm"})
-	put(o, "annotations", map[string]any{releaseAnnotation: release, namespaceAnnotation: namespace})
+	mergeMetadata(o, "labels", map[string]any{managedByLabel: "Helm"})
+	mergeMetadata(o, "annotations", map[string]any{releaseAnnotation: release, namespaceAnnotation: namespace})
 }
 
 // Annotate sets one annotation.
-func Annotate(o Object, key, value string) { put(o, "annotations", map[string]any{key: value}) }
+func Annotate(o Object, key, value string) {
+	mergeMetadata(o, "annotations", map[string]any{key: value})
+}
 
-// put leaves the other entries as they are, even mistyped ones, which are the API server's to refuse.
-func put(o Object, field string, entries map[string]any) {
+// mergeMetadata leaves the other entries as they are, even mistyped ones, which are the API server's to refuse.
+func mergeMetadata(o Object, field string, entries map[string]any) {
 	merged := maps.Clone(Map(o.Object, "metadata", field))
 	if merged == nil {
 		merged = map[string]any{}
@@ -75,31 +73,6 @@ func Owner(o Object) string {
 // Kept reports whether the object asks never to be deleted.
 func Kept(o Object) bool { return Annotation(o, "helm.sh/resource-policy") == "keep" }
 
-// Map is the map at a path, not copied, or nil.
-func Map(fields map[string]any, path ...string) map[string]any {
-	return at[map[string]any](fields, path)
-}
-
-// String is the string at a path, or "".
-func String(fields map[string]any, path ...string) string { return at[string](fields, path) }
-
-// Maps is the maps in the list at a path, not copied.
-func Maps(fields map[string]any, path ...string) []map[string]any {
-	var items []map[string]any
-	for _, item := range at[[]any](fields, path) {
-		if entry, ok := item.(map[string]any); ok {
-			items = append(items, entry)
-		}
-	}
-	return items
-}
-
-func at[T any](fields map[string]any, path []string) T {
-	value, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
-	typed, _ := value.(T)
-	return typed
-}
-
 // PodTemplate is the object's pod template, not copied, or nil. A Pod is its own.
 func PodTemplate(o Object) map[string]any {
 	if RefOf(o).Is("", "Pod") {
@@ -113,7 +86,8 @@ func PodTemplate(o Object) map[string]any {
 	return nil
 }
 
-// SecretValues lists the decoded values of the Secrets among the objects. A value in the wrong shape is a secret all the same.
+// SecretValues lists the decoded values of the Secrets among the objects. A value in the wrong shape is a secret all
+// the same.
 func SecretValues(objects []Object) []string {
 	var values []string
 	for _, o := range objects {
@@ -129,55 +103,4 @@ func SecretValues(objects []Object) []string {
 		}
 	}
 	return values
-}
-
-// Scalars lists the strings and numbers in JSON data, as text.
-func Scalars(data any) []string {
-	var scalars []string
-	switch data := data.(type) {
-	case nil:
-	case map[string]any:
-		for _, value := range data {
-			scalars = append(scalars, Scalars(value)...)
-		}
-	case []any:
-		for _, item := range data {
-			scalars = append(scalars, Scalars(item)...)
-		}
-	default:
-		scalars = []string{fmt.Sprint(data)}
-	}
-	return scalars
-}
-
-// Digest identifies JSON data.
-func Digest(values ...any) string {
-	hash := sha256.New()
-	if err := json.NewEncoder(hash).Encode(values); err != nil {
-		panic(fmt.Sprintf("digest of something that is not JSON data: %v", err))
-	}
-	return hex.EncodeToString(hash.Sum(nil))[:32]
-}
-
-// MapLeaves copies JSON data deeply, passing each scalar through change.
-func MapLeaves(values map[string]any, change func(any) any) map[string]any {
-	var walk func(any) any
-	walk = func(value any) any {
-		switch value := value.(type) {
-		case map[string]any:
-			return MapLeaves(value, change)
-		case []any:
-			copied := make([]any, len(value))
-			for i, item := range value {
-				copied[i] = walk(item)
-			}
-			return copied
-		}
-		return change(value)
-	}
-	copied := make(map[string]any, len(values))
-	for key, value := range values {
-		copied[key] = walk(value)
-	}
-	return copied
 }

@@ -15,16 +15,20 @@ func Tidy(o Object) (warnings []string) {
 	}
 	spec := Map(PodTemplate(o), "spec")
 	for _, container := range slices.Concat(Maps(spec, "initContainers"), Maps(spec, "containers")) {
-		repeated := slices.Concat(
-			dropRepeats(container, "env", func(variable map[string]any) string { return "env " + String(variable, "name") }),
-			dropRepeats(container, "ports", func(port map[string]any) string {
-				return fmt.Sprintf("port %v/%s", port["containerPort"], cmp.Or(String(port, "protocol"), "TCP"))
-			}))
-		for _, entry := range repeated {
-			warnings = append(warnings, fmt.Sprintf("container %q lists %s twice; the last one counts", String(container, "name"), entry))
+		repeatedEnv := dropRepeats(container, "env", envKey)
+		repeatedPorts := dropRepeats(container, "ports", portKey)
+		for _, entry := range slices.Concat(repeatedEnv, repeatedPorts) {
+			name := String(container, "name")
+			warnings = append(warnings, fmt.Sprintf("container %q lists %s twice; the last one counts", name, entry))
 		}
 	}
 	return warnings
+}
+
+func envKey(variable map[string]any) string { return "env " + String(variable, "name") }
+
+func portKey(port map[string]any) string {
+	return fmt.Sprintf("port %v/%s", port["containerPort"], cmp.Or(String(port, "protocol"), "TCP"))
 }
 
 // dropRepeats keeps the last entry for each key, as a kubelet does. It stands in the first one's place,
@@ -40,9 +44,11 @@ func dropRepeats(container map[string]any, field string, key func(map[string]any
 				kept[i] = entry
 				continue
 			}
-			kept, keys = slices.Delete(kept, i, i+1), slices.Delete(keys, i, i+1)
+			kept = slices.Delete(kept, i, i+1)
+			keys = slices.Delete(keys, i, i+1)
 		}
-		kept, keys = append(kept, entry), append(keys, key(entry))
+		kept = append(kept, entry)
+		keys = append(keys, key(entry))
 	}
 	if len(repeated) > 0 {
 		container[field] = kept
@@ -50,10 +56,12 @@ func dropRepeats(container map[string]any, field string, key func(map[string]any
 	return repeated
 }
 
+var serverFields = []string{"creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink"}
+
 // ForgetServerFields removes the metadata that only the API server may set.
 func ForgetServerFields(o Object) {
 	metadata := Map(o.Object, "metadata")
-	for _, field := range []string{"creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink"} {
+	for _, field := range serverFields {
 		delete(metadata, field)
 	}
 }
