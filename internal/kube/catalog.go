@@ -27,7 +27,7 @@ type Catalog struct {
 	APIVersions []string
 	kinds       map[schema.GroupVersionKind]Resource
 	preferred   map[schema.GroupKind]string
-	asked       time.Time
+	askedAt     time.Time
 }
 
 // Resource is how a kind is served.
@@ -57,22 +57,29 @@ func (c *Cluster) Discover(ctx context.Context) (*Catalog, error) {
 
 // DiscoverSince takes the latest answer if it is from after the given time, and no more than a second old.
 func (c *Cluster) DiscoverSince(ctx context.Context, since time.Time) (*Catalog, error) {
-	if latest := c.catalog.latest.Load(); latest != nil && latest.asked.After(since) && time.Since(latest.asked) < time.Second {
+	latest := c.catalog.latest.Load()
+	if latest != nil && latest.askedAt.After(since) && time.Since(latest.askedAt) < time.Second {
 		return latest, nil
 	}
 	return c.Discover(ctx)
 }
 
 func (c *Cluster) discover() error {
-	catalog := &Catalog{asked: time.Now(), kinds: map[schema.GroupVersionKind]Resource{}, preferred: map[schema.GroupKind]string{}}
+	catalog := &Catalog{
+		askedAt:   time.Now(),
+		kinds:     map[schema.GroupVersionKind]Resource{},
+		preferred: map[schema.GroupKind]string{},
+	}
 	client := c.Typed.Discovery()
-	err := parallel.Do(func() error {
+	readVersion := func() error {
 		info, err := client.ServerVersion()
-		if err == nil {
-			catalog.Version = *info
+		if err != nil {
+			return err
 		}
-		return err
-	}, func() error {
+		catalog.Version = *info
+		return nil
+	}
+	readKinds := func() error {
 		groups, lists, err := client.ServerGroupsAndResources()
 		// An APIService that is down hides only its own kinds, as in Helm.
 		if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
@@ -80,17 +87,18 @@ func (c *Cluster) discover() error {
 		}
 		catalog.fill(groups, lists)
 		return nil
-	})
-	if err == nil {
-		c.catalog.latest.Store(catalog)
 	}
-	return err
+	if err := parallel.Do(readVersion, readKinds); err != nil {
+		return err
+	}
+	c.catalog.latest.Store(catalog)
+	return nil
 }
 
 func (c *Catalog) fill(groups []*meta.APIGroup, lists []*meta.APIResourceList) {
-	favourites := map[string]bool{}
+	isPreferred := map[string]bool{}
 	for _, group := range groups {
-		favourites[group.PreferredVersion.GroupVersion] = true
+		isPreferred[group.PreferredVersion.GroupVersion] = true
 		for _, served := range group.Versions {
 			c.APIVersions = append(c.APIVersions, served.GroupVersion)
 		}
@@ -99,14 +107,15 @@ func (c *Catalog) fill(groups []*meta.APIGroup, lists []*meta.APIResourceList) {
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
 			if id := path.Join(list.GroupVersion, resource.Kind); !listed[id] {
-				listed[id], c.APIVersions = true, append(c.APIVersions, id)
+				listed[id] = true
+				c.APIVersions = append(c.APIVersions, id)
 			}
-			if strings.Contains(resource.Name, "/") {
+			if strings.Contains(resource.Name, "/") { // a subresource
 				continue
 			}
 			kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
 			c.kinds[kind] = Resource{kind.GroupVersion().WithResource(resource.Name), resource.Namespaced}
-			if c.preferred[kind.GroupKind()] == "" || favourites[list.GroupVersion] {
+			if c.preferred[kind.GroupKind()] == "" || isPreferred[list.GroupVersion] {
 				c.preferred[kind.GroupKind()] = list.GroupVersion
 			}
 		}

@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/belay/belay/internal/util/logs"
 )
 
 // requestTimeout is above the 30 s that an admission webhook may take. Watches end at it too, and are opened again.
@@ -37,15 +39,18 @@ type Cluster struct {
 	// Inside is set in a worker that runs in the cluster, and so can reach its Services.
 	Inside bool
 
+	// skew is how far the API server's clock is ahead of this machine's, as a time.Duration.
 	skew    atomic.Int64
 	catalog catalogCache
 }
 
 // Connect builds the clients. It sends no request.
 func Connect(config *rest.Config) (*Cluster, error) {
-	c := &Cluster{Config: rest.CopyConfig(config)}
-	config = c.Config
-	config.Timeout, config.UserAgent, config.WarningHandler = requestTimeout, "belay", rest.NoWarnings{}
+	config = rest.CopyConfig(config)
+	c := &Cluster{Config: config}
+	config.Timeout = requestTimeout
+	config.UserAgent = "belay"
+	config.WarningHandler = rest.NoWarnings{}
 	if config.QPS > 0 {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(config.Burst, 1))
 	} else {
@@ -59,49 +64,16 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	protobuf := rest.CopyConfig(config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
 	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	if c.Typed, err = kubernetes.NewForConfigAndClient(protobuf, client); err != nil {
+	c.Typed, err = kubernetes.NewForConfigAndClient(protobuf, client)
+	if err != nil {
 		return nil, err
 	}
-	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
+	c.Dynamic, err = dynamic.NewForConfigAndClient(config, client)
+	if err != nil {
 		return nil, err
 	}
 	c.Metadata, err = metadata.NewForConfigAndClient(config, client)
 	return c, err
-}
-
-// Connect reaches the cluster from the caller's own process, where a plugin may prompt.
-func (c Credentials) Connect() (*Cluster, error) {
-	config, err := c.Config()
-	if err != nil {
-		return nil, err
-	}
-	return c.connect(config)
-}
-
-// ConnectOnBehalf reaches the cluster from the engine, as the caller's own process would.
-func (c Credentials) ConnectOnBehalf() (*Cluster, error) {
-	config, err := c.Config()
-	if err != nil {
-		return nil, err
-	}
-	if config.ExecProvider != nil {
-		if err := c.runAsCaller(config.ExecProvider); err != nil {
-			return nil, err
-		}
-	}
-	if len(config.CAData) == 0 && !config.Insecure {
-		config.CAData = c.authorities()
-	}
-	return c.connect(config)
-}
-
-func (c Credentials) connect(config *rest.Config) (*Cluster, error) {
-	cluster, err := Connect(config)
-	if err != nil {
-		return nil, err
-	}
-	cluster.Caller = &c
-	return cluster, nil
 }
 
 // Name is the API server's host and port.
@@ -122,8 +94,8 @@ func (c *Cluster) Secrets(namespace string) typedcore.SecretInterface {
 
 // SecretHeads lists Secrets without their data.
 func (c *Cluster) SecretHeads(ctx context.Context, namespace, selector string) ([]meta.PartialObjectMetadata, error) {
-	list, err := c.Metadata.Resource(core.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace).
-		List(ctx, meta.ListOptions{LabelSelector: selector})
+	secrets := c.Metadata.Resource(core.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace)
+	list, err := secrets.List(ctx, meta.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}
@@ -132,11 +104,13 @@ func (c *Cluster) SecretHeads(ctx context.Context, namespace, selector string) (
 
 // Whoami names the caller, and says whether the cluster confirmed the name.
 func (c *Cluster) Whoami(ctx context.Context) (name string, confirmed bool) {
-	review, err := c.Typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authentication.SelfSubjectReview{}, meta.CreateOptions{})
-	if err == nil && review.Status.UserInfo.Username != "" {
-		return review.Status.UserInfo.Username, true
+	reviews := c.Typed.AuthenticationV1().SelfSubjectReviews()
+	review, err := reviews.Create(ctx, &authentication.SelfSubjectReview{}, meta.CreateOptions{})
+	if err != nil || review.Status.UserInfo.Username == "" {
+		logs.Dropped(ctx, "asking the cluster who the caller is", err)
+		return LocalUser(), false
 	}
-	return LocalUser(), false
+	return review.Status.UserInfo.Username, true
 }
 
 // LocalUser is the name that a caller claims where no cluster confirms one.
@@ -145,14 +119,15 @@ func LocalUser() string {
 	if local, err := user.Current(); err == nil {
 		name = local.Username
 	}
-	host, _ := os.Hostname() // the name is only claimed anyway
-	return name + "@" + host
+	hostname, _ := os.Hostname() // the name is only claimed anyway
+	return name + "@" + hostname
 }
 
 // EnsureNamespace creates the namespace if it is missing.
 func (c *Cluster) EnsureNamespace(ctx context.Context, name string) error {
 	namespace := &core.Namespace{ObjectMeta: meta.ObjectMeta{Name: name, Labels: map[string]string{"name": name}}}
-	if _, err := c.Typed.CoreV1().Namespaces().Create(ctx, namespace, meta.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	_, err := c.Typed.CoreV1().Namespaces().Create(ctx, namespace, meta.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("creating namespace %s: %w", name, err)
 	}
 	return nil
@@ -164,32 +139,4 @@ func IgnoreNotFound(err error) error {
 		return nil
 	}
 	return err
-}
-
-type throttleKey struct{}
-
-// OnThrottle has notice called whenever the server tells a request of this context to come back later.
-// client-go waits out Retry-After by itself, and would otherwise leave a run looking idle.
-func OnThrottle(ctx context.Context, notice func(status string)) context.Context {
-	return context.WithValue(ctx, throttleKey{}, notice)
-}
-
-// responseReader learns the server's time, and its throttling, from replies.
-type responseReader struct {
-	cluster *Cluster
-	next    http.RoundTripper
-}
-
-func (r responseReader) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := r.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		r.cluster.skew.Store(int64(time.Until(date)))
-	}
-	if notice, ok := request.Context().Value(throttleKey{}).(func(string)); ok && response.StatusCode >= 429 && response.Header.Get("Retry-After") != "" {
-		notice(response.Status)
-	}
-	return response, nil
 }

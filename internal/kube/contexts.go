@@ -32,13 +32,18 @@ func (c Contexts) Current() string { return cmp.Or(c.target.Context, c.raw.Curre
 
 // Namespace is a context's namespace, or "default".
 func (c Contexts) Namespace(name string) string {
-	return cmp.Or(cmp.Or(c.raw.Contexts[name], &api.Context{}).Namespace, "default")
+	context := c.raw.Contexts[name]
+	if context == nil || context.Namespace == "" {
+		return "default"
+	}
+	return context.Namespace
 }
 
 // Connect builds the clients for one context. It sends no request.
 func (c Contexts) Connect(name string) (*Cluster, error) {
 	if name != "" && c.raw.Contexts[name] == nil {
-		return nil, fmt.Errorf("unknown context %.80q; the kubeconfig has [%s]", name, text.List(slices.Sorted(maps.Keys(c.raw.Contexts)), 10))
+		known := slices.Sorted(maps.Keys(c.raw.Contexts))
+		return nil, fmt.Errorf("unknown context %.80q; the kubeconfig has [%s]", name, text.List(known, 10))
 	}
 	target := c.target
 	target.Context = name

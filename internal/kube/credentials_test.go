@@ -12,7 +12,8 @@ import (
 func TestCredentialsOfFormatOneConnect(t *testing.T) {
 	kubeconfig := `{current-context: belay, clusters: [{name: belay, cluster: {server: "https://127.0.0.1:1"}}],
   contexts: [{name: belay, context: {cluster: belay, user: belay}}], users: [{name: belay, user: {token: abc}}]}`
-	stored := `{"format": 1, "kubeconfig": "` + base64.StdEncoding.EncodeToString([]byte(kubeconfig)) + `", "burst": 100}`
+	encoded := base64.StdEncoding.EncodeToString([]byte(kubeconfig))
+	stored := `{"format": 1, "kubeconfig": "` + encoded + `", "burst": 100}`
 	var credentials Credentials
 	require.NoError(t, json.Unmarshal([]byte(stored), &credentials))
 	cluster, err := credentials.ConnectOnBehalf()
@@ -25,7 +26,9 @@ func TestATransportHasItsCallersProxyAndNotTheProcesses(t *testing.T) {
 	for want, env := range map[string][]string{
 		"":             nil,
 		"of.the.other": {"https_proxy=http://of.the.other"},
-		"upper.case":   {"https_proxy=http://lower.case", "HTTPS_PROXY=http://upper.case", "NO_PROXY=elsewhere.invalid"},
+		"upper.case": {
+			"https_proxy=http://lower.case", "HTTPS_PROXY=http://upper.case", "NO_PROXY=elsewhere.invalid",
+		},
 	} {
 		request, err := http.NewRequest(http.MethodGet, "https://hooks.invalid", nil)
 		require.NoError(t, err)
@@ -41,7 +44,8 @@ func TestATransportHasItsCallersProxyAndNotTheProcesses(t *testing.T) {
 
 func TestTokensAreSharedOnlyWithTheSameLogin(t *testing.T) {
 	login := func(subject, issuer string) oidcSettings {
-		return oidcSettings{"idp-issuer-url": issuer, idTokenKey: "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"sub": "`+subject+`"}`)) + ".x"}
+		claims := base64.RawURLEncoding.EncodeToString([]byte(`{"sub": "` + subject + `"}`))
+		return oidcSettings{"idp-issuer-url": issuer, idTokenKey: "e30." + claims + ".x"}
 	}
 	require.True(t, login("ada", "a").isSameLogin(login("ada", "a")))
 	require.False(t, login("ada", "a").isSameLogin(login("bob", "a")))

@@ -1,23 +1,15 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
 
 	"github.com/belay/belay/internal/rules/trouble"
@@ -63,7 +55,9 @@ func (s oidcSettings) claims() (subject string, expiry time.Time) {
 func (s oidcSettings) isSameLogin(later oidcSettings) bool {
 	subject, _ := s.claims()
 	laterSubject, _ := later.claims()
-	return (subject == "" || subject == laterSubject) && s["idp-issuer-url"] == later["idp-issuer-url"] && s["client-id"] == later["client-id"]
+	samePerson := subject == "" || subject == laterSubject
+	sameClient := s["idp-issuer-url"] == later["idp-issuer-url"] && s["client-id"] == later["client-id"]
+	return samePerson && sameClient
 }
 
 // oidcLogin is one caller's login.
@@ -89,9 +83,11 @@ func (l *oidcLogin) token(ctx context.Context) (string, error) {
 	// A refresh that was cut short would have spent the refresh token, and saved no other.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	refreshed, err := subprocess.Call[refreshRequest, oidcSettings](ctx, refreshJob, l.caller.Place(), refreshRequest{l.settings, l.caller.User})
+	request := refreshRequest{Settings: l.settings, User: l.caller.User}
+	refreshed, err := subprocess.Call[refreshRequest, oidcSettings](ctx, refreshJob, l.caller.Place(), request)
 	if err != nil {
-		l.failure, l.failedAt = trouble.Expired(err.Error()), time.Now()
+		l.failure = trouble.Expired(err.Error())
+		l.failedAt = time.Now()
 		return "", l.failure
 	}
 	l.settings = refreshed
@@ -115,58 +111,6 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
-type refreshRequest struct {
-	Settings oidcSettings
-	User     UserEntry
-}
-
-// refresh returns settings with a valid ID token. It starts from the kubeconfig's tokens, since another program may have
-// rotated them, and saves new ones there, unless the file is gone or someone else has logged in since.
-func refresh(ctx context.Context, request refreshRequest) (oidcSettings, error) {
-	defer lockKubeconfig(ctx, request.User.File)()
-	saver := &tokenSaver{settings: request.Settings}
-	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: request.User.File}
-	if file, err := rules.Load(); err == nil {
-		user := file.AuthInfos[request.User.Name]
-		if user != nil && user.AuthProvider != nil && request.Settings.isSameLogin(user.AuthProvider.Config) {
-			saver.settings, saver.file = user.AuthProvider.Config, clientcmd.PersisterForUser(rules, request.User.Name)
-		}
-	}
-	provider, err := rest.GetAuthProvider("", &api.AuthProviderConfig{Name: oidcProvider, Config: saver.settings}, saver)
-	if err != nil {
-		return nil, err
-	}
-	// The provider refreshes only on its way to a request, so it gets one that goes nowhere.
-	nowhere := roundTripper(func(*http.Request) (*http.Response, error) { return &http.Response{Body: http.NoBody}, nil })
-	response, err := provider.WrapTransport(nowhere).RoundTrip(&http.Request{Header: http.Header{}})
-	if err != nil {
-		return nil, err
-	}
-	return saver.settings, response.Body.Close()
-}
-
-// tokenSaver takes the provider's new tokens.
-type tokenSaver struct {
-	settings oidcSettings
-	// file is nil where they are not to be saved.
-	file rest.AuthProviderConfigPersister
-}
-
-func (s *tokenSaver) Persist(settings map[string]string) error {
-	s.settings = settings
-	if s.file == nil {
-		return nil
-	}
-	return s.file.Persist(settings)
-}
-
-// lockKubeconfig keeps a command and the engine from both spending one refresh token. Without a folder for the lock, they take that risk.
-func lockKubeconfig(ctx context.Context, file string) (unlock func()) {
-	cache, _ := os.UserCacheDir()
-	folder := filepath.Join(cmp.Or(cache, os.TempDir()), "belay")
-	lock := flock.New(filepath.Join(folder, fmt.Sprintf("kubeconfig-%.8x.lock", sha256.Sum256([]byte(file)))))
-	if os.MkdirAll(folder, 0o700) == nil {
-		_, _ = lock.TryLockContext(ctx, 20*time.Millisecond)
-	}
-	return func() { _ = lock.Close() }
+func usesOIDC(config *rest.Config) bool {
+	return config.AuthProvider != nil && config.AuthProvider.Name == oidcProvider
 }

@@ -17,9 +17,23 @@ import (
 const pluginJob subprocess.Job = "exec-plugin"
 
 func init() {
-	if args, started := pluginJob.Arguments(); started {
-		os.Exit(runPlugin(args[0], strings.Fields(args[1]), args[2:]))
+	args, started := pluginJob.Arguments()
+	if !started {
+		return
 	}
+	dir := args[0]
+	unset := strings.Fields(args[1])
+	os.Exit(runPlugin(dir, unset, args[2:]))
+}
+
+// pluginEnv is the caller's environment, in the form of a kubeconfig.
+func (c Credentials) pluginEnv() []api.ExecEnvVar {
+	var env []api.ExecEnvVar
+	for _, variable := range c.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		env = append(env, api.ExecEnvVar{Name: name, Value: value})
+	}
+	return env
 }
 
 // runAsCaller changes a plugin so that it runs as it would in the caller's own process.
@@ -28,7 +42,7 @@ func (c Credentials) runAsCaller(plugin *api.ExecConfig) error {
 	if err != nil {
 		return err
 	}
-	var foreign []string
+	var foreign []string // the engine's variables that the caller does not have
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
 		if !slices.ContainsFunc(plugin.Env, func(own api.ExecEnvVar) bool { return own.Name == name }) {
@@ -36,7 +50,8 @@ func (c Credentials) runAsCaller(plugin *api.ExecConfig) error {
 		}
 	}
 	plugin.Args = slices.Concat([]string{argument, c.Dir, strings.Join(foreign, " "), plugin.Command}, plugin.Args)
-	plugin.Command, plugin.StdinUnavailable = program, true
+	plugin.Command = program
+	plugin.StdinUnavailable = true
 	return nil
 }
 
@@ -47,7 +62,8 @@ func runPlugin(dir string, unset, argv []string) int {
 	}
 	_ = os.Chdir(dir) // the folder may be gone by now, and most plugins do without
 	command := exec.Command(argv[0], argv[1:]...)
-	command.Stdout, command.Stderr = os.Stdout, os.Stderr
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
 	if err := command.Run(); err != nil {
 		fmt.Fprintf(os.Stderr, "the kubeconfig's plugin %s: %v\n", argv[0], err)
 		return max(command.ProcessState.ExitCode(), 1)

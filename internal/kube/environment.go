@@ -18,11 +18,16 @@ import (
 	"github.com/belay/belay/internal/util/subprocess"
 )
 
-// networkVariables say how a caller reaches other servers, and where its logins for them are. Every run has its caller's.
-const networkVariables = `HTTPS_PROXY HTTP_PROXY NO_PROXY https_proxy http_proxy no_proxy SSL_CERT_FILE SSL_CERT_DIR PATH HOME USERPROFILE`
+// networkVariables say how a caller reaches other servers, and where its logins for them are. Every run has its
+// caller's.
+var networkVariables = []string{
+	"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy",
+	"SSL_CERT_FILE", "SSL_CERT_DIR",
+	"PATH", "HOME", "USERPROFILE",
+}
 
 func networkEnvironment() (env []string) {
-	for name := range strings.FieldsSeq(networkVariables) {
+	for _, name := range networkVariables {
 		value := os.Getenv(name)
 		if name == "SSL_CERT_FILE" {
 			value = absolute(value)
@@ -68,13 +73,19 @@ func (c *Credentials) getenv(names ...string) string {
 	return ""
 }
 
-// authorities are the certificates that Go would trust in the caller's process, as PEM. They are nil where those are the system's.
+// authorities are the certificates that Go would trust in the caller's process, as PEM. They are nil where those are
+// the system's.
 func (c *Credentials) authorities() (bundle []byte) {
-	file, folders := c.getenv("SSL_CERT_FILE"), filepath.SplitList(c.getenv("SSL_CERT_DIR"))
-	if file == "" && len(folders) == 0 || runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
+	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" { // there, Go ignores the variables
+		return nil
+	}
+	file := c.getenv("SSL_CERT_FILE")
+	folders := filepath.SplitList(c.getenv("SSL_CERT_DIR"))
+	if file == "" && len(folders) == 0 {
 		return nil
 	}
 	if file == "" || len(folders) == 0 {
+		// Each variable replaces only its own half of the system's certificates.
 		folders = append(folders, "/etc/ssl/certs", "/etc/pki/tls/certs")
 	}
 	files := []string{c.resolve(file)}
@@ -98,14 +109,21 @@ func (c *Credentials) resolve(path string) string {
 	return filepath.Join(c.Dir, path)
 }
 
-// Transport is a new transport for servers other than the cluster, with the caller's proxy and authorities. A worker has its own.
+// Transport is a new transport for servers other than the cluster, with the caller's proxy and authorities. A worker
+// has its own.
 func (c *Credentials) Transport() *http.Transport {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	transport := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		ForceAttemptHTTP2: true,
+		TLSClientConfig:   &tls.Config{MinVersion: tls.VersionTLS12},
+	}
 	if c == nil {
 		return transport
 	}
 	proxies := httpproxy.Config{
-		HTTPProxy: c.getenv("HTTP_PROXY", "http_proxy"), HTTPSProxy: c.getenv("HTTPS_PROXY", "https_proxy"), NoProxy: c.getenv("NO_PROXY", "no_proxy"),
+		HTTPProxy:  c.getenv("HTTP_PROXY", "http_proxy"),
+		HTTPSProxy: c.getenv("HTTPS_PROXY", "https_proxy"),
+		NoProxy:    c.getenv("NO_PROXY", "no_proxy"),
 	}
 	proxyFor := proxies.ProxyFunc()
 	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxyFor(request.URL) }

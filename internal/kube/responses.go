@@ -1,0 +1,36 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+type throttleKey struct{}
+
+// OnThrottle has notice called whenever the server tells a request of this context to come back later.
+// client-go waits out Retry-After by itself, and would otherwise leave a run looking idle.
+func OnThrottle(ctx context.Context, notice func(status string)) context.Context {
+	return context.WithValue(ctx, throttleKey{}, notice)
+}
+
+// responseReader learns the server's time, and its throttling, from replies.
+type responseReader struct {
+	cluster *Cluster
+	next    http.RoundTripper
+}
+
+func (r responseReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		r.cluster.skew.Store(int64(time.Until(date)))
+	}
+	throttled := response.StatusCode >= http.StatusTooManyRequests && response.Header.Get("Retry-After") != ""
+	if notice, wanted := request.Context().Value(throttleKey{}).(func(string)); wanted && throttled {
+		notice(response.Status)
+	}
+	return response, nil
+}
