@@ -47,7 +47,7 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 			workloads = append(workloads, &workload{object: o, template: template})
 		}
 	}
-	images := newImages(cluster)
+	images := newImageReader(cluster)
 	defer images.transport.CloseIdleConnections()
 	for _, convention := range p.Conventions {
 		err := convention.run(ctx, cluster, images, workloads)
@@ -55,7 +55,8 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 		case ctx.Err() != nil:
 			return result, ctx.Err()
 		case err != nil && p.OnFailure == "skip":
-			result.Skipped = append(result.Skipped, fmt.Sprintf("convention %s was skipped, as the cluster's policy allows: %v", convention.Name, err))
+			line := fmt.Sprintf("convention %s was skipped, as the cluster's policy allows: %v", convention.Name, err)
+			result.Skipped = append(result.Skipped, line)
 		case err != nil:
 			t := trouble.New(trouble.MayHeal, run.ReasonConvention, "convention %s failed: %v", convention.Name, err)
 			t.Hint = "retry once its server is well; only the cluster's policy can skip it"
@@ -73,7 +74,7 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 }
 
 // run changes the workloads only if the server answered well for all that it selects.
-func (c Convention) run(ctx context.Context, cluster *kube.Cluster, images *images, workloads []*workload) error {
+func (c Convention) run(ctx context.Context, cluster *kube.Cluster, images *imageReader, workloads []*workload) error {
 	var selected []*workload
 	for _, w := range workloads {
 		if c.matches(w.object.GetLabels(), manifest.Wrap(w.template).GetLabels()) {
@@ -88,15 +89,16 @@ func (c Convention) run(ctx context.Context, cluster *kube.Cluster, images *imag
 		return err
 	}
 	defer server.close()
-	replies, errs := make([]status, len(selected)), make([]error, len(selected))
-	_ = parallel.Each(selected, func(i int, w *workload) error {
-		replies[i], errs[i] = server.call(ctx, w, images.configs(ctx, w))
-		return nil
-	})
-	for _, err := range errs {
-		if err != nil {
+	replies := make([]status, len(selected))
+	calls := make([]func() error, len(selected))
+	for i, w := range selected {
+		calls[i] = func() (err error) {
+			replies[i], err = server.call(ctx, w, images.configs(ctx, w))
 			return err
 		}
+	}
+	if err := parallel.Do(calls...); err != nil {
+		return err
 	}
 	for i, w := range selected {
 		w.template = replies[i].Template
@@ -114,23 +116,31 @@ func templateOf(o manifest.Object) map[string]any {
 		return nil
 	}
 	metadata := map[string]any{}
-	for key, value := range manifest.Map(template, "metadata") {
-		if !manifest.RefOf(o).Is("", "Pod") || key == "labels" || key == "annotations" {
-			metadata[key] = value
-		}
+	maps.Copy(metadata, manifest.Map(template, "metadata"))
+	if isPod(o) {
+		keepTemplateMetadata(metadata)
 	}
 	return runtime.DeepCopyJSON(map[string]any{"metadata": metadata, "spec": template["spec"]})
 }
 
+func isPod(o manifest.Object) bool { return manifest.RefOf(o).Is("", "Pod") }
+
+// keepTemplateMetadata leaves what conventions may see and change of a bare Pod's metadata.
+func keepTemplateMetadata(metadata map[string]any) {
+	maps.DeleteFunc(metadata, func(key string, _ any) bool { return key != "labels" && key != "annotations" })
+}
+
+// store writes the template back into its object.
 func (w *workload) store() {
 	manifest.Annotate(manifest.Wrap(w.template), AppliedAnnotation, strings.Join(w.applied, "\n"))
-	target, metadata := manifest.PodTemplate(w.object), manifest.Map(w.template, "metadata")
+	target := manifest.PodTemplate(w.object)
+	metadata := manifest.Map(w.template, "metadata")
 	target["spec"] = w.template["spec"]
-	if !manifest.RefOf(w.object).Is("", "Pod") {
+	if !isPod(w.object) {
 		target["metadata"] = metadata
 		return
 	}
-	maps.DeleteFunc(metadata, func(key string, _ any) bool { return key != "labels" && key != "annotations" })
+	keepTemplateMetadata(metadata)
 	maps.Copy(manifest.Map(target, "metadata"), metadata)
 }
 

@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -59,18 +58,21 @@ func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (*server
 	authorities, _ := c.ClientConfig.authorities() // check has seen to it
 	transport := cluster.Caller.Transport()
 	transport.TLSClientConfig.RootCAs = cmp.Or(authorities, transport.TLSClientConfig.RootCAs)
-	transport.MaxConnsPerHost, transport.ForceAttemptHTTP2 = 8, false
-	s := &server{url: c.ClientConfig.URL, close: transport.CloseIdleConnections, client: &http.Client{
-		Transport: transport, Timeout: callTimeout,
+	transport.MaxConnsPerHost = 8
+	transport.ForceAttemptHTTP2 = false
+	client := &http.Client{
+		Transport:     transport,
+		Timeout:       callTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}
+	s := &server{url: c.ClientConfig.URL, client: client, close: transport.CloseIdleConnections}
 	service := c.ClientConfig.Service
 	if service == nil {
 		return s, nil
 	}
 	transport.Proxy = nil
-	host := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(cmp.Or(service.Port, 443))))
-	s.url = "https://" + host + "/" + strings.TrimPrefix(service.Path, "/")
+	address := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(service.port())))
+	s.url = "https://" + address + "/" + strings.TrimPrefix(service.Path, "/")
 	if cluster.Inside {
 		return s, nil
 	}
@@ -79,59 +81,77 @@ func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (*server
 		return nil, fmt.Errorf("forwarding a port to Service %s/%s: %w", service.Namespace, service.Name, err)
 	}
 	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return (&net.Dialer{}).DialContext(ctx, network, local)
+		var dialer net.Dialer
+		return dialer.DialContext(ctx, network, local)
 	}
-	s.close = func() { transport.CloseIdleConnections(); stop() }
+	s.close = func() {
+		transport.CloseIdleConnections()
+		stop()
+	}
 	return s, nil
 }
 
+// call sends one pod template, and returns what the server made of it.
 func (s *server) call(ctx context.Context, w *workload, images []imageConfig) (status, error) {
 	message := podConventionContext{APIVersion: "webhooks.conventions.carto.run/v1alpha1", Kind: "PodConventionContext"}
-	message.Metadata.Name, message.Spec.Template, message.Spec.ImageConfig = w.object.GetName(), w.template, images
+	message.Metadata.Name = w.object.GetName()
+	message.Spec.Template = w.template
+	message.Spec.ImageConfig = images
 	body, err := json.Marshal(message)
 	if err != nil {
 		return status{}, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
+	reply, err := s.post(ctx, body)
 	if err != nil {
 		return status{}, err
 	}
+	return parseReply(reply)
+}
+
+// post reads one byte more than largestReply, so that a longer reply can be told.
+func (s *server) post(ctx context.Context, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := s.client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok && failed.Timeout() {
-		return status{}, fmt.Errorf("its server did not answer within %s", callTimeout)
-	} else if ok {
-		return status{}, fmt.Errorf("its server cannot be reached: %w", failed.Err)
+	if os.IsTimeout(err) {
+		return nil, fmt.Errorf("its server did not answer within %s", callTimeout)
+	}
+	if err != nil {
+		// The client's error only adds the method and the URL to its cause.
+		return nil, fmt.Errorf("its server cannot be reached: %w", errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, largestReply+1)); err != nil {
-		return status{}, fmt.Errorf("its reply broke off: %w", err)
-	} else if response.StatusCode != http.StatusOK {
-		return status{}, fmt.Errorf("its server answered %s", response.Status)
+	reply, err := io.ReadAll(io.LimitReader(response.Body, largestReply+1))
+	if err != nil {
+		return nil, fmt.Errorf("its reply broke off: %w", err)
 	}
-	return parseReply(body)
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("its server answered %s", response.Status)
+	}
+	return reply, nil
 }
 
 func parseReply(body []byte) (status, error) {
-	var reply podConventionContext
-	switch {
-	case len(bytes.TrimSpace(body)) == 0:
+	if len(bytes.TrimSpace(body)) == 0 {
 		return status{}, errors.New("its reply is empty")
-	case len(body) > largestReply:
+	}
+	if len(body) > largestReply {
 		return status{}, fmt.Errorf("its reply is larger than %d MiB", largestReply>>20)
-	case json.Unmarshal(body, &reply) != nil:
+	}
+	var reply podConventionContext
+	if err := json.Unmarshal(body, &reply); err != nil {
 		return status{}, errors.New("its reply is malformed: it is not a PodConventionContext in JSON")
-	case len(manifest.Maps(reply.Status.Template, "spec", "containers")) == 0:
+	}
+	if len(manifest.Maps(reply.Status.Template, "spec", "containers")) == 0 {
 		return status{}, errors.New("its reply is empty: status.template has no containers")
 	}
 	if manifest.Map(reply.Status.Template, "metadata") == nil {
 		reply.Status.Template["metadata"] = map[string]any{}
 	}
-	manifest.ForgetServerFields(manifest.Wrap(reply.Status.Template)) // servers written in Go add a null creationTimestamp
+	// Servers written in Go add a null creationTimestamp.
+	manifest.ForgetServerFields(manifest.Wrap(reply.Status.Template))
 	return reply.Status, nil
-}
-
-func fromBase64(s string) []byte {
-	decoded, _ := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(s), "")) // the caller judges the result
-	return decoded
 }

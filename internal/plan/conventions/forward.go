@@ -1,12 +1,12 @@
 package conventions
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	discovery "k8s.io/api/discovery/v1"
@@ -18,9 +18,11 @@ import (
 	"github.com/belay/belay/internal/kube"
 )
 
+const loopback = "127.0.0.1"
+
 // forward opens a loopback port that leads to one ready pod of the Service.
 func forward(ctx context.Context, cluster *kube.Cluster, service Service) (address string, stop func(), err error) {
-	pod, port, err := backend(ctx, cluster, service)
+	pod, port, err := readyEndpoint(ctx, cluster, service)
 	if err != nil {
 		return "", nil, err
 	}
@@ -28,53 +30,77 @@ func forward(ctx context.Context, cluster *kube.Cluster, service Service) (addre
 	if err != nil {
 		return "", nil, err
 	}
-	target := cluster.Typed.CoreV1().RESTClient().Post().Namespace(service.Namespace).Resource("pods").Name(pod).SubResource("portforward").URL()
+	pods := cluster.Typed.CoreV1().RESTClient().Post().Namespace(service.Namespace).Resource("pods")
+	target := pods.Name(pod).SubResource("portforward").URL()
+	dialer := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
+
 	ctx, stop = context.WithCancel(ctx)
-	ready, failed := make(chan struct{}), make(chan error, 1)
-	forwarder, err := portforward.NewOnAddresses(spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target),
-		[]string{"127.0.0.1"}, []string{fmt.Sprintf("0:%d", port)}, ctx.Done(), ready, io.Discard, io.Discard)
-	if err == nil {
-		go func() { failed <- cmp.Or(forwarder.ForwardPorts(), ctx.Err()) }()
-		select {
-		case err = <-failed:
-		case <-time.After(callTimeout):
-			err = errors.New("the node did not answer in time")
-		case <-ready:
-			var ports []portforward.ForwardedPort
-			if ports, err = forwarder.GetPorts(); err == nil {
-				return fmt.Sprintf("127.0.0.1:%d", ports[0].Local), stop, nil
-			}
-		}
+	ready := make(chan struct{})
+	mapping := []string{fmt.Sprintf("0:%d", port)} // from any free port
+	forwarder, err := portforward.NewOnAddresses(
+		dialer, []string{loopback}, mapping, ctx.Done(), ready, io.Discard, io.Discard)
+	if err != nil {
+		stop()
+		return "", nil, err
 	}
-	stop()
-	return "", nil, err
+	address, err = startForwarding(ctx, forwarder)
+	if err != nil {
+		stop()
+		return "", nil, err
+	}
+	return address, stop, nil
 }
 
-func backend(ctx context.Context, cluster *kube.Cluster, wanted Service) (pod string, port int32, err error) {
+// startForwarding runs the forwarder in the background, and returns its local address once it listens.
+func startForwarding(ctx context.Context, forwarder *portforward.PortForwarder) (string, error) {
+	ended := make(chan error, 1)
+	go func() { ended <- forwarder.ForwardPorts() }()
+	select {
+	case err := <-ended:
+		if err != nil {
+			return "", err
+		}
+		return "", ctx.Err() // it ends with no error when it is stopped
+	case <-time.After(callTimeout):
+		return "", errors.New("the node did not answer in time")
+	case <-forwarder.Ready:
+	}
+	ports, err := forwarder.GetPorts()
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s:%d", loopback, ports[0].Local), nil
+}
+
+// readyEndpoint finds a ready pod behind the Service, and the pod's own port for the Service's.
+func readyEndpoint(ctx context.Context, cluster *kube.Cluster, wanted Service) (pod string, port int32, err error) {
 	service, err := cluster.Typed.CoreV1().Services(wanted.Namespace).Get(ctx, wanted.Name, meta.GetOptions{})
 	if err != nil {
 		return "", 0, err
 	}
 	var portName *string
 	for _, exposed := range service.Spec.Ports {
-		if exposed.Port == cmp.Or(wanted.Port, 443) {
+		if exposed.Port == wanted.port() {
 			portName = &exposed.Name
 		}
 	}
 	if portName == nil {
-		return "", 0, fmt.Errorf("it has no port %d", cmp.Or(wanted.Port, 443))
+		return "", 0, fmt.Errorf("it has no port %d", wanted.port())
 	}
-	slices, err := cluster.Typed.DiscoveryV1().EndpointSlices(wanted.Namespace).List(ctx, meta.ListOptions{LabelSelector: discovery.LabelServiceName + "=" + wanted.Name})
+	ofService := meta.ListOptions{LabelSelector: discovery.LabelServiceName + "=" + wanted.Name}
+	endpointSlices, err := cluster.Typed.DiscoveryV1().EndpointSlices(wanted.Namespace).List(ctx, ofService)
 	if err != nil {
 		return "", 0, err
 	}
-	for _, slice := range slices.Items {
-		for _, exposed := range slice.Ports {
-			for _, endpoint := range slice.Endpoints {
-				if ptr.Deref(exposed.Name, "") == *portName && exposed.Port != nil && endpoint.TargetRef != nil && ptr.Deref(endpoint.Conditions.Ready, true) {
-					return endpoint.TargetRef.Name, *exposed.Port, nil
-				}
-			}
+	for _, slice := range endpointSlices.Items {
+		portIndex := slices.IndexFunc(slice.Ports, func(exposed discovery.EndpointPort) bool {
+			return ptr.Deref(exposed.Name, "") == *portName && exposed.Port != nil
+		})
+		podIndex := slices.IndexFunc(slice.Endpoints, func(endpoint discovery.Endpoint) bool {
+			return endpoint.TargetRef != nil && ptr.Deref(endpoint.Conditions.Ready, true)
+		})
+		if portIndex >= 0 && podIndex >= 0 {
+			return slice.Endpoints[podIndex].TargetRef.Name, *slice.Ports[portIndex].Port, nil
 		}
 	}
 	return "", 0, errors.New("it has no ready pod")

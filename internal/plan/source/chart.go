@@ -22,22 +22,37 @@ func (l Loader) localChart(from release.Source, isFolder bool) (*bundle.Source, 
 		}
 	}
 	source, err := loadChart(from.Ref)
-	if !errors.Is(err, errDependencies) || !from.Fetch.DependencyUpdate || !isFolder {
+	mayUpdate := from.Fetch.DependencyUpdate && isFolder
+	if !errors.Is(err, errDependencies) || !mayUpdate {
 		return source, err
 	}
+	if err := l.updateDependencies(from); err != nil {
+		return nil, err
+	}
+	return loadChart(from.Ref)
+}
+
+// updateDependencies does what `helm dependency update` does.
+func (l Loader) updateDependencies(from release.Source) error {
 	settings := settingsFor(from.Fetch)
 	client, err := registryClient(from, settings)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	manager := downloader.Manager{
-		Out: l.Progress, ChartPath: from.Ref, Keyring: from.Fetch.Keyring, Getters: getter.All(settings), RegistryClient: client,
-		RepositoryConfig: settings.RepositoryConfig, RepositoryCache: settings.RepositoryCache, ContentCache: settings.ContentCache,
+		Out:              l.Progress,
+		ChartPath:        from.Ref,
+		Keyring:          from.Fetch.Keyring,
+		Getters:          getter.All(settings),
+		RegistryClient:   client,
+		RepositoryConfig: settings.RepositoryConfig,
+		RepositoryCache:  settings.RepositoryCache,
+		ContentCache:     settings.ContentCache,
 	}
 	if err := manager.Update(); err != nil {
-		return nil, fmt.Errorf("updating the dependencies of %s: %w", from.Ref, err)
+		return fmt.Errorf("updating the dependencies of %s: %w", from.Ref, err)
 	}
-	return loadChart(from.Ref)
+	return nil
 }
 
 var errDependencies = errors.New("run `helm dependency build`, or add --dependency-update")

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/kube/yamlfile"
@@ -25,47 +23,66 @@ func isManifestName(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
-// walkManifests reads a file, or the manifests in a folder and below it. Hidden files, such as editors' and macOS's, are passed over.
+// walkManifests reads a file, or the manifests in a folder and below it. Hidden files, such as editors' and macOS's,
+// are passed over.
 func walkManifests(root string) (*bundle.Source, error) {
-	var documents []manifest.Document
-	files, size := 0, 0
-	read := func(path string) error {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		data, err := yamlfile.Read(path, file)
-		if files, size = files+1, size+len(data); files > maxFiles || size > yamlfile.MaxSize {
-			return fmt.Errorf("%s passes the limit of %d files or %d MiB", root, maxFiles, yamlfile.MaxSize>>20)
-		} else if err != nil {
-			return err
-		}
-		found, err := yamlfile.Documents(path, data)
-		documents = append(documents, found...)
-		return err
-	}
-	var err error
-	if info, statErr := os.Stat(root); statErr == nil && info.IsDir() {
-		err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-			hidden := path != "." && err == nil && strings.HasPrefix(entry.Name(), ".")
-			switch {
-			case err != nil:
-				return err
-			case hidden && entry.IsDir():
-				return fs.SkipDir
-			case hidden, entry.IsDir(), !isManifestName(path):
-				return nil
-			}
-			return read(filepath.Join(root, path))
-		})
-	} else {
-		err = read(root)
-	}
-	if err != nil {
+	reader := &manifestReader{root: root}
+	if err := reader.readAll(); err != nil {
 		return nil, err
 	}
-	return fromDocuments(root, documents)
+	return fromDocuments(root, reader.documents)
+}
+
+// manifestReader collects the documents of many files, within the limits for one source.
+type manifestReader struct {
+	root      string
+	documents []manifest.Document
+	files     int
+	size      int
+}
+
+func (r *manifestReader) readAll() error {
+	if info, err := os.Stat(r.root); err == nil && info.IsDir() {
+		return fs.WalkDir(os.DirFS(r.root), ".", r.visit)
+	}
+	return r.readFile(r.root)
+}
+
+func (r *manifestReader) visit(path string, entry fs.DirEntry, err error) error {
+	if err != nil {
+		return err
+	}
+	hidden := path != "." && strings.HasPrefix(entry.Name(), ".")
+	switch {
+	case hidden && entry.IsDir():
+		return fs.SkipDir
+	case hidden, entry.IsDir(), !isManifestName(path):
+		return nil
+	}
+	return r.readFile(filepath.Join(r.root, path))
+}
+
+func (r *manifestReader) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	data, err := yamlfile.Read(path, file)
+	if err != nil {
+		return err
+	}
+	r.files++
+	r.size += len(data)
+	if r.files > maxFiles || r.size > yamlfile.MaxSize {
+		return fmt.Errorf("%s passes the limit of %d files or %d MiB", r.root, maxFiles, yamlfile.MaxSize>>20)
+	}
+	documents, err := yamlfile.Documents(path, data)
+	if err != nil {
+		return err
+	}
+	r.documents = append(r.documents, documents...)
+	return nil
 }
 
 func readManifests(name string, r io.Reader) (*bundle.Source, error) {
@@ -85,12 +102,14 @@ func fromDocuments(name string, documents []manifest.Document) (*bundle.Source, 
 	parsed, err := manifest.Parse(documents)
 	if err != nil {
 		return nil, err
-	} else if len(parsed) == 0 {
-		return nil, fmt.Errorf("%s:1: there are no objects here, and an empty source would prune the whole release; to remove it, use belay uninstall", name)
+	}
+	if len(parsed) == 0 {
+		return nil, fmt.Errorf("%s:1: there are no objects here, and an empty source would prune the whole release; "+
+			"to remove it, use belay uninstall", name)
 	}
 	source := &bundle.Source{Name: "manifests"}
 	for _, one := range parsed {
-		forgetExport(one.Object)
+		removeExportedFields(one.Object)
 		data, err := yaml.Marshal(one.Object.Object)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", one.From.Origin(), err)
@@ -100,9 +119,10 @@ func fromDocuments(name string, documents []manifest.Document) (*bundle.Source, 
 	return source, nil
 }
 
-// forgetExport removes what `kubectl get -o yaml` shows of the cluster that an object came from.
-func forgetExport(o manifest.Object) {
-	metadata, ref := manifest.Map(o.Object, "metadata"), manifest.RefOf(o)
+// removeExportedFields removes what `kubectl get -o yaml` shows of the cluster that an object came from.
+func removeExportedFields(o manifest.Object) {
+	metadata := manifest.Map(o.Object, "metadata")
+	ref := manifest.RefOf(o)
 	exported := metadata["uid"] != nil || metadata["resourceVersion"] != nil
 	manifest.ForgetServerFields(o)
 	delete(o.Object, "status")
@@ -124,39 +144,4 @@ func forgetExport(o manifest.Object) {
 			unstructured.RemoveNestedField(metadata, "labels", label)
 		}
 	}
-}
-
-func kustomize(dir string) (*bundle.Source, error) {
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(checkedFiles{filesys.MakeFsOnDisk()}, dir)
-	if err != nil {
-		return nil, fmt.Errorf("building the kustomization in %s: %w", dir, err)
-	}
-	data, err := built.AsYaml()
-	if err != nil {
-		return nil, fmt.Errorf("building the kustomization in %s: %w", dir, err)
-	}
-	documents := manifest.Split(filepath.Join(dir, "kustomization.yaml"), string(data))
-	for i := range documents {
-		documents[i].Line = 0 // the lines of the output mean nothing to its author
-	}
-	return fromDocuments(dir, documents)
-}
-
-// checkedFiles gives Kustomize the same reading of YAML files as the other sources get.
-type checkedFiles struct{ filesys.FileSystem }
-
-func (f checkedFiles) ReadFile(path string) ([]byte, error) {
-	data, err := f.FileSystem.ReadFile(path)
-	if err != nil || !isManifestName(path) {
-		return data, err
-	}
-	// A generator's input may be named .yaml and hold anything, so only what reads as objects is touched.
-	text, err := yamlfile.Text(path, data)
-	if err != nil || !strings.Contains(text, "apiVersion") && !strings.HasPrefix(filepath.Base(path), "kustomization.") {
-		return data, nil //nolint:nilerr // Kustomize judges such a file
-	}
-	if _, err := yamlfile.Documents(path, data); err != nil && !strings.Contains(text, "{{") {
-		return nil, err
-	}
-	return []byte(text), nil
 }

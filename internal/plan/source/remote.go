@@ -1,13 +1,9 @@
 package source
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -20,14 +16,20 @@ import (
 	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/getter"
 	"helm.sh/helm/v4/pkg/registry"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/release"
 )
 
-// passing matches network faults that a second try may not meet. Helm's getters keep only the text of their errors.
-var passing = regexp.MustCompile(`(?i)connection (refused|reset)|timeout|\bEOF\b|temporary failure|(: |code )(429|50[0234])\b`)
+// transientFault matches network faults that a second try may not meet. Helm's getters keep only the text of their
+// errors.
+var transientFault = regexp.MustCompile(
+	`(?i)connection (refused|reset)|timeout|\bEOF\b|temporary failure|(: |code )(429|50[0234])\b`)
+
+// fetchBackoff allows four tries within about three seconds.
+var fetchBackoff = wait.Backoff{Steps: 4, Duration: 500 * time.Millisecond, Factor: 1.8}
 
 // fetch downloads a remote source. It is fetched once a run: from then on the bundle's digest pins it.
 func (l Loader) fetch(ctx context.Context, from release.Source) (*bundle.Source, error) {
@@ -38,43 +40,64 @@ func (l Loader) fetch(ctx context.Context, from release.Source) (*bundle.Source,
 			return nil, err
 		}
 		defer os.RemoveAll(scratch)
-		settings.RepositoryCache, settings.ContentCache, settings.PluginsDirectory = scratch, scratch, scratch
+		settings.RepositoryCache = scratch
+		settings.ContentCache = scratch
+		settings.PluginsDirectory = scratch
 		settings.RepositoryConfig = filepath.Join(scratch, "repositories.yaml")
 	}
+	return l.downloadWithRetries(ctx, from, settings)
+}
+
+func (l Loader) downloadWithRetries(
+	ctx context.Context, from release.Source, settings *cli.EnvSettings,
+) (*bundle.Source, error) {
 	shown := hidePasswords(from.Ref)
 	fmt.Fprintf(l.Progress, "fetching %s\n", shown)
-	const tries = 4
-	for try := 1; ; try++ {
-		source, err := download(from, settings)
+	var source *bundle.Source
+	tries := 0
+	err := wait.ExponentialBackoffWithContext(ctx, fetchBackoff, func(context.Context) (done bool, err error) {
+		tries++
+		source, err = download(from, settings)
 		if err == nil {
-			return source, nil
-		} else if try == tries || !passing.MatchString(err.Error()) {
-			return nil, fmt.Errorf("fetching %s: %w", shown, err)
+			return true, nil
+		}
+		if tries == fetchBackoff.Steps || !transientFault.MatchString(err.Error()) {
+			return false, fmt.Errorf("fetching %s: %w", shown, err)
 		}
 		fmt.Fprintf(l.Progress, "fetching %s failed, and is tried again\n", shown)
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(time.Duration(try) * 500 * time.Millisecond):
-		}
-	}
+		return false, nil
+	})
+	return source, err
 }
 
 func download(from release.Source, settings *cli.EnvSettings) (*bundle.Source, error) {
-	f := from.Fetch
-	if address, err := url.Parse(from.Ref); err == nil && strings.HasPrefix(address.Scheme, "http") && isManifestName(address.Path) {
+	address, err := url.Parse(from.Ref)
+	if err == nil && strings.HasPrefix(address.Scheme, "http") && isManifestName(address.Path) {
 		return downloadManifests(from, address)
 	}
+	return downloadChart(from, settings)
+}
+
+func downloadChart(from release.Source, settings *cli.EnvSettings) (*bundle.Source, error) {
+	f := from.Fetch
 	client, err := registryClient(from, settings)
 	if err != nil {
 		return nil, err
 	}
 	locator := action.NewInstall(&action.Configuration{})
 	locator.ChartPathOptions = action.ChartPathOptions{
-		RepoURL: from.Repo, Version: from.Version, PlainHTTP: from.PlainHTTP,
-		Username: f.Username, Password: f.Password, PassCredentialsAll: f.PassCredentials,
-		CaFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile, InsecureSkipTLSVerify: f.InsecureSkipTLSVerify,
-		Verify: f.Verify, Keyring: f.Keyring,
+		RepoURL:               from.Repo,
+		Version:               from.Version,
+		PlainHTTP:             from.PlainHTTP,
+		Username:              f.Username,
+		Password:              f.Password,
+		PassCredentialsAll:    f.PassCredentials,
+		CaFile:                f.CAFile,
+		CertFile:              f.CertFile,
+		KeyFile:               f.KeyFile,
+		InsecureSkipTLSVerify: f.InsecureSkipTLSVerify,
+		Verify:                f.Verify,
+		Keyring:               f.Keyring,
 	}
 	locator.SetRegistryClient(client)
 	path, err := locator.LocateChart(from.Ref, settings)
@@ -89,8 +112,12 @@ func downloadManifests(from release.Source, address *url.URL) (*bundle.Source, e
 	if f.Verify {
 		return nil, errors.New("--verify applies to charts, and this is a manifest")
 	}
-	client, err := getter.NewHTTPGetter(getter.WithURL(from.Ref), getter.WithBasicAuth(f.Username, f.Password),
-		getter.WithTLSClientConfig(f.CertFile, f.KeyFile, f.CAFile), getter.WithInsecureSkipVerifyTLS(f.InsecureSkipTLSVerify))
+	client, err := getter.NewHTTPGetter(
+		getter.WithURL(from.Ref),
+		getter.WithBasicAuth(f.Username, f.Password),
+		getter.WithTLSClientConfig(f.CertFile, f.KeyFile, f.CAFile),
+		getter.WithInsecureSkipVerifyTLS(f.InsecureSkipTLSVerify),
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -101,69 +128,31 @@ func downloadManifests(from release.Source, address *url.URL) (*bundle.Source, e
 	return readManifests(filepath.Base(address.Path), body)
 }
 
-func settingsFor(f release.Fetch) *cli.EnvSettings {
-	settings := cli.New()
-	settings.RepositoryConfig = cmp.Or(f.RepositoryConfig, settings.RepositoryConfig)
-	settings.RepositoryCache = cmp.Or(f.RepositoryCache, settings.RepositoryCache)
-	settings.RegistryConfig = cmp.Or(f.RegistryConfig, settings.RegistryConfig)
-	settings.ContentCache = cmp.Or(f.ContentCache, settings.ContentCache)
-	return settings
-}
-
-func registryClient(from release.Source, settings *cli.EnvSettings) (*registry.Client, error) {
-	f := from.Fetch
-	options := []registry.ClientOption{registry.ClientOptEnableCache(true), registry.ClientOptCredentialsFile(settings.RegistryConfig)}
-	host, _, _ := strings.Cut(strings.TrimPrefix(from.Ref, "oci://"), "/")
-	switch {
-	case f.Username == "" && f.Password == "":
-	case f.PassCredentials:
-		options = append(options, registry.ClientOptBasicAuthAllHosts(f.Username, f.Password))
-	case registry.IsOCI(from.Ref):
-		options = append(options, registry.ClientOptBasicAuthForHost(host, f.Username, f.Password))
-	}
-	if from.PlainHTTP {
-		options = append(options, registry.ClientOptPlainHTTP())
-	}
-	if f.CAFile != "" || f.CertFile != "" || f.InsecureSkipTLSVerify {
-		config, err := tlsConfig(f)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, registry.ClientOptHTTPClient(&http.Client{Transport: &http.Transport{TLSClientConfig: config, Proxy: http.ProxyFromEnvironment}}))
-	}
-	return registry.NewClient(options...)
-}
-
-func tlsConfig(f release.Fetch) (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: f.InsecureSkipTLSVerify} //nolint:gosec // Helm's --insecure-skip-tls-verify
-	if f.CAFile != "" {
-		authority, err := os.ReadFile(f.CAFile)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, fmt.Errorf("--ca-file %s holds no readable certificate", f.CAFile)
-		}
-	}
-	if f.CertFile != "" {
-		pair, err := tls.LoadX509KeyPair(f.CertFile, f.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("reading --cert-file and --key-file: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
-}
-
 var userinfo = regexp.MustCompile(`://[^/@\s]+@`)
 
 func hidePasswords(s string) string { return userinfo.ReplaceAllString(s, "://***@") }
 
 // Exact is the source with the version that it was found at, so that a constraint cannot come to mean a later one.
 func Exact(from release.Source, fetched *bundle.Source) release.Source {
-	untagged := registry.IsOCI(from.Ref) && !strings.ContainsAny(from.Ref[strings.LastIndex(from.Ref, "/"):], ":@")
+	if from.Repo == "" && !isUntaggedOCI(from.Ref) {
+		return from // the reference alone says what is meant
+	}
 	for _, file := range fetched.Files {
+		if file.Name != "Chart.yaml" {
+			continue
+		}
 		var metadata chart.Metadata
-		if file.Name == "Chart.yaml" && (from.Repo != "" || untagged) && yaml.Unmarshal(file.Data, &metadata) == nil {
+		if err := yaml.Unmarshal(file.Data, &metadata); err == nil {
 			from.Version = metadata.Version
 		}
 	}
 	return from
+}
+
+func isUntaggedOCI(ref string) bool {
+	if !registry.IsOCI(ref) {
+		return false
+	}
+	name := ref[strings.LastIndex(ref, "/"):]
+	return !strings.ContainsAny(name, ":@")
 }

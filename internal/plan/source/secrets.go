@@ -17,18 +17,30 @@ import (
 func WithSecrets(ctx context.Context, cluster *kube.Cluster, spec release.Spec) (release.Values, error) {
 	values := release.Values{}
 	for _, from := range spec.ValuesFrom {
-		key := cmp.Or(from.Key, "values.yaml")
-		secret, err := cluster.Secrets(spec.Namespace).Get(ctx, from.Secret, meta.GetOptions{})
-		if apierrors.IsNotFound(err) || err == nil && secret.Data[key] == nil {
-			return nil, trouble.Bad("valuesFrom: there is no Secret %s with a key %s in namespace %s", from.Secret, key, spec.Namespace)
-		} else if err != nil {
-			return nil, err
-		}
-		layer, err := ParseValues(fmt.Sprintf("Secret/%s/%s", from.Secret, key), secret.Data[key])
+		layer, err := secretValues(ctx, cluster, spec.Namespace, from)
 		if err != nil {
-			return nil, trouble.Bad("%v", err)
+			return nil, err
 		}
 		values = Merge(values, layer)
 	}
 	return Merge(values, spec.Values), nil
+}
+
+func secretValues(
+	ctx context.Context, cluster *kube.Cluster, namespace string, from release.SecretKey,
+) (release.Values, error) {
+	key := cmp.Or(from.Key, "values.yaml")
+	secret, err := cluster.Secrets(namespace).Get(ctx, from.Secret, meta.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	if apierrors.IsNotFound(err) || secret.Data[key] == nil {
+		return nil, trouble.Bad("valuesFrom: there is no Secret %s with a key %s in namespace %s",
+			from.Secret, key, namespace)
+	}
+	values, err := ParseValues(fmt.Sprintf("Secret/%s/%s", from.Secret, key), secret.Data[key])
+	if err != nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	return values, nil
 }

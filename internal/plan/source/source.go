@@ -32,7 +32,8 @@ const fetchJob subprocess.Job = "fetch"
 
 func init() { subprocess.ServeCall(fetchJob, Loader{remoteOnly: true}.Load) }
 
-// FetchRemote is how a worker loads a source. It does so in a child process, since Helm takes proxies and logins from its process.
+// FetchRemote is how a worker loads a source. It does so in a child process, since Helm takes proxies and logins from
+// its process.
 func FetchRemote(ctx context.Context, place subprocess.Place, from release.Source) (*bundle.Source, error) {
 	source, err := subprocess.Call[release.Source, *bundle.Source](ctx, fetchJob, place, from)
 	if err != nil && ctx.Err() == nil {
@@ -63,17 +64,29 @@ func IsRemote(from release.Source) bool {
 func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, error) {
 	if IsRemote(from) {
 		return l.fetch(ctx, from)
-	} else if l.remoteOnly {
-		return nil, fmt.Errorf("a worker fetches only oci:// and http(s):// sources, and %q is neither; for a local source, use the CLI", from.Ref)
+	}
+	if l.remoteOnly {
+		return nil, fmt.Errorf("a worker fetches only oci:// and http(s):// sources, and %q is neither; "+
+			"for a local source, use the CLI", from.Ref)
+	}
+	if from.Ref == "-" && l.Stdin != nil {
+		return readManifests("stdin", l.Stdin)
 	}
 	info, err := os.Stat(from.Ref)
-	switch {
-	case from.Ref == "-" && l.Stdin != nil:
-		return readManifests("stdin", l.Stdin)
-	case from.Repo != "", err != nil && namesRepository(from.Ref):
+	missing := err != nil
+	if from.Repo != "" || (missing && namesRepository(from.Ref)) {
 		return l.fetch(ctx, from)
-	case err != nil:
-		return nil, fmt.Errorf("no chart, folder or file is at %s; a chart in a repository is named REPO/NAME", from.Ref)
+	}
+	if missing {
+		return nil, fmt.Errorf("no chart, folder or file is at %s; a chart in a repository is named REPO/NAME",
+			from.Ref)
+	}
+	return l.loadLocal(from, info)
+}
+
+// loadLocal tells a chart, a kustomization and plain manifests apart by what is on the disk.
+func (l Loader) loadLocal(from release.Source, info os.FileInfo) (*bundle.Source, error) {
+	switch {
 	case info.IsDir() && hasAny(from.Ref, "Chart.yaml"), !info.IsDir() && isArchive(from.Ref, info):
 		return l.localChart(from, info.IsDir())
 	case from.Fetch.Verify, from.Version != "":
@@ -86,9 +99,12 @@ func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, 
 	return walkManifests(from.Ref)
 }
 
+// namesRepository reports whether the reference looks like REPO/NAME, and not like a mistyped path.
 func namesRepository(ref string) bool {
-	return strings.Count(ref, "/") == 1 && !strings.HasPrefix(ref, ".") && !strings.HasPrefix(ref, "/") && !strings.HasSuffix(ref, "/") &&
-		!isManifestName(ref) && filepath.Ext(ref) != ".tgz"
+	repo, name, _ := strings.Cut(ref, "/")
+	twoParts := repo != "" && name != "" && !strings.Contains(name, "/")
+	likeAPath := strings.HasPrefix(ref, ".") || isManifestName(ref) || filepath.Ext(ref) == ".tgz"
+	return twoParts && !likeAPath
 }
 
 func hasAny(dir string, names ...string) bool {
@@ -98,7 +114,9 @@ func hasAny(dir string, names ...string) bool {
 	})
 }
 
-// isArchive goes by gzip's magic number. It leaves a pipe alone, which can be read only once.
+const gzipMagic = "\x1f\x8b"
+
+// isArchive goes by the extension, or else by gzip's magic number. It leaves a pipe alone, which can be read only once.
 func isArchive(path string, info os.FileInfo) bool {
 	if !info.Mode().IsRegular() {
 		return false
@@ -108,7 +126,10 @@ func isArchive(path string, info os.FileInfo) bool {
 		return false
 	}
 	defer file.Close()
-	var magic [2]byte
-	_, err = io.ReadFull(file, magic[:])
-	return err == nil && magic == [2]byte{0x1f, 0x8b} || filepath.Ext(path) == ".tgz"
+	if filepath.Ext(path) == ".tgz" {
+		return true
+	}
+	magic := make([]byte, len(gzipMagic))
+	_, err = io.ReadFull(file, magic)
+	return err == nil && string(magic) == gzipMagic
 }

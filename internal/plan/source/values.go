@@ -43,20 +43,30 @@ func Values(flags ValueFlags, stdin io.Reader) (release.Values, error) {
 		}
 		merged = Merge(merged, layer)
 	}
-	sum, err := json.Marshal(merged)
+	return applySetFlags(merged, flags, getters)
+}
+
+// applySetFlags lays the --set flags on top of the values. Helm's parser starts only from files, so it is given the
+// values as a file at a made-up URL.
+func applySetFlags(base release.Values, flags ValueFlags, getters getter.Providers) (release.Values, error) {
+	encoded, err := json.Marshal(base)
 	if err != nil {
 		return nil, fmt.Errorf("the values cannot be stored as JSON: %w", err)
 	}
 	flags.ValueFiles = []string{"belay://values"}
-	provider := getter.Provider{Schemes: []string{"belay"}, New: func(...getter.Option) (getter.Getter, error) { return constant(sum), nil }}
-	merged, err = flags.MergeValues(append(getters, provider))
+	provider := getter.Provider{
+		Schemes: []string{"belay"},
+		New:     func(...getter.Option) (getter.Getter, error) { return memoryGetter(encoded), nil },
+	}
+	merged, err := flags.MergeValues(append(getters, provider))
 	if err != nil {
 		return nil, errors.New(withoutValues(err.Error(), flags))
 	}
 	return merged, nil
 }
 
-// withoutValues hides what Helm's parser repeats of the --set flags: a whole argument, or what follows a comma in a value.
+// withoutValues hides what Helm's parser repeats of the --set flags: a whole argument, or what follows a comma in a
+// value.
 func withoutValues(message string, flags ValueFlags) string {
 	var given []string
 	for _, argument := range slices.Concat(flags.Values, flags.StringValues, flags.JSONValues, flags.LiteralValues) {
@@ -74,33 +84,43 @@ func withoutValues(message string, flags ValueFlags) string {
 	return message
 }
 
-type constant []byte
+// memoryGetter answers every URL with its own bytes.
+type memoryGetter []byte
 
-func (c constant) Get(string, ...getter.Option) (*bytes.Buffer, error) {
-	return bytes.NewBuffer(c), nil
+func (g memoryGetter) Get(string, ...getter.Option) (*bytes.Buffer, error) {
+	return bytes.NewBuffer(g), nil
 }
 
 func readValues(name string, stdin io.Reader, getters getter.Providers) ([]byte, error) {
 	if strings.TrimSpace(name) == "-" {
 		return yamlfile.Read("stdin", stdin)
 	}
-	if address, err := url.Parse(name); err == nil {
-		if client, err := getters.ByScheme(address.Scheme); err == nil {
-			body, err := client.Get(name, getter.WithURL(name))
-			if err != nil {
-				return nil, errors.New(hidePasswords(fmt.Sprintf("fetching the values at %s: %v", name, err)))
-			}
-			return yamlfile.Read(name, body)
+	if client, isURL := getterFor(name, getters); isURL {
+		body, err := client.Get(name, getter.WithURL(name))
+		if err != nil {
+			return nil, errors.New(hidePasswords(fmt.Sprintf("fetching the values at %s: %v", name, err)))
 		}
+		return yamlfile.Read(name, body)
 	}
 	file, err := os.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the values file %s does not exist", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading values: %w", err)
 	}
 	defer file.Close()
 	return yamlfile.Read(name, file)
+}
+
+// getterFor reports false for a name that is no URL of a known scheme, and so is a path.
+func getterFor(name string, getters getter.Providers) (getter.Getter, bool) {
+	address, err := url.Parse(name)
+	if err != nil {
+		return nil, false
+	}
+	client, err := getters.ByScheme(address.Scheme)
+	return client, err == nil
 }
 
 // ParseValues reads one values file.
