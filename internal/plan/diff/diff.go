@@ -14,17 +14,20 @@ import (
 )
 
 // Equal reports whether two objects say the same, apart from what the cluster keeps about them.
-func Equal(a, b manifest.Object) bool { return reflect.DeepEqual(essence(a), essence(b)) }
+func Equal(a, b manifest.Object) bool {
+	return reflect.DeepEqual(comparableFields(a), comparableFields(b))
+}
 
-// essence is a shallow copy without status and bookkeeping.
-func essence(o manifest.Object) map[string]any {
+// comparableFields is a shallow copy without status and bookkeeping.
+func comparableFields(o manifest.Object) map[string]any {
 	if o == nil {
 		return nil
 	}
 	metadata := maps.Clone(manifest.Map(o.Object, "metadata"))
 	annotations := maps.Clone(manifest.Map(metadata, "annotations"))
 	delete(annotations, "kubectl.kubernetes.io/last-applied-configuration") // in a Secret, it repeats the data
-	if metadata["annotations"] = annotations; len(annotations) == 0 {
+	metadata["annotations"] = annotations
+	if len(annotations) == 0 {
 		delete(metadata, "annotations")
 	}
 	fields := maps.Clone(o.Object)
@@ -36,48 +39,57 @@ func essence(o manifest.Object) map[string]any {
 
 // Unified is the diff from before to after, either of which may be nil. A Secret's data never shows in it.
 func Unified(before, after manifest.Object, mask text.Mask) string {
-	old, fresh := essence(before), essence(after)
+	beforeFields := comparableFields(before)
+	afterFields := comparableFields(after)
 	if isSecret(before) || isSecret(after) {
-		hideData(old, fresh)
+		hideField(beforeFields, afterFields, "data")
+		hideField(beforeFields, afterFields, "stringData")
 	}
-	unified, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(old, mask), B: lines(fresh, mask), Context: 3}) // it writes to a buffer
+	sides := difflib.UnifiedDiff{A: yamlLines(beforeFields, mask), B: yamlLines(afterFields, mask), Context: 3}
+	unified, _ := difflib.GetUnifiedDiffString(sides) // it writes to a buffer
 	if unified == "" && !Equal(before, after) {
 		return "(only masked values change)\n"
 	}
 	return unified
 }
 
-func isSecret(o manifest.Object) bool { return o != nil && manifest.RefOf(o).Is("", "Secret") }
-
-func hideData(old, fresh map[string]any) {
-	for _, field := range []string{"data", "stringData"} {
-		before, after := manifest.Map(old, field), manifest.Map(fresh, field)
-		hide := func(fields, own, other map[string]any, changed string) {
-			hidden := map[string]any{}
-			for key, value := range own {
-				if hidden[key] = text.Masked; other[key] != nil && !reflect.DeepEqual(other[key], value) {
-					hidden[key] = text.Masked + changed
-				}
-			}
-			if fields[field] != nil {
-				fields[field] = hidden
-			}
-		}
-		hide(old, before, after, " (before)")
-		hide(fresh, after, before, " (after)")
+// hideField masks the values in one field of a Secret, on both sides. It still shows which keys change.
+func hideField(before, after map[string]any, field string) {
+	beforeData := manifest.Map(before, field)
+	afterData := manifest.Map(after, field)
+	if before[field] != nil {
+		before[field] = hideValues(beforeData, afterData, " (before)")
+	}
+	if after[field] != nil {
+		after[field] = hideValues(afterData, beforeData, " (after)")
 	}
 }
 
-func lines(fields map[string]any, mask text.Mask) []string {
+// hideValues masks each value, and adds the label to those that are different on the other side.
+func hideValues(data, other map[string]any, label string) map[string]any {
+	hidden := map[string]any{}
+	for key, value := range data {
+		hidden[key] = text.Masked
+		if other[key] != nil && !reflect.DeepEqual(other[key], value) {
+			hidden[key] = text.Masked + label
+		}
+	}
+	return hidden
+}
+
+func yamlLines(fields map[string]any, mask text.Mask) []string {
 	if fields == nil {
 		return nil
 	}
 	// Values are masked before they are written, since YAML may fold a secret over two lines.
-	written, _ := yaml.Marshal(manifest.MapLeaves(fields, func(value any) any { // it came from JSON
+	masked := manifest.MapLeaves(fields, func(value any) any {
 		if s, ok := value.(string); ok {
 			return mask.Apply(s)
 		}
 		return value
-	}))
+	})
+	written, _ := yaml.Marshal(masked) // it came from JSON
 	return difflib.SplitLines(strings.TrimSuffix(text.Clean(string(written)), "\n"))
 }
+
+func isSecret(o manifest.Object) bool { return o != nil && manifest.RefOf(o).Is("", "Secret") }

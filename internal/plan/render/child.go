@@ -17,7 +17,7 @@ const renderJob subprocess.Job = "render"
 
 func init() { renderJob.Serve(serve) }
 
-// message is what the child says. One with neither field announces the post-renderer.
+// message is what the child sends to its parent. One with neither field announces the post-renderer.
 type message struct {
 	Lookup *lookup
 	Output *output
@@ -32,10 +32,10 @@ type lookupAnswer struct {
 
 // output is a Result, or an error that is not masked yet.
 type output struct {
-	Record  *record.Release
-	Objects []origin
-	CRDs    []fields
-	Tape    Tape
+	Record    *record.Release
+	Objects   []origin
+	CRDs      []fields
+	Recording Recording
 
 	Error string
 	// PostRendererFailed means that the child's standard error says more.
@@ -54,9 +54,12 @@ type fields map[string]any
 func (f *fields) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*map[string]any)(f)) }
 
 func (o output) result() Result {
-	result := Result{Record: o.Record, Tape: o.Tape}
+	result := Result{Record: o.Record, Tape: o.Recording}
 	for _, one := range o.Objects {
-		result.Objects = append(result.Objects, manifest.Parsed{Object: manifest.Wrap(one.Object), From: manifest.Document{File: one.File}})
+		result.Objects = append(result.Objects, manifest.Parsed{
+			Object: manifest.Wrap(one.Object),
+			From:   manifest.Document{File: one.File},
+		})
 	}
 	for _, crd := range o.CRDs {
 		result.CRDs = append(result.CRDs, manifest.Wrap(crd))
@@ -64,10 +67,10 @@ func (o output) result() Result {
 	return result
 }
 
-// serve is the child's whole life.
+// serve is all that the child does.
 func serve(ctx context.Context, parent *subprocess.Parent) error {
-	debug.SetGCPercent(400) // it is short
-	lift := subprocess.LimitMemory(mostMemory)
+	debug.SetGCPercent(400) // the process is short-lived
+	liftMemoryLimit := subprocess.LimitMemory(mostMemory)
 	var j job
 	if err := parent.Receive(&j); err != nil {
 		return err
@@ -76,21 +79,28 @@ func serve(ctx context.Context, parent *subprocess.Parent) error {
 	if err != nil {
 		return err
 	}
-	askParent := func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-		if err := parent.Send(message{Lookup: &lookup{apiVersion, kind, namespace, name}}); err != nil {
+	beforePostRenderer := func() error {
+		liftMemoryLimit()
+		return parent.Send(message{})
+	}
+	out := j.run(ctx, input, lookupThrough(parent), beforePostRenderer)
+	return parent.Send(message{Output: &out})
+}
+
+// lookupThrough is a lookup function that asks the parent, which has the credentials.
+func lookupThrough(parent *subprocess.Parent) lookupFunc {
+	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		wanted := lookup{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}
+		if err := parent.Send(message{Lookup: &wanted}); err != nil {
 			return nil, err
 		}
 		var answer lookupAnswer
-		err := parent.Receive(&answer)
-		if answer.Error != "" {
-			err = errors.New(answer.Error)
+		if err := parent.Receive(&answer); err != nil {
+			return nil, err
 		}
-		return answer.Found, err
+		if answer.Error != "" {
+			return nil, errors.New(answer.Error)
+		}
+		return answer.Found, nil
 	}
-	beforePostRenderer := func() error {
-		lift()
-		return parent.Send(message{})
-	}
-	out := j.run(ctx, input, askParent, beforePostRenderer)
-	return parent.Send(message{Output: &out})
 }
