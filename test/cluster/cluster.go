@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/belay/belay/internal/util/ports"
 	"github.com/belay/belay/internal/util/selfsigned"
 )
 
@@ -48,11 +49,13 @@ func Start(ctx context.Context, dir string, node ...string) (*Cluster, error) {
 func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *Cluster) start(ctx context.Context, node []string) error {
-	ports, err := FreePorts(3)
+	free, err := ports.Free(3)
 	if err != nil {
 		return err
 	}
-	apiPort, store, peer := ports[0], "http://127.0.0.1:"+ports[1], "http://127.0.0.1:"+ports[2]
+	apiPort := strconv.Itoa(free[0])
+	store := "http://127.0.0.1:" + strconv.Itoa(free[1])
+	peer := "http://127.0.0.1:" + strconv.Itoa(free[2])
 	if err := c.writeCredentials("https://127.0.0.1:" + apiPort); err != nil {
 		return err
 	}
@@ -156,19 +159,4 @@ func await(ctx context.Context, what string, check func() error) error {
 		return fmt.Errorf("%s did not come up: %w", what, last)
 	}
 	return nil
-}
-
-// FreePorts returns different ports that are free on loopback.
-func FreePorts(n int) ([]string, error) {
-	var ports []string
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		_, port, _ := net.SplitHostPort(listener.Addr().String())
-		ports = append(ports, port)
-	}
-	return ports, nil
 }

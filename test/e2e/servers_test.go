@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/util/ports"
 	"github.com/belay/belay/internal/util/selfsigned"
 	"github.com/belay/belay/test/cluster"
 )
@@ -63,9 +65,9 @@ func newRegistry() http.Handler { return registry.New(registry.Logger(quiet)) }
 func hostOf(server *httptest.Server) string { return server.Listener.Addr().String() }
 
 func (w world) freePort() string {
-	ports, err := cluster.FreePorts(1)
+	free, err := ports.Free(1)
 	require.NoError(w.t, err)
-	return ports[0]
+	return strconv.Itoa(free[0])
 }
 
 func (w world) temporalProgram() string {

@@ -13,6 +13,11 @@ const width = 48
 
 // Each calls do for every item, and joins all the errors in the items' order.
 func Each[T any](items []T, do func(int, T) error) error {
+	return errors.Join(errorsOf(items, do)...)
+}
+
+// errorsOf calls do for every item, and returns each item's error, which may be nil.
+func errorsOf[T any](items []T, do func(int, T) error) []error {
 	errs := make([]error, len(items))
 	var group errgroup.Group
 	group.SetLimit(width)
@@ -22,19 +27,20 @@ func Each[T any](items []T, do func(int, T) error) error {
 			return nil
 		})
 	}
-	return errors.Join(append(errs, group.Wait())...)
+	_ = group.Wait() // the errors are in errs
+	return errs
 }
+
+func runJob(_ int, job func() error) error { return job() }
 
 // All runs the jobs at once, and joins all their errors.
 func All(jobs ...func() error) error {
-	return Each(jobs, func(_ int, job func() error) error { return job() })
+	return Each(jobs, runJob)
 }
 
 // Do runs the jobs at once, and returns the first error in their order.
 func Do(jobs ...func() error) error {
-	errs := make([]error, len(jobs))
-	_ = Each(jobs, func(i int, job func() error) error { errs[i] = job(); return nil })
-	for _, err := range errs {
+	for _, err := range errorsOf(jobs, runJob) {
 		if err != nil {
 			return err
 		}
@@ -45,6 +51,6 @@ func Do(jobs ...func() error) error {
 // Begin starts a read now, and returns the function that waits for its result.
 func Begin[T any](read func() (T, error)) func() (T, error) {
 	result := sync.OnceValues(read)
-	go func() { _, _ = result() }()
+	go func() { _, _ = result() }() // result keeps both for the caller
 	return result
 }

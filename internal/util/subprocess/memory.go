@@ -25,7 +25,9 @@ func watchMemory(limit uint64) {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for range time.Tick(20 * time.Millisecond) {
 		metrics.Read(samples)
-		if samples[0].Value.Uint64()-samples[1].Value.Uint64() > limit {
+		mapped := samples[0].Value.Uint64()
+		released := samples[1].Value.Uint64()
+		if mapped-released > limit {
 			fmt.Fprintln(os.Stderr, outOfMemory)
 			os.Exit(1)
 		}

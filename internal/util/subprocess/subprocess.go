@@ -1,8 +1,8 @@
 // Package subprocess runs part of this program in a child process. There it has an environment and a folder of its own,
 // it can be stopped, and it can crash alone.
 //
-// The child is the same executable, whatever program Belay is linked into. A package offers a job by calling Serve from its
-// init function, which in the child does the job and exits before main begins.
+// The child is the same executable, whatever program Belay is built into. A package offers a job by calling Serve from
+// its init function, which in the child does the job and exits before main begins.
 package subprocess
 
 import (
@@ -24,8 +24,8 @@ import (
 const (
 	// MostOutput is all that a child may send to its parent.
 	MostOutput = 64 << 20
-	// exitPatience is how long a child gets to end by itself.
-	exitPatience = time.Second
+	// exitTimeout is how long a child gets to end by itself.
+	exitTimeout = time.Second
 )
 
 // The ways in which a child passes its limits.
@@ -61,8 +61,8 @@ type Child struct {
 	stop    context.CancelFunc
 	input   *json.Encoder
 	output  *json.Decoder
-	room    *io.LimitedReader
-	stderr  head
+	limited *io.LimitedReader
+	stderr  headBuffer
 }
 
 // Start starts the job. The child ends with ctx, with Close, or with this process.
@@ -73,23 +73,34 @@ func (j Job) Start(ctx context.Context, place Place) (*Child, error) {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	c := &Child{command: exec.CommandContext(ctx, program, argument), stop: stop}
-	c.command.Args[0], c.command.Env, c.command.Dir = os.Args[0], place.Env, place.Dir
-	c.command.Stderr, c.command.WaitDelay = &c.stderr, exitPatience
-	stdin, stdinErr := c.command.StdinPipe()
-	stdout, stdoutErr := c.command.StdoutPipe()
-	err = errors.Join(stdinErr, stdoutErr)
-	if err == nil {
-		c.command.Cancel = stdin.Close // the child then stops its own children
-		err = c.command.Start()
-	}
-	if err != nil {
+	c.command.Args[0] = os.Args[0]
+	c.command.Env = place.Env
+	c.command.Dir = place.Dir
+	c.command.Stderr = &c.stderr
+	c.command.WaitDelay = exitTimeout
+	if err := c.start(); err != nil {
 		stop()
 		return nil, fmt.Errorf("starting a process for %s: %w", j, err)
 	}
-	c.room = &io.LimitedReader{R: stdout, N: MostOutput}
-	c.input, c.output = json.NewEncoder(stdin), json.NewDecoder(c.room)
-	c.output.UseNumber()
 	return c, nil
+}
+
+// start starts the process, with its standard input and output as the exchange.
+func (c *Child) start() error {
+	stdin, err := c.command.StdinPipe()
+	if err != nil {
+		return err
+	}
+	stdout, err := c.command.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	c.limited = &io.LimitedReader{R: stdout, N: MostOutput}
+	c.input = json.NewEncoder(stdin)
+	c.output = json.NewDecoder(c.limited)
+	c.output.UseNumber()
+	c.command.Cancel = stdin.Close // the child then stops its own children
+	return c.command.Start()
 }
 
 // Send gives the child a value.
@@ -110,52 +121,27 @@ func (c *Child) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	switch said := c.Close(); {
-	case c.room.N == 0:
+	stderr := c.Close()
+	switch {
+	case c.limited.N == 0:
 		return ErrOutput
-	case strings.Contains(said, "stack overflow"):
+	case strings.Contains(stderr, "stack overflow"):
 		return ErrStack
-	case strings.Contains(said, outOfMemory), strings.Contains(said, "cannot allocate memory"):
+	case strings.Contains(stderr, outOfMemory), strings.Contains(stderr, "cannot allocate memory"):
 		return ErrMemory
 	default:
-		first, _, _ := strings.Cut(said, "\n")
+		first, _, _ := strings.Cut(stderr, "\n")
 		return fmt.Errorf("its process ended with %s (%w) %s", c.command.ProcessState, err, text.Line(first, 300))
 	}
 }
 
-// head keeps the start of what is written to it.
-type head struct{ kept bytes.Buffer }
+// headBuffer keeps the start of what is written to it.
+type headBuffer struct{ kept bytes.Buffer }
 
-func (h *head) Write(data []byte) (int, error) {
+func (h *headBuffer) Write(data []byte) (int, error) {
 	const most = 16 << 10
 	h.kept.Write(data[:min(len(data), most-h.kept.Len())])
 	return len(data), nil
 }
 
-func (h *head) String() string { return strings.TrimSpace(h.kept.String()) }
-
-// reply is the answer to a Call.
-type reply[Out any] struct {
-	Value Out    `json:"value"`
-	Error string `json:"error,omitempty"`
-}
-
-// Call runs a job that ServeCall offers. Only the text of its error comes back.
-func Call[In, Out any](ctx context.Context, job Job, place Place, in In) (Out, error) {
-	var answer reply[Out]
-	child, err := job.Start(ctx, place)
-	if err != nil {
-		return answer.Value, err
-	}
-	defer child.Close()
-	if err = child.Send(in); err == nil {
-		err = child.Receive(&answer)
-	}
-	switch {
-	case ctx.Err() != nil:
-		err = ctx.Err()
-	case answer.Error != "":
-		err = errors.New(answer.Error)
-	}
-	return answer.Value, err
-}
+func (h *headBuffer) String() string { return strings.TrimSpace(h.kept.String()) }

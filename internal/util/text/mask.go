@@ -23,19 +23,8 @@ type Mask struct{ replacer *strings.Replacer }
 func NewMask(secrets ...string) Mask {
 	forms := map[string]bool{}
 	for _, secret := range secrets {
-		if len(secret) < shortestSecret {
-			continue
-		}
-		quoted := strconv.Quote(secret)
-		forms[secret], forms[quoted[1:len(quoted)-1]] = true, true
-		forms[base64.StdEncoding.EncodeToString([]byte(secret))] = true
-		for _, form := range embeddedBase64(secret) {
+		for _, form := range formsOf(secret) {
 			forms[form] = true
-		}
-		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
-				forms[line] = true
-			}
 		}
 	}
 	// The replacer tries its patterns in order, so a longer secret must come before its prefix.
@@ -47,13 +36,34 @@ func NewMask(secrets ...string) Mask {
 	return Mask{strings.NewReplacer(pairs...)}
 }
 
-// embeddedBase64 is how the secret looks inside a longer encoded text, such as a basic-auth header, at each of the three alignments.
+// formsOf lists the ways in which a secret may show in a text. A short one has none.
+func formsOf(secret string) []string {
+	if len(secret) < shortestSecret {
+		return nil
+	}
+	quoted := strconv.Quote(secret)
+	escaped := quoted[1 : len(quoted)-1]
+	forms := []string{secret, escaped, base64.StdEncoding.EncodeToString([]byte(secret))}
+	forms = append(forms, embeddedBase64(secret)...)
+	for line := range strings.Lines(secret) {
+		if trimmed := strings.TrimSpace(line); len(trimmed) >= shortestSecret {
+			forms = append(forms, trimmed)
+		}
+	}
+	return forms
+}
+
+// embeddedBase64 is how the secret looks inside a longer encoded text, such as a basic-auth header, at each of the
+// three alignments.
 func embeddedBase64(secret string) []string {
 	var forms []string
 	for lead := range 3 {
 		padded := append(make([]byte, lead), secret...)
 		encoded := base64.RawStdEncoding.EncodeToString(padded)
-		forms = append(forms, encoded[(lead*8+5)/6:len(padded)*8/6])
+		// A character holds six bits. Only those whose bits all come from the secret are the same in any text.
+		start := (lead*8 + 5) / 6
+		end := len(padded) * 8 / 6
+		forms = append(forms, encoded[start:end])
 	}
 	return forms
 }

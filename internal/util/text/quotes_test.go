@@ -8,7 +8,10 @@ import (
 )
 
 func TestNoYAMLErrorRepeatsItsInput(t *testing.T) {
-	for _, value := range []string{"*canary", "&canary [*canary]", "{{canary}}", "{[canary]: 1}", "{~: canary}", "!!int canary", "!!binary canary!"} {
+	for _, value := range []string{
+		"*canary", "&canary [*canary]", "{{canary}}", "{[canary]: 1}", "{~: canary}",
+		"!!int canary", "!!binary canary!",
+	} {
 		_, err := yaml.YAMLToJSON([]byte("password: " + value))
 		require.Error(t, err, value)
 		require.NotContains(t, WithoutYAMLInput(err.Error()), "canary", value)

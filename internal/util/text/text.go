@@ -77,10 +77,11 @@ func List[S ~string](items []S, most int) string {
 // inert matches text that no Markdown renderer would change.
 var inert = regexp.MustCompile(`^([\pL\d]+([-./]|[,:;]? |$))*$`)
 
-// Markdown makes s show as it is in Markdown, and in any HTML made from that. Backslashes would not do: renderers differ in what
-// they let be escaped, and some curl quotes and join dashes.
+// Markdown makes s show as it is in Markdown, and in any HTML made from that. Backslashes would not do: renderers
+// differ in what they let be escaped, and some curl quotes and join dashes.
 func Markdown(s string) string {
-	if s = Line(s, 2000); inert.MatchString(s) {
+	s = Line(s, 2000)
+	if inert.MatchString(s) {
 		return s
 	}
 	return "` " + strings.ReplaceAll(s, "`", "'") + " `"

@@ -47,12 +47,12 @@ func (j Job) Serve(do func(context.Context, *Parent) error) {
 	os.Exit(0)
 }
 
-// listen ends the process when the parent closes the exchange or dies, whether or not the job heeds its context.
+// listen ends the process when the parent closes the exchange or dies, whether or not the job watches its context.
 func (p *Parent) listen(stop context.CancelFunc) {
 	input := json.NewDecoder(os.Stdin)
 	for {
 		var value json.RawMessage
-		if input.Decode(&value) != nil {
+		if err := input.Decode(&value); err != nil {
 			break
 		}
 		p.received <- value
@@ -60,19 +60,4 @@ func (p *Parent) listen(stop context.CancelFunc) {
 	stop()
 	time.Sleep(100 * time.Millisecond) // for the job to stop a program that it has started
 	os.Exit(1)
-}
-
-// ServeCall is Serve for a job with one input and one result.
-func ServeCall[In, Out any](job Job, do func(context.Context, In) (Out, error)) {
-	job.Serve(func(ctx context.Context, parent *Parent) error {
-		var in In
-		if err := parent.Receive(&in); err != nil {
-			return err
-		}
-		value, err := do(ctx, in)
-		if err != nil {
-			return parent.Send(reply[Out]{Error: err.Error()})
-		}
-		return parent.Send(reply[Out]{Value: value})
-	})
 }
