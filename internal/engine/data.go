@@ -20,6 +20,7 @@ import (
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/internal/util/logs"
 )
 
 // dataFormat rises with any change that an older engine could not read, a change of Temporal's SQLite schema included.
@@ -27,10 +28,12 @@ const dataFormat = 1
 
 func schemaVersion() string { return schema.Version + "/" + schema.VisibilityVersion }
 
-func database(folder enginedir.Dir) *config.SQL {
-	file := url.URL{Path: filepath.ToSlash(folder.Path("data", "temporal.db"))} // Temporal puts the name into a URL as it is
+func database(dir enginedir.Dir) *config.SQL {
+	// Temporal puts the name into a URL as it is, so it must be escaped here.
+	file := url.URL{Path: filepath.ToSlash(dir.Path("data", "temporal.db"))}
 	return &config.SQL{
-		PluginName: sqlite.PluginName, DatabaseName: file.EscapedPath(),
+		PluginName:   sqlite.PluginName,
+		DatabaseName: file.EscapedPath(),
 		// A power cut can lose the last commits but not damage the file, and the journal has all that matters.
 		ConnectAttributes: map[string]string{"mode": "rwc", "journal_mode": "wal", "synchronous": "normal"},
 	}
@@ -38,50 +41,81 @@ func database(folder enginedir.Dir) *config.SQL {
 
 // prepareData makes the data folder fit to use. Temporal neither migrates nor checks its SQLite schema, and every run
 // can go on from its journal, so data that cannot be used is set aside whole, and never altered.
-func prepareData(ctx context.Context, folder enginedir.Dir) (id, notice string, err error) {
-	mark := folder.Mark()
-	var problem string
-	switch _, missing := os.Stat(folder.Path("data")); {
-	case errors.Is(missing, os.ErrNotExist):
-	case mark.ID == "":
-		problem = "is damaged or incomplete"
-	case mark.Format > dataFormat:
-		return "", "", fmt.Errorf("the data in %s has format %d, from a newer Belay, and was left untouched; upgrade Belay", folder, mark.Format)
-	case mark.Format < dataFormat || mark.Schema != schemaVersion():
-		problem = "is from another version of Belay"
-	case !intact(ctx, database(folder).DatabaseName):
-		problem = "is damaged"
-	default:
+func prepareData(ctx context.Context, dir enginedir.Dir) (id, notice string, err error) {
+	if _, err := os.Stat(dir.Path("data")); errors.Is(err, os.ErrNotExist) {
+		id, err := createData(dir)
+		return id, "", err
+	}
+	mark := dir.Mark()
+	if mark.ID != "" && mark.Format > dataFormat {
+		return "", "", fmt.Errorf("the data in %s has format %d, from a newer Belay, and was left untouched; "+
+			"upgrade Belay", dir, mark.Format)
+	}
+	problem := dataProblem(ctx, dir, mark)
+	if problem == "" {
 		return mark.ID, "", nil
 	}
-	if problem != "" {
-		aside := folder.Path("data." + time.Now().UTC().Format("20060102T150405.000"))
-		if err := os.Rename(folder.Path("data"), aside); err != nil {
-			return "", "", err
-		}
-		notice = fmt.Sprintf("The engine's data %s, and was moved to %s. Open runs go on from their journals in the cluster.", problem, aside)
+
+	aside := dir.Path("data." + time.Now().UTC().Format("20060102T150405.000"))
+	if err := os.Rename(dir.Path("data"), aside); err != nil {
+		return "", "", err
 	}
-	mark = enginedir.DataMark{Format: dataFormat, Schema: schemaVersion(), ID: "engine-" + rand.Text()}
-	if err := createData(folder, mark); err != nil {
-		return "", "", errors.Join(fmt.Errorf("creating the engine's database: %w", err), os.RemoveAll(folder.Path("data")))
-	}
-	return mark.ID, notice, nil
+	notice = fmt.Sprintf("The engine's data %s, and was moved to %s. "+
+		"Open runs go on from their journals in the cluster.", problem, aside)
+	id, err = createData(dir)
+	return id, notice, err
 }
 
-func intact(ctx context.Context, path string) bool {
+// dataProblem says why the data cannot be used, or is empty if it can.
+func dataProblem(ctx context.Context, dir enginedir.Dir, mark enginedir.DataMark) string {
+	if mark.ID == "" {
+		return "is damaged or incomplete"
+	}
+	if mark.Format < dataFormat || mark.Schema != schemaVersion() {
+		return "is from another version of Belay"
+	}
+	if err := checkDatabase(ctx, database(dir).DatabaseName); err != nil {
+		logs.Dropped(ctx, "checking the engine's database", err)
+		return "is damaged"
+	}
+	return ""
+}
+
+func checkDatabase(ctx context.Context, path string) error {
 	db, err := sql.Open("sqlite", "file:"+path+"?mode=rw")
 	if err != nil {
-		return false
+		return err
 	}
 	defer db.Close()
 	var verdict string
+	if err := db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
+		return err
+	}
+	if verdict != "ok" {
+		return errors.New(verdict)
+	}
 	var namespaces int
-	return db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict) == nil && verdict == "ok" &&
-		db.QueryRowContext(ctx, "SELECT count(*) FROM namespaces").Scan(&namespaces) == nil && namespaces > 0
+	if err := db.QueryRowContext(ctx, "SELECT count(*) FROM namespaces").Scan(&namespaces); err != nil {
+		return err
+	}
+	if namespaces == 0 {
+		return errors.New("it has no namespace")
+	}
+	return nil
 }
 
-func createData(folder enginedir.Dir, mark enginedir.DataMark) error {
-	if err := os.MkdirAll(folder.Path("data"), 0o700); err != nil {
+// createData makes a new data folder, or leaves none at all. It returns the data's ID.
+func createData(dir enginedir.Dir) (string, error) {
+	mark := enginedir.DataMark{Format: dataFormat, Schema: schemaVersion(), ID: "engine-" + rand.Text()}
+	if err := writeData(dir, mark); err != nil {
+		removeErr := os.RemoveAll(dir.Path("data"))
+		return "", errors.Join(fmt.Errorf("creating the engine's database: %w", err), removeErr)
+	}
+	return mark.ID, nil
+}
+
+func writeData(dir enginedir.Dir, mark enginedir.DataMark) error {
+	if err := os.MkdirAll(dir.Path("data"), 0o700); err != nil {
 		return err
 	}
 	attributes := map[string]enums.IndexedValueType{}
@@ -93,15 +127,15 @@ func createData(folder enginedir.Dir, mark enginedir.DataMark) error {
 		return err
 	}
 	namespace.Detail.Config.Retention = durationpb.New(7 * 24 * time.Hour)
-	if err := schema.SetupSchema(database(folder)); err != nil {
+	if err := schema.SetupSchema(database(dir)); err != nil {
 		return err
 	}
-	if err := schema.CreateNamespaces(database(folder), namespace); err != nil {
+	if err := schema.CreateNamespaces(database(dir), namespace); err != nil {
 		return err
 	}
 	data, err := json.Marshal(mark)
 	if err != nil {
 		return err
 	}
-	return folder.Write(filepath.Join("data", "format.json"), data)
+	return dir.Write(filepath.Join("data", "format.json"), data)
 }

@@ -17,34 +17,50 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// environment runs each run with the credentials of the command that started or resumed it. The engine has none of its own.
+// environment runs each run with the credentials of the command that started or resumed it. The engine has none of its
+// own.
 type environment struct {
-	folder enginedir.Dir
+	dir    enginedir.Dir
 	logger *slog.Logger
 
 	mu       sync.Mutex
 	clusters *lru.Cache[string, *kube.Cluster]
 }
 
-func newEnvironment(folder enginedir.Dir, logger *slog.Logger) *environment {
+func newEnvironment(dir enginedir.Dir, logger *slog.Logger) *environment {
 	clusters, _ := lru.New[string, *kube.Cluster](128) // it fails only for a size below one
-	return &environment{folder: folder, logger: logger, clusters: clusters}
+	return &environment{dir: dir, logger: logger, clusters: clusters}
 }
 
+// Cluster connects with the run's own credentials. What comes from the web UI gets those of the latest `belay ui`.
 func (e *environment) Cluster(_ string, claim run.Claim) (*kube.Cluster, error) {
+	if claim.Credentials == "" {
+		ui, err := e.connect(e.dir.UICredentials())
+		if err != nil {
+			return nil, noCredentials()
+		}
+		return ui, nil
+	}
 	own, err := e.connect(claim.Credentials)
-	if claim.BySignal || err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, noCredentials()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if claim.BySignal {
 		// Credentials for another cluster must not redirect a run.
-		if ui, uiErr := e.connect(e.folder.UICredentials()); uiErr == nil && (claim.Credentials == "" || err == nil && ui.Name() == own.Name()) {
+		if ui, err := e.connect(e.dir.UICredentials()); err == nil && ui.Name() == own.Name() {
 			return ui, nil
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		t := trouble.New(trouble.Final, "NoCredentials", "the run has no credentials for a cluster")
-		t.Hint = "run `belay ui` with the kubeconfig that it should use, then send retry"
-		return nil, t.WithFault(run.FaultCredentials)
-	}
-	return own, err
+	return own, nil
+}
+
+func noCredentials() error {
+	t := trouble.New(trouble.Final, "NoCredentials", "the run has no credentials for a cluster")
+	t.Hint = "run `belay ui` with the kubeconfig that it should use, then send retry"
+	return t.WithFault(run.FaultCredentials)
 }
 
 func (e *environment) connect(name string) (*kube.Cluster, error) {
@@ -53,15 +69,16 @@ func (e *environment) connect(name string) (*kube.Cluster, error) {
 	if cluster, found := e.clusters.Get(name); found {
 		return cluster, nil
 	}
-	credentials, err := e.folder.LoadCredentials(name)
+	credentials, err := e.dir.LoadCredentials(name)
 	if err != nil {
 		return nil, err
 	}
 	cluster, err := credentials.ConnectOnBehalf()
-	if err == nil {
-		e.clusters.Add(name, cluster)
+	if err != nil {
+		return nil, err
 	}
-	return cluster, err
+	e.clusters.Add(name, cluster)
+	return cluster, nil
 }
 
 func (e *environment) Logger() *slog.Logger { return e.logger }

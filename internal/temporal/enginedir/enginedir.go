@@ -2,18 +2,12 @@
 package enginedir
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
-
-	"github.com/belay/belay/internal/kube"
 )
 
 // Dir is the path of the folder. All that is in it is private to its user.
@@ -25,7 +19,7 @@ func Find(dir string) (Dir, error) {
 		dir = os.Getenv("BELAY_HOME")
 	}
 	if dir == "" {
-		state, err := stateFolder()
+		state, err := stateDir()
 		if err != nil {
 			return "", fmt.Errorf("finding a folder for the engine: %w; set BELAY_HOME", err)
 		}
@@ -35,10 +29,11 @@ func Find(dir string) (Dir, error) {
 	return Dir(absolute), err
 }
 
-func stateFolder() (string, error) {
+func stateDir() (string, error) {
 	if state := os.Getenv("XDG_STATE_HOME"); state != "" {
 		return state, nil
-	} else if runtime.GOOS == "windows" {
+	}
+	if runtime.GOOS == "windows" {
 		return os.UserCacheDir() // LocalAppData
 	}
 	user, err := os.UserHomeDir()
@@ -46,88 +41,64 @@ func stateFolder() (string, error) {
 }
 
 // Path is a path in the folder.
-func (h Dir) Path(names ...string) string {
-	return filepath.Join(append([]string{string(h)}, names...)...)
+func (d Dir) Path(names ...string) string {
+	return filepath.Join(append([]string{string(d)}, names...)...)
 }
 
 // Write replaces a private file in one step, so that no reader sees half of it.
-func (h Dir) Write(name string, data []byte) error {
-	path := h.Path(name)
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
-	var file *os.File
-	if err == nil {
-		file, err = os.CreateTemp(filepath.Dir(path), ".new-*")
-	}
-	if err == nil {
-		defer os.Remove(file.Name())
-		_, err = file.Write(data)
-		if err = errors.Join(err, file.Close()); err == nil {
-			err = os.Rename(file.Name(), path)
-		}
-	}
-	return h.explain(err)
+func (d Dir) Write(name string, data []byte) error {
+	return d.notWritable(writeAtomically(d.Path(name), data))
 }
 
-// CheckRoom fails if the folder's disk is full. The engine's database then takes no write, and its runs stand still in silence.
-func (h Dir) CheckRoom() error {
-	file, err := os.CreateTemp(string(h), ".room-*")
+func writeAtomically(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
-		return h.explain(err)
+		return err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.Write(make([]byte, 256<<10))
-	return h.explain(errors.Join(err, file.Close()))
+	if err := writeAndClose(file, data); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }
 
-func (h Dir) explain(err error) error {
+func writeAndClose(file *os.File, data []byte) error {
+	_, writeErr := file.Write(data)
+	closeErr := file.Close()
+	return errors.Join(writeErr, closeErr)
+}
+
+func (d Dir) readJSON(name string, into any) error {
+	data, err := os.ReadFile(d.Path(name))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// CheckRoom fails if the folder's disk is full. The engine's database then takes no write, and its runs stand still in
+// silence.
+func (d Dir) CheckRoom() error {
+	file, err := os.CreateTemp(string(d), ".room-*")
+	if err != nil {
+		return d.notWritable(err)
+	}
+	defer os.Remove(file.Name())
+	err = writeAndClose(file, make([]byte, 256<<10))
+	return d.notWritable(err)
+}
+
+// notWritable adds the way out to an error from writing in the folder. Nil stays nil.
+func (d Dir) notWritable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the engine's folder %s cannot be written: %w. Free some space on its disk, or set BELAY_HOME to another folder; open runs go on from their journals", h, err)
+	return fmt.Errorf("the engine's folder %s cannot be written: %w. "+
+		"Free some space on its disk, or set BELAY_HOME to another folder; open runs go on from their journals", d, err)
 }
-
-// StoreCredentials keeps a caller's credentials for the engine, and returns the name by which a run refers to them.
-func (h Dir) StoreCredentials(credentials kube.Credentials) (string, error) {
-	data, err := json.Marshal(credentials)
-	if err != nil {
-		return "", err
-	}
-	sum := sha256.Sum256(append(data, h...))
-	name := hex.EncodeToString(sum[:16])
-	if _, err := os.Stat(h.Path("credentials", name)); err == nil {
-		return name, nil
-	}
-	return name, h.Write(filepath.Join("credentials", name), data)
-}
-
-var credentialsName = regexp.MustCompile(`^[0-9a-f]{32}$`)
-
-// LoadCredentials reads stored credentials. The name comes from a run's input, so it cannot be a path.
-func (h Dir) LoadCredentials(name string) (kube.Credentials, error) {
-	var credentials kube.Credentials
-	if !credentialsName.MatchString(name) {
-		return credentials, fs.ErrNotExist
-	}
-	data, err := os.ReadFile(h.Path("credentials", name))
-	if err != nil {
-		return credentials, err
-	}
-	return credentials, json.Unmarshal(data, &credentials)
-}
-
-// SetUICredentials names the credentials for what is started or resumed in the web UI.
-func (h Dir) SetUICredentials(name string) error {
-	return h.Write(filepath.Join("credentials", "ui"), []byte(name))
-}
-
-// UICredentials is the name that the latest `belay ui` set, or "".
-func (h Dir) UICredentials() string {
-	name, _ := os.ReadFile(h.Path("credentials", "ui")) // there may be none
-	return string(name)
-}
-
-// ForgetCredentials removes all stored credentials, for when no run is open.
-func (h Dir) ForgetCredentials() error { return os.RemoveAll(h.Path("credentials")) }
 
 // DataMark is data/format.json. It is written last, so a data folder without one was never complete.
 type DataMark struct {
@@ -137,9 +108,9 @@ type DataMark struct {
 }
 
 // Mark reads the data folder's mark. It is the zero DataMark if there is none to read.
-func (h Dir) Mark() DataMark {
+func (d Dir) Mark() DataMark {
 	var mark DataMark
-	if data, err := os.ReadFile(h.Path("data", "format.json")); err != nil || json.Unmarshal(data, &mark) != nil {
+	if err := d.readJSON(filepath.Join("data", "format.json"), &mark); err != nil {
 		return DataMark{}
 	}
 	return mark

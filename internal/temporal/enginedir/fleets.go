@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/release"
@@ -17,29 +16,29 @@ type FleetFiles struct {
 }
 
 // name keeps a name that comes from a workflow's input inside the fleet's folder.
-func (s FleetFiles) name(key string) string {
-	if release.ValidateName(s.Fleet) != nil {
-		s.Fleet = "invalid"
+func (f FleetFiles) name(key string) string {
+	fleet := f.Fleet
+	if err := release.ValidateName(fleet); err != nil {
+		fleet = "invalid"
 	}
-	return filepath.Join("fleets", s.Fleet, filepath.Base(strings.ReplaceAll(key, ":", "-")))
+	return filepath.Join("fleets", fleet, filepath.Base(strings.ReplaceAll(key, ":", "-")))
 }
 
 // Put stores data.
-func (s FleetFiles) Put(key string, data []byte) error { return s.Dir.Write(s.name(key), data) }
+func (f FleetFiles) Put(key string, data []byte) error { return f.Dir.Write(f.name(key), data) }
 
 // Get reads what Put stored.
-func (s FleetFiles) Get(key string) ([]byte, error) { return os.ReadFile(s.Dir.Path(s.name(key))) }
+func (f FleetFiles) Get(key string) ([]byte, error) { return os.ReadFile(f.Dir.Path(f.name(key))) }
 
 // KeepOnly removes all but the given keys.
-func (s FleetFiles) KeepOnly(keys []string) {
-	for i, key := range keys {
-		keys[i] = s.Dir.Path(s.name(key))
+func (f FleetFiles) KeepOnly(keys []string) {
+	wanted := map[string]bool{}
+	for _, key := range keys {
+		wanted[f.Dir.Path(f.name(key))] = true
 	}
-	slices.Sort(keys)
-	stored, _ := fs.Glob(os.DirFS(string(s.Dir)), filepath.ToSlash(s.name("sha256-*"))) // the pattern is valid
+	stored, _ := fs.Glob(os.DirFS(string(f.Dir)), filepath.ToSlash(f.name("sha256-*"))) // the pattern is valid
 	for _, name := range stored {
-		path := s.Dir.Path(name)
-		if _, wanted := slices.BinarySearch(keys, path); !wanted {
+		if path := f.Dir.Path(name); !wanted[path] {
 			_ = os.Remove(path) // the next apply tries again
 		}
 	}
