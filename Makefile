@@ -8,7 +8,7 @@ WORKFLOWCHECK := v0.6.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test lint compat soak bench docs
+.PHONY: build demo clean test unit race lint compat soak bench docs
 
 build:
 	go build -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
@@ -20,9 +20,18 @@ clean:
 	@if [ -d .demo ]; then BELAY_HOME=.demo/home bin/belay engine stop; bin/lab down .demo/lab; fi
 	rm -rf .demo bin dist
 
-test:
+# The packages that have unit or workflow tests. Leaving the others out spares building the Temporal server.
+UNIT = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /test/e2e)
+
+unit:
+	go test -vet=off $(UNIT)
+
+race:
 	@test/packages
-	go test -vet=off -parallel 6 -timeout 40m ./...
+	CGO_ENABLED=1 go test -vet=off -race $(UNIT)
+
+test: race
+	go test -vet=off -parallel 6 -timeout 40m ./test/e2e
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck
 	$(TOOLS)/golangci-lint run

@@ -20,7 +20,11 @@ func TestWhatIsLeftOfATimeoutWhenAStepIsTakenUp(t *testing.T) {
 	} {
 		now := time.Now()
 		theirs := time.Unix(0, 0)
-		began := timeoutStart(activity.Info{Attempt: row.attempt, ScheduledTime: theirs, StartedTime: theirs.Add(row.spent)}, row.timeout, now)
+		began := timeoutStart(
+			activity.Info{Attempt: row.attempt, ScheduledTime: theirs, StartedTime: theirs.Add(row.spent)},
+			row.timeout,
+			now,
+		)
 		require.Equal(t, row.left, began.Add(row.timeout).Sub(now), name)
 	}
 }

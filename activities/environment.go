@@ -14,8 +14,8 @@ type environment interface {
 	// Cluster connects as a run in the namespace: with the credentials that its claim names, or with the worker's own.
 	Cluster(namespace string, claim run.Claim) (*kube.Cluster, error)
 	Logger() *slog.Logger
-	// Link leads a person from a notification to the run, and Webhook is told of runs that name none.
-	Link(status release.Status) string
+	// RunLink leads a person from a notification to the run, and Webhook is told of runs that name none.
+	RunLink(status release.Status) string
 	Webhook() release.Webhook
 	// StepEnded and Announced feed metrics.
 	StepEnded(kind run.Kind, verdict run.Verdict, took time.Duration)

@@ -55,7 +55,7 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) ([]run.Co
 				Run:     state.Ref(),
 				Status:  status,
 				Webhook: cmp.Or(hook, a.env.Webhook()),
-				Link:    a.env.Link(status),
+				Link:    a.env.RunLink(status),
 			})
 		},
 	}

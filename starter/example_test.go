@@ -19,11 +19,16 @@ func Example() {
 	}
 	defer client.Close()
 
-	run, err := client.Start(ctx, release.Spec{Release: "shop", Source: release.Source{Ref: "./chart"}, Values: release.Values{"replicas": 3}})
+	run, err := client.Start(ctx, release.Spec{
+		Release: "shop",
+		Source:  release.Source{Ref: "./chart"},
+		Values:  release.Values{"replicas": 3},
+	})
 	if open, ok := errors.AsType[*starter.OpenRunError](err); ok {
 		fmt.Println("another run is", open.Status.Phase)
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 	status, err := run.Wait(ctx)
@@ -45,7 +50,13 @@ func ExampleClient_Decide() {
 	if errors.Is(err, starter.ErrNotFound) || status.Hold == nil {
 		return
 	}
-	_, err = client.Decide(ctx, "", "shop", release.ActionRetry, release.Answer{Hold: status.Hold.ID, Reason: "the Secret is there now"})
+	_, err = client.Decide(
+		ctx,
+		"",
+		"shop",
+		release.ActionRetry,
+		release.Answer{Hold: status.Hold.ID, Reason: "the Secret is there now"},
+	)
 	if refused, ok := errors.AsType[*starter.RefusedError](err); ok {
 		fmt.Println(refused)
 	}

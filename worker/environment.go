@@ -56,12 +56,12 @@ func (e *environment) Cluster(namespace string, _ run.Claim) (*kube.Cluster, err
 	if err != nil {
 		return nil, err
 	}
-	cluster.Inside = e.config.InCluster
+	cluster.InCluster = e.config.InCluster
 	e.clusters[user] = cluster
 	return cluster, nil
 }
 
-func (e *environment) Link(status release.Status) string {
+func (e *environment) RunLink(status release.Status) string {
 	if e.config.UIURL == "" {
 		return fmt.Sprintf("belay status %s -n %s", status.Release, status.Namespace)
 	}

@@ -23,14 +23,23 @@ import (
 func fleetRig(phase release.Phase, work *atomic.Int32) *testsuite.TestWorkflowEnvironment {
 	env := newEnvironment()
 	env.SetOnTimerScheduledListener(func(string, time.Duration) { work.Add(1) })
-	env.RegisterActivityWithOptions(func(_ context.Context, request fleet.ObserveRequest) ([]fleet.MemberObservation, error) {
-		work.Add(1)
-		return make([]fleet.MemberObservation, len(request.Members)), nil
-	}, activity.RegisterOptions{Name: fleet.ActivityObserveMembers})
-	env.RegisterActivityWithOptions(func(_ context.Context, request fleet.SyncRequest) (fleet.MemberObservation, error) {
-		work.Add(1)
-		return fleet.MemberObservation{Action: fleet.Start, Report: run.Report{Run: "run", Phase: phase, File: request.Membership.File, Cause: &release.Cause{}}}, nil
-	}, activity.RegisterOptions{Name: fleet.ActivitySyncMember})
+	env.RegisterActivityWithOptions(
+		func(_ context.Context, request fleet.ObserveRequest) ([]fleet.MemberObservation, error) {
+			work.Add(1)
+			return make([]fleet.MemberObservation, len(request.Members)), nil
+		},
+		activity.RegisterOptions{Name: fleet.ActivityObserveMembers},
+	)
+	env.RegisterActivityWithOptions(
+		func(_ context.Context, request fleet.SyncRequest) (fleet.MemberObservation, error) {
+			work.Add(1)
+			return fleet.MemberObservation{
+				Action: fleet.Start,
+				Report: run.Report{Run: "run", Phase: phase, File: request.Membership.File, Cause: &release.Cause{}},
+			}, nil
+		},
+		activity.RegisterOptions{Name: fleet.ActivitySyncMember},
+	)
 	return env
 }
 
@@ -59,7 +68,9 @@ func TestAFleetDoesNothingWhileItsMembersArePaused(t *testing.T) {
 func TestAFleetContinuesAsNewAndGoesOnWhereItWas(t *testing.T) {
 	var work atomic.Int32
 	env := fleetRig(release.Succeeded, &work)
-	env.SetOnActivityCompletedListener(func(*activity.Info, converter.EncodedValue, error) { env.SetContinueAsNewSuggested(work.Load() > 4) })
+	env.SetOnActivityCompletedListener(
+		func(*activity.Info, converter.EncodedValue, error) { env.SetContinueAsNewSuggested(work.Load() > 4) },
+	)
 	env.ExecuteWorkflow(fleet.Workflow, packedFleet(t, 10))
 	continued, ok := errors.AsType[*workflow.ContinueAsNewError](env.GetWorkflowError())
 	require.True(t, ok)

@@ -26,7 +26,20 @@ import (
 
 const migration = "pre-upgrade/Job/migrate"
 
-var allSteps = []string{"claim", "prepare", "record", "crds", migration, "apply", "wait", "apply-2", "wait-2", "prune", "post-upgrade/Job/announce", "finish"}
+var allSteps = []string{
+	"claim",
+	"prepare",
+	"record",
+	"crds",
+	migration,
+	"apply",
+	"wait",
+	"apply-2",
+	"wait-2",
+	"prune",
+	"post-upgrade/Job/announce",
+	"finish",
+}
 
 func newEnvironment() *testsuite.TestWorkflowEnvironment {
 	suite := &testsuite.WorkflowTestSuite{}
@@ -57,9 +70,13 @@ type rig struct {
 func newRig(t *testing.T, verdict func(step string, attempt int) run.Verdict) *rig {
 	r := &rig{T: t, env: newEnvironment(), verdict: verdict, done: map[string]int{}}
 	for _, kind := range []run.Kind{
-		run.KindClaim, run.KindPrepare, run.ActivityFix, run.KindRecord, run.KindCRDs, run.KindHook, run.KindApply, run.KindWait, run.KindPrune, run.KindFinish,
+		run.KindClaim, run.KindPrepare, run.ActivityFix, run.KindRecord, run.KindCRDs,
+		run.KindHook, run.KindApply, run.KindWait, run.KindPrune, run.KindFinish,
 	} {
-		r.env.RegisterActivityWithOptions(r.step, activity.RegisterOptions{Name: string(kind), DisableAlreadyRegisteredCheck: true})
+		r.env.RegisterActivityWithOptions(
+			r.step,
+			activity.RegisterOptions{Name: string(kind), DisableAlreadyRegisteredCheck: true},
+		)
 	}
 	r.env.RegisterActivityWithOptions(func(_ context.Context, state run.State) (run.Outcome, error) {
 		r.mu.Lock()
@@ -82,7 +99,10 @@ func (r *rig) step(_ context.Context, task run.Task) (run.Outcome, error) {
 	if r.claims != nil {
 		claimed = *r.claims
 	}
-	outcome := run.Outcome{Verdict: r.verdict(task.Step, task.State.Step(task.Step).Attempts), Evidence: run.Because("Broken", "it broke")}
+	outcome := run.Outcome{
+		Verdict:  r.verdict(task.Step, task.State.Step(task.Step).Attempts),
+		Evidence: run.Because("Broken", "it broke"),
+	}
 	r.did = append(r.did, task.Step)
 	if outcome.Verdict == run.Failing || outcome.Verdict == run.TimedOut {
 		outcome.Late = []object.Ref{{Kind: "Deployment", Name: "web"}}
@@ -129,7 +149,13 @@ func (r *rig) signal(action release.Action, payload string) {
 
 // run returns the result, or the next execution's request if the workflow continued as new.
 func (r *rig) run(options release.Options) (status release.Status, next string) {
-	spec := release.Spec{Operation: release.Upgrade, Release: "shop", Namespace: "prod", Source: release.Source{Ref: "oci://a"}, Options: options}
+	spec := release.Spec{
+		Operation: release.Upgrade,
+		Release:   "shop",
+		Namespace: "prod",
+		Source:    release.Source{Ref: "oci://a"},
+		Options:   options,
+	}
 	r.env.ExecuteWorkflow(run.Workflow, run.Request{Spec: spec})
 	if continued, ok := errors.AsType[*workflow.ContinueAsNewError](r.env.GetWorkflowError()); ok {
 		return r.journal.Status(), string(continued.Input.GetPayloads()[0].GetData())
@@ -175,8 +201,10 @@ func TestDecisions(t *testing.T) {
 		then    []string
 	}{
 		"retry": {release.ActionRetry, `null`, allSteps[8:]},
-		"skip":  {release.ActionSkip, `{"by": "ada"}`, allSteps[8:]}, // it still waits for the objects that were not late
-		"fix":   {release.ActionFix, `{"values": {"a": 1}}`, slices.Concat(allSteps[1:4], allSteps[5:])},
+		"skip": {
+			release.ActionSkip, `{"by": "ada"}`, allSteps[8:],
+		}, // it still waits for the objects that were not late
+		"fix": {release.ActionFix, `{"values": {"a": 1}}`, slices.Concat(allSteps[1:4], allSteps[5:])},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, failsOnce("wait-2", run.TimedOut))
@@ -213,7 +241,10 @@ func TestBadInputIsRefusedBeforeTheRecord(t *testing.T) {
 
 func TestAnOwnerThatHasLostStartsNoStep(t *testing.T) {
 	r := newRig(t, failsOnce("record", run.Lost))
-	r.env.ExecuteWorkflow(run.Workflow, json.RawMessage(`{"release": "shop", "namespace": "prod", "source": "oci://a"}`))
+	r.env.ExecuteWorkflow(
+		run.Workflow,
+		json.RawMessage(`{"release": "shop", "namespace": "prod", "source": "oci://a"}`),
+	)
 	require.ErrorContains(t, r.env.GetWorkflowError(), "taken the run over")
 	require.Equal(t, allSteps[:3], r.did)
 }
@@ -240,7 +271,9 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 					require.NotEmpty(t, status.Cause.Message, "a hold explains itself")
 					require.Len(t, status.Decisions, sent, "every decision is recorded")
 					action := actions[people.IntN(len(actions))]
-					payload := []string{`{}`, fmt.Sprintf(`{"hold": %q}`, status.Hold.ID), `{"hold": "stale"}`, `[1]`}[people.IntN(4)]
+					payload := []string{
+						`{}`, fmt.Sprintf(`{"hold": %q}`, status.Hold.ID), `{"hold": "stale"}`, `[1]`,
+					}[people.IntN(4)]
 					if round == 19 {
 						action = []release.Action{"abort", "rollback"}[people.IntN(2)]
 						payload = `{}`
@@ -273,7 +306,11 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 				}
 			}
 			require.Len(t, answered, r.journal.Holds, "no hold ends by itself")
-			require.False(t, options.RequireApproval && !approved && slices.Contains(r.did, "record"), "nothing changes before an approval")
+			require.False(
+				t,
+				options.RequireApproval && !approved && slices.Contains(r.did, "record"),
+				"nothing changes before an approval",
+			)
 		})
 	}
 }
@@ -296,12 +333,19 @@ func TestASignalThatComesAsTheWorkflowContinuesAsNewGoesToItsSuccessor(t *testin
 		r.env.SignalWorkflow(run.SignalProgress, nil)
 	})
 	_, next := r.run(release.Options{})
-	require.Equal(t, []run.Command{{Action: release.ActionSkip, Answer: release.Answer{By: "ada", Hold: hold}}}, signalsOf(t, next))
+	require.Equal(
+		t,
+		[]run.Command{{Action: release.ActionSkip, Answer: release.Answer{By: "ada", Hold: hold}}},
+		signalsOf(t, next),
+	)
 
 	journaled := r.journal
 	r = newRig(t, failsOnce("", ""))
 	r.claims = &journaled
-	r.env.ExecuteWorkflow(run.Workflow, json.RawMessage(strings.Replace(next, `"ticket":{`, `"ticket":{"journalUID":"journal",`, 1)))
+	r.env.ExecuteWorkflow(
+		run.Workflow,
+		json.RawMessage(strings.Replace(next, `"ticket":{`, `"ticket":{"journalUID":"journal",`, 1)),
+	)
 	require.NoError(t, r.env.GetWorkflowError())
 	require.Equal(t, release.Succeeded, r.journal.Phase)
 	require.Equal(t, "ada", r.journal.Decisions[0].By)

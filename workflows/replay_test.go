@@ -20,7 +20,13 @@ func TestStoredHistoriesReplay(t *testing.T) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".json"), func(t *testing.T) {
 			replayer := worker.NewWorkflowReplayer()
 			Register(replayer)
-			require.NoError(t, replayer.ReplayWorkflowHistoryFromJSONFile(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), file))
+			require.NoError(
+				t,
+				replayer.ReplayWorkflowHistoryFromJSONFile(
+					log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+					file,
+				),
+			)
 		})
 	}
 }

@@ -46,7 +46,7 @@ func prepareData(ctx context.Context, dir enginedir.Dir) (id, notice string, err
 		id, err := createData(dir)
 		return id, "", err
 	}
-	mark := dir.Mark()
+	mark := dir.DataMark()
 	if mark.ID != "" && mark.Format > dataFormat {
 		return "", "", fmt.Errorf("the data in %s has format %d, from a newer Belay, and was left untouched; "+
 			"upgrade Belay", dir, mark.Format)

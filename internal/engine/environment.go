@@ -83,8 +83,8 @@ func (e *environment) connect(name string) (*kube.Cluster, error) {
 
 func (e *environment) Logger() *slog.Logger { return e.logger }
 
-// Link is a command, since the UI's address works only on this machine and only with its token.
-func (*environment) Link(status release.Status) string {
+// RunLink is a command, since the UI's address works only on this machine and only with its token.
+func (*environment) RunLink(status release.Status) string {
 	return fmt.Sprintf("belay ui %s -n %s", status.Release, status.Namespace)
 }
 

@@ -36,8 +36,8 @@ type Cluster struct {
 	Metadata metadata.Interface
 	// Caller is set where the cluster is reached with the credentials of a command on this machine.
 	Caller *Credentials
-	// Inside is set in a worker that runs in the cluster, and so can reach its Services.
-	Inside bool
+	// InCluster is set in a worker that runs in the cluster, and so can reach its Services.
+	InCluster bool
 
 	// skew is how far the API server's clock is ahead of this machine's, as a time.Duration.
 	skew    atomic.Int64
@@ -92,8 +92,10 @@ func (c *Cluster) Secrets(namespace string) typedcore.SecretInterface {
 	return c.Typed.CoreV1().Secrets(namespace)
 }
 
-// SecretHeads lists Secrets without their data.
-func (c *Cluster) SecretHeads(ctx context.Context, namespace, selector string) ([]meta.PartialObjectMetadata, error) {
+// SecretMetadata lists Secrets without their data.
+func (c *Cluster) SecretMetadata(
+	ctx context.Context, namespace, selector string,
+) ([]meta.PartialObjectMetadata, error) {
 	secrets := c.Metadata.Resource(core.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace)
 	list, err := secrets.List(ctx, meta.ListOptions{LabelSelector: selector})
 	if err != nil {

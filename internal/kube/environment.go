@@ -47,18 +47,18 @@ func (c Credentials) WithEnvironment() Credentials {
 	return c
 }
 
-// Place is where a child process runs for the caller. A worker, which has no caller, gives its own.
-func (c *Credentials) Place() subprocess.Place {
+// Environment is where a child process runs for the caller. A worker, which has no caller, gives its own.
+func (c *Credentials) Environment() subprocess.Environment {
 	switch {
 	case c == nil:
-		return subprocess.Place{}
+		return subprocess.Environment{}
 	case c.Dir == "":
-		return subprocess.Place{Env: slices.Concat(os.Environ(), c.Env)}
+		return subprocess.Environment{Env: slices.Concat(os.Environ(), c.Env)}
 	}
 	if _, err := os.Stat(c.Dir); err != nil { // as a pipeline's workspace, after its job
-		return subprocess.Place{Env: c.Env}
+		return subprocess.Environment{Env: c.Env}
 	}
-	return subprocess.Place{Env: c.Env, Dir: c.Dir}
+	return subprocess.Environment{Env: c.Env, Dir: c.Dir}
 }
 
 // getenv is the first of the caller's variables that is set.

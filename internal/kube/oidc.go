@@ -84,7 +84,7 @@ func (l *oidcLogin) token(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	request := refreshRequest{Settings: l.settings, User: l.caller.User}
-	refreshed, err := subprocess.Call[refreshRequest, oidcSettings](ctx, refreshJob, l.caller.Place(), request)
+	refreshed, err := subprocess.Call[refreshRequest, oidcSettings](ctx, refreshJob, l.caller.Environment(), request)
 	if err != nil {
 		l.failure = trouble.Expired(err.Error())
 		l.failedAt = time.Now()

@@ -176,7 +176,7 @@ func (w world) resetEverywhere() {
 }
 
 func (w world) secretVersions() (versions []string) {
-	heads, err := w.cluster().SecretHeads(background, w.namespace, "")
+	heads, err := w.cluster().SecretMetadata(background, w.namespace, "")
 	require.NoError(w.t, err)
 	for _, head := range heads {
 		versions = append(versions, head.Name+"@"+head.ResourceVersion)

@@ -169,7 +169,7 @@ func (m *model) harm() {
 func (m *model) someEngineHolds() bool {
 	owner := m.journal(m.status.Revision).State
 	return owner.Phase.Held() || slices.ContainsFunc(m.machines, func(machine world) bool {
-		return enginedir.Dir(machine.home).Mark().ID == owner.Claim.Temporal && machine.status().Phase.Held()
+		return enginedir.Dir(machine.home).DataMark().ID == owner.Claim.Temporal && machine.status().Phase.Held()
 	})
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
-	"github.com/belay/belay/internal/step/apply"
 )
 
 var (
@@ -62,7 +61,7 @@ func (w world) applyAs(manager, subresource string, documents ...string) {
 // get returns nil for an object that is not there, or is being deleted.
 func (w world) get(path string) manifest.Object {
 	w.t.Helper()
-	live, err := apply.Get(background, w.cluster(), w.ref(path))
+	live, err := w.cluster().Get(background, w.ref(path))
 	if require.NoError(w.t, err); live == nil || live.GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -81,7 +80,7 @@ func (w world) delete(path string) {
 }
 
 func (w world) secretNames() (names []string) {
-	heads, err := w.cluster().SecretHeads(background, w.namespace, "")
+	heads, err := w.cluster().SecretMetadata(background, w.namespace, "")
 	require.NoError(w.t, err)
 	for _, head := range heads {
 		names = append(names, head.Name)

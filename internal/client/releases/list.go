@@ -21,7 +21,7 @@ func compareKeys(a, b releaseKey) int {
 
 // List lists the newest revision of each release in a namespace, or in all if that is empty.
 func (r Reader) List(ctx context.Context, namespace string) ([]release.Revision, error) {
-	heads, err := r.Runs.Cluster.SecretHeads(ctx, namespace, journal.Selector)
+	heads, err := r.Runs.Cluster.SecretMetadata(ctx, namespace, journal.Selector)
 	if err != nil {
 		return nil, fmt.Errorf("listing releases: %w", err)
 	}

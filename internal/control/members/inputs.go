@@ -66,7 +66,7 @@ func (in Inputs) fetchPinned(
 	if known, found := in.Sources.Get(request.Pin); found {
 		return known, nil
 	}
-	fetched, err := source.FetchRemote(ctx, cluster.Caller.Place(), request.Spec.Source)
+	fetched, err := source.FetchRemote(ctx, cluster.Caller.Environment(), request.Spec.Source)
 	if err != nil {
 		return nil, err
 	}

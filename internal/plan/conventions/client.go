@@ -73,7 +73,7 @@ func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (*server
 	transport.Proxy = nil
 	address := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(service.port())))
 	s.url = "https://" + address + "/" + strings.TrimPrefix(service.Path, "/")
-	if cluster.Inside {
+	if cluster.InCluster {
 		return s, nil
 	}
 	local, stop, err := forward(ctx, cluster, *service)

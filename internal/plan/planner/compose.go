@@ -101,14 +101,14 @@ func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 		Current: p.past.current,
 	}
 	if p.BeforeFix != nil {
-		request.Tape = p.BeforeFix.Recording
+		request.Recording = p.BeforeFix.Recording
 	}
 	result, err := render.Render(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	p.rendered.Record = result.Record
-	p.rendered.Recording = result.Tape
+	p.rendered.Recording = result.Recording
 	p.crds = result.CRDs
 	return result.Objects, nil
 }

@@ -10,14 +10,20 @@ import (
 	"github.com/belay/belay/internal/store/bundle"
 )
 
-// hooksOf reads lines of "name template command [identity]", each a pre-upgrade Job.
-func hooksOf(lines ...string) (all []bundle.Hook) {
+// jobHooks reads lines of "name template command [identity]", each a pre-upgrade Job.
+func jobHooks(lines ...string) (all []bundle.Hook) {
 	for _, line := range lines {
 		words := append(strings.Fields(line), "")
 		job := manifest.Wrap(map[string]any{
-			"apiVersion": "batch/v1", "kind": "Job", "metadata": map[string]any{"name": words[0]}, "spec": map[string]any{"command": words[2]},
+			"apiVersion": "batch/v1",
+			"kind":       "Job",
+			"metadata":   map[string]any{"name": words[0]},
+			"spec":       map[string]any{"command": words[2]},
 		})
-		all = append(all, bundle.Hook{Step: words[0], Event: "pre-upgrade", Object: job, Template: words[1], Identity: words[3]})
+		all = append(
+			all,
+			bundle.Hook{Step: words[0], Event: "pre-upgrade", Object: job, Template: words[1], Identity: words[3]},
+		)
 	}
 	return all
 }
@@ -33,23 +39,55 @@ func TestIdentify(t *testing.T) {
 		// want has the key of each fixed hook, and then those of the dropped ones.
 		want string
 	}{
-		"the same name":      {hooksOf("a c/templates/a 1"), hooksOf("a c/templates/b 2"), "a |"},
-		"a tag in the name":  {hooksOf("migrate-1 c/templates/a 1"), hooksOf("migrate-2 c/templates/a 2"), "migrate-1 |"},
-		"only a checksum":    {hooksOf("1234 c/templates/a 1"), hooksOf("5678 d/templates/a 2"), "1234 |"},
-		"and another file":   {hooksOf("migrate-1 c/templates/a 1"), hooksOf("migrate-2 c/templates/b 2"), "migrate-1 |"},
-		"only the same spec": {hooksOf("db c/templates/a 1"), hooksOf("schema c/templates/b 1"), "db |"},
-		"YAML elsewhere":     {hooksOf("db v1/all.yaml:3 1"), hooksOf("schema v2/all.yaml:9 2"), "db |"},
-		"renamed twice":      {hooksOf("migrate-2 c/templates/a 2 migrate-1"), hooksOf("migrate-3 c/templates/a 3"), "migrate-1 |"},
-		"two in one file": {
-			hooksOf("migrate-1 c/templates/a 1", "seed-1 c/templates/a 2"), hooksOf("seed-2 c/templates/a 3", "migrate-2 c/templates/a 4"), "seed-1 migrate-1 |",
+		"the same name": {jobHooks("a c/templates/a 1"), jobHooks("a c/templates/b 2"), "a |"},
+		"a tag in the name": {
+			jobHooks("migrate-1 c/templates/a 1"), jobHooks("migrate-2 c/templates/a 2"), "migrate-1 |",
 		},
-		"a new one beside it": {hooksOf("migrate c/templates/a 1"), hooksOf("migrate-more c/templates/a 3", "migrate c/templates/a 2"), "migrate-more migrate |"},
-		"named by place":      {hooksOf("m-0 c/templates/a 1", "m-1 c/templates/a 2"), hooksOf("m-0 c/templates/a 0", "m-1 c/templates/a 1", "m-2 c/templates/a 2"), "m-0+ m-0 m-1 |"},
-		"moved and renamed":   {hooksOf("pre-migrate c/templates/a 1"), afterwards(hooksOf("post-migrate c/templates/a 1")), "pre-migrate |"},
-		"in another event":    {hooksOf("migrate-1 c/templates/a 1"), afterwards(hooksOf("migrate-2 c/templates/a 2")), "migrate-1 |"},
-		"in both events":      {hooksOf("migrate-1 c/templates/a 1"), append(afterwards(hooksOf("migrate-3 c/templates/a 2")), hooksOf("migrate-2 c/templates/a 2")...), "migrate-3 migrate-1 |"},
-		"nothing in common":   {hooksOf("shop-migrate c/templates/a 1"), hooksOf("shop-seed c/templates/b 2"), "shop-seed | shop-migrate"},
-		"a name used again":   {hooksOf("b c/templates/a 1 a"), hooksOf("b c/templates/a 1", "a c/templates/b 2"), "a a+ |"},
+		"only a checksum": {jobHooks("1234 c/templates/a 1"), jobHooks("5678 d/templates/a 2"), "1234 |"},
+		"and another file": {
+			jobHooks("migrate-1 c/templates/a 1"), jobHooks("migrate-2 c/templates/b 2"), "migrate-1 |",
+		},
+		"only the same spec": {jobHooks("db c/templates/a 1"), jobHooks("schema c/templates/b 1"), "db |"},
+		"YAML elsewhere":     {jobHooks("db v1/all.yaml:3 1"), jobHooks("schema v2/all.yaml:9 2"), "db |"},
+		"renamed twice": {
+			jobHooks("migrate-2 c/templates/a 2 migrate-1"), jobHooks("migrate-3 c/templates/a 3"), "migrate-1 |",
+		},
+		"two in one file": {
+			jobHooks("migrate-1 c/templates/a 1", "seed-1 c/templates/a 2"),
+			jobHooks("seed-2 c/templates/a 3", "migrate-2 c/templates/a 4"),
+			"seed-1 migrate-1 |",
+		},
+		"a new one beside it": {
+			jobHooks("migrate c/templates/a 1"),
+			jobHooks("migrate-more c/templates/a 3", "migrate c/templates/a 2"),
+			"migrate-more migrate |",
+		},
+		"named by place": {
+			jobHooks("m-0 c/templates/a 1", "m-1 c/templates/a 2"),
+			jobHooks("m-0 c/templates/a 0", "m-1 c/templates/a 1", "m-2 c/templates/a 2"),
+			"m-0+ m-0 m-1 |",
+		},
+		"moved and renamed": {
+			jobHooks("pre-migrate c/templates/a 1"),
+			afterwards(jobHooks("post-migrate c/templates/a 1")),
+			"pre-migrate |",
+		},
+		"in another event": {
+			jobHooks("migrate-1 c/templates/a 1"), afterwards(jobHooks("migrate-2 c/templates/a 2")), "migrate-1 |",
+		},
+		"in both events": {
+			jobHooks("migrate-1 c/templates/a 1"),
+			append(afterwards(jobHooks("migrate-3 c/templates/a 2")), jobHooks("migrate-2 c/templates/a 2")...),
+			"migrate-3 migrate-1 |",
+		},
+		"nothing in common": {
+			jobHooks("shop-migrate c/templates/a 1"),
+			jobHooks("shop-seed c/templates/b 2"),
+			"shop-seed | shop-migrate",
+		},
+		"a name used again": {
+			jobHooks("b c/templates/a 1 a"), jobHooks("b c/templates/a 1", "a c/templates/b 2"), "a a+ |",
+		},
 	} {
 		dropped := identify(row.fixed, row.known, "shop")
 		var got []string

@@ -54,7 +54,7 @@ type fields map[string]any
 func (f *fields) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*map[string]any)(f)) }
 
 func (o output) result() Result {
-	result := Result{Record: o.Record, Tape: o.Recording}
+	result := Result{Record: o.Record, Recording: o.Recording}
 	for _, one := range o.Objects {
 		result.Objects = append(result.Objects, manifest.Parsed{
 			Object: manifest.Wrap(one.Object),

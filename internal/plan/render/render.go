@@ -36,17 +36,17 @@ type Request struct {
 	Input   *bundle.Input
 	// Current is the revision whose values an upgrade may reuse.
 	Current *record.Release
-	// Tape is an earlier rendering's recording, to replay.
-	Tape Recording
+	// Recording is an earlier rendering's recording, to replay.
+	Recording Recording
 }
 
 // Result is a rendered release.
 type Result struct {
 	Record *record.Release
 	// Objects are those of the record's manifest, and CRDs those of crds/.
-	Objects []manifest.Parsed
-	CRDs    []manifest.Object
-	Tape    Recording
+	Objects   []manifest.Parsed
+	CRDs      []manifest.Object
+	Recording Recording
 }
 
 // Render renders once. A fault in the chart or the values is bad input.

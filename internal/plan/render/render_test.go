@@ -175,12 +175,12 @@ func TestAFixReplaysRandomFunctions(t *testing.T) {
 	first := renderWith(false, nil)
 	require.NotEqual(t, valuesOf(first), valuesOf(renderWith(false, nil)), "with nothing to replay, results are new")
 
-	turnedOn := renderWith(true, first.Tape)
+	turnedOn := renderWith(true, first.Recording)
 	require.Equal(t, valuesOf(first)["always"], valuesOf(turnedOn)["always"])
 	require.NotEqual(t, valuesOf(first)["always"], valuesOf(turnedOn)["optional"])
 
-	turnedOff := renderWith(false, turnedOn.Tape)
-	require.Equal(t, valuesOf(turnedOn), valuesOf(renderWith(true, turnedOff.Tape)), "results outlast a template")
+	turnedOff := renderWith(false, turnedOn.Recording)
+	require.Equal(t, valuesOf(turnedOn), valuesOf(renderWith(true, turnedOff.Recording)), "results outlast a template")
 
 	require.Equal(t, configMap("always", random), string(first.Record.Chart.Templates[0].Data),
 		"the record has the chart as it was written")

@@ -38,7 +38,7 @@ func (s *supervisor) render(ctx context.Context) (output, error) {
 		return j.run(ctx, s.Input, nil, nil), nil
 	}
 
-	var place subprocess.Place
+	var place subprocess.Environment
 	if postRenders {
 		caller := s.Cluster.Caller
 		if caller == nil || caller.Dir == "" {
@@ -46,7 +46,7 @@ func (s *supervisor) render(ctx context.Context) (output, error) {
 				"that names it; render first, and install the YAML")
 		}
 		j.PostRendererArgs = caller.PostRendererArgs
-		place = caller.Place()
+		place = caller.Environment()
 	}
 	packed, err := bundle.Pack(s.Input)
 	if err != nil {
@@ -70,7 +70,7 @@ func (s *supervisor) job() job {
 		Options:     s.Options,
 		Server:      s.Catalog.Version,
 		APIVersions: s.Catalog.APIVersions,
-		Replay:      s.Tape,
+		Replay:      s.Recording,
 	}
 	if s.Current != nil {
 		j.Current = &record.Release{Version: s.Current.Version, Config: s.Current.Config}
@@ -83,7 +83,7 @@ func (s *supervisor) job() job {
 
 // supervise runs the job in a child. The templates' time leaves out lookups and the post-renderer, which only the run's
 // timeout bounds.
-func (s *supervisor) supervise(ctx context.Context, j job, place subprocess.Place) (output, error) {
+func (s *supervisor) supervise(ctx context.Context, j job, place subprocess.Environment) (output, error) {
 	templateTime := min(max(s.Timeout, leastTime), mostTime)
 	totalTime := max(s.Timeout, templateTime+time.Second)
 	templatesTooSlow := trouble.Bad("the chart's templates ran for longer than %s, and were stopped; "+

@@ -34,7 +34,7 @@ func init() { subprocess.ServeCall(fetchJob, Loader{remoteOnly: true}.Load) }
 
 // FetchRemote is how a worker loads a source. It does so in a child process, since Helm takes proxies and logins from
 // its process.
-func FetchRemote(ctx context.Context, place subprocess.Place, from release.Source) (*bundle.Source, error) {
+func FetchRemote(ctx context.Context, place subprocess.Environment, from release.Source) (*bundle.Source, error) {
 	source, err := subprocess.Call[release.Source, *bundle.Source](ctx, fetchJob, place, from)
 	if err != nil && ctx.Err() == nil {
 		return nil, trouble.Bad("%v", err)

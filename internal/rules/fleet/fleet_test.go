@@ -92,15 +92,19 @@ func TestWaves(t *testing.T) {
 		rounds       string
 		phase        release.Phase
 	}{
-		"all is well":              {rounds: "a bc d ef gh", phase: release.Succeeded},
-		"the first is held":        {broken: "a", rounds: "a", phase: release.Paused},
-		"one is held in mid-wave":  {broken: "c", rounds: "a bc", phase: release.Paused},
-		"within maxHeld":           {rules: func(r *Rules) { r.MaxHeld = 2 }, broken: "a", rounds: "a bc d ef gh", phase: release.Paused},
-		"the first is offline":     {away: "a", rounds: "a b cd e fg h", phase: release.Retrying},
-		"its stand-in is held":     {away: "a", broken: "b", rounds: "a b", phase: release.Paused},
-		"too many are offline":     {away: "bc", rounds: "a bc", phase: release.Paused},
-		"waves that need approval": {rules: func(r *Rules) { r.ApproveWaves = true }, rounds: "a", phase: release.AwaitingApproval},
-		"a soak":                   {rules: func(r *Rules) { r.Soak = time.Hour }, rounds: "a", phase: release.Running},
+		"all is well":             {rounds: "a bc d ef gh", phase: release.Succeeded},
+		"the first is held":       {broken: "a", rounds: "a", phase: release.Paused},
+		"one is held in mid-wave": {broken: "c", rounds: "a bc", phase: release.Paused},
+		"within maxHeld": {
+			rules: func(r *Rules) { r.MaxHeld = 2 }, broken: "a", rounds: "a bc d ef gh", phase: release.Paused,
+		},
+		"the first is offline": {away: "a", rounds: "a b cd e fg h", phase: release.Retrying},
+		"its stand-in is held": {away: "a", broken: "b", rounds: "a b", phase: release.Paused},
+		"too many are offline": {away: "bc", rounds: "a bc", phase: release.Paused},
+		"waves that need approval": {
+			rules: func(r *Rules) { r.ApproveWaves = true }, rounds: "a", phase: release.AwaitingApproval,
+		},
+		"a soak": {rules: func(r *Rules) { r.Soak = time.Hour }, rounds: "a", phase: release.Running},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay("abcdefgh", rules(row.rules))
@@ -228,7 +232,11 @@ func TestApplyingAgainKeepsTheFixesOfWhatHasNotChanged(t *testing.T) {
 	next := newPlay("abc", rules(nil))
 	next.Members[1].File = "changed"
 	next.Begin(earlier.State)
-	require.Equal(t, [][]string{{"good"}, nil, {"good"}}, [][]string{next.Members[0].Fixes, next.Members[1].Fixes, next.Members[2].Fixes})
+	require.Equal(
+		t,
+		[][]string{{"good"}, nil, {"good"}},
+		[][]string{next.Members[0].Fixes, next.Members[1].Fixes, next.Members[2].Fixes},
+	)
 
 	next = newPlay("ab", rules(nil))
 	next.Common = "changed"
@@ -244,14 +252,23 @@ func TestCausesThatDifferOnlyInPodNamesAddressesOrTimesAreOne(t *testing.T) {
 		{`Get "http://10.0.3.7:8080/": refused`, `Get "http://10.9.1.22:8080/": refused`, true},
 		{"back-off 10s restarting pod=web-7d9f8c6b5-x2k4z", "back-off 1m20s restarting pod=web-5c4b7d6f98-qq7tw", true},
 		{"certificate expired at 2026-01-02T03:04:05Z", "certificate expired at 2026-03-04T05:06:07.8+01:00", true},
-		{"the API server at eu.test:6443 cannot be reached: dial tcp [::1]:6443", "the API server at us.test cannot be reached: dial tcp 10.0.0.1:443", true},
+		{
+			"the API server at eu.test:6443 cannot be reached: dial tcp [::1]:6443",
+			"the API server at us.test cannot be reached: dial tcp 10.0.0.1:443",
+			true,
+		},
 		{`0/3 nodes are available: 3 Insufficient cpu`, `0/40 nodes are available: 40 Insufficient cpu`, true},
 		{`error looking up service account eu/web`, `error looking up service account us/web`, true},
 		{`image "shop:2" was not found`, `image "shop:3" was not found`, false},
 		{`secret "a" not found`, `secret "b" not found`, false},
 		{"crashed with exit code 1", "crashed with exit code 2", false},
 	} {
-		require.Equal(t, row.same, CauseID(release.Cause{Message: row.a}) == CauseID(release.Cause{Message: row.b}), row.a)
+		require.Equal(
+			t,
+			row.same,
+			CauseID(release.Cause{Message: row.a}) == CauseID(release.Cause{Message: row.b}),
+			row.a,
+		)
 	}
 }
 
@@ -261,8 +278,15 @@ func TestTenThousandMembersFitInOnePayload(t *testing.T) {
 		name := fmt.Sprint("cluster-", i)
 		unique := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, i)))
 		p.Members = append(p.Members, Member{
-			Target: Target{Name: name, TaskQueue: name, File: unique[:16]}, LastSent: unique[:16],
-			Seen: run.Report{Member: name, Run: unique[28:], File: unique[:16], Hold: unique[28:36], Cause: &release.Cause{Message: "not found", Pod: unique[16:28]}},
+			Target:   Target{Name: name, TaskQueue: name, File: unique[:16]},
+			LastSent: unique[:16],
+			Seen: run.Report{
+				Member: name,
+				Run:    unique[28:],
+				File:   unique[:16],
+				Hold:   unique[28:36],
+				Cause:  &release.Cause{Message: "not found", Pod: unique[16:28]},
+			},
 		})
 	}
 	p.Begin(nil)

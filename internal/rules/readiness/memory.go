@@ -30,10 +30,10 @@ type containerHistory struct {
 // NewMemory is an empty memory.
 func NewMemory() *Memory { return &Memory{containers: map[containerKey]*containerHistory{}} }
 
-// See takes in a pod's status at the time now. Uptime goes by that clock wherever the start was seen, since a node's
-// may be off. For what was there before the watch began, which initial marks, it goes by the pod's own times and the
-// API server's.
-func (m *Memory) See(pod *core.Pod, now, serverNow time.Time, initial bool) {
+// Observe takes in a pod's status at the time now. Uptime goes by that clock wherever the start was seen, since a
+// node's may be off. For what was there before the watch began, which initial marks, it goes by the pod's own times and
+// the API server's.
+func (m *Memory) Observe(pod *core.Pod, now, serverNow time.Time, initial bool) {
 	for _, status := range containerStatuses(pod) {
 		key := containerKey{pod: pod.UID, name: status.Name}
 		history := m.containers[key]

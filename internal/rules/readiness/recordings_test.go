@@ -68,7 +68,7 @@ func (r recording) replay(t *testing.T, each func(seconds float64, v Verdict)) {
 				UID:             uids[name],
 				OwnerReferences: []meta.OwnerReference{{UID: owner.GetUID(), Controller: new(true)}},
 			}}
-			memory.See(pods[name], now, now, false)
+			memory.Observe(pods[name], now, now, false)
 		}
 		scene := NewScene(now, run.DefaultLimits().Settle, memory)
 		scene.Add(owner)

@@ -23,27 +23,41 @@ func TestAdmit(t *testing.T) {
 		command Command
 		refusal string
 	}{
-		"a pause of a moving run":          {moving, Command{Action: release.ActionPause}, ""},
-		"a retry of a moving run":          {moving, retry(release.Answer{}), "nothing is held"},
-		"anything after the end":           {ended, Command{Action: release.ActionAbort}, "has ended"},
-		"a second pause":                   {held, Command{Action: release.ActionPause}, "already held"},
-		"a pause that a hold overtook":     {held, Command{Action: release.ActionPause, Early: true}, ""},
-		"an abort that a hold overtook":    {held, Command{Action: release.ActionAbort, Early: true}, ""},
-		"a skip that a hold overtook":      {held, Command{Action: release.ActionSkip, Early: true}, "nothing was held"},
-		"an abort that its owner left":     {held, Command{Action: release.ActionAbort, Early: true, Stale: true}, "decide again"},
-		"an answer to another hold":        {held, retry(release.Answer{Hold: "other"}), "the open hold is"},
-		"a resume with the owner alive":    {moving, resume(Resume{Epoch: 1}), "nothing is held"},
-		"a resume after a takeover":        {moving, resume(Resume{Epoch: 0}), ""},
-		"a resume of a known lost owner":   {moving, resume(Resume{Epoch: 1, OwnerLost: true}), ""},
-		"a pod of a late workload":         {held, retry(release.Answer{DeletePods: []string{"web-0"}, ForceConflicts: true}), ""},
-		"a pod of something else":          {held, retry(release.Answer{DeletePods: []string{"db-0"}}), "not a pod of"},
-		"replacing a hook that is over":    {held, retry(release.Answer{ReplaceObjects: []string{"Job/migrate"}}), "is over"},
+		"a pause of a moving run":       {moving, Command{Action: release.ActionPause}, ""},
+		"a retry of a moving run":       {moving, retry(release.Answer{}), "nothing is held"},
+		"anything after the end":        {ended, Command{Action: release.ActionAbort}, "has ended"},
+		"a second pause":                {held, Command{Action: release.ActionPause}, "already held"},
+		"a pause that a hold overtook":  {held, Command{Action: release.ActionPause, Early: true}, ""},
+		"an abort that a hold overtook": {held, Command{Action: release.ActionAbort, Early: true}, ""},
+		"a skip that a hold overtook":   {held, Command{Action: release.ActionSkip, Early: true}, "nothing was held"},
+		"an abort that its owner left": {
+			held, Command{Action: release.ActionAbort, Early: true, Stale: true}, "decide again",
+		},
+		"an answer to another hold":      {held, retry(release.Answer{Hold: "other"}), "the open hold is"},
+		"a resume with the owner alive":  {moving, resume(Resume{Epoch: 1}), "nothing is held"},
+		"a resume after a takeover":      {moving, resume(Resume{Epoch: 0}), ""},
+		"a resume of a known lost owner": {moving, resume(Resume{Epoch: 1, OwnerLost: true}), ""},
+		"a pod of a late workload": {
+			held, retry(release.Answer{DeletePods: []string{"web-0"}, ForceConflicts: true}), "",
+		},
+		"a pod of something else": {held, retry(release.Answer{DeletePods: []string{"db-0"}}), "not a pod of"},
+		"replacing a hook that is over": {
+			held, retry(release.Answer{ReplaceObjects: []string{"Job/migrate"}}), "is over",
+		},
 		"replacing a hook that is to come": {held, retry(release.Answer{ReplaceObjects: []string{"Job/announce"}}), ""},
-		"skipping a paused apply":          {pausedAt("apply"), Command{Action: release.ActionSkip}, "only objects that failed"},
-		"skipping an apply in an outage":   {heldAt("apply", stuck(FaultOutage)), Command{Action: release.ActionSkip}, "only objects that failed"},
-		"skipping a convention":            {heldAt(migrate, stuck(FaultPolicy)), Command{Action: release.ActionSkip}, "convention"},
-		"superseding a person's pause":     {pausedAt("apply"), Command{Action: release.ActionSupersede}, "a person is holding"},
-		"superseding a failure":            {held, Command{Action: release.ActionSupersede}, ""},
+		"skipping a paused apply": {
+			pausedAt("apply"), Command{Action: release.ActionSkip}, "only objects that failed",
+		},
+		"skipping an apply in an outage": {
+			heldAt("apply", stuck(FaultOutage)), Command{Action: release.ActionSkip}, "only objects that failed",
+		},
+		"skipping a convention": {
+			heldAt(migrate, stuck(FaultPolicy)), Command{Action: release.ActionSkip}, "convention",
+		},
+		"superseding a person's pause": {
+			pausedAt("apply"), Command{Action: release.ActionSupersede}, "a person is holding",
+		},
+		"superseding a failure": {held, Command{Action: release.ActionSupersede}, ""},
 	} {
 		err := row.state.Admit(row.command)
 		if row.refusal == "" {
@@ -60,11 +74,17 @@ func TestARetryBeginsWhereItsOptionsTakeEffect(t *testing.T) {
 		answer release.Answer
 		next   string
 	}{
-		"a plain retry":             {heldAt("wait-2", late(TimedOut, web)), release.Answer{}, "wait-2"},
-		"an object that is gone":    {heldAt("wait-2", stuck(FaultMissing)), release.Answer{}, "apply"},
-		"conflicts, at a wait":      {heldAt("wait-2", late(TimedOut, web)), release.Answer{ForceConflicts: true}, "apply"},
-		"an object, at a post hook": {heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Deployment/web"}}, "apply"},
-		"the post hook itself":      {heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Job/announce"}}, "wait-2"},
+		"a plain retry":          {heldAt("wait-2", late(TimedOut, web)), release.Answer{}, "wait-2"},
+		"an object that is gone": {heldAt("wait-2", stuck(FaultMissing)), release.Answer{}, "apply"},
+		"conflicts, at a wait": {
+			heldAt("wait-2", late(TimedOut, web)), release.Answer{ForceConflicts: true}, "apply",
+		},
+		"an object, at a post hook": {
+			heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Deployment/web"}}, "apply",
+		},
+		"the post hook itself": {
+			heldAt(announce, stuck("")), release.Answer{ReplaceObjects: []string{"Job/announce"}}, "wait-2",
+		},
 	} {
 		row.held.Decide(command(release.ActionRetry, row.answer), noon)
 		require.Equal(t, row.next, row.held.Current().ID, name)
@@ -116,7 +136,11 @@ func TestARollbackFollowsUpTheRunThatItEnds(t *testing.T) {
 
 	var rollback State
 	rollback.InheritFrom(*ended, release.Limits{MaxAttempts: new(9)})
-	require.Equal(t, []any{1, time.Hour, 9, 3}, []any{rollback.Target, rollback.Limits.Timeout, rollback.Limits.MaxAttempts, rollback.Options.HistoryMax})
+	require.Equal(
+		t,
+		[]any{1, time.Hour, 9, 3},
+		[]any{rollback.Target, rollback.Limits.Timeout, rollback.Limits.MaxAttempts, rollback.Options.HistoryMax},
+	)
 }
 
 func TestOnlyWhatWasStoredWithoutAFaultGetsOneFromItsReason(t *testing.T) {

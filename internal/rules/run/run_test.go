@@ -23,8 +23,13 @@ var (
 // shopPlan has the steps crds, account, migrate, apply, wait, apply-2, wait-2, prune and announce.
 func shopPlan() Plan {
 	return Plan{
-		CRDs: 1, Waves: 2, Stale: 1,
-		Pre:  Hooks{Event: "pre-upgrade", List: []Hook{{ID: account, Digest: "1"}, {ID: migrate, Digest: "1", Runs: true}}},
+		CRDs:  1,
+		Waves: 2,
+		Stale: 1,
+		Pre: Hooks{
+			Event: "pre-upgrade",
+			List:  []Hook{{ID: account, Digest: "1"}, {ID: migrate, Digest: "1", Runs: true}},
+		},
 		Post: Hooks{Event: "post-upgrade", List: []Hook{{ID: announce, Digest: "1", Runs: true}}},
 	}
 }

@@ -56,7 +56,12 @@ func TestWhatATimeoutWentPastStaysLateThroughLaterHolds(t *testing.T) {
 	s.doNext(late(Stuck, hook))
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 	s.walkTo("")
-	require.Equal(t, "; not ready in time: Deployment/web; left out: ConfigMap/extra (not seen ready), prune (old objects were not deleted)", s.Shortfall())
+	require.Equal(
+		t,
+		"; not ready in time: Deployment/web; "+
+			"left out: ConfigMap/extra (not seen ready), prune (old objects were not deleted)",
+		s.Shortfall(),
+	)
 }
 
 func TestASecondSkipOfAWaitSaysThatTheRestWasNotSeenReady(t *testing.T) {
@@ -64,12 +69,19 @@ func TestASecondSkipOfAWaitSaysThatTheRestWasNotSeenReady(t *testing.T) {
 	s.Decide(command(release.ActionSkip, release.Answer{}), noon)
 	s.Decide(command(release.ActionPause, release.Answer{}), noon)
 	s.Decide(command(release.ActionSkip, release.Answer{}), noon)
-	require.Equal(t, "; left out: ConfigMap/extra (not seen ready), wait-2 (the objects were not seen ready)", s.Shortfall())
+	require.Equal(
+		t,
+		"; left out: ConfigMap/extra (not seen ready), wait-2 (the objects were not seen ready)",
+		s.Shortfall(),
+	)
 }
 
 func TestAHookThatAnEarlierReleaseLeftLateDoesNotStayLate(t *testing.T) {
 	for _, continues := range []bool{false, true} {
-		s := heldAt(announce, late(Stuck, object.Ref{APIVersion: "batch/v1", Kind: "Job", Namespace: "prod", Name: "announce"}))
+		s := heldAt(
+			announce,
+			late(Stuck, object.Ref{APIVersion: "batch/v1", Kind: "Job", Namespace: "prod", Name: "announce"}),
+		)
 		s.Failed = nil
 		s.Options.ContinueOnTimeout = continues
 		s.Decide(command(release.ActionRetry, release.Answer{}), noon)

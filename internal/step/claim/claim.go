@@ -75,7 +75,7 @@ func fetchInput(ctx context.Context, cluster *kube.Cluster, spec release.Spec) (
 	case spec.PostRenderer != "":
 		return bundle.Packed{}, newrun.ErrPostRenderer
 	}
-	fetched, err := source.FetchRemote(ctx, cluster.Caller.Place(), spec.Source)
+	fetched, err := source.FetchRemote(ctx, cluster.Caller.Environment(), spec.Source)
 	if err != nil {
 		return bundle.Packed{}, err
 	}

@@ -162,7 +162,7 @@ func (o *observer) change(edit func()) {
 // put files an object in its feed.
 func (o *observer) put(f *feed, item runtime.Object) {
 	if pod, ok := item.(*core.Pod); ok {
-		o.memory.See(pod, time.Now(), o.cluster.Now(), !f.listed)
+		o.memory.Observe(pod, time.Now(), o.cluster.Now(), !f.listed)
 	}
 	if item, ok := item.(meta.Object); ok {
 		item.SetManagedFields(nil)

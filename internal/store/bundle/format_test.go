@@ -56,7 +56,7 @@ func TestStoredJournalsAndBundlesOpen(t *testing.T) {
 		require.Equal(t, run.HookSucceeded, j.Hooks["pre-install/Job/migrate"].Result)
 
 		part := func(digest string) Packed {
-			return Packed{digest, named(Store{State: j.State}.name(digest, 0)).Data["data"]}
+			return Packed{digest, named(Store{Run: j.State.Ref()}.chunkName(digest, 0)).Data["data"]}
 		}
 		requireWhole[Input](t, part(j.State.Input).Data)
 		input, err := Unpack[Input](part(j.State.Input))
@@ -71,7 +71,9 @@ func TestStoredJournalsAndBundlesOpen(t *testing.T) {
 }
 
 func TestIntegersAndFloatsStayApart(t *testing.T) {
-	input := &Input{Values: release.Values{"set": int64(1000000), "file": float64(1000000), "list": []any{int64(1), 1.5}}}
+	input := &Input{
+		Values: release.Values{"set": int64(1000000), "file": float64(1000000), "list": []any{int64(1), 1.5}},
+	}
 	packed, err := Pack(input)
 	require.NoError(t, err)
 	unpacked, err := Unpack[Input](packed)

@@ -162,7 +162,7 @@ func (s Store) getFromJournal(ctx context.Context, digest string) ([]byte, error
 
 // Chunks lists the Secrets of every part.
 func (s Store) Chunks(ctx context.Context) ([]meta.PartialObjectMetadata, error) {
-	return s.Cluster.SecretHeads(ctx, s.Run.Namespace, runLabel+"="+s.Run.ID)
+	return s.Cluster.SecretMetadata(ctx, s.Run.Namespace, runLabel+"="+s.Run.ID)
 }
 
 // Delete removes chunks.

@@ -10,7 +10,7 @@ import (
 
 // ListRevisions lists a release's records and journals, in one request.
 func ListRevisions(ctx context.Context, cluster *kube.Cluster, namespace, name string) (RevisionIndex, error) {
-	secrets, err := cluster.SecretHeads(ctx, namespace, Selector+",name="+name)
+	secrets, err := cluster.SecretMetadata(ctx, namespace, Selector+",name="+name)
 	if err != nil {
 		return RevisionIndex{}, fmt.Errorf("looking for release %s: %w", name, err)
 	}

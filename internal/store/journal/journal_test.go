@@ -14,7 +14,10 @@ import (
 
 func TestWhoMayWrite(t *testing.T) {
 	claim := run.Claim{Epoch: 2, Execution: "second"}
-	j := Journal{State: run.State{Claim: claim, Moves: 5}, Refused: []release.Decision{{ID: "withdrawn", Refused: "gone"}}}
+	j := Journal{
+		State:   run.State{Claim: claim, Moves: 5},
+		Refused: []release.Decision{{ID: "withdrawn", Refused: "gone"}},
+	}
 	for name, row := range map[string]struct {
 		writer run.State
 		want   error
@@ -28,7 +31,9 @@ func TestWhoMayWrite(t *testing.T) {
 		"one who carried out what was withdrawn": {
 			run.State{Claim: claim, Moves: 6, Decisions: []release.Decision{{ID: "withdrawn"}}}, ErrLost,
 		},
-		"one who refused it too": {run.State{Claim: claim, Moves: 5, Decisions: []release.Decision{{ID: "withdrawn", Refused: "no"}}}, nil},
+		"one who refused it too": {
+			run.State{Claim: claim, Moves: 5, Decisions: []release.Decision{{ID: "withdrawn", Refused: "no"}}}, nil,
+		},
 	} {
 		require.Equal(t, row.want, j.checkOwner(row.writer.Owner()), name)
 	}
@@ -38,21 +43,40 @@ func TestEachDecisionShowsOnceInItsOrder(t *testing.T) {
 	at := func(id string, second int64) release.Decision {
 		return release.Decision{ID: id, At: time.Unix(second, 0)}
 	}
-	j := Journal{Refused: []release.Decision{at("b", 2), at("c", 3), at("d", 4)}, Requests: []run.Command{{ID: "a"}, {ID: "b"}, {ID: "e"}}}
+	j := Journal{
+		Refused:  []release.Decision{at("b", 2), at("c", 3), at("d", 4)},
+		Requests: []run.Command{{ID: "a"}, {ID: "b"}, {ID: "e"}},
+	}
 	j.Set(run.State{Decisions: []release.Decision{at("a", 1), at("c", 3)}})
-	require.Equal(t, []release.Decision{at("a", 1), at("b", 2), at("c", 3), at("d", 4)}, j.Status(time.Time{}).Decisions)
+	require.Equal(
+		t,
+		[]release.Decision{at("a", 1), at("b", 2), at("c", 3), at("d", 4)},
+		j.Status(time.Time{}).Decisions,
+	)
 	require.Equal(t, []run.Command{{ID: "e", Early: true}}, j.Waiting())
 }
 
 func TestAJournalCanLiveInARecordAndLeavesItAsItWas(t *testing.T) {
 	secret := &core.Secret{
 		ObjectMeta: meta.ObjectMeta{
-			Name: "sh.helm.release.v1.shop.v3", UID: "record", Labels: map[string]string{"owner": "helm", "version": "3"}, Annotations: map[string]string{"a": "b"},
+			Name:        "sh.helm.release.v1.shop.v3",
+			UID:         "record",
+			Labels:      map[string]string{"owner": "helm", "version": "3"},
+			Annotations: map[string]string{"a": "b"},
 		},
 		Data: map[string][]byte{"release": []byte("Helm's")},
 	}
 	original := secret.DeepCopy()
-	j := Journal{State: run.State{ID: "run", Operation: release.Uninstall, Release: "shop", Revision: 4, BaseUID: "record", Phase: release.Paused}}
+	j := Journal{
+		State: run.State{
+			ID:        "run",
+			Operation: release.Uninstall,
+			Release:   "shop",
+			Revision:  4,
+			BaseUID:   "record",
+			Phase:     release.Paused,
+		},
+	}
 	require.NoError(t, j.encode(secret))
 	require.Equal(t, original.Labels, secret.Labels)
 

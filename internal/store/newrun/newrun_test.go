@@ -14,7 +14,10 @@ import (
 func TestARollbackInheritsOnlyFromTheRunThatWasRolledBack(t *testing.T) {
 	endedBy := func(action release.Action, phase release.Phase) *journal.Journal {
 		return &journal.Journal{Notify: release.Webhook{URL: "hook"}, State: run.State{
-			Phase: phase, LastGood: 7, Limits: run.Limits{Timeout: time.Hour}, Decisions: []release.Decision{{Action: action, Reason: "no time"}},
+			Phase:     phase,
+			LastGood:  7,
+			Limits:    run.Limits{Timeout: time.Hour},
+			Decisions: []release.Decision{{Action: action, Reason: "no time"}},
 		}}
 	}
 	for name, row := range map[string]struct {

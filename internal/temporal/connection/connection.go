@@ -80,7 +80,7 @@ func (c *Conn) watchEngine(ctx context.Context, died error) error {
 }
 
 func (c *Conn) checkRoom() error {
-	if err := c.EngineDir.CheckRoom(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := c.EngineDir.CheckDiskSpace(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: %w", ErrLostContact, err)
 	}
 	return nil

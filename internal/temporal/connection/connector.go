@@ -105,7 +105,7 @@ func (c *Connector) Close() {
 // IsLocalEngine reports whether a journal's owner is this machine's engine, running or not.
 func (c *Connector) IsLocalEngine(temporal string) bool {
 	dir, err := enginedir.Find(c.EngineDir)
-	return err == nil && temporal != "" && dir.Mark().ID == temporal
+	return err == nil && temporal != "" && dir.DataMark().ID == temporal
 }
 
 // IsStoppedLocalEngine reports whether a journal's owner is this machine's engine, and that is not running.

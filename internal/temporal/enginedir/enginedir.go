@@ -79,9 +79,9 @@ func (d Dir) readJSON(name string, into any) error {
 	return json.Unmarshal(data, into)
 }
 
-// CheckRoom fails if the folder's disk is full. The engine's database then takes no write, and its runs stand still in
-// silence.
-func (d Dir) CheckRoom() error {
+// CheckDiskSpace fails if the folder's disk is full. The engine's database then takes no write, and its runs stand
+// still in silence.
+func (d Dir) CheckDiskSpace() error {
 	file, err := os.CreateTemp(string(d), ".room-*")
 	if err != nil {
 		return d.notWritable(err)
@@ -107,8 +107,8 @@ type DataMark struct {
 	ID     string `json:"id"`
 }
 
-// Mark reads the data folder's mark. It is the zero DataMark if there is none to read.
-func (d Dir) Mark() DataMark {
+// DataMark reads the data folder's mark. It is the zero DataMark if there is none to read.
+func (d Dir) DataMark() DataMark {
 	var mark DataMark
 	if err := d.readJSON(filepath.Join("data", "format.json"), &mark); err != nil {
 		return DataMark{}

@@ -21,7 +21,7 @@ func (d Dir) EnsureEngine(ctx context.Context, program string) (engine Engine, s
 	if err := os.MkdirAll(d.Path("tmp"), 0o700); err != nil {
 		return engine, false, d.notWritable(err)
 	}
-	if err := d.CheckRoom(); err != nil {
+	if err := d.CheckDiskSpace(); err != nil {
 		return engine, false, err
 	}
 	lock := d.StartLock()

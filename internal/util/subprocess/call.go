@@ -12,7 +12,7 @@ type reply[Out any] struct {
 }
 
 // Call runs a job that ServeCall offers. Only the text of its error comes back.
-func Call[In, Out any](ctx context.Context, job Job, place Place, in In) (Out, error) {
+func Call[In, Out any](ctx context.Context, job Job, place Environment, in In) (Out, error) {
 	var answer reply[Out]
 	child, err := job.Start(ctx, place)
 	if err != nil {

@@ -49,8 +49,8 @@ func (j Job) Command() (program, argument string, err error) {
 	return program, j.argument(), err
 }
 
-// Place is where a child runs. Its zero value is the parent's environment and folder.
-type Place struct {
+// Environment is where a child runs. Its zero value is the parent's environment and folder.
+type Environment struct {
 	Env []string
 	Dir string
 }
@@ -66,7 +66,7 @@ type Child struct {
 }
 
 // Start starts the job. The child ends with ctx, with Close, or with this process.
-func (j Job) Start(ctx context.Context, place Place) (*Child, error) {
+func (j Job) Start(ctx context.Context, place Environment) (*Child, error) {
 	program, argument, err := j.Command()
 	if err != nil {
 		return nil, err

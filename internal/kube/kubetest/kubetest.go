@@ -1,0 +1,186 @@
+// Package kubetest is a cluster in memory, for unit tests of what Belay asks for and in which order.
+// What an API server really answers is left to the end-to-end tests.
+package kubetest
+
+import (
+	"errors"
+	"reflect"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/manifest"
+)
+
+// Namespace is where objects go that name none.
+const Namespace = "prod"
+
+var kinds = []schema.GroupVersionKind{
+	{Version: "v1", Kind: "ConfigMap"},
+	{Version: "v1", Kind: "ServiceAccount"},
+	{Version: "v1", Kind: "PersistentVolumeClaim"},
+	{Group: "apps", Version: "v1", Kind: "Deployment"},
+	{Group: "batch", Version: "v1", Kind: "Job"},
+	{Group: "example.test", Version: "v1", Kind: "Migration"},
+}
+
+// Cluster is a fake cluster. Its Secrets are kept apart from its other objects.
+type Cluster struct {
+	*kube.Cluster
+	t       testing.TB
+	objects *dynamicfake.FakeDynamicClient
+
+	mu       sync.Mutex
+	version  int
+	writes   []string
+	refusals map[string]error
+}
+
+// New returns a cluster that has the objects.
+func New(t testing.TB, objects ...manifest.Object) *Cluster {
+	typed := fake.NewSimpleClientset()
+	lists := map[schema.GroupVersionResource]string{}
+	for _, kind := range kinds {
+		resource, _ := apimeta.UnsafeGuessKindToResource(kind)
+		lists[resource] = kind.Kind + "List"
+		served := meta.APIResource{Name: resource.Resource, Kind: kind.Kind, Namespaced: true}
+		list := &meta.APIResourceList{GroupVersion: kind.GroupVersion().String()}
+		list.APIResources = []meta.APIResource{served}
+		typed.Resources = append(typed.Resources, list)
+	}
+	c := &Cluster{t: t, refusals: map[string]error{}}
+	c.objects = dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)
+	c.Cluster = &kube.Cluster{Typed: typed, Dynamic: c.objects}
+	for _, o := range objects {
+		require.NoError(t, c.objects.Tracker().Add(c.asStored(o.DeepCopy())))
+	}
+	c.objects.PrependReactor("*", "*", c.react)
+	typed.PrependReactor("*", "secrets", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		return c.versionSecret(typed.Tracker(), action)
+	})
+	return c
+}
+
+// Object parses one object, and puts it in Namespace.
+func Object(t testing.TB, text string) manifest.Object {
+	parsed, err := manifest.Parse([]manifest.Document{{Text: text}})
+	require.NoError(t, err)
+	o := parsed[0].Object
+	o.SetNamespace(Namespace)
+	return o
+}
+
+// Writes returns the writes to objects since the last call, such as "delete configmaps/old". Dry runs are left out.
+func (c *Cluster) Writes() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	writes := c.writes
+	c.writes = nil
+	return writes
+}
+
+// Refuse makes a request such as "patch configmaps/settings" fail, as a dry run too. A nil error lets it through again.
+func (c *Cluster) Refuse(request string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refusals[request] = err
+}
+
+func (c *Cluster) react(action clienttesting.Action) (handled bool, _ runtime.Object, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var name string
+	var dryRun bool
+	switch action := action.(type) {
+	case clienttesting.CreateActionImpl:
+		name = action.Object.(manifest.Object).GetName()
+		dryRun = len(action.CreateOptions.DryRun) > 0
+	case clienttesting.PatchActionImpl:
+		name = action.Name
+		dryRun = len(action.PatchOptions.DryRun) > 0
+	case clienttesting.DeleteActionImpl:
+		name = action.Name
+		dryRun = len(action.DeleteOptions.DryRun) > 0
+	default:
+		return false, nil, nil
+	}
+	request := action.GetVerb() + " " + action.GetResource().Resource + "/" + name
+	if err := c.refusals[request]; err != nil {
+		return true, nil, err
+	}
+	if !dryRun {
+		c.writes = append(c.writes, request)
+	}
+	if patch, ok := action.(clienttesting.PatchActionImpl); ok && patch.PatchType == types.ApplyPatchType {
+		applied, err := c.apply(patch, dryRun)
+		return true, applied, err
+	}
+	return dryRun, nil, nil
+}
+
+// apply replaces the whole object, and gives it a new resourceVersion only if that changes it.
+func (c *Cluster) apply(patch clienttesting.PatchActionImpl, dryRun bool) (manifest.Object, error) {
+	tracker := c.objects.Tracker()
+	desired := Object(c.t, string(patch.Patch))
+	stored, err := tracker.Get(patch.Resource, patch.Namespace, patch.Name)
+	if apierrors.IsNotFound(err) {
+		if dryRun {
+			return desired, nil
+		}
+		return desired, tracker.Add(c.asStored(desired))
+	}
+	live := stored.(manifest.Object)
+	desired.SetUID(live.GetUID())
+	desired.SetResourceVersion(live.GetResourceVersion())
+	if dryRun || reflect.DeepEqual(desired, live) {
+		return desired, nil
+	}
+	desired.SetResourceVersion(c.nextVersion())
+	return desired, tracker.Update(patch.Resource, desired, patch.Namespace)
+}
+
+func (c *Cluster) asStored(o manifest.Object) manifest.Object {
+	o.SetResourceVersion(c.nextVersion())
+	o.SetUID(types.UID("uid-" + o.GetResourceVersion()))
+	return o
+}
+
+func (c *Cluster) nextVersion() string {
+	c.version++
+	return strconv.Itoa(c.version)
+}
+
+// versionSecret gives Secrets a UID, and makes each update a compare-and-swap.
+func (c *Cluster) versionSecret(
+	tracker clienttesting.ObjectTracker, action clienttesting.Action,
+) (handled bool, _ runtime.Object, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch action := action.(type) {
+	case clienttesting.CreateActionImpl:
+		secret := action.Object.(*core.Secret)
+		secret.ResourceVersion = c.nextVersion()
+		secret.UID = types.UID("uid-" + secret.ResourceVersion)
+	case clienttesting.UpdateActionImpl:
+		secret := action.Object.(*core.Secret)
+		stored, err := tracker.Get(action.Resource, action.Namespace, secret.Name)
+		if err == nil && stored.(*core.Secret).ResourceVersion != secret.ResourceVersion {
+			return true, nil, apierrors.NewConflict(core.Resource("secrets"), secret.Name, errors.New("it has changed"))
+		}
+		secret.ResourceVersion = c.nextVersion()
+	}
+	return false, nil, nil
+}
