@@ -26,7 +26,8 @@ func (b *bench) charts(args []string) {
 	}
 	fmt.Println("| Chart | Round trip | | Helm, s | Belay, s | Ratio | Floor, s | Requests, Helm / Belay | Peak MiB, Helm / Belay |\n|---|---|---|---|---|---|---|---|---|")
 	for _, arg := range args {
-		chart, change := strings.Fields(arg)[0], strings.Fields(arg)[1:]
+		chart := strings.Fields(arg)[0]
+		change := strings.Fields(arg)[1:]
 		b.run(b.belay, "engine", "stop")                       // so that its peak is this chart's
 		b.turn(b.helm, b.Kubeconfig, chart, change, func() {}) // this puts any CRDs in place
 		requests := map[string][]int32{}
@@ -40,10 +41,15 @@ func (b *bench) charts(args []string) {
 			var helm, belay, floor [2]samples
 			var helmMiB, belayMiB [2]int
 			for range *rounds {
-				theirs, ours, bare := b.turn(b.helm, way[1], chart, change, func() {}), b.turn(b.belay, way[1], chart, change, func() {}), b.floor(way[1], []string{chart}, change)
+				theirs := b.turn(b.helm, way[1], chart, change, func() {})
+				ours := b.turn(b.belay, way[1], chart, change, func() {})
+				bare := b.floor(way[1], []string{chart}, change)
 				for i := range 2 {
-					helm[i], belay[i], floor[i] = append(helm[i], theirs[i].seconds), append(belay[i], ours[i].seconds), append(floor[i], bare[i])
-					helmMiB[i], belayMiB[i] = max(helmMiB[i], theirs[i].peakMiB), max(belayMiB[i], ours[i].peakMiB+engineMiB("VmHWM"))
+					helm[i] = append(helm[i], theirs[i].seconds)
+					belay[i] = append(belay[i], ours[i].seconds)
+					floor[i] = append(floor[i], bare[i])
+					helmMiB[i] = max(helmMiB[i], theirs[i].peakMiB)
+					belayMiB[i] = max(belayMiB[i], ours[i].peakMiB+engineMiB("VmHWM"))
 				}
 			}
 			for i, operation := range []string{"install", "upgrade"} {
@@ -75,14 +81,22 @@ func (b *bench) turn(program, kubeconfig, chart string, change []string, after f
 // counting is a kubeconfig whose requests are counted. It costs time, so it is used only for a turn that is not timed.
 func (b *bench) counting(count *atomic.Int32) (kubeconfig string, stop func()) {
 	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(b.Config.Host)))
-	forward.Transport, forward.ErrorHandler = must(rest.TransportFor(b.Config)), func(http.ResponseWriter, *http.Request, error) {}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { count.Add(1); forward.ServeHTTP(w, r) }))
+	forward.Transport = must(rest.TransportFor(b.Config))
+	forward.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		count.Add(1)
+		forward.ServeHTTP(w, r)
+	}))
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(filepath.Join(b.Dir, "tls.crt"), filepath.Join(b.Dir, "tls.key")))}}
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	kubeconfig = filepath.Join(b.dir, "counting")
 	check(b.WriteKubeconfig(kubeconfig, server.URL, &api.AuthInfo{Token: b.Config.BearerToken}))
-	return kubeconfig, func() { server.CloseClientConnections(); server.Close(); check(os.Remove(kubeconfig)) }
+	return kubeconfig, func() {
+		server.CloseClientConnections()
+		server.Close()
+		check(os.Remove(kubeconfig))
+	}
 }
 
 // scale compares 3,000 objects with 300.

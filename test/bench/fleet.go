@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// fleet installs five objects in each of many namespaces: with a fleet, and with Helm under xargs at the same parallelism.
+// fleet installs five objects in each of many namespaces: with a fleet, and with Helm under xargs at the same
+// parallelism.
 func (b *bench) fleet(sizes []string) {
 	const parallel = 20
 	if len(sizes) == 0 {
@@ -20,7 +21,9 @@ func (b *bench) fleet(sizes []string) {
 	chart := must(filepath.Abs(wide))
 	fmt.Println("| Members | Helm, s | Belay, s | Ratio | Engine's peak, MiB | Engine's CPU a member, s | `fleet status`, s |\n|---|---|---|---|---|---|---|")
 	for _, size := range sizes {
-		n, file, names := must(strconv.Atoi(size)), filepath.Join(b.dir, "fleet.yaml"), filepath.Join(b.dir, "namespaces")
+		n := must(strconv.Atoi(size))
+		file := filepath.Join(b.dir, "fleet.yaml")
+		names := filepath.Join(b.dir, "namespaces")
 		var targets, namespaces strings.Builder
 		for range n {
 			fmt.Fprintf(&targets, "  - {name: %s, namespace: %[1]s}\n", b.newNamespace())

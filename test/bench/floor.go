@@ -22,10 +22,11 @@ func (b *bench) newNamespace() string {
 	return namespace
 }
 
-// floor is the time that the cluster itself needs: a bare client applies the rendered objects, 32 at a time, and sees the
-// Deployments ready. It leaves out rendering, hooks, the dry run and the record.
+// floor is the time that the cluster itself needs: a bare client applies the rendered objects, 32 at a time, and sees
+// the Deployments ready. It leaves out rendering, hooks, the dry run and the record.
 func (b *bench) floor(kubeconfig string, chart, change []string) (seconds [2]float64) {
-	namespace, cluster := b.newNamespace(), must(kube.Connect(must(clientcmd.BuildConfigFromFlags("", kubeconfig))))
+	namespace := b.newNamespace()
+	cluster := must(kube.Connect(must(clientcmd.BuildConfigFromFlags("", kubeconfig))))
 	must(cluster.Discover(ctx))
 	var objects []manifest.Object
 	each := func(do func(manifest.Object) error) {

@@ -41,7 +41,8 @@ func (b *bench) cause([]string) {
 	}
 	for range *rounds {
 		for _, fault := range []string{"web.image=lab/web:missing", "web.envSecret=late", "web.script=sleep 1; exit 1"} {
-			namespace, known := b.newNamespace(), make(chan time.Time, 1)
+			namespace := b.newNamespace()
+			known := make(chan time.Time, 1)
 			pods := must(b.Client.CoreV1().Pods(namespace).Watch(ctx, meta.ListOptions{LabelSelector: "app=web", ResourceVersion: "0"}))
 			go func() {
 				defer pods.Stop()
@@ -105,11 +106,13 @@ func (b *bench) engine([]string) {
 	for range *rounds {
 		b.run(b.belay, "engine", "stop")
 		check(os.RemoveAll(os.Getenv("BELAY_HOME")))
-		fresh, warm = append(fresh, install()), append(warm, install())
+		fresh = append(fresh, install())
+		warm = append(warm, install())
 		b.run(b.belay, "engine", "stop")
 		for range 5 {
 			status := []string{"status", "app", "-n", "b1", "--kubeconfig", b.far}
-			ours, theirs = append(ours, b.run(b.belay, status...).seconds), append(theirs, b.run(b.helm, status...).seconds)
+			ours = append(ours, b.run(b.belay, status...).seconds)
+			theirs = append(theirs, b.run(b.helm, status...).seconds)
 		}
 		cold = append(cold, install())
 	}

@@ -1,6 +1,7 @@
 //go:build linux
 
-// Command bench measures the built bin/belay beside the real Helm, on a test cluster of its own. docs/figures.md has the method.
+// Command bench measures the built bin/belay beside the real Helm, on a test cluster of its own. docs/figures.md has
+// the method.
 //
 //	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
 //	bench cause | resume | engine | scale | fleet [MEMBERS]…

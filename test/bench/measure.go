@@ -37,7 +37,8 @@ type cost struct {
 }
 
 func (b *bench) run(program string, args ...string) cost {
-	command, began := exec.Command(program, args...), time.Now()
+	command := exec.Command(program, args...)
+	began := time.Now()
 	if said, err := command.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %v\n%s", args, err, said))
 	}

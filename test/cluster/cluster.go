@@ -61,7 +61,8 @@ func (c *Cluster) start(ctx context.Context, node []string) error {
 	}
 	err = errors.Join(
 		c.run(ctx, "etcd", "--data-dir", c.path("etcd"), "--unsafe-no-fsync", "--listen-client-urls", store, "--advertise-client-urls", store, "--listen-peer-urls", peer),
-		// Service addresses lie on loopback, so what the API server dials (webhooks, API services) stays on this machine.
+		// Service addresses lie on loopback, so what the API server dials (webhooks, API services) stays on this
+		// machine.
 		c.run(ctx, "kube-apiserver", "--etcd-servers", store, "--bind-address", "127.0.0.1", "--secure-port", apiPort,
 			"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
 			"--service-cluster-ip-range", fmt.Sprintf("127.%d.0.0/16", 20+mathrand.IntN(200)),
@@ -130,7 +131,9 @@ func (c *Cluster) spawn(name, program string, args []string) error {
 	}
 	defer log.Close()
 	process := exec.Command(program, args...)
-	process.Stdout, process.Stderr, process.SysProcAttr = log, log, DiesWithParent()
+	process.Stdout = log
+	process.Stderr = log
+	process.SysProcAttr = DiesWithParent()
 	if err := process.Start(); err != nil {
 		return err
 	}
@@ -138,7 +141,8 @@ func (c *Cluster) spawn(name, program string, args []string) error {
 	return nil
 }
 
-// Stop ends the cluster's processes. They are this process's own children and have not been waited for, so their IDs are still theirs.
+// Stop ends the cluster's processes. They are this process's own children and have not been waited for, so their IDs
+// are still theirs.
 func (c *Cluster) Stop() {
 	for i, process := range slices.Backward(c.processes) {
 		signal := syscall.SIGKILL
@@ -155,7 +159,10 @@ func (c *Cluster) Stop() {
 
 func await(ctx context.Context, what string, check func() error) error {
 	var last error
-	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) { last = check(); return last == nil, nil }) != nil {
+	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	}) != nil {
 		return fmt.Errorf("%s did not come up: %w", what, last)
 	}
 	return nil

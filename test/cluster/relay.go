@@ -9,7 +9,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// Far writes kubeconfig-far, which reaches the API server with the round trip of a cluster in another region. The relay ends with the process.
+// Far writes kubeconfig-far, which reaches the API server with the round trip of a cluster in another region. The relay
+// ends with the process.
 func (c *Cluster) Far(roundTrip time.Duration) (kubeconfig string, err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

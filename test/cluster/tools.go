@@ -48,8 +48,8 @@ func toolNamed(name string) tool {
 	return tool{"kubernetes=1.34", download{url, url + ".sha256"}}
 }
 
-// Tool finds a program: on PATH, else from conda-forge where micromamba or conda is present, else from its makers' releases.
-// What it installs is kept in the user's cache folder.
+// Tool finds a program: on PATH, else from conda-forge where micromamba or conda is present, else from its makers'
+// releases. What it installs is kept in the user's cache folder.
 func Tool(ctx context.Context, name string) (string, error) {
 	if found, err := exec.LookPath(name); err == nil && (name != "helm" || isHelm4(ctx, found)) {
 		return found, nil
@@ -59,7 +59,8 @@ func Tool(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(cache, "belay")
-	fromConda, downloaded := filepath.Join(dir, "tools", "bin", name), filepath.Join(dir, "downloads", name)
+	fromConda := filepath.Join(dir, "tools", "bin", name)
+	downloaded := filepath.Join(dir, "downloads", name)
 	if err := os.MkdirAll(filepath.Dir(downloaded), 0o755); err != nil {
 		return "", err
 	}
@@ -114,7 +115,8 @@ func (d download) install(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	sum, listed := fmt.Sprintf("%x", sha256.Sum256(data)), false
+	sum := fmt.Sprintf("%x", sha256.Sum256(data))
+	listed := false
 	for line := range strings.Lines(string(sums)) {
 		fields := strings.Fields(line)
 		listed = listed || len(fields) > 0 && fields[0] == sum && (len(fields) == 1 || strings.HasSuffix(fields[1], path.Base(d.url)))
@@ -122,7 +124,8 @@ func (d download) install(ctx context.Context, target string) error {
 	if !listed {
 		return fmt.Errorf("%s does not match its published checksum", d.url)
 	}
-	if data, err = unpack(d.url, data, filepath.Base(target)); err != nil {
+	data, err = unpack(d.url, data, filepath.Base(target))
+	if err != nil {
 		return fmt.Errorf("unpacking %s: %w", d.url, err)
 	}
 	if err := os.WriteFile(target+".new", data, 0o755); err != nil {
@@ -164,7 +167,8 @@ func unpack(url string, data []byte, name string) ([]byte, error) {
 			header, err := archive.Next()
 			if err != nil {
 				return nil, err
-			} else if header.Typeflag == tar.TypeReg && path.Base(header.Name) == name {
+			}
+			if header.Typeflag == tar.TypeReg && path.Base(header.Name) == name {
 				return io.ReadAll(archive)
 			}
 		}

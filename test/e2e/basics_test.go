@@ -91,7 +91,8 @@ func TestTheEngineIsSharedStartsOnlyWhenNeededAndExitsOnlyWithNoOpenRun(t *testi
 
 	type engine struct{ PID int }
 	steady := w.with("BELAY_ENGINE_IDLE=10m")
-	first, second := steady.belay("engine", "start", "-o", "json"), steady.belay("engine", "start", "-o", "json")
+	first := steady.belay("engine", "start", "-o", "json")
+	second := steady.belay("engine", "start", "-o", "json")
 	require.Equal(t, decode[engine](first.exits(0)), decode[engine](second.exits(0)))
 	steady.holdShop()
 	w.belay("engine", "stop").exits(0)

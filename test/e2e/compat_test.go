@@ -222,7 +222,8 @@ func TestCompatItsHistoriesReplay(t *testing.T) {
 			return w
 		},
 		"dropped-hook": func(w world) world {
-			hook, broken := job("migrate", preHook, "", "Never", count), deployment("web", "image: app:missing")
+			hook := job("migrate", preHook, "", "Never", count)
+			broken := deployment("web", "image: app:missing")
 			w.deploy(w.yaml(hook, broken)).exits(3)
 			w.belay("fix", "shop", w.yaml(broken)).exits(3)
 			w.belay("fix", "shop", w.yaml(hook, broken)).exits(3)

@@ -23,7 +23,8 @@ import (
 	"github.com/belay/belay/internal/rules/manifest"
 )
 
-// withOwnPolicy reads the cluster's policy from this world's namespace, so that tests with different policies can run at once.
+// withOwnPolicy reads the cluster's policy from this world's namespace, so that tests with different policies can run
+// at once.
 func (w world) withOwnPolicy() world {
 	namespace := w.namespace
 	return w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
@@ -63,7 +64,10 @@ func hookOf(image string) string {
 func TestConventionsRunInOrderOnEveryPodTemplateAndOnlyOnce(t *testing.T) {
 	w := newWorld(t).withOwnPolicy()
 	var calls atomic.Int32
-	server := w.convention(func(w http.ResponseWriter, r *http.Request) { calls.Add(1); hardening.Serve(w, r) })
+	server := w.convention(func(w http.ResponseWriter, r *http.Request) {
+		calls.Add(1)
+		hardening.Serve(w, r)
+	})
 	w.setPolicy(fmt.Sprintf(`conventions: [{name: a, priority: Late, %s}, {name: c, %[1]s}, {name: z, priority: Early, %[1]s},
   {name: b, selectors: [{matchLabels: {app: other}}, {matchLabels: {app: web}}], %[1]s}]`, server))
 	image := w.image()
@@ -92,7 +96,10 @@ func TestAConventionThatFailsHoldsUnlessThePolicySkipsIt(t *testing.T) {
 	}
 	for cause, fault := range map[string]http.HandlerFunc{
 		"cannot be reached": func(http.ResponseWriter, *http.Request) { hangUp() },
-		"did not answer":    func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body); <-r.Context().Done() },
+		"did not answer": func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.ReadAll(r.Body)
+			<-r.Context().Done()
+		},
 		"answered 500":      func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) },
 		"reply is empty":    reply(""),
 		"has no containers": reply(`{"status": {}}`),
@@ -166,7 +173,8 @@ func TestAConventionServerInstallsWithItsRegistrationAndBlocksNobody(t *testing.
     versions: [{name: v1alpha1, served: true, storage: true, ` + anySchema + `}]}}`)
 	const registration = "conventions.carto.run/v1alpha1/ClusterPodConvention/NS"
 	w.client(w.ref(registration))
-	id, port := w.identity("hook.NS.svc"), w.freePort()
+	id := w.identity("hook.NS.svc")
+	port := w.freePort()
 	installing := w.deploy(w.yaml(server(port), `{apiVersion: conventions.carto.run/v1alpha1, kind: ClusterPodConvention, metadata: {name: NS},
   spec: {selectors: [{matchLabels: {app: NS}}], webhook: {clientConfig: {service: {namespace: NS, name: hook, port: `+port+`}, caBundle: `+id.bundle+`}}}}`))
 	installing.says("no ready endpoints")
@@ -202,12 +210,17 @@ func (w world) admit(port string, id identity) (requests func() string) {
 		_ = json.NewDecoder(io.TeeReader(r.Body, &seen)).Decode(&review) // the API server refuses a reply with no UID
 		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`, review.Request.UID)
 	})
-	return func() string { mu.Lock(); defer mu.Unlock(); return seen.String() }
+	return func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		return seen.String()
+	}
 }
 
 func TestA6AWebhookIsRegisteredOnceItsServiceIsReady(t *testing.T) {
 	w := newWorld(t)
-	id, port := w.identity("hook.NS.svc"), w.freePort()
+	id := w.identity("hook.NS.svc")
+	port := w.freePort()
 	// The API server takes a moment to heed a new webhook, so the widget comes after a Job that comes after that.
 	const after = "config.kubernetes.io/depends-on: "
 	objects := append(guarded(port, id), job("moment", after+"admissionregistration.k8s.io/ValidatingWebhookConfiguration/NS", "", "Never", "true"))
@@ -224,7 +237,8 @@ func TestA6AWebhookIsRegisteredOnceItsServiceIsReady(t *testing.T) {
 
 func TestA7AServerThatNeedsItsRegistrationDoesNotDeadlock(t *testing.T) {
 	w := newWorld(t)
-	id, port := w.identity("hook.NS.svc"), w.freePort()
+	id := w.identity("hook.NS.svc")
+	port := w.freePort()
 	installing := w.deploy(w.yaml(guarded(port, id)...), "--timeout=30s")
 	w.until(func() bool { return w.get(guard) != nil })
 	w.admit(port, id)

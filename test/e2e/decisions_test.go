@@ -49,7 +49,10 @@ func TestSignalsAreJudgedOnArrivalAndRecorded(t *testing.T) {
 	require.False(t, slices.ContainsFunc(w.status().Decisions, func(d release.Decision) bool { return d.Refused == "" }))
 
 	w.signal("rollback", "--input", `{"by": "on-call", "reason": "no time"}`)
-	w.until(func() bool { status := w.status(); return status.Revision == 3 && status.Phase == release.Succeeded })
+	w.until(func() bool {
+		status := w.status()
+		return status.Revision == 3 && status.Phase == release.Succeeded
+	})
 	w.belay("history", "shop").exits(0, "on-call (not verified)", "Rollback to 1")
 }
 

@@ -28,9 +28,11 @@ func (w world) journal(revision int) *journal.Journal {
 	return j
 }
 
-// stalledAt is the world of a user whose write to one ConfigMap waits until proceed is called, and then meets the status, or passes for 0.
+// stalledAt is the world of a user whose write to one ConfigMap waits until proceed is called, and then meets the
+// status, or passes for 0.
 func (w world) stalledAt(name string, status int) (stalled world, reached <-chan struct{}, proceed func()) {
-	arrived, released := make(chan struct{}), make(chan struct{})
+	arrived := make(chan struct{})
+	released := make(chan struct{})
 	arrive := sync.OnceFunc(func() { close(arrived) })
 	proceed = sync.OnceFunc(func() { close(released) })
 	stalled = w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
@@ -56,7 +58,10 @@ func hookMap(name string) string {
 
 func (w world) awaitRequest() {
 	w.t.Helper()
-	w.until(func() bool { j := w.journal(1); return len(j.Requests)+len(j.State.Decisions) > 0 }, "for the request")
+	w.until(func() bool {
+		j := w.journal(1)
+		return len(j.Requests)+len(j.State.Decisions) > 0
+	}, "for the request")
 }
 
 func TestD5NoStepStartsAfterARequestIsInTheJournal(t *testing.T) {
@@ -153,7 +158,8 @@ func TestD8ARollbackKeepsTheLimitsAndTheReason(t *testing.T) {
 	}
 }
 
-// resetEverywhere resets a closed or held run to each of its workflow tasks in turn, and requires each new execution to end and say why.
+// resetEverywhere resets a closed or held run to each of its workflow tasks in turn, and requires each new execution to
+// end and say why.
 func (w world) resetEverywhere() {
 	w.t.Helper()
 	events := w.events(w.workflowID())

@@ -67,7 +67,8 @@ var (
 	soakSeed   = flag.Uint64("soak-seed", 1, "the seed of TestSoak")
 )
 
-// TestSoak harms one upgrade a round, at a random instant. Round by round it takes turns at a kill, a takeover and an outage.
+// TestSoak harms one upgrade a round, at a random instant. Round by round it takes turns at a kill, a takeover and an
+// outage.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	for round := range *soakRounds {

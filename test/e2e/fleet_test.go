@@ -82,8 +82,11 @@ func (w world) alsoReaching(context, kubeconfig string) world {
 	require.NoError(w.t, err)
 	other, err := clientcmd.LoadFromFile(kubeconfig)
 	require.NoError(w.t, err)
-	own.Clusters[context], own.AuthInfos[context], own.Contexts[context] = other.Clusters["lab"], other.AuthInfos["lab"], other.Contexts["lab"]
-	own.Contexts[context].Cluster, own.Contexts[context].AuthInfo = context, context
+	own.Clusters[context] = other.Clusters["lab"]
+	own.AuthInfos[context] = other.AuthInfos["lab"]
+	own.Contexts[context] = other.Contexts["lab"]
+	own.Contexts[context].Cluster = context
+	own.Contexts[context].AuthInfo = context
 	w.kubeconfig = filepath.Join(w.t.TempDir(), "kubeconfig")
 	require.NoError(w.t, clientcmd.WriteToFile(*own, w.kubeconfig))
 	return w

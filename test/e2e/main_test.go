@@ -43,10 +43,12 @@ func TestMain(m *testing.M) {
 
 func runAll(m *testing.M) (code int, err error) {
 	ctx := context.Background()
-	if scratch, err = os.MkdirTemp("", "belay-e2e-"); err != nil {
+	scratch, err = os.MkdirTemp("", "belay-e2e-")
+	if err != nil {
 		return 0, err
 	}
-	if shop, err = filepath.Abs("../charts/shop"); err != nil {
+	shop, err = filepath.Abs("../charts/shop")
+	if err != nil {
 		return 0, err
 	}
 	built := filepath.Join(scratch, "belay")
@@ -57,15 +59,18 @@ func runAll(m *testing.M) (code int, err error) {
 			return 0, fmt.Errorf("building belay: %w\n%s", err, output)
 		}
 	}
-	if helmProgram, err = cluster.Tool(ctx, "helm"); err != nil {
+	helmProgram, err = cluster.Tool(ctx, "helm")
+	if err != nil {
 		return 0, err
 	}
-	if lab, err = cluster.Start(ctx, filepath.Join(scratch, "lab"), os.Args[0], "node"); err != nil {
+	lab, err = cluster.Start(ctx, filepath.Join(scratch, "lab"), os.Args[0], "node")
+	if err != nil {
 		return 0, err
 	}
 	code = m.Run()
 	stopEngine(filepath.Join(scratch, "home"))
-	if lab.Stop(); code != 0 {
+	lab.Stop()
+	if code != 0 {
 		fmt.Println("the logs are in", scratch)
 		return code, os.RemoveAll(built)
 	}

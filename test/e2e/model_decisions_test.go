@@ -56,7 +56,8 @@ func (m *model) randomDecision() decision {
 	return d
 }
 
-// consent is what a decision asks for in so many words, if it is carried out. It is the model's own reading of the promise.
+// consent is what a decision asks for in so many words, if it is carried out. It is the model's own reading of the
+// promise.
 func (m *model) consent(d decision) (again []string, kill bool) {
 	var shown string
 	if m.status.Hold != nil && strings.Contains(m.heldStep(), "/Job/") {
@@ -68,7 +69,8 @@ func (m *model) consent(d decision) (again []string, kill bool) {
 	case d.action == "supersede":
 		return []string{"migrate", "announce"}, false
 	case slices.ContainsFunc(d.args, func(arg string) bool { return strings.HasPrefix(arg, "Job/migrate") }), rerun && (d.changesHook || m.hookKept):
-		again, kill = []string{"migrate"}, true
+		again = []string{"migrate"}
+		kill = true
 	}
 	retries := d.action == "retry"
 	if shown == "JobFailed" && (retries || d.action == "fix") || shown == "OutcomeUnknown" && (retries || rerun) {
@@ -89,7 +91,8 @@ func (m *model) decideAtOnce(decisions ...decision) {
 	var kill bool
 	for _, d := range decisions {
 		hooks, kills := m.consent(d)
-		again, kill = append(again, hooks...), kill || kills
+		again = append(again, hooks...)
+		kill = kill || kills
 	}
 	takeBack := m.witness.allow(again, kill)
 	if decisions[0].action == "supersede" {
@@ -100,7 +103,8 @@ func (m *model) decideAtOnce(decisions ...decision) {
 		}
 		return
 	}
-	first, anyAccepted := m.dice.IntN(2), false
+	first := m.dice.IntN(2)
+	anyAccepted := false
 	var commands []*process
 	for i, d := range decisions {
 		commands = append(commands, m.machines[(first+i)%2].belay(m.commandLine(d, fmt.Sprint("number ", m.made+i))...))

@@ -20,8 +20,8 @@ import (
 
 var modelSequences = flag.Int("model-sequences", 4, "sequences of TestModel")
 
-// TestModel takes an upgrade through random faults and decisions from two machines, and checks the promises from the cluster's side.
-// The seed fixes the dice, though not the timing, and a failure prints the moves that led to it.
+// TestModel takes an upgrade through random faults and decisions from two machines, and checks the promises from the
+// cluster's side. The seed fixes the dice, though not the timing, and a failure prints the moves that led to it.
 func TestModel(t *testing.T) {
 	t.Parallel()
 	for sequence := range *modelSequences {
@@ -196,7 +196,8 @@ func (m *model) finish() {
 	require.Fail(m.t, "the run does not end")
 }
 
-// checkDeployed requires each object of a deployed record to be live as rendered, or to be named in the status and the record.
+// checkDeployed requires each object of a deployed record to be live as rendered, or to be named in the status and the
+// record.
 func (m *model) checkDeployed() {
 	m.rest()
 	content, err := record.Store{Cluster: m.cluster(), Namespace: m.namespace, Release: "shop"}.Get(background, m.status.Revision)

@@ -20,7 +20,8 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// witness stands before the API server. It brings the model's faults, and judges each creation and deletion of a hook as it happens.
+// witness stands before the API server. It brings the model's faults, and judges each creation and deletion of a hook
+// as it happens.
 type witness struct {
 	namespace string
 
@@ -28,7 +29,8 @@ type witness struct {
 	refusesExtra, losesNextReply atomic.Bool
 
 	mu sync.Mutex
-	// mayCreate has the hooks that may be created now, and mayKill says whether the migration may be deleted while it runs.
+	// mayCreate has the hooks that may be created now, and mayKill says whether the migration may be deleted while it
+	// runs.
 	mayCreate map[string]bool
 	mayKill   bool
 	found     []string
@@ -48,7 +50,8 @@ func untagged(name string) string {
 func (x *witness) allow(hooks []string, kill bool) (takeBack func()) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	before, killBefore := maps.Clone(x.mayCreate), x.mayKill
+	before := maps.Clone(x.mayCreate)
+	killBefore := x.mayKill
 	for _, hook := range hooks {
 		x.mayCreate[hook] = true
 	}
@@ -70,7 +73,8 @@ func (x *witness) violations() []string {
 }
 
 func (x *witness) serve(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
-	writes, ofJobs := isWrite(r), strings.Contains(r.URL.Path, "/jobs")
+	writes := isWrite(r)
+	ofJobs := strings.Contains(r.URL.Path, "/jobs")
 	switch fault := x.fault.Load(); {
 	case fault == "outage":
 		hangUp()

@@ -37,12 +37,18 @@ func (w world) ref(path string) object.Ref {
 
 func (w world) client(ref object.Ref) (client dynamic.ResourceInterface) {
 	w.t.Helper()
-	w.until(func() bool { client, _ = w.cluster().ClientFor(background, ref); return client != nil }, "for the kind %s", ref.Kind)
+	w.until(func() bool {
+		client, _ = w.cluster().ClientFor(background, ref)
+		return client != nil
+	}, "for the kind %s", ref.Kind)
 	return client
 }
 
 // apply writes objects as someone other than Belay would.
-func (w world) apply(documents ...string) { w.t.Helper(); w.applyAs("someone", "", documents...) }
+func (w world) apply(documents ...string) {
+	w.t.Helper()
+	w.applyAs("someone", "", documents...)
+}
 
 func (w world) applyAs(manager, subresource string, documents ...string) {
 	w.t.Helper()
@@ -61,8 +67,9 @@ func (w world) applyAs(manager, subresource string, documents ...string) {
 // get returns nil for an object that is not there, or is being deleted.
 func (w world) get(path string) manifest.Object {
 	w.t.Helper()
-	live, err := w.cluster().Get(background, w.ref(path))
-	if require.NoError(w.t, err); live == nil || live.GetDeletionTimestamp() != nil {
+	live, err := apply.Get(background, w.cluster(), w.ref(path))
+	require.NoError(w.t, err)
+	if live == nil || live.GetDeletionTimestamp() != nil {
 		return nil
 	}
 	return live
@@ -90,7 +97,8 @@ func (w world) secretNames() (names []string) {
 
 // quieten ends a finished test's pods, whose probes and crash loops would take the other tests' time.
 func (w world) quieten() {
-	options, all := meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)}, meta.ListOptions{}
+	options := meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)}
+	all := meta.ListOptions{}
 	_ = lab.Client.AppsV1().Deployments(w.namespace).DeleteCollection(background, options, all)
 	_ = lab.Client.AppsV1().StatefulSets(w.namespace).DeleteCollection(background, options, all)
 	_ = lab.Client.BatchV1().Jobs(w.namespace).DeleteCollection(background, options, all)

@@ -19,7 +19,8 @@ import (
 func (w world) postgres() string {
 	initdb, err := exec.LookPath("initdb")
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
-		initdb, err = found[0], nil
+		initdb = found[0]
+		err = nil
 	}
 	require.NoError(w.t, err, "test/packages installs PostgreSQL")
 	dir, err := os.MkdirTemp("", "belay-postgres-")
@@ -79,7 +80,8 @@ func lowPorts(t *testing.T, n int) (ports []string) {
 }
 
 func TestOnPostgreSQLARunOutlivesItsWorkerAndTemporal(t *testing.T) {
-	temporal, schema := goTool(t, "server"), goTool(t, "sql") // while no other test runs, which a build would starve
+	temporal := goTool(t, "server")
+	schema := goTool(t, "sql") // while no other test runs, which a build would starve
 	w := newWorld(t)
 	database := w.postgres()
 	for _, name := range []string{"temporal", "visibility"} {

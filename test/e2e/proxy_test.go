@@ -26,9 +26,14 @@ func (w world) behind(meddle func(w http.ResponseWriter, r *http.Request, cluste
 	pair, err := tls.LoadX509KeyPair(filepath.Join(lab.Dir, "tls.crt"), filepath.Join(lab.Dir, "tls.key"))
 	require.NoError(w.t, err)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, forward) }))
-	server.EnableHTTP2, server.TLS, server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{pair}}, forward.ErrorLog
+	server.EnableHTTP2 = true
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	server.Config.ErrorLog = forward.ErrorLog
 	server.StartTLS()
-	w.t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	w.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
 	w.kubeconfig = filepath.Join(w.t.TempDir(), "kubeconfig")
 	require.NoError(w.t, lab.WriteKubeconfig(w.kubeconfig, server.URL, &api.AuthInfo{Token: lab.Config.BearerToken}))
 	return w

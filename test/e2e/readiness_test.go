@@ -89,7 +89,10 @@ func TestR7ACrashLoopWaitsForItsDatabase(t *testing.T) {
 	run := w.deploy(w.yaml(deployment("app", runs(up+" && sleep 600")),
 		deployment("db", runs("sleep 600")+`, readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, "`+up+`"]}}`)))
 	run.says("crashed")
-	w.until(func() bool { cause := w.status().Cause; return cause != nil && cause.Attempts >= 3 })
+	w.until(func() bool {
+		cause := w.status().Cause
+		return cause != nil && cause.Attempts >= 3
+	})
 	_, open := w.gated()
 	open()
 	run.exits(0)

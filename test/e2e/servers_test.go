@@ -48,7 +48,10 @@ func (w world) serveTLS(address string, config *tls.Config, handler http.Handler
 	require.NoError(w.t, err)
 	server := &httptest.Server{Listener: listener, TLS: config, Config: &http.Server{Handler: handler, ErrorLog: quiet}}
 	server.StartTLS()
-	w.t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	w.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
 	return server
 }
 
@@ -89,7 +92,8 @@ func fetch(url string, headers ...string) (int, string) {
 	request, _ := http.NewRequest(http.MethodGet, url, nil)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Set(name, value); name == "Host" {
+		request.Header.Set(name, value)
+		if name == "Host" {
 			request.Host = value
 		}
 	}

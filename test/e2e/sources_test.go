@@ -28,13 +28,16 @@ var login = []string{"--username", "ci", "--password", "open-sesame"}
 
 func TestARepositoryWithALoginAndMutualTLS(t *testing.T) {
 	w := newWorld(t)
-	dir, chart, id := t.TempDir(), w.chart(configMap("a")), w.identity("charts")
+	dir := t.TempDir()
+	chart := w.chart(configMap("a"))
+	id := w.identity("charts")
 	for _, version := range []string{"1.0.0", "1.1.0", "2.0.0"} {
 		w.helm("package", chart, "--version", version, "-d", dir).exits(0)
 	}
 	w.helm("repo", "index", dir).exits(0)
 	config := id.config()
-	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	config.ClientCAs = x509.NewCertPool()
 	config.ClientCAs.AddCert(id.pair.Leaf)
 	var downloads atomic.Int32
 	repository := w.serveTLS("127.0.0.1:0", config, withLogin(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -65,8 +68,10 @@ func TestARepositoryWithALoginAndMutualTLS(t *testing.T) {
 
 func TestARegistryWithALoginAndTLS(t *testing.T) {
 	w := newWorld(t)
-	dir, id := t.TempDir(), w.identity("registry")
-	host, authority := hostOf(w.serveTLS("127.0.0.1:0", id.config(), withLogin(newRegistry()))), "--ca-file="+id.certFile
+	dir := t.TempDir()
+	id := w.identity("registry")
+	host := hostOf(w.serveTLS("127.0.0.1:0", id.config(), withLogin(newRegistry())))
+	authority := "--ca-file=" + id.certFile
 	w.helm("package", w.chart(configMap("a")), "-d", dir).exits(0)
 	w.helm(append([]string{"push", dir + "/app-1.0.0.tgz", "oci://" + host + "/charts", authority}, login...)...).exits(0)
 

@@ -85,7 +85,8 @@ func TestHoldsAndEndingsAreAnnounced(t *testing.T) {
 	w := newWorld(t)
 	var posted output
 	hook := w.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.Copy(&posted, r.Body); r.URL.Path == "/broken" {
+		_, _ = io.Copy(&posted, r.Body)
+		if r.URL.Path == "/broken" {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	})).URL
@@ -110,10 +111,12 @@ func TestAWorkerWithOnlyItsChartsRightsCompletesARun(t *testing.T) {
 	for name, impersonates := range map[string]bool{"as itself": false, "as the namespace's account": true} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			values, flags := "rbac.namespaces={"+w.namespace+"}", []string{"--listen", "127.0.0.1:" + w.freePort()}
+			values := "rbac.namespaces={" + w.namespace + "}"
+			flags := []string{"--listen", "127.0.0.1:" + w.freePort()}
 			if impersonates {
 				w.as(`[{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
-				values, flags = values+",rbac.impersonateServiceAccount=deployer", append(flags, "--impersonate-service-account=deployer")
+				values = values + ",rbac.impersonateServiceAccount=deployer"
+				flags = append(flags, "--impersonate-service-account=deployer")
 			}
 			w.belay("install", "workers", "../../deploy/chart", "--set", values).exits(0)
 			team := w.team()

@@ -28,7 +28,11 @@ func (w world) browse(address string) browser {
 	ctx, cancel := context.WithTimeout(background, 2*eventually)
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
-	w.t.Cleanup(func() { closeTab(); closeBrowser(); cancel() })
+	w.t.Cleanup(func() {
+		closeTab()
+		closeBrowser()
+		cancel()
+	})
 	b := browser{w, ctx}
 	b.do(chromedp.Navigate(strings.TrimSpace(address)))
 	return b

@@ -101,9 +101,13 @@ func (w world) spawn(program string, args ...string) *process {
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(scratch, "user-"+w.namespace),
 		"BELAY_HOME=" + w.home, "KUBECONFIG=" + w.kubeconfig, "HELM_NAMESPACE=" + w.namespace,
 	}, w.env)
-	p.Stdin, p.Stdout, p.Stderr, p.WaitDelay = strings.NewReader(w.stdin), &p.out, &p.err, time.Second
+	p.Stdin = strings.NewReader(w.stdin)
+	p.Stdout = &p.out
+	p.Stderr = &p.err
+	p.WaitDelay = time.Second
 	p.SysProcAttr = cmp.Or(cluster.DiesWithParent(), &syscall.SysProcAttr{})
-	p.SysProcAttr.Credential, p.Dir = w.user, w.dir
+	p.SysProcAttr.Credential = w.user
+	p.Dir = w.dir
 	require.NoError(w.t, p.Start())
 	return p
 }
@@ -128,7 +132,10 @@ func (p *process) exits(code int, phrases ...string) *process {
 }
 
 // exitsAnyhow waits for the process, and returns what it said.
-func (p *process) exitsAnyhow() string { p.code(); return p.said() }
+func (p *process) exitsAnyhow() string {
+	p.code()
+	return p.said()
+}
 
 func (p *process) says(phrase string) *process {
 	p.t.Helper()
@@ -143,8 +150,14 @@ func (w world) until(condition func() bool, what ...any) {
 	}
 }
 
-func (w world) belay(args ...string) *process { w.t.Helper(); return w.spawn(w.program, args...) }
-func (w world) helm(args ...string) *process  { w.t.Helper(); return w.spawn(helmProgram, args...) }
+func (w world) belay(args ...string) *process {
+	w.t.Helper()
+	return w.spawn(w.program, args...)
+}
+func (w world) helm(args ...string) *process {
+	w.t.Helper()
+	return w.spawn(helmProgram, args...)
+}
 
 // deploy installs or upgrades from a source, with no settling and little patience for trouble.
 func (w world) deploy(source string, args ...string) *process {
@@ -152,7 +165,10 @@ func (w world) deploy(source string, args ...string) *process {
 	return w.belay(append([]string{"upgrade", "--install", "shop", source, "--settle=0s", "--grace=1s", "--max-attempts=2"}, args...)...)
 }
 
-func (w world) installShop(args ...string) { w.t.Helper(); w.deploy(shop, args...).exits(0) }
+func (w world) installShop(args ...string) {
+	w.t.Helper()
+	w.deploy(shop, args...).exits(0)
+}
 
 // holdShop leaves revision 2 paused at its wait, after its migration. Creating the Secret "late" lets a retry go on.
 func (w world) holdShop() {

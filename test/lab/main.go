@@ -80,9 +80,11 @@ func up(ctx context.Context, self, dir string) error {
 	return nil
 }
 
-// serve is the parent of the cluster's processes. It stops them when the file "running" goes, so nothing ever signals a stored process ID.
+// serve is the parent of the cluster's processes. It stops them when the file "running" goes, so nothing ever signals a
+// stored process ID.
 func serve(ctx context.Context, self, dir string) error {
-	lock, running := flock.New(filepath.Join(dir, "lock")), filepath.Join(dir, "running")
+	lock := flock.New(filepath.Join(dir, "lock"))
+	running := filepath.Join(dir, "running")
 	if err := errors.Join(lock.Lock(), os.WriteFile(running, nil, 0o600)); err != nil {
 		return err
 	}

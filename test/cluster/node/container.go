@@ -100,11 +100,18 @@ func (c *container) environment(ctx context.Context) ([]string, error) {
 	}
 	env := []string{"PATH=/usr/bin:/bin", "HOSTNAME=" + c.pod.spec.Name, "LAB=" + c.pod.dir}
 	for _, variable := range c.spec.Env {
-		value, kind, name, key := variable.Value, "", "", ""
+		value := variable.Value
+		kind := ""
+		name := ""
+		key := ""
 		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-			kind, name, key = "secret", from.SecretKeyRef.Name, from.SecretKeyRef.Key
+			kind = "secret"
+			name = from.SecretKeyRef.Name
+			key = from.SecretKeyRef.Key
 		} else if from != nil && from.ConfigMapKeyRef != nil {
-			kind, name, key = "configmap", from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Key
+			kind = "configmap"
+			name = from.ConfigMapKeyRef.Name
+			key = from.ConfigMapKeyRef.Key
 		}
 		if kind != "" {
 			values, err := c.pod.data(ctx, kind, name)
@@ -120,10 +127,12 @@ func (c *container) environment(ctx context.Context) ([]string, error) {
 
 // execute runs the container once and returns its exit code. Only the shell image starts a process.
 func (c *container) execute(ctx context.Context, env []string, attempt int32) int32 {
-	started, code := meta.Now(), 0
+	started := meta.Now()
+	code := 0
 	c.pod.change(ctx, func() {
 		c.status.State = core.ContainerState{Running: &core.ContainerStateRunning{StartedAt: started}}
-		c.status.RestartCount, c.status.Started = attempt, new(true)
+		c.status.RestartCount = attempt
+		c.status.Started = new(true)
 		c.status.Ready = c.policy == core.RestartPolicyAlways && (!isShell(c.spec) || c.spec.ReadinessProbe == nil)
 	})
 	c.event(core.EventTypeNormal, "Started", "Started container %s", c.spec.Name)
@@ -139,7 +148,8 @@ func (c *container) execute(ctx context.Context, env []string, attempt int32) in
 	c.pod.change(ctx, func() {
 		c.status.State = core.ContainerState{Terminated: &core.ContainerStateTerminated{
 			ExitCode: int32(code), Reason: reason, StartedAt: started, FinishedAt: meta.Now()}}
-		c.status.Ready, c.status.Started = c.field == "initContainers" && code == 0, new(bool)
+		c.status.Ready = c.field == "initContainers" && code == 0
+		c.status.Started = new(bool)
 	})
 	return int32(code)
 }
@@ -152,11 +162,13 @@ func (c *container) spawn(ctx context.Context, argv, env []string, attempt int32
 	output, _ := os.Create(path)
 	defer output.Close()
 	process := command(ctx, argv, env, filepath.Dir(path))
-	process.Stdout, process.Stderr = output, output
+	process.Stdout = output
+	process.Stderr = output
 	probing, stop := context.WithCancel(ctx)
 	defer stop()
 	go c.probe(probing, env, process.Dir)
-	if process.Run(); process.ProcessState == nil || process.ProcessState.ExitCode() < 0 {
+	process.Run()
+	if process.ProcessState == nil || process.ProcessState.ExitCode() < 0 {
 		return 128
 	}
 	return process.ProcessState.ExitCode()
@@ -178,7 +190,9 @@ func (c *container) probe(ctx context.Context, env []string, dir string) {
 
 func command(ctx context.Context, argv, env []string, dir string) *exec.Cmd {
 	process := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	process.Env, process.Dir, process.SysProcAttr = env, dir, &syscall.SysProcAttr{Setpgid: true}
+	process.Env = env
+	process.Dir = dir
+	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) } // its own group
 	return process
 }

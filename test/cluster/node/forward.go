@@ -28,7 +28,10 @@ func servePortForward(w http.ResponseWriter, r *http.Request) {
 			if err != nil {
 				return
 			}
-			go func() { io.Copy(server, stream); server.Close() }()
+			go func() {
+				io.Copy(server, stream)
+				server.Close()
+			}()
 			io.Copy(stream, server)
 		}()
 		return nil

@@ -40,7 +40,8 @@ type node struct {
 // Run plays the node of the cluster in dir until ctx ends. It exits the process if it cannot start.
 func Run(ctx context.Context, dir string) {
 	config := must(clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig")))
-	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
+	config.QPS = -1
+	config.ContentType = runtime.ContentTypeProtobuf
 	n := &node{dir: dir, client: kubernetes.NewForConfigOrDie(config), pods: map[types.UID]context.CancelFunc{}}
 	broadcaster := record.NewBroadcaster()
 	broadcaster.StartRecordingToSink(&typed.EventSinkImpl{Interface: n.client.CoreV1().Events("")})

@@ -59,7 +59,8 @@ func (n *node) finishDeletion(ctx context.Context, spec *core.Pod) {
 }
 
 func (p *pod) run(ctx context.Context) {
-	now, number := meta.Now(), podCount.Add(1)
+	now := meta.Now()
+	number := podCount.Add(1)
 	address := fmt.Sprintf("198.18.%d.%d", number/250%250, number%250+1) // a label only: nothing listens there
 	p.status = core.PodStatus{StartTime: &now, HostIP: "127.0.0.1", PodIP: address, PodIPs: []core.PodIP{{IP: address}}}
 	reason := "ContainerCreating"
@@ -103,7 +104,8 @@ func waiting(containers []core.Container, reason string) (statuses []core.Contai
 	return statuses
 }
 
-// missingVolume checks pods with a shell container only: other pods may count on Secrets that a simulated Job never wrote.
+// missingVolume checks pods with a shell container only: other pods may count on Secrets that a simulated Job never
+// wrote.
 func (p *pod) missingVolume(ctx context.Context) string {
 	if !slices.ContainsFunc(p.spec.Spec.Containers, isShell) {
 		return ""
@@ -172,9 +174,11 @@ func (p *pod) change(ctx context.Context, edit func()) {
 	unreadyReason := "ContainersNotReady"
 	switch all := ended == len(p.status.ContainerStatuses); {
 	case initFailed, all && failed > 0:
-		p.status.Phase, unreadyReason = core.PodFailed, "PodFailed"
+		p.status.Phase = core.PodFailed
+		unreadyReason = "PodFailed"
 	case all:
-		p.status.Phase, unreadyReason = core.PodSucceeded, "PodCompleted"
+		p.status.Phase = core.PodSucceeded
+		unreadyReason = "PodCompleted"
 	case pending > 0:
 		p.status.Phase = core.PodPending
 	default:
@@ -184,7 +188,8 @@ func (p *pod) change(ctx context.Context, edit func()) {
 	p.setCondition(core.PodReady, unreadyReason, "unready", unready)
 	p.setCondition(core.ContainersReady, unreadyReason, "unready", unready)
 	p.setCondition(core.PodScheduled, "", "", nil)
-	p.status.QOSClass, p.status.ObservedGeneration = p.spec.Status.QOSClass, p.spec.Generation
+	p.status.QOSClass = p.spec.Status.QOSClass
+	p.status.ObservedGeneration = p.spec.Generation
 	patch, _ := json.Marshal([]map[string]any{
 		{"op": "test", "path": "/metadata/uid", "value": p.spec.UID},
 		{"op": "replace", "path": "/status", "value": p.status},
@@ -195,7 +200,8 @@ func (p *pod) change(ctx context.Context, edit func()) {
 func (p *pod) setCondition(kind core.PodConditionType, reason, adjective string, culprits []string) {
 	next := core.PodCondition{Type: kind, Status: core.ConditionTrue, LastTransitionTime: meta.Now()}
 	if len(culprits) > 0 {
-		next.Status, next.Reason = core.ConditionFalse, reason
+		next.Status = core.ConditionFalse
+		next.Reason = reason
 		if strings.HasPrefix(reason, "Containers") {
 			next.Message = fmt.Sprintf("containers with %s status: [%s]", adjective, strings.Join(culprits, " "))
 		}
