@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,7 +14,6 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/release"
 )
 
@@ -108,6 +108,86 @@ func TestA5DataGoesOnlyAfterApproval(t *testing.T) {
 	require.NotNil(t, w.get("v1/ConfigMap/banner"))
 }
 
+func TestA5EachKindThatHoldsDataNeedsApprovalUnlessItIsKept(t *testing.T) {
+	w := newWorld(t)
+	const definitions = "apiextensions.k8s.io/v1/CustomResourceDefinition/"
+	type holder struct{ path, document string }
+	holders := func(name, annotations string) []holder {
+		metadata := "metadata: {annotations: {" + annotations + "}, "
+		rename := strings.NewReplacer("widget", name, "Widget", strings.ToUpper(name), "metadata: {", metadata)
+		return []holder{
+			{"v1/PersistentVolumeClaim/" + name, rename.Replace(volumeClaim("widget"))},
+			{"v1/Namespace/NS-" + name, rename.Replace("{apiVersion: v1, kind: Namespace, metadata: {name: NS-widget}}")},
+			{definitions + name + "s.NS.test", rename.Replace(crd(anySchema))},
+		}
+	}
+	source := func(holders []holder) string {
+		documents := []string{configMap("a")}
+		for _, h := range holders {
+			documents = append(documents, h.document)
+		}
+		return w.yaml(documents...)
+	}
+	plain := holders("plain", "")
+	kept := holders("kept", "helm.sh/resource-policy: keep")
+	w.deploy(source(slices.Concat(plain, kept))).exits(0)
+	w.deploy(source(plain)).exits(0)
+
+	for i, dropped := range plain {
+		ref := w.ref(dropped.path)
+		w.deploy(source(plain[i+1:])).exits(3, "awaiting approval", ref.Kind+"/"+ref.Name)
+		require.NotNil(t, w.get(dropped.path), dropped.path)
+		w.belay("approve", "shop").exits(0)
+		require.Nil(t, w.get(dropped.path), dropped.path)
+	}
+	for _, h := range kept {
+		require.NotNil(t, w.get(h.path), h.path)
+	}
+}
+
+func TestA8AnEditOrAScaleIsNamedAndTakenOverByAFlagOrADecision(t *testing.T) {
+	w := newWorld(t)
+	chart := w.chart(workload("Deployment", "web", "replicas: 2", "image: '{{ .Values.image }}'"))
+	meddle := func() {
+		const edit = `{"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "app:edited"}]}}}}`
+		w.patch(web, "kubectl-edit", edit)
+		w.scale("kubectl", 1)
+	}
+	conflict := []string{
+		"Deployment/web", `.containers[name="app"].image is owned by kubectl-edit`,
+		".spec.replicas is owned by kubectl", "--force-conflicts",
+	}
+	requireLive := func(image string, replicas int) {
+		t.Helper()
+		require.Equal(t, image, w.webImage())
+		require.EqualValues(t, replicas, w.spec(web)["replicas"])
+	}
+	w.deploy(chart, "--set", "image=app:1").exits(0)
+
+	// Between two runs.
+	meddle()
+	w.deploy(chart, "--set", "image=app:missing").exits(1, conflict...)
+	requireLive("app:edited", 1)
+	w.deploy(chart, "--set", "image=app:missing", "--force-conflicts").exits(3, "was not found")
+	requireLive("app:missing", 2)
+
+	// During a pause after the apply. The run is a new one, since a run keeps its --force-conflicts.
+	w.deploy(chart, "--set", "image=other:missing", "--supersede").exits(3, "was not found")
+	meddle()
+	w.belay("fix", "shop", "--set", "image=app:2").exits(1, conflict...)
+	requireLive("app:edited", 1)
+	w.belay("fix", "shop", "--set", "image=app:2", "--force-conflicts").exits(0)
+	requireLive("app:2", 2)
+
+	// During a hold before the apply, when the dry run has passed already.
+	w.deploy(chart, "--set", "image=app:3", "--require-approval").exits(3)
+	meddle()
+	w.belay("approve", "shop").exits(3, conflict...)
+	requireLive("app:edited", 1)
+	w.belay("retry", "shop", "--force-conflicts").exits(0)
+	requireLive("app:3", 2)
+}
+
 func TestA9ARepeatedVariableOrPortWorksWithAWarning(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(w.chart(deployment("web", "image: app, env: [{name: A, value: first}, {name: A, value: last}], ports: [{containerPort: 80}, {containerPort: 80}]"))).
@@ -115,22 +195,58 @@ func TestA9ARepeatedVariableOrPortWorksWithAWarning(t *testing.T) {
 	require.Contains(t, fmt.Sprint(w.spec(web)), "env:[map[name:A value:last]]")
 }
 
+// handFieldsTo makes an object that Helm has written look as if another program had, with Helm's library.
+func (w world) handFieldsTo(manager, path string) {
+	live := w.get(path)
+	entries := live.GetManagedFields()
+	for i := range entries {
+		entries[i].Manager = manager
+	}
+	live.SetManagedFields(entries)
+	_, err := w.client(w.ref(path)).Update(background, live, meta.UpdateOptions{})
+	require.NoError(w.t, err)
+}
+
 func TestA10HelmAndBelayTakeTurns(t *testing.T) {
 	t.Parallel()
-	for _, first := range []string{"--server-side=false", "--server-side=true", "flux"} {
-		t.Run(first, func(t *testing.T) {
+	const (
+		settings   = "v1/ConfigMap/a"
+		template   = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {{ toJson .Values.data }} }"
+		testHook   = "helm.sh/hook: test, helm.sh/hook-delete-policy: hook-succeeded"
+		clientSide = meta.ManagedFieldsOperationUpdate
+		serverSide = meta.ManagedFieldsOperationApply
+		leftByFlux = `{apiVersion: v1, kind: ConfigMap, data: {old: x, both: x}, metadata: {name: a,
+  labels: {app.kubernetes.io/managed-by: Helm},
+  annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: NS}}}`
+	)
+	for name, first := range map[string]struct {
+		manager   string
+		operation meta.ManagedFieldsOperationType
+		recorded  bool
+	}{
+		"client-side, as Helm 3": {"helm", clientSide, true},
+		"server-side":            {"helm", serverSide, true},
+		"Flux, client-side":      {"helm-controller", clientSide, true},
+		"Flux, server-side":      {"helm-controller", serverSide, true},
+		"Flux, with no record":   {"helm-controller", serverSide, false},
+	} {
+		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			chart := w.chart(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {{ toJson .Values.data }} }
----
-` + job("check", "helm.sh/hook: test, helm.sh/hook-delete-policy: hook-succeeded", "", "Never", "true"))
-			if first == "flux" {
-				w.applyAs("helm-controller", "", `{apiVersion: v1, kind: ConfigMap, data: {old: x, both: x}, metadata: {name: a, labels: {app.kubernetes.io/managed-by: Helm},
-  annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: NS}}}`)
+			chart := w.chart(template + "\n---\n" + job("check", testHook, "", "Never", "true"))
+			if first.recorded {
+				how := fmt.Sprint("--server-side=", first.operation == serverSide)
+				w.helm("install", "shop", chart, "--set", "data.old=x,data.both=x", how).exits(0)
+				w.handFieldsTo(first.manager, settings)
 			} else {
-				w.helm("install", "shop", chart, "--set", "data.old=x,data.both=x", first).exits(0)
+				w.applyAs(first.manager, "", leftByFlux)
 			}
+			owners := w.get(settings).GetManagedFields()
+			require.Len(t, owners, 1)
+			require.Equal(t, first.manager, owners[0].Manager)
+			require.Equal(t, first.operation, owners[0].Operation)
+
 			w.deploy(chart, "--set", "data.both=y").exits(0)
-			require.Equal(t, map[string]any{"both": "y"}, manifest.Map(w.get("v1/ConfigMap/a").Object, "data"))
+			require.Equal(t, map[string]any{"both": "y"}, w.data(settings))
 			w.helm("get", "values", "shop").exits(0, "both: \"y\"")
 			w.helm("upgrade", "shop", chart, "--set", "data.both=z").exits(0)
 			w.helm("test", "shop").exits(0)
@@ -138,7 +254,7 @@ func TestA10HelmAndBelayTakeTurns(t *testing.T) {
 			w.belay("status", "shop").exits(0, "deployed")
 			w.belay("uninstall", "shop").exits(0)
 			require.Empty(t, w.secretNames())
-			require.Nil(t, w.get("v1/ConfigMap/a"))
+			require.Nil(t, w.get(settings))
 		})
 	}
 }

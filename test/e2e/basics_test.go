@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/cli/view"
-	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
@@ -138,14 +138,33 @@ func TestDamagedDataIsSetAsideAndNewerFormatsAreRefusedUntouched(t *testing.T) {
 
 func TestS7RandomValuesSurviveARetryAndAFix(t *testing.T) {
 	w := newWorld(t)
-	chart := w.chart(`{apiVersion: v1, kind: Secret, metadata: {name: made}, stringData: {password: {{ randAlphaNum 20 | quote }}, ca: {{ (genCA "x" 1).Cert | quote }} } }
----
-`+deployment("web", `image: "{{ .Values.image }}"`), "templates/z.yaml", `{{ if .Values.more }}# {{ randAlphaNum 20 }}{{ end }}`)
+	const (
+		made = `{{ $password := randAlphaNum 20 }}{{ $ca := genCA "x" 1 }}
+{apiVersion: v1, kind: Secret, metadata: {name: made},
+  data: {password: {{ b64enc $password }}, ca: {{ b64enc $ca.Cert }} } }`
+		found = `{apiVersion: v1, kind: ConfigMap, metadata: {name: found},
+  data: {{ (lookup "v1" "ConfigMap" .Release.Namespace "outside").data | toJson }} }`
+		tellUsed = "echo {{ b64enc $password }} {{ b64enc $ca.Cert }} >>$LAB/NS.used"
+	)
+	hook := job("migrate", "helm.sh/hook: pre-install", "", "Never", tellUsed)
+	documents := []string{made, found, hook, deployment("web", `image: "{{ .Values.image }}"`)}
+	chart := w.chart(strings.Join(documents, "\n---\n"),
+		"templates/z.yaml", `{{ if .Values.more }}# {{ randAlphaNum 20 }}{{ end }}`)
+	w.apply(configMap("outside"))
 	w.deploy(chart, "--set", "image=app:missing").exits(3)
-	made := manifest.Map(w.get("v1/Secret/made").Object, "data")
+	secret := w.data("v1/Secret/made")
+	require.Equal(t, map[string]any{"a": "b"}, w.data("v1/ConfigMap/found"))
+
+	w.patch("v1/ConfigMap/outside", "someone", `{"data": {"a": "changed"}}`)
 	w.delete("v1/Secret/made")
+	w.delete("v1/ConfigMap/found")
 	w.belay("retry", "shop", "--force-conflicts").exits(3)
-	require.Equal(t, made, manifest.Map(w.get("v1/Secret/made").Object, "data"))
+	require.Equal(t, secret, w.data("v1/Secret/made"))
+	require.Equal(t, map[string]any{"a": "b"}, w.data("v1/ConfigMap/found"), "a retry looks nothing up again")
+
 	w.belay("fix", "shop", "--set", "image=app:1,more=true").exits(0, "revision 1")
-	require.Equal(t, made, manifest.Map(w.get("v1/Secret/made").Object, "data"))
+	require.Equal(t, secret, w.data("v1/Secret/made"))
+	used, err := os.ReadFile(filepath.Join(lab.Dir, w.namespace+".used"))
+	require.NoError(t, err)
+	require.Equal(t, fmt.Sprintln(secret["password"], secret["ca"]), string(used), "the hook ran once, with these")
 }

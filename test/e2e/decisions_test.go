@@ -107,12 +107,47 @@ func TestS4AResumeNoticesWhatHelmDidMeanwhile(t *testing.T) {
 			w.helm(strings.Fields(strings.Replace(strings.Join(args, " "), "SHOP", shop, 1))...).exits(0)
 			w.createLateSecret()
 			announced := w.ran("announcements")
-			require.Contains(t, []int{1, 4}, w.belay("retry", "shop", "--force-conflicts").code())
+			retry := w.belay("retry", "shop", "--force-conflicts")
+			require.Contains(t, []int{1, 4}, retry.code())
+			require.Regexp(t, "(written|uninstalled) outside this run|was uninstalled|there is no shop", retry.said())
 			require.Equal(t, announced, w.ran("announcements"))
 			if live := w.get(web); live != nil {
 				require.NotContains(t, fmt.Sprint(live.Object["spec"]), "TOKEN")
 			}
 			w.deploy(shop, "--set", "extras=false", "--wait=hookOnly", "--detach", "--reset-values").exits(0)
+		})
+	}
+}
+
+func TestS4ARunThatWasPausedBeforeItsApplyAppliesNothingAfterHelm(t *testing.T) {
+	t.Parallel()
+	const (
+		settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {by: {{ .Values.by }} } }"
+		written  = "revision 3 was written outside this run"
+	)
+	hook := job("migrate", "helm.sh/hook: pre-upgrade", "backoffLimit: 0", "Never", count+"; test -e $LAB/NS.gate")
+	onlyInThePausedRun := `{{ if eq .Values.by "stale" }}` + configMap("stale") + "\n---\n" + hook + " {{ end }}"
+	for name, c := range map[string]struct{ command, noticed string }{
+		"upgrade":   {"upgrade shop CHART --set by=helm", written},
+		"rollback":  {"rollback shop 1", written},
+		"uninstall": {"uninstall shop --keep-history", "the release was uninstalled outside this run"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			chart := w.chart(settings, "templates/stale.yaml", onlyInThePausedRun)
+			w.deploy(chart, "--set", "by=first").exits(0)
+			w.deploy(chart, "--set", "by=stale").exits(3, "Job failed")
+			w.helm(strings.Fields(strings.Replace(c.command, "CHART", chart, 1))...).exits(0)
+			leftByHelm := w.get("v1/ConfigMap/a")
+			history := w.helmHistory()
+
+			_, open := w.gated()
+			open()
+			w.belay("retry", "shop", "--force-conflicts").exits(4, c.noticed)
+			require.Equal(t, leftByHelm, w.get("v1/ConfigMap/a"))
+			require.Nil(t, w.get("v1/ConfigMap/stale"))
+			require.Equal(t, 1, w.ran("migrations"))
+			require.Equal(t, history, w.helmHistory())
 		})
 	}
 }

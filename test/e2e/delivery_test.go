@@ -14,7 +14,6 @@ import (
 	"go.temporal.io/api/enums/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/release"
 )
@@ -219,12 +218,7 @@ func TestD9AResetDoesNotStartAPlainRunAgain(t *testing.T) {
 }
 
 // limitSecrets gives the namespace a quota with room for that many more Secrets.
-func (w world) limitSecrets(room int) {
-	w.apply(fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {secrets: '%d'}}}", len(w.secretNames())+room))
-	w.until(func() bool {
-		return manifest.String(w.get("v1/ResourceQuota/q").Object, "status", "used", "secrets") != ""
-	})
-}
+func (w world) limitSecrets(room int) { w.limit("secrets", len(w.secretNames())+room) }
 
 func TestD11UninstallWorksAtTheQuotaOfSecrets(t *testing.T) {
 	t.Parallel()

@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/release"
 )
 
 const count = "echo >>$LAB/NS.migrations"
@@ -92,19 +96,40 @@ func TestH6LogsAreCaughtBeforeKubernetesDeletesThePod(t *testing.T) {
 		exits(3, "BackoffLimitExceeded", "│ lock timeout")
 }
 
-func TestH7ARunningMigrationOfAnAbortedRunIsWaitedFor(t *testing.T) {
-	w := newWorld(t)
-	gate, open := w.gated()
-	run := w.deploy(shop, gate)
-	w.awaitMigrations(1)
-	first := w.get(migrate).GetUID()
-	w.belay("abort", "shop").exits(0)
-	run.exits(4)
-	run = w.deploy(shop).says("earlier run")
-	require.Equal(t, first, w.get(migrate).GetUID())
-	open()
-	run.exits(0)
-	require.Equal(t, 2, w.ran("migrations"))
+func TestH7ARunningMigrationOfAnEndedRunIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	for _, ending := range []release.Phase{release.Aborted, release.Superseded} {
+		t.Run(string(ending), func(t *testing.T) {
+			w := newWorld(t)
+			gate, open := w.gated()
+			run := w.deploy(shop, strings.Replace(gate, "exit 0", w.fill("echo >>$LAB/NS.completions && exit 0"), 1))
+			w.awaitMigrations(1)
+			first := w.get(migrate).GetUID()
+			supersede := ending == release.Superseded
+			if supersede { // a cancelled pipeline leaves a hold that the next run may end
+				require.NoError(t, run.Process.Signal(syscall.SIGTERM))
+				run.exits(3)
+			} else {
+				w.belay("abort", "shop").exits(0)
+				run.exits(4)
+			}
+
+			w.deploy(shop, "--reset-values", "--timeout=5s", fmt.Sprint("--supersede=", supersede)).
+				exits(3, "the hook of an earlier run has not ended", "retry --replace-object Job/migrate")
+			revisions := decode[[]release.Revision](w.belay("history", "shop", "-o", "json").exits(0))
+			require.Equal(t, ending, revisions[0].Phase)
+			require.Equal(t, first, w.get(migrate).GetUID())
+
+			run = w.belay("retry", "shop", "--timeout=2m").says("earlier run")
+			w.until(func() bool { return w.status().Phase == release.Retrying }, "for the retry to wait")
+			require.Equal(t, first, w.get(migrate).GetUID())
+			require.Equal(t, 1, w.ran("migrations"))
+			open()
+			run.exits(0)
+			require.Equal(t, 1, w.ran("completions"), "the first migration ran to its end")
+			require.Equal(t, 2, w.ran("migrations"))
+		})
+	}
 }
 
 func TestAFixThatChangesAFinishedHookNeedsAChoice(t *testing.T) {

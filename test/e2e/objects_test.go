@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	authentication "k8s.io/api/authentication/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -77,6 +78,8 @@ func (w world) get(path string) manifest.Object {
 
 func (w world) spec(path string) map[string]any { return manifest.Map(w.get(path).Object, "spec") }
 
+func (w world) data(path string) map[string]any { return manifest.Map(w.get(path).Object, "data") }
+
 func (w world) webImage() string {
 	return manifest.String(manifest.Maps(w.spec(web), "template", "spec", "containers")[0], "image")
 }
@@ -93,6 +96,25 @@ func (w world) secretNames() (names []string) {
 		names = append(names, head.Name)
 	}
 	return names
+}
+
+// limit gives the namespace a quota for one resource, and waits until it is in force.
+func (w world) limit(resource string, most int) {
+	w.t.Helper()
+	const quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {%s: '%d'}}}"
+	w.apply(fmt.Sprintf(quota, resource, most))
+	w.until(func() bool {
+		return manifest.String(w.get("v1/ResourceQuota/q").Object, "status", "used", resource) != ""
+	}, "for the quota")
+}
+
+// patch changes an object as a client-side tool does. The patch is a strategic merge patch.
+func (w world) patch(path, manager, patch string) {
+	w.t.Helper()
+	ref := w.ref(path)
+	options := meta.PatchOptions{FieldManager: manager}
+	_, err := w.client(ref).Patch(background, ref.Name, types.StrategicMergePatchType, []byte(patch), options)
+	require.NoError(w.t, err)
 }
 
 // quieten ends a finished test's pods, whose probes and crash loops would take the other tests' time.
@@ -129,6 +151,11 @@ func (w world) asUser(user *api.AuthInfo) world {
 
 func configMap(name string) string {
 	return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {a: b}}"
+}
+
+func volumeClaim(name string) string {
+	return `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ` + name + `},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 }
 
 func runs(script string) string { return fmt.Sprintf("image: lab/sh, command: [sh, -c, %q]", script) }

@@ -56,9 +56,39 @@ func TestR3ALatePullSecretIsRetryingAndThenSuccess(t *testing.T) {
 }
 
 func TestR4WithNoPodTheOwnersEventsAreTheCause(t *testing.T) {
-	w := newWorld(t)
-	w.deploy(w.yaml(strings.Replace(deployment("web", "image: app"), "containers:", "serviceAccountName: nobody, containers:", 1))).
-		exits(3, `serviceaccount "nobody" not found`, "FailedCreate")
+	t.Parallel()
+	const restricted = `{apiVersion: v1, kind: Namespace,
+  metadata: {name: NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}`
+	for name, c := range map[string]struct {
+		obstruct       func(world)
+		account, cause string
+	}{
+		"quota":          {func(w world) { w.limit("pods", 0) }, "default", "exceeded quota"},
+		"ServiceAccount": {func(world) {}, "nobody", `serviceaccount "nobody" not found`},
+		"Pod Security":   {func(w world) { w.apply(restricted) }, "default", `violates PodSecurity "restricted`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.until(func() bool { return w.get("v1/ServiceAccount/default") != nil }, "for the default account")
+			c.obstruct(w)
+			for _, owner := range []struct{ document, object, eventsOf string }{
+				{deployment("web", "image: app"), "Deployment/web", "ReplicaSet/web-"},
+				{job("migrate", "", "", "Never", "true"), "Job/migrate", "Job/migrate"},
+			} {
+				withAccount := "serviceAccountName: " + c.account + ", containers:"
+				source := w.yaml(strings.Replace(owner.document, "containers:", withAccount, 1))
+				w.deploy(source, "--supersede").exits(3, c.cause, "FailedCreate")
+
+				status := w.status()
+				require.Equal(t, owner.object, status.Cause.Object)
+				require.Contains(t, status.Cause.Message, c.cause)
+				require.NotEmpty(t, status.Events)
+				require.Equal(t, "FailedCreate", status.Events[0].Reason)
+				require.Contains(t, status.Events[0].Object, owner.eventsOf)
+				require.Contains(t, status.Events[0].Message, c.cause)
+			}
+		})
+	}
 }
 
 func TestR5R6OnlyTheLateWorkloadIsNamedAndTheTimeoutIsASignal(t *testing.T) {
