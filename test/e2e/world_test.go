@@ -94,6 +94,13 @@ type process struct {
 
 func (w world) spawn(program string, args ...string) *process {
 	w.t.Helper()
+	p := w.command(program, args...)
+	require.NoError(w.t, p.Start())
+	return p
+}
+
+// command is a process that has not been started.
+func (w world) command(program string, args ...string) *process {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*eventually)
 	p := &process{world: w, Cmd: exec.CommandContext(ctx, program, args...)}
 	w.t.Cleanup(cancel)
@@ -108,7 +115,6 @@ func (w world) spawn(program string, args ...string) *process {
 	p.SysProcAttr = cmp.Or(cluster.DiesWithParent(), &syscall.SysProcAttr{})
 	p.SysProcAttr.Credential = w.user
 	p.Dir = w.dir
-	require.NoError(w.t, p.Start())
 	return p
 }
 
@@ -162,7 +168,12 @@ func (w world) helm(args ...string) *process {
 // deploy installs or upgrades from a source, with no settling and little patience for trouble.
 func (w world) deploy(source string, args ...string) *process {
 	w.t.Helper()
-	return w.belay(append([]string{"upgrade", "--install", "shop", source, "--settle=0s", "--grace=1s", "--max-attempts=2"}, args...)...)
+	return w.belay(deployArgs(source, args...)...)
+}
+
+func deployArgs(source string, args ...string) []string {
+	upgrade := []string{"upgrade", "--install", "shop", source, "--settle=0s", "--grace=1s", "--max-attempts=2"}
+	return append(upgrade, args...)
 }
 
 func (w world) installShop(args ...string) {
