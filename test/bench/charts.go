@@ -24,7 +24,9 @@ func (b *bench) charts(args []string) {
 	if len(args) == 0 {
 		args = []string{wide + " --set-string tag=2"}
 	}
-	fmt.Println("| Chart | Round trip | | Helm, s | Belay, s | Ratio | Floor, s | Requests, Helm / Belay | Peak MiB, Helm / Belay |\n|---|---|---|---|---|---|---|---|---|")
+	fmt.Println("| Chart | Round trip | | Helm, s | Belay, s | Ratio | Floor, s " +
+		"| Requests, Helm / Belay | Peak MiB, Helm / Belay |")
+	fmt.Println("|---|---|---|---|---|---|---|---|---|")
 	for _, arg := range args {
 		chart := strings.Fields(arg)[0]
 		change := strings.Fields(arg)[1:]
@@ -34,7 +36,8 @@ func (b *bench) charts(args []string) {
 		for _, program := range []string{b.helm, b.belay} {
 			var count atomic.Int32
 			kubeconfig, stop := b.counting(&count)
-			b.turn(program, kubeconfig, chart, change, func() { requests[program] = append(requests[program], count.Swap(0)) })
+			noteCount := func() { requests[program] = append(requests[program], count.Swap(0)) }
+			b.turn(program, kubeconfig, chart, change, noteCount)
 			stop()
 		}
 		for _, way := range [][2]string{{"30 ms", b.far}, {"none", b.Kubeconfig}} {
@@ -53,8 +56,11 @@ func (b *bench) charts(args []string) {
 				}
 			}
 			for i, operation := range []string{"install", "upgrade"} {
-				fmt.Printf("| %s | %s | %s | %s | %s | **%.2f** | %.2f | %d / %d | %d / %d |\n", strings.TrimSuffix(filepath.Base(chart), ".tgz"), way[0], operation,
-					helm[i], belay[i], belay[i].median()/helm[i].median(), floor[i].median(), requests[b.helm][i], requests[b.belay][i], helmMiB[i], belayMiB[i])
+				name := strings.TrimSuffix(filepath.Base(chart), ".tgz")
+				ratio := belay[i].median() / helm[i].median()
+				fmt.Printf("| %s | %s | %s | %s | %s | **%.2f** | %.2f | %d / %d | %d / %d |\n",
+					name, way[0], operation, helm[i], belay[i], ratio, floor[i].median(),
+					requests[b.helm][i], requests[b.belay][i], helmMiB[i], belayMiB[i])
 			}
 		}
 	}
@@ -69,7 +75,9 @@ func (b *bench) turn(program, kubeconfig, chart string, change []string, after f
 	} else {
 		args = append(args, "--settle", "0s")
 	}
-	for i, command := range [][]string{slices.Concat([]string{"install"}, args), slices.Concat([]string{"upgrade"}, args, change)} {
+	install := slices.Concat([]string{"install"}, args)
+	upgrade := slices.Concat([]string{"upgrade"}, args, change)
+	for i, command := range [][]string{install, upgrade} {
 		b.rest()
 		costs[i] = b.run(program, command...)
 		after()
@@ -87,7 +95,8 @@ func (b *bench) counting(count *atomic.Int32) (kubeconfig string, stop func()) {
 		count.Add(1)
 		forward.ServeHTTP(w, r)
 	}))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(filepath.Join(b.Dir, "tls.crt"), filepath.Join(b.Dir, "tls.key")))}}
+	pair := must(tls.LoadX509KeyPair(filepath.Join(b.Dir, "tls.crt"), filepath.Join(b.Dir, "tls.key")))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	kubeconfig = filepath.Join(b.dir, "counting")
@@ -104,14 +113,17 @@ func (b *bench) scale([]string) {
 	b.run(b.belay, "engine", "start")
 	for _, services := range []int{60, 600} {
 		namespace := b.newNamespace()
-		args := []string{"app", wide, "-n", namespace, "--kubeconfig", b.far, "--settle=0s", "--timeout=20m", "--set", fmt.Sprint("services=", services)}
+		size := fmt.Sprint("services=", services)
+		args := []string{
+			"app", wide, "-n", namespace, "--kubeconfig", b.far, "--settle=0s", "--timeout=20m", "--set", size,
+		}
 		install := b.run(b.belay, append([]string{"install"}, args...)...)
 		b.rest()
 		upgrade := b.run(b.belay, slices.Concat([]string{"upgrade"}, args, []string{"--set-string", "tag=2"})...)
 		fmt.Printf("%d objects: install %.1f s, upgrade %.1f s; peak %d MiB in the engine, %d MiB in the command\n",
 			5*services, install.seconds, upgrade.seconds, engineMiB("VmHWM"), upgrade.peakMiB)
 		b.run(b.belay, "uninstall", "app", "-n", namespace)
-		floor := b.floor(b.far, []string{wide, "--set", fmt.Sprint("services=", services)}, []string{"--set-string", "tag=2"})
+		floor := b.floor(b.far, []string{wide, "--set", size}, []string{"--set-string", "tag=2"})
 		fmt.Printf("its floor: install %.1f s, upgrade %.1f s\n", floor[0], floor[1])
 		b.rest()
 	}

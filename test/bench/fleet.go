@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,7 +20,9 @@ func (b *bench) fleet(sizes []string) {
 		sizes = []string{"100", "1000"}
 	}
 	chart := must(filepath.Abs(wide))
-	fmt.Println("| Members | Helm, s | Belay, s | Ratio | Engine's peak, MiB | Engine's CPU a member, s | `fleet status`, s |\n|---|---|---|---|---|---|---|")
+	fmt.Println("| Members | Helm, s | Belay, s | Ratio | Engine's peak, MiB " +
+		"| Engine's CPU a member, s | `fleet status`, s |")
+	fmt.Println("|---|---|---|---|---|---|---|")
 	for _, size := range sizes {
 		n := must(strconv.Atoi(size))
 		file := filepath.Join(b.dir, "fleet.yaml")
@@ -30,8 +33,9 @@ func (b *bench) fleet(sizes []string) {
 			fmt.Fprintln(&namespaces, b.newNamespace())
 		}
 		check(os.WriteFile(names, []byte(namespaces.String()), 0o600))
-		check(os.WriteFile(file, fmt.Appendf(nil, "apiVersion: belay.dev/v1\nkind: Fleet\nname: f%d\nsource: %s\nvalues: {services: 1}\nrollout: {maxParallel: %d}\ntargets:\n%s",
-			n, chart, parallel, &targets), 0o600))
+		const fleetFile = "apiVersion: belay.dev/v1\nkind: Fleet\nname: f%d\nsource: %s\n" +
+			"values: {services: 1}\nrollout: {maxParallel: %d}\ntargets:\n%s"
+		check(os.WriteFile(file, fmt.Appendf(nil, fleetFile, n, chart, parallel, &targets), 0o600))
 
 		b.run(b.belay, "engine", "stop")
 		b.run(b.belay, "engine", "start")
@@ -39,10 +43,16 @@ func (b *bench) fleet(sizes []string) {
 		ours := b.run(b.belay, "fleet", "apply", file, "--settle=0s", "--kubeconfig", b.far)
 		cpu := engineCPUSeconds()
 		status := b.run(b.belay, "fleet", "status", file, "--kubeconfig", b.far)
-		log.Printf("Belay took %.1f s (engine: %d MiB, %.1f s of CPU; status: %.2f s); now it is Helm's turn", ours.seconds, engineMiB("VmHWM"), cpu, status.seconds)
+		log.Printf("Belay took %.1f s (engine: %d MiB, %.1f s of CPU; status: %.2f s); now it is Helm's turn",
+			ours.seconds, engineMiB("VmHWM"), cpu, status.seconds)
 		b.rest()
-		theirs := b.run("xargs", append([]string{"-a", names, "-P", strconv.Itoa(parallel), "-I", "{}",
-			b.helm, "upgrade", "--install", "app", chart, "-n", "{}", "--set", "services=1", "--kubeconfig", b.far}, helmAtItsBest...)...)
-		fmt.Printf("| %d | %.1f | %.1f | **%.2f** | %d | %.2f | %.2f |\n", n, theirs.seconds, ours.seconds, ours.seconds/theirs.seconds, engineMiB("VmHWM"), cpu/float64(n), status.seconds)
+		forEach := []string{"-a", names, "-P", strconv.Itoa(parallel), "-I", "{}"}
+		install := []string{
+			b.helm, "upgrade", "--install", "app", chart, "-n", "{}", "--set", "services=1", "--kubeconfig", b.far,
+		}
+		theirs := b.run("xargs", slices.Concat(forEach, install, helmAtItsBest)...)
+		ratio := ours.seconds / theirs.seconds
+		fmt.Printf("| %d | %.1f | %.1f | **%.2f** | %d | %.2f | %.2f |\n",
+			n, theirs.seconds, ours.seconds, ratio, engineMiB("VmHWM"), cpu/float64(n), status.seconds)
 	}
 }

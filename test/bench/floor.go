@@ -30,7 +30,8 @@ func (b *bench) floor(kubeconfig string, chart, change []string) (seconds [2]flo
 	must(cluster.Discover(ctx))
 	var objects []manifest.Object
 	each := func(do func(manifest.Object) error) {
-		for _, tier := range manifest.Batches(objects, func(o manifest.Object) int { return manifest.Tier(manifest.RefOf(o)) }) {
+		tierOf := func(o manifest.Object) int { return manifest.Tier(manifest.RefOf(o)) }
+		for _, tier := range manifest.Batches(objects, tierOf) {
 			var group errgroup.Group
 			group.SetLimit(32)
 			for _, o := range tier {
@@ -43,16 +44,19 @@ func (b *bench) floor(kubeconfig string, chart, change []string) (seconds [2]flo
 		}
 	}
 	for i, flags := range [][]string{nil, change} {
-		rendered := must(exec.Command(b.helm, slices.Concat([]string{"template", "app", "-n", namespace, "--no-hooks"}, chart, flags)...).Output())
+		args := slices.Concat([]string{"template", "app", "-n", namespace, "--no-hooks"}, chart, flags)
+		rendered := must(exec.Command(b.helm, args...).Output())
 		objects = manifest.Objects(must(manifest.Parse(manifest.SplitRendered(string(rendered)))))
 		b.rest()
 		began := time.Now()
 		each(func(o manifest.Object) error {
-			_, err := must(cluster.ClientFor(ctx, manifest.RefOf(o))).Apply(ctx, o.GetName(), o, meta.ApplyOptions{FieldManager: "floor"})
+			client := must(cluster.ClientFor(ctx, manifest.RefOf(o)))
+			_, err := client.Apply(ctx, o.GetName(), o, meta.ApplyOptions{FieldManager: "floor"})
 			return err
 		})
 		until(func() bool {
-			return !slices.ContainsFunc(must(cluster.Typed.AppsV1().Deployments(namespace).List(ctx, meta.ListOptions{})).Items, rolling)
+			deployments := must(cluster.Typed.AppsV1().Deployments(namespace).List(ctx, meta.ListOptions{}))
+			return !slices.ContainsFunc(deployments.Items, rolling)
 		})
 		seconds[i] = time.Since(began).Seconds()
 	}
@@ -64,5 +68,6 @@ func (b *bench) floor(kubeconfig string, chart, change []string) (seconds [2]flo
 
 func rolling(d apps.Deployment) bool {
 	s := d.Status
-	return s.ObservedGeneration < d.Generation || s.UpdatedReplicas < *d.Spec.Replicas || s.Replicas > s.UpdatedReplicas || s.AvailableReplicas < s.Replicas
+	return s.ObservedGeneration < d.Generation || s.UpdatedReplicas < *d.Spec.Replicas ||
+		s.Replicas > s.UpdatedReplicas || s.AvailableReplicas < s.Replicas
 }

@@ -40,20 +40,24 @@ func (b *bench) cause([]string) {
 		return c.State.Terminated != nil || c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating"
 	}
 	for range *rounds {
-		for _, fault := range []string{"web.image=lab/web:missing", "web.envSecret=late", "web.script=sleep 1; exit 1"} {
+		faults := []string{"web.image=lab/web:missing", "web.envSecret=late", "web.script=sleep 1; exit 1"}
+		for _, fault := range faults {
 			namespace := b.newNamespace()
 			known := make(chan time.Time, 1)
-			pods := must(b.Client.CoreV1().Pods(namespace).Watch(ctx, meta.ListOptions{LabelSelector: "app=web", ResourceVersion: "0"}))
+			ofWeb := meta.ListOptions{LabelSelector: "app=web", ResourceVersion: "0"}
+			pods := must(b.Client.CoreV1().Pods(namespace).Watch(ctx, ofWeb))
 			go func() {
 				defer pods.Stop()
 				for event := range pods.ResultChan() {
-					if pod, ok := event.Object.(*core.Pod); ok && slices.ContainsFunc(pod.Status.ContainerStatuses, failed) {
+					pod, ok := event.Object.(*core.Pod)
+					if ok && slices.ContainsFunc(pod.Status.ContainerStatuses, failed) {
 						known <- time.Now()
 						return
 					}
 				}
 			}()
-			wait := b.says("Retrying:", nil, "install", "app", shop, "-n", namespace, "--kubeconfig", b.far, "--set", fault)
+			install := []string{"install", "app", shop, "-n", namespace, "--kubeconfig", b.far, "--set", fault}
+			wait := b.says("Retrying:", nil, install...)
 			delays = append(delays, time.Since(<-known).Seconds())
 			b.run(b.belay, "abort", "app", "-n", namespace, "--kubeconfig", b.far)
 			wait()
@@ -101,7 +105,8 @@ func (b *bench) resume([]string) {
 func (b *bench) engine([]string) {
 	var fresh, cold, warm, ours, theirs samples
 	install := func() float64 {
-		return b.run(b.belay, "install", "app", wide, "--set", "services=1", "--settle=0s", "-n", b.newNamespace()).seconds
+		namespace := b.newNamespace()
+		return b.run(b.belay, "install", "app", wide, "--set", "services=1", "--settle=0s", "-n", namespace).seconds
 	}
 	for range *rounds {
 		b.run(b.belay, "engine", "stop")
@@ -116,7 +121,8 @@ func (b *bench) engine([]string) {
 		}
 		cold = append(cold, install())
 	}
-	fmt.Printf("a small install, s: with an empty home %s, with a stopped engine %s, with a running one %s\n", fresh, cold, warm)
+	fmt.Printf("a small install, s: with an empty home %s, with a stopped engine %s, with a running one %s\n",
+		fresh, cold, warm)
 	fmt.Printf("status, s: Belay %s, Helm %s\n", ours, theirs)
 	time.Sleep(15 * time.Second)
 	before := engineCPUSeconds()

@@ -49,12 +49,21 @@ func main() {
 		return
 	}
 	measure := map[string]func(*bench, []string){
-		"charts": (*bench).charts, "cause": (*bench).cause, "resume": (*bench).resume, "engine": (*bench).engine, "scale": (*bench).scale, "fleet": (*bench).fleet,
+		"charts": (*bench).charts,
+		"cause":  (*bench).cause,
+		"resume": (*bench).resume,
+		"engine": (*bench).engine,
+		"scale":  (*bench).scale,
+		"fleet":  (*bench).fleet,
 	}[cmp.Or(flag.Arg(0), "charts")]
 	if measure == nil {
 		log.Fatal("choose charts, cause, resume, engine, scale or fleet")
 	}
-	b := &bench{dir: must(os.MkdirTemp("", "belay-bench-")), belay: must(filepath.Abs("bin/belay")), helm: must(cluster.Tool(ctx, "helm"))}
+	b := &bench{
+		dir:   must(os.MkdirTemp("", "belay-bench-")),
+		belay: must(filepath.Abs("bin/belay")),
+		helm:  must(cluster.Tool(ctx, "helm")),
+	}
 	defer os.RemoveAll(b.dir) // an engine whose folder is gone exits by itself
 	b.Cluster = must(cluster.Start(ctx, filepath.Join(b.dir, "lab"), must(os.Executable()), "node"))
 	defer b.Stop()

@@ -66,10 +66,12 @@ func engineCPUSeconds() float64 {
 }
 
 func until(done func() bool) {
-	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(10 * time.Minute)
+	for !done() {
 		if time.Now().After(deadline) {
 			panic("the cluster never got there")
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 

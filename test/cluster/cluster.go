@@ -60,33 +60,41 @@ func (c *Cluster) start(ctx context.Context, node []string) error {
 		return err
 	}
 	err = errors.Join(
-		c.run(ctx, "etcd", "--data-dir", c.path("etcd"), "--unsafe-no-fsync", "--listen-client-urls", store, "--advertise-client-urls", store, "--listen-peer-urls", peer),
+		c.run(ctx, "etcd", "--data-dir", c.path("etcd"), "--unsafe-no-fsync",
+			"--listen-client-urls", store, "--advertise-client-urls", store, "--listen-peer-urls", peer),
 		// Service addresses lie on loopback, so what the API server dials (webhooks, API services) stays on this
 		// machine.
 		c.run(ctx, "kube-apiserver", "--etcd-servers", store, "--bind-address", "127.0.0.1", "--secure-port", apiPort,
 			"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
 			"--service-cluster-ip-range", fmt.Sprintf("127.%d.0.0/16", 20+mathrand.IntN(200)),
-			"--tls-cert-file", c.path("tls.crt"), "--tls-private-key-file", c.path("tls.key"), "--token-auth-file", c.path("tokens.csv"),
+			"--tls-cert-file", c.path("tls.crt"), "--tls-private-key-file", c.path("tls.key"),
+			"--token-auth-file", c.path("tokens.csv"),
 			"--authorization-mode", "RBAC", "--allow-privileged", "--kubelet-preferred-address-types", "InternalIP",
 			"--service-account-issuer", "https://kubernetes.default.svc",
 			"--service-account-key-file", c.path("tls.key"), "--service-account-signing-key-file", c.path("tls.key")))
 	if err != nil {
 		return err
 	}
-	if err := await(ctx, "the API server", func() error { return c.Client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
+	ready := func() error { return c.Client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }
+	if err := await(ctx, "the API server", ready); err != nil {
 		return err
 	}
-	common := []string{"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0", "--kube-api-qps", "500", "--kube-api-burst", "1000"}
+	common := []string{
+		"--kubeconfig", c.Kubeconfig, "--leader-elect=false", "--secure-port", "0",
+		"--kube-api-qps", "500", "--kube-api-burst", "1000",
+	}
 	err = errors.Join(
 		c.run(ctx, "kube-controller-manager", append(common, "--root-ca-file", c.path("tls.crt"),
-			"--service-account-private-key-file", c.path("tls.key"), "--controllers", "*,-node-lifecycle-controller")...),
+			"--service-account-private-key-file", c.path("tls.key"),
+			"--controllers", "*,-node-lifecycle-controller")...),
 		c.run(ctx, "kube-scheduler", common...),
 		c.spawn("node", node[0], append(node[1:], c.Dir)))
 	if err != nil {
 		return err
 	}
 	return await(ctx, "the node and the controllers", func() error {
-		_, nodeErr := c.Client.StorageV1().StorageClasses().Get(ctx, "standard", meta.GetOptions{}) // the node makes it last
+		// The node makes the storage class last.
+		_, nodeErr := c.Client.StorageV1().StorageClasses().Get(ctx, "standard", meta.GetOptions{})
 		_, controllerErr := c.Client.CoreV1().ServiceAccounts("default").Get(ctx, "default", meta.GetOptions{})
 		return errors.Join(nodeErr, controllerErr)
 	})
@@ -98,7 +106,13 @@ func (c *Cluster) writeCredentials(server string) error {
 		return err
 	}
 	token := rand.Text()
-	c.Config = &rest.Config{Host: server, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, WarningHandler: rest.NoWarnings{}}
+	c.Config = &rest.Config{
+		Host:            server,
+		BearerToken:     token,
+		QPS:             -1,
+		TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
+		WarningHandler:  rest.NoWarnings{},
+	}
 	c.Client, err = kubernetes.NewForConfig(c.Config)
 	return errors.Join(err, os.MkdirAll(c.Dir, 0o700),
 		os.WriteFile(c.path("tls.crt"), certificate, 0o600), os.WriteFile(c.path("tls.key"), key, 0o600),
@@ -159,10 +173,11 @@ func (c *Cluster) Stop() {
 
 func await(ctx context.Context, what string, check func() error) error {
 	var last error
-	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) {
+	passes := func(context.Context) (bool, error) {
 		last = check()
 		return last == nil, nil
-	}) != nil {
+	}
+	if err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, passes); err != nil {
 		return fmt.Errorf("%s did not come up: %w", what, last)
 	}
 	return nil

@@ -32,7 +32,8 @@ func (c *Cluster) Far(roundTrip time.Duration) (kubeconfig string, err error) {
 		}
 	}()
 	kubeconfig = c.path("kubeconfig-far")
-	return kubeconfig, c.WriteKubeconfig(kubeconfig, "https://"+listener.Addr().String(), &api.AuthInfo{Token: c.Config.BearerToken})
+	admin := &api.AuthInfo{Token: c.Config.BearerToken}
+	return kubeconfig, c.WriteKubeconfig(kubeconfig, "https://"+listener.Addr().String(), admin)
 }
 
 func copyLate(to, from net.Conn, delay time.Duration) {

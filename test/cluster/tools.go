@@ -35,14 +35,19 @@ func toolNamed(name string) tool {
 	platform := func(separator string) string { return runtime.GOOS + separator + runtime.GOARCH }
 	switch name {
 	case "etcd":
-		base, extension := "https://github.com/etcd-io/etcd/releases/download/v3.6.4/", map[bool]string{true: ".tar.gz", false: ".zip"}[runtime.GOOS == "linux"]
+		base := "https://github.com/etcd-io/etcd/releases/download/v3.6.4/"
+		extension := ".zip"
+		if runtime.GOOS == "linux" {
+			extension = ".tar.gz"
+		}
 		return tool{"etcd", download{base + "etcd-v3.6.4-" + platform("-") + extension, base + "SHA256SUMS"}}
 	case "helm":
 		url := "https://get.helm.sh/helm-v4.2.0-" + platform("-") + ".tar.gz"
 		return tool{"kubernetes-helm=4", download{url, url + ".sha256sum"}}
 	case "temporal":
 		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"
-		return tool{"temporalio-cli", download{base + "temporal_cli_1.5.1_" + platform("_") + ".tar.gz", base + "checksums.txt"}}
+		archive := "temporal_cli_1.5.1_" + platform("_") + ".tar.gz"
+		return tool{"temporalio-cli", download{base + archive, base + "checksums.txt"}}
 	}
 	url := "https://dl.k8s.io/release/v1.34.3/bin/" + platform("/") + "/" + name
 	return tool{"kubernetes=1.34", download{url, url + ".sha256"}}
@@ -119,7 +124,9 @@ func (d download) install(ctx context.Context, target string) error {
 	listed := false
 	for line := range strings.Lines(string(sums)) {
 		fields := strings.Fields(line)
-		listed = listed || len(fields) > 0 && fields[0] == sum && (len(fields) == 1 || strings.HasSuffix(fields[1], path.Base(d.url)))
+		if len(fields) > 0 && fields[0] == sum {
+			listed = listed || len(fields) == 1 || strings.HasSuffix(fields[1], path.Base(d.url))
+		}
 	}
 	if !listed {
 		return fmt.Errorf("%s does not match its published checksum", d.url)

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -21,7 +20,9 @@ func TestADownloadMustMatchItsPublishedChecksum(t *testing.T) {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
-	require.NoError(t, errors.Join(files.AddFS(fstest.MapFS{"linux/tool": {Data: []byte("the program")}}), files.Close(), zipped.Close()))
+	require.NoError(t, files.AddFS(fstest.MapFS{"linux/tool": {Data: []byte("the program")}}))
+	require.NoError(t, files.Close())
+	require.NoError(t, zipped.Close())
 	sum := sha256.Sum256(archive.Bytes())
 	server := httptest.NewServer(http.FileServerFS(fstest.MapFS{
 		"tool.tar.gz": {Data: archive.Bytes()},
@@ -31,7 +32,8 @@ func TestADownloadMustMatchItsPublishedChecksum(t *testing.T) {
 	defer server.Close()
 	target := filepath.Join(t.TempDir(), "tool")
 
-	require.ErrorContains(t, download{server.URL + "/tool.tar.gz", server.URL + "/wrong"}.install(t.Context(), target), "published checksum")
+	wronglySummed := download{server.URL + "/tool.tar.gz", server.URL + "/wrong"}
+	require.ErrorContains(t, wronglySummed.install(t.Context(), target), "published checksum")
 	require.NoFileExists(t, target)
 	require.NoError(t, download{server.URL + "/tool.tar.gz", server.URL + "/right"}.install(t.Context(), target))
 	installed, err := os.ReadFile(target)

@@ -39,7 +39,8 @@ func TestEveryReleasedSurfaceIsStillThere(t *testing.T) {
 		data, err := os.ReadFile(file)
 		require.NoError(t, err)
 		released := strings.Split(strings.TrimSpace(string(data)), "\n")
-		require.Empty(t, slices.DeleteFunc(released, func(line string) bool { return slices.Contains(present, line) }), "gone since %s", file)
+		gone := slices.DeleteFunc(released, func(line string) bool { return slices.Contains(present, line) })
+		require.Empty(t, gone, "gone since %s", file)
 	}
 }
 
@@ -93,7 +94,8 @@ func describe(node ast.Node) (lines []string) {
 		if node.Recv != nil && !ast.IsExported(receiver) {
 			return []string{}
 		}
-		return []string{fmt.Sprintf("%s%s(%s) (%s)", strings.TrimPrefix(receiver, "."), node.Name, typesOf(node.Type.Params), typesOf(node.Type.Results))}
+		signature := fmt.Sprintf("%s(%s) (%s)", node.Name, typesOf(node.Type.Params), typesOf(node.Type.Results))
+		return []string{strings.TrimPrefix(receiver, ".") + signature}
 	case *ast.ValueSpec:
 		for i, name := range node.Names {
 			line := name.Name

@@ -18,7 +18,9 @@ import (
 )
 
 func (w world) scale(manager string, replicas int) {
-	_, err := w.client(w.ref(web)).Patch(background, "web", types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas), meta.PatchOptions{FieldManager: manager}, "scale")
+	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
+	options := meta.PatchOptions{FieldManager: manager}
+	_, err := w.client(w.ref(web)).Patch(background, "web", types.MergePatchType, patch, options, "scale")
 	require.NoError(w.t, err)
 }
 
@@ -26,7 +28,8 @@ func TestA1AllThatWouldFailIsFoundTogetherBeforeAnyHook(t *testing.T) {
 	w := newWorld(t)
 	w.installShop("--set", "extras=false")
 	w.apply(configMap("banner"))
-	w.deploy(shop, "--set", "web.selector=new").exits(1, "Deployment/web", "spec.selector", "--replace-object Deployment/web", "ConfigMap/banner", "--take-ownership")
+	w.deploy(shop, "--set", "web.selector=new").exits(1,
+		"Deployment/web", "spec.selector", "--replace-object Deployment/web", "ConfigMap/banner", "--take-ownership")
 	require.Equal(t, 1, w.ran("migrations"))
 	w.deploy(shop, "--set", "web.selector=new,extras=false", "--no-preflight").exits(3, "immutable")
 	w.belay("retry", "shop", "--replace-object", "Deployment/web").exits(0)
@@ -55,7 +58,8 @@ func TestA3ACRDAndItsResourcesWorkTheFirstTime(t *testing.T) {
 		w.deploy(w.chart(template, "crds/w.yaml", crd(anySchema))).exits(0)
 		require.NotNil(t, w.get("NS.test/v1/Widget/one"))
 		w.deploy(w.chart(template, "crds/w.yaml", crd(anySchema+", deprecated: true"))).exits(0, "1 CRD applied")
-		w.deploy(w.chart(configMap("a"), "crds/w.yaml", strings.Replace(crd(anySchema), "name: v1", "name: v2", 1))).exits(0, "drops version v1")
+		onlyV2 := strings.Replace(crd(anySchema), "name: v1", "name: v2", 1)
+		w.deploy(w.chart(configMap("a"), "crds/w.yaml", onlyV2)).exits(0, "drops version v1")
 		w.belay("uninstall", "shop", "--yes").exits(0)
 		require.NotNil(t, w.get("apiextensions.k8s.io/v1/CustomResourceDefinition/widgets.NS.test"))
 	})
@@ -117,7 +121,7 @@ func TestA5EachKindThatHoldsDataNeedsApprovalUnlessItIsKept(t *testing.T) {
 		rename := strings.NewReplacer("widget", name, "Widget", strings.ToUpper(name), "metadata: {", metadata)
 		return []holder{
 			{"v1/PersistentVolumeClaim/" + name, rename.Replace(volumeClaim("widget"))},
-			{"v1/Namespace/NS-" + name, rename.Replace("{apiVersion: v1, kind: Namespace, metadata: {name: NS-widget}}")},
+			{"v1/Namespace/NS-" + name, "{apiVersion: v1, kind: Namespace, " + metadata + "name: NS-" + name + "}}"},
 			{definitions + name + "s.NS.test", rename.Replace(crd(anySchema))},
 		}
 	}
@@ -190,8 +194,9 @@ func TestA8AnEditOrAScaleIsNamedAndTakenOverByAFlagOrADecision(t *testing.T) {
 
 func TestA9ARepeatedVariableOrPortWorksWithAWarning(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(w.chart(deployment("web", "image: app, env: [{name: A, value: first}, {name: A, value: last}], ports: [{containerPort: 80}, {containerPort: 80}]"))).
-		exits(0, "env A twice", "port 80/TCP twice")
+	const repeats = "env: [{name: A, value: first}, {name: A, value: last}], " +
+		"ports: [{containerPort: 80}, {containerPort: 80}]"
+	w.deploy(w.chart(deployment("web", "image: app, "+repeats))).exits(0, "env A twice", "port 80/TCP twice")
 	require.Contains(t, fmt.Sprint(w.spec(web)), "env:[map[name:A value:last]]")
 }
 
@@ -283,11 +288,14 @@ func TestS6SecretsAreMaskedEverywhere(t *testing.T) {
 	w := newWorld(t)
 	const before, after = "correct-horse-battery", "tr0ub4dor-and-three"
 	w.installShop()
-	leak := []string{"--set", "password=" + after + ",web.script=echo " + after + "; printf %s " + after + " | base64; exit 1", "--settle=2s"}
+	const script = "echo " + after + "; printf %s " + after + " | base64; exit 1"
+	leak := []string{"--set", "password=" + after + ",web.script=" + script, "--settle=2s"}
 	seen := w.belay(append([]string{"plan", "shop", shop}, leak...)...).exits(0, "(after)").said() +
 		w.deploy(shop, "--set", "password="+after+",web.selector="+after+"!").exits(1, "***").said() +
 		w.deploy(w.chart(`{{ fail .Values.token }}`), "--set", "token="+after).exits(1, "***").said() +
-		w.deploy(shop, leak...).exits(3, "│ ***").said() + w.belay("status", "shop", "-o", "json").exits(0).said() + w.history()
+		w.deploy(shop, leak...).exits(3, "│ ***").said() +
+		w.belay("status", "shop", "-o", "json").exits(0).said() +
+		w.history()
 	for _, secret := range []string{before, after} {
 		require.NotContains(t, seen, secret)
 		require.NotContains(t, seen, base64.StdEncoding.EncodeToString([]byte(secret)))
@@ -303,11 +311,14 @@ func TestPlanShowsTheDiffAndWritesNothing(t *testing.T) {
 		}
 		cluster.ServeHTTP(w, r)
 	})
-	watched.belay("plan", "shop", shop, "-n", w.namespace+"-new", "--create-namespace").exits(0, "create Deployment/web")
+	watched.belay("plan", "shop", shop, "-n", w.namespace+"-new", "--create-namespace").
+		exits(0, "create Deployment/web")
 	w.installShop()
 	watched.belay("plan", "shop", shop, "--detailed-exitcode").exits(0)
-	watched.belay("plan", "shop", shop, "--detailed-exitcode", "--set", "web.replicas=3", "--color=always").exits(2, "\x1b[32m  +  replicas: 3", "pre-upgrade/Job/migrate")
-	plan := decode[release.Plan](watched.belay("upgrade", "shop", shop, "--dry-run", "--set", "extras=false", "-o", "json").exits(0))
+	watched.belay("plan", "shop", shop, "--detailed-exitcode", "--set", "web.replicas=3", "--color=always").
+		exits(2, "\x1b[32m  +  replicas: 3", "pre-upgrade/Job/migrate")
+	dryRun := watched.belay("upgrade", "shop", shop, "--dry-run", "--set", "extras=false", "-o", "json").exits(0)
+	plan := decode[release.Plan](dryRun)
 	require.Len(t, plan.Changes, 2)
 	require.Zero(t, writes.Load())
 }
@@ -315,13 +326,21 @@ func TestPlanShowsTheDiffAndWritesNothing(t *testing.T) {
 func TestWithALateDependencyOnlyWhatDependsOnItWaits(t *testing.T) {
 	w := newWorld(t)
 	after := func(name, target string) string {
-		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", annotations: {config.kubernetes.io/depends-on: " + target + "}}}"
+		annotations := "annotations: {config.kubernetes.io/depends-on: " + target + "}"
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", " + annotations + "}}"
 	}
-	w.deploy(w.yaml(after("a", "/namespaces/NS/ConfigMap/b"), after("b", "/namespaces/NS/ConfigMap/a"))).exits(1, "ConfigMap/a → ConfigMap/b → ConfigMap/a")
-	w.deploy(w.yaml(after("a", "/namespaces/NS/ConfigMap/nobody"))).exits(1, "ConfigMap/nobody, which is not in the release")
+	cycle := w.yaml(after("a", "/namespaces/NS/ConfigMap/b"), after("b", "/namespaces/NS/ConfigMap/a"))
+	w.deploy(cycle).exits(1, "ConfigMap/a → ConfigMap/b → ConfigMap/a")
+	dangling := w.yaml(after("a", "/namespaces/NS/ConfigMap/nobody"))
+	w.deploy(dangling).exits(1, "ConfigMap/nobody, which is not in the release")
 
-	w.deploy(w.yaml(deployment("db", runs("sleep 600")+", env: [{name: T, valueFrom: {secretKeyRef: {name: late, key: token}}}]"), deployment("cache", "image: app"),
-		after("needs-db", "apps/namespaces/NS/Deployment/db"), after("needs-cache", "apps/namespaces/NS/Deployment/cache"), after("indirectly", "/namespaces/NS/ConfigMap/needs-db"))).exits(3)
+	source := w.yaml(
+		deployment("db", runs("sleep 600")+", env: [{name: T, valueFrom: {secretKeyRef: {name: late, key: token}}}]"),
+		deployment("cache", "image: app"),
+		after("needs-db", "apps/namespaces/NS/Deployment/db"),
+		after("needs-cache", "apps/namespaces/NS/Deployment/cache"),
+		after("indirectly", "/namespaces/NS/ConfigMap/needs-db"))
+	w.deploy(source).exits(3)
 	require.NotNil(t, w.get("v1/ConfigMap/needs-cache"))
 	require.Nil(t, w.get("v1/ConfigMap/needs-db"))
 	require.Nil(t, w.get("v1/ConfigMap/indirectly"))

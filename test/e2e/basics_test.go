@@ -70,7 +70,8 @@ func TestBadInputExitsOneAndTouchesNothing(t *testing.T) {
 
 func TestNotesDetachAndTheEventStream(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(w.chart(configMap("a"), "templates/NOTES.txt", "Hello from {{ .Release.Name }}")).exits(0, "Hello from shop")
+	withNotes := w.chart(configMap("a"), "templates/NOTES.txt", "Hello from {{ .Release.Name }}")
+	w.deploy(withNotes).exits(0, "Hello from shop")
 	gate, open := w.gated()
 	w.deploy(shop, gate, "--detach").exits(0, "is Running")
 	watch := w.belay("watch", "shop", "-o", "json")
@@ -119,7 +120,8 @@ func TestDamagedDataIsSetAsideAndNewerFormatsAreRefusedUntouched(t *testing.T) {
 	require.NoError(t, os.WriteFile(mark, original, 0o600))
 
 	format := func(n string) {
-		w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: belay.journal.shop.v2}, type: belay.dev/journal, stringData: {format: "` + n + `"}}`)
+		w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: belay.journal.shop.v2}, type: belay.dev/journal,
+  stringData: {format: "` + n + `"}}`)
 	}
 	format("99")
 	before := w.get("v1/Secret/belay.journal.shop.v2").GetResourceVersion()
@@ -130,7 +132,7 @@ func TestDamagedDataIsSetAsideAndNewerFormatsAreRefusedUntouched(t *testing.T) {
 
 	w.killEngine()
 	for _, name := range []string{"temporal.db", "temporal.db-wal"} {
-		require.NoError(t, os.WriteFile(filepath.Join(w.home, "data", name), []byte(strings.Repeat("damage", 999)), 0o600))
+		w.write(filepath.Join(w.home, "data", name), strings.Repeat("damage", 999))
 	}
 	w.belay("retry", "shop").exits(0, "is damaged")
 	require.Equal(t, 2, w.ran("migrations"))

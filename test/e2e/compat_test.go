@@ -71,7 +71,8 @@ func TestCompatFailedLateHooksAreRetried(t *testing.T) {
 	old := newWorld(t).released()
 	const script = "test -e $LAB/NS.gate && rm $LAB/NS.gate"
 	_, open := old.gated()
-	old.deploy(old.yaml(configMap("a"), job("check", "helm.sh/hook: 'post-install,pre-delete'", "backoffLimit: 0", "Never", script))).exits(3)
+	check := job("check", "helm.sh/hook: 'post-install,pre-delete'", "backoffLimit: 0", "Never", script)
+	old.deploy(old.yaml(configMap("a"), check)).exits(3)
 	open()
 	old.upgraded().elsewhere().belay("retry", "shop").exits(0)
 	old.belay("uninstall", "shop").exits(3)
@@ -208,7 +209,8 @@ func TestCompatItsHistoriesReplay(t *testing.T) {
 	for name, story := range map[string]func(world) world{
 		"skipped-apply": func(w world) world {
 			w = w.forbidding(http.MethodPatch, "/configmaps/extra")
-			w.deploy(w.yaml(configMap("extra"), job("announce", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", "exit 1"))).exits(3)
+			failing := job("announce", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", "exit 1")
+			w.deploy(w.yaml(configMap("extra"), failing)).exits(3)
 			w.belay("skip", "shop").exits(3)
 			w.belay("retry", "shop", "--force-conflicts").exits(3)
 			return w

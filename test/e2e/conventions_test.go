@@ -34,13 +34,15 @@ func (w world) withOwnPolicy() world {
 }
 
 func (w world) setPolicy(text string) {
-	w.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: belay-policy}, data: {policy.yaml: %q}}", text))
+	const policy = "{apiVersion: v1, kind: ConfigMap, metadata: {name: belay-policy}, data: {policy.yaml: %q}}"
+	w.apply(fmt.Sprintf(policy, text))
 }
 
 // convention serves one, and returns its clientConfig.
 func (w world) convention(serve http.HandlerFunc) string {
 	id := w.identity("convention")
-	return fmt.Sprintf("clientConfig: {url: %q, caBundle: %s}", w.serveTLS("127.0.0.1:0", id.config(), serve).URL, id.bundle)
+	address := w.serveTLS("127.0.0.1:0", id.config(), serve).URL
+	return fmt.Sprintf("clientConfig: {url: %q, caBundle: %s}", address, id.bundle)
 }
 
 // image is in a registry on loopback, and its user is not root.
@@ -57,7 +59,8 @@ func (w world) applied(path string) string {
 }
 
 func hookOf(image string) string {
-	return `{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}},
+	return `{apiVersion: batch/v1, kind: Job,
+  metadata: {name: migrate, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}},
   spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: "` + image + `"}]}}}}`
 }
 
@@ -68,11 +71,13 @@ func TestConventionsRunInOrderOnEveryPodTemplateAndOnlyOnce(t *testing.T) {
 		calls.Add(1)
 		hardening.Serve(w, r)
 	})
-	w.setPolicy(fmt.Sprintf(`conventions: [{name: a, priority: Late, %s}, {name: c, %[1]s}, {name: z, priority: Early, %[1]s},
+	w.setPolicy(fmt.Sprintf(`conventions: [
+  {name: a, priority: Late, %s}, {name: c, %[1]s}, {name: z, priority: Early, %[1]s},
   {name: b, selectors: [{matchLabels: {app: other}}, {matchLabels: {app: web}}], %[1]s}]`, server))
 	image := w.image()
 	cron := `{apiVersion: batch/v1, kind: CronJob, metadata: {name: tidy}, spec: {schedule: "0 0 1 1 *",
-  jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: "` + image + `-unknown"}]}}}}}}`
+  jobTemplate: {spec: {template: {spec: {restartPolicy: Never,
+    containers: [{name: app, image: "` + image + `-unknown"}]}}}}}}`
 	source := w.yaml(deployment("web", "image: "+image), hookOf(image), cron)
 	w.belay("plan", "shop", source).exits(0, "allowPrivilegeEscalation: false")
 	w.deploy(source).exits(0, "app:1-unknown without its config")
@@ -100,7 +105,9 @@ func TestAConventionThatFailsHoldsUnlessThePolicySkipsIt(t *testing.T) {
 			_, _ = io.ReadAll(r.Body)
 			<-r.Context().Done()
 		},
-		"answered 500":      func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) },
+		"answered 500": func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusInternalServerError)
+		},
 		"reply is empty":    reply(""),
 		"has no containers": reply(`{"status": {}}`),
 		"malformed":         reply("<html>"),
@@ -114,13 +121,15 @@ func TestAConventionThatFailsHoldsUnlessThePolicySkipsIt(t *testing.T) {
 				server = server[:strings.Index(server, "caBundle")] + "caBundle: " + w.identity("other").bundle + "}"
 			}
 			w.setPolicy("conventions: [{name: hardening, " + server + "}]")
-			w.deploy(w.yaml(configMap("a"), hookOf(w.image())), "--max-attempts=1", "--grace=0s").exits(3, "convention hardening failed", cause)
+			w.deploy(w.yaml(configMap("a"), hookOf(w.image())), "--max-attempts=1", "--grace=0s").
+				exits(3, "convention hardening failed", cause)
 			require.Nil(t, w.get(migrate))
 			w.belay("skip", "shop").exits(1, "operator")
 
 			w.setPolicy("onConventionFailure: skip\nconventions: [{name: hardening, " + server + "}]")
 			w.belay("retry", "shop").exits(0, "convention hardening was skipped", cause)
-			events, err := lab.Client.CoreV1().Events(w.namespace).List(background, meta.ListOptions{FieldSelector: "reason=ConventionSkipped,type=Warning"})
+			skipped := meta.ListOptions{FieldSelector: "reason=ConventionSkipped,type=Warning"}
+			events, err := lab.Client.CoreV1().Events(w.namespace).List(background, skipped)
 			require.NoError(t, err)
 			require.Len(t, events.Items, 1)
 		})
@@ -161,22 +170,26 @@ func TestEveryoneCanReadThePolicy(t *testing.T) {
 
 // server is a Deployment behind the Service "hook", which is ready once the world's gate is open.
 func server(port string) string {
-	return deployment("hook", runs("sleep 600")+`, readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, "test -e $LAB/NS.gate"]}}`) + `
+	return deployment("hook", probedBy("test -e $LAB/NS.gate")) + `
 ---
 {apiVersion: v1, kind: Service, metadata: {name: hook}, spec: {selector: {app: hook}, ports: [{port: ` + port + `}]}}`
 }
 
 func TestAConventionServerInstallsWithItsRegistrationAndBlocksNobody(t *testing.T) {
 	w := newWorld(t)
-	w.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: clusterpodconventions.conventions.carto.run},
-  spec: {group: conventions.carto.run, scope: Cluster, names: {kind: ClusterPodConvention, plural: clusterpodconventions},
+	w.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: clusterpodconventions.conventions.carto.run},
+  spec: {group: conventions.carto.run, scope: Cluster,
+    names: {kind: ClusterPodConvention, plural: clusterpodconventions},
     versions: [{name: v1alpha1, served: true, storage: true, ` + anySchema + `}]}}`)
 	const registration = "conventions.carto.run/v1alpha1/ClusterPodConvention/NS"
 	w.client(w.ref(registration))
 	id := w.identity("hook.NS.svc")
 	port := w.freePort()
-	installing := w.deploy(w.yaml(server(port), `{apiVersion: conventions.carto.run/v1alpha1, kind: ClusterPodConvention, metadata: {name: NS},
-  spec: {selectors: [{matchLabels: {app: NS}}], webhook: {clientConfig: {service: {namespace: NS, name: hook, port: `+port+`}, caBundle: `+id.bundle+`}}}}`))
+	convention := `{apiVersion: conventions.carto.run/v1alpha1, kind: ClusterPodConvention, metadata: {name: NS},
+  spec: {selectors: [{matchLabels: {app: NS}}], webhook: {clientConfig: {
+    service: {namespace: NS, name: hook, port: ` + port + `}, caBundle: ` + id.bundle + `}}}}`
+	installing := w.deploy(w.yaml(server(port), convention))
 	installing.says("no ready endpoints")
 	app := w.yaml(deployment("NS", "image: "+w.image()))
 	w.belay("install", "app", app, "--settle=0s").exits(0)
@@ -193,22 +206,26 @@ func TestAConventionServerInstallsWithItsRegistrationAndBlocksNobody(t *testing.
 const guard = "admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration/NS"
 
 func guarded(port string, id identity) []string {
-	return []string{server(port), crd(anySchema), widget, `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NS},
+	webhook := `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+  metadata: {name: NS},
   webhooks: [{name: widgets.NS.test, sideEffects: None, admissionReviewVersions: [v1], failurePolicy: Fail,
     rules: [{apiGroups: [NS.test], apiVersions: [v1], resources: [widgets], operations: [CREATE, UPDATE]}],
-    clientConfig: {service: {namespace: NS, name: hook, port: ` + port + `}, caBundle: ` + id.bundle + `}}]}`}
+    clientConfig: {service: {namespace: NS, name: hook, port: ` + port + `}, caBundle: ` + id.bundle + `}}]}`
+	return []string{server(port), crd(anySchema), widget, webhook}
 }
 
 // admit plays the webhook at its Service's address, and returns the requests that it has had.
 func (w world) admit(port string, id identity) (requests func() string) {
 	var mu sync.Mutex
 	var seen bytes.Buffer
-	w.serveTLS(manifest.String(w.spec("v1/Service/hook"), "clusterIP")+":"+port, id.config(), func(w http.ResponseWriter, r *http.Request) {
+	address := manifest.String(w.spec("v1/Service/hook"), "clusterIP") + ":" + port
+	w.serveTLS(address, id.config(), func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		var review struct{ Request struct{ UID string } }
 		_ = json.NewDecoder(io.TeeReader(r.Body, &seen)).Decode(&review) // the API server refuses a reply with no UID
-		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": %q, "allowed": true}}`, review.Request.UID)
+		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+  "response": {"uid": %q, "allowed": true}}`, review.Request.UID)
 	})
 	return func() string {
 		mu.Lock()
@@ -223,7 +240,8 @@ func TestA6AWebhookIsRegisteredOnceItsServiceIsReady(t *testing.T) {
 	port := w.freePort()
 	// The API server takes a moment to heed a new webhook, so the widget comes after a Job that comes after that.
 	const after = "config.kubernetes.io/depends-on: "
-	objects := append(guarded(port, id), job("moment", after+"admissionregistration.k8s.io/ValidatingWebhookConfiguration/NS", "", "Never", "true"))
+	afterTheWebhook := after + "admissionregistration.k8s.io/ValidatingWebhookConfiguration/NS"
+	objects := append(guarded(port, id), job("moment", afterTheWebhook, "", "Never", "true"))
 	objects[2] = strings.Replace(widget, "name: one", "name: one, annotations: {"+after+"batch/Job/moment}", 1)
 	installing := w.deploy(w.yaml(objects...)).says("no ready endpoints")
 	require.Nil(t, w.get(guard))

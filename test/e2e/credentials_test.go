@@ -63,7 +63,8 @@ func (i *issuer) refresh(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	i.generations[user]++
-	fmt.Fprintf(w, `{"access_token": "x", "id_token": %q, "refresh_token": "%s-%d"}`, idToken(user, i.lifetime), user, i.generations[user])
+	fmt.Fprintf(w, `{"access_token": "x", "id_token": %q, "refresh_token": "%s-%d"}`,
+		idToken(user, i.lifetime), user, i.generations[user])
 }
 
 func (i *issuer) authenticate(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
@@ -86,7 +87,10 @@ func (i *issuer) authenticate(w http.ResponseWriter, r *http.Request, cluster ht
 func (i *issuer) login(user string, lifetime time.Duration) world {
 	return i.editKubeconfig(func(_ *api.Cluster, auth *api.AuthInfo) {
 		*auth = api.AuthInfo{AuthProvider: &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
-			"idp-issuer-url": i.server.URL, "client-id": "kubernetes", "id-token": idToken(user, lifetime), "refresh-token": user + "-0",
+			"idp-issuer-url": i.server.URL,
+			"client-id":      "kubernetes",
+			"id-token":       idToken(user, lifetime),
+			"refresh-token":  user + "-0",
 		}}}
 	})
 }
@@ -139,7 +143,8 @@ func TestE7APluginRunsAsItWouldForItsCaller(t *testing.T) {
 	w.dir = w.files("token", lab.Config.BearerToken, "plugin", `#!/bin/sh
 test -z "$HTTPS_PROXY$SSL_CERT_DIR" && test "$MINE" = yes || exit 1
 case "$KUBERNETES_EXEC_INFO" in *'"audience":"prod"'*) ;; *) exit 2 ;; esac
-echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$(cat token)'"}}'`)
+echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+  "status": {"token": "'$(cat token)'"}}'`)
 	user := w.editKubeconfig(func(cluster *api.Cluster, auth *api.AuthInfo) {
 		cluster.Extensions["client.authentication.k8s.io/exec"] = &runtime.Unknown{Raw: []byte(`{"audience":"prod"}`)}
 		*auth = api.AuthInfo{Exec: &api.ExecConfig{
@@ -160,6 +165,7 @@ func TestE7ARunHasItsCallersProxyAndAuthorities(t *testing.T) {
 	authority := filepath.Join(t.TempDir(), "authority.pem")
 	require.NoError(t, os.WriteFile(authority, lab.Config.CAData, 0o600))
 	user := w.editKubeconfig(func(cluster *api.Cluster, _ *api.AuthInfo) { cluster.CertificateAuthorityData = nil })
-	user.with(proxy(&second), "SSL_CERT_FILE="+authority).deploy(w.yaml(configMap("a")), "--notify-url", "http://hooks.invalid/").exits(0)
+	proxied := user.with(proxy(&second), "SSL_CERT_FILE="+authority)
+	proxied.deploy(w.yaml(configMap("a")), "--notify-url", "http://hooks.invalid/").exits(0)
 	require.Equal(t, []int32{0, 1}, []int32{first.Load(), second.Load()})
 }

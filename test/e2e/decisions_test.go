@@ -46,7 +46,8 @@ func TestSignalsAreJudgedOnArrivalAndRecorded(t *testing.T) {
 	w.signal("retry", "--input", `["malformed"]`)
 	w.until(func() bool { return len(w.status().Decisions) == 3 })
 	require.Equal(t, release.Paused, w.status().Phase)
-	require.False(t, slices.ContainsFunc(w.status().Decisions, func(d release.Decision) bool { return d.Refused == "" }))
+	carriedOut := func(d release.Decision) bool { return d.Refused == "" }
+	require.False(t, slices.ContainsFunc(w.status().Decisions, carriedOut))
 
 	w.signal("rollback", "--input", `{"by": "on-call", "reason": "no time"}`)
 	w.until(func() bool {
@@ -100,7 +101,12 @@ func TestS3OfTwoUpgradesOneRuns(t *testing.T) {
 
 func TestS4AResumeNoticesWhatHelmDidMeanwhile(t *testing.T) {
 	t.Parallel()
-	for _, args := range [][]string{{"upgrade", "shop", "SHOP", "--reset-values"}, {"rollback", "shop", "1"}, {"uninstall", "shop"}, {"uninstall", "shop", "--keep-history"}} {
+	for _, args := range [][]string{
+		{"upgrade", "shop", "SHOP", "--reset-values"},
+		{"rollback", "shop", "1"},
+		{"uninstall", "shop"},
+		{"uninstall", "shop", "--keep-history"},
+	} {
 		t.Run(strings.Join(args, " "), func(t *testing.T) {
 			w := newWorld(t)
 			w.holdShop()
@@ -173,11 +179,16 @@ func TestS9EachRunUsesItsCallersExecPluginAndRunsItAgain(t *testing.T) {
 	w := newWorld(t)
 	w.as(`[{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
 	dir := w.files("plugin", `#!/bin/sh
-echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"expirationTimestamp": "2000-01-01T00:00:00Z", "token": "'$(cat "$TOKEN_FILE")'"}}'`)
+echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+  "status": {"expirationTimestamp": "2000-01-01T00:00:00Z", "token": "'$(cat "$TOKEN_FILE")'"}}'`)
 	token := filepath.Join(dir, "token")
 	require.NoError(t, os.WriteFile(token, []byte(w.token("deployer")), 0o600))
-	user := w.asUser(&api.AuthInfo{Exec: &api.ExecConfig{APIVersion: "client.authentication.k8s.io/v1", Command: "plugin", InteractiveMode: api.NeverExecInteractiveMode}}).
-		with("TOKEN_FILE="+token, "PATH="+dir+":"+os.Getenv("PATH"))
+	plugin := &api.ExecConfig{
+		APIVersion:      "client.authentication.k8s.io/v1",
+		Command:         "plugin",
+		InteractiveMode: api.NeverExecInteractiveMode,
+	}
+	user := w.asUser(&api.AuthInfo{Exec: plugin}).with("TOKEN_FILE="+token, "PATH="+dir+":"+os.Getenv("PATH"))
 	gate, open := w.gated()
 	run := user.deploy(shop, gate)
 	w.awaitMigrations(1)

@@ -20,7 +20,8 @@ import (
 
 func (w world) journal(revision int) *journal.Journal {
 	w.t.Helper()
-	secret, err := lab.Client.CoreV1().Secrets(w.namespace).Get(background, journal.Name("shop", revision), meta.GetOptions{})
+	name := journal.Name("shop", revision)
+	secret, err := lab.Client.CoreV1().Secrets(w.namespace).Get(background, name, meta.GetOptions{})
 	require.NoError(w.t, err)
 	j, err := journal.Decode(secret)
 	require.NoError(w.t, err)
@@ -105,7 +106,8 @@ func TestD7EveryOptionOfADecisionTakesEffect(t *testing.T) {
 	w := newWorld(t)
 	failsOnce := "test -e $LAB/NS.gate"
 	source := w.yaml(configMap("a"), deployment("web", "image: app:missing"),
-		job("migrate", preHook, "", "Never", count), job("announce", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", failsOnce))
+		job("migrate", preHook, "", "Never", count),
+		job("announce", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", failsOnce))
 	w.deploy(source).exits(3)
 	pod := w.status().Cause.Pod
 	w.belay("retry", "shop", "--delete-pod", pod, "--force-conflicts").exits(3, "was not found")
@@ -174,7 +176,8 @@ func (w world) resetEverywhere() {
 			events := w.events(w.workflowID())
 			last := events[len(events)-1]
 			ending = last.String()
-			return last.GetWorkflowExecutionFailedEventAttributes() != nil || last.GetWorkflowExecutionCompletedEventAttributes() != nil
+			return last.GetWorkflowExecutionFailedEventAttributes() != nil ||
+				last.GetWorkflowExecutionCompletedEventAttributes() != nil
 		}, "for the execution that was reset to event %d to end", event.GetEventId())
 		require.Regexp(w.t, `was reset|Succeeded`, ending)
 	}
@@ -209,8 +212,10 @@ func TestD9AResetDoesNotStartAPlainRunAgain(t *testing.T) {
 	w := newWorld(t).elsewhere()
 	chart := w.chart(deployment("web", `image: "app:{{ .Values.tag }}"`))
 	w.belay("ui", "--no-browser").exits(0)
-	input := fmt.Sprintf(`{"release": "shop", "namespace": %q, "source": %q, "values": {"tag": "1"}, "settle": "0s"}`, w.namespace, w.publish(chart))
-	w.temporalCLI("workflow", "execute", "--type", "Release", "--task-queue", "belay", "--workflow-id", w.workflowID(), "--input", input).exits(0)
+	input := fmt.Sprintf(`{"release": "shop", "namespace": %q, "source": %q, "values": {"tag": "1"}, "settle": "0s"}`,
+		w.namespace, w.publish(chart))
+	w.temporalCLI("workflow", "execute", "--type", "Release", "--task-queue", "belay",
+		"--workflow-id", w.workflowID(), "--input", input).exits(0)
 	w.elsewhere().deploy(chart, "--set", "tag=2").exits(0)
 	w.resetEverywhere()
 	require.Equal(t, "app:2", w.webImage())
@@ -225,7 +230,8 @@ func TestD11UninstallWorksAtTheQuotaOfSecrets(t *testing.T) {
 	for room := range 2 {
 		t.Run(fmt.Sprint("room for ", room), func(t *testing.T) {
 			w := newWorld(t)
-			w.helm("install", "shop", w.chart(configMap("a")+"\n---\n"+job("migrate", "helm.sh/hook: pre-delete", "", "Never", count))).exits(0)
+			hook := job("migrate", "helm.sh/hook: pre-delete", "", "Never", count)
+			w.helm("install", "shop", w.chart(configMap("a")+"\n---\n"+hook)).exits(0)
 			w.limitSecrets(room)
 			w.belay("uninstall", "shop", "--require-approval").exits(3)
 			w.belay("abort", "shop").exits(0)
@@ -290,5 +296,6 @@ func TestSuggestedCommandsReachTheSameTemporal(t *testing.T) {
 	w := newWorld(t)
 	config := w.files("temporal.toml", "[profile.team]\n") + "/temporal.toml"
 	w = w.with("TEMPORAL_CONFIG_FILE=" + config)
-	w.deploy(shop, "--require-approval", "--temporal-profile", "team").exits(3, "belay approve shop -n "+w.namespace+" --temporal-profile team")
+	w.deploy(shop, "--require-approval", "--temporal-profile", "team").
+		exits(3, "belay approve shop -n "+w.namespace+" --temporal-profile team")
 }

@@ -45,7 +45,11 @@ func sweep(w world, n int32, lands bool) int32 {
 	require.Nil(w.t, w.get("v1/ConfigMap/old"))
 	require.Nil(w.t, w.get(migrate))
 	require.NotNil(w.t, w.get("v1/ConfigMap/banner"))
-	require.ElementsMatch(w.t, []string{"web", "belay.journal.shop.v1", "belay.journal.shop.v2", "sh.helm.release.v1.shop.v1", "sh.helm.release.v1.shop.v2"}, w.secretNames())
+	require.ElementsMatch(w.t, []string{
+		"web",
+		"belay.journal.shop.v1", "belay.journal.shop.v2",
+		"sh.helm.release.v1.shop.v1", "sh.helm.release.v1.shop.v2",
+	}, w.secretNames())
 	require.Equal(w.t, "superseded", w.get("v1/Secret/sh.helm.release.v1.shop.v1").GetLabels()["status"])
 	require.Equal(w.t, "deployed", w.get("v1/Secret/sh.helm.release.v1.shop.v2").GetLabels()["status"])
 	require.Equal(w.t, "Succeeded", w.get("v1/Secret/belay.journal.shop.v2").GetLabels()["phase"])
@@ -85,7 +89,8 @@ func TestSoak(t *testing.T) {
 			w.installShop()
 			upgrade := []string{"--set", "migration.schema=2,web.script=sleep 600"}
 			run := w.deploy(shop, upgrade...)
-			<-time.After(time.Duration(random.Float64() * 0.8 * float64(time.Since(began)))) // the random instant, not a wait for anything
+			// This is the random instant, not a wait for anything.
+			<-time.After(time.Duration(random.Float64() * 0.8 * float64(time.Since(began))))
 			resumer := w
 			switch round % 3 {
 			case 0:

@@ -29,7 +29,8 @@ type testFleet struct {
 // fleet takes lines for the file, and for each target any further fields.
 func (w world) fleet(source, lines string, targets ...string) testFleet {
 	f := testFleet{w, filepath.Join(w.t.TempDir(), "fleet.yaml"), len(targets)}
-	text := fmt.Sprintf("apiVersion: belay.dev/v1\nkind: Fleet\nname: NS\nrelease: shop\nsource: %s\ncreateNamespace: true\n%s\ntargets:\n", source, lines)
+	const head = "apiVersion: belay.dev/v1\nkind: Fleet\nname: NS\nrelease: shop\n"
+	text := head + fmt.Sprintf("source: %s\ncreateNamespace: true\n%s\ntargets:\n", source, lines)
 	for i, fields := range targets {
 		text += fmt.Sprintf("  - {name: m%d, namespace: NS-%[1]d, %s}\n", i+1, fields)
 		w.t.Cleanup(f.member(i + 1).quieten)
@@ -106,7 +107,8 @@ func TestFleetOfTwentyStopsAtTheFirstAndOneFixFinishesAll(t *testing.T) {
 	require.Equal(t, "P"+strings.Repeat("N", 19), f.phases())
 	require.Greater(t, len(f.events(fleet.WorkflowID(f.namespace))), events)
 
-	f.belay("fleet", "fix", f.namespace, "--set", "web.image=lab/web:2").exits(0, "fixed in place", "20 succeeded", "image: lab/web:2")
+	f.belay("fleet", "fix", f.namespace, "--set", "web.image=lab/web:2").
+		exits(0, "fixed in place", "20 succeeded", "image: lab/web:2")
 	require.Equal(t, strings.Repeat("1", 20), f.migrations())
 	f.do("apply").exits(0)
 	require.Equal(t, strings.Repeat("1", 20), f.migrations(), "the same file again keeps the fixes")
@@ -144,7 +146,8 @@ func TestFleetWithTwoCausesIsAnsweredOnceForEachAndNoticesAPerson(t *testing.T) 
 }
 
 func TestFleetWavesWaitForApprovalAndRollBackOnRequest(t *testing.T) {
-	f := newWorld(t).elsewhere().fleet(shop, "values: {web: {image: 'lab/web:1'}}\nrollout: {approveWaves: true, soak: 1s}", "", "", "")
+	const lines = "values: {web: {image: 'lab/web:1'}}\nrollout: {approveWaves: true, soak: 1s}"
+	f := newWorld(t).elsewhere().fleet(shop, lines, "", "", "")
 	f.do("apply").exits(3, "wave 2 needs approval")
 	f.do("apply").exits(3, "wave 2 needs approval")
 	require.Equal(t, "SNN", f.phases())
@@ -184,7 +187,8 @@ func TestFleetReachesTwoClustersAndOneThatIsOfflineCatchesUp(t *testing.T) {
 		}
 		cluster.ServeHTTP(w, r)
 	})
-	f := w.alsoReaching("second", second.Kubeconfig).alsoReaching("flaky", flaky.kubeconfig).fleet(shop, "", "context: flaky", "context: second", "context: lab")
+	reachingAll := w.alsoReaching("second", second.Kubeconfig).alsoReaching("flaky", flaky.kubeconfig)
+	f := reachingAll.fleet(shop, "", "context: flaky", "context: second", "context: lab")
 	f.do("apply").exits(5, "1 member is unreachable")
 	require.Equal(t, "NSS", f.phases())
 	require.FileExists(t, filepath.Join(second.Dir, w.namespace+"-2.migrations"))
@@ -220,7 +224,8 @@ func TestFleetSurvivesAKillInMidWaveAndTheLossOfItsEngine(t *testing.T) {
 func TestFleetMembersBehindTheirOwnWorkers(t *testing.T) {
 	w := newWorld(t).team()
 	w.apply("{apiVersion: v1, kind: Namespace, metadata: {name: NS-1}}",
-		`{apiVersion: v1, kind: Secret, metadata: {name: own, namespace: NS-1}, stringData: {values.yaml: "password: from-the-secret"}}`)
+		`{apiVersion: v1, kind: Secret, metadata: {name: own, namespace: NS-1},
+  stringData: {values.yaml: "password: from-the-secret"}}`)
 	edge := w.worker("--task-queue", "edge")
 	blind := w
 	blind.kubeconfig = "/nowhere"

@@ -27,7 +27,8 @@ func TestH1AFailedHookStaysUntilTheHoldIsAnswered(t *testing.T) {
 
 func TestH2S1AfterAKillTheSameJobIsFoundAgain(t *testing.T) {
 	t.Parallel()
-	for name, resumer := range map[string]func(world) world{"here": func(w world) world { return w }, "elsewhere": world.elsewhere} {
+	here := func(w world) world { return w }
+	for name, resumer := range map[string]func(world) world{"here": here, "elsewhere": world.elsewhere} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t).elsewhere()
 			gate, open := w.gated()
@@ -55,18 +56,21 @@ func TestH2S1AfterAKillTheSameJobIsFoundAgain(t *testing.T) {
 func TestH3AnEarlierRevisionsJobIsNeverMistakenForThisOne(t *testing.T) {
 	w := newWorld(t)
 	hook := func(policy, script string) string {
-		return w.yaml(configMap("a"), job("migrate", "helm.sh/hook: 'pre-install,pre-upgrade'"+policy, "backoffLimit: 0", "Never", count+script))
+		annotations := "helm.sh/hook: 'pre-install,pre-upgrade'" + policy
+		return w.yaml(configMap("a"), job("migrate", annotations, "backoffLimit: 0", "Never", count+script))
 	}
 	w.deploy(hook("", "")).exits(0)
 	w.deploy(hook("", "; exit 1")).exits(3, "Job failed")
-	w.deploy(hook(", helm.sh/hook-delete-policy: hook-succeeded", ""), "--supersede").exits(3, "--replace-object Job/migrate")
+	w.deploy(hook(", helm.sh/hook-delete-policy: hook-succeeded", ""), "--supersede").
+		exits(3, "--replace-object Job/migrate")
 	w.belay("retry", "shop", "--replace-object", "Job/migrate").exits(0)
 	require.Equal(t, 3, w.ran("migrations"))
 }
 
 func TestH4AHookThatVanishes(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(w.yaml(configMap("a"), job("migrate", "helm.sh/hook: pre-install", "ttlSecondsAfterFinished: 0", "Never", count))).exits(0)
+	expiring := job("migrate", "helm.sh/hook: pre-install", "ttlSecondsAfterFinished: 0", "Never", count)
+	w.deploy(w.yaml(configMap("a"), expiring)).exits(0)
 	w.until(func() bool { return w.get(migrate) == nil }, "for the TTL, which was withheld, to act")
 
 	gate, _ := w.gated()
@@ -81,8 +85,10 @@ func TestH4AHookThatVanishes(t *testing.T) {
 func TestH5EarlierHooksStayForTheRetry(t *testing.T) {
 	w := newWorld(t)
 	const policy = "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: 'hook-succeeded'"
-	w.deploy(w.yaml(configMap("a"), "{apiVersion: v1, kind: ServiceAccount, metadata: {name: z, annotations: {helm.sh/hook-weight: '-1', "+policy+"}}}",
-		strings.Replace(job("migrate", policy, "backoffLimit: 0", "Never", "test -e $LAB/NS.gate"), "containers:", "serviceAccountName: z, containers:", 1))).exits(3)
+	const account = `{apiVersion: v1, kind: ServiceAccount,
+  metadata: {name: z, annotations: {helm.sh/hook-weight: '-1', ` + policy + `}}}`
+	hook := job("migrate", policy, "backoffLimit: 0", "Never", "test -e $LAB/NS.gate")
+	w.deploy(w.yaml(configMap("a"), account, withPodField(hook, "serviceAccountName: z"))).exits(3)
 	require.NotNil(t, w.get("v1/ServiceAccount/z"))
 	_, open := w.gated()
 	open()
@@ -92,8 +98,8 @@ func TestH5EarlierHooksStayForTheRetry(t *testing.T) {
 
 func TestH6LogsAreCaughtBeforeKubernetesDeletesThePod(t *testing.T) {
 	w := newWorld(t)
-	w.belay("install", "shop", w.yaml(job("migrate", "helm.sh/hook: pre-install", "backoffLimit: 2", "OnFailure", "echo lock timeout; exit 1"))).
-		exits(3, "BackoffLimitExceeded", "│ lock timeout")
+	hook := job("migrate", "helm.sh/hook: pre-install", "backoffLimit: 2", "OnFailure", "echo lock timeout; exit 1")
+	w.belay("install", "shop", w.yaml(hook)).exits(3, "BackoffLimitExceeded", "│ lock timeout")
 }
 
 func TestH7ARunningMigrationOfAnEndedRunIsWaitedFor(t *testing.T) {
@@ -152,8 +158,9 @@ func TestAHookThatHoldsDataIsKeptUnlessItsPolicySaysOtherwise(t *testing.T) {
 	w := newWorld(t)
 	const annotations, claim = `annotations: {helm.sh/hook: "pre-install,pre-upgrade"`, "v1/PersistentVolumeClaim/data"
 	source := func(policy string) string {
-		return w.yaml(configMap("a"), strings.Replace(crd(anySchema), "metadata: {", "metadata: {"+annotations+"}, ", 1),
-			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, "+annotations+policy+"}}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
+		definition := strings.Replace(crd(anySchema), "metadata: {", "metadata: {"+annotations+"}, ", 1)
+		data := strings.Replace(volumeClaim("data"), "metadata: {", "metadata: {"+annotations+policy+"}, ", 1)
+		return w.yaml(configMap("a"), definition, data)
 	}
 	w.deploy(source("")).exits(0)
 	first := w.get(claim).GetUID()

@@ -62,8 +62,10 @@ func TestE2AValueThatCannotPassIsBadInputAndNamesItsField(t *testing.T) {
 	w := newWorld(t)
 	const cpu = "spec.template.spec.containers[0].resources.requests.cpu"
 	w.deploy(shop, "--set", "web.cpu=1core", "--timeout=10s").exits(1, "Deployment/web", cpu)
-	w.deploy(w.yaml("{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {p: not-base64-x}}"), "--timeout=10s").exits(1, "data.p")
-	hook := strings.Replace(job("migrate", preHook, "", "Never", "true"), "image:", "resources: {requests: {cpu: 1core}}, image:", 1)
+	const notBase64 = "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {p: not-base64-x}}"
+	w.deploy(w.yaml(notBase64), "--timeout=10s").exits(1, "data.p")
+	hook := job("migrate", preHook, "", "Never", "true")
+	hook = strings.Replace(hook, "image:", "resources: {requests: {cpu: 1core}}, image:", 1)
 	w.deploy(w.yaml(hook)).exits(1, "Job/migrate", cpu)
 	w.deploy(shop, "--set", "web.cpu=1core", "--no-preflight", "--no-hooks").exits(3, cpu)
 }
@@ -73,7 +75,10 @@ func TestE2OnlyAClusterThatDoesNotAnswerIsOffline(t *testing.T) {
 	for name, row := range map[string]struct {
 		values string
 		status int
-	}{"a bad value": {"values: {web: {cpu: 1core}}", 0}, "an error of the server's": {"", http.StatusInternalServerError}} {
+	}{
+		"a bad value":              {"values: {web: {cpu: 1core}}", 0},
+		"an error of the server's": {"", http.StatusInternalServerError},
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t).behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
 				if row.status != 0 && r.Method == http.MethodPatch {
@@ -96,18 +101,26 @@ func TestE3NoParserQuotesAPassword(t *testing.T) {
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 	inline := w.chart(secret + "stringData:\n  p: {{ .Values.p }}")
 	for name, args := range map[string][]string{
-		"an alias":            {inline, "--set-literal", "p=*canary-one"},
-		"a flow map":          {inline, "--set-literal", "p={{canary-two}}"},
-		"a tag":               {inline, "--set-literal", "p=!!int canary-three"},
-		"a map":               {w.chart(secret + "stringData: {{ toJson .Values.p }}"), "--set", "p.db.password=canary-four"},
-		"a list":              {w.chart(secret + "stringData: [{{ .Values.p }}]"), "--set", "p=canary-five"},
-		"a decoded value":     {w.chart(secret + "stringData:\n  p: {{ b64dec .Values.p }}"), "--set", "p=KmNhbmFyeS1zaXg="},
-		"a values file":       {inline, "-f", w.files("v.yaml", "p: *canary-seven") + "/v.yaml"},
-		"a comma":             {inline, "--set", "p=first,canary-eight"},
-		"broken JSON":         {inline, "--set-json", `p={"a": "canary-nine"`},
-		"plain YAML":          {w.yaml(secret + "stringData:\n  p: *canary-ten")},
-		"a hook":              {w.chart(strings.Replace(secret, "s}", "s, annotations: {"+preHook+"}}", 1) + "data: {p: [canary-eleven]}")},
-		"a template function": {w.chart(`{{ mustToDate "2006" (trimPrefix "x" .Values.p) }}`), "--set", "p=xcanary-twelve"},
+		"an alias":   {inline, "--set-literal", "p=*canary-one"},
+		"a flow map": {inline, "--set-literal", "p={{canary-two}}"},
+		"a tag":      {inline, "--set-literal", "p=!!int canary-three"},
+		"a map": {
+			w.chart(secret + "stringData: {{ toJson .Values.p }}"), "--set", "p.db.password=canary-four",
+		},
+		"a list": {w.chart(secret + "stringData: [{{ .Values.p }}]"), "--set", "p=canary-five"},
+		"a decoded value": {
+			w.chart(secret + "stringData:\n  p: {{ b64dec .Values.p }}"), "--set", "p=KmNhbmFyeS1zaXg=",
+		},
+		"a values file": {inline, "-f", w.files("v.yaml", "p: *canary-seven") + "/v.yaml"},
+		"a comma":       {inline, "--set", "p=first,canary-eight"},
+		"broken JSON":   {inline, "--set-json", `p={"a": "canary-nine"`},
+		"plain YAML":    {w.yaml(secret + "stringData:\n  p: *canary-ten")},
+		"a hook": {
+			w.chart(strings.Replace(secret, "s}", "s, annotations: {"+preHook+"}}", 1) + "data: {p: [canary-eleven]}"),
+		},
+		"a template function": {
+			w.chart(`{{ mustToDate "2006" (trimPrefix "x" .Values.p) }}`), "--set", "p=xcanary-twelve",
+		},
 	} {
 		require.NotContains(t, w.deploy(args[0], args[1:]...).exits(1).said(), "canary", name)
 		if _, err := w.temporal().DescribeWorkflowExecution(background, w.workflowID(), ""); err == nil {
@@ -131,7 +144,8 @@ wait $!; echo "install: $?"
 rm "$BELAY_HOME/fill"; echo "freed"
 "$0" watch shop`
 	migrations := filepath.Join(lab.Dir, w.namespace+".migrations")
-	run := w.spawn("unshare", "--map-root-user", "--mount", "sh", "-c", script, w.program, shop, gate, migrations).says("freed")
+	run := w.spawn("unshare", "--map-root-user", "--mount", "sh", "-c", script, w.program, shop, gate, migrations)
+	run.says("freed")
 	open()
 	run.exits(0, "install: 1", "another install: 1", "no space left", "BELAY_HOME", "shop is deployed")
 	require.Equal(t, 1, w.ran("migrations"))
@@ -189,7 +203,8 @@ func TestE9AShortStallRestartsNothing(t *testing.T) {
 	run := w.deploy(shop, "--no-hooks", "--timeout=10s", "--set", "web.cpu=9000").says("cannot be scheduled")
 	stalling.Store(true)
 	run.exits(3)
-	history := w.spawn(w.temporalProgram(), "workflow", "show", "--workflow-id", w.workflowID(), "-o", "json").exits(0).said()
+	show := w.spawn(w.temporalProgram(), "workflow", "show", "--workflow-id", w.workflowID(), "-o", "json")
+	history := show.exits(0).said()
 	require.NotContains(t, history, "lastFailure")
 }
 
@@ -227,8 +242,10 @@ func TestE11ADamagedRevisionSpoilsOnlyItsOwnRow(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		w.deploy(w.yaml(configMap(name))).exits(0)
 	}
-	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: belay.journal.shop.v1}, type: belay.dev/journal, stringData: {journal: damage}}",
-		"{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.shop.v2}, type: helm.sh/release.v1, stringData: {release: damage}}")
+	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: belay.journal.shop.v1},
+  type: belay.dev/journal, stringData: {journal: damage}}`)
+	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.shop.v2},
+  type: helm.sh/release.v1, stringData: {release: damage}}`)
 	w.belay("history", "shop").exits(0, "is damaged", "not a readable Helm record", "Upgrade complete")
 	require.Len(t, decode[[]release.Revision](w.belay("history", "shop", "-o", "json").exits(0)), 3)
 }

@@ -31,7 +31,8 @@ func TestMain(m *testing.M) {
 		return
 	}
 	flag.DurationVar(&eventually, "patience", eventually, "how long a test waits for a condition")
-	flag.StringVar(&belayProgram, "program", "", "a belay program to test, in place of one that is built from this tree")
+	flag.StringVar(&belayProgram, "program", "",
+		"a belay program to test, in place of one that is built from this tree")
 	flag.Parse()
 	code, err := runAll(m)
 	if err != nil {

@@ -13,7 +13,8 @@ const postHook = "helm.sh/hook: 'post-install,post-upgrade'"
 
 // heldAfterTheWait joins documents with a post hook that fails until the value code is 0.
 func (w world) heldAfterTheWait(documents ...string) string {
-	last := job("announce", postHook+", helm.sh/hook-weight: '9'", "backoffLimit: 0", "Never", "exit {{ .Values.code }}")
+	const annotations = postHook + ", helm.sh/hook-weight: '9'"
+	last := job("announce", annotations, "backoffLimit: 0", "Never", "exit {{ .Values.code }}")
 	return w.chart(strings.Join(append(documents, last), "\n---\n"))
 }
 

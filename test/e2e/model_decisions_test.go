@@ -17,7 +17,8 @@ type decision struct {
 }
 
 func (m *model) randomDecision() decision {
-	d := decision{action: oneOf(m, "fix", "fix", "fix", "fix", "fix", "retry", "retry", "skip", "skip", "approve", "pause", "ends")}
+	action := oneOf(m, "fix", "fix", "fix", "fix", "fix", "retry", "retry", "skip", "skip", "approve", "pause", "ends")
+	d := decision{action: action}
 	switch {
 	case m.status.Phase.Moving() && m.chance(70):
 		d.action = "pause"
@@ -45,7 +46,8 @@ func (m *model) randomDecision() decision {
 	}
 	if d.action == "fix" || d.action == "retry" {
 		option(15, "--force-conflicts")
-		option(15, "--replace-object", oneOf(m, "ConfigMap/settings", "Job/migrate", fmt.Sprint("Job/migrate-t", m.tag), "Job/typo"))
+		replaced := oneOf(m, "ConfigMap/settings", "Job/migrate", fmt.Sprint("Job/migrate-t", m.tag), "Job/typo")
+		option(15, "--replace-object", replaced)
 	}
 	if d.action == "retry" && m.status.Cause != nil && m.status.Cause.Pod != "" {
 		option(40, "--delete-pod", m.status.Cause.Pod)
@@ -68,7 +70,8 @@ func (m *model) consent(d decision) (again []string, kill bool) {
 	switch {
 	case d.action == "supersede":
 		return []string{"migrate", "announce"}, false
-	case slices.ContainsFunc(d.args, func(arg string) bool { return strings.HasPrefix(arg, "Job/migrate") }), rerun && (d.changesHook || m.hookKept):
+	case slices.ContainsFunc(d.args, func(arg string) bool { return strings.HasPrefix(arg, "Job/migrate") }),
+		rerun && (d.changesHook || m.hookKept):
 		again = []string{"migrate"}
 		kill = true
 	}
@@ -98,7 +101,8 @@ func (m *model) decideAtOnce(decisions ...decision) {
 	if decisions[0].action == "supersede" {
 		m.checkDecisions()
 		m.upgrade("--supersede", "--set", "image=1,hookImage=1")
-		if m.world.status().Revision == m.status.Revision { // a run with no record gives up its number, and its journal with it
+		// A run with no record gives up its number, and its journal with it.
+		if m.world.status().Revision == m.status.Revision {
 			m.accepted = m.recordedDecisions()
 		}
 		return

@@ -60,15 +60,17 @@ type model struct {
 	made     int
 }
 
-const modelScript = "echo $HOSTNAME >>$LAB/NS.migrations; until test -e $LAB/NS.gate; do sleep 0.1; done; test ! -e $LAB/NS.fail # {{ .Values.tag }}"
+const modelScript = "echo $HOSTNAME >>$LAB/NS.migrations; until test -e $LAB/NS.gate; do sleep 0.1; done; " +
+	"test ! -e $LAB/NS.fail # {{ .Values.tag }}"
 
 func newModel(w world, dice *rand.Rand) *model {
 	m := &model{world: w, dice: dice, witness: newWitness(w), accepted: map[string]bool{}}
 	watched := w.behind(m.witness.serve)
 	m.machines = []world{watched.elsewhere(), watched.elsewhere()}
 	name := oneOf(m, "migrate", `"migrate-{{ .Values.tag }}"`)
+	migration := job(name, "helm.sh/hook: pre-upgrade", "backoffLimit: 0", "Never", modelScript)
 	m.source = w.chart(strings.Join([]string{
-		strings.Replace(job(name, "helm.sh/hook: pre-upgrade", "backoffLimit: 0", "Never", modelScript), "lab/sh", `"lab/sh:{{ .Values.hookImage }}"`, 1),
+		strings.Replace(migration, "lab/sh", `"lab/sh:{{ .Values.hookImage }}"`, 1),
 		job("announce", "helm.sh/hook: post-upgrade", "", "Never", "true"),
 		configMap("extra"),
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {tag: '{{ .Values.tag }}'}}",
@@ -95,7 +97,9 @@ func (m *model) begin() {
 	m.flag("gate", m.chance(30))
 	m.flag("fail", m.chance(20))
 	m.witness.refusesExtra.Store(m.chance(50))
-	m.upgrade("--require-approval="+fmt.Sprint(m.chance(15)), "--set", "image="+oneOf(m, "1", "missing")+",hookImage="+oneOf(m, "1", "1", "1", "1", "missing"))
+	approval := "--require-approval=" + fmt.Sprint(m.chance(15))
+	images := "image=" + oneOf(m, "1", "missing") + ",hookImage=" + oneOf(m, "1", "1", "1", "1", "missing")
+	m.upgrade(approval, "--set", images)
 	m.rest()
 }
 
@@ -111,9 +115,8 @@ func (m *model) rest() {
 	m.until(func() bool {
 		m.status = m.world.status()
 		_, err := os.Stat(filepath.Join(lab.Dir, m.namespace+".gate"))
-		waitsAtGate := err != nil && m.witness.runningMigration() != "" && slices.ContainsFunc(m.status.Steps, func(step release.Step) bool {
-			return step.Runs && step.State == release.StepRunning
-		})
+		runsHook := func(step release.Step) bool { return step.Runs && step.State == release.StepRunning }
+		waitsAtGate := err != nil && m.witness.runningMigration() != "" && slices.ContainsFunc(m.status.Steps, runsHook)
 		return !m.status.Phase.Moving() || waitsAtGate
 	}, "for the run to come to rest")
 	m.t.Logf("  now %s %s: %v", m.status.Phase, m.heldStep(), m.status.Cause)
@@ -200,9 +203,11 @@ func (m *model) finish() {
 // record.
 func (m *model) checkDeployed() {
 	m.rest()
-	content, err := record.Store{Cluster: m.cluster(), Namespace: m.namespace, Release: "shop"}.Get(background, m.status.Revision)
+	records := record.Store{Cluster: m.cluster(), Namespace: m.namespace, Release: "shop"}
+	content, err := records.Get(background, m.status.Revision)
 	if m.status.Phase != release.Succeeded {
-		require.True(m.t, err != nil || content.Info.Status != record.Deployed, "the record of a run that did not succeed says deployed")
+		require.True(m.t, err != nil || content.Info.Status != record.Deployed,
+			"the record of a run that did not succeed says deployed")
 		return
 	}
 	require.NoError(m.t, err)
@@ -212,9 +217,8 @@ func (m *model) checkDeployed() {
 	for _, rendered := range manifest.Objects(parsed) {
 		label := rendered.GetKind() + "/" + rendered.GetName()
 		named := func(detail string) bool {
-			return strings.Contains(content.Info.Description, label) && slices.ContainsFunc(m.status.LeftOut, func(o release.Omission) bool {
-				return o.Object == label && o.Detail == detail
-			})
+			namesIt := func(o release.Omission) bool { return o.Object == label && o.Detail == detail }
+			return strings.Contains(content.Info.Description, label) && slices.ContainsFunc(m.status.LeftOut, namesIt)
 		}
 		if named("not applied") {
 			require.Equal(m.t, "ConfigMap/extra", label, "it never failed, and was left out")
@@ -227,7 +231,8 @@ func (m *model) checkDeployed() {
 			image := manifest.Maps(rendered.Object, "spec", "template", "spec", "containers")[0]["image"]
 			require.Equal(m.t, image, m.webImage())
 			unwaited := slices.ContainsFunc(m.status.LeftOut, func(o release.Omission) bool { return o.Step == "wait" })
-			require.True(m.t, unwaited || manifest.Map(live.Object, "status")["updatedReplicas"] == int64(1) && !strings.HasSuffix(m.webImage(), ":missing"))
+			updated := manifest.Map(live.Object, "status")["updatedReplicas"] == int64(1)
+			require.True(m.t, unwaited || updated && !strings.HasSuffix(m.webImage(), ":missing"))
 		}
 	}
 }

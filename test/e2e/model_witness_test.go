@@ -125,7 +125,8 @@ func (x *witness) noteDeletion(name string) {
 // runningMigration names the Job whose pod has begun its script and has not ended, if there is one.
 func (x *witness) runningMigration() string {
 	began, _ := os.ReadFile(filepath.Join(lab.Dir, x.namespace+".migrations")) // no file means that none has
-	pods, err := lab.Client.CoreV1().Pods(x.namespace).List(background, meta.ListOptions{FieldSelector: "status.phase=Running"})
+	onlyRunning := meta.ListOptions{FieldSelector: "status.phase=Running"}
+	pods, err := lab.Client.CoreV1().Pods(x.namespace).List(background, onlyRunning)
 	if err != nil {
 		return ""
 	}

@@ -33,7 +33,8 @@ func (w world) cluster() *kube.Cluster {
 func (w world) ref(path string) object.Ref {
 	parts := strings.Split(w.fill(path), "/")
 	n := len(parts)
-	return object.Ref{APIVersion: strings.Join(parts[:n-2], "/"), Kind: parts[n-2], Namespace: w.namespace, Name: parts[n-1]}
+	apiVersion := strings.Join(parts[:n-2], "/")
+	return object.Ref{APIVersion: apiVersion, Kind: parts[n-2], Namespace: w.namespace, Name: parts[n-1]}
 }
 
 func (w world) client(ref object.Ref) (client dynamic.ResourceInterface) {
@@ -60,7 +61,8 @@ func (w world) applyAs(manager, subresource string, documents ...string) {
 		if ref.Namespace == "" {
 			ref.Namespace = w.namespace
 		}
-		_, err := w.client(ref).Apply(background, ref.Name, o, meta.ApplyOptions{FieldManager: manager, Force: true}, strings.Fields(subresource)...)
+		options := meta.ApplyOptions{FieldManager: manager, Force: true}
+		_, err := w.client(ref).Apply(background, ref.Name, o, options, strings.Fields(subresource)...)
 		require.NoError(w.t, err)
 	}
 }
@@ -86,7 +88,9 @@ func (w world) webImage() string {
 
 func (w world) delete(path string) {
 	w.t.Helper()
-	require.NoError(w.t, kube.IgnoreNotFound(w.client(w.ref(path)).Delete(background, w.ref(path).Name, meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)})))
+	ref := w.ref(path)
+	options := meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)}
+	require.NoError(w.t, kube.IgnoreNotFound(w.client(ref).Delete(background, ref.Name, options)))
 }
 
 func (w world) secretNames() (names []string) {
@@ -131,12 +135,14 @@ func (w world) as(rules string) world {
 	w.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}",
 		"{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: deployer}, rules: "+rules+"}",
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer},
-		  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deployer}, subjects: [{kind: ServiceAccount, name: deployer, namespace: NS}]}`)
+		  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deployer},
+		  subjects: [{kind: ServiceAccount, name: deployer, namespace: NS}]}`)
 	return w.asUser(&api.AuthInfo{Token: w.token("deployer")})
 }
 
 func (w world) token(account string) string {
-	issued, err := lab.Client.CoreV1().ServiceAccounts(w.namespace).CreateToken(background, account, &authentication.TokenRequest{}, meta.CreateOptions{})
+	accounts := lab.Client.CoreV1().ServiceAccounts(w.namespace)
+	issued, err := accounts.CreateToken(background, account, &authentication.TokenRequest{}, meta.CreateOptions{})
 	require.NoError(w.t, err)
 	return issued.Status.Token
 }
@@ -162,8 +168,10 @@ func runs(script string) string { return fmt.Sprintf("image: lab/sh, command: [s
 
 // workload takes fields for its spec and its one container.
 func workload(kind, name, spec, container string) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {selector: {matchLabels: {app: %[2]s}},
-  template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: app, %[4]s}]}}, %[3]s}}`, kind, name, spec, container)
+	const document = `{apiVersion: apps/v1, kind: %s, metadata: {name: %s},
+  spec: {selector: {matchLabels: {app: %[2]s}},
+    template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: app, %[4]s}]}}, %[3]s}}`
+	return fmt.Sprintf(document, kind, name, spec, container)
 }
 
 func deployment(name, container string) string {
@@ -171,14 +179,27 @@ func deployment(name, container string) string {
 }
 
 func job(name, annotations, spec, restartPolicy, script string) string {
-	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {%s}},
-  spec: {template: {spec: {restartPolicy: %s, containers: [{name: app, %s}]}}, %s}}`, name, annotations, restartPolicy, runs(script), spec)
+	const document = `{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {%s}},
+  spec: {template: {spec: {restartPolicy: %s, containers: [{name: app, %s}]}}, %s}}`
+	return fmt.Sprintf(document, name, annotations, restartPolicy, runs(script), spec)
+}
+
+// withPodField adds a field to the pod template of a workload or a Job.
+func withPodField(document, field string) string {
+	return strings.Replace(document, "containers:", field+", containers:", 1)
+}
+
+// probedBy is a container that keeps running, and is ready while the script succeeds.
+func probedBy(script string) string {
+	const probe = "readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, %q]}}"
+	return runs("sleep 600") + ", " + fmt.Sprintf(probe, script)
 }
 
 // crd defines Widget in a group of the test's own. version has fields for its first version.
 func crd(version string) string {
 	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.NS.test},
-  spec: {group: NS.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, ` + version + `}]}}`
+  spec: {group: NS.test, scope: Namespaced, names: {kind: Widget, plural: widgets},
+    versions: [{name: v1, served: true, storage: true, ` + version + `}]}}`
 }
 
 const (

@@ -15,8 +15,8 @@ const preHook = "helm.sh/hook: 'pre-install,pre-upgrade'"
 
 // tagged is a chart whose migration has the image tag in its name. The tag "missing" holds the run at its wait.
 func (w world) tagged() string {
-	return w.chart(job(`"migrate-{{ .Values.tag }}"`, preHook, "backoffLimit: 0", "Never", count+"; {{ .Values.script }}") +
-		"\n---\n" + deployment("web", `image: "app:{{ .Values.tag }}"`))
+	hook := job(`"migrate-{{ .Values.tag }}"`, preHook, "backoffLimit: 0", "Never", count+"; {{ .Values.script }}")
+	return w.chart(hook + "\n---\n" + deployment("web", `image: "app:{{ .Values.tag }}"`))
 }
 
 // withRevocableCredentials returns a world whose credentials the cluster refuses while the flag is set.
@@ -64,7 +64,8 @@ func TestD1ARunningHookIsReplacedOnRequest(t *testing.T) {
 
 func TestD1AHookThatCannotStartIsFixedWithNoChoice(t *testing.T) {
 	w := newWorld(t)
-	chart := w.chart(strings.Replace(job("migrate", preHook, "", "Never", count), "lab/sh", `"lab/sh:{{ .Values.tag }}"`, 1))
+	hook := job("migrate", preHook, "", "Never", count)
+	chart := w.chart(strings.Replace(hook, "lab/sh", `"lab/sh:{{ .Values.tag }}"`, 1))
 	w.deploy(chart, "--set", "tag=missing").exits(3, "was not found")
 	w.belay("fix", "shop", "--set", "tag=1").exits(0)
 	require.Equal(t, 1, w.ran("migrations"))
@@ -162,7 +163,8 @@ func TestD10ASuspendedHookHasNotRun(t *testing.T) {
 
 func TestAnEarlierReplaceObjectDoesNotDeleteASkippedHook(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(w.yaml(configMap("a"), job("migrate", "helm.sh/hook: 'pre-install,post-install'", "", "Never", count+"; sleep 200")), "--timeout=2s").exits(3)
+	hook := job("migrate", "helm.sh/hook: 'pre-install,post-install'", "", "Never", count+"; sleep 200")
+	w.deploy(w.yaml(configMap("a"), hook), "--timeout=2s").exits(3)
 	w.awaitMigrations(1)
 	w.belay("retry", "shop", "--replace-object", "Job/migrate").exits(3)
 	w.awaitMigrations(2)
@@ -198,7 +200,8 @@ func TestAnAbortedRunsMigrationIsWaitedForUnderAnotherName(t *testing.T) {
 	w.awaitMigrations(1)
 	w.belay("abort", "shop").exits(0)
 	run.exits(4)
-	w.deploy(chart, "--set", "tag=2,script=true", "--timeout=2s").exits(3, "Job/migrate-1", "earlier run", "delete it with kubectl")
+	w.deploy(chart, "--set", "tag=2,script=true", "--timeout=2s").
+		exits(3, "Job/migrate-1", "earlier run", "delete it with kubectl")
 	require.Equal(t, 1, w.ran("migrations"))
 	w.delete(migrate + "-1")
 	w.belay("retry", "shop", "--timeout=2m").exits(0)

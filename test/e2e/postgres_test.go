@@ -33,7 +33,8 @@ func (w world) postgres() string {
 	}
 	port := w.freePort()
 	w.spawn(initdb, "-D", dir, "--auth=trust", "--username=temporal", "--no-sync").exits(0)
-	server := w.spawn(filepath.Join(filepath.Dir(initdb), "postgres"), "-D", dir, "-h", "127.0.0.1", "-p", port, "-k", dir, "-F").says("ready to accept")
+	program := filepath.Join(filepath.Dir(initdb), "postgres")
+	server := w.spawn(program, "-D", dir, "-h", "127.0.0.1", "-p", port, "-k", dir, "-F").says("ready to accept")
 	w.t.Cleanup(func() { server.stop(syscall.SIGQUIT) })
 	return port
 }
@@ -45,8 +46,12 @@ persistence:
   visibilityStore: visibility
   numHistoryShards: 1
   datastores:
-    main: {sql: {pluginName: postgres12, databaseName: temporal, connectAddr: "127.0.0.1:%[1]s", connectProtocol: tcp, user: temporal}}
-    visibility: {sql: {pluginName: postgres12, databaseName: visibility, connectAddr: "127.0.0.1:%[1]s", connectProtocol: tcp, user: temporal}}
+    main:
+      sql: {pluginName: postgres12, databaseName: temporal,
+        connectAddr: "127.0.0.1:%[1]s", connectProtocol: tcp, user: temporal}
+    visibility:
+      sql: {pluginName: postgres12, databaseName: visibility,
+        connectAddr: "127.0.0.1:%[1]s", connectProtocol: tcp, user: temporal}
 global: {membership: {broadcastAddress: 127.0.0.1}}
 services:
   frontend: {rpc: {grpcPort: %[2]s, membershipPort: %[3]s, bindOnLocalHost: true}}
@@ -85,12 +90,15 @@ func TestOnPostgreSQLARunOutlivesItsWorkerAndTemporal(t *testing.T) {
 	w := newWorld(t)
 	database := w.postgres()
 	for _, name := range []string{"temporal", "visibility"} {
-		for _, step := range []string{"create", "setup-schema -v 0.0", "update-schema --schema-name postgresql/v12/" + name} {
-			w.spawn(schema, strings.Fields("--ep 127.0.0.1 -u temporal --pl postgres12 -p "+database+" --db "+name+" "+step)...).exits(0)
+		connection := "--ep 127.0.0.1 -u temporal --pl postgres12 -p " + database + " --db " + name
+		steps := []string{"create", "setup-schema -v 0.0", "update-schema --schema-name postgresql/v12/" + name}
+		for _, step := range steps {
+			w.spawn(schema, strings.Fields(connection+" "+step)...).exits(0)
 		}
 	}
 	p := lowPorts(t, 8)
-	config := w.files("temporal.yaml", fmt.Sprintf(temporalConfig, database, p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7])) + "/temporal.yaml"
+	settings := fmt.Sprintf(temporalConfig, database, p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7])
+	config := w.files("temporal.yaml", settings) + "/temporal.yaml"
 	start := func() *process { return w.spawn(temporal, "--config-file", config, "--allow-no-auth", "start") }
 	server := start()
 	t.Cleanup(func() { t.Log(text.Tail(server.said(), 5, 600)) })

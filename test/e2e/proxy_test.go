@@ -20,12 +20,17 @@ import (
 func (w world) behind(meddle func(w http.ResponseWriter, r *http.Request, cluster http.Handler)) world {
 	target, err := url.Parse(lab.Config.Host)
 	require.NoError(w.t, err)
-	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0)}
+	forward := &httputil.ReverseProxy{
+		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0),
+	}
 	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(lab.Config))
 	require.NoError(w.t, err)
 	pair, err := tls.LoadX509KeyPair(filepath.Join(lab.Dir, "tls.crt"), filepath.Join(lab.Dir, "tls.key"))
 	require.NoError(w.t, err)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, forward) }))
+	handler := func(w http.ResponseWriter, r *http.Request) { meddle(w, r, forward) }
+	server := httptest.NewUnstartedServer(http.HandlerFunc(handler))
 	server.EnableHTTP2 = true
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	server.Config.ErrorLog = forward.ErrorLog
@@ -46,7 +51,8 @@ func isWrite(r *http.Request) bool {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		return !bytes.Contains(body, []byte("dryRun"))
 	}
-	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && filepath.Base(r.URL.Path) != "selfsubjectreviews"
+	asksWhoItIs := filepath.Base(r.URL.Path) == "selfsubjectreviews"
+	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !asksWhoItIs
 }
 
 // hangUp breaks a request off with no reply.

@@ -17,8 +17,13 @@ import (
 func TestR1R2R13OrdinaryFailuresNameTheirTrueCause(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ set, reason, shown, timeout string }{
-		"missing image":  {"web.image=lab/web:missing", "ImagePullBackOff", `image "lab/web:missing" was not found`, "3m"},
-		"pull secret":    {"web.image=private.lab/web:1,web.pullSecret=login", "ImagePullBackOff", `pull secret "login" is missing`, "3m"},
+		"missing image": {
+			"web.image=lab/web:missing", "ImagePullBackOff", `image "lab/web:missing" was not found`, "3m",
+		},
+		"pull secret": {
+			"web.image=private.lab/web:1,web.pullSecret=login", "ImagePullBackOff",
+			`pull secret "login" is missing`, "3m",
+		},
 		"crash":          {"web.script=echo boom; exit 1", "CrashLoopBackOff", "│ boom", "3m"},
 		"OOM kill":       {"web.script=exit 137,web.probe=false", "OOMKilled", "ran out of memory", "3m"},
 		"env Secret":     {"web.envSecret=late", "CreateContainerConfigError", `secret "late" not found`, "3m"},
@@ -31,7 +36,8 @@ func TestR1R2R13OrdinaryFailuresNameTheirTrueCause(t *testing.T) {
 			w.installShop() // its healthy status must not pass for the upgrade's
 			w.deploy(shop, "--set", c.set, "--timeout", c.timeout, "--settle=2s").exits(3, c.shown)
 			w.quieten()
-			require.NoError(t, lab.Client.CoreV1().Events(w.namespace).DeleteCollection(background, meta.DeleteOptions{}, meta.ListOptions{}))
+			events := lab.Client.CoreV1().Events(w.namespace)
+			require.NoError(t, events.DeleteCollection(background, meta.DeleteOptions{}, meta.ListOptions{}))
 			status := w.status()
 			require.Equal(t, c.reason, status.Cause.Reason)
 			require.NotEmpty(t, status.Events)
@@ -42,7 +48,8 @@ func TestR1R2R13OrdinaryFailuresNameTheirTrueCause(t *testing.T) {
 
 func TestR2AFailingInitContainerShowsItsLog(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(w.yaml(strings.Replace(deployment("web", "image: app"), "containers:", "initContainers: [{name: setup, "+runs("echo no schema; exit 3")+"}], containers:", 1))).
+	setup := "initContainers: [{name: setup, " + runs("echo no schema; exit 3") + "}]"
+	w.deploy(w.yaml(withPodField(deployment("web", "image: app"), setup))).
 		exits(3, `init container "setup" crashed with exit code 3`, "│ no schema")
 }
 
@@ -75,8 +82,7 @@ func TestR4WithNoPodTheOwnersEventsAreTheCause(t *testing.T) {
 				{deployment("web", "image: app"), "Deployment/web", "ReplicaSet/web-"},
 				{job("migrate", "", "", "Never", "true"), "Job/migrate", "Job/migrate"},
 			} {
-				withAccount := "serviceAccountName: " + c.account + ", containers:"
-				source := w.yaml(strings.Replace(owner.document, "containers:", withAccount, 1))
+				source := w.yaml(withPodField(owner.document, "serviceAccountName: "+c.account))
 				w.deploy(source, "--supersede").exits(3, c.cause, "FailedCreate")
 
 				status := w.status()
@@ -94,10 +100,11 @@ func TestR4WithNoPodTheOwnersEventsAreTheCause(t *testing.T) {
 func TestR5R6OnlyTheLateWorkloadIsNamedAndTheTimeoutIsASignal(t *testing.T) {
 	w := newWorld(t)
 	probed := func(says string) string {
-		return runs("sleep 600") + `, readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, "echo ` + says + `; exit 1"]}}`
+		return probedBy("echo " + says + "; exit 1")
 	}
 	w.apply(deployment("neighbour", probed("neighbour")))
-	w.deploy(w.yaml(deployment("web", probed("older"))), "--timeout=4s", "--on-timeout=continue").exits(5, "Deployment/web")
+	w.deploy(w.yaml(deployment("web", probed("older"))), "--timeout=4s", "--on-timeout=continue").
+		exits(5, "Deployment/web")
 	w.deploy(w.yaml(deployment("web", probed("newer")), deployment("fine", "image: app")), "--timeout=15s").exits(3)
 	status := w.status()
 	require.Equal(t, []string{"Deployment/web"}, status.Late)
@@ -116,8 +123,7 @@ func TestR5R6OnlyTheLateWorkloadIsNamedAndTheTimeoutIsASignal(t *testing.T) {
 func TestR7ACrashLoopWaitsForItsDatabase(t *testing.T) {
 	w := newWorld(t)
 	up := "test -e $LAB/NS.gate"
-	run := w.deploy(w.yaml(deployment("app", runs(up+" && sleep 600")),
-		deployment("db", runs("sleep 600")+`, readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, "`+up+`"]}}`)))
+	run := w.deploy(w.yaml(deployment("app", runs(up+" && sleep 600")), deployment("db", probedBy(up))))
 	run.says("crashed")
 	w.until(func() bool {
 		cause := w.status().Cause
@@ -130,30 +136,41 @@ func TestR7ACrashLoopWaitsForItsDatabase(t *testing.T) {
 
 func TestR8AFailedJobOrPodPausesAtOnceWithItsLog(t *testing.T) {
 	w := newWorld(t)
-	w.belay("install", "shop", w.yaml(job("load", "", "backoffLimit: 0", "Never", "echo bad row; exit 1"))).exits(3, "Job/load", "│ bad row")
+	load := job("load", "", "backoffLimit: 0", "Never", "echo bad row; exit 1")
+	w.belay("install", "shop", w.yaml(load)).exits(3, "Job/load", "│ bad row")
 	w.until(func() bool { return w.get("v1/ServiceAccount/default") != nil })
-	w.belay("install", "pod", w.yaml("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {restartPolicy: Never, containers: [{name: c, "+runs("echo oops; exit 1")+"}]}}")).
-		exits(3, "Pod/p", "│ oops")
+	pod := `{apiVersion: v1, kind: Pod, metadata: {name: p},
+  spec: {restartPolicy: Never, containers: [{name: c, ` + runs("echo oops; exit 1") + `}]}}`
+	w.belay("install", "pod", w.yaml(pod)).exits(3, "Pod/p", "│ oops")
 }
 
 func TestR9CustomResourcesAreWaitedForWhereTheirCRDPromisesAStatus(t *testing.T) {
 	t.Parallel()
-	const withStatus = "subresources: {status: {}}, "
+	const (
+		withStatus       = "subresources: {status: {}}, "
+		generationSchema = `schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true,
+  properties: {status: {type: object, properties: {observedGeneration: {type: integer}}}}}}`
+		readyColumn = anySchema + `, additionalPrinterColumns: [
+  {name: R, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}]`
+		waitsForSynced = "belay.dev/ready-condition: Synced"
+	)
 	for name, c := range map[string]struct{ version, annotations, ready string }{
-		"observedGeneration": {withStatus + "schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {status: {type: object, properties: {observedGeneration: {type: integer}}}}}}", "", "observedGeneration: 1"},
-		"Ready column":       {withStatus + anySchema + `, additionalPrinterColumns: [{name: R, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}]`, "", `conditions: [{type: Ready, status: "True"}]`},
-		"annotation":         {withStatus + anySchema, "belay.dev/ready-condition: Synced", `conditions: [{type: Synced, status: "True"}]`},
-		"turned off":         {anySchema, `belay.dev/ready-condition: Synced, belay.dev/wait: "false"`, ""},
+		"observedGeneration": {withStatus + generationSchema, "", "observedGeneration: 1"},
+		"Ready column":       {withStatus + readyColumn, "", `conditions: [{type: Ready, status: "True"}]`},
+		"annotation":         {withStatus + anySchema, waitsForSynced, `conditions: [{type: Synced, status: "True"}]`},
+		"turned off":         {anySchema, waitsForSynced + `, belay.dev/wait: "false"`, ""},
 		"no promise":         {anySchema, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.apply(crd(c.version))
 			w.client(w.ref("NS.test/v1/Widget/one"))
-			run := w.deploy(w.yaml(strings.Replace(widget, "name: one", "name: one, annotations: {"+c.annotations+"}", 1)), "--timeout=4s")
+			annotated := strings.Replace(widget, "name: one", "name: one, annotations: {"+c.annotations+"}", 1)
+			run := w.deploy(w.yaml(annotated), "--timeout=4s")
 			if c.ready != "" {
 				run.exits(3, "Widget/one")
-				w.applyAs("operator", "status", "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: one}, status: {"+c.ready+"}}")
+				ready := "{apiVersion: NS.test/v1, kind: Widget, metadata: {name: one}, status: {" + c.ready + "}}"
+				w.applyAs("operator", "status", ready)
 				run = w.belay("retry", "shop", "--timeout=1m")
 			}
 			run.exits(0)
@@ -163,15 +180,23 @@ func TestR9CustomResourcesAreWaitedForWhereTheirCRDPromisesAStatus(t *testing.T)
 
 func TestR10NoWaitForWhatCannotHappen(t *testing.T) {
 	w := newWorld(t)
-	w.apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS}, provisioner: x/y, volumeBindingMode: WaitForFirstConsumer}")
+	w.apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NS},
+  provisioner: x/y, volumeBindingMode: WaitForFirstConsumer}`)
 	source := func(image string) string {
-		return w.yaml("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, spec: {storageClassName: NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}",
-			job("later", "", "suspend: true", "Never", "true"), workload("Deployment", "paused", "paused: true", image), workload("Deployment", "zero", "replicas: 0", image),
-			workload("StatefulSet", "manual", "updateStrategy: {type: OnDelete}", image), workload("DaemonSet", "agent", "", image),
+		const unusedClaim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c},
+  spec: {storageClassName: NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}`
+		return w.yaml(
+			unusedClaim,
+			job("later", "", "suspend: true", "Never", "true"),
+			workload("Deployment", "paused", "paused: true", image),
+			workload("Deployment", "zero", "replicas: 0", image),
+			workload("StatefulSet", "manual", "updateStrategy: {type: OnDelete}", image),
+			workload("DaemonSet", "agent", "", image),
 			workload("StatefulSet", "canary", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", image))
 	}
 	w.deploy(source("image: app:1")).exits(0)
-	w.deploy(source("image: app:2")).exits(0, "WaitForFirstConsumer", "suspended", "is paused", "no replicas", "OnDelete", "partition")
+	w.deploy(source("image: app:2")).
+		exits(0, "WaitForFirstConsumer", "suspended", "is paused", "no replicas", "OnDelete", "partition")
 }
 
 func TestR11AStuckStatefulSetPodIsNamedAndDeletedOnRequest(t *testing.T) {
@@ -186,7 +211,8 @@ func TestR12S11AnAccountWithFewRightsInOneNamespace(t *testing.T) {
 	w := newWorld(t).as(`[{apiGroups: ["", apps, batch], verbs: [get, list, create, update, patch, delete],
   resources: [secrets, configmaps, services, persistentvolumeclaims, deployments, replicasets, jobs, pods]}]`)
 	w.installShop()
-	w.deploy(shop, "--set", "web.script=echo boom; exit 1", "--settle=3s").exits(3, "crashed with exit code 1", "may not read events", "may not read logs")
+	w.deploy(shop, "--set", "web.script=echo boom; exit 1", "--settle=3s").
+		exits(3, "crashed with exit code 1", "may not read events", "may not read logs")
 	w.belay("rollback", "shop", "--yes").exits(0)
 	w.deploy(w.yaml("{apiVersion: v1, kind: ServiceAccount, metadata: {name: x}}")).exits(1, "forbidden")
 	w.belay("uninstall", "shop", "--yes").exits(0)
@@ -195,7 +221,8 @@ func TestR12S11AnAccountWithFewRightsInOneNamespace(t *testing.T) {
 
 func TestHostileLogsHarmNeitherTheTerminalNorTheHistory(t *testing.T) {
 	w := newWorld(t)
-	noise := `printf '\033[2J\033]0;title\007\377\376\000'; head -c 3000000 /dev/zero | tr '\0' x; echo; echo last words; exit 1`
+	noise := `printf '\033[2J\033]0;title\007\377\376\000'; head -c 3000000 /dev/zero | tr '\0' x; ` +
+		"echo; echo last words; exit 1"
 	said := w.deploy(shop, "--set-literal", "migration.script="+noise).exits(3, "last words").said()
 	require.NotContains(t, said, "\x1b")
 	require.Less(t, len(said), 20_000)

@@ -36,7 +36,8 @@ func (w world) identity(name string) identity {
 	pair, err := tls.X509KeyPair(certificate, key)
 	require.NoError(w.t, err)
 	dir := w.t.TempDir()
-	id := identity{pair, base64.StdEncoding.EncodeToString(certificate), filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")}
+	bundle := base64.StdEncoding.EncodeToString(certificate)
+	id := identity{pair, bundle, filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")}
 	w.write(id.certFile, string(certificate))
 	w.write(id.keyFile, string(key))
 	return id
@@ -109,7 +110,8 @@ func fetch(url string, headers ...string) (int, string) {
 // team starts a Temporal that is not Belay's own, and returns the world of its users.
 func (w world) team() world {
 	port := w.freePort()
-	w.spawn(w.temporalProgram(), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error")
+	w.spawn(w.temporalProgram(), "server", "start-dev", "--headless",
+		"--ip", "127.0.0.1", "--port", port, "--log-level", "error")
 	w = w.with("TEMPORAL_ADDRESS=127.0.0.1:" + port)
 	w.awaitTemporal("operator", "namespace", "describe", "--namespace", "default")
 	return w

@@ -33,7 +33,8 @@ func (p *process) requireLeftOut(name string) {
 func TestD4SkipLeavesOutOnlyWhatWasRefused(t *testing.T) {
 	w := newWorld(t).forbidding(http.MethodPatch, "/configmaps/extra")
 	w.deploy(w.yaml(configMap("old"), deployment("web", "image: app:1"))).exits(0)
-	next := w.chart(configMap("extra")+"\n---\n"+deployment("web", "image: app:2"), "templates/NOTES.txt", "one\ntwo\nthree\nfour")
+	template := configMap("extra") + "\n---\n" + deployment("web", "image: app:2")
+	next := w.chart(template, "templates/NOTES.txt", "one\ntwo\nthree\nfour")
 	w.deploy(next, "--description", "my words").exits(3, "ConfigMap/extra")
 	w.belay("skip", "shop").exits(0, "1 object ready").requireLeftOut("ConfigMap/extra")
 	w.helm("status", "shop").exits(0, "my words")
@@ -51,8 +52,8 @@ func TestD4SkipOfAPruneDeletesTheRest(t *testing.T) {
 
 func TestD4SkipOfAWaitStillWaitsForTheRest(t *testing.T) {
 	w := newWorld(t)
-	slow := runs("sleep 600") + ", readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, 'test -e $LAB/NS.gate']}}"
-	w.deploy(w.yaml(job("seed", "", "backoffLimit: 0", "Never", "exit 1"), deployment("web", slow))).exits(3, "Job failed")
+	slow := deployment("web", probedBy("test -e $LAB/NS.gate"))
+	w.deploy(w.yaml(job("seed", "", "backoffLimit: 0", "Never", "exit 1"), slow)).exits(3, "Job failed")
 	run := w.belay("skip", "shop").says("Deployment/web: 0 of 1")
 	_, open := w.gated()
 	open()

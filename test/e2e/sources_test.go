@@ -40,13 +40,14 @@ func TestARepositoryWithALoginAndMutualTLS(t *testing.T) {
 	config.ClientCAs = x509.NewCertPool()
 	config.ClientCAs.AddCert(id.pair.Leaf)
 	var downloads atomic.Int32
-	repository := w.serveTLS("127.0.0.1:0", config, withLogin(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	failsFirstDownload := func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, ".tgz") && downloads.Add(1) == 1 {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}
 		http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
-	}))).URL
+	}
+	repository := w.serveTLS("127.0.0.1:0", config, withLogin(http.HandlerFunc(failsFirstDownload))).URL
 	certificates := []string{"--ca-file", id.certFile, "--cert-file", id.certFile, "--key-file", id.keyFile}
 	access := append(certificates, login...)
 
@@ -61,7 +62,8 @@ func TestARepositoryWithALoginAndMutualTLS(t *testing.T) {
 	w.helm(append([]string{"repo", "add", "ours", repository}, access...)...).exits(0)
 	w.deploy("ours/app").exits(0)
 	require.Equal(t, "app-2.0.0", w.status().Chart)
-	parent := w.files("Chart.yaml", `{apiVersion: v2, name: parent, version: 1.0.0, dependencies: [{name: app, version: 1.0.0, repository: "@ours"}]}`)
+	parent := w.files("Chart.yaml", `{apiVersion: v2, name: parent, version: 1.0.0,
+  dependencies: [{name: app, version: 1.0.0, repository: "@ours"}]}`)
 	w.deploy(parent).exits(1, "--dependency-update")
 	w.deploy(parent, "--dependency-update").exits(0)
 }
@@ -73,7 +75,8 @@ func TestARegistryWithALoginAndTLS(t *testing.T) {
 	host := hostOf(w.serveTLS("127.0.0.1:0", id.config(), withLogin(newRegistry())))
 	authority := "--ca-file=" + id.certFile
 	w.helm("package", w.chart(configMap("a")), "-d", dir).exits(0)
-	w.helm(append([]string{"push", dir + "/app-1.0.0.tgz", "oci://" + host + "/charts", authority}, login...)...).exits(0)
+	push := []string{"push", dir + "/app-1.0.0.tgz", "oci://" + host + "/charts", authority}
+	w.helm(append(push, login...)...).exits(0)
 
 	chart := "oci://" + host + "/charts/app"
 	w.deploy(chart, authority).exits(1, "credential")
@@ -84,9 +87,11 @@ func TestARegistryWithALoginAndTLS(t *testing.T) {
 
 func TestKustomizeYAMLAndStandardInput(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(w.files("kustomization.yaml", "namePrefix: k-\nresources: [base.yaml]", "base.yaml", configMap("a"))).exits(0)
+	const kustomization = "namePrefix: k-\nresources: [base.yaml]"
+	w.deploy(w.files("kustomization.yaml", kustomization, "base.yaml", configMap("a"))).exits(0)
 	require.NotNil(t, w.get("v1/ConfigMap/k-a"))
-	w.stdin = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}, "data": {"text": "{{ not a template }}"}}`
+	w.stdin = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}, ` +
+		`"data": {"text": "{{ not a template }}"}}`
 	w.deploy("-").exits(0, "1 deleted")
 	w.helm("get", "manifest", "shop").exits(0, "{{ not a template }}")
 	w.belay("uninstall", "shop").exits(0)
@@ -98,8 +103,10 @@ func TestRenderingIsHelmsByteForByte(t *testing.T) {
 	w := newWorld(t)
 	w.apply(configMap("outside"))
 	chart := w.files(
-		"Chart.yaml", `{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: part, version: 1.0.0, alias: one},
-  {name: part, version: 1.0.0, alias: two, condition: two.enabled}, {name: part, version: 1.0.0, alias: three, condition: three.enabled}]}`,
+		"Chart.yaml", `{apiVersion: v2, name: app, version: 1.0.0, dependencies: [
+  {name: part, version: 1.0.0, alias: one},
+  {name: part, version: 1.0.0, alias: two, condition: two.enabled},
+  {name: part, version: 1.0.0, alias: three, condition: three.enabled}]}`,
 		"values.yaml", "{global: {zone: eu}, two: {enabled: false}, three: {enabled: true, size: 3}, dropped: x}",
 		"templates/_helpers.tpl", `{{ define "who" }}{{ .Release.Service }}/{{ .Chart.Name }}{{ end }}`,
 		"templates/all.yaml", `{{- /* a comment */ -}}
@@ -107,16 +114,23 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: top}
 data:
-  all: {{ list (include "who" .) .Values .Release.IsUpgrade .Release.Revision .Capabilities.KubeVersion.Version (.Capabilities.APIVersions.Has "apps/v1/Deployment") | toJson | quote }}
+  all: {{ list (include "who" .) .Values .Release.IsUpgrade .Release.Revision
+    .Capabilities.KubeVersion.Version (.Capabilities.APIVersions.Has "apps/v1/Deployment") | toJson | quote }}
   numbers: "{{ .Values.big }} {{ .Values.fromFile }}"
   found: {{ (lookup "v1" "ConfigMap" .Release.Namespace "outside").data.a }}
 `,
 		"charts/part/Chart.yaml", "{apiVersion: v2, name: part, version: 1.0.0}", "charts/part/values.yaml", "size: 1",
-		"charts/part/templates/part.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Chart.Name }} }, data: {a: "{{ .Values.global.zone }}{{ .Values.size }}"} }`,
+		"charts/part/templates/part.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Chart.Name }} },
+  data: {a: "{{ .Values.global.zone }}{{ .Values.size }}"} }`,
 		"more.yaml", "fromFile: 1000000")
 	manifests := map[string][]string{}
 	for _, program := range []string{helmProgram, belayProgram} {
-		for _, args := range [][]string{{"--set", "big=1000000,dropped=null", "-f", chart + "/more.yaml"}, {}, {"--reuse-values", "--set", "two.enabled=true"}, {"--reset-values"}} {
+		for _, args := range [][]string{
+			{"--set", "big=1000000,dropped=null", "-f", chart + "/more.yaml"},
+			{},
+			{"--reuse-values", "--set", "two.enabled=true"},
+			{"--reset-values"},
+		} {
 			w.spawn(program, append([]string{"upgrade", "--install", "shop", chart}, args...)...).exits(0)
 			manifests[program] = append(manifests[program], w.helm("get", "manifest", "shop").exits(0).out.String())
 		}
@@ -128,7 +142,8 @@ data:
 func TestAPostRendererRunsAsItsCallerWouldRunIt(t *testing.T) {
 	w := newWorld(t)
 	renderer := filepath.Join(w.files("rename", "#!/bin/sh\nsed \"s/name: a/name: $1-$SUFFIX/\""), "rename")
-	w.with("SUFFIX=mine").deploy(w.chart(configMap("a")), "--post-renderer", renderer, "--post-renderer-args", "post").exits(0)
+	chart := w.chart(configMap("a"))
+	w.with("SUFFIX=mine").deploy(chart, "--post-renderer", renderer, "--post-renderer-args", "post").exits(0)
 	require.NotNil(t, w.get("v1/ConfigMap/post-mine"))
 }
 
@@ -137,7 +152,8 @@ func TestTheHelmPluginAndCompletion(t *testing.T) {
 	manifest, err := os.ReadFile("../../plugin.yaml")
 	require.NoError(t, err)
 	w.helm("plugin", "install", w.files("belay/plugin.yaml", string(manifest))+"/belay").exits(0)
-	w.with("HELM_NAMESPACE=default").helm("belay", "install", "shop", w.yaml(configMap("a")), "-n", w.namespace).exits(0, "in namespace "+w.namespace)
+	w.with("HELM_NAMESPACE=default").helm("belay", "install", "shop", w.yaml(configMap("a")), "-n", w.namespace).
+		exits(0, "in namespace "+w.namespace)
 	w.belay("__complete", "status", "").exits(0, "shop\tSucceeded")
 	w.belay("version").exits(0, "Helm v4.")
 }

@@ -25,7 +25,8 @@ var keep = flag.String("keep", "", "the repository's root, to add what TestWhatA
 func (w world) keep(folder, name string, data []byte) {
 	if *keep != "" {
 		require.NoError(w.t, os.MkdirAll(filepath.Join(*keep, folder, "testdata"), 0o755))
-		require.NoError(w.t, os.WriteFile(filepath.Join(*keep, folder, "testdata", time.Now().Format(time.DateOnly)+"-"+name+".json"), data, 0o644))
+		file := time.Now().Format(time.DateOnly) + "-" + name + ".json"
+		require.NoError(w.t, os.WriteFile(filepath.Join(*keep, folder, "testdata", file), data, 0o644))
 	}
 }
 
@@ -34,7 +35,8 @@ func (w world) replay(name, workflowID string) {
 	data, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(events) // first, since a replay changes them
 	require.NoError(w.t, err)
 	host, _ := os.Hostname()
-	w.keep("workflows", name, []byte(strings.NewReplacer("@"+host, "@host", `"`+host+":", `"host:`).Replace(string(data))))
+	anyHost := strings.NewReplacer("@"+host, "@host", `"`+host+":", `"host:`)
+	w.keep("workflows", name, []byte(anyHost.Replace(string(data))))
 	replayer := worker.NewWorkflowReplayer()
 	workflows.Register(replayer)
 	require.NoError(w.t, replayer.ReplayWorkflowHistory(nil, events))
@@ -42,7 +44,8 @@ func (w world) replay(name, workflowID string) {
 
 func TestWhatAPausedRunStores(t *testing.T) {
 	w := newWorld(t)
-	w.deploy(shop, "--require-approval", "--timeout=8s", "--set", "web.probe=echo not yet; exit 1,web.replicas=1").exits(3)
+	const neverReady = "web.probe=echo not yet; exit 1,web.replicas=1"
+	w.deploy(shop, "--require-approval", "--timeout=8s", "--set", neverReady).exits(3)
 	w.replay("gate", w.workflowID())
 	w.belay("approve", "shop").exits(3, "not yet")
 	w.signal("approve")

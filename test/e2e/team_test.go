@@ -23,7 +23,10 @@ func TestOnlyItsOwnerCanDriveTheEngine(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(w.yaml(configMap("a")), "--require-approval").exits(3)
 	engine, _ := enginedir.Dir(w.home).Running()
-	approve := []string{"workflow", "signal", "--workflow-id", w.workflowID(), "--name", "approve", "--address", engine.Address, "--client-connect-timeout=2s"}
+	approve := []string{
+		"workflow", "signal", "--workflow-id", w.workflowID(), "--name", "approve",
+		"--address", engine.Address, "--client-connect-timeout=2s",
+	}
 	w.spawn(w.temporalProgram(), approve...).exits(1)
 	w.spawn(w.temporalProgram(), append(approve, "--tls", "--tls-disable-host-verification")...).exits(1)
 	key, err := os.Stat(enginedir.Dir(w.home).Key())
@@ -49,12 +52,15 @@ func TestOnlyItsOwnerCanDriveTheEngine(t *testing.T) {
 func TestARunStartsFromPlainJSONAndReadsNoLocalFile(t *testing.T) {
 	w := newWorld(t).elsewhere()
 	start := func(source string) *process {
-		return w.temporalCLI("workflow", "execute", "--type", "Release", "--task-queue", "belay", "--workflow-id", "plain",
-			"--input", fmt.Sprintf(`{"release": "shop", "namespace": %q, "source": %q, "values": {"web": {"replicas": 1}}, "settle": "0s"}`, w.namespace, source))
+		input := fmt.Sprintf(`{"release": "shop", "namespace": %q, "source": %q,
+  "values": {"web": {"replicas": 1}}, "settle": "0s"}`, w.namespace, source)
+		return w.temporalCLI("workflow", "execute", "--type", "Release", "--task-queue", "belay",
+			"--workflow-id", "plain", "--input", input)
 	}
 	first := start(w.publish(shop))
 	w.until(func() bool {
-		return strings.Contains(w.temporalCLI("workflow", "query", "--workflow-id", "plain", "--type", "status").exitsAnyhow(), "belay ui")
+		query := w.temporalCLI("workflow", "query", "--workflow-id", "plain", "--type", "status")
+		return strings.Contains(query.exitsAnyhow(), "belay ui")
 	})
 	w.belay("ui").exits(0, "token=")
 	w.temporalCLI("workflow", "signal", "--workflow-id", "plain", "--name", "retry").exits(0)
@@ -91,7 +97,8 @@ func TestHoldsAndEndingsAreAnnounced(t *testing.T) {
 		}
 	})).URL
 	summary := filepath.Join(t.TempDir(), "summary")
-	w.with("GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+summary).deploy(shop, "--set", "web.envSecret=late", "--notify-url", hook+"/hook-token").exits(3, "::error title=")
+	pipeline := w.with("GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+summary)
+	pipeline.deploy(shop, "--set", "web.envSecret=late", "--notify-url", hook+"/hook-token").exits(3, "::error title=")
 	require.Contains(t, posted.String(), `"phase":"Paused"`)
 	require.Contains(t, posted.String(), `"link":"belay ui shop`)
 	w.spawn("cat", summary).exits(0, "secret &#34;late&#34; not found")
@@ -101,7 +108,8 @@ func TestHoldsAndEndingsAreAnnounced(t *testing.T) {
 
 	w.deploy(shop, "--reset-values", "--notify-url", hook+"/broken", "--notify-format", "slack").exits(0)
 	require.Contains(t, posted.String(), `{"text":"shop in `+w.namespace+", revision 2: Succeeded")
-	events, err := lab.Client.CoreV1().Events(w.namespace).List(background, meta.ListOptions{FieldSelector: "source=belay"})
+	fromBelay := meta.ListOptions{FieldSelector: "source=belay"}
+	events, err := lab.Client.CoreV1().Events(w.namespace).List(background, fromBelay)
 	require.NoError(t, err)
 	require.Len(t, events.Items, 3)
 }
@@ -115,7 +123,7 @@ func TestAWorkerWithOnlyItsChartsRightsCompletesARun(t *testing.T) {
 			flags := []string{"--listen", "127.0.0.1:" + w.freePort()}
 			if impersonates {
 				w.as(`[{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
-				values = values + ",rbac.impersonateServiceAccount=deployer"
+				values += ",rbac.impersonateServiceAccount=deployer"
 				flags = append(flags, "--impersonate-service-account=deployer")
 			}
 			w.belay("install", "workers", "../../deploy/chart", "--set", values).exits(0)
@@ -125,7 +133,8 @@ func TestAWorkerWithOnlyItsChartsRightsCompletesARun(t *testing.T) {
 			team.deploy(shop, "--set", "web.envSecret=late").exits(3, `secret "late" not found`)
 			w.until(func() bool {
 				_, metrics := fetch("http://" + flags[1] + "/metrics")
-				return strings.Contains(metrics, `belay_runs{phase="Paused"} 1`) && strings.Contains(metrics, `belay_holds_total{reason="CreateContainerConfigError"} 1`)
+				return strings.Contains(metrics, `belay_runs{phase="Paused"} 1`) &&
+					strings.Contains(metrics, `belay_holds_total{reason="CreateContainerConfigError"} 1`)
 			})
 			w.createLateSecret()
 			team.belay("retry", "shop", "--grace=1m").exits(0)

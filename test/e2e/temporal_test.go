@@ -28,7 +28,9 @@ func (w world) workflowID() string {
 }
 
 func (w world) events(workflowID string) (events []*history.HistoryEvent) {
-	for pages := w.temporal().GetWorkflowHistory(background, workflowID, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); pages.HasNext(); {
+	const all = enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT
+	pages := w.temporal().GetWorkflowHistory(background, workflowID, "", false, all)
+	for pages.HasNext() {
 		event, err := pages.Next()
 		require.NoError(w.t, err)
 		events = append(events, event)
@@ -53,10 +55,12 @@ func (w world) signals(name string) (payloads string) {
 
 // temporalCLI runs Temporal's own CLI with the exports of `belay engine env`.
 func (w world) temporalCLI(args ...string) *process {
-	return w.spawn("sh", append([]string{"-c", `eval "$("$0" engine env)" && exec "$@"`, belayProgram, w.temporalProgram()}, args...)...)
+	const script = `eval "$("$0" engine env)" && exec "$@"`
+	return w.spawn("sh", append([]string{"-c", script, belayProgram, w.temporalProgram()}, args...)...)
 }
 
 func (w world) signal(name string, args ...string) {
 	w.t.Helper()
-	w.temporalCLI(append([]string{"workflow", "signal", "--workflow-id", w.workflowID(), "--name", name}, args...)...).exits(0)
+	signal := []string{"workflow", "signal", "--workflow-id", w.workflowID(), "--name", name}
+	w.temporalCLI(append(signal, args...)...).exits(0)
 }

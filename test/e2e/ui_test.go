@@ -23,8 +23,11 @@ type browser struct {
 }
 
 func (w world) browse(address string) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1500, 1250), chromedp.WSURLReadTimeout(eventually),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("disable-component-update", true))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.WindowSize(1500, 1250),
+		chromedp.WSURLReadTimeout(eventually),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("disable-component-update", true))
 	ctx, cancel := context.WithTimeout(background, 2*eventually)
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
@@ -48,8 +51,9 @@ func (b browser) shows(phrase string) {
 	b.t.Helper()
 	var page output
 	b.until(func() bool {
-		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](
-			`[document, ...[...document.querySelectorAll("iframe")].map(f => f.contentDocument)].map(d => d?.body?.innerText).join("\n")`))
+		const script = `[document, ...[...document.querySelectorAll("iframe")].map(f => f.contentDocument)]
+  .map(d => d?.body?.innerText).join("\n")`
+		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
 		page.buffer.Reset()
 		fmt.Fprint(&page, text)
 		return strings.Contains(text, phrase)
@@ -60,8 +64,9 @@ func (b browser) shows(phrase string) {
 func (b browser) click(text string) {
 	b.t.Helper()
 	b.until(func() bool {
-		clicked, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(`(e => (e?.click(), !!e))([...document.querySelectorAll("a, button, li, [role=option]")]
-  .find(e => e.checkVisibility() && !e.disabled && e.innerText.trim() == %q))`, text)))
+		const script = `(e => (e?.click(), !!e))([...document.querySelectorAll("a, button, li, [role=option]")]
+  .find(e => e.checkVisibility() && !e.disabled && e.innerText.trim() == %q))`
+		clicked, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(script, text)))
 		return clicked
 	}, "for something to click that says %q", text)
 }
@@ -99,7 +104,8 @@ func TestInTheWebUIAPausedRunIsFoundReadAndRetried(t *testing.T) {
 func TestInTheWebUIAGateFromElsewhereIsApprovedAndMarkupIsText(t *testing.T) {
 	w := newWorld(t)
 	const markup = "<img src=x onerror=alert(1)> **bold** [link](http://127.0.0.1/)"
-	w.deploy(shop, "--require-approval", "--timeout=6s", "--set-literal", "web.probe=echo '"+markup+"'; exit 1").exits(3)
+	probe := "web.probe=echo '" + markup + "'; exit 1"
+	w.deploy(shop, "--require-approval", "--timeout=6s", "--set-literal", probe).exits(3)
 	b := w.browse(w.elsewhere().belay("ui", "shop").exits(0).out.String())
 	b.shows("create Deployment/web")
 	b.send("approve")

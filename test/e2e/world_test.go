@@ -49,7 +49,12 @@ func newWorld(t *testing.T) world {
 }
 
 func serialWorld(t testing.TB) world {
-	w := world{t: t, namespace: fmt.Sprintf("n%d", namespaces.Add(1)), home: filepath.Join(scratch, "home"), kubeconfig: lab.Kubeconfig}
+	w := world{
+		t:          t,
+		namespace:  fmt.Sprintf("n%d", namespaces.Add(1)),
+		home:       filepath.Join(scratch, "home"),
+		kubeconfig: lab.Kubeconfig,
+	}
 	w.program = belayProgram
 	w.apply("{apiVersion: v1, kind: Namespace, metadata: {name: NS}}")
 	t.Cleanup(w.quieten)
@@ -151,8 +156,10 @@ func (p *process) says(phrase string) *process {
 
 func (w world) until(condition func() bool, what ...any) {
 	w.t.Helper()
-	for deadline := time.Now().Add(eventually); !condition(); time.Sleep(100 * time.Millisecond) {
+	deadline := time.Now().Add(eventually)
+	for !condition() {
 		require.True(w.t, time.Now().Before(deadline), what...)
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 
@@ -195,8 +202,8 @@ func (w world) createLateSecret() {
 // gated is a migration that runs until open is called.
 func (w world) gated() (flag string, open func()) {
 	gate := filepath.Join(lab.Dir, w.namespace+".gate")
-	return fmt.Sprintf("--set-literal=migration.script=for i in $(seq 2400); do test -e %s && exit 0; sleep 0.1; done; exit 1", gate),
-		func() { require.NoError(w.t, os.WriteFile(gate, nil, 0o600)) }
+	script := fmt.Sprintf("for i in $(seq 2400); do test -e %s && exit 0; sleep 0.1; done; exit 1", gate)
+	return "--set-literal=migration.script=" + script, func() { w.write(gate, "") }
 }
 
 func decode[T any](p *process) (value T) {
@@ -255,7 +262,8 @@ func (w world) yaml(documents ...string) string {
 }
 
 func (w world) chart(template string, more ...string) string {
-	return w.files(append([]string{"Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}", "templates/all.yaml", template}, more...)...)
+	files := []string{"Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}", "templates/all.yaml", template}
+	return w.files(append(files, more...)...)
 }
 
 // killEngine kills this world's engine, which holds its home's lock and so still has the ID that it announced.

@@ -49,7 +49,8 @@ func (c *container) run(ctx context.Context) bool {
 		c.wait(ctx, "ErrImagePull", problem, backOff/2)
 		c.event(core.EventTypeNormal, "BackOff", "Back-off pulling image %q", c.spec.Image)
 		c.event(core.EventTypeWarning, "Failed", "Error: ImagePullBackOff")
-		if !c.wait(ctx, "ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q: ErrImagePull: %s", c.spec.Image, problem), backOff) {
+		message := fmt.Sprintf("Back-off pulling image %q: ErrImagePull: %s", c.spec.Image, problem)
+		if !c.wait(ctx, "ImagePullBackOff", message, backOff) {
 			return false
 		}
 	}
@@ -69,9 +70,11 @@ func (c *container) run(ctx context.Context) bool {
 		c.pod.change(ctx, func() { c.status.LastTerminationState = c.status.State })
 		if attempt > 1 { // the first restart comes at once
 			name := fmt.Sprintf("%s_%s(%s)", c.pod.spec.Name, c.pod.spec.Namespace, c.pod.spec.UID)
-			c.event(core.EventTypeWarning, "BackOff", "Back-off restarting failed container %s in pod %s", c.spec.Name, name)
+			c.event(core.EventTypeWarning, "BackOff",
+				"Back-off restarting failed container %s in pod %s", c.spec.Name, name)
 			delay := backOff << min(attempt-2, 2)
-			c.wait(ctx, "CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", delay, c.spec.Name, name), delay)
+			message := fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", delay, c.spec.Name, name)
+			c.wait(ctx, "CrashLoopBackOff", message, delay)
 		}
 	}
 	return false
@@ -89,7 +92,8 @@ func (c *container) pull(ctx context.Context) string {
 		return err == nil
 	}
 	if strings.HasPrefix(image, privateRegistry) && !slices.ContainsFunc(c.pod.spec.Spec.ImagePullSecrets, usable) {
-		return prefix + "pull access denied, repository does not exist or may require authorization: authorization failed: no basic auth credentials"
+		return prefix + "pull access denied, repository does not exist or may require authorization: " +
+			"authorization failed: no basic auth credentials"
 	}
 	return ""
 }
@@ -101,9 +105,7 @@ func (c *container) environment(ctx context.Context) ([]string, error) {
 	env := []string{"PATH=/usr/bin:/bin", "HOSTNAME=" + c.pod.spec.Name, "LAB=" + c.pod.dir}
 	for _, variable := range c.spec.Env {
 		value := variable.Value
-		kind := ""
-		name := ""
-		key := ""
+		var kind, name, key string
 		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
 			kind = "secret"
 			name = from.SecretKeyRef.Name
@@ -205,7 +207,8 @@ func (c *container) wait(ctx context.Context, reason, message string, d time.Dur
 }
 
 func (c *container) event(kind, reason, format string, args ...any) {
-	about, _ := reference.GetPartialReference(scheme.Scheme, c.pod.spec, fmt.Sprintf("spec.%s{%s}", c.field, c.spec.Name))
+	fieldPath := fmt.Sprintf("spec.%s{%s}", c.field, c.spec.Name)
+	about, _ := reference.GetPartialReference(scheme.Scheme, c.pod.spec, fieldPath)
 	c.pod.events.Eventf(about, kind, reason, format, args...)
 }
 
@@ -230,7 +233,8 @@ func (n *node) serveLog(w http.ResponseWriter, r *http.Request) {
 	attempt := statuses[i].RestartCount
 	if r.FormValue("previous") == "true" {
 		if statuses[i].LastTerminationState.Terminated == nil {
-			http.Error(w, fmt.Sprintf("previous terminated container %q in pod %q not found", name, pod.Name), http.StatusBadRequest)
+			message := fmt.Sprintf("previous terminated container %q in pod %q not found", name, pod.Name)
+			http.Error(w, message, http.StatusBadRequest)
 			return
 		}
 		if statuses[i].State.Waiting == nil && attempt > 0 {

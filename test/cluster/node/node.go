@@ -68,7 +68,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func watch[T runtime.Object](ctx context.Context, n *node, kind string, only fields.Selector, example T, changed, gone func(context.Context, T)) {
+func watch[T runtime.Object](
+	ctx context.Context, n *node, kind string, only fields.Selector, example T, changed, gone func(context.Context, T),
+) {
 	call := func(handler func(context.Context, T), object any) {
 		if value, ok := object.(T); ok && handler != nil {
 			handler(ctx, value)
@@ -102,7 +104,10 @@ func (n *node) register(ctx context.Context, port int) {
 	created.Spec.Taints = nil // admission adds not-ready, and no lifecycle controller runs to lift it
 	must(n.client.CoreV1().Nodes().Update(ctx, created, meta.UpdateOptions{}))
 	must(n.client.StorageV1().StorageClasses().Create(ctx, &storage.StorageClass{
-		ObjectMeta:  meta.ObjectMeta{Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}},
+		ObjectMeta: meta.ObjectMeta{
+			Name:        "standard",
+			Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
+		},
 		Provisioner: "lab/volumes",
 	}, meta.CreateOptions{}))
 }
@@ -116,8 +121,12 @@ func (n *node) provision(ctx context.Context, claim *core.PersistentVolumeClaim)
 		ObjectMeta: meta.ObjectMeta{Name: "pvc-" + string(claim.UID)},
 		Spec: core.PersistentVolumeSpec{
 			StorageClassName: "standard", AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests,
-			ClaimRef:               &core.ObjectReference{Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			PersistentVolumeSource: core.PersistentVolumeSource{CSI: &core.CSIPersistentVolumeSource{Driver: "lab", VolumeHandle: string(claim.UID)}},
+			ClaimRef: &core.ObjectReference{
+				Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+			},
+			PersistentVolumeSource: core.PersistentVolumeSource{
+				CSI: &core.CSIPersistentVolumeSource{Driver: "lab", VolumeHandle: string(claim.UID)},
+			},
 		},
 	}, meta.CreateOptions{})
 }

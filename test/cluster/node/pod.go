@@ -55,7 +55,8 @@ func (n *node) finishDeletion(ctx context.Context, spec *core.Pod) {
 		pods.UpdateStatus(ctx, ended, meta.UpdateOptions{}) // the update brings the pod here again
 		return
 	}
-	pods.Delete(ctx, spec.Name, meta.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: &meta.Preconditions{UID: &spec.UID}})
+	atOnce := meta.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: &meta.Preconditions{UID: &spec.UID}}
+	pods.Delete(ctx, spec.Name, atOnce)
 }
 
 func (p *pod) run(ctx context.Context) {
@@ -78,7 +79,13 @@ func (p *pod) run(ctx context.Context) {
 		}
 	}
 	for i, spec := range p.spec.Spec.InitContainers {
-		c := &container{pod: p, spec: spec, status: &p.status.InitContainerStatuses[i], field: "initContainers", policy: core.RestartPolicyOnFailure}
+		c := &container{
+			pod:    p,
+			spec:   spec,
+			status: &p.status.InitContainerStatuses[i],
+			field:  "initContainers",
+			policy: core.RestartPolicyOnFailure,
+		}
 		if spec.RestartPolicy != nil { // a sidecar
 			c.policy = core.RestartPolicyAlways
 			go c.run(ctx)
@@ -92,7 +99,14 @@ func (p *pod) run(ctx context.Context) {
 		}
 	}
 	for i, spec := range p.spec.Spec.Containers {
-		go (&container{pod: p, spec: spec, status: &p.status.ContainerStatuses[i], field: "containers", policy: p.spec.Spec.RestartPolicy}).run(ctx)
+		c := &container{
+			pod:    p,
+			spec:   spec,
+			status: &p.status.ContainerStatuses[i],
+			field:  "containers",
+			policy: p.spec.Spec.RestartPolicy,
+		}
+		go c.run(ctx)
 	}
 }
 
@@ -152,7 +166,8 @@ func (p *pod) change(ctx context.Context, edit func()) {
 	var uninitialized, unready []string
 	var pending, ended, failed int
 	for i, c := range p.status.InitContainerStatuses {
-		if done := c.State.Terminated; p.spec.Spec.InitContainers[i].RestartPolicy == nil && (done == nil || done.ExitCode != 0) {
+		isSidecar := p.spec.Spec.InitContainers[i].RestartPolicy != nil
+		if done := c.State.Terminated; !isSidecar && (done == nil || done.ExitCode != 0) {
 			uninitialized = append(uninitialized, c.Name)
 			if done != nil && p.spec.Spec.RestartPolicy == core.RestartPolicyNever {
 				failed++
@@ -194,7 +209,8 @@ func (p *pod) change(ctx context.Context, edit func()) {
 		{"op": "test", "path": "/metadata/uid", "value": p.spec.UID},
 		{"op": "replace", "path": "/status", "value": p.status},
 	})
-	p.client.CoreV1().Pods(p.spec.Namespace).Patch(ctx, p.spec.Name, types.JSONPatchType, patch, meta.PatchOptions{}, "status")
+	pods := p.client.CoreV1().Pods(p.spec.Namespace)
+	pods.Patch(ctx, p.spec.Name, types.JSONPatchType, patch, meta.PatchOptions{}, "status")
 }
 
 func (p *pod) setCondition(kind core.PodConditionType, reason, adjective string, culprits []string) {
