@@ -82,8 +82,7 @@ func (a *app) outputFlag(f *pflag.FlagSet) {
 	f.StringVarP(&a.output, "output", "o", "", "table, json or yaml")
 }
 
-// reachFlags are the names and values of the flags that choose a cluster and a Temporal. A token is left out, since it
-// is a secret.
+// flagValue is a flag with the value that it was given.
 type flagValue struct{ name, value string }
 
 // connectionFlags are the flags that choose a cluster and a Temporal. A token is left out, since it is a secret.

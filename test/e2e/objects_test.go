@@ -70,7 +70,7 @@ func (w world) applyAs(manager, subresource string, documents ...string) {
 // get returns nil for an object that is not there, or is being deleted.
 func (w world) get(path string) manifest.Object {
 	w.t.Helper()
-	live, err := apply.Get(background, w.cluster(), w.ref(path))
+	live, err := w.cluster().Get(background, w.ref(path))
 	require.NoError(w.t, err)
 	if live == nil || live.GetDeletionTimestamp() != nil {
 		return nil

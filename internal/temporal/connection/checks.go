@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 )
 
-// within reports whether done became true in time.
 const pollInterval = 250 * time.Millisecond
 
 // CheckWorker says so if nothing would take up a run on the task queue, where Temporal would wait in silence.
