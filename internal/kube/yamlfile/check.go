@@ -1,7 +1,9 @@
 package yamlfile
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -68,8 +70,14 @@ func replacedLine(document manifest.Document, node *yaml.Node) int {
 func parse(document manifest.Document) (*yaml.Node, error) {
 	c := checker{document: document, sizes: map[*yaml.Node]int{}}
 	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(document.Text), &root); err != nil {
+	decoder := yaml.NewDecoder(strings.NewReader(document.Text))
+	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
 		return nil, c.syntaxError(err)
+	}
+	// A parser stops at the end of the first value, and would leave out the rest without a word.
+	if err := decoder.Decode(&yaml.Node{}); !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s: more follows the end of this document; "+
+			"put --- between two objects, and indent the keys of one alike", c.at(root.Line))
 	}
 	_, err := c.check(&root, 0)
 	return &root, err

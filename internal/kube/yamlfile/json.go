@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/rules/manifest"
@@ -12,6 +13,7 @@ import (
 
 // splitJSON reads a stream of JSON objects and arrays as documents. It reports false for any other text.
 func splitJSON(name, text string) ([]manifest.Document, bool) {
+	text = strings.Join(slices.Collect(manifest.Lines(text)), "")
 	var documents []manifest.Document
 	decoder := json.NewDecoder(strings.NewReader(text))
 	line := 1
@@ -25,18 +27,10 @@ func splitJSON(name, text string) ([]manifest.Document, bool) {
 			return nil, false
 		}
 		start := int(decoder.InputOffset()) - len(value)
-		line += countLineBreaks(text[previousStart:start])
+		line += strings.Count(text[previousStart:start], "\n")
 		previousStart = start
 		documents = append(documents, manifest.Document{File: name, Line: line, Text: jsonAsYAML(string(value))})
 	}
-}
-
-func countLineBreaks(text string) int {
-	count := 0
-	for line := range manifest.Lines(text) {
-		count += strings.Count(line, "\n")
-	}
-	return count
 }
 
 // surrogatePair also matches an escaped backslash, so that the text after one is not taken for an escape.

@@ -40,6 +40,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestJSONFilesJoinedByCatAreAllRead(t *testing.T) {
+	documents, err := Documents("file", []byte("\ufeff{\"a\": 1}\r\n\ufeff{\"b\": 2}\r\n"))
+	require.NoError(t, err)
+	require.Equal(t, []manifest.Document{
+		{File: "file", Line: 1, Text: `{"a": 1}`},
+		{File: "file", Line: 2, Text: `{"b": 2}`},
+	}, documents)
+}
+
 func TestWhatIsAmbiguousOrTooLargeIsRefusedByItsLine(t *testing.T) {
 	deep := "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)
 	bomb := "a0: &a0 [x]\n"
@@ -48,6 +57,8 @@ func TestWhatIsAmbiguousOrTooLargeIsRefusedByItsLine(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"a: 1\n---\nb: 1\nb: 2":                `file:4: duplicate key "b", which is also at file:3`,
+		"{a: 1}\n{b: 2}":                       "file:1: more follows the end of this document",
+		"a: 1\n---\n  b: 1\nc: 2":              "file:3: more follows the end of this document",
 		"a:\n\tb: 1":                           "not tabs",
 		"a:\n\u00a0\u00a0b: 1":                 "file:2: the line is indented with no-break spaces",
 		"a: 1\r\n---\r\nb: 1\rb: 2":            "file:4: duplicate key",
