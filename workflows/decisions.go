@@ -33,6 +33,18 @@ func (e *execution) judgeArrivals(ctx workflow.Context) {
 	}
 }
 
+// takeRequests queues the commands that a step has found in the journal. One that can be carried out is admitted at
+// once, so that no further step starts before it. The others are judged when the loop next waits.
+func (e *execution) takeRequests(requests []run.Command) {
+	for _, request := range requests {
+		entry := e.queue.add(request)
+		_, isRepeat := e.state.AnswerTo(entry.ID)
+		if entry.stage == arrived && !isRepeat && e.admit(entry.Command) == nil {
+			entry.stage = admitted
+		}
+	}
+}
+
 func refusalIn(decision release.Decision) error {
 	if decision.Refused == "" {
 		return nil

@@ -41,21 +41,26 @@ func (e *execution) publish(ctx workflow.Context) workflow.Future {
 	mine := e.published.count
 	if !e.maySave() {
 		e.show(ctx)
-		return inBackground(ctx, e.tellFleet)
+		return e.tellFleet(ctx)
 	}
 	saving := e.startSave(ctx, patientSave)
-	return inBackground(ctx, func(ctx workflow.Context) {
+	published, settable := workflow.NewFuture(ctx)
+	workflow.Go(ctx, func(ctx workflow.Context) {
 		err := e.finishSave(ctx, saving)
-		if mine != e.published.count {
-			return // a later publish is under way, and shows what it has journaled
+		if mine != e.published.count { // a later publish is under way, and shows what it has journaled
+			settable.Set(nil, nil)
+			return
 		}
 		e.cancelLateSave()
 		if err != nil && !e.state.Phase.Moving() {
 			e.saveLate(ctx)
 		}
 		e.show(ctx)
-		e.tellFleet(ctx)
+		// Chained, the main loop goes on before any signal that comes with the fleet's receipt, as stored histories
+		// have it.
+		settable.Chain(e.tellFleet(ctx))
 	})
+	return published
 }
 
 // publishProgress shows a step's report at once, and journals it beside the step.
@@ -97,17 +102,20 @@ func (e *execution) show(ctx workflow.Context) {
 }
 
 // tellFleet reports a change of phase, hold or input, so that a fleet never polls its members.
-func (e *execution) tellFleet(ctx workflow.Context) {
+func (e *execution) tellFleet(ctx workflow.Context) workflow.Future {
 	if e.state.Fleet == nil || e.state.Fleet.Watcher == "" || e.exit.isLost() {
-		return
+		return alreadyDone(ctx)
 	}
 	report := e.state.Report()
 	last := e.published.report
 	sameInput := report.File == last.File && slices.Equal(report.Fixes, last.Fixes)
 	if sameInput && report.Phase == last.Phase && report.Hold == last.Hold {
-		return
+		return alreadyDone(ctx)
 	}
 	e.published.report = report
-	err := workflow.SignalExternalWorkflow(ctx, e.state.Fleet.Watcher, "", run.SignalMember, report).Get(ctx, nil)
-	logDropped(e.logger(ctx), "reporting to the fleet, which may have ended", err)
+	sent := workflow.SignalExternalWorkflow(ctx, e.state.Fleet.Watcher, "", run.SignalMember, report)
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		logDropped(e.logger(ctx), "reporting to the fleet, which may have ended", sent.Get(ctx, nil))
+	})
+	return sent
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/workflow"
@@ -59,6 +60,8 @@ type rig struct {
 	clock   time.Duration
 	// claims, if set, is the state that the claim finds in the journal.
 	claims *run.State
+	// requests are what the journal holds for a step that is declined.
+	requests []run.Command
 
 	mu sync.Mutex
 	// did lists the steps that were started, done counts those that succeeded, and journal is the last state saved.
@@ -69,6 +72,7 @@ type rig struct {
 
 func newRig(t *testing.T, verdict func(step string, attempt int) run.Verdict) *rig {
 	r := &rig{T: t, env: newEnvironment(), verdict: verdict, done: map[string]int{}}
+	r.requests = []run.Command{{ID: "request", Action: release.ActionAbort, Early: true}}
 	for _, kind := range []run.Kind{
 		run.KindClaim, run.KindPrepare, run.ActivityFix, run.KindRecord, run.KindCRDs,
 		run.KindHook, run.KindApply, run.KindWait, run.KindPrune, run.KindFinish,
@@ -107,7 +111,7 @@ func (r *rig) step(_ context.Context, task run.Task) (run.Outcome, error) {
 	if outcome.Verdict == run.Failing || outcome.Verdict == run.TimedOut {
 		outcome.Late = []object.Ref{{Kind: "Deployment", Name: "web"}}
 	} else if outcome.Verdict == run.Declined {
-		outcome.Requests = []run.Command{{ID: "request", Action: release.ActionAbort, Early: true}}
+		outcome.Requests = r.requests
 	} else if outcome.Verdict == "" {
 		r.done[task.Step]++
 		outcome = run.Outcome{Verdict: run.Done, Claimed: &claimed, RecordUID: "record", Plan: &run.Plan{
@@ -357,4 +361,25 @@ func TestARequestInTheJournalStopsTheRunBeforeItsNextStep(t *testing.T) {
 	require.Equal(t, release.Aborted, status.Phase)
 	require.Equal(t, allSteps[:6], r.did)
 	require.Zero(t, r.journal.Step("apply").Attempts)
+}
+
+// Stored histories have this order.
+func TestTheNextStepStartsBeforeARequestInTheJournalIsRefused(t *testing.T) {
+	declined := false
+	r := newRig(t, func(step string, _ int) run.Verdict {
+		if step != "record" || declined {
+			return ""
+		}
+		declined = true
+		return run.Declined
+	})
+	r.requests = []run.Command{{ID: "request", Action: release.ActionApprove}}
+	var ordinary []string
+	r.env.SetOnActivityStartedListener(func(info *activity.Info, _ context.Context, _ converter.EncodedValues) {
+		ordinary = append(ordinary, info.ActivityType.Name)
+	})
+	status, _ := r.run(release.Options{})
+	require.Equal(t, release.Succeeded, status.Phase)
+	require.NotEmpty(t, status.Decisions[0].Refused)
+	require.NotContains(t, ordinary, string(run.KindRecord))
 }

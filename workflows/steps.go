@@ -34,10 +34,7 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 			return
 		}
 		e.state.Conclude(step.ID, outcome, now(ctx))
-		if len(outcome.Requests) > 0 { // no further step may start before these
-			e.queue.addAll(outcome.Requests)
-			e.judgeArrivals(ctx)
-		}
+		e.takeRequests(outcome.Requests)
 	}
 	if !e.state.Phase.Moving() {
 		e.await(ctx, e.publish(ctx).IsReady)

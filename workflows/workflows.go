@@ -47,6 +47,13 @@ func inBackground(ctx workflow.Context, do func(workflow.Context)) workflow.Futu
 	return future
 }
 
+// alreadyDone is the future of work that need not be done.
+func alreadyDone(ctx workflow.Context) workflow.Future {
+	future, settable := workflow.NewFuture(ctx)
+	settable.Set(nil, nil)
+	return future
+}
+
 // signalledActions lists the decisions that are also signals.
 func signalledActions() []release.Action {
 	return []release.Action{
