@@ -135,6 +135,16 @@ func TestD7ARetryThatResumesALostRunKeepsItsOptionsAndIsRecorded(t *testing.T) {
 	require.Equal(t, 17*time.Minute, w.journal(1).State.Limits.Timeout)
 }
 
+func TestAnUninstallOfSeveralReleasesEndsEachRunThatLostItsOwner(t *testing.T) {
+	w := newWorld(t).elsewhere()
+	w.belay("install", "first", w.yaml(deployment("first", "image: app:1"))).exits(0)
+	w.deploy(w.yaml(deployment("web", "image: app:missing")), "--detach", "--grace=10m", "--timeout=10m").exits(0)
+	w.until(func() bool { return w.get("apps/v1/Deployment/web") != nil })
+	w.killEngine()
+	w.belay("uninstall", "first", "shop", "--yes").exits(0)
+	require.Nil(t, w.get("apps/v1/Deployment/web"))
+}
+
 func TestD8ARollbackKeepsTheLimitsAndTheReason(t *testing.T) {
 	t.Parallel()
 	for name, rollBack := range map[string]func(world){

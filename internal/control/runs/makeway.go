@@ -17,7 +17,7 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) error 
 	spec := s.request.Spec
 	command := s.endingCommand()
 	status := open.Status(s.Cluster.Now())
-	if open.State.ID == s.abandoned && status.Phase.Moving() {
+	if status.Phase.Moving() && s.conn.Resumed(open.State) {
 		status.OwnerLost = true
 	}
 	if err := s.checkMayEnd(ctx, status, open.State.LastGood); err != nil {

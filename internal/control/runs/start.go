@@ -40,9 +40,6 @@ type starting struct {
 	opening newrun.Request
 	index   journal.RevisionIndex
 	conn    *connection.Conn
-	// abandoned is the ID of a run whose owner was lost when Start began. Starting the engine may have resumed it
-	// since.
-	abandoned string
 }
 
 // Start opens the run's journal, which locks the release, uploads its input, and starts its workflow.
@@ -117,11 +114,8 @@ func (s *starting) listRevisions(ctx context.Context) (err error) {
 // startEngine starts the embedded engine, unless the run is bound to be refused: the engine would resume the open run,
 // which nobody has asked for.
 func (s *starting) startEngine(ctx context.Context) (err error) {
-	if lost := s.runWithLostOwner(ctx); lost != nil {
-		if !s.request.undoes() {
-			return &OpenRunError{s.StatusOf(lost)}
-		}
-		s.abandoned = lost.State.ID
+	if lost := s.runWithLostOwner(ctx); lost != nil && !s.request.undoes() {
+		return &OpenRunError{s.StatusOf(lost)}
 	}
 	s.conn, err = s.connect(ctx)
 	return err

@@ -46,6 +46,11 @@ func (c *Conn) Alive() bool {
 	return running && engine.PID == c.Engine.PID
 }
 
+// Resumed reports whether the run had lost its owner until connecting started the engine, which went on with it.
+func (c *Conn) Resumed(state run.State) bool {
+	return c.StartedEngine && state.Claim.Temporal == c.ID && state.StartedAt.Before(c.Engine.Since)
+}
+
 // WhileAlive ends a context when the embedded engine dies, with the cause, or when its disk is full. Temporal's client
 // would go on retrying.
 func (c *Conn) WhileAlive(ctx context.Context, cause error) (context.Context, context.CancelFunc) {
