@@ -36,6 +36,9 @@ linters:
         server:
           files: ["!**/internal/engine/**", "!**/test/**"]
           deny: [{pkg: go.temporal.io/server, desc: only internal/engine links the Temporal server}]
+        retry:
+          files: ["!**/internal/util/retry/**", "!**/test/**"]
+          deny: [{pkg: k8s.io/client-go/util/retry, desc: it hides a timeout; use internal/util/retry}]
         no-io:
           files: ["**/internal/rules/**", "!$test"]
           deny:

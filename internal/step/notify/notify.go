@@ -16,13 +16,13 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/retry"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )

@@ -8,7 +8,6 @@ import (
 
 	core "k8s.io/api/core/v1"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/run"
@@ -17,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/newrun"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/retry"
 )
 
 // Input is a run to prepare.

@@ -12,12 +12,12 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/retry"
 	"github.com/belay/belay/release"
 )
 
@@ -177,7 +177,7 @@ func (s *Store) Delete(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cached = nil
-	err := retry.OnError(retry.DefaultRetry, apierrors.IsConflict, func() error { return s.deleteOnce(ctx) })
+	err := retry.OnError(apiwait.Backoff{Steps: mostConflicts + 1}, apierrors.IsConflict, func() error { return s.deleteOnce(ctx) })
 	if errors.Is(err, ErrGone) {
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
@@ -17,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/retry"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
