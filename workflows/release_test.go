@@ -108,11 +108,12 @@ func (r *rig) step(_ context.Context, task run.Task) (run.Outcome, error) {
 		Evidence: run.Because("Broken", "it broke"),
 	}
 	r.did = append(r.did, task.Step)
-	if outcome.Verdict == run.Failing || outcome.Verdict == run.TimedOut {
+	switch outcome.Verdict {
+	case run.Failing, run.TimedOut:
 		outcome.Late = []object.Ref{{Kind: "Deployment", Name: "web"}}
-	} else if outcome.Verdict == run.Declined {
+	case run.Declined:
 		outcome.Requests = r.requests
-	} else if outcome.Verdict == "" {
+	case "":
 		r.done[task.Step]++
 		outcome = run.Outcome{Verdict: run.Done, Claimed: &claimed, RecordUID: "record", Plan: &run.Plan{
 			Fingerprint: fmt.Sprint(r.done["prepare"]), CRDs: 1, Waves: 2, Stale: 1,

@@ -177,7 +177,8 @@ func (s *Store) Delete(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cached = nil
-	err := retry.OnError(apiwait.Backoff{Steps: mostConflicts + 1}, apierrors.IsConflict, func() error { return s.deleteOnce(ctx) })
+	backoff := apiwait.Backoff{Steps: mostConflicts + 1}
+	err := retry.OnError(backoff, apierrors.IsConflict, func() error { return s.deleteOnce(ctx) })
 	if errors.Is(err, ErrGone) {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 
 func TestTheLastTrysErrorIsReturned(t *testing.T) {
 	conflict := errors.New("conflict")
+	isConflict := func(err error) bool { return errors.Is(err, conflict) }
 	for name, tries := range map[string][]error{
 		"success":        {conflict, nil},
 		"a timeout":      {conflict, context.DeadlineExceeded},
@@ -19,7 +20,7 @@ func TestTheLastTrysErrorIsReturned(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			made := 0
-			err := OnError(wait.Backoff{Steps: 3}, func(err error) bool { return errors.Is(err, conflict) }, func() error {
+			err := OnError(wait.Backoff{Steps: 3}, isConflict, func() error {
 				made++
 				return tries[made-1]
 			})
