@@ -112,7 +112,7 @@ func (t *try) waiter() wait.Waiter {
 		RunStarted:  t.State.StartedAt,
 		LastGood:    t.State.LastGood,
 		Began:       t.began,
-		CountAfresh: t.step.Try > 0,
+		CountAfresh: t.step.Retries > 0,
 		Report:      t.reporter.set,
 	}
 }

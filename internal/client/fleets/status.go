@@ -95,7 +95,8 @@ func (c *Client) observe(
 		}
 		cluster := c.pinnedCluster(m.Context, state.Access[m.Context])
 		if cluster == nil {
-			cause := release.Cause{Reason: "NoContext", Message: "the kubeconfig does not have its context"}
+			const message = "the kubeconfig does not have its context, or that now points at another cluster"
+			cause := release.Cause{Reason: "NoContext", Message: message}
 			found[i] = &fleet.MemberObservation{Offline: true, Trouble: &cause}
 			continue
 		}

@@ -49,7 +49,7 @@ func decodeAll(secrets []core.Secret) (journal.RevisionIndex, map[int]stored) {
 	revisions := map[int]stored{}
 	for _, secret := range secrets {
 		index.Add(secret.ObjectMeta)
-		if journal.IsIn(secret.ObjectMeta) {
+		if journal.HasJournal(secret.ObjectMeta) {
 			number := journal.HeadOf(secret.ObjectMeta).Revision
 			revision := revisions[number]
 			j, err := journal.Decode(&secret)

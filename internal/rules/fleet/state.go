@@ -1,8 +1,8 @@
 // Package fleet holds a fleet's State and the pure rules that change it: whose turn it is, when to stop, and what a
 // decision means. The members' journals are the truth. The State is what the fleet last heard of them.
 //
-//	transitions.go   the states of a fleet and of a member, and what moves them
-//	member.go        what a member means to the waves
+//	transitions.go   the stored states of a fleet and of a member, and what moves them
+//	member.go        what those mean to the waves: due, in progress, done, held, offline or left out
 //	waves.go         whose turn it is, and when to stop
 //	trial.go         a fix's trial on its first wave
 //	decide.go        what each decision does
@@ -25,7 +25,8 @@ type State struct {
 	// Pin is the digest of the source. Workers in other clusters fetch Source, and check it against that.
 	Pin    string         `json:"pin"`
 	Source release.Source `json:"source,omitzero"`
-	// Shared is what the file gives to every member. Common is a digest of that, and Digest of the whole file.
+	// Shared is what the file gives to every member. Common is a digest of that. Digest also covers each member's
+	// name, namespace and values, the waves, their approval and the soak.
 	Shared run.InputLayer `json:"shared"`
 	Common string         `json:"common"`
 	Digest string         `json:"digest"`
@@ -60,8 +61,9 @@ type State struct {
 // Rules are the file's rollout section, with every default filled in.
 type Rules struct {
 	// Waves says how many members have had their turn by the end of each wave.
-	Waves          []Amount      `json:"waves"`
-	MaxParallel    int           `json:"maxParallel"`
+	Waves       []Amount `json:"waves"`
+	MaxParallel int      `json:"maxParallel"`
+	// The fleet stops once MaxHeld members are held, or more than MaxUnreachable are offline.
 	MaxHeld        int           `json:"maxHeld"`
 	MaxUnreachable int           `json:"maxUnreachable"`
 	Soak           time.Duration `json:"soak,omitempty"`

@@ -80,7 +80,8 @@ type transition[S comparable] struct {
 	to   S
 }
 
-// transitions is every way in which a fleet or a member changes its state. An event with no row changes nothing.
+// transitions moves the stored states of a fleet and its members. An event with no row changes nothing.
+// Member.State and State.Phase, which the waves and people go by, are worked out from these.
 var transitions = struct {
 	mode      []transition[Mode]
 	knowledge []transition[Knowledge]

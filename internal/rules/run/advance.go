@@ -131,7 +131,7 @@ func (s *State) complete(step *Step, outcome Outcome) {
 		s.Plan = *outcome.Plan
 		s.Steps = s.stepsFor(s.Plan)
 		for i := range s.Steps {
-			s.Steps[i].Try = 0
+			s.Steps[i].Retries = 0
 		}
 	case KindRecord:
 		s.RecordUID = outcome.RecordUID

@@ -112,14 +112,14 @@ func (s *State) retry(c Command, now time.Time) {
 		return
 	}
 	held := s.Step(s.Hold.Step)
-	held.Try++
+	held.Retries++
 	if len(c.DeletePods) > 0 {
 		s.DeletePods = c.DeletePods
 		s.DeletePodsAsked = now
 	}
 	fault := s.Evidence.Fault
 	switch {
-	case held.Kind == KindHook && s.hasFirstRules(): // the rise of Try is all that it needs
+	case held.Kind == KindHook && s.hasFirstRules(): // the rise of Retries is all that it needs
 	case held.Kind == KindHook && (fault == FaultTaskFailed || fault == FaultOutcomeUnknown):
 		held.allowRerun(RerunAfterItEnds) // the person has seen how it ended
 	case held.Kind == KindWait && (fault == FaultTaskFailed || fault == FaultMissing):

@@ -162,7 +162,7 @@ func describeUndecided(old, fixed Step, progress HookProgress) string {
 // continueFrom makes the step the successor of old.
 func (s *Step) continueFrom(old Step, fate hookFate) {
 	s.Attempts = old.Attempts
-	s.Try = old.Try + 1
+	s.Retries = old.Retries + 1
 	s.Reruns = old.Reruns
 	s.RerunMode = old.RerunMode
 	s.Kept = old.Kept || fate == keepOldVersion

@@ -60,9 +60,9 @@ func (s *Step) allowRerun(mode RerunMode) {
 
 // LastHookRun is what the journal has of the last time that a hook was created.
 type LastHookRun struct {
-	// Reruns is the step's count at that time, and Try is the step's try in which the result was seen.
+	// Reruns is the step's count at that time, and Retries is its count when the result was seen.
 	Reruns   int
-	Try      int
+	Retries  int
 	Progress HookProgress
 }
 

@@ -36,8 +36,8 @@ type Step struct {
 	Digest string `json:"digest,omitempty"`
 	// Identity is what the hook was first called in the run, if a fix has renamed it.
 	Identity string `json:"identity,omitempty"`
-	// Try counts a person's retries and fixes. Each makes a wait count failures afresh.
-	Try int `json:"try,omitempty"`
+	// Retries counts a person's retries and fixes. Each makes a wait count failures afresh.
+	Retries int `json:"try,omitempty"`
 	// Reruns counts the times that the hook was allowed to run again, and RerunMode says how, the last time.
 	Reruns    int       `json:"redo,omitempty"`
 	RerunMode RerunMode `json:"rerun,omitempty"`
@@ -89,7 +89,7 @@ type Plan struct {
 	Post        Hooks  `json:"post,omitzero"`
 	Waves       int    `json:"waves,omitempty"`
 	Stale       int    `json:"stale,omitempty"`
-	// Data names the claims, Namespaces and CRDs among the stale objects.
+	// Data names the PVCs, Namespaces and CRDs among the stale objects.
 	Data []string `json:"data,omitempty"`
 	// Changes are the first of the changes, without their diffs.
 	Changes  []release.Change `json:"changes,omitempty"`
@@ -115,6 +115,8 @@ type Hook struct {
 // Steps lays a plan out:
 //
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune → post hooks → finish
+//
+// Each group of hooks ends with a cleanup step if it needs one.
 func Steps(plan Plan, options release.Options) []Step {
 	steps := firstSteps()
 	if options.RequireApproval {
@@ -178,7 +180,7 @@ func (s *State) stepsFor(plan Plan) []Step {
 		step := &steps[i]
 		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {
 			step.Attempts = old.Attempts
-			step.Try = old.Try + 1
+			step.Retries = old.Retries + 1
 		}
 	}
 	claim, prepare := &steps[0], &steps[1]

@@ -64,7 +64,7 @@ func (s *State) firstRulesRepair(c Command) {
 
 // firstRulesMayRunAgain reports whether a retry or a fix has come since the hook ended badly.
 func (s Step) firstRulesMayRunAgain(last LastHookRun) bool {
-	return last.Try < s.Try && (last.Progress == HookFailed || last.Progress == HookUnknown)
+	return last.Retries < s.Retries && (last.Progress == HookFailed || last.Progress == HookUnknown)
 }
 
 // firstRulesSkip passes over the whole held step.

@@ -66,7 +66,7 @@ func (r Runner) create(ctx context.Context, in Input) (Result, error) {
 // stampFor marks the object of one intent.
 func (r Runner) stampFor(step run.Step) string {
 	hook := manifest.Digest(step.HookKey())
-	return fmt.Sprintf("%s/%s/%.8s.%d.%d", r.Applier.Run.ID, step.Event, hook, step.Reruns, step.Try)
+	return fmt.Sprintf("%s/%s/%.8s.%d.%d", r.Applier.Run.ID, step.Event, hook, step.Reruns, step.Retries)
 }
 
 // journalIntent writes the intent, unless requests are waiting, which it then returns: making way can take long,

@@ -7,6 +7,9 @@
 //   - an intent and its object: that object is waited for;
 //   - an intent alone: nobody can know, so a person decides.
 //
+// A hook is deleted to free its name (earlier.go), to be run again (rerun.go), or by its delete policy once its event
+// or its run is over (cleanup.go). A skip leaves it running.
+//
 // A hook is created again only if a decision has allowed that since the intent. Package run has the rules for that.
 package hooks
 
@@ -134,7 +137,7 @@ func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun,
 	case run.HookSucceeded:
 		result.Detail = ""
 	}
-	entry.Try = step.Try
+	entry.Retries = step.Retries
 	entry.Ended = time.Now().UTC()
 	entry.Evidence = result.Evidence
 	return result, r.note(context.WithoutCancel(ctx), step, entry)

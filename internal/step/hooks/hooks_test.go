@@ -77,7 +77,7 @@ func (r *rig) endsAs(verdict run.Verdict, writes ...string) Result {
 func TestAHookIsCreatedOnceForEachTimeThatItIsAllowed(t *testing.T) {
 	r := newRig(t, migration)
 	r.endsAs(run.Done, created)
-	r.input.Step.Try++ // a retry of something else
+	r.input.Step.Retries++ // a retry of something else
 	r.endsAs(run.Done)
 	r.input.Step.Reruns++
 	r.endsAs(run.Done, deleted, created)

@@ -80,7 +80,7 @@ func (o *observer) startFeed(ctx context.Context, q query, f *feed) {
 }
 
 // learnAboutKind reads, once, what the cluster says about a kind: a custom resource's CRD, or the storage classes for
-// claims.
+// PVCs.
 func (o *observer) learnAboutKind(ctx context.Context, ref object.Ref) {
 	switch {
 	case ref.Is("", "PersistentVolumeClaim"):

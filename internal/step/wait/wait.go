@@ -19,8 +19,8 @@ import (
 const (
 	// slowAfter keeps the warnings of an ordinary start, such as one failed probe, off the screen.
 	slowAfter = 2 * time.Second
-	// longestRegistrationWait bounds a registration's wait for its server, which may need the registration in order to
-	// start.
+	// longestRegistrationWait bounds how long a registration (a webhook configuration or an APIService) waits for its
+	// server, which may need the registration in order to start.
 	longestRegistrationWait = 45 * time.Second
 	mostCauses              = 5
 )

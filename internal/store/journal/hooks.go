@@ -12,9 +12,9 @@ type HookRun struct {
 	// Stamp marks the object that this intent led to, and Object says where to look for it.
 	Stamp  string     `json:"stamp"`
 	Object object.Ref `json:"object"`
-	// Try is the step's try in which the result was seen, and Reruns is the step's count at the intent.
-	Try    int `json:"try,omitempty"`
-	Reruns int `json:"redo,omitempty"`
+	// Retries is the step's count when the result was seen, and Reruns is its count at the intent.
+	Retries int `json:"try,omitempty"`
+	Reruns  int `json:"redo,omitempty"`
 	// SeenRunning is set once one of the hook's containers has been seen to start.
 	SeenRunning bool `json:"seenRunning,omitempty"`
 	// Replacing is set once the hook, which never started, is being deleted for its new version.
@@ -39,7 +39,7 @@ func (h HookRun) Progress() run.HookProgress {
 
 // Last is the entry as the run's rules need it.
 func (h HookRun) Last() run.LastHookRun {
-	return run.LastHookRun{Reruns: h.Reruns, Try: h.Try, Progress: h.Progress()}
+	return run.LastHookRun{Reruns: h.Reruns, Retries: h.Retries, Progress: h.Progress()}
 }
 
 // NoteHook stores the entry of a step's hook.

@@ -56,7 +56,7 @@ func (x *RevisionIndex) Add(secret meta.ObjectMeta) {
 		x.Records = append(x.Records, record.HeadOf(secret))
 		slices.SortFunc(x.Records, func(a, b record.Head) int { return a.Revision - b.Revision })
 	}
-	if IsIn(secret) {
+	if HasJournal(secret) {
 		x.Journals = append(x.Journals, HeadOf(secret))
 		slices.SortFunc(x.Journals, func(a, b Head) int { return a.Revision - b.Revision })
 	}

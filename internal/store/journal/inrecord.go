@@ -28,8 +28,8 @@ func InRecord(ref run.Ref) bool { return ref.BaseUID != "" && ref.JournalUID == 
 // IsRecord reports whether one of the Secrets that Selector matches is a record of Helm's.
 func IsRecord(secret meta.ObjectMeta) bool { return secret.Labels["owner"] == "helm" }
 
-// IsIn reports whether one of the Secrets that Selector matches has a journal, alone or beside a record.
-func IsIn(secret meta.ObjectMeta) bool {
+// HasJournal reports whether one of the Secrets that Selector matches has a journal, alone or beside a record.
+func HasJournal(secret meta.ObjectMeta) bool {
 	return !IsRecord(secret) || secret.Annotations[inRecordRunAnnotation] != ""
 }
 
@@ -60,7 +60,7 @@ func createInRecord(ctx context.Context, cluster *kube.Cluster, j *Journal) (*co
 	if err != nil {
 		return nil, err
 	}
-	if IsIn(secret.ObjectMeta) || string(secret.UID) != j.State.BaseUID {
+	if HasJournal(secret.ObjectMeta) || string(secret.UID) != j.State.BaseUID {
 		return nil, alreadyExists(name)
 	}
 	if err := j.encode(secret); err != nil {

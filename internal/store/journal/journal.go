@@ -92,7 +92,8 @@ func (j *Journal) KeepChanges(fingerprint string, changes []release.Change) {
 	j.Changes[fingerprint] = changes
 }
 
-// Set stores the state, unless a later one is there already.
+// Set stores the state, unless a later one is there already. One with fewer Moves never gets here: the check of its
+// owner has refused it. Among those with the same Moves, Seq tells which is later.
 func (j *Journal) Set(state run.State) {
 	if state.Moves > j.State.Moves || state.Seq >= j.State.Seq {
 		j.State = state

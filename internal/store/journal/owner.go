@@ -56,7 +56,7 @@ func (j *Journal) checkOwner(writer run.Owner) error {
 			return ErrLost
 		}
 	}
-	if writer.Moves > 0 && writer.Moves < j.State.Moves { // a step that an earlier release scheduled has no count
+	if writer.Moves > 0 && writer.Moves < j.State.Moves { // a step that an older Belay scheduled has no count
 		return ErrBehind
 	}
 	return nil

@@ -75,7 +75,7 @@ func (s *Store) get(ctx context.Context) (*core.Secret, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the journal: %w", err)
 		}
-		if secret.UID == s.uid && IsIn(secret.ObjectMeta) {
+		if secret.UID == s.uid && HasJournal(secret.ObjectMeta) {
 			return secret, nil
 		}
 	}
