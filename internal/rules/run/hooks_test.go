@@ -179,6 +179,6 @@ func TestTheFirstRulesRunAFailedHookAgainByItsTryAlone(t *testing.T) {
 	s.doNext(stuck(FaultTaskFailed))
 	s.Decide(command(release.ActionRetry, release.Answer{ReplaceObjects: []string{"Job/announce"}}), noon)
 	require.Equal(t, []int{0, 0}, []int{s.Step(migrate).Reruns, s.Step(announce).Reruns})
-	require.True(t, s.Step(migrate).MayRunAgain(LastHookRun{Reruns: 0, Retries: 0, Progress: HookFailed}, s.Claim.Rules))
-	require.False(t, s.Step(migrate).MayRunAgain(LastHookRun{Reruns: 0, Retries: 0, Progress: HookStarted}, s.Claim.Rules))
+	require.True(t, s.Step(migrate).MayRunAgain(LastHookRun{Progress: HookFailed}, s.Claim.Rules))
+	require.False(t, s.Step(migrate).MayRunAgain(LastHookRun{Progress: HookStarted}, s.Claim.Rules))
 }
