@@ -114,8 +114,10 @@ func (s *starting) listRevisions(ctx context.Context) (err error) {
 // startEngine starts the embedded engine, unless the run is bound to be refused: the engine would resume the open run,
 // which nobody has asked for.
 func (s *starting) startEngine(ctx context.Context) (err error) {
-	if lost := s.runWithLostOwner(ctx); lost != nil && !s.request.undoes() {
-		return &OpenRunError{s.StatusOf(lost)}
+	if !s.request.undoes() {
+		if lost := s.runWithLostOwner(ctx); lost != nil {
+			return &OpenRunError{s.StatusOf(lost)}
+		}
 	}
 	s.conn, err = s.connect(ctx)
 	return err
