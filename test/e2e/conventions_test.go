@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ import (
 	"github.com/belay/belay/examples/convention-server/hardening"
 	"github.com/belay/belay/internal/plan/conventions"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/release"
 )
 
 // withOwnPolicy reads the cluster's policy from this world's namespace, so that tests with different policies can run
@@ -263,4 +265,16 @@ func TestA7AServerThatNeedsItsRegistrationDoesNotDeadlock(t *testing.T) {
 	_, open := w.gated()
 	open()
 	installing.exits(0, "registered anyway")
+}
+
+func TestAStatusDoesNotCallAServiceReadyThatIsLateForItsEndpoints(t *testing.T) {
+	w := newWorld(t)
+	objects := guarded(w.freePort(), w.identity("hook.NS.svc"))
+	objects[0] = strings.Replace(objects[0], "lab/sh", "lab/sh:missing", 1)
+	w.deploy(w.yaml(objects...)).exits(3)
+	now := w.status().Now
+	i := slices.IndexFunc(now, func(s release.Standing) bool { return s.Object == "Service/hook" })
+	require.GreaterOrEqual(t, i, 0, now)
+	require.False(t, now[i].Ready)
+	require.Contains(t, now[i].Detail, "no ready endpoints")
 }

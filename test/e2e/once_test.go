@@ -207,3 +207,17 @@ func TestAnAbortedRunsMigrationIsWaitedForUnderAnotherName(t *testing.T) {
 	w.belay("retry", "shop", "--timeout=2m").exits(0)
 	require.Equal(t, 2, w.ran("migrations"))
 }
+
+func TestAnEarlierHookThatFailsWhileItIsAwaitedIsKeptAsItsPolicySays(t *testing.T) {
+	w := newWorld(t)
+	const annotations = "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded"
+	const script = "for i in $(seq 1200); do test -e $LAB/NS.gate && exit 1; sleep 0.1; done"
+	hook := job("migrate", annotations, "backoffLimit: 0", "Never", script)
+	w.apply(hook)
+	earlier := w.get(migrate).GetUID()
+	installing := w.deploy(w.yaml(hook, configMap("settings"))).says("waiting for an earlier run's hook")
+	_, open := w.gated()
+	open()
+	installing.exits(3, "does not allow replacing it")
+	require.Equal(t, earlier, w.get(migrate).GetUID())
+}

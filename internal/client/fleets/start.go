@@ -28,10 +28,12 @@ func (c *Client) startAnew(ctx context.Context, conn *connection.Conn, state *fl
 	if err != nil {
 		return err
 	}
-	dropUnusedLayers(conn, state)
 	options.WorkflowIDConflictPolicy = enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING
-	_, err = conn.ExecuteWorkflow(ctx, options, fleet.Workflow, packed)
-	return err
+	if _, err := conn.ExecuteWorkflow(ctx, options, fleet.Workflow, packed); err != nil {
+		return err
+	}
+	dropUnusedLayers(conn, state) // not before, since the workflow that was replaced may have needed them
+	return nil
 }
 
 // signalWithStart sends a command to the fleet's workflow, and starts that from the state if it is not running.

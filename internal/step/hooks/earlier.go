@@ -100,6 +100,10 @@ func (r Runner) freeName(ctx context.Context, in Input, ref object.Ref) (held *R
 		if held, err := r.awaitEarlier(ctx, in.Step, live); held != nil || err != nil {
 			return held, err
 		}
+		live, err = r.Applier.Cluster.Get(ctx, ref) // to see how it has ended
+		if err != nil || live == nil {
+			return nil, err
+		}
 	}
 	// An earlier run that was cut short may not have got to its delete policies.
 	if !in.Hook.DeleteBefore && !deletesAtEnd(in.Hook, live) {

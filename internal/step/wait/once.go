@@ -35,11 +35,15 @@ func (w Waiter) lookOnce(ctx context.Context, targets []Target) (snapshot, error
 func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing, error) {
 	var targets []Target
 	for _, ref := range refs {
-		targets = append(targets, Target{Ref: ref})
+		targets = append(targets, Target{Ref: ref, Endpoints: ref.Is("", "Service")})
 	}
 	now, err := w.lookOnce(ctx, targets)
 	var standings []release.Standing
 	for _, j := range now.targets {
+		// A Service is late either for its endpoints or for its address, and a reference does not say which.
+		if j.Endpoints && j.live != nil && !now.scene.Judge(j.live).Ready {
+			j.Verdict = now.scene.Judge(j.live)
+		}
 		detail := text.Line(j.detailWithoutMessage(), 300)
 		standing := release.Standing{Object: j.Label(w.Run.Namespace), Ready: j.Ready, Detail: detail}
 		standings = append(standings, standing)

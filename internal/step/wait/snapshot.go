@@ -172,7 +172,7 @@ func (s snapshot) warnings(namespace string) []string {
 	var warnings []string
 	for _, j := range s.targets {
 		if j.Note != "" {
-			warnings = append(warnings, j.Label(namespace)+": no wait for what cannot happen: "+j.Note)
+			warnings = append(warnings, j.Label(namespace)+" was not waited for: "+j.Note)
 		}
 	}
 	if len(s.forbidden) > 0 {
