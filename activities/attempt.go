@@ -155,6 +155,8 @@ func (at *attempt) run(ctx context.Context, do stepFunc) (run.Outcome, error) {
 func logTry(ctx context.Context, tries int, outcome run.Outcome, err error) {
 	logger := logs.From(ctx).With("attempt", activity.GetInfo(ctx).Attempt, "try", tries)
 	switch cause := outcome.Evidence.Cause(); {
+	case err != nil && trouble.Classify(err).Kind == trouble.BadInput:
+		logger.Warn("Try refused its input") // the error may quote a chart's own values, which no mask knows
 	case err != nil:
 		logger.Warn("Try failed", logs.Error(ctx, err))
 	case cause.Message != "": // evidence is masked already

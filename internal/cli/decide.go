@@ -167,9 +167,8 @@ func (a *app) awaitStop(ctx context.Context, run *starter.Run, action release.Ac
 	return nil
 }
 
+// stoppedAsAsked allows for an abort that has come right after a pause.
 func stoppedAsAsked(action release.Action, phase release.Phase) bool {
-	if action == release.ActionPause {
-		return phase.Held()
-	}
-	return phase == release.Aborted || phase == release.Superseded
+	calledOff := phase == release.Aborted || phase == release.Superseded
+	return calledOff || action == release.ActionPause && phase.Held()
 }

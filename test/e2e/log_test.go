@@ -95,3 +95,12 @@ func TestTheEngineLogsTriesDecisionsAndDroppedErrorsButNoSecret(t *testing.T) {
 		require.NotContains(t, w.engineLog(), secret)
 	}
 }
+
+func TestTheLogDoesNotRepeatWhatATemplateSaysOfTheChartsOwnValues(t *testing.T) {
+	w := newWorld(t).elsewhere()
+	const password = "tr0ub4dor-and-three"
+	w.deploy(w.chart("{{ fail .Values.password }}", "values.yaml", "password: "+password)).exits(1)
+	w.belay("engine", "stop").exits(0)
+	require.Len(t, w.logged("Try refused its input"), 1)
+	require.NotContains(t, w.engineLog(), password)
+}

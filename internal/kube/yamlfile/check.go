@@ -23,8 +23,6 @@ func checkLines(name, content string) error {
 	for line := range manifest.Lines(content) {
 		number++
 		switch {
-		case !utf8.ValidString(line):
-			return notUTF8(name, number)
 		case strings.ContainsAny(line, "\x00\x1a"):
 			return fmt.Errorf("%s:%d: the text has a NUL or Ctrl-Z character, "+
 				"as when it is UTF-16 with no byte-order mark; save the file as UTF-8", name, number)

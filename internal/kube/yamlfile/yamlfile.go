@@ -34,7 +34,8 @@ func Read(name string, r io.Reader) ([]byte, error) {
 // Text decodes a file from UTF-8 or, if its byte-order mark says so, from UTF-16. What cannot be decoded becomes
 // U+FFFD, which Documents refuses in a value.
 func Text(name string, data []byte) (string, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	decoder := transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder())
+	decoded, _, err := transform.Bytes(decoder, data)
 	if err != nil {
 		return "", fmt.Errorf("%s is neither UTF-8 nor UTF-16: %w", name, err)
 	}

@@ -32,6 +32,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"CR line ends":      strings.ReplaceAll("# a comment\n---\n"+clean, "\n", "\r"),
 		"joined by cat":     "\ufeff# one\n\ufeff---\n\ufeff" + clean,
 		"a Latin-1 comment": "# caf\xe9\n" + clean,
+		"one after a mark":  "\ufeff# caf\xe9\n" + clean,
 		"empty documents":   "---\n# nothing\n--- # a comment\n" + clean + "...\n---\n",
 		"JSON":              json,
 		"a List":            `{"apiVersion": "v1", "kind": "List", "items": [` + json + `]}`,
