@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -48,6 +50,8 @@ type attempt struct {
 	began time.Time
 	// applied is what earlier tries at an apply have got through, so that the next goes on from there.
 	applied apply.Progress
+	// notes is what its tries have had to say about single objects.
+	notes *write.Notes
 	// journaled is the journal as the latest checkpoint found it, or nil.
 	journaled *journal.Journal
 	// secretsOf is the latest rendering, whose secrets are masked in all that leaves the attempt.
@@ -77,6 +81,7 @@ func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.
 		reporter: newReporter(a.temporal, info.WorkflowExecution, step),
 		began:    timeoutStart(info, task.State.Limits.Timeout, time.Now()),
 		applied:  apply.Progress{},
+		notes:    &write.Notes{},
 	}
 	ctx, stop := context.WithCancelCause(logs.WithMask(ctx, at.mask))
 	endTurn := a.turns.take(info.WorkflowExecution.RunID, stop)
@@ -87,6 +92,7 @@ func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.
 
 	outcome, err := at.run(kube.OnThrottle(ctx, at.reporter.throttled), do)
 	if err == nil {
+		outcome.Warnings = append(outcome.Warnings, at.newNotes()...)
 		return outcome, nil
 	}
 	if ctx.Err() != nil {
@@ -184,6 +190,12 @@ func (at *attempt) react(err error, tries int) (_ run.Outcome, again bool) {
 
 func failure(verdict run.Verdict, troubles []trouble.Trouble, mask text.Mask) run.Outcome {
 	most := mostCauses
+	needsApproval := func(t trouble.Trouble) bool { return t.Fault == run.FaultLosesData }
+	if slices.ContainsFunc(troubles, needsApproval) { // an approval is for all the objects of its hold
+		troubles = slices.DeleteFunc(troubles, func(t trouble.Trouble) bool { return !needsApproval(t) })
+		troubles = troubles[:min(len(troubles), mostCausesOfBadInput)]
+		most = len(troubles)
+	}
 	if verdict == run.Rejected {
 		most = mostCausesOfBadInput
 	}
@@ -247,6 +259,21 @@ func (at *attempt) renewClaim(ctx context.Context, stop context.CancelCauseFunc)
 		}
 		at.reporter.forward(ctx, j.Waiting())
 	})
+}
+
+// newNotes words what the plan has not said already.
+func (at *attempt) newNotes() []string {
+	const most, longest = 20, 500
+	rendered := at.secretsOf.Load()
+	if rendered == nil {
+		return nil
+	}
+	lines := write.Lines(at.notes.Without(rendered.Noted))
+	lines = lines[:min(len(lines), most)]
+	for i, line := range lines {
+		lines[i] = at.mask().Line(line, longest)
+	}
+	return lines
 }
 
 // maskWith makes a rendering's secrets the ones to hide. It ignores nil.

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/newrun"
 	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 )
 
@@ -137,13 +138,24 @@ func waitStep(ctx context.Context, t *try) (result, error) {
 		Asked:    cmp.Or(t.State.DeletePodsAsked, t.State.UpdatedAt),
 		LastWait: isLast,
 	}
-	waited, err := waiter.Wait(ctx, wait.Targets(t.rendered, t.step.Wave, t.State.Late, t.State.Skipped()))
+	targets := wait.Targets(wait.Scope{
+		Rendered:    t.rendered,
+		Wave:        t.step.Wave,
+		Late:        t.State.Late,
+		Skipped:     t.State.Skipped(),
+		Settled:     t.State.Settled,
+		PrunedFirst: t.State.Options.PruneFirst,
+		Namespace:   t.State.Namespace,
+	})
+	waited, err := waiter.Wait(ctx, targets)
 	if err != nil {
 		return result{}, err
 	}
 	if isLast && waited.Verdict == run.Done {
 		return verified(ctx, t, resultOfWait(waited))
 	}
+	err = apply.RestoreTTLsOfFailed(ctx, t.applier(), t.rendered, waited.Late)
+	logs.Dropped(ctx, "giving failed Jobs their TTL back", err) // the end of the run does it too
 	waited.HintAtOrder(t.State.Plan)
 	return resultOfWait(waited), nil
 }
@@ -205,6 +217,9 @@ func pruneStep(ctx context.Context, t *try) (result, error) {
 }
 
 func finishStep(ctx context.Context, t *try) (result, error) {
+	if err := apply.RestoreTTLs(ctx, t.applier(), t.rendered); err != nil {
+		return result{}, err
+	}
 	description := cmp.Or(t.State.Options.Description, record.FinalDescription(t.State.Operation, t.State.Target))
 	err := revision.Finish(ctx, t.revisionInput(description+t.State.Shortfall()), t.State.Options)
 	return done(run.Outcome{}), err

@@ -3,7 +3,7 @@ package activities
 import (
 	"context"
 
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/step/checkpoint"
@@ -94,13 +94,19 @@ func (t *try) mayGiveWay() bool {
 
 func (t *try) bundles() bundle.Store { return bundle.For(t.Cluster, t.State.Ref(), t.State.Owner()) }
 
-func (t *try) applier() serverside.Applier {
-	return serverside.Applier{
+func (t *try) applier() write.Applier {
+	applier := write.Applier{
 		Cluster: t.Cluster,
 		Run:     t.State.Ref(),
 		Options: t.State.Options,
 		Timeout: t.State.Limits.Timeout,
+		MayLose: t.State.MayLose,
+		Notes:   t.notes,
 	}
+	if t.rendered != nil {
+		applier.Traits = t.rendered.Traits()
+	}
+	return applier
 }
 
 func (t *try) waiter() wait.Waiter {
@@ -147,6 +153,7 @@ func (t *try) revisionInput(description string) revision.Input {
 		Revisions:   t.view.Revisions,
 		Rendered:    t.rendered,
 		Hooks:       t.view.Journal.Hooks,
+		Steps:       t.State.Steps,
 		Description: description,
 	}
 }

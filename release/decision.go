@@ -69,10 +69,14 @@ type Answer struct {
 	ForceConflicts bool     `json:"forceConflicts,omitempty"`
 	ReplaceObjects []string `json:"replaceObjects,omitempty"`
 	DeletePods     []string `json:"deletePods,omitempty"`
+	TakeOwnership  bool     `json:"takeOwnership,omitempty"`
+	PruneFirst     []string `json:"pruneFirst,omitempty"`
 
-	// For fix: values on top of the run's own.
-	Values Values     `json:"values,omitempty"`
-	Hooks  HookChoice `json:"hooks,omitempty"`
+	// For fix: values on top of the run's own, and switches for the rest of the run.
+	Values      Values     `json:"values,omitempty"`
+	Hooks       HookChoice `json:"hooks,omitempty"`
+	NoPreflight bool       `json:"noPreflight,omitempty"`
+	SkipCRDs    bool       `json:"skipCRDs,omitempty"`
 
 	Limits
 }

@@ -82,7 +82,8 @@ type Options struct {
 	RequireApproval bool `json:"requireApproval,omitempty"`
 	// Supersede ends a held run, or takes over from a Helm that died, before starting.
 	Supersede bool `json:"supersede,omitempty"`
-	// ApproveDeletions lets claims, Namespaces and CRDs be deleted without asking.
+	// ApproveDeletions lets data be destroyed without asking: by deleting or replacing a claim, a Namespace or a CRD,
+	// or by taking fields from a CRD.
 	ApproveDeletions bool `json:"approveDeletions,omitempty"`
 	// WaitForHooksOnly is --wait=hookOnly.
 	WaitForHooksOnly bool `json:"waitForHooksOnly,omitempty"`
@@ -92,10 +93,17 @@ type Options struct {
 	ForceConflicts bool `json:"forceConflicts,omitempty"`
 	// ReplaceObjects names objects, as Kind/name, to delete and create anew.
 	ReplaceObjects []string `json:"replaceObjects,omitempty"`
-	TakeOwnership  bool     `json:"takeOwnership,omitempty"`
-	NoPreflight    bool     `json:"noPreflight,omitempty"`
-	NoHooks        bool     `json:"noHooks,omitempty"`
-	SkipCRDs       bool     `json:"skipCRDs,omitempty"`
+	// PruneFirst names old objects, as Kind/name, to prune before the apply and not after the wait.
+	PruneFirst []string `json:"pruneFirst,omitempty"`
+	// ServerSide says how objects are applied. Without it, they are as the last revision was, and a new release is
+	// applied server-side.
+	ServerSide *bool `json:"serverSide,omitempty"`
+	// AllowUnknownFields is Helm's --disable-openapi-validation.
+	AllowUnknownFields bool `json:"allowUnknownFields,omitempty"`
+	TakeOwnership      bool `json:"takeOwnership,omitempty"`
+	NoPreflight        bool `json:"noPreflight,omitempty"`
+	NoHooks            bool `json:"noHooks,omitempty"`
+	SkipCRDs           bool `json:"skipCRDs,omitempty"`
 	// ReuseName is Helm's install --replace.
 	ReuseName bool `json:"reuseName,omitempty"`
 

@@ -57,6 +57,8 @@ type Status struct {
 	Hold    *Hold   `json:"hold,omitempty"`
 	Events  []Event `json:"events"`
 	Logs    []Log   `json:"logs,omitempty"`
+	// HookLogs are those of the hooks that have succeeded, where the chart asks for them.
+	HookLogs []Log `json:"hookLogs,omitempty"`
 	// Now is how the late objects stand at the time of asking: a pause does not freeze Kubernetes.
 	Now []Standing `json:"now,omitempty"`
 	// Changes is the plan that awaits approval.

@@ -35,9 +35,12 @@ func (d *decisionFlags) defineShared(f *pflag.FlagSet) {
 	}
 	if d.action == release.ActionRetry || d.action == release.ActionFix {
 		repairFlags(f, &d.answer.ForceConflicts, &d.answer.ReplaceObjects)
+		obstacleFlags(f, &d.answer.TakeOwnership, &d.answer.PruneFirst)
 	}
 	if d.action == release.ActionFix {
 		valueFlags(f, &d.values)
+		noPreflightFlag(f, &d.answer.NoPreflight)
+		skipCRDsFlag(f, &d.answer.SkipCRDs)
 		f.BoolVar(&d.rerunHooks, "rerun-hooks", false,
 			"run again the hooks that the fix changes, stopping any that still runs, and one whose outcome is unknown")
 		f.BoolVar(&d.keepHooks, "keep-hooks", false,

@@ -60,7 +60,7 @@ var differences = map[string]string{
 	"timeout":       "For each step. Reaching it pauses the run.",
 	"dry-run":       "Shows the plan and a diff, always by the server's dry run.",
 	"hide-secret":   "Secret data is always hidden.",
-	"server-side":   "Always on; `false` is refused.",
+	"server-side":   "As in Helm 4. An object that cannot be applied server-side is merged.",
 	"output":        "Prints Belay's status, and not Helm's record.",
 	"qps":           "No client-side throttling unless it is given.",
 	"debug":         "Shows the logs of Helm's libraries.",

@@ -20,8 +20,8 @@ import (
 	"github.com/belay/belay/starter"
 )
 
-const sourceHelp = `SOURCE is a chart (a folder, an archive, REPO/NAME, a URL or oci://), a Kustomize folder,
-a YAML or JSON file or folder, or - for standard input.`
+const sourceHelp = `SOURCE is a chart (a folder, an archive, REPO/NAME, a URL or oci://), a Kustomize folder
+or Git address, a YAML or JSON file or folder, or - for standard input.`
 
 func (a *app) install() *cobra.Command {
 	r := &runFlags{spec: release.Spec{Operation: release.Install}}

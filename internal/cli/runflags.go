@@ -40,8 +40,7 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 	f.BoolVar(&options.RequireApproval, "require-approval", false,
 		"hold before any change, until someone approves the plan")
 	f.BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks")
-	f.BoolVar(&options.NoPreflight, "no-preflight", false,
-		"leave out the dry run, for charts whose hooks remove an obstacle")
+	noPreflightFlag(f, &options.NoPreflight)
 	f.StringVar(&options.Description, "description", "", "the revision's description")
 	const dryRunUsage = "show the plan and change nothing; `client` and server both use the server's dry run"
 	optionalValueFlag(f, "dry-run", "server", dryRunUsage, func(value string) error {
@@ -60,14 +59,19 @@ func (r *runFlags) defineApply(f *pflag.FlagSet) {
 		return oneOf(value, "pause", "continue")
 	})
 	repairFlags(f, &options.ForceConflicts, &options.ReplaceObjects)
-	f.BoolVar(&options.TakeOwnership, "take-ownership", false,
-		"take in objects that belong to another release, or to none")
+	obstacleFlags(f, &options.TakeOwnership, &options.PruneFirst)
 	f.IntVar(&options.HistoryMax, "history-max", run.DefaultHistoryMax, "how many revisions to keep; 0 keeps all")
 	fromEnvironment(f, "history-max", "HELM_MAX_HISTORY")
 	f.Bool("wait-for-jobs", true,
 		"Jobs are always waited for; annotate one with belay.dev/wait: \"false\" to leave it out")
-	f.Func("server-side",
-		"Belay always applies server-side, so `true` and auto are accepted, and false is refused", checkServerSide)
+	const serverSideUsage = "`auto`, the default, applies as the last revision was; or true, or false for Helm 3's way"
+	f.Func("server-side", serverSideUsage, func(value string) error {
+		options.ServerSide = nil
+		if value != "auto" {
+			options.ServerSide = new(value == "true")
+		}
+		return oneOf(value, "auto", "true", "false")
+	})
 	for _, name := range []string{"atomic", "rollback-on-failure", "cleanup-on-fail"} {
 		refuse(f, name, noRollback)
 	}
@@ -79,17 +83,6 @@ func (r *runFlags) defineApply(f *pflag.FlagSet) {
 		"it deletes pods with no rollout; use `kubectl rollout restart`, or a checksum annotation in the chart")
 }
 
-func checkServerSide(value string) error {
-	if value == "false" {
-		return refusedFlagError{
-			name: "server-side=false",
-			why: "Belay always applies server-side, " +
-				"and hands over the fields of a release that was applied client-side; drop the flag",
-		}
-	}
-	return oneOf(value, "true", "auto")
-}
-
 // defineRender defines what install, upgrade and plan take.
 func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	options := &r.spec.Options
@@ -98,7 +91,7 @@ func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	f.BoolVar(&options.CreateNamespace, "create-namespace", false, "create the namespace if it is missing")
 	f.BoolVar(&options.Supersede, "supersede", false,
 		"end a held run, or take over from a dead Helm, and start a new revision")
-	f.BoolVar(&options.SkipCRDs, "skip-crds", false, "leave the chart's crds/ out")
+	skipCRDsFlag(f, &options.SkipCRDs)
 	f.BoolVar(&options.SkipSchemaValidation, "skip-schema-validation", false,
 		"do not check values against the chart's schema")
 	f.BoolVar(&options.SubchartNotes, "render-subchart-notes", false, "show the notes of subcharts too")
@@ -108,9 +101,11 @@ func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	f.StringToStringVarP(&options.Labels, "labels", "l", nil, "labels for the release's record")
 	f.BoolVar(&r.follow.hideNotes, "hide-notes", false, "do not show the chart's notes")
 	f.BoolVar(&r.hideSecret, "hide-secret", false, "for --dry-run, where secrets are always hidden")
-	refuse(f, "disable-openapi-validation",
-		"server-side apply always validates against the schema; "+
-			"remove the unknown field, or use --no-preflight to skip only the dry run")
+	const unknownUsage = "drop the unknown fields of Kustomize or plain YAML with a warning, as those of a chart are"
+	f.BoolFunc("disable-openapi-validation", unknownUsage, func(value string) (err error) {
+		options.AllowUnknownFields, err = strconv.ParseBool(value)
+		return err
+	})
 }
 
 // defineReuse defines the flags that say which values an upgrade starts from.
@@ -162,6 +157,19 @@ func limitFlags(f *pflag.FlagSet, limits *release.Limits) {
 func repairFlags(f *pflag.FlagSet, force *bool, replace *[]string) {
 	f.BoolVar(force, "force-conflicts", false, "take over fields that something else has set")
 	f.StringSliceVar(replace, "replace-object", nil, "delete this `Kind/name` and create it anew")
+}
+
+func obstacleFlags(f *pflag.FlagSet, takeOwnership *bool, pruneFirst *[]string) {
+	f.BoolVar(takeOwnership, "take-ownership", false, "take in objects that belong to another release, or to none")
+	f.StringSliceVar(pruneFirst, "prune-first", nil, "prune this old `Kind/name` before the apply, not after the wait")
+}
+
+func noPreflightFlag(f *pflag.FlagSet, into *bool) {
+	f.BoolVar(into, "no-preflight", false, "leave out the dry run, for charts whose hooks remove an obstacle")
+}
+
+func skipCRDsFlag(f *pflag.FlagSet, into *bool) {
+	f.BoolVar(into, "skip-crds", false, "leave the chart's crds/ out")
 }
 
 func isHTTPURL(value string) bool {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/parallel"
 )
 
@@ -27,6 +28,8 @@ type Catalog struct {
 	APIVersions []string
 	kinds       map[schema.GroupVersionKind]Resource
 	preferred   map[schema.GroupKind]string
+	// unavailable has the groups of which a version is registered, and does not answer.
+	unavailable map[string]bool
 	askedAt     time.Time
 }
 
@@ -66,9 +69,10 @@ func (c *Cluster) DiscoverSince(ctx context.Context, since time.Time) (*Catalog,
 
 func (c *Cluster) discover() error {
 	catalog := &Catalog{
-		askedAt:   time.Now(),
-		kinds:     map[schema.GroupVersionKind]Resource{},
-		preferred: map[schema.GroupKind]string{},
+		askedAt:     time.Now(),
+		kinds:       map[schema.GroupVersionKind]Resource{},
+		preferred:   map[schema.GroupKind]string{},
+		unavailable: map[string]bool{},
 	}
 	client := c.Typed.Discovery()
 	readVersion := func() error {
@@ -82,8 +86,12 @@ func (c *Cluster) discover() error {
 	readKinds := func() error {
 		groups, lists, err := client.ServerGroupsAndResources()
 		// An APIService that is down hides only its own kinds, as in Helm.
-		if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		failed, isPartial := discovery.GroupDiscoveryFailedErrorGroups(err)
+		if err != nil && !isPartial {
 			return err
+		}
+		for version := range failed {
+			catalog.unavailable[version.Group] = true
 		}
 		catalog.fill(groups, lists)
 		return nil
@@ -140,6 +148,24 @@ func (c *Catalog) Served(ref object.Ref) (object.Ref, bool) {
 	return ref, served
 }
 
+// Unavailable reports whether the object's kind may be missing only because its API does not answer.
+func (c *Catalog) Unavailable(ref object.Ref) bool {
+	_, served := c.Served(ref)
+	return !served && c.unavailable[ref.Key().Group]
+}
+
+// Check says why the object's kind is not served at its API version, or returns nil.
+func (c *Catalog) Check(ref object.Ref) error {
+	if _, served := c.Find(ref); served {
+		return nil
+	}
+	if c.Unavailable(ref) {
+		return trouble.Unavailable(ref.APIVersion)
+	}
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	return &apimeta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+}
+
 // Resolve finds the object's resource. It asks the cluster again only for a kind that it has not seen.
 func (c *Cluster) Resolve(ctx context.Context, ref object.Ref) (Resource, error) {
 	if catalog := c.catalog.latest.Load(); catalog != nil {
@@ -151,11 +177,8 @@ func (c *Cluster) Resolve(ctx context.Context, ref object.Ref) (Resource, error)
 	if err != nil {
 		return Resource{}, err
 	}
-	if resource, served := catalog.Find(ref); served {
-		return resource, nil
-	}
-	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-	return Resource{}, &apimeta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+	resource, _ := catalog.Find(ref)
+	return resource, catalog.Check(ref)
 }
 
 // ClientFor is the client for the object's kind and namespace.

@@ -50,7 +50,7 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	c := &Cluster{Config: config}
 	config.Timeout = requestTimeout
 	config.UserAgent = "belay"
-	config.WarningHandler = rest.NoWarnings{}
+	config.WarningHandlerWithContext = warningReader{}
 	if config.QPS > 0 {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, max(config.Burst, 1))
 	} else {

@@ -43,20 +43,29 @@ func (c *Cluster) DeleteAndWait(
 
 // AwaitGone waits for a deleted object to go. If that takes too long, the error names its finalizers.
 func (c *Cluster) AwaitGone(ctx context.Context, deleted manifest.Object, timeout time.Duration) error {
+	left, err := c.PollGone(ctx, deleted, timeout)
+	if err != nil || left == nil {
+		return err
+	}
+	return trouble.New(trouble.Final, run.ReasonTimeout,
+		"it was deleted %s ago and is still there; its finalizers are [%s]",
+		timeout, strings.Join(left.GetFinalizers(), ", "))
+}
+
+// PollGone looks at a deleted object until it is gone or the time is up, and returns it if it is still there.
+func (c *Cluster) PollGone(
+	ctx context.Context, deleted manifest.Object, timeout time.Duration,
+) (left manifest.Object, _ error) {
 	deadline := time.Now().Add(timeout)
-	return apiwait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		live, err := c.Get(ctx, manifest.RefOf(deleted))
-		switch {
-		case err != nil:
-			return false, err
-		case live == nil, live.GetUID() != deleted.GetUID():
-			return true, nil
-		case time.Now().After(deadline):
-			return false, trouble.New(trouble.Final, run.ReasonTimeout,
-				"it was deleted %s ago and is still there; its finalizers are [%s]",
-				timeout, strings.Join(live.GetFinalizers(), ", "))
-		default:
-			return false, nil
+	err := apiwait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		live, err := c.GetAnyVersion(ctx, manifest.RefOf(deleted))
+		if err != nil || live == nil || live.GetUID() != deleted.GetUID() {
+			return true, err
 		}
+		if time.Now().After(deadline) {
+			left = live
+		}
+		return left != nil, nil
 	})
+	return left, err
 }

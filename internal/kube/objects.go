@@ -3,10 +3,12 @@ package kube
 import (
 	"context"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
@@ -34,6 +36,26 @@ func (c *Cluster) Get(ctx context.Context, ref object.Ref) (manifest.Object, err
 		return nil, IgnoreNotFound(err)
 	}
 	return live, nil
+}
+
+// GetAnyVersion is Get for a caller that must not take an object for gone just because its API version is.
+func (c *Cluster) GetAnyVersion(ctx context.Context, ref object.Ref) (manifest.Object, error) {
+	asked := time.Now()
+	live, err := c.Get(ctx, ref)
+	if live != nil || err != nil || scheme.Scheme.IsGroupRegistered(ref.Key().Group) {
+		return live, err // only custom kinds lose a version while a run goes on
+	}
+	catalog, err := c.DiscoverSince(ctx, asked.Add(-time.Second))
+	if err != nil {
+		return nil, err
+	}
+	if catalog.Unavailable(ref) {
+		return nil, trouble.Unavailable(ref.APIVersion)
+	}
+	if served, isServed := catalog.Served(ref); isServed && served != ref {
+		return c.Get(ctx, served)
+	}
+	return nil, nil
 }
 
 // GetUnlessKnown is Get, but for an object of which an earlier ReadAll has already told.

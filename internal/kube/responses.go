@@ -14,6 +14,21 @@ func OnThrottle(ctx context.Context, notice func(status string)) context.Context
 	return context.WithValue(ctx, throttleKey{}, notice)
 }
 
+type warningKey struct{}
+
+// OnWarning has notice called with each warning that the server gives to a request of this context.
+func OnWarning(ctx context.Context, notice func(warning string)) context.Context {
+	return context.WithValue(ctx, warningKey{}, notice)
+}
+
+type warningReader struct{}
+
+func (warningReader) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, warning string) {
+	if notice, wanted := ctx.Value(warningKey{}).(func(string)); wanted {
+		notice(warning)
+	}
+}
+
 // responseReader learns the server's time, and its throttling, from replies.
 type responseReader struct {
 	cluster *Cluster

@@ -26,6 +26,9 @@ import (
 // download is where a program's makers publish it and its checksum.
 type download struct{ url, sums string }
 
+// Helm3 is the name under which Tool finds Helm 3. "helm" is Helm 4.
+const Helm3 = "helm3"
+
 type tool struct {
 	conda    string
 	download download
@@ -44,6 +47,9 @@ func toolNamed(name string) tool {
 	case "helm":
 		url := "https://get.helm.sh/helm-v4.2.0-" + platform("-") + ".tar.gz"
 		return tool{"kubernetes-helm=4", download{url, url + ".sha256sum"}}
+	case Helm3:
+		url := "https://get.helm.sh/helm-v3.19.0-" + platform("-") + ".tar.gz"
+		return tool{"kubernetes-helm=3.19", download{url, url + ".sha256sum"}}
 	case "temporal":
 		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"
 		archive := "temporal_cli_1.5.1_" + platform("_") + ".tar.gz"
@@ -64,8 +70,16 @@ func Tool(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(cache, "belay")
-	fromConda := filepath.Join(dir, "tools", "bin", name)
+	prefix := filepath.Join(dir, "tools")
+	fromConda := filepath.Join(prefix, "bin", name)
 	downloaded := filepath.Join(dir, "downloads", name)
+	together := []string{"kube-apiserver", "etcd", "helm", "temporal"}
+	if name == Helm3 { // its program is called helm too, and so needs folders of its own
+		prefix = filepath.Join(dir, Helm3)
+		fromConda = filepath.Join(prefix, "bin", "helm")
+		downloaded = filepath.Join(dir, "downloads", Helm3, "helm")
+		together = []string{Helm3}
+	}
 	if err := os.MkdirAll(filepath.Dir(downloaded), 0o755); err != nil {
 		return "", err
 	}
@@ -80,7 +94,7 @@ func Tool(ctx context.Context, name string) (string, error) {
 		}
 	}
 	fmt.Fprintf(os.Stderr, "installing %s into %s\n", name, dir)
-	condaErr := condaInstall(ctx, filepath.Join(dir, "tools"))
+	condaErr := condaInstall(ctx, prefix, together)
 	if _, err := os.Stat(fromConda); condaErr == nil && err == nil {
 		return fromConda, nil
 	}
@@ -95,9 +109,9 @@ func isHelm4(ctx context.Context, program string) bool {
 	return err == nil && bytes.HasPrefix(version, []byte("v4."))
 }
 
-func condaInstall(ctx context.Context, prefix string) error {
+func condaInstall(ctx context.Context, prefix string, names []string) error {
 	args := []string{"create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"}
-	for _, name := range []string{"kube-apiserver", "etcd", "helm", "temporal"} {
+	for _, name := range names {
 		args = append(args, toolNamed(name).conda)
 	}
 	for _, manager := range []string{"micromamba", "conda"} {

@@ -24,6 +24,10 @@ func (w world) scale(manager string, replicas int) {
 	require.NoError(w.t, err)
 }
 
+// autoscaler leaves any count up to its limit alone, since the cluster has no metrics.
+const autoscaler = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+  spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`
+
 func TestA1AllThatWouldFailIsFoundTogetherBeforeAnyHook(t *testing.T) {
 	w := newWorld(t)
 	w.installShop("--set", "extras=false")
@@ -39,10 +43,11 @@ func TestA2A8WhoOwnsTheReplicaCount(t *testing.T) {
 	w := newWorld(t)
 	source := func(spec string) string { return w.yaml(workload("Deployment", "web", spec, "image: app")) }
 	w.deploy(source("replicas: 3")).exits(0)
-	w.deploy(source("")).exits(0)
+	w.deploy(source("")).exits(0, "no longer sets replicas")
 	require.EqualValues(t, 3, w.spec(web)["replicas"], "the chart stopped setting it")
+	w.apply(autoscaler)
 	w.scale("kube-controller-manager", 4)
-	w.deploy(source("replicas: 2")).exits(0)
+	w.deploy(source("replicas: 2")).exits(0, "replicas is left to HorizontalPodAutoscaler/web")
 	require.EqualValues(t, 4, w.spec(web)["replicas"], "an autoscaler owns it")
 	w.scale("kubectl", 1)
 	w.deploy(source("replicas: 2")).exits(1, ".spec.replicas is owned by kubectl", "--force-conflicts")
@@ -197,7 +202,7 @@ func TestA9ARepeatedVariableOrPortWorksWithAWarning(t *testing.T) {
 	const repeats = "env: [{name: A, value: first}, {name: A, value: last}], " +
 		"ports: [{containerPort: 80}, {containerPort: 80}]"
 	w.deploy(w.chart(deployment("web", "image: app, "+repeats))).exits(0, "env A twice", "port 80/TCP twice")
-	require.Contains(t, fmt.Sprint(w.spec(web)), "env:[map[name:A value:last]]")
+	require.Contains(t, fmt.Sprint(w.spec(web)), "env:[map[name:A value:first] map[name:A value:last]]")
 }
 
 // handFieldsTo makes an object that Helm has written look as if another program had, with Helm's library.
@@ -233,6 +238,8 @@ func TestA10HelmAndBelayTakeTurns(t *testing.T) {
 		"server-side":            {"helm", serverSide, true},
 		"Flux, client-side":      {"helm-controller", clientSide, true},
 		"Flux, server-side":      {"helm-controller", serverSide, true},
+		"P19 Terraform":          {"terraform-provider-helm_v2.17.0_x5", clientSide, true},
+		"P19 any other tool":     {"deployer", clientSide, true},
 		"Flux, with no record":   {"helm-controller", serverSide, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -252,6 +259,9 @@ func TestA10HelmAndBelayTakeTurns(t *testing.T) {
 
 			w.deploy(chart, "--set", "data.both=y").exits(0)
 			require.Equal(t, map[string]any{"both": "y"}, w.data(settings))
+			for _, owner := range w.get(settings).GetManagedFields() {
+				require.Equal(t, "helm", owner.Manager)
+			}
 			w.helm("get", "values", "shop").exits(0, "both: \"y\"")
 			w.helm("upgrade", "shop", chart, "--set", "data.both=z").exits(0)
 			w.helm("test", "shop").exits(0)

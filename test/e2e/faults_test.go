@@ -68,7 +68,7 @@ func TestEveryWriteOfAnUpgradeCanFail(t *testing.T) {
 
 var (
 	soakRounds = flag.Int("soak-rounds", 3, "rounds of TestSoak")
-	soakSeed   = flag.Uint64("soak-seed", 1, "the seed of TestSoak")
+	soakSeed   = flag.Uint64("soak-seed", 1, "the seed of TestSoak, TestModel and TestParity")
 )
 
 // TestSoak harms one upgrade a round, at a random instant. Round by round it takes turns at a kill, a takeover and an

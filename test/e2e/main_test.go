@@ -20,6 +20,7 @@ import (
 var (
 	lab                       *cluster.Cluster
 	belayProgram, helmProgram string
+	helm3Program              string
 	scratch, shop             string
 )
 
@@ -61,6 +62,10 @@ func runAll(m *testing.M) (code int, err error) {
 		}
 	}
 	helmProgram, err = cluster.Tool(ctx, "helm")
+	if err != nil {
+		return 0, err
+	}
+	helm3Program, err = cluster.Tool(ctx, cluster.Helm3)
 	if err != nil {
 		return 0, err
 	}

@@ -172,6 +172,11 @@ func (w world) helm(args ...string) *process {
 	return w.spawn(helmProgram, args...)
 }
 
+func (w world) helm3(args ...string) *process {
+	w.t.Helper()
+	return w.spawn(helm3Program, args...)
+}
+
 // deploy installs or upgrades from a source, with no settling and little patience for trouble.
 func (w world) deploy(source string, args ...string) *process {
 	w.t.Helper()

@@ -134,7 +134,7 @@ func successHeadline(s release.Status) string {
 
 func (s Screen) evidence(status release.Status) {
 	s.field("Events", eventLines(status.Events)...)
-	for _, log := range status.Logs {
+	for _, log := range slices.Concat(status.Logs, status.HookLogs) {
 		quoted := "│ " + strings.ReplaceAll(log.Text, "\n", "\n│ ")
 		s.field("Log", fmt.Sprintf("%s, container %s:\n%s", log.Object, log.Container, quoted))
 	}

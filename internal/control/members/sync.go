@@ -175,6 +175,10 @@ func (s syncing) start(ctx context.Context, d delivery) (*runs.Run, error) {
 	spec.HistoryMax = run.DefaultHistoryMax
 	spec.ForceConflicts = d.answer.ForceConflicts
 	spec.ReplaceObjects = d.answer.ReplaceObjects
+	spec.TakeOwnership = d.answer.TakeOwnership
+	spec.PruneFirst = d.answer.PruneFirst
+	spec.NoPreflight = d.answer.NoPreflight
+	spec.SkipCRDs = d.answer.SkipCRDs
 	return s.Runs.Start(ctx, runs.StartRequest{
 		Spec:  spec,
 		Input: d.input,

@@ -108,16 +108,18 @@ func (r *Run) bundles() bundle.Store {
 	return bundle.For(r.controller.Cluster, r.state.Ref(), r.state.Owner())
 }
 
-// checkNames refuses a retry whose --replace-object names nothing. A fix has its own checked when it is prepared.
+// checkNames refuses a retry whose options name nothing. A fix has its own checked when it is prepared.
 func (r *Run) checkNames(ctx context.Context, command run.Command) error {
-	if command.Action != release.ActionRetry || len(command.ReplaceObjects) == 0 || r.state.Plan.Bundle == "" {
+	namesAny := len(command.ReplaceObjects) > 0 || len(command.PruneFirst) > 0
+	if command.Action != release.ActionRetry || !namesAny || r.state.Plan.Bundle == "" {
 		return nil
 	}
 	rendered, err := bundle.Get[bundle.Rendered](ctx, r.bundles(), r.state.Plan.Bundle)
 	if err != nil {
 		return err
 	}
-	if err := rendered.CheckNames(command.ReplaceObjects, r.state.Namespace); err != nil {
+	names := bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst}
+	if err := rendered.CheckNames(names, r.state.Namespace); err != nil {
 		return r.refuse(ctx, command, err)
 	}
 	return nil

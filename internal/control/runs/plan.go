@@ -59,14 +59,14 @@ func (c Controller) plan(ctx context.Context, request StartRequest, options plan
 			Namespace: spec.Namespace,
 			Revision:  place.Revision,
 		},
-		Options:      spec.Options,
-		Timeout:      run.DefaultLimits().With(spec.Limits).Timeout,
-		StartedAt:    time.Now().UTC(),
-		Target:       place.Target,
-		Revisions:    index,
-		ReadInput:    func() (*bundle.Input, error) { return request.Input, nil },
-		JustReplaced: spec.ReplaceObjects,
-		WithDiffs:    options.withDiffs,
+		Options:   spec.Options,
+		Timeout:   run.DefaultLimits().With(spec.Limits).Timeout,
+		StartedAt: time.Now().UTC(),
+		Target:    place.Target,
+		Revisions: index,
+		ReadInput: func() (*bundle.Input, error) { return request.Input, nil },
+		JustNamed: bundle.NamesIn(spec.Options),
+		WithDiffs: options.withDiffs,
 	})
 	if err != nil {
 		return release.Plan{}, options.refusal(trouble.All(err), planned.Rendered.Mask())

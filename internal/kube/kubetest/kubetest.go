@@ -22,6 +22,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/fields"
 	"github.com/belay/belay/internal/rules/manifest"
 )
 
@@ -144,6 +145,7 @@ func (c *Cluster) apply(patch clienttesting.PatchActionImpl, dryRun bool) (manif
 	}
 	live := stored.(manifest.Object)
 	desired.SetUID(live.GetUID())
+	desired.SetManagedFields(live.GetManagedFields())
 	desired.SetResourceVersion(live.GetResourceVersion())
 	if dryRun || reflect.DeepEqual(desired, live) {
 		return desired, nil
@@ -152,7 +154,11 @@ func (c *Cluster) apply(patch clienttesting.PatchActionImpl, dryRun bool) (manif
 	return desired, tracker.Update(patch.Resource, desired, patch.Namespace)
 }
 
+// asStored makes an object look as if Helm had applied it server-side.
 func (c *Cluster) asStored(o manifest.Object) manifest.Object {
+	applied := meta.ManagedFieldsEntry{Manager: fields.Manager, Operation: meta.ManagedFieldsOperationApply}
+	applied.FieldsV1 = meta.NewFieldsV1("{}")
+	o.SetManagedFields([]meta.ManagedFieldsEntry{applied})
 	o.SetResourceVersion(c.nextVersion())
 	o.SetUID(types.UID("uid-" + o.GetResourceVersion()))
 	return o

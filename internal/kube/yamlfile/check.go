@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -17,21 +18,37 @@ import (
 
 const noBreakSpace = "\u00a0"
 
-// checkLines refuses what the YAML parser would misread, or would refuse without naming a line.
+// checkLines refuses what the YAML parser would refuse without naming a line.
 func checkLines(name, content string) error {
 	number := 0
 	for line := range manifest.Lines(content) {
 		number++
-		switch {
-		case strings.ContainsAny(line, "\x00\x1a"):
+		if strings.ContainsAny(line, "\x00\x1a") {
 			return fmt.Errorf("%s:%d: the text has a NUL or Ctrl-Z character, "+
 				"as when it is UTF-16 with no byte-order mark; save the file as UTF-8", name, number)
-		case strings.HasPrefix(strings.TrimLeft(line, " "), noBreakSpace):
-			return fmt.Errorf("%s:%d: the line is indented with no-break spaces, as after copying from a web page; "+
-				"use ordinary spaces", name, number)
 		}
 	}
 	return nil
+}
+
+// checkIndentation refuses a line that is indented with no-break spaces, which the parser takes for a part of its key.
+// Within a text of several lines, they are the author's own. root is nil if the document does not parse.
+func checkIndentation(document manifest.Document, root *yaml.Node) error {
+	number := 0
+	for line := range manifest.Lines(document.Text) {
+		number++
+		if strings.HasPrefix(strings.TrimLeft(line, " "), noBreakSpace) && (root == nil || beginsAt(root, number)) {
+			return fmt.Errorf("%s:%d: the line is indented with no-break spaces, as after copying from a web page; "+
+				"use ordinary spaces", document.File, document.Line+number-1)
+		}
+	}
+	return nil
+}
+
+// beginsAt reports whether the node, or one within it, begins on the line.
+func beginsAt(node *yaml.Node, line int) bool {
+	childBegins := func(child *yaml.Node) bool { return beginsAt(child, line) }
+	return node.Line == line || slices.ContainsFunc(node.Content, childBegins)
 }
 
 func notUTF8(name string, line int) error {

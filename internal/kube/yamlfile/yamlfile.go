@@ -2,6 +2,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"unicode/utf8"
@@ -58,7 +59,7 @@ func Documents(name string, data []byte) ([]manifest.Document, error) {
 	isUTF8 := utf8.Valid(data) // if so, any U+FFFD is the author's own
 	for _, document := range documents {
 		root, err := parse(document)
-		if err != nil {
+		if err := cmp.Or(checkIndentation(document, root), err); err != nil {
 			return nil, err
 		}
 		if isUTF8 {

@@ -106,3 +106,10 @@ func FuzzDocuments(f *testing.F) {
 		}
 	})
 }
+
+func TestANoBreakSpaceWithinATextIsTheAuthorsOwn(t *testing.T) {
+	for _, text := range []string{"motd: |\n  Bonjour\n  \u00a0- point\n", "motd: \"Bonjour\n  \u00a0point\"\n"} {
+		_, err := Documents("file", []byte(text))
+		require.NoError(t, err, text)
+	}
+}

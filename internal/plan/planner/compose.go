@@ -3,17 +3,18 @@ package planner
 import (
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/internal/plan/render"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/release"
 )
 
@@ -41,14 +42,18 @@ func (p *planning) compose(ctx context.Context) error {
 	p.setNamespaces(withCRDs)
 	for _, o := range withCRDs {
 		for _, warning := range manifest.Tidy(o) {
-			p.warn("%s: %s", p.label(o), warning)
+			p.note(o, "%s", warning)
 		}
 	}
 	p.nameHooks()
 	if p.BeforeFix != nil {
 		p.rendered.Dropped = identify(p.rendered.Hooks, knownHooks(p.BeforeFix), p.Run.Release)
 	}
-	return p.composeEntries(parsed)
+	if err := p.composeEntries(parsed); err != nil {
+		return err
+	}
+	p.recallEarlier()
+	return nil
 }
 
 // composeRecord makes the record that the run writes, and returns the objects of its manifest.
@@ -65,12 +70,19 @@ func (p *planning) composeRecord(ctx context.Context) (parsed []manifest.Parsed,
 		return nil, err
 	}
 	content := p.rendered.Record
-	content.ApplyMethod = string(helm.ApplyMethodServerSideApply)
 	content.Info.FirstDeployed = p.StartedAt
+	method := helm.ApplyMethodServerSideApply
 	labels := map[string]string{}
-	if last := p.past.last; last != nil && p.Run.Operation != release.Install {
-		content.Info.FirstDeployed = last.Info.FirstDeployed
-		maps.Copy(labels, last.Labels)
+	if model := p.model(); model != nil {
+		content.Info.FirstDeployed = p.past.last.Info.FirstDeployed
+		method = helm.ApplyMethod(model.ApplyMethod)
+		maps.Copy(labels, model.Labels)
+	}
+	p.rendered.ClientSide = !ptr.Deref(p.Options.ServerSide, method == helm.ApplyMethodServerSideApply)
+	p.rendered.Strict = !p.isChart() && !p.Options.AllowUnknownFields
+	content.ApplyMethod = string(helm.ApplyMethodServerSideApply)
+	if p.rendered.ClientSide {
+		content.ApplyMethod = string(helm.ApplyMethodClientSideApply)
 	}
 	maps.Copy(labels, p.Options.Labels)
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "null" }) // Helm's way to drop a label
@@ -78,8 +90,21 @@ func (p *planning) composeRecord(ctx context.Context) (parsed []manifest.Parsed,
 	return parsed, nil
 }
 
+// model is the revision from which the new one takes its labels and its way of applying, as in Helm. An install has
+// none.
+func (p *planning) model() *record.Release {
+	switch {
+	case p.past.last == nil, p.Run.Operation == release.Install:
+		return nil
+	case p.Run.Operation == release.Rollback:
+		return p.past.target
+	default:
+		return p.past.last
+	}
+}
+
 func (p *planning) restoreTarget() ([]manifest.Parsed, error) {
-	content := p.past.target
+	content := new(*p.past.target)
 	content.Version = p.Run.Revision
 	content.Info = &helm.Info{Notes: content.Info.Notes, RollbackRevision: p.Target}
 	p.rendered.Record = content
@@ -110,6 +135,7 @@ func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 	p.rendered.Record = result.Record
 	p.rendered.Recording = result.Recording
 	p.crds = result.CRDs
+	p.warnings = append(p.warnings, result.Warnings...)
 	return result.Objects, nil
 }
 
@@ -142,39 +168,45 @@ func (p *planning) composeEntries(parsed []manifest.Parsed) error {
 	if err != nil {
 		return err
 	}
-	places, err := manifest.Order(objects, p.Run.Namespace)
+	ordered, err := manifest.Order(objects, p.Run.Namespace)
 	if err != nil {
 		return trouble.Bad("%v", err)
 	}
+	for _, unmet := range ordered.Unmet {
+		if !p.isChart() {
+			return trouble.Bad("%v", unmet)
+		}
+		p.warn("%v; that is not waited for", unmet)
+	}
 	for i, o := range objects {
 		manifest.Mark(o, p.Run.Release, p.Run.Namespace)
-		p.rendered.Entries = append(p.rendered.Entries, bundle.Entry{Object: o, Place: places[i]})
+		p.rendered.Entries = append(p.rendered.Entries, bundle.Entry{Object: o, Place: ordered.Places[i]})
 	}
 	return nil
 }
 
-// distinctObjects refuses an object with no name, and one that is defined twice unless a chart defines it alike.
+// distinctObjects refuses an object with no name. Of one that a chart defines twice, the last counts, as in Helm 4.
 func (p *planning) distinctObjects(parsed []manifest.Parsed) ([]manifest.Object, error) {
-	fromChart := p.input == nil || p.input.Source.Chart
-	var objects []manifest.Object
-	seen := map[object.Key]manifest.Parsed{}
+	var distinct []manifest.Parsed
+	index := map[object.Key]int{}
 	for _, one := range parsed {
 		ref := manifest.RefOf(one.Object)
-		first, twice := seen[ref.Key()]
+		i, twice := index[ref.Key()]
 		switch {
 		case ref.Name == "":
 			return nil, trouble.Bad("%s: the %s has only a generateName, which suits a hook; "+
 				"an object of the release needs a name", one.From.Origin(), ref.Kind)
 		case !twice:
-			seen[ref.Key()] = one
-			objects = append(objects, one.Object)
-		case fromChart && reflect.DeepEqual(first.Object, one.Object): // as from a subchart that is included twice
-			p.warn("%s is defined twice, alike, in %s and %s",
-				p.label(one.Object), first.From.Origin(), one.From.Origin())
+			index[ref.Key()] = len(distinct)
+			distinct = append(distinct, one)
+		case p.isChart():
+			p.warn("%s is defined twice, in %s and in %s; the last one counts",
+				p.label(one.Object), distinct[i].From.Origin(), one.From.Origin())
+			distinct[i] = one
 		default:
 			return nil, trouble.Bad("%s is defined twice, in %s and in %s; remove one",
-				p.label(one.Object), first.From.Origin(), one.From.Origin())
+				p.label(one.Object), distinct[i].From.Origin(), one.From.Origin())
 		}
 	}
-	return objects, nil
+	return manifest.Objects(distinct), nil
 }

@@ -60,6 +60,7 @@ func hooksOf(content *record.Release, event string) ([]bundle.Hook, error) {
 				DeleteBefore:    slices.Contains(policies, helm.HookBeforeHookCreation),
 				DeleteSucceeded: slices.Contains(policies, helm.HookSucceeded),
 				DeleteFailed:    slices.Contains(policies, helm.HookFailed),
+				ShowLog:         slices.Contains(stored.OutputLogPolicies, helm.HookOutputOnSucceeded),
 			})
 		}
 	}
@@ -96,8 +97,11 @@ func (p *planning) nameHooks() {
 			hook.Step = fmt.Sprintf("%s#%d", name, uses[name])
 		}
 		hook.Digest = manifest.Digest(p.Run.ID, hook.Object)
-		if ref.HoldsData() && (hook.DeleteBefore || hook.DeleteSucceeded) {
+		switch {
+		case ref.HoldsData() && hook.Deletes():
 			p.warn("the delete policy of the hook %s deletes it, with its data", name)
+		case ref.HoldsData() && !ref.IsCRD() && p.Run.Operation != release.Install:
+			p.note(hook.Object, "the hook holds data, so it is kept and not made anew")
 		}
 	}
 }

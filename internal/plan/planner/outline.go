@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/preflight"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -20,7 +21,7 @@ import (
 // The outline travels in Temporal's history, and so has only the first changes and warnings.
 const (
 	mostChanges  = 40
-	mostWarnings = 20
+	mostWarnings = 40
 )
 
 // changes words the effects for people, and counts the objects that stay as they are.
@@ -36,7 +37,7 @@ func (p *planning) changes(effects []preflight.Effect) (changes []release.Change
 		change := release.Change{
 			Object:        text.Line(p.label(subject), 400),
 			Action:        effect.Action,
-			NeedsApproval: effect.Action == release.Delete && manifest.RefOf(subject).HoldsData(),
+			NeedsApproval: effect.LosesData(),
 		}
 		if p.WithDiffs {
 			change.Diff = diff.Unified(effect.Before, effect.After, mask())
@@ -60,12 +61,20 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Warnings: p.maskedWarnings(),
 	}
 	for _, change := range changes {
-		if change.NeedsApproval {
+		switch {
+		case change.NeedsApproval && change.Action == release.Delete:
 			plan.Data = append(plan.Data, change.Object)
+		case change.NeedsApproval:
+			plan.Losses = append(plan.Losses, change.Object)
 		}
 		if len(plan.Changes) < mostChanges {
 			change.Diff = ""
 			plan.Changes = append(plan.Changes, change)
+		}
+	}
+	for _, hook := range p.rendered.Hooks {
+		if manifest.HoldsData(hook.Object) && hook.Deletes() { // a warning says so
+			plan.Losses = append(plan.Losses, p.label(hook.Object))
 		}
 	}
 	plan.Fingerprint = p.fingerprint(plan)
@@ -79,15 +88,18 @@ func (p *planning) fingerprint(plan run.Plan) string {
 		objects = append(objects, entry.Object)
 	}
 	return manifest.Digest(
-		p.Run.ID, objects, p.rendered.CRDs, p.rendered.Stale, plan.Pre, plan.Post, p.Options.ReplaceObjects)
+		p.Run.ID, objects, p.rendered.CRDs, p.rendered.Stale, plan.Pre, plan.Post, plan.Losses,
+		bundle.NamesIn(p.Options))
 }
 
 func (p *planning) maskedWarnings() []string {
-	warnings := slices.Concat(p.skippedConventions, p.policy.Notes, p.warnings)
+	warnings := slices.Concat(p.skippedConventions, p.policy.Notes, write.Lines(p.rendered.Noted), p.warnings)
 	if len(warnings) == 0 {
 		return nil
 	}
-	warnings = warnings[:min(len(warnings), mostWarnings)]
+	if rest := len(warnings) - mostWarnings; rest > 0 {
+		warnings = append(warnings[:mostWarnings], fmt.Sprintf("and %d more", rest))
+	}
 	mask := p.rendered.Mask()
 	for i, warning := range warnings {
 		warnings[i] = mask.Line(warning, 500)

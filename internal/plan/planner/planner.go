@@ -4,12 +4,13 @@ package planner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/conventions"
 	"github.com/belay/belay/internal/plan/preflight"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -35,8 +36,8 @@ type Request struct {
 	ReadInput func() (*bundle.Input, error)
 	// BeforeFix is what the run had rendered so far, if this is a fix.
 	BeforeFix *bundle.Rendered
-	// JustReplaced has the objects that the run, or its fix, has just been asked to replace.
-	JustReplaced []string
+	// JustNamed has the objects that the options of the run, or of its fix, have just named.
+	JustNamed bundle.Names
 	// WithDiffs asks for a diff with each change.
 	WithDiffs bool
 }
@@ -62,15 +63,19 @@ type planning struct {
 	policy  conventions.Policy
 
 	// What compose makes.
-	rendered           *bundle.Rendered
-	crds               []manifest.Object
+	rendered *bundle.Rendered
+	crds     []manifest.Object
+	// earlier has the objects of each standing revision, and of the plan before a fix, oldest first.
+	earlier [][]bundle.Entry
+	// warnings are about the release, and notes about single objects.
 	warnings           []string
+	notes              *write.Notes
 	skippedConventions []string
 }
 
 // Plan writes nothing to the cluster. All that would fail comes back as one joined error.
 func Plan(ctx context.Context, request Request) (Result, error) {
-	p := &planning{Request: request, rendered: &bundle.Rendered{}}
+	p := &planning{Request: request, rendered: &bundle.Rendered{}, notes: &write.Notes{}}
 	result := Result{Rendered: p.rendered}
 	if err := p.gather(ctx); err != nil {
 		return result, err
@@ -113,14 +118,21 @@ func (p *planning) gather(ctx context.Context) error {
 
 // check dry-runs what was composed, and completes the bundle with what that finds.
 func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
+	p.rendered.Stale = p.unwanted()
 	found, err := preflight.Check(ctx, preflight.Request{
-		Applier:      serverside.Applier{Cluster: p.Cluster, Run: p.Run, Options: p.Options, Timeout: p.Timeout},
-		Catalog:      p.catalog,
-		Rendered:     p.rendered,
-		CRDs:         p.crds,
-		Unwanted:     p.unwanted(),
-		FirstInstall: p.past.last == nil && p.BeforeFix == nil,
-		JustReplaced: p.JustReplaced,
+		Applier: write.Applier{
+			Cluster: p.Cluster,
+			Run:     p.Run,
+			Options: p.Options,
+			Timeout: p.Timeout,
+			Traits:  p.rendered.Traits(),
+			Notes:   p.notes,
+		},
+		Catalog:       p.catalog,
+		Rendered:      p.rendered,
+		CRDs:          p.crds,
+		FirstInstall:  p.past.last == nil && p.BeforeFix == nil,
+		IsOwnUnmarked: p.unmarkedRule(ctx),
 	})
 	secrets := p.rendered.Secrets
 	for _, effect := range found.Effects { // the values that the run replaces were secret too
@@ -131,8 +143,11 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 	p.rendered.Entries = found.Entries
 	p.rendered.CRDs = found.CRDs
 	p.rendered.Stale = found.Stale
-	p.warnings = append(p.warnings, found.Warnings...)
-	return found.Effects, err
+	p.rendered.Noted = p.notes.Without(nil)
+	if found.Entries == nil && err != nil { // nothing is known that a name could be checked against
+		return nil, err
+	}
+	return found.Effects, errors.Join(err, p.rendered.CheckNames(p.JustNamed, p.Run.Namespace))
 }
 
 func (p *planning) label(o manifest.Object) string { return manifest.RefOf(o).Label(p.Run.Namespace) }
@@ -140,3 +155,11 @@ func (p *planning) label(o manifest.Object) string { return manifest.RefOf(o).La
 func (p *planning) warn(format string, args ...any) {
 	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
+
+func (p *planning) note(o manifest.Object, format string, args ...any) {
+	p.notes.Add(p.label(o), format, args...)
+}
+
+// isChart reports whether the objects come from a chart, and so must get through wherever they would under Helm.
+// Those of a record count as such.
+func (p *planning) isChart() bool { return p.input == nil || p.input.Source.Chart }

@@ -6,73 +6,72 @@ import (
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/store/bundle"
-	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/release"
 )
 
 // unwanted lists all that the release may have created and no longer wants. The newest word on an object counts.
 func (p *planning) unwanted() []bundle.Stale {
-	settled := p.wanted()
+	settled := object.Set{}
+	for _, entry := range p.rendered.Entries {
+		settled[entry.Ref().Key()] = true
+	}
+	moved := p.moved()
 	var unwanted []bundle.Stale
-	add := func(ref object.Ref, wave int) {
-		ref, served := p.catalog.Served(ref)
-		if served && !settled[ref.Key()] {
-			settled[ref.Key()] = true
-			unwanted = append(unwanted, bundle.Stale{Ref: ref, Wave: wave})
+	for _, old := range p.candidates() {
+		ref, served := p.catalog.Served(old.Ref())
+		if settled[ref.Key()] {
+			continue
 		}
-	}
-	for _, old := range slices.Backward(p.past.standing) {
-		for _, entry := range p.entriesOf(old) {
-			key := entry.Ref().Key()
-			// An uninstall reads the policy from the record, as Helm does. Other runs read it from the live object.
-			if p.Run.Operation == release.Uninstall && manifest.Kept(entry.Object) && !settled[key] {
-				settled[key] = true
-				p.warn("%s is kept, by its resource policy", p.label(entry.Object))
-			}
-			add(entry.Ref(), entry.Wave)
+		settled[ref.Key()] = true
+		switch {
+		case moved[ref.Key()]:
+			p.note(old.Object, "not pruned, since it is now a hook or in crds/")
+		// An uninstall reads the policy from the record, as Helm does. Other runs read it from the live object.
+		case p.Run.Operation == release.Uninstall && manifest.KeptByUninstall(old.Object):
+			p.note(old.Object, "kept, by its resource policy")
+		case !served && !p.catalog.Unavailable(ref):
+			p.note(old.Object, "taken to be gone, since the cluster does not serve its kind")
+		default:
+			unwanted = append(unwanted, p.stale(old, ref))
 		}
-	}
-	if p.BeforeFix != nil {
-		for _, entry := range p.BeforeFix.Entries {
-			add(entry.Ref(), entry.Wave)
-		}
-	}
-	for _, ref := range p.past.leftovers {
-		add(ref, 0)
 	}
 	return unwanted
 }
 
-// wanted is the objects that the run brings. One that moves to crds/ or becomes a hook is still wanted.
-func (p *planning) wanted() object.Set {
-	wanted := object.SetOf(manifest.Refs(p.crds))
-	for _, entry := range p.rendered.Entries {
-		wanted[entry.Ref().Key()] = true
+// candidates lists the objects of the earlier revisions, newest first, and then those that earlier runs did not prune.
+func (p *planning) candidates() []bundle.Entry {
+	var candidates []bundle.Entry
+	for _, entries := range slices.Backward(p.earlier) {
+		candidates = append(candidates, entries...)
 	}
-	if p.Run.Operation == release.Uninstall {
-		return wanted
+	for _, ref := range p.past.leftovers {
+		candidates = append(candidates, bundle.Entry{Object: manifest.Stub(ref)})
 	}
-	for _, hook := range p.rendered.Hooks {
-		wanted[manifest.RefOf(hook.Object).Key()] = true
-	}
-	return wanted
+	return candidates
 }
 
-// entriesOf lists the objects of an earlier revision, each with the wave that it was applied in.
-func (p *planning) entriesOf(old *record.Release) []bundle.Entry {
-	if old.Info.Status == record.Uninstalled {
-		return nil
+// moved is the objects that the run brings, but not as part of the release.
+func (p *planning) moved() object.Set {
+	moved := object.SetOf(manifest.Refs(p.crds))
+	if p.Run.Operation == release.Uninstall {
+		return moved
 	}
-	parsed, _ := manifest.Parse(manifest.SplitRendered(old.Manifest)) // what cannot be read was never applied
-	objects := manifest.Objects(parsed)
-	p.setNamespaces(objects)
-	places, err := manifest.Order(objects, p.Run.Namespace)
-	if err != nil { // Helm does not check depends-on, and applies all in one wave
-		places = make([]manifest.Place, len(objects))
+	for _, hook := range p.rendered.Hooks {
+		moved[manifest.RefOf(hook.Object).Key()] = true
 	}
-	entries := make([]bundle.Entry, len(objects))
-	for i, o := range objects {
-		entries[i] = bundle.Entry{Object: o, Place: places[i]}
+	return moved
+}
+
+// stale is an earlier entry as one to prune, at an API version that ref gives.
+func (p *planning) stale(old bundle.Entry, ref object.Ref) bundle.Stale {
+	setsItsCount := func(entry bundle.Entry) bool {
+		return manifest.Scales(old.Object, entry.Ref()) && manifest.Replicas(entry.Object) != nil
 	}
-	return entries
+	return bundle.Stale{
+		Ref:       ref,
+		Wave:      old.Wave,
+		Scales:    manifest.IsAutoscaler(old.Object) && slices.ContainsFunc(p.rendered.Entries, setsItsCount),
+		HostPorts: manifest.HostPorts(old.Object),
+		Claims:    manifest.Claims(old.Object),
+	}
 }

@@ -17,9 +17,8 @@ import (
 )
 
 type crdFindings struct {
-	effects  []Effect
-	toWrite  []manifest.Object
-	warnings []string
+	effects []Effect
+	toWrite []manifest.Object
 }
 
 // crdFinding is about one object of crds/.
@@ -53,8 +52,7 @@ func (c *checker) checkCRDs(ctx context.Context) (crdFindings, error) {
 			all.toWrite = append(all.toWrite, crd)
 		}
 		if found.whyLeft != "" {
-			label := manifest.RefOf(crd).Label(c.namespace())
-			all.warnings = append(all.warnings, label+" was left as it is: "+found.whyLeft)
+			c.Applier.Note(manifest.RefOf(crd), "left as it is, since %s", found.whyLeft)
 		}
 	}
 	return all, err
@@ -68,16 +66,23 @@ func (c *checker) checkCRD(ctx context.Context, crd manifest.Object) (crdFinding
 	case err != nil:
 		return crdFinding{}, err
 	case live == nil:
-		_, err := c.Applier.Forcing().Apply(ctx, crd, nil)
+		_, err := c.Applier.Apply(ctx, crd, nil)
 		return crdFinding{effect: Effect{Action: release.Create, After: crd}}, err
+	case live.GetDeletionTimestamp() != nil:
+		return crdFinding{effect: c.recreation(crd)}, nil
 	case sameDefinition(crd, live):
 		return crdFinding{}, nil
 	}
 	if version := droppedVersion(crd, live); version != "" {
 		return crdFinding{whyLeft: "the chart's drops version " + version + ", in which objects are stored"}, nil
 	}
-	result, err := c.Applier.Forcing().Apply(ctx, crd, live)
+	result, err := c.Applier.Apply(ctx, crd, live)
 	switch {
+	case err != nil && trouble.Classify(err).Fault == run.FaultConflict:
+		return crdFinding{whyLeft: "it differs from the chart's, and something else looks after it (" +
+			trouble.Classify(err).Message + "); --force-conflicts writes the chart's"}, nil
+	case err != nil && trouble.Classify(err).Fault == run.FaultImmutable:
+		return crdFinding{whyLeft: "the chart's cannot replace it: " + trouble.Classify(err).Message}, nil
 	case apierrors.IsForbidden(err):
 		return crdFinding{whyLeft: "it differs from the chart's, but this account may not update it"}, nil
 	case err != nil:
@@ -85,6 +90,7 @@ func (c *checker) checkCRD(ctx context.Context, crd manifest.Object) (crdFinding
 	case diff.Equal(live, result):
 		return crdFinding{}, nil
 	default:
+		c.Applier.Note(manifest.RefOf(crd), "updated from crds/, which Helm would not do; --skip-crds leaves it")
 		return crdFinding{effect: Effect{Action: release.Update, Before: live, After: result}}, nil
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/parallel"
@@ -17,17 +17,16 @@ import (
 // Request is a rendered release, and where it is to go.
 type Request struct {
 	// Applier is the run's. Check makes only dry runs with it.
-	Applier  serverside.Applier
-	Catalog  *kube.Catalog
+	Applier write.Applier
+	Catalog *kube.Catalog
+	// Rendered has as Stale all that the release may have created, and no longer wants.
 	Rendered *bundle.Rendered
 	// CRDs are the objects of the chart's crds/.
 	CRDs []manifest.Object
-	// Unwanted is all that the release may have created, and no longer wants.
-	Unwanted []bundle.Stale
 	// FirstInstall is set if none of the release's objects can be there yet.
 	FirstInstall bool
-	// JustReplaced has the objects that the run, or its fix, has just been asked to replace.
-	JustReplaced []string
+	// IsOwnUnmarked says whether a live object that has no marks of ownership is the release's all the same.
+	IsOwnUnmarked func(live manifest.Object) (bool, error)
 }
 
 // Effect is what would become of one object. Its Action is empty if nothing would.
@@ -36,16 +35,27 @@ type Effect struct {
 	Before, After manifest.Object
 }
 
+// LosesData reports whether the effect destroys data.
+func (e Effect) LosesData() bool {
+	switch e.Action {
+	case release.Delete, release.Replace:
+		return manifest.HoldsData(e.Before)
+	case release.Update:
+		return len(manifest.DroppedFields(e.Before, e.After)) > 0
+	default:
+		return false
+	}
+}
+
 // Result is what the dry runs have found.
 type Result struct {
 	// Effects has one for each CRD, each entry and each stale object, in that order.
 	Effects []Effect
-	// Entries are the rendered ones, with Adopt and UnchangedAt filled in.
+	// Entries are the rendered ones, with Adopt, Unmarked and UnchangedAt filled in.
 	Entries []bundle.Entry
 	// CRDs are those that need a write, and Stale are the unwanted objects that are there to be deleted.
-	CRDs     []manifest.Object
-	Stale    []bundle.Stale
-	Warnings []string
+	CRDs  []manifest.Object
+	Stale []bundle.Stale
 }
 
 // checker is one Check in progress.
@@ -82,7 +92,6 @@ func Check(ctx context.Context, request Request) (Result, error) {
 		func() error { return checkRecord(c.Rendered, c.Applier.Options.Labels) })
 	result.Effects = slices.Concat(crds.effects, ofEntries, ofStale)
 	result.CRDs = crds.toWrite
-	result.Warnings = crds.warnings
 	return result, err
 }
 

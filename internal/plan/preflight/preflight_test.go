@@ -10,7 +10,7 @@ import (
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/belay/belay/internal/kube/kubetest"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
@@ -33,7 +33,7 @@ func requestFor(t *testing.T, cluster *kubetest.Cluster, objects ...manifest.Obj
 		rendered.Entries = append(rendered.Entries, bundle.Entry{Object: o})
 	}
 	ref := run.Ref{Release: "shop", Namespace: kubetest.Namespace}
-	applier := serverside.Applier{Cluster: cluster.Cluster, Run: ref}
+	applier := write.Applier{Cluster: cluster.Cluster, Run: ref}
 	return Request{Applier: applier, Catalog: catalog, Rendered: rendered}
 }
 
@@ -41,7 +41,10 @@ func TestCheckFindsEachEffectAndWritesNothing(t *testing.T) {
 	old := configMap(t, "old", "x")
 	cluster := kubetest.New(t, configMap(t, "same", "x"), configMap(t, "changed", "x"), old)
 	request := requestFor(t, cluster, configMap(t, "same", "x"), configMap(t, "changed", "z"), configMap(t, "new", "x"))
-	request.Unwanted = []bundle.Stale{{Ref: manifest.RefOf(old)}, {Ref: manifest.RefOf(configMap(t, "gone", "x"))}}
+	request.Rendered.Stale = []bundle.Stale{
+		{Ref: manifest.RefOf(old)},
+		{Ref: manifest.RefOf(configMap(t, "gone", "x"))},
+	}
 	result, err := Check(t.Context(), request)
 	require.NoError(t, err)
 	var actions []release.Effect
@@ -49,7 +52,7 @@ func TestCheckFindsEachEffectAndWritesNothing(t *testing.T) {
 		actions = append(actions, effect.Action)
 	}
 	require.Equal(t, []release.Effect{"", release.Update, release.Create, release.Delete}, actions)
-	require.Equal(t, request.Unwanted[:1], result.Stale)
+	require.Equal(t, request.Rendered.Stale[:1], result.Stale)
 	require.Equal(t, "1", result.Entries[0].UnchangedAt)
 	require.Empty(t, result.Entries[1].UnchangedAt)
 	require.Empty(t, cluster.Writes())
@@ -60,11 +63,11 @@ func TestAllThatWouldFailIsFoundTogether(t *testing.T) {
 	manifest.Mark(theirs, "blog", kubetest.Namespace)
 	cluster := kubetest.New(t, theirs)
 	cluster.Refuse("patch configmaps/invalid", apierrors.NewBadRequest("no such field"))
+	cluster.Refuse("create configmaps/invalid", apierrors.NewBadRequest("no such field"))
 	unserved := kubetest.Object(t, "{apiVersion: nowhere.test/v1, kind: Widget, metadata: {name: a}}")
 	request := requestFor(t, cluster, configMap(t, "taken", "x"), configMap(t, "invalid", "x"), unserved)
-	request.JustReplaced = []string{"Deployment/misspelt"}
 	_, err := Check(t.Context(), request)
-	for _, want := range []string{"--take-ownership", "no such field", "does not serve the kind Widget", "misspelt"} {
+	for _, want := range []string{"--take-ownership", "no such field", "does not serve the kind Widget"} {
 		require.ErrorContains(t, err, want)
 	}
 	for _, found := range trouble.All(err) {
@@ -82,6 +85,7 @@ func TestTriage(t *testing.T) {
 	noNamespace := apierrors.NewNotFound(core.Resource("namespaces"), "other")
 	invalid := apierrors.NewBadRequest("no such field")
 	quota := apierrors.NewForbidden(core.Resource("widgets"), "a", errors.New("exceeded quota"))
+	down := trouble.Unavailable("example.test/v1")
 	notOwned := trouble.New(trouble.Final, "NotOwned", "").WithFault(run.FaultNotOwned)
 	for name, row := range map[string]struct {
 		err         error
@@ -98,6 +102,8 @@ func TestTriage(t *testing.T) {
 		"invalid, with no preflight":          {err: invalid, noPreflight: true, want: harmless},
 		"another's, even with no preflight":   {err: notOwned, noPreflight: true, want: trouble.BadInput},
 		"a quota, which a prune may free":     {err: quota, want: harmless},
+		"an API that is down":                 {err: down, want: trouble.Transient},
+		"one that the run may mend":           {err: down, brings: crd, want: harmless},
 		"an outage":                           {err: apierrors.NewServiceUnavailable("later"), want: trouble.Transient},
 		"an expired login":                    {err: apierrors.NewUnauthorized("no"), want: trouble.Final},
 	} {

@@ -29,6 +29,8 @@ func (c *checker) triage(ref object.Ref, err error) error {
 		}
 		t.Message = fmt.Sprintf("the cluster does not serve the kind %s in %s", ref.Kind, ref.APIVersion)
 		t.Hint = "check its apiVersion and kind, or install its CRD first; if a hook does that, add --no-preflight"
+	case t.Fault == run.FaultUnavailable && (c.isOff() || c.brings(defines(ref))): // the run may be what mends it
+		return nil
 	case isMissingNamespace(err):
 		if c.isOff() || c.bringsNamespace(ref.Namespace) {
 			return nil

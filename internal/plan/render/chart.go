@@ -34,6 +34,9 @@ func (r *rendering) chartFiles(ctx context.Context) (map[string]string, error) {
 	}
 	r.out.Record.Chart = loaded
 	r.out.Record.Config = given
+	if loaded.Metadata.Deprecated {
+		r.out.Warnings = append(r.out.Warnings, "the chart "+loaded.Name()+" is deprecated")
+	}
 	if err := chartutil.ProcessDependencies(loaded, given); err != nil {
 		return nil, fmt.Errorf("the chart's dependencies: %w", err)
 	}
@@ -54,7 +57,7 @@ func (r *rendering) chartFiles(ctx context.Context) (map[string]string, error) {
 
 	templates := engine.Engine{
 		EnableDNS:           r.Options.EnableDNS,
-		CustomTemplateFuncs: template.FuncMap{"lookup": r.lookUp},
+		CustomTemplateFuncs: template.FuncMap{"lookup": r.lookUpBefore(crds)},
 	}
 	files, recording, err := renderRecorded(ctx, templates, loaded, values, r.Replay)
 	if err != nil {
@@ -109,6 +112,22 @@ func (r *rendering) crds(loaded *chart.Chart) ([]manifest.Object, error) {
 	}
 	parsed, err := manifest.Parse(documents)
 	return manifest.Objects(parsed), err
+}
+
+// lookUpBefore is the function lookup as it would answer once crds/ is installed: a kind that is new has no objects.
+func (r *rendering) lookUpBefore(crds []manifest.Object) lookupFunc {
+	toCome := r.capabilities(crds).APIVersions
+	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		id := path.Join(apiVersion, kind)
+		switch {
+		case slices.Contains(r.APIVersions, id) || !toCome.Has(id):
+			return r.lookUp(apiVersion, kind, namespace, name)
+		case name != "":
+			return map[string]any{}, nil
+		default:
+			return map[string]any{"apiVersion": apiVersion, "kind": kind + "List", "items": []any{}}, nil
+		}
+	}
 }
 
 // capabilities includes what crds/ is about to add, since Helm installs those before it renders.

@@ -36,6 +36,7 @@ type output struct {
 	Objects   []origin
 	CRDs      []fields
 	Recording Recording
+	Warnings  []string
 
 	Error string
 	// PostRendererFailed means that the child's standard error says more.
@@ -54,7 +55,7 @@ type fields map[string]any
 func (f *fields) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*map[string]any)(f)) }
 
 func (o output) result() Result {
-	result := Result{Record: o.Record, Recording: o.Recording}
+	result := Result{Record: o.Record, Recording: o.Recording, Warnings: o.Warnings}
 	for _, one := range o.Objects {
 		result.Objects = append(result.Objects, manifest.Parsed{
 			Object: manifest.Wrap(one.Object),

@@ -57,22 +57,25 @@ func (j job) run(ctx context.Context, input *bundle.Input, lookUp lookupFunc, be
 	if err != nil {
 		return failure(err)
 	}
+	assemble := r.sort
 	if j.Options.PostRenderer != "" {
 		if err := beforePostRenderer(); err != nil {
 			return failure(err)
 		}
-		files, err = postRender(ctx, files, j.Options.PostRenderer, j.PostRendererArgs)
-		if err != nil {
-			return output{Error: err.Error(), PostRendererFailed: true}
-		}
+		assemble = func(files map[string]string) error { return r.postRender(ctx, files) }
 	}
-	if err := r.assemble(files); err != nil {
+	if err := assemble(files); err != nil {
+		return failure(err)
+	}
+	if err := r.parseManifest(); err != nil {
 		return failure(err)
 	}
 	return r.out
 }
 
-func failure(err error) output { return output{Error: strings.TrimSpace(err.Error())} }
+func failure(err error) output {
+	return output{Error: strings.TrimSpace(err.Error()), PostRendererFailed: errors.Is(err, errPostRenderer)}
+}
 
 // plainFiles stands a chart in for YAML, whose text is never run as a template.
 func (r *rendering) plainFiles(_ context.Context) (map[string]string, error) {
@@ -96,9 +99,8 @@ func (r *rendering) plainFiles(_ context.Context) (map[string]string, error) {
 	return files, nil
 }
 
-// assemble puts the files into the record, and parses them, since YAML with aliases can take far more memory than its
-// text.
-func (r *rendering) assemble(files map[string]string) error {
+// sort puts the files into the record, as its hooks and its manifest.
+func (r *rendering) sort(files map[string]string) error {
 	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	if err != nil {
 		return err
@@ -109,6 +111,11 @@ func (r *rendering) assemble(files map[string]string) error {
 	}
 	r.out.Record.Hooks = hooks
 	r.out.Record.Manifest = joined.String()
+	return nil
+}
+
+// parseManifest is done here, within the limits, since YAML with aliases can take far more memory than its text.
+func (r *rendering) parseManifest() error {
 	parsed, err := manifest.Parse(manifest.SplitRendered(r.out.Record.Manifest))
 	if err != nil {
 		return err

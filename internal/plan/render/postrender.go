@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,45 +25,62 @@ import (
 // fileAnnotation carries a document's template name through a post-renderer. It is Helm's, and plugins know it.
 const fileAnnotation = "postrenderer.helm.sh/postrender-filename"
 
-// runPostRenderer runs a Helm 4 post-renderer plugin or, as Helm 3 did, a program.
-func runPostRenderer(ctx context.Context, name string, args []string, input string) (string, error) {
-	plugin, pluginErr := postrenderer.NewPostRendererPlugin(cli.New(), name, args...)
+var errPostRenderer = errors.New("the post-renderer")
+
+// postRender puts the files into the record by way of the post-renderer, which gets this process's environment and
+// folder. A plugin gets the hooks too, as in Helm 4. A program gets only the manifest, as in Helm 3.
+func (r *rendering) postRender(ctx context.Context, files map[string]string) error {
+	name := r.Options.PostRenderer
+	plugin, pluginErr := postrenderer.NewPostRendererPlugin(cli.New(), name, r.PostRendererArgs...)
 	if pluginErr == nil {
-		output, err := plugin.Run(bytes.NewBufferString(input))
-		if err != nil {
-			return "", err
-		}
-		return output.String(), nil
+		return r.throughPlugin(plugin, files)
 	}
 	program, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf("%s is neither a post-renderer plugin nor a program: %w", name, pluginErr)
+		return fmt.Errorf("%s is neither a post-renderer plugin nor a program: %w", name, pluginErr)
 	}
-	command := exec.CommandContext(ctx, program, args...)
-	command.Stdin = strings.NewReader(input)
-	command.Stderr = os.Stderr
-	output, err := command.Output()
-	return string(output), err
+	return r.throughProgram(exec.CommandContext(ctx, program, r.PostRendererArgs...), files)
 }
 
-// postRender passes the files through the post-renderer, which gets this process's environment and folder.
-func postRender(ctx context.Context, files map[string]string, name string, args []string) (map[string]string, error) {
+func (r *rendering) throughPlugin(plugin postrenderer.PostRenderer, files map[string]string) error {
 	input, err := joinFiles(files)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	output, err := runPostRenderer(ctx, name, args, input)
+	output, err := plugin.Run(bytes.NewBufferString(input))
+	if err := r.checkPostRendered(output.String(), err); err != nil {
+		return err
+	}
+	files, err = splitFiles(output.String())
 	if err != nil {
-		return nil, fmt.Errorf("the post-renderer %s failed: %w", name, err)
+		return fmt.Errorf("reading the post-renderer's output: %w", err)
+	}
+	return r.sort(files)
+}
+
+func (r *rendering) throughProgram(program *exec.Cmd, files map[string]string) error {
+	if err := r.sort(files); err != nil {
+		return err
+	}
+	program.Stdin = strings.NewReader(r.out.Record.Manifest)
+	program.Stderr = os.Stderr
+	output, err := program.Output()
+	if err := r.checkPostRendered(string(output), err); err != nil {
+		return err
+	}
+	r.out.Record.Manifest = string(output)
+	return nil
+}
+
+func (r *rendering) checkPostRendered(output string, err error) error {
+	name := r.Options.PostRenderer
+	if err != nil {
+		return fmt.Errorf("%w %s failed: %w", errPostRenderer, name, err)
 	}
 	if strings.TrimSpace(output) == "" {
-		return nil, fmt.Errorf("the post-renderer %s printed nothing, which would prune the whole release", name)
+		return fmt.Errorf("%w %s printed nothing, which would prune the whole release", errPostRenderer, name)
 	}
-	files, err = splitFiles(output)
-	if err != nil {
-		return nil, fmt.Errorf("reading the post-renderer's output: %w", err)
-	}
-	return files, nil
+	return nil
 }
 
 // joinFiles makes one stream of the files' documents, each annotated with its file's name.
@@ -80,9 +99,12 @@ func joinFiles(files map[string]string) (string, error) {
 	return kio.StringAll(all)
 }
 
+// gluedSeparator is one that a trim marker has joined to the next line. Helm takes it for a separator all the same.
+var gluedSeparator = regexp.MustCompile(`(?m)^---(\S)`)
+
 func annotatedNodes(name, content string) ([]*yaml.RNode, error) {
 	var all []*yaml.RNode
-	for _, document := range manifest.Split(name, content) {
+	for _, document := range manifest.Split(name, gluedSeparator.ReplaceAllString(content, "---\n$1")) {
 		nodes, err := kio.ParseAll(document.Text)
 		if err != nil {
 			return nil, err

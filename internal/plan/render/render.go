@@ -47,6 +47,7 @@ type Result struct {
 	Objects   []manifest.Parsed
 	CRDs      []manifest.Object
 	Recording Recording
+	Warnings  []string
 }
 
 // Render renders once. A fault in the chart or the values is bad input.

@@ -2,6 +2,8 @@ package render
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -20,7 +22,21 @@ func (r *rendering) values(loaded *chart.Chart) (release.Values, error) {
 	for _, fix := range r.input.Fixes {
 		given = loader.MergeMaps(given, cloneValues(fix))
 	}
+	if r.reusesDamagedValue(given) {
+		r.out.Warnings = append(r.out.Warnings, "a reused value was binary, and Helm's record cannot keep its bytes; "+
+			"give it again with --set-file")
+	}
 	return given, nil
+}
+
+// reusesDamagedValue looks for the character that a record has in place of bytes that are not UTF-8.
+func (r *rendering) reusesDamagedValue(given release.Values) bool {
+	if r.Current == nil {
+		return false
+	}
+	return slices.ContainsFunc(manifest.Scalars(given), func(value string) bool {
+		return strings.Contains(value, "\uFFFD") && slices.Contains(manifest.Scalars(r.Current.Config), value)
+	})
 }
 
 // reuseValues applies Helm's rules for the current revision's values. --reuse-values replaces the chart's defaults too.

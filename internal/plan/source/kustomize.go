@@ -2,12 +2,15 @@ package source
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/belay/belay/internal/kube/yamlfile"
@@ -15,45 +18,113 @@ import (
 	"github.com/belay/belay/internal/store/bundle"
 )
 
-func kustomize(dir string) (*bundle.Source, error) {
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(checkedFiles{filesys.MakeFsOnDisk()}, dir)
+// gitAddress matches the ways in which Kustomize names a Git repository. An http(s) address might be a chart's too, so
+// it needs a sign of Git: ".git", "//" before a folder, or "ref=".
+var gitAddress = regexp.MustCompile(
+	`^(git::|ssh://|file://|[\w.-]+@[\w.-]+:|github\.com/[^/]+/|https?://[^?]*(\.git\b|//|/_git/|\?(.*&)?ref=))`)
+
+func isGit(ref string) bool {
+	address, _, _ := strings.Cut(ref, "?")
+	isFile := isManifestName(address) || strings.HasSuffix(address, ".tgz") || strings.HasSuffix(address, ".tar.gz")
+	return gitAddress.MatchString(ref) && !isFile
+}
+
+// kustomize builds a folder or a Git address, as `kubectl kustomize` does.
+func kustomize(target string) (*bundle.Source, error) {
+	data, err := build(target)
 	if err != nil {
-		return nil, fmt.Errorf("building the kustomization in %s: %w", dir, err)
+		return nil, fmt.Errorf("building the kustomization in %s: %w", target, err)
 	}
-	data, err := built.AsYaml()
-	if err != nil {
-		return nil, fmt.Errorf("building the kustomization in %s: %w", dir, err)
+	origin := filepath.Join(target, "kustomization.yaml")
+	if isGit(target) { // which may have a password in it
+		origin = "kustomization.yaml"
 	}
-	documents := manifest.Split(filepath.Join(dir, "kustomization.yaml"), string(data))
+	documents := manifest.Split(origin, string(data))
 	for i := range documents {
 		documents[i].Line = 0 // the lines of the output mean nothing to its author
 	}
-	return fromDocuments(dir, documents)
+	return fromDocuments(target, documents)
 }
 
-// checkedFiles gives Kustomize the same reading of YAML files as the other sources get.
-type checkedFiles struct{ filesys.FileSystem }
+// build lets Kustomize run Helm only if a kustomization on this machine asks for it. One that is fetched could
+// otherwise run any program here, by way of Helm's flags.
+func build(target string) ([]byte, error) {
+	files := &checkedFiles{FileSystem: filesys.MakeFsOnDisk(), manifests: map[string]bool{}}
+	options := krusty.MakeDefaultOptions()
+	built, err := krusty.MakeKustomizer(options).Run(files, target)
+	if err != nil && files.needHelm {
+		options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: true, Command: "helm"}
+		built, err = krusty.MakeKustomizer(options).Run(files, target)
+	}
+	if err != nil && strings.Contains(err.Error(), "--enable-helm") {
+		return nil, fmt.Errorf(
+			"a kustomization that is fetched may not run Helm; clone it, and name its folder: %w",
+			err,
+		)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return built.AsYaml()
+}
 
-func (f checkedFiles) ReadFile(path string) ([]byte, error) {
+// checkedFiles gives Kustomize the same reading of manifests as the other sources get. Any other file, such as a
+// generator's input, goes on byte for byte.
+type checkedFiles struct {
+	filesys.FileSystem
+	// manifests has the paths that kustomizations have named as resources or patches.
+	manifests map[string]bool
+	// needHelm is set once a kustomization on this machine has helmCharts.
+	needHelm bool
+}
+
+func (f *checkedFiles) ReadFile(path string) ([]byte, error) {
 	data, err := f.FileSystem.ReadFile(path)
-	if err != nil || !isManifestName(path) {
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+	if err != nil || !isKustomization && !f.manifests[path] {
 		return data, err
 	}
-	// A generator's input may be named .yaml and hold anything, so only what reads as objects is touched.
-	text, err := yamlfile.Text(path, data)
-	holdsObjects := strings.Contains(text, "apiVersion") || strings.HasPrefix(filepath.Base(path), "kustomization.")
-	if err != nil || !holdsObjects {
-		return data, nil //nolint:nilerr // Kustomize judges such a file
-	}
-	_, err = yamlfile.Documents(path, data)
-	isTemplate := strings.Contains(text, "{{")
-	switch {
-	case err != nil && !isTemplate:
+	if _, err := yamlfile.Documents(path, data); err != nil {
 		return nil, err
-	case err != nil && strings.ContainsRune(text, utf8.RuneError):
-		return data, nil //nolint:nilerr // decoding may have changed a value, so the bytes go on as they are
 	}
+	text, err := yamlfile.Text(path, data)
 	// Kustomize finds the end of a document by Unix line ends only.
-	lines := slices.Collect(manifest.Lines(text))
-	return []byte(strings.Join(lines, "")), nil
+	data = []byte(strings.Join(slices.Collect(manifest.Lines(text)), ""))
+	if isKustomization {
+		f.noteManifests(filepath.Dir(path), data)
+	}
+	return data, err
+}
+
+func (f *checkedFiles) noteManifests(dir string, kustomization []byte) {
+	var k types.Kustomization
+	if k.Unmarshal(kustomization) != nil {
+		return // Kustomize says what is wrong with it
+	}
+	k.FixKustomization()
+	names := slices.Clone(k.Resources)
+	for _, patch := range k.Patches {
+		names = append(names, patch.Path)
+	}
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // people still write it
+		names = append(names, string(patch))
+	}
+	for _, name := range names {
+		if folder, file, err := f.CleanedAbs(filepath.Join(dir, name)); err == nil {
+			f.manifests[folder.Join(file)] = true
+		}
+	}
+	f.needHelm = f.needHelm || len(k.HelmCharts) > 0 && !isClone(dir)
+}
+
+var cloneName = regexp.MustCompile(`^kustomize-\d+(/|$)`)
+
+// isClone reports whether a folder is within one that Kustomize has made for a Git repository.
+func isClone(dir string) bool {
+	temp, err := filepath.EvalSymlinks(os.TempDir())
+	if err != nil {
+		return false // then it has made none
+	}
+	relative, err := filepath.Rel(temp, dir)
+	return err == nil && cloneName.MatchString(filepath.ToSlash(relative))
 }

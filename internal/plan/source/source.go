@@ -58,7 +58,7 @@ func IsRemote(from release.Source) bool {
 	if from.Repo != "" {
 		return isURL(from.Repo)
 	}
-	return isURL(from.Ref) || strings.HasPrefix(from.Ref, "oci://")
+	return isURL(from.Ref) && !isGit(from.Ref) || strings.HasPrefix(from.Ref, "oci://")
 }
 
 func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, error) {
@@ -66,14 +66,21 @@ func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, 
 		return l.fetch(ctx, from)
 	}
 	if l.remoteOnly {
-		return nil, fmt.Errorf("a worker fetches only oci:// and http(s):// sources, and %q is neither; "+
-			"for a local source, use the CLI", from.Ref)
+		return nil, fmt.Errorf(
+			"a worker fetches only charts and YAML at oci:// and http(s):// addresses, and %q is neither; "+
+				"for a local source or Git, use the CLI",
+			from.Ref,
+		)
 	}
 	if from.Ref == "-" && l.Stdin != nil {
 		return readManifests("stdin", l.Stdin)
 	}
 	info, err := os.Stat(from.Ref)
 	missing := err != nil
+	if missing && from.Repo == "" && isGit(from.Ref) {
+		fmt.Fprintf(l.Progress, "fetching %s\n", hidePasswords(from.Ref))
+		return kustomize(from.Ref)
+	}
 	if from.Repo != "" || (missing && namesRepository(from.Ref)) {
 		return l.fetch(ctx, from)
 	}

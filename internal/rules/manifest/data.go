@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -84,4 +86,24 @@ func mapValue(value any, change func(any) any) any {
 		return copied
 	}
 	return change(value)
+}
+
+// Contains reports whether a live JSON value has all that a rendered one sets. The API server leaves out empty values.
+func Contains(live, rendered any) bool {
+	switch rendered := rendered.(type) {
+	case nil:
+		return true
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		for name, value := range rendered {
+			if !Contains(fields[name], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := live.([]any)
+		return slices.EqualFunc(items, rendered, Contains)
+	}
+	return live == rendered || live == nil && reflect.ValueOf(rendered).IsZero()
 }

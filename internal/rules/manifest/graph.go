@@ -14,6 +14,7 @@ type graph struct {
 	index     map[object.Key]int
 	places    []Place
 	namespace string
+	unmet     []error
 }
 
 func newGraph(objects []Object, namespace string) *graph {
@@ -35,27 +36,33 @@ func (g *graph) addNeed(i int, need Need) {
 	}
 }
 
-// addDeclaredNeeds adds the targets of an object's depends-on annotation.
-func (g *graph) addDeclaredNeeds(i int, annotation string) error {
+// addDeclaredNeeds adds the targets of an object's depends-on annotation, and notes those that are not there to add.
+func (g *graph) addDeclaredNeeds(i int, annotation string) {
 	for target := range strings.SplitSeq(annotation, ",") {
 		if strings.TrimSpace(target) == "" {
 			continue
 		}
-		key, valid := parseTarget(target)
-		if !valid {
-			return fmt.Errorf("%s: depends-on %q must read GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME",
-				g.label(i), target)
+		if err := g.addDeclaredNeed(i, target); err != nil {
+			g.unmet = append(g.unmet, err)
 		}
-		on, ours := g.index[key]
-		if !ours && key.Namespace == "" { // a source cannot always know its namespace
-			key.Namespace = g.refs[i].Namespace
-			on, ours = g.index[key]
-		}
-		if !ours {
-			return fmt.Errorf("%s depends on %s, which is not in the release", g.label(i), strings.TrimSpace(target))
-		}
-		g.addNeed(i, Need{On: on})
 	}
+}
+
+func (g *graph) addDeclaredNeed(i int, target string) error {
+	key, valid := parseTarget(target)
+	if !valid {
+		return fmt.Errorf("%s: depends-on %q must read GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME",
+			g.label(i), target)
+	}
+	on, ours := g.index[key]
+	if !ours && key.Namespace == "" { // a source cannot always know its namespace
+		key.Namespace = g.refs[i].Namespace
+		on, ours = g.index[key]
+	}
+	if !ours {
+		return fmt.Errorf("%s depends on %s, which is not in the release", g.label(i), strings.TrimSpace(target))
+	}
+	g.addNeed(i, Need{On: on})
 	return nil
 }
 

@@ -2,58 +2,82 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 )
 
-// Tidy makes an object fit for server-side apply with no change to its meaning, and says what its author should mend.
+// Tidy makes an object fit to be applied with no change to its meaning, and says what its author should mend.
 func Tidy(o Object) (warnings []string) {
 	ForgetServerFields(o)
 	if RefOf(o).IsCRD() || PodTemplate(o) != nil {
 		delete(o.Object, "status")
 	}
-	spec := Map(PodTemplate(o), "spec")
-	for _, container := range slices.Concat(Maps(spec, "initContainers"), Maps(spec, "containers")) {
-		repeatedEnv := dropRepeats(container, "env", envKey)
-		repeatedPorts := dropRepeats(container, "ports", portKey)
-		for _, entry := range slices.Concat(repeatedEnv, repeatedPorts) {
-			name := String(container, "name")
-			warnings = append(warnings, fmt.Sprintf("container %q lists %s twice; the last one counts", name, entry))
+	if RefOf(o).Is("", "Secret") {
+		foldStringData(o)
+	}
+	for _, container := range containers(o) {
+		name := String(container, "name")
+		for _, variable := range repeats(Maps(container, "env"), envKey) {
+			warnings = append(warnings, fmt.Sprintf("container %q lists %s twice; the last one counts", name, variable))
+		}
+		for _, port := range repeats(Maps(container, "ports"), portKey) {
+			warnings = append(warnings, fmt.Sprintf("container %q lists %s twice", name, port))
 		}
 	}
 	return warnings
 }
 
+func containers(o Object) []map[string]any {
+	spec := Map(PodTemplate(o), "spec")
+	return slices.Concat(Maps(spec, "initContainers"), Maps(spec, "containers"))
+}
+
 func envKey(variable map[string]any) string { return "env " + String(variable, "name") }
 
 func portKey(port map[string]any) string {
-	return fmt.Sprintf("port %v/%s", port["containerPort"], cmp.Or(String(port, "protocol"), "TCP"))
+	return fmt.Sprintf("port %v/%s", port["containerPort"], protocolOf(port))
 }
 
-// dropRepeats keeps the last entry for each key, as a kubelet does. It stands in the first one's place,
-// where later variables can refer to it, unless it refers to variables itself.
-func dropRepeats(container map[string]any, field string, key func(map[string]any) string) (repeated []string) {
-	var kept []any
-	var keys []string
-	for _, entry := range Maps(container, field) {
-		i := slices.Index(keys, key(entry))
-		if i >= 0 {
+func protocolOf(port map[string]any) string { return cmp.Or(String(port, "protocol"), "TCP") }
+
+func repeats(entries []map[string]any, key func(map[string]any) string) (repeated []string) {
+	seen := map[string]int{}
+	for _, entry := range entries {
+		seen[key(entry)]++
+		if seen[key(entry)] == 2 {
 			repeated = append(repeated, key(entry))
-			if !strings.Contains(String(entry, "value"), "$(") {
-				kept[i] = entry
-				continue
-			}
-			kept = slices.Delete(kept, i, i+1)
-			keys = slices.Delete(keys, i, i+1)
 		}
-		kept = append(kept, entry)
-		keys = append(keys, key(entry))
-	}
-	if len(repeated) > 0 {
-		container[field] = kept
 	}
 	return repeated
+}
+
+// foldStringData moves a Secret's stringData into its data, as the API server does. No way of applying can remove a key
+// that was written as stringData. A Secret in the wrong shape is left for the API server to refuse.
+func foldStringData(secret Object) {
+	texts := Map(secret.Object, "stringData")
+	data, dataIsMap := secret.Object["data"].(map[string]any)
+	if texts == nil || !dataIsMap && secret.Object["data"] != nil {
+		return
+	}
+	folded := map[string]any{}
+	maps.Copy(folded, data)
+	for key, value := range texts {
+		text, isText := value.(string)
+		if !isText && value != nil {
+			return
+		}
+		folded[key] = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	secret.Object["data"] = folded
+	delete(secret.Object, "stringData")
+}
+
+// DroppedTexts lists the keys of an earlier Secret's stringData that a tidied one no longer has.
+func DroppedTexts(earlier, secret Object) []string {
+	keys := slices.Sorted(maps.Keys(Map(earlier.Object, "stringData")))
+	return slices.DeleteFunc(keys, func(key string) bool { return Map(secret.Object, "data")[key] != nil })
 }
 
 var serverFields = []string{"creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink"}
@@ -63,5 +87,12 @@ func ForgetServerFields(o Object) {
 	metadata := Map(o.Object, "metadata")
 	for _, field := range serverFields {
 		delete(metadata, field)
+	}
+}
+
+// ForgetRunAnnotations removes what earlier runs have noted on a live object.
+func ForgetRunAnnotations(o Object) {
+	for _, annotation := range []string{ReplacedAnnotation, StampAnnotation, TTLAnnotation} {
+		delete(Map(o.Object, "metadata", "annotations"), annotation)
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 )
 
+// LastTier is that of the kinds that Helm does not know, such as custom resources.
+const LastTier = 5
+
 // Tier groups Helm's order of kinds into the runs within which order cannot matter, so that each is applied in
 // parallel.
 func Tier(ref object.Ref) int {
@@ -23,7 +26,7 @@ func Tier(ref object.Ref) int {
 	case "APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
 		return 4
 	}
-	return 5
+	return LastTier
 }
 
 // Batches sorts items into groups of equal rank, lowest first.

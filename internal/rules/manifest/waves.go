@@ -22,8 +22,15 @@ type Place struct {
 	Needs []Need `json:"needs,omitempty"`
 }
 
-// Order gives each object a wave. There is a further wave only for a real dependency.
-func Order(objects []Object, namespace string) ([]Place, error) {
+// Ordered is the order of a release's objects.
+type Ordered struct {
+	Places []Place
+	// Unmet has an error for each declared dependency that names no object of the release, and so is not waited for.
+	Unmet []error
+}
+
+// Order gives each object a wave. There is a further wave only for a real dependency. It fails only for a cycle.
+func Order(objects []Object, namespace string) (Ordered, error) {
 	g := newGraph(objects, namespace)
 	crds := map[schema.GroupKind]int{}
 	var registrations []int // those whose Service is in the release
@@ -39,9 +46,7 @@ func Order(objects []Object, namespace string) ([]Place, error) {
 		if len(g.places[i].Needs) > 0 {
 			registrations = append(registrations, i)
 		}
-		if err := g.addDeclaredNeeds(i, Annotation(o, dependsOn)); err != nil {
-			return nil, err
-		}
+		g.addDeclaredNeeds(i, Annotation(o, dependsOn))
 	}
 	for i, o := range objects {
 		kind := o.GroupVersionKind().GroupKind()
@@ -59,7 +64,7 @@ func Order(objects []Object, namespace string) ([]Place, error) {
 		}
 	}
 	err := g.assignWaves()
-	return g.places, err
+	return Ordered{Places: g.places, Unmet: g.unmet}, err
 }
 
 // DefinedKind is the kind that a CRD defines.

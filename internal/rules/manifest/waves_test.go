@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -52,13 +53,14 @@ func TestOrder(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			parsed, err := Parse(Split("test", strings.Join(row.objects, "\n---\n")))
 			require.NoError(t, err)
-			places, err := Order(Objects(parsed), "ns")
+			ordered, err := Order(Objects(parsed), "ns")
+			err = errors.Join(append(ordered.Unmet, err)...)
 			if row.err != "" {
 				require.ErrorContains(t, err, row.err)
 				return
 			}
 			require.NoError(t, err)
-			for i, place := range places {
+			for i, place := range ordered.Places {
 				require.Equal(t, row.waves[i], place.Wave, "object %d", i)
 			}
 		})

@@ -41,12 +41,23 @@ func withoutIdentity(message string, pod *core.Pod) string {
 	return strings.ReplaceAll(message, pod.Status.PodIP+":", "POD:")
 }
 
+func unschedulable(why string) trouble.Trouble {
+	t := trouble.New(trouble.Slow, ReasonUnschedulable, "the pod cannot be scheduled: %s", why)
+	switch {
+	case strings.Contains(why, "free ports"):
+		t.Fault = run.FaultPortInUse
+	case strings.Contains(why, "ReadWriteOncePod"):
+		t.Fault = run.FaultVolumeInUse
+	}
+	return t
+}
+
 // diagnoseWholePod names what is wrong with a pod whose containers report nothing.
 func (s *Scene) diagnoseWholePod(pod *core.Pod) (trouble.Trouble, bool) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == core.PodScheduled && condition.Status == core.ConditionFalse {
 			message, _, _ := strings.Cut(cmp.Or(condition.Message, condition.Reason), " preemption:")
-			return trouble.New(trouble.Slow, ReasonUnschedulable, "the pod cannot be scheduled: %s", message), true
+			return unschedulable(message), true
 		}
 	}
 	if pod.Status.Phase == core.PodFailed {

@@ -24,7 +24,7 @@ func jobCondition(job *batch.Job, kinds ...batch.JobConditionType) *batch.JobCon
 // job is ready when it is complete, and not when it has merely started.
 func (s *Scene) job(job *batch.Job) Verdict {
 	if jobCondition(job, batch.JobComplete) != nil {
-		return Verdict{Ready: true, Detail: "complete"}
+		return Verdict{Ready: true, Detail: "complete", Pods: s.Pods[job.UID]}
 	}
 	// FailureTarget comes before the pods are deleted, and so while there is still something to collect.
 	failed := jobCondition(job, batch.JobFailureTarget, batch.JobFailed)

@@ -93,12 +93,15 @@ func (s *State) admitOptions(c Command) error {
 	switch {
 	case c.Hooks != "" && c.Hooks != release.RerunHooks && c.Hooks != release.KeepHooks:
 		return errors.New(`hooks must be "rerun" or "keep"`)
-	case fix && c.Input == "" && len(c.Values) == 0 && !c.repairs():
+	case fix && c.Input == "" && len(c.Values) == 0 && !c.repairs() && !c.changesPlanning():
 		return errors.New("a fix needs values or a new source; to try again unchanged, use retry")
 	case !fix && (len(c.Values) > 0 || c.Hooks != ""):
 		return errors.New("only fix takes values and hooks")
+	case !fix && c.changesPlanning():
+		return errors.New("only fix takes noPreflight and skipCRDs")
 	case !fix && !retry && (c.repairs() || len(c.DeletePods) > 0):
-		return errors.New("only retry and fix take forceConflicts, replaceObjects and deletePods")
+		return errors.New("only retry and fix take forceConflicts, replaceObjects and deletePods, " +
+			"or takeOwnership and pruneFirst")
 	case len(c.DeletePods) > 0 && !retriesWait:
 		return errors.New("pods can be deleted only by a retry of a wait")
 	case c.Resume != nil && s.Hold != nil && c.repairs():

@@ -109,6 +109,10 @@ func (s *State) followVerdict(step *Step, outcome Outcome, now time.Time) {
 		s.end(release.Superseded)
 	case (verdict == Failing || verdict == TimedOut) && step.Kind == KindWait:
 		s.noteLate(step, outcome)
+	case outcome.Evidence.Fault == FaultLosesData:
+		s.Evidence = outcome.Evidence
+		s.Failed = outcome.Refused
+		s.hold(step, release.AwaitingApproval, now)
 	default:
 		s.Evidence = outcome.Evidence
 		s.Late = slices.Concat(s.Late, outcome.Late)

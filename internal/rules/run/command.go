@@ -45,5 +45,13 @@ func (c Command) Stops() bool {
 	return c.Action == release.ActionPause || c.Action == release.ActionAbort
 }
 
-// repairs reports whether the command asks for --force-conflicts or --replace-object.
-func (c Command) repairs() bool { return c.ForceConflicts || len(c.ReplaceObjects) > 0 }
+// repairs reports whether the command has an option that an apply acts on.
+func (c Command) repairs() bool { return c.changesApply() || len(c.ReplaceObjects) > 0 }
+
+// changesApply is repairs, but for --replace-object, which may be meant for a hook.
+func (c Command) changesApply() bool {
+	return c.ForceConflicts || c.TakeOwnership || len(c.PruneFirst) > 0
+}
+
+// changesPlanning reports whether the command has an option that only planning acts on.
+func (c Command) changesPlanning() bool { return c.NoPreflight || c.SkipCRDs }

@@ -24,8 +24,7 @@ func (s *State) Decide(c Command, now time.Time) {
 	case release.ActionSupersede:
 		s.end(release.Superseded)
 	case release.ActionApprove:
-		s.Approved = s.Plan.Fingerprint
-		s.resume()
+		s.approve()
 	case release.ActionSkip:
 		s.skip()
 	case release.ActionRetry:
@@ -63,6 +62,7 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 func (s *State) forgetPlan() {
 	s.Accepted = nil
 	s.KeepData = false
+	s.MayLose = nil
 	s.DeletePods = nil
 	s.Warnings = nil
 	s.Settled = false
@@ -82,6 +82,11 @@ func (s *State) keepOptions(c Command) {
 	s.Claim.BySignal = c.ID == ""
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, c.ReplaceObjects)
+	s.Options.TakeOwnership = s.Options.TakeOwnership || c.TakeOwnership
+	s.Options.PruneFirst = slices.Concat(s.Options.PruneFirst, c.PruneFirst)
+	s.Options.NoPreflight = s.Options.NoPreflight || c.NoPreflight
+	s.Options.SkipCRDs = s.Options.SkipCRDs || c.SkipCRDs
+	s.withdrawApproval(c.ReplaceObjects)
 	if s.Fleet != nil && c.Action == release.ActionFix {
 		membership := *cmp.Or(c.Fleet, s.Fleet)
 		membership.Amended = c.Fleet == nil
@@ -129,13 +134,13 @@ func (s *State) retry(c Command, now time.Time) {
 	s.resume()
 }
 
-// repair reopens the steps that must act on a retry's --force-conflicts and --replace-object.
+// repair reopens the steps that must act on a retry's options.
 func (s *State) repair(c Command) {
 	if s.hasFirstRules() {
 		s.firstRulesRepair(c)
 		return
 	}
-	needsApply := c.ForceConflicts
+	needsApply := c.changesApply()
 	for _, label := range c.ReplaceObjects {
 		if hook := s.nextHookNamed(label); hook != nil {
 			hook.allowRerun(RerunNow)

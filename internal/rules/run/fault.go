@@ -25,6 +25,11 @@ const (
 	FaultInvalid   Fault = "Invalid"
 	FaultImmutable Fault = "Immutable"
 	FaultNotOwned  Fault = "NotOwned"
+	FaultConflict  Fault = "Conflict"
+	// FaultUnavailable means that the API of the object's kind is registered, and does not answer.
+	FaultUnavailable Fault = "Unavailable"
+	// FaultLosesData means that a write would destroy data, and waits for an approval.
+	FaultLosesData Fault = "LosesData"
 
 	// FaultMissing means that an object was deleted after it was applied.
 	FaultMissing Fault = "Missing"
@@ -36,8 +41,9 @@ const (
 	FaultImagePull Fault = "ImagePull"
 	// FaultLacking means that a pod lacks, or may lack, something that it needs in order to start.
 	FaultLacking Fault = "Lacking"
-	// FaultVolumeInUse means that another pod holds a volume.
+	// FaultVolumeInUse and FaultPortInUse mean that another pod holds a volume, or a port of the node.
 	FaultVolumeInUse Fault = "VolumeInUse"
+	FaultPortInUse   Fault = "PortInUse"
 )
 
 // OfTheCluster reports whether the fault would have met any object, and so says nothing about the one that it met.

@@ -89,8 +89,9 @@ type Plan struct {
 	Post        Hooks  `json:"post,omitzero"`
 	Waves       int    `json:"waves,omitempty"`
 	Stale       int    `json:"stale,omitempty"`
-	// Data names the PVCs, Namespaces and CRDs among the stale objects.
-	Data []string `json:"data,omitempty"`
+	// Data names the stale objects that hold data, and Losses the others whose data the run would destroy.
+	Data   []string `json:"data,omitempty"`
+	Losses []string `json:"losses,omitempty"`
 	// Changes are the first of the changes, without their diffs.
 	Changes  []release.Change `json:"changes,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`

@@ -23,7 +23,7 @@ func (s *State) skip() {
 	held := s.Step(s.Hold.Step)
 	s.DeletePods = nil
 	switch {
-	case s.Phase == release.AwaitingApproval:
+	case s.Phase == release.AwaitingApproval && held.Kind == KindPrune:
 		s.KeepData = true
 		s.resume()
 	case s.hasFirstRules():

@@ -4,7 +4,7 @@
 //	plan.go      which steps a run has
 //	advance.go   what a step's verdict leads to
 //	admit.go     which decisions are accepted, and when
-//	decide.go    what each decision does (and skip.go)
+//	decide.go    what each decision does (and approve.go, skip.go)
 //	hooks.go     when a hook may run again (and hookfix.go)
 package run
 
@@ -47,6 +47,8 @@ type State struct {
 	Plan  Plan   `json:"plan"`
 	// Approved is the fingerprint of the plan that a person approved.
 	Approved string `json:"approved,omitempty"`
+	// MayLose names the objects that stay in the release, and whose data a person has agreed to lose.
+	MayLose []string `json:"mayLose,omitempty"`
 	// KeepData is set when a person chose to keep the claims, Namespaces and CRDs that the plan would delete.
 	KeepData bool `json:"keepData,omitempty"`
 	// Settled is set once the plan's objects were seen ready. An apply after that does not bring back a Job that has

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay/belay/internal/rules/fields"
 	"github.com/belay/belay/internal/rules/run"
 )
 
@@ -37,7 +38,7 @@ var (
 	invalidObjectPhrases = []string{
 		"failed to create typed", "failed to convert", "unable to convert", "failed to create manager",
 		"failed to merge", "failed to prune", "failed to compare", "failed to update object", "error decoding",
-		"cannot unmarshal", "too large", "larger than max",
+		"cannot unmarshal", "too large", "larger than max", "field not declared in schema",
 	}
 	storageOutagePhrases = []string{
 		"etcdserver:", "code = Unavailable", "deadline exceeded", "connection refused", "connection reset",
@@ -102,7 +103,7 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	code := err.Status().Code
 	switch {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
-		return conflict(err.Status().Details.Causes)
+		return Conflict(conflicting(err.Status().Details.Causes))
 	case containsAny(message, "denied the request", "denied request"):
 		return New(Final, "AdmissionDenied", "%s", message).WithFault(run.FaultDenied)
 	case containsAny(message, "failed calling webhook", "conversion webhook for"):
@@ -159,21 +160,26 @@ func immutable(err *apierrors.StatusError, message string) string {
 	return strings.Join(fields, ", ") + " cannot be changed: the field is immutable"
 }
 
-func conflict(causes []metav1.StatusCause) Trouble {
-	var fields []string
+// conflicting reads the fields from the causes of a conflict, each of which quotes a manager.
+func conflicting(causes []metav1.StatusCause) []fields.Owned {
+	var owned []fields.Owned
 	for _, cause := range causes {
-		fields = append(fields, fmt.Sprintf("%s is owned by %s", cause.Field, Manager(cause)))
+		_, rest, _ := strings.Cut(cause.Message, `"`)
+		manager, _, _ := strings.Cut(rest, `"`)
+		owned = append(owned, fields.Owned{Field: cause.Field, Manager: manager})
 	}
-	t := New(Final, "FieldConflict", "conflict: %s", strings.Join(fields, "; "))
-	t.Hint = "to take the fields over: --force-conflicts"
-	return t
+	return owned
 }
 
-// Manager is the field manager that a conflict names.
-func Manager(conflict metav1.StatusCause) string {
-	_, rest, _ := strings.Cut(conflict.Message, `"`)
-	name, _, _ := strings.Cut(rest, `"`)
-	return name
+// Conflict is the trouble of a write that would take fields from others.
+func Conflict(taken []fields.Owned) Trouble {
+	var each []string
+	for _, owned := range taken {
+		each = append(each, fmt.Sprintf("%s is owned by %s", owned.Field, owned.Manager))
+	}
+	t := New(Final, "FieldConflict", "conflict: %s", strings.Join(each, "; "))
+	t.Hint = "to take the fields over: --force-conflicts"
+	return t.WithFault(run.FaultConflict)
 }
 
 func hostOf(address string) string {

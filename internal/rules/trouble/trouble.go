@@ -76,6 +76,13 @@ func NotServed(message string) Trouble {
 	return New(Transient, "KindNotServed", "%s", message).WithFault(run.FaultNotServed)
 }
 
+// Unavailable is the trouble of a kind whose API is registered, and does not answer.
+func Unavailable(apiVersion string) Trouble {
+	t := New(Transient, "APIUnavailable", "the API %s does not answer, so nothing is known of its objects", apiVersion)
+	t.Hint = "see to its APIService, which `kubectl get apiservices` shows"
+	return t.WithFault(run.FaultUnavailable)
+}
+
 // Expired is the trouble of credentials that the cluster refuses, or that cannot be renewed.
 func Expired(message string) Trouble {
 	t := New(Final, "CredentialsExpired", "the cluster does not accept the credentials, which may have expired: %s",
@@ -91,6 +98,10 @@ func About(ref object.Ref, namespace string, err error) Trouble {
 	t.Object = cmp.Or(t.Object, ref.Label(namespace))
 	if t.Fault == run.FaultImmutable {
 		t.Hint = "to delete it and create it anew: --replace-object " + ref.Label(namespace)
+		if ref.HoldsData() {
+			t.Hint = "to delete it, lose its data and create it anew, after an approval: --replace-object " +
+				ref.Label(namespace)
+		}
 	}
 	return t
 }

@@ -69,7 +69,7 @@ func TestClassify(t *testing.T) {
 		{status(500, "etcdserver: request is too large"), Final, run.FaultInvalid, "Invalid"},
 		{
 			apierrors.NewApplyConflict([]meta.StatusCause{{Type: meta.CauseTypeFieldManagerConflict}}, ""),
-			Final, "", "FieldConflict",
+			Final, run.FaultConflict, "FieldConflict",
 		},
 		{Bad("no such chart"), BadInput, "", run.ReasonBadInput},
 	} {

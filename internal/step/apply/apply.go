@@ -4,10 +4,11 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
@@ -18,7 +19,7 @@ import (
 
 // Input is one wave to apply.
 type Input struct {
-	Applier  serverside.Applier
+	Applier  write.Applier
 	Rendered *bundle.Rendered
 	Wave     int
 	// Late are the objects that earlier waves did not get ready, and LeftOut are those that a person has skipped.
@@ -42,11 +43,36 @@ type Result struct {
 
 // Wave applies the objects of one wave.
 func Wave(ctx context.Context, in Input) (Result, error) {
+	if err := in.pruneFirst(ctx); err != nil {
+		return Result{}, err
+	}
 	entries, withheld := in.choose()
 	if err := in.applyAll(ctx, entries); err != nil {
 		return Result{}, err
 	}
 	return in.result(len(entries), withheld), nil
+}
+
+// pruneFirst deletes the old objects that cannot wait for the prune: an autoscaler that would undo the new count of
+// replicas, and those that a person has named.
+func (in Input) pruneFirst(ctx context.Context) error {
+	leftOut := object.SetOf(in.LeftOut)
+	var first []bundle.Stale
+	for _, stale := range in.Rendered.Stale {
+		named := stale.NamedIn(in.Applier.Options.PruneFirst, in.Applier.Run.Namespace)
+		if in.Wave == 0 && (stale.Scales || named) && !stale.HoldsData() && !leftOut[stale.Key()] {
+			first = append(first, stale)
+		}
+	}
+	p := pruner{Applier: in.Applier}
+	deleted, err := p.deleteTier(ctx, first)
+	if err != nil {
+		return err
+	}
+	for _, old := range deleted {
+		p.Note(manifest.RefOf(old), "pruned before the apply")
+	}
+	return p.awaitGone(ctx, deleted)
 }
 
 // choose sorts the wave's objects into those to apply and those to withhold.
@@ -84,6 +110,9 @@ func (in Input) applyAll(ctx context.Context, entries []bundle.Entry) error {
 	if err != nil {
 		return err
 	}
+	if err := in.checkLosses(ctx, pending, known); err != nil {
+		return err
+	}
 	tierOf := func(entry bundle.Entry) int { return manifest.Tier(entry.Ref()) }
 	for _, tier := range manifest.Batches(pending, tierOf) {
 		if err := in.applyTier(ctx, tier, known); err != nil {
@@ -91,6 +120,25 @@ func (in Input) applyAll(ctx context.Context, entries []bundle.Entry) error {
 		}
 	}
 	return nil
+}
+
+// checkLosses asks for all the approvals that the wave needs at once, and before any of it is written.
+func (in Input) checkLosses(ctx context.Context, entries []bundle.Entry, known kube.Objects) error {
+	mayLose := slices.DeleteFunc(slices.Clone(entries), func(entry bundle.Entry) bool {
+		return !entry.Ref().IsCRD() && !in.Applier.Replaces(entry.Ref())
+	})
+	return parallel.Each(mayLose, func(_ int, entry bundle.Entry) error {
+		ref := entry.Ref()
+		live, err := in.Applier.Cluster.GetUnlessKnown(ctx, known, ref)
+		switch {
+		case err != nil, live == nil:
+		case in.Applier.IsToReplace(live):
+			err = in.Applier.MayDelete(live, "replacing it")
+		default:
+			err = in.Applier.MayDropFields(live, entry.Object)
+		}
+		return in.Applier.About(ref, err)
+	})
 }
 
 func (in Input) applyTier(ctx context.Context, tier []bundle.Entry, known kube.Objects) error {
@@ -113,34 +161,50 @@ func (in Input) applyTier(ctx context.Context, tier []bundle.Entry, known kube.O
 
 // applyEntry applies one object. live is nil if it is absent, or if it is not among what Helm manages.
 func applyEntry(
-	ctx context.Context, applier serverside.Applier, entry bundle.Entry, live manifest.Object,
+	ctx context.Context, applier write.Applier, entry bundle.Entry, live manifest.Object,
 ) (wrote bool, err error) {
 	replace := applier.Replaces(entry.Ref())
-	if live == nil && (entry.Adopt || replace) {
+	mayBeThere := entry.Adopt || entry.Unmarked || replace || len(entry.Earlier()) > 0 || applier.Options.TakeOwnership
+	if live == nil && mayBeThere {
 		live, err = applier.Cluster.Get(ctx, entry.Ref())
 		if err != nil {
 			return false, err
 		}
 	}
-	if live != nil && !entry.Adopt {
-		if err := applier.CheckOwner(live); err != nil {
+	if live != nil {
+		applier, err = entitled(applier, entry, live)
+		if err != nil {
 			return false, err
 		}
 	}
-	if replace {
-		return true, applier.Replace(ctx, entry.Object, live)
-	}
-	if live != nil && live.GetResourceVersion() == entry.UnchangedAt {
+	desired := entry.Object
+	if withholdsTTL(entry) {
+		desired = write.WithholdTTL(desired)
+	} else if !replace && live != nil && live.GetResourceVersion() == entry.UnchangedAt {
 		return false, nil
 	}
-	if entry.Adopt {
-		applier = applier.Forcing()
+	if replace {
+		return true, applier.Replace(ctx, desired, live, entry.Earlier()...)
 	}
-	result, err := applier.Apply(ctx, entry.Object, live)
+	result, err := applier.Apply(ctx, desired, live, entry.Earlier()...)
 	if err != nil {
 		return false, err
 	}
 	return live == nil || result.GetResourceVersion() != live.GetResourceVersion(), nil
+}
+
+// entitled is the applier that may write over a live object. That takes all the fields of one that is adopted.
+func entitled(applier write.Applier, entry bundle.Entry, live manifest.Object) (write.Applier, error) {
+	switch {
+	case entry.Adopt:
+		return applier.Forcing(), nil
+	case applier.Owns(live), entry.Unmarked && manifest.Owner(live) == "":
+		return applier, nil
+	case live.GetDeletionTimestamp() != nil: // whoever's it is, its name will be free
+		return applier, nil
+	default:
+		return applier.Forcing(), applier.CheckOwner(live)
+	}
 }
 
 func (in Input) result(applied int, withheld []object.Ref) Result {
@@ -165,7 +229,7 @@ func (in Input) result(applied int, withheld []object.Ref) Result {
 		}
 	}
 	// Nothing has checked the names that came with a signal.
-	if err := in.Rendered.CheckNames(options.ReplaceObjects, namespace); err != nil {
+	if err := in.Rendered.CheckNames(bundle.Names{Replace: options.ReplaceObjects}, namespace); err != nil {
 		result.Warnings = append(result.Warnings, text.Line(err.Error(), 500))
 	}
 	return result

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/belay/belay/internal/kube/kubetest"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
@@ -30,9 +30,9 @@ func owned(t *testing.T, label string) manifest.Object {
 	return o
 }
 
-func applierFor(cluster *kubetest.Cluster) serverside.Applier {
+func applierFor(cluster *kubetest.Cluster) write.Applier {
 	ref := run.Ref{ID: "run", Release: "shop", Namespace: kubetest.Namespace}
-	return serverside.Applier{Cluster: cluster.Cluster, Run: ref, Timeout: time.Minute}
+	return write.Applier{Cluster: cluster.Cluster, Run: ref, Timeout: time.Minute}
 }
 
 func inputFor(cluster *kubetest.Cluster, objects ...manifest.Object) Input {

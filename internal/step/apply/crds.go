@@ -7,7 +7,7 @@ import (
 
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -21,7 +21,7 @@ const establishTimeout = 5 * time.Second
 
 // CRDsInput is the objects of a chart's crds/ that need a write.
 type CRDsInput struct {
-	Applier serverside.Applier
+	Applier write.Applier
 	CRDs    []manifest.Object
 	// LeftOut are those that a person has skipped.
 	LeftOut []object.Ref
@@ -38,13 +38,13 @@ func CRDs(ctx context.Context, in CRDsInput) (detail string, _ error) {
 	return text.Count(len(crds), "CRD") + " applied" + leftOutDetail(in.LeftOut), err
 }
 
-func applyCRD(ctx context.Context, applier serverside.Applier, crd manifest.Object) error {
+func applyCRD(ctx context.Context, applier write.Applier, crd manifest.Object) error {
 	ref := manifest.RefOf(crd)
 	live, err := applier.Cluster.Get(ctx, ref)
 	if err != nil {
 		return err
 	}
-	live, err = applier.Forcing().Apply(ctx, crd, live)
+	live, err = applier.Apply(ctx, crd, live)
 	if err != nil || !ref.IsCRD() || isEstablished(live) {
 		return err
 	}
@@ -64,8 +64,4 @@ func applyCRD(ctx context.Context, applier serverside.Applier, crd manifest.Obje
 	})
 }
 
-func isEstablished(crd manifest.Object) bool {
-	return slices.ContainsFunc(manifest.Maps(crd.Object, "status", "conditions"), func(condition map[string]any) bool {
-		return condition["type"] == "Established" && condition["status"] == "True"
-	})
-}
+func isEstablished(crd manifest.Object) bool { return manifest.HasCondition(crd, "Established") }

@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/store/bundle"
@@ -16,9 +17,12 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// lingering is how long an upgrade waits for a pruned object to go. As in Helm, a finalizer does not hold the run.
+const lingering = 2 * time.Second
+
 // PruneInput is the objects that a release no longer wants.
 type PruneInput struct {
-	Applier serverside.Applier
+	Applier write.Applier
 	Stale   []bundle.Stale
 	// LeftOut are those that a person has skipped, and KeepData skips the claims, Namespaces and CRDs.
 	LeftOut  []object.Ref
@@ -54,12 +58,13 @@ func Prune(ctx context.Context, in PruneInput) (detail string, _ error) {
 }
 
 type pruner struct {
-	serverside.Applier
+	write.Applier
 	known kube.Objects
 }
 
 // deleteWave returns how many objects it has deleted.
 func (p pruner) deleteWave(ctx context.Context, wave []bundle.Stale) (int, error) {
+	hasWorkloads := slices.ContainsFunc(wave, func(s bundle.Stale) bool { return s.Key().Group == "apps" })
 	var deleted []manifest.Object
 	for _, tier := range manifest.Batches(wave, func(s bundle.Stale) int { return -manifest.Tier(s.Ref) }) {
 		ofTier, err := p.deleteTier(ctx, tier)
@@ -67,22 +72,48 @@ func (p pruner) deleteWave(ctx context.Context, wave []bundle.Stale) (int, error
 			return 0, err
 		}
 		deleted = append(deleted, ofTier...)
+		// The operator that lifts a custom resource's finalizer may be among the workloads, and must outlast it.
+		if manifest.Tier(tier[0].Ref) == manifest.LastTier && hasWorkloads {
+			if err := p.awaitGone(ctx, withFinalizers(ofTier)); err != nil {
+				return 0, err
+			}
+		}
 	}
-	// What an object depends on, such as the operator that lifts its finalizer, must outlast it.
+	// So must whatever an object depends on.
 	hasDependencies := wave[0].Wave > 0
 	waitsForAll := p.Run.Operation == release.Uninstall && !p.Options.WaitForHooksOnly
-	if !hasDependencies && !waitsForAll {
-		return len(deleted), nil
+	if hasDependencies || waitsForAll {
+		return len(deleted), p.awaitGone(ctx, deleted)
 	}
-	return len(deleted), p.awaitGone(ctx, deleted)
+	return len(deleted), p.nameLingering(ctx, deleted)
+}
+
+func withFinalizers(objects []manifest.Object) []manifest.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool { return len(o.GetFinalizers()) == 0 })
+}
+
+// nameLingering gives the deleted objects a moment to go, and notes those that have not.
+func (p pruner) nameLingering(ctx context.Context, deleted []manifest.Object) error {
+	deadline := time.Now().Add(lingering)
+	return parallel.Each(deleted, func(_ int, live manifest.Object) error {
+		ref := manifest.RefOf(live)
+		left, err := p.Cluster.PollGone(ctx, live, time.Until(deadline))
+		if left != nil {
+			p.Note(ref, "deleted, but not gone yet; its finalizers are %v", left.GetFinalizers())
+		}
+		return p.About(ref, err)
+	})
 }
 
 // deleteTier returns the objects that were there, and were the release's to delete.
 func (p pruner) deleteTier(ctx context.Context, tier []bundle.Stale) ([]manifest.Object, error) {
 	deleted := make([]manifest.Object, len(tier))
-	err := parallel.Each(tier, func(i int, stale bundle.Stale) error {
-		live, err := p.Cluster.GetUnlessKnown(ctx, p.known, stale.Ref)
-		if err != nil || !p.MayPrune(live) {
+	err := parallel.Each(tier, func(i int, stale bundle.Stale) (err error) {
+		live := p.known[stale.Key()]
+		if live == nil {
+			live, err = p.Cluster.GetAnyVersion(ctx, stale.Ref)
+		}
+		if err != nil || live == nil || !p.MayPrune(live, stale.Unmarked) {
 			return p.About(stale.Ref, err)
 		}
 		deleted[i] = live

@@ -7,8 +7,9 @@ import (
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/apply"
 	"github.com/belay/belay/internal/step/hooks"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
@@ -157,18 +158,21 @@ func (s Saver) giveUpRevision(ctx context.Context) error {
 		return err
 	}
 	if rendered := s.renderedIfThere(ctx); rendered != nil {
-		// What is not deleted now, the next run's hooks will.
-		logs.Dropped(logs.WithMask(ctx, rendered.Mask), "cleaning up hooks", s.cleanUpHooks(ctx, rendered))
+		// What is not done now, the next run will.
+		ctx := logs.WithMask(ctx, rendered.Mask)
+		applier := write.Applier{Cluster: s.Cluster, Run: s.State.Ref(), Traits: rendered.Traits()}
+		logs.Dropped(ctx, "cleaning up hooks", s.cleanUpHooks(ctx, applier, rendered))
+		logs.Dropped(ctx, "giving Jobs their TTL back", apply.RestoreTTLs(ctx, applier, rendered))
 	}
 	return nil
 }
 
-func (s Saver) cleanUpHooks(ctx context.Context, rendered *bundle.Rendered) error {
+func (s Saver) cleanUpHooks(ctx context.Context, applier write.Applier, rendered *bundle.Rendered) error {
 	j, err := s.Journal.Read(ctx)
 	if err != nil {
 		return err
 	}
-	runner := hooks.Runner{Applier: serverside.Applier{Cluster: s.Cluster, Run: s.State.Ref()}}
+	runner := hooks.Runner{Applier: applier}
 	var errs []error
 	for _, step := range s.State.Steps {
 		if step.Kind == run.KindCleanup && step.State != release.StepDone {

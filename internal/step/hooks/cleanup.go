@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/rules/fields"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
@@ -68,7 +68,7 @@ func (r Runner) readHooks(
 }
 
 func (r Runner) cleanUp(ctx context.Context, hook bundle.Hook, live manifest.Object, anyRunning bool) error {
-	stillNeeded := anyRunning && !hasFailed(live) // a hook that still runs needs what the others provide
+	stillNeeded := anyRunning && !manifest.HasFailed(live) // a hook that still runs needs what the others provide
 	switch {
 	case deletesAtEnd(hook, live) && !stillNeeded:
 		return r.Applier.Cluster.Delete(ctx, live, meta.DeleteOptions{})
@@ -85,7 +85,7 @@ func (r Runner) restoreTTL(ctx context.Context, live manifest.Object, ttl any) e
 		return err
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{%q:%v}}`, live.GetUID(), ttlField, ttl)
-	options := meta.PatchOptions{FieldManager: serverside.Manager}
+	options := meta.PatchOptions{FieldManager: fields.Manager}
 	_, err = client.Patch(ctx, live.GetName(), types.MergePatchType, patch, options)
 	return err
 }

@@ -9,10 +9,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/kube/serverside"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/wait"
@@ -30,6 +29,15 @@ func (r Runner) create(ctx context.Context, in Input) (Result, error) {
 	desired := stamped(in.Hook, stamp)
 	delete(manifest.Map(desired.Object, "spec"), ttlField) // Cleanup gives it back, once the result is journaled
 	ref := manifest.RefOf(desired)
+	standing, err := r.standing(ctx, in, ref)
+	if err != nil {
+		return Result{}, err
+	}
+	if standing != nil {
+		r.Applier.Note(ref, "the hook was there, and its delete policy keeps it, so it is updated and not made anew")
+		_, err := r.Applier.Apply(ctx, desired, standing)
+		return done(), err
+	}
 	held, err := r.makeWay(ctx, in, ref)
 	if err != nil {
 		return Result{}, err
@@ -37,8 +45,7 @@ func (r Runner) create(ctx context.Context, in Input) (Result, error) {
 	if held != nil {
 		return *held, nil
 	}
-	client, err := r.Applier.Cluster.ClientFor(ctx, ref)
-	if err != nil {
+	if _, err := r.Applier.Cluster.Resolve(ctx, ref); err != nil { // so that it does not fail behind the intent
 		return Result{}, err
 	}
 	if err := ctx.Err(); err != nil {
@@ -55,12 +62,20 @@ func (r Runner) create(ctx context.Context, in Input) (Result, error) {
 	if len(requests) > 0 {
 		return Result{Result: wait.Result{Verdict: run.Stopped}, Requests: requests}, nil
 	}
-	options := meta.CreateOptions{FieldManager: serverside.Manager, FieldValidation: meta.FieldValidationStrict}
-	live, err := client.Create(uninterrupted, desired, options)
+	live, err := r.Applier.Create(uninterrupted, desired)
 	if err != nil {
-		return Result{}, r.createFailed(uninterrupted, in.Step, intent, serverside.Explain(desired, err))
+		return Result{}, r.createFailed(uninterrupted, in.Step, intent, err)
 	}
 	return r.await(ctx, in.Step, intent, live)
+}
+
+// standing returns an earlier run's hook that is meant to stay, such as a Service with only the policy hook-failed.
+// As in Helm 4, it is applied over. That is never so for a Job or a Pod, whose old result would pass for a new one.
+func (r Runner) standing(ctx context.Context, in Input, ref object.Ref) (manifest.Object, error) {
+	if ref.IsTask() || in.Hook.DeleteBefore || in.Hook.DeleteSucceeded || r.Applier.Replaces(ref) {
+		return nil, nil
+	}
+	return r.Applier.Cluster.Get(ctx, ref)
 }
 
 // stampFor marks the object of one intent.

@@ -18,7 +18,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
@@ -30,13 +30,12 @@ import (
 )
 
 const (
-	stampAnnotation = "belay.dev/hook-run"
-	ttlField        = "ttlSecondsAfterFinished"
+	ttlField = "ttlSecondsAfterFinished"
 )
 
 // Runner acts on the hooks of one run.
 type Runner struct {
-	Applier serverside.Applier
+	Applier write.Applier
 	Waiter  wait.Waiter
 	Journal journal.Writer
 }
@@ -70,6 +69,7 @@ func stuck(evidence run.Evidence) Result {
 
 // Run brings one hook to a result, or to a hold.
 func (r Runner) Run(ctx context.Context, in Input) (Result, error) {
+	r.Waiter.KeepLogs = in.Hook.ShowLog
 	entry, intended := in.Entries[in.Step.HookKey()]
 	switch {
 	case !in.Step.Runs:
@@ -96,13 +96,20 @@ func (r Runner) applySupporting(ctx context.Context, in Input) error {
 	desired := stamped(in.Hook, stamp)
 	ref := manifest.RefOf(desired)
 	live, err := r.Applier.Cluster.Get(ctx, ref)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	// Once it has this run's stamp, any of its delete policies may remove it.
+	if live != nil && in.Hook.Deletes() && !r.madeByThisRun(live) {
+		if err := r.Applier.MayDelete(live, "the hook's delete policy"); err != nil {
+			return err
+		}
+	}
+	switch {
 	case r.Applier.Replaces(ref):
 		return r.Applier.Replace(ctx, desired, live)
 	case live != nil && stampOf(live) == stamp:
-		return nil
+		return write.CheckStaying(live)
 	case live != nil && in.Hook.DeleteBefore:
 		if err := r.remove(ctx, live); err != nil {
 			return err
@@ -136,6 +143,7 @@ func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun,
 		result.Evidence = r.outcomeUnknown(entry.Object)
 	case run.HookSucceeded:
 		result.Detail = ""
+		entry.Logs = result.Logs
 	}
 	entry.Retries = step.Retries
 	entry.Ended = time.Now().UTC()

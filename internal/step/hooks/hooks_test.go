@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay/belay/internal/kube/kubetest"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
@@ -47,7 +47,7 @@ func newRig(t *testing.T, hook string, live ...manifest.Object) *rig {
 	input := Input{Step: step, Hook: bundle.Hook{Step: step.ID, Event: event, Object: o}, Rules: run.LatestRules}
 	input.Step.Runs = input.Hook.Runs()
 	runner := Runner{
-		Applier: serverside.Applier{Cluster: cluster.Cluster, Run: ref, Timeout: time.Minute},
+		Applier: write.Applier{Cluster: cluster.Cluster, Run: ref, Timeout: time.Minute},
 		Journal: journal.Writer{Store: journal.For(cluster.Cluster, ref), Owner: j.State.Owner()},
 	}
 	return &rig{T: t, cluster: cluster, runner: runner, input: input}
@@ -142,10 +142,17 @@ func TestNoHookStartsBehindARequest(t *testing.T) {
 }
 
 func TestWhatAnEarlierRunLeftGoesOnlyByPolicyOrOnRequest(t *testing.T) {
-	r := newRig(t, migration, kubetest.Object(t, migration))
+	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, " +
+		"status: {conditions: [{type: Complete, status: 'True'}]}}"
+	r := newRig(t, job, kubetest.Object(t, job))
 	_, err := r.try()
-	require.ErrorContains(t, err, "--replace-object Migration/migrate")
+	require.ErrorContains(t, err, "--replace-object Job/migrate")
 	require.Empty(t, r.cluster.Writes())
+
+	r = newRig(t, migration, kubetest.Object(t, migration))
+	r.endsAs(run.Done, "patch migrations/migrate")
+
+	r = newRig(t, migration, kubetest.Object(t, migration))
 	r.runner.Applier.Options.ReplaceObjects = []string{"Migration/migrate"}
 	r.endsAs(run.Done, deleted, created)
 
@@ -166,11 +173,11 @@ func TestCleanup(t *testing.T) {
 	job := func(condition, stamp string) manifest.Object {
 		o := kubetest.Object(t, "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {},"+
 			"status: {conditions: [{type: "+condition+", status: 'True'}]}}")
-		manifest.Annotate(o, stampAnnotation, stamp)
+		manifest.Annotate(o, manifest.StampAnnotation, stamp)
 		return o
 	}
 	account := kubetest.Object(t, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: migrate}}")
-	manifest.Annotate(account, stampAnnotation, "run/")
+	manifest.Annotate(account, manifest.StampAnnotation, "run/")
 	const jobGoes, accountGoes = "delete jobs/migrate", "delete serviceaccounts/migrate"
 	for name, row := range map[string]struct {
 		job          manifest.Object

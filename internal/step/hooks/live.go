@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,11 +19,11 @@ func stamped(hook bundle.Hook, stamp string) manifest.Object {
 	if desired.GetName() == "" {
 		desired.SetName(desired.GetGenerateName() + manifest.Digest(stamp)[:5])
 	}
-	manifest.Annotate(desired, stampAnnotation, stamp)
+	manifest.Annotate(desired, manifest.StampAnnotation, stamp)
 	return desired
 }
 
-func stampOf(live manifest.Object) string { return manifest.Annotation(live, stampAnnotation) }
+func stampOf(live manifest.Object) string { return manifest.Annotation(live, manifest.StampAnnotation) }
 
 func (r Runner) madeByThisRun(live manifest.Object) bool {
 	return strings.HasPrefix(stampOf(live), r.Applier.Run.ID+"/")
@@ -54,28 +53,12 @@ func targetOf(live manifest.Object) wait.Target {
 
 // isRunning reports whether a hook is a Job or a Pod that has not ended.
 func isRunning(live manifest.Object) bool {
-	return manifest.RefOf(live).IsTask() && !hasFailed(live) && !hasSucceeded(live)
-}
-
-func hasSucceeded(live manifest.Object) bool {
-	return podPhase(live) == "Succeeded" || hasCondition(live, "Complete")
-}
-
-func hasFailed(live manifest.Object) bool {
-	return podPhase(live) == "Failed" || hasCondition(live, "Failed") || hasCondition(live, "FailureTarget")
-}
-
-func podPhase(live manifest.Object) string { return manifest.String(live.Object, "status", "phase") }
-
-func hasCondition(live manifest.Object, name string) bool {
-	return slices.ContainsFunc(manifest.Maps(live.Object, "status", "conditions"), func(condition map[string]any) bool {
-		return condition["type"] == name && condition["status"] == "True"
-	})
+	return manifest.RefOf(live).IsTask() && !manifest.HasFailed(live) && !manifest.HasSucceeded(live)
 }
 
 // deletesAtEnd reports whether the hook's delete policy is for the way in which it has ended.
 func deletesAtEnd(hook bundle.Hook, live manifest.Object) bool {
-	if hasFailed(live) {
+	if manifest.HasFailed(live) {
 		return hook.DeleteFailed
 	}
 	return hook.DeleteSucceeded

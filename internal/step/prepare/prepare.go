@@ -39,7 +39,7 @@ type Result struct {
 
 // Run plans the run.
 func Run(ctx context.Context, in Input) (Result, error) {
-	in.Planning.JustReplaced = in.Planning.Options.ReplaceObjects
+	in.Planning.JustNamed = bundle.NamesIn(in.Planning.Options)
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return in.awaitInput(ctx) }
 	return in.planAndStore(ctx)
 }
@@ -63,7 +63,7 @@ func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	in.Planning.JustReplaced = command.ReplaceObjects
+	in.Planning.JustNamed = bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst}
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return fixed, nil }
 	return in.planAndStore(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,7 +28,9 @@ type Input struct {
 	Revisions journal.RevisionIndex
 	Rendered  *bundle.Rendered
 	// Hooks are the journal's entries, by the hook's key.
-	Hooks       map[string]journal.HookRun
+	Hooks map[string]journal.HookRun
+	// Steps are the run's. Only they tell of a supporting hook, which has no entry.
+	Steps       []run.Step
 	Description string
 }
 
@@ -69,12 +72,8 @@ func Begin(ctx context.Context, in Input, writer journal.Writer) (Begun, error) 
 func (in Input) content(status record.Status) *record.Release {
 	hookRuns := map[int]helm.HookExecution{}
 	for _, hook := range in.Rendered.Hooks {
-		if entry := in.Hooks[hook.Key()]; entry.Result != "" {
-			hookRuns[hook.Index] = helm.HookExecution{
-				StartedAt:   entry.Started,
-				CompletedAt: entry.Ended,
-				Phase:       helm.HookPhase(entry.Result),
-			}
+		if execution, ran := in.execution(hook); ran {
+			hookRuns[hook.Index] = execution
 		}
 	}
 	return record.Stamped(in.Rendered.Record, record.Stamp{
@@ -84,6 +83,17 @@ func (in Input) content(status record.Status) *record.Release {
 		Labels:      in.Rendered.Labels,
 		HookRuns:    hookRuns,
 	})
+}
+
+func (in Input) execution(hook bundle.Hook) (_ helm.HookExecution, ran bool) {
+	if entry := in.Hooks[hook.Key()]; entry.Result != "" {
+		phase := helm.HookPhase(entry.Result)
+		return helm.HookExecution{StartedAt: entry.Started, CompletedAt: entry.Ended, Phase: phase}, true
+	}
+	isDone := func(step run.Step) bool { return step.ID == hook.Step && step.State == release.StepDone }
+	now := time.Now()
+	execution := helm.HookExecution{StartedAt: now, CompletedAt: now, Phase: helm.HookPhaseSucceeded}
+	return execution, slices.ContainsFunc(in.Steps, isDone)
 }
 
 // Finish writes the final record, and retires the earlier ones.

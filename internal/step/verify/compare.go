@@ -3,15 +3,15 @@ package verify
 import (
 	"context"
 	"reflect"
-	"slices"
-
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/diff"
+	"github.com/belay/belay/internal/rules/fields"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 )
@@ -32,16 +32,20 @@ const (
 
 // compareAll says how each of the applied objects stands now. It writes nothing, and fails only where another try may
 // find out more.
-func compareAll(ctx context.Context, applier serverside.Applier, applied []manifest.Object) ([]drift, error) {
+func compareAll(ctx context.Context, applier write.Applier, applied []bundle.Entry) ([]drift, error) {
 	applier.DryRun = true
-	refs := manifest.Refs(applied)
+	applier.Notes = nil // the apply has said it all
+	refs := make([]object.Ref, len(applied))
+	for i, entry := range applied {
+		refs[i] = entry.Ref()
+	}
 	known, err := applier.Cluster.ReadAll(ctx, refs, applier.Run.Namespace)
 	if err != nil && trouble.Classify(err).MayPass() {
 		return nil, err
 	}
 	drifts := make([]drift, len(applied))
-	err = parallel.Each(applied, func(i int, desired manifest.Object) error {
-		found, err := compare(ctx, applier, desired, known)
+	err = parallel.Each(applied, func(i int, entry bundle.Entry) error {
+		found, err := compare(ctx, applier, entry, known)
 		if err != nil && (ctx.Err() != nil || trouble.Classify(err).MayPass()) {
 			return applier.About(refs[i], err)
 		}
@@ -53,20 +57,21 @@ func compareAll(ctx context.Context, applier serverside.Applier, applied []manif
 }
 
 func compare(
-	ctx context.Context, dryRun serverside.Applier, desired manifest.Object, known kube.Objects,
+	ctx context.Context, dryRun write.Applier, entry bundle.Entry, known kube.Objects,
 ) (drift, error) {
-	ref := manifest.RefOf(desired)
+	ref := entry.Ref()
 	live, err := dryRun.Cluster.GetUnlessKnown(ctx, known, ref)
 	switch {
 	case err != nil:
 		return unreadable, err
 	case live == nil || live.GetDeletionTimestamp() != nil:
 		return gone, nil
-	case contains(live.Object, desired.Object):
+	case manifest.Contains(live.Object, entry.Object.Object):
 		return asRendered, nil
 	}
 	// The API server rewrites some values, such as quantities. Only it can say whether the difference is real.
-	restored, err := dryRun.Forcing().Apply(ctx, comparableTo(live, desired), live)
+	desired := comparableTo(live, entry)
+	restored, err := dryRun.Forcing().Apply(ctx, desired, live, desired)
 	if err != nil {
 		return unreadable, err
 	}
@@ -88,22 +93,18 @@ func compare(
 }
 
 // comparableTo is the rendered object without the differences that are meant.
-func comparableTo(live, rendered manifest.Object) manifest.Object {
-	desired := rendered.DeepCopy()
-	if stamp := manifest.Annotation(live, serverside.ReplacedAnnotation); stamp != "" {
-		manifest.Annotate(desired, serverside.ReplacedAnnotation, stamp)
-	}
-	if desired.Object["aggregationRule"] != nil { // Kubernetes fills in such a ClusterRole
-		delete(desired.Object, "rules")
+func comparableTo(live manifest.Object, entry bundle.Entry) manifest.Object {
+	filled := fields.OwnersOf(live).FilledIn(entry.Object, nil)
+	desired := filled.LeftOutOf(entry.Object.DeepCopy())
+	if stamp := manifest.Annotation(live, manifest.ReplacedAnnotation); stamp != "" {
+		manifest.Annotate(desired, manifest.ReplacedAnnotation, stamp)
 	}
 	return desired
 }
 
 // othersWrotePodTemplate tells an edit from a mutating webhook's work, which has no field manager.
 func othersWrotePodTemplate(live manifest.Object) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), func(entry meta.ManagedFieldsEntry) bool {
-		return entry.Manager != serverside.Manager && serverside.OwnsInSpec(entry, "template")
-	})
+	return fields.OwnersOf(live).OthersOwn("template")
 }
 
 func podTemplate(o manifest.Object) map[string]any {
@@ -111,24 +112,4 @@ func podTemplate(o manifest.Object) map[string]any {
 		return nil
 	}
 	return manifest.Map(o.Object, "spec", "template")
-}
-
-// contains reports whether a live JSON value has all that a rendered one sets. The API server leaves out empty values.
-func contains(live, rendered any) bool {
-	switch rendered := rendered.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		fields, _ := live.(map[string]any)
-		for name, value := range rendered {
-			if !contains(fields[name], value) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		items, _ := live.([]any)
-		return slices.EqualFunc(items, rendered, contains)
-	}
-	return live == rendered || live == nil && reflect.ValueOf(rendered).IsZero()
 }

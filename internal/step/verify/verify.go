@@ -4,7 +4,7 @@ package verify
 import (
 	"context"
 
-	"github.com/belay/belay/internal/kube/serverside"
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
@@ -16,7 +16,7 @@ import (
 
 // Input is what to check.
 type Input struct {
-	Applier  serverside.Applier
+	Applier  write.Applier
 	Rendered *bundle.Rendered
 	// Wave is the last one that was applied.
 	Wave int
@@ -45,25 +45,25 @@ func AsRendered(ctx context.Context, in Input) (Result, error) {
 }
 
 // appliedObjects lists what the run has applied, and what must still be there.
-func (in Input) appliedObjects() []manifest.Object {
+func (in Input) appliedObjects() []bundle.Entry {
 	setAside := in.Rendered.SetAside(in.Late, in.Skipped)
-	var applied []manifest.Object
+	var applied []bundle.Entry
 	for i, entry := range in.Rendered.Entries {
 		mayGo := entry.Ref().IsTask() || readiness.Expires(entry.Object)
 		if entry.Wave <= in.Wave && !setAside[i] && !mayGo {
-			applied = append(applied, entry.Object)
+			applied = append(applied, entry)
 		}
 	}
 	return applied
 }
 
-func (in Input) judge(applied []manifest.Object, drifts []drift) Result {
+func (in Input) judge(applied []bundle.Entry, drifts []drift) Result {
 	var result Result
 	var changed, unchecked []string
 	for i, drift := range drifts {
-		ref := manifest.RefOf(applied[i])
+		ref := applied[i].Ref()
 		label := ref.Label(in.Applier.Run.Namespace)
-		mayHold := !in.AfterPostHook && manifest.Annotation(applied[i], readiness.WaitAnnotation) != "false"
+		mayHold := !in.AfterPostHook && manifest.Annotation(applied[i].Object, readiness.WaitAnnotation) != "false"
 		switch {
 		case drift == asRendered:
 		case drift == unreadable:

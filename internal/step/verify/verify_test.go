@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/text"
 )
 
@@ -31,7 +32,7 @@ func TestWhatMakesDeployedUntrue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			web := kubetest.Object(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
 			manifest.Annotate(web, readiness.WaitAnnotation, strconv.FormatBool(!row.notWaitedFor))
-			result := Input{AfterPostHook: row.afterPostHook}.judge([]manifest.Object{web}, []drift{row.drift})
+			result := Input{AfterPostHook: row.afterPostHook}.judge([]bundle.Entry{{Object: web}}, []drift{row.drift})
 			require.Equal(t, row.reason, trouble.Explain(result.Troubles, text.Mask{}, 1).Cause().Reason)
 			require.Equal(t, row.warning == "", len(result.Warnings) == 0)
 			require.Contains(t, strings.Join(result.Warnings, ""), row.warning)

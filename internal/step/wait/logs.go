@@ -75,10 +75,12 @@ func wantedLogs(late []judged, atTheEnd bool) []wantedLog {
 			for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 				want := wantedLog{logKey: logKey{j.Ref, status.Name}, pod: pod, status: status}
 				switch {
-				case hasCrashed(status, j.IsTask()):
+				case hasCrashed(status, j.IsTask()) && !j.Ready:
 					want.crashed = true
 					crashed = append(crashed, want)
 				case status.State.Running != nil && (j.IsTask() || atTheEnd && !status.Ready):
+					running = append(running, want)
+				case j.Ready: // a hook whose log the chart asks for
 					running = append(running, want)
 				}
 			}

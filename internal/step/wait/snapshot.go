@@ -118,14 +118,17 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 	case target.means(departed) && target.IsTask() && hadResult(target, scene.Judge(departed)):
 		j.live = departed
 		j.Verdict = scene.Judge(departed)
-	case target.Expires:
-		j.Verdict = readiness.Verdict{Ready: true, Note: "its TTL removed it before its result was read"}
 	default:
 		t := trouble.New(trouble.Final, run.ReasonMissing, "it was deleted after it was applied")
+		if target.Expires {
+			t.Message = "it was deleted, perhaps by its TTL, before its result was read"
+			t.Hint = "check what it does; then retry runs it again, and skip goes on without it"
+		}
 		j.Verdict = readiness.Verdict{Detail: "missing", Troubles: []trouble.Trouble{t.WithFault(run.FaultMissing)}}
 	}
 	for i := range j.Troubles {
 		j.Troubles[i].Object = target.Label(o.namespace)
+		target.blameRival(&j.Troubles[i], o.namespace)
 	}
 	return j
 }

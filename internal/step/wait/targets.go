@@ -17,8 +17,10 @@ type Target struct {
 	Unlabelled bool
 	// UID, if set, is the very object that is meant.
 	UID string
-	// Expires marks a Job that its TTL may have removed.
+	// Expires marks an object that its TTL may have removed.
 	Expires bool
+	// Rivals are old objects that hold what the target's pods need, and are pruned only after the wait.
+	Rivals []Rival
 }
 
 func (t Target) query() query {
@@ -56,22 +58,38 @@ func endpointSlicesIn(namespace string) query {
 	return query{apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", namespace: namespace}
 }
 
-// Targets lists what the wait after a wave is for, leaving out objects that are late already or were skipped.
+// Scope is what one wait is for.
+type Scope struct {
+	Rendered *bundle.Rendered
+	Wave     int
+	// The wait leaves out objects that are Late already or were Skipped.
+	Late, Skipped []object.Ref
+	// Settled is set if the objects were seen ready before. Those that expire are then not looked for again.
+	Settled bool
+	// PrunedFirst names the old objects that are gone already, as labels in the release's Namespace.
+	PrunedFirst []string
+	Namespace   string
+}
+
+// Targets lists what the wait after a wave is for.
 //
 // The last wait is for everything. Those before are only for what the next wave needs, or an operator that needs its
 // own custom resource in order to become ready would wait for ever.
-func Targets(rendered *bundle.Rendered, wave int, late, skipped []object.Ref) []Target {
-	setAside := rendered.SetAside(late, skipped)
+func Targets(scope Scope) []Target {
+	rendered := scope.Rendered
+	setAside := rendered.SetAside(scope.Late, scope.Skipped)
 	seen := map[manifest.Need]bool{}
 	var targets []Target
-	for _, need := range needsAfter(rendered, wave, late) {
+	for _, need := range needsAfter(rendered, scope.Wave, scope.Late) {
 		entry := rendered.Entries[need.On]
 		hasReadiness := need.Endpoints || readiness.Waits(entry.Object)
-		if seen[need] || setAside[need.On] || !hasReadiness {
+		expires := readiness.Expires(entry.Object)
+		if seen[need] || setAside[need.On] || !hasReadiness || expires && scope.Settled {
 			continue
 		}
 		seen[need] = true
-		target := Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: readiness.Expires(entry.Object)}
+		target := Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: expires}
+		target.Rivals = scope.rivalsOf(entry)
 		targets = append(targets, target)
 	}
 	return targets

@@ -39,6 +39,8 @@ type Waiter struct {
 	// CountAfresh counts only failures from now on, as after a retry.
 	CountAfresh bool
 	Deletion    PodDeletion
+	// KeepLogs asks for the targets' logs even if all is well.
+	KeepLogs bool
 	// OnStart, if set, is called whenever a target is seen to have started and not yet ended.
 	OnStart func()
 	// Report is called, often, with how things stand.
@@ -108,8 +110,7 @@ func (w *waiting) judge(ctx context.Context, now snapshot) (_ Result, over bool,
 		}
 		w.late = w.stillLate(now.targets)
 		if len(w.late) == 0 {
-			detail := text.Count(len(now.targets), "object") + " ready"
-			return Result{Verdict: run.Done, Detail: detail, Warnings: w.warnings(now)}, true, nil
+			return w.succeed(ctx, now), true, nil
 		}
 		w.logs.catch(ctx, w.late)
 		situation = w.failures.situation(w.late, time.Now())
@@ -121,6 +122,16 @@ func (w *waiting) judge(ctx context.Context, now snapshot) (_ Result, over bool,
 	}
 	w.report(reaction, situation.Troubles)
 	return Result{}, false, nil
+}
+
+func (w *waiting) succeed(ctx context.Context, now snapshot) Result {
+	result := Result{Verdict: run.Done, Detail: text.Count(len(now.targets), "object") + " ready"}
+	result.Warnings = w.warnings(now)
+	if w.KeepLogs {
+		result.Logs = w.logs.finish(ctx, now.targets)
+		result.Warnings = append(result.Warnings, w.logs.warnings()...)
+	}
+	return result
 }
 
 // beginOnce does what is due at the first current snapshot: it notes earlier failures, and deletes the named pods.

@@ -150,7 +150,8 @@ func TestTargets(t *testing.T) {
 		"not what was skipped":                    {wave: 1, skipped: db, want: []string{"other", "app"}},
 	} {
 		var names []string
-		for _, target := range Targets(rendered, row.wave, row.late, row.skipped) {
+		scope := Scope{Rendered: rendered, Wave: row.wave, Late: row.late, Skipped: row.skipped}
+		for _, target := range Targets(scope) {
 			names = append(names, target.Name)
 		}
 		require.Equal(t, row.want, names, name)

@@ -42,7 +42,7 @@ func Unpack[T Input | Rendered](packed Packed) (*T, error) {
 		return nil, fmt.Errorf("decoding the run's bundle: %w", err)
 	}
 	if input, ok := any(part).(*Input); ok {
-		*input = input.mapValues(restoreNumber)
+		*input = input.mapValues(restoreValue)
 	}
 	return part, nil
 }

@@ -3,11 +3,12 @@ package bundle
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
-	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
 )
@@ -28,6 +29,12 @@ type Rendered struct {
 	Recording map[string][]json.RawMessage `json:"tape,omitempty"`
 	// Secrets are the values to mask.
 	Secrets []string `json:"secrets,omitempty"`
+	// Strict is set if a field that its kind does not have is refused, as kubectl does, and not dropped, as Helm does.
+	Strict bool `json:"strict,omitempty"`
+	// ClientSide is set if the release is applied as Helm 3 does it.
+	ClientSide bool `json:"clientSide,omitempty"`
+	// Noted is what the plan has said about the objects, which the steps need not say again.
+	Noted []write.Note `json:"noted,omitempty"`
 }
 
 // Entry is one object of the release.
@@ -40,6 +47,30 @@ type Entry struct {
 	New bool `json:"new,omitempty"`
 	// Adopt is set if the object was someone else's, and is taken on request.
 	Adopt bool `json:"adopt,omitempty"`
+	// Unmarked is set if the object is the release's even without Helm's marks: it has lost them, or a hook makes it.
+	Unmarked bool `json:"unmarked,omitempty"`
+	// Former are the other manifests that may have been applied to it, and AsBefore is set if its own may have been.
+	Former   []manifest.Object `json:"former,omitempty"`
+	AsBefore bool              `json:"asBefore,omitempty"`
+}
+
+// Earlier lists the manifests that may have been applied to the object.
+func (e Entry) Earlier() []manifest.Object {
+	if e.AsBefore {
+		return append(slices.Clone(e.Former), e.Object)
+	}
+	return e.Former
+}
+
+// AddEarlier notes a manifest that may have been applied to the object.
+func (e *Entry) AddEarlier(earlier manifest.Object) {
+	isSame := func(o manifest.Object) bool { return reflect.DeepEqual(o, earlier) }
+	switch {
+	case isSame(e.Object):
+		e.AsBefore = true
+	case !slices.ContainsFunc(e.Former, isSame):
+		e.Former = append(e.Former, earlier)
+	}
 }
 
 // Ref points at the entry's object.
@@ -54,6 +85,8 @@ type Hook struct {
 	DeleteBefore    bool `json:"deleteBefore,omitempty"`
 	DeleteSucceeded bool `json:"deleteSucceeded,omitempty"`
 	DeleteFailed    bool `json:"deleteFailed,omitempty"`
+	// ShowLog is set if the chart asks for the log of a hook that has succeeded. That of a failure is always shown.
+	ShowLog bool `json:"showLog,omitempty"`
 	// Digest tells whether a fix changes the hook.
 	Digest string `json:"digest"`
 	// Index is the hook's place in the record's list.
@@ -73,6 +106,9 @@ func (h Hook) TTL() any { return manifest.Map(h.Object.Object, "spec")["ttlSecon
 // NeedsCleanup reports whether anything is to be done about the hook after its event.
 func (h Hook) NeedsCleanup() bool { return h.DeleteSucceeded || h.DeleteFailed || h.TTL() != nil }
 
+// Deletes reports whether the hook has any delete policy.
+func (h Hook) Deletes() bool { return h.DeleteBefore || h.DeleteSucceeded || h.DeleteFailed }
+
 // Runs reports whether the hook does work, unlike a supporting one such as a ServiceAccount.
 func (h Hook) Runs() bool {
 	ref := manifest.RefOf(h.Object)
@@ -83,6 +119,29 @@ func (h Hook) Runs() bool {
 type Stale struct {
 	object.Ref
 	Wave int `json:"wave,omitempty"`
+	// Unmarked is set if the object is the release's though it has lost Helm's marks.
+	Unmarked bool `json:"unmarked,omitempty"`
+	// TakesData is set if data goes with the live object, which its kind alone does not always tell.
+	TakesData bool `json:"takesData,omitempty"`
+	// Scales is set for an autoscaler of a workload whose count the release now sets. It goes before the apply.
+	Scales bool `json:"scales,omitempty"`
+	// HostPorts and Claims are what its pods hold, and new pods may need.
+	HostPorts []string `json:"hostPorts,omitempty"`
+	Claims    []string `json:"claims,omitempty"`
+}
+
+// HoldsData reports whether deleting the object destroys data.
+func (s Stale) HoldsData() bool { return s.Ref.HoldsData() || s.TakesData }
+
+// Traits are what the release means for the writing of each of its objects.
+func (r *Rendered) Traits() write.Traits {
+	traits := write.Traits{ClientSide: r.ClientSide, Strict: r.Strict, Retired: r.StaleRefs()}
+	for _, entry := range r.Entries {
+		if manifest.IsAutoscaler(entry.Object) {
+			traits.Autoscalers = append(traits.Autoscalers, entry.Object)
+		}
+	}
+	return traits
 }
 
 // Hook finds a step's hook.
@@ -101,28 +160,6 @@ func (r *Rendered) Waves() int {
 
 // Mask hides the release's secrets.
 func (r *Rendered) Mask() text.Mask { return text.NewMask(r.Secrets...) }
-
-// CheckNames refuses a --replace-object that names nothing, which would otherwise look as if it had worked.
-func (r *Rendered) CheckNames(labels []string, namespace string) error {
-	for _, label := range labels {
-		if !r.mayHave(label, namespace) {
-			return trouble.Bad("--replace-object %.100s names no object of the release; "+
-				"write it as Kind/name, such as Deployment/web", label)
-		}
-	}
-	return nil
-}
-
-// mayHave reports whether a label, as a person types it, may name an object or a hook.
-func (r *Rendered) mayHave(label, namespace string) bool {
-	isNamed := func(o manifest.Object) bool { return manifest.RefOf(o).NamedIn([]string{label}, namespace) }
-	for _, hook := range r.Hooks {
-		if isNamed(hook.Object) || hook.Object.GetName() == "" { // a generated name is not known here
-			return true
-		}
-	}
-	return slices.ContainsFunc(r.Entries, func(entry Entry) bool { return isNamed(entry.Object) })
-}
 
 // Blocked is the entries that depend, directly or not, on a late object, by their index.
 func (r *Rendered) Blocked(late []object.Ref) map[int]bool {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
 )
 
 // HookRun is the intent to create a hook once, written before it is created.
@@ -22,8 +23,10 @@ type HookRun struct {
 	// Result is empty until the hook has succeeded, has failed or is gone.
 	Result   run.HookProgress `json:"result,omitempty"`
 	Evidence run.Evidence     `json:"evidence,omitzero"`
-	Started  time.Time        `json:"started"`
-	Ended    time.Time        `json:"ended,omitzero"`
+	// Logs are those of a success, if the chart asks for them.
+	Logs    []release.Log `json:"logs,omitempty"`
+	Started time.Time     `json:"started"`
+	Ended   time.Time     `json:"ended,omitzero"`
 }
 
 // Progress is how far the hook was seen to get.

@@ -69,6 +69,10 @@ func (j *Journal) Complete(status *release.Status) {
 	if status.Cause != nil && (status.Phase == release.Paused || status.Phase.Ended()) {
 		status.Logs = j.Logs
 	}
+	status.HookLogs = nil
+	for _, step := range j.State.Steps {
+		status.HookLogs = append(status.HookLogs, j.Hooks[step.HookKey()].Logs...)
+	}
 	changes := j.Changes[j.State.Plan.Fingerprint]
 	if status.Phase == release.AwaitingApproval && len(changes) > 0 {
 		status.Changes = changes

@@ -1,4 +1,4 @@
-package verify
+package manifest
 
 import (
 	"encoding/json"
@@ -23,6 +23,6 @@ func TestContains(t *testing.T) {
 		var live, rendered any
 		require.NoError(t, json.Unmarshal([]byte(row.live), &live))
 		require.NoError(t, json.Unmarshal([]byte(row.rendered), &rendered))
-		require.Equal(t, row.want, contains(live, rendered), name)
+		require.Equal(t, row.want, Contains(live, rendered), name)
 	}
 }

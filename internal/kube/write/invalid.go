@@ -1,4 +1,4 @@
-package serverside
+package write
 
 import (
 	"encoding/json"
@@ -23,8 +23,12 @@ func Explain(desired manifest.Object, err error) error {
 	if !refused {
 		return err
 	}
-	if code := status.Status().Code; code != http.StatusBadRequest && code != http.StatusInternalServerError {
+	undecodable := []int32{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}
+	if !slices.Contains(undecodable, status.Status().Code) {
 		return err
+	}
+	if _, unknown, found := strings.Cut(err.Error(), "strict decoding error: "); found { // a whole patch comes first
+		return trouble.Invalid("%s", unknown)
 	}
 	kind := desired.GroupVersionKind()
 	decode := func(fields any) error {

@@ -1,0 +1,149 @@
+package write
+
+import (
+	"context"
+	"reflect"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/belay/belay/internal/rules/fields"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/merge"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+)
+
+// Create creates the object with one request, and fails if it is there.
+func (a Applier) Create(ctx context.Context, desired manifest.Object) (manifest.Object, error) {
+	ref := manifest.RefOf(desired)
+	client, err := a.Cluster.ClientFor(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	options := meta.CreateOptions{FieldManager: fields.Manager, FieldValidation: a.validation(), DryRun: a.dryRun()}
+	created, err := client.Create(a.notingWarnings(ctx, ref), desired, options)
+	return created, Explain(desired, err)
+}
+
+func (w *writing) create(ctx context.Context) (manifest.Object, error) {
+	created, err := w.Create(ctx, w.desired)
+	if err != nil {
+		return nil, err
+	}
+	return w.handOver(ctx, created)
+}
+
+// merge works out the whole of the new object here, and not in the API server, whose merge mixes up repeated entries.
+func (w *writing) merge(ctx context.Context) (manifest.Object, error) {
+	in, err := w.mergeInput()
+	if err != nil {
+		return nil, err
+	}
+	merged, err := merge.ThreeWay(in)
+	if err != nil {
+		return nil, trouble.Invalid("it cannot be merged with the live object: %v", err)
+	}
+	written, err := w.patchTo(ctx, merged)
+	if err == nil || trouble.Classify(err).Fault != run.FaultInvalid {
+		return written, err
+	}
+	helms, differs := merge.HelmsVersion(in)
+	if !differs || helms == nil {
+		return nil, err
+	}
+	w.Note(w.ref, "a list repeats an entry, which the API server refuses; the two are taken for one, as by Helm")
+	w.followsHelm = true
+	return w.patchTo(ctx, helms)
+}
+
+// noteRepeats follows a write, by either way, and says so if Helm 3 would have made something else of it.
+func (w *writing) noteRepeats() {
+	if w.Notes == nil || w.live == nil || w.followsHelm {
+		return
+	}
+	in, err := w.mergeInput()
+	if _, differs := merge.HelmsVersion(in); err == nil && differs {
+		w.Note(w.ref, "a list has or had entries with one key, which Helm 3 would mix up; it is as in the chart")
+	}
+}
+
+func (w *writing) mergeInput() (in merge.Input, err error) {
+	in = merge.Input{
+		Earlier: w.earlier,
+		Desired: w.desired,
+		Live:    w.owners.WithoutDropped(w.desired, len(w.earlier) == 0),
+	}
+	manifest.ForgetRunAnnotations(in.Live)
+	if typed, unknown := scheme.Scheme.New(w.desired.GroupVersionKind()); unknown == nil {
+		in.Schema, err = merge.SchemaOf(typed)
+	}
+	return in, err
+}
+
+// patchTo makes the live object the merged one.
+func (w *writing) patchTo(ctx context.Context, merged manifest.Object) (manifest.Object, error) {
+	if reflect.DeepEqual(merged, w.live) {
+		return w.handOver(ctx, w.live)
+	}
+	patch, err := patchBetween(w.live, merged)
+	if err != nil {
+		return nil, err
+	}
+	// Unlike an apply, a patch never conflicts. Only its dry run shows whose fields it would take.
+	if w.owners.IncludeOthers() && !w.Options.ForceConflicts {
+		tried, err := w.tryWithoutConflict(ctx, patch)
+		if err != nil || w.DryRun {
+			return tried, err
+		}
+	}
+	written, err := w.patchAt(ctx, w.live, patch)
+	if err != nil {
+		return nil, err
+	}
+	return w.handOver(ctx, written)
+}
+
+// patchBetween is the JSON merge patch from one object to another.
+func patchBetween(from, to manifest.Object) (manifest.Object, error) {
+	fromJSON, err := from.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	toJSON, err := to.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	patchJSON, err := jsonpatch.CreateMergePatch(fromJSON, toJSON)
+	if err != nil {
+		return nil, err
+	}
+	patch := manifest.Wrap(nil)
+	return patch, utiljson.Unmarshal(patchJSON, &patch.Object)
+}
+
+func (w *writing) tryWithoutConflict(ctx context.Context, patch manifest.Object) (manifest.Object, error) {
+	dryRun := *w
+	dryRun.DryRun = true
+	tried, err := dryRun.patchAt(ctx, w.live, patch)
+	if err != nil {
+		return nil, err
+	}
+	if taken := w.owners.TakenBy(tried); len(taken) > 0 {
+		return nil, trouble.Conflict(taken)
+	}
+	return tried, nil
+}
+
+// patchAt sends a JSON merge patch, which the API server refuses if the object is no longer as live has it.
+func (w *writing) patchAt(ctx context.Context, live, patch manifest.Object) (manifest.Object, error) {
+	patch.SetResourceVersion(live.GetResourceVersion())
+	body, err := patch.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return w.client.Patch(ctx, w.ref.Name, types.MergePatchType, body, w.patchOptions())
+}

@@ -1,0 +1,47 @@
+package manifest
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func parsed(t *testing.T, text string) Object {
+	all, err := Parse([]Document{{Text: text}})
+	require.NoError(t, err)
+	return all[0].Object
+}
+
+func TestDroppedFields(t *testing.T) {
+	crd := func(version, spec string) Object {
+		return parsed(t, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a}, "+
+			"spec: {versions: [{name: "+version+", storage: true, "+
+			"schema: {openAPIV3Schema: {properties: {spec: "+spec+"}}}}]}}")
+	}
+	const (
+		one  = "{properties: {a: {}}}"
+		two  = "{properties: {a: {}, b: {}}}"
+		open = "{x-kubernetes-preserve-unknown-fields: true}"
+	)
+	for name, row := range map[string]struct {
+		live, changed Object
+		want          []string
+	}{
+		"a new field":       {crd("v1", one), crd("v1", two), []string{}},
+		"a dropped one":     {crd("v1", two), crd("v1", one), []string{".spec.b"}},
+		"one within a list": {crd("v1", "{items: "+two+"}"), crd("v1", "{items: "+one+"}"), []string{".spec[].b"}},
+		"one that is kept":  {crd("v1", two), crd("v1", open), []string{}},
+		"the unknown ones":  {crd("v1", open), crd("v1", two), []string{".spec.*"}},
+		"by a new version":  {crd("v1", two), crd("v2", one), []string{".spec.b"}},
+	} {
+		require.Equal(t, row.want, DroppedFields(row.live, row.changed), name)
+	}
+}
+
+func TestAStatefulSetHoldsDataIfItTakesItsClaimsAlong(t *testing.T) {
+	for policy, want := range map[string]bool{"Delete": true, "Retain": false} {
+		set := parsed(t, "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a}, "+
+			"spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: "+policy+"}}}")
+		require.Equal(t, want, HoldsData(set), policy)
+	}
+}
