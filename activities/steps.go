@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/step/revision"
 	"github.com/belay/belay/internal/step/verify"
 	"github.com/belay/belay/internal/step/wait"
+	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/newrun"
 	"github.com/belay/belay/internal/store/record"
@@ -139,13 +140,13 @@ func waitStep(ctx context.Context, t *try) (result, error) {
 		LastWait: isLast,
 	}
 	targets := wait.Targets(wait.Scope{
-		Rendered:    t.rendered,
-		Wave:        t.step.Wave,
-		Late:        t.State.Late,
-		Skipped:     t.State.Skipped(),
-		Settled:     t.State.Settled,
-		PrunedFirst: t.State.Options.PruneFirst,
-		Namespace:   t.State.Namespace,
+		Rendered:  t.rendered,
+		Wave:      t.step.Wave,
+		Late:      t.State.Late,
+		Skipped:   t.State.Skipped(),
+		Settled:   t.State.Settled,
+		Named:     bundle.NamesIn(t.State.Options),
+		Namespace: t.State.Namespace,
 	})
 	waited, err := waiter.Wait(ctx, targets)
 	if err != nil {
@@ -185,7 +186,7 @@ func verified(ctx context.Context, t *try, r result) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	r.Settled = true
+	r.Settled = len(t.State.Late) == 0 // late objects were left out of this wait
 	if len(found.Troubles) == 0 {
 		r.Warnings = append(r.Warnings, found.Warnings...)
 		return r, nil

@@ -41,6 +41,16 @@ func TestP10AJobsResultIsReadBeforeItsTTLActs(t *testing.T) {
 	require.Equal(t, 3, w.ran("seeds"))
 }
 
+func TestP10ARetryDoesNotForgetAFailedJobThatOthersDependOn(t *testing.T) {
+	w := newWorld(t)
+	later := configMap("later, annotations: {config.kubernetes.io/depends-on: batch/Job/seed}")
+	w.deploy(w.objects(later, job("seed", "", "backoffLimit: 0, ttlSecondsAfterFinished: 0", "Never", "false"))).
+		exits(3)
+	w.until(func() bool { return w.get("batch/v1/Job/seed") == nil }, "for the failed Job's TTL")
+	w.belay("retry", "shop").exits(3, "the Job failed")
+	require.Nil(t, w.get("v1/ConfigMap/later"))
+}
+
 func TestP10AnObjectOnItsWayOutIsWaitedForOrNamed(t *testing.T) {
 	w := newWorld(t)
 	const settings = "v1/ConfigMap/a"

@@ -80,6 +80,9 @@ func TestP18AKustomizationGivesWhatKubectlGives(t *testing.T) {
 	w.spawn("sh", "-c", "cd "+repository+" && "+commit).exits(0)
 	w.deploy("file://"+repository+"//plain?ref=main").exits(0, "1 to delete")
 	w.deploy("file://"+repository+"//charted?ref=main").exits(1, "may not run Helm")
+	w.write(repository+"/charted/kustomization.yaml",
+		"resources: ['file://"+repository+"//charted?ref=main']\nhelmCharts: [{name: app}]\n")
+	w.deploy(repository+"/charted").exits(1, "may not run Helm")
 }
 
 func TestP20WhatHelmWouldSayIsSaid(t *testing.T) {

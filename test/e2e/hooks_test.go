@@ -166,6 +166,8 @@ func TestAHookThatHoldsDataIsKeptUnlessItsPolicySaysOtherwise(t *testing.T) {
 	first := w.get(claim).GetUID()
 	w.deploy(source("")).exits(0)
 	require.Equal(t, first, w.get(claim).GetUID())
-	w.deploy(source(", helm.sh/hook-delete-policy: before-hook-creation")).exits(0, "deletes it, with its data")
+	w.deploy(source(", helm.sh/hook-delete-policy: before-hook-creation")).exits(3, "deletes it, with its data")
+	require.Equal(t, first, w.get(claim).GetUID())
+	w.belay("approve", "shop").exits(0)
 	require.NotEqual(t, first, w.get(claim).GetUID())
 }

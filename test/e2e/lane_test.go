@@ -48,7 +48,7 @@ func (w world) run(by tool, args ...string) *process {
 // standing is the live objects of a namespace by their labels, in a form that does not depend on the namespace.
 type standing map[string]manifest.Object
 
-// standing reads all objects of the kinds, given as "apps/v1/Deployment", but for those that no chart has made.
+// standing reads all objects of the kinds, given as "apps/v1/Deployment", that the generator's charts have made.
 func (w world) standing(kinds ...string) standing {
 	w.t.Helper()
 	found := standing{}
@@ -56,15 +56,18 @@ func (w world) standing(kinds ...string) standing {
 		list, err := w.client(w.ref(kind+"/any")).List(background, meta.ListOptions{})
 		require.NoError(w.t, err)
 		for _, live := range list.Items {
-			isHook := manifest.Annotation(&live, "helm.sh/hook") != "" && live.GetNamespace() != ""
-			isOwn := manifest.Owner(&live) == w.namespace+"/shop"
-			if !isHook && !isOwn || live.GetDeletionTimestamp() != nil || len(live.GetOwnerReferences()) > 0 {
-				continue
+			if w.isGenerated(&live) && live.GetDeletionTimestamp() == nil {
+				w.addTo(found, &live)
 			}
-			w.addTo(found, &live)
 		}
 	}
 	return found
+}
+
+// isGenerated goes by the name, since an object that was left behind may have lost its marks.
+func (w world) isGenerated(live manifest.Object) bool {
+	base, _, _ := strings.Cut(live.GetName(), "-")
+	return base == w.namespace || base == "app" && live.GetNamespace() != ""
 }
 
 func (w world) addTo(objects standing, live manifest.Object) {
@@ -105,12 +108,12 @@ func forgetWhatTheClusterChose(live manifest.Object) {
 	delete(annotations, "deployment.kubernetes.io/revision")
 	delete(annotations, "deprecated.daemonset.template.generation")
 	delete(annotations, manifest.StampAnnotation) // docs/helm.md has it
-	if !manifest.RefOf(live).Is("", "Service") {
+	if !manifest.RefOf(live).Is("", "Service", "PersistentVolumeClaim") {
 		return
 	}
 	spec := manifest.Map(live.Object, "spec")
 	for _, fields := range append(manifest.Maps(spec, "ports"), spec) {
-		for _, allocated := range []string{"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"} {
+		for _, allocated := range []string{"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "volumeName"} {
 			if fields[allocated] != nil && fields[allocated] != "None" {
 				fields[allocated] = "allocated"
 			}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/rules/manifest"
 )
 
 // No data is lost without an approval, by whatever flag.
@@ -28,7 +30,7 @@ func TestP8ACRDThatSomethingElseLooksAfterIsLeft(t *testing.T) {
 	chart := w.chart(configMap("a"), "crds/w.yaml", sizedWidgets(olderFields+", colour: {type: string, maxLength: 9}"))
 	w.deploy(chart).exits(0, "left as it is", "owned by someone")
 	w.deploy(w.chart(configMap("a"), "crds/w.yaml", sizedWidgets(olderFields))).exits(0, "left as")
-	w.deploy(chart, "--force-conflicts").exits(3, "drops .spec.tier", "needs approval")
+	w.deploy(chart, "--force-conflicts").exits(3, "dropping .spec.tier", "needs approval")
 	w.belay("skip", "shop").exits(0, "not applied")
 	require.Contains(t, fmt.Sprint(w.spec(widgets)), "tier")
 }
@@ -41,7 +43,7 @@ func TestP8ASchemaThatDropsFieldsNeedsApproval(t *testing.T) {
 			w.helm3("install", "shop", w.chart(configMap("a"), file, sizedWidgets(newerFields))).exits(0)
 			older := w.chart(configMap("a"), file, sizedWidgets(olderFields))
 			w.belay("plan", "shop", older).exits(0, "destroys data, and needs approval")
-			w.deploy(older).exits(3, "awaiting approval", "drops .spec.tier")
+			w.deploy(older).exits(3, "awaiting approval", "dropping .spec.tier")
 			require.Contains(t, fmt.Sprint(w.spec(widgets)), "tier")
 			w.belay("approve", "shop").exits(0)
 			require.NotContains(t, fmt.Sprint(w.spec(widgets)), "tier")
@@ -93,4 +95,24 @@ func TestAHooksPolicyAndAStatefulSetsClaimsNeedApprovalToo(t *testing.T) {
 	w.belay("approve", "shop").exits(3, "deleting StatefulSet/db destroys data")
 	w.belay("skip", "shop").exits(0)
 	require.NotNil(t, w.get("apps/v1/StatefulSet/db"))
+}
+
+func TestP8ACRDOfAnotherReleaseIsLeft(t *testing.T) {
+	w := newWorld(t)
+	w.helm("install", "crds", w.chart(sizedWidgets(olderFields))).exits(0)
+	w.deploy(w.chart(configMap("a"), "crds/w.yaml", sizedWidgets(newerFields))).exits(0, "belongs to the release")
+	require.Equal(t, w.namespace+"/crds", manifest.Owner(w.get(widgets)))
+}
+
+func TestAFixThatGivesAnOldClaimADeletePolicyNeedsApproval(t *testing.T) {
+	w := newWorld(t)
+	const annotations = "annotations: {helm.sh/hook: 'pre-install,pre-upgrade', {{ .Values.policy }} }"
+	chart := w.objects(volumeClaim("data, "+annotations), deployment("web", "image: '{{ .Values.image }}'"))
+	w.deploy(chart, "--set", "image=app").exits(0)
+	uid := w.get("v1/PersistentVolumeClaim/data").GetUID()
+	w.deploy(chart, "--set", "image=app:missing").exits(3)
+	w.belay("fix", "shop", "--keep-hooks", "--set", "image=app,policy=helm.sh/hook-delete-policy: hook-succeeded").
+		exits(3, "destroys data, and needs approval")
+	w.belay("skip", "shop").exits(0)
+	require.Equal(t, uid, w.get("v1/PersistentVolumeClaim/data").GetUID())
 }

@@ -111,6 +111,10 @@ func (s *sequence) play(starter tool) {
 		}
 		s.lanes[by] = w
 	}
+	if starter == byBelay {
+		s.compareInstall()
+	}
+	s.actAsSomeoneElse()
 	first := s.chart.Manifests()
 	for range *parityLength {
 		change := s.chart.Change()
@@ -151,6 +155,32 @@ func (s *sequence) handBack() {
 			"%s after Belay:\n%s\n%s", helm, unified(string(helm), expected.yaml(label), got.yaml(label)), s)
 	}
 	s.counts.add("releases that a Helm went on with")
+}
+
+// compareInstall requires that Belay has installed what Helm 4 does or, where that fails, Helm 3.
+func (s *sequence) compareInstall() {
+	belays := s.lanes[byBelay].standing(generatedKinds...)
+	for _, helm := range []tool{byHelm4, byHelm3} {
+		w := serialWorld(s.T)
+		if w.run(helm, "install", "shop", w.chart(s.chart.Manifests())).code() == 0 {
+			require.Equal(s, w.standing(generatedKinds...), belays, "as installed by %s\n%s", helm, s)
+			s.counts.add("installs that were compared")
+			return
+		}
+	}
+}
+
+// actAsSomeoneElse gives every object a label, which no tool may lose.
+func (s *sequence) actAsSomeoneElse() {
+	for _, w := range s.lanes {
+		for _, o := range w.standing(generatedKinds...) {
+			ref := w.ref(o.GetAPIVersion() + "/" + o.GetKind() + "/" + o.GetName())
+			patch := []byte(`{"metadata": {"labels": {"theirs": "x"}}}`)
+			options := meta.PatchOptions{FieldManager: "kubectl-label"}
+			_, err := w.client(ref).Patch(background, ref.Name, types.MergePatchType, patch, options)
+			require.NoError(s, err)
+		}
+	}
 }
 
 // refuseToo requires that Belay has not refused to install what a Helm installs.

@@ -91,6 +91,26 @@ func TestAnEditStopsAMergeAsItDoesAnApply(t *testing.T) {
 	w.helm("upgrade", "shop", chart, "--set", "image=app:4").exits(0)
 }
 
+func TestAMergeKeepsOrNamesWhatOthersHaveAdded(t *testing.T) {
+	w := newWorld(t)
+	const routes = "routes: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], " +
+		"items: {type: object, required: [name], properties: {name: {type: string}}}}, " +
+		"replicas: {type: object, x-kubernetes-preserve-unknown-fields: true}"
+	w.apply(sizedWidgets(routes))
+	w.client(w.ref("NS.test/v1/Widget/one"))
+	routed := func(name string) string {
+		return strings.Replace(widget, "size: 1", "replicas: {min: 1}, routes: [{name: "+name+"}]", 1)
+	}
+	w.helm3("install", "shop", w.objects(routed("first"), idle("", ""))).exits(0)
+	w.applyAs("kubectl", "", strings.Replace(widget, "size: 1", "routes: [{name: theirs}]", 1))
+	w.patch(web, "kubectl-edit", `{"spec": {"strategy": {"rollingUpdate": {"maxSurge": 3}}}}`)
+
+	changed := w.objects(routed("second"), idle("strategy: {type: Recreate}", ""))
+	w.deploy(changed).exits(1, ".spec.strategy.rollingUpdate is owned by kubectl-edit")
+	w.deploy(changed, "--force-conflicts").exits(0, "is kept as kubectl has added it")
+	require.Equal(t, "[map[name:second] map[name:theirs]]", fmt.Sprint(w.spec("NS.test/v1/Widget/one")["routes"]))
+}
+
 func TestAMergeRemovesWhatAFailedRevisionOrAFixHadAdded(t *testing.T) {
 	w := newWorld(t)
 	chart := w.objects("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {{ toJson .Values.data }} }",

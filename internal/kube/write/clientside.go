@@ -47,6 +47,9 @@ func (w *writing) merge(ctx context.Context) (manifest.Object, error) {
 	if err != nil {
 		return nil, trouble.Invalid("it cannot be merged with the live object: %v", err)
 	}
+	if err := w.respectAdditions(merged, in.Schema); err != nil {
+		return nil, err
+	}
 	written, err := w.patchTo(ctx, merged)
 	if err == nil || trouble.Classify(err).Fault != run.FaultInvalid {
 		return written, err
@@ -58,6 +61,23 @@ func (w *writing) merge(ctx context.Context) (manifest.Object, error) {
 	w.Note(w.ref, "a list repeats an entry, which the API server refuses; the two are taken for one, as by Helm")
 	w.followsHelm = true
 	return w.patchTo(ctx, helms)
+}
+
+// respectAdditions sees to what others have added and the merge has lost. A custom resource loses it only because its
+// lists are replaced whole, and gets it back. Any other kind loses it because it does not go with the change.
+func (w *writing) respectAdditions(merged manifest.Object, schema merge.Schema) error {
+	lost := w.owners.LostIn(merged, w.earlier)
+	switch {
+	case len(lost.Fields) == 0:
+	case schema == merge.Schema{}:
+		lost.RestoreIn(merged)
+		for _, owned := range lost.Fields {
+			w.Note(w.ref, "%s is kept as %s has added it", owned.Field, owned.Manager)
+		}
+	case !w.Options.ForceConflicts:
+		return trouble.Conflict(lost.Fields)
+	}
+	return nil
 }
 
 // noteRepeats follows a write, by either way, and says so if Helm 3 would have made something else of it.

@@ -11,6 +11,11 @@ func (a Applier) Owns(live manifest.Object) bool {
 	return manifest.Owner(live) == a.Run.Namespace+"/"+a.Run.Release
 }
 
+// IsAnotherReleases reports whether the object's marks name another release.
+func (a Applier) IsAnotherReleases(live manifest.Object) bool {
+	return manifest.Owner(live) != "" && !a.Owns(live)
+}
+
 // CheckOwner refuses an object that is not the release's, unless the run may take it.
 func (a Applier) CheckOwner(live manifest.Object) error {
 	if a.Owns(live) || a.Options.TakeOwnership {

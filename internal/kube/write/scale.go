@@ -19,7 +19,7 @@ func (w *writing) settleScale(ctx context.Context) (takesBack bool, _ error) {
 	switch {
 	case live == nil:
 		return false, nil
-	case wanted == nil && manifest.PodTemplate(w.desired) != nil:
+	case manifest.Map(w.desired.Object, "spec")["replicas"] == nil && manifest.PodTemplate(w.desired) != nil:
 		w.keepDroppedCount()
 		return false, nil
 	case wanted == nil, wanted == live, !w.owners.IncludeScaler():

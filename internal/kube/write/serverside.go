@@ -52,7 +52,7 @@ func (w *writing) handOver(ctx context.Context, written manifest.Object) (manife
 		return written, nil
 	}
 	changedMeanwhile := false
-	err := retry.OnError(raceBackoff, apierrors.IsConflict, func() (err error) {
+	err := retry.OnError(RaceBackoff, apierrors.IsConflict, func() (err error) {
 		if changedMeanwhile { // as by a controller that has seen the write
 			written, err = w.client.Get(ctx, w.ref.Name, meta.GetOptions{})
 		}
@@ -66,7 +66,8 @@ func (w *writing) handOver(ctx context.Context, written manifest.Object) (manife
 	return written, err
 }
 
-var raceBackoff = apiwait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Steps: mostRaces}
+// RaceBackoff is for a write that another may get ahead of.
+var RaceBackoff = apiwait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Steps: mostRaces}
 
 func (w *writing) patchManagers(ctx context.Context, live manifest.Object) (manifest.Object, error) {
 	entries, err := fields.OwnersOf(live).HandedOver(w.desired)

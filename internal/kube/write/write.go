@@ -152,7 +152,7 @@ func (w *writing) write(ctx context.Context) (manifest.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := w.MayDropFields(w.live, w.desired); err != nil {
+	if err := w.MayChange(w.live, w.desired); err != nil {
 		return nil, err
 	}
 	if w.ClientSide || takesScale || !w.owners.AreServerSide() {

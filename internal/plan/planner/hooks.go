@@ -98,7 +98,7 @@ func (p *planning) nameHooks() {
 		}
 		hook.Digest = manifest.Digest(p.Run.ID, hook.Object)
 		switch {
-		case ref.HoldsData() && hook.Deletes():
+		case manifest.HoldsData(hook.Object) && hook.Deletes():
 			p.warn("the delete policy of the hook %s deletes it, with its data", name)
 		case ref.HoldsData() && !ref.IsCRD() && p.Run.Operation != release.Install:
 			p.note(hook.Object, "the hook holds data, so it is kept and not made anew")

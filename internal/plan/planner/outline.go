@@ -73,7 +73,7 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		}
 	}
 	for _, hook := range p.rendered.Hooks {
-		if manifest.HoldsData(hook.Object) && hook.Deletes() { // a warning says so
+		if manifest.HoldsData(hook.Object) && hook.Deletes() {
 			plan.Losses = append(plan.Losses, p.label(hook.Object))
 		}
 	}

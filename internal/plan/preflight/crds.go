@@ -72,6 +72,10 @@ func (c *checker) checkCRD(ctx context.Context, crd manifest.Object) (crdFinding
 		return crdFinding{effect: c.recreation(crd)}, nil
 	case sameDefinition(crd, live):
 		return crdFinding{}, nil
+	case c.Applier.IsAnotherReleases(live):
+		return crdFinding{
+			whyLeft: "it differs from the chart's, and belongs to the release " + manifest.Owner(live),
+		}, nil
 	}
 	if version := droppedVersion(crd, live); version != "" {
 		return crdFinding{whyLeft: "the chart's drops version " + version + ", in which objects are stored"}, nil

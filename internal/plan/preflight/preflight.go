@@ -41,7 +41,7 @@ func (e Effect) LosesData() bool {
 	case release.Delete, release.Replace:
 		return manifest.HoldsData(e.Before)
 	case release.Update:
-		return len(manifest.DroppedFields(e.Before, e.After)) > 0
+		return manifest.Loss(e.Before, e.After) != ""
 	default:
 		return false
 	}

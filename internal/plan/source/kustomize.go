@@ -1,6 +1,8 @@
 package source
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -46,23 +48,21 @@ func kustomize(target string) (*bundle.Source, error) {
 	return fromDocuments(target, documents)
 }
 
-// build lets Kustomize run Helm only if a kustomization on this machine asks for it. One that is fetched could
-// otherwise run any program here, by way of Helm's flags.
+var errFetchedHelm = errors.New("a kustomization that is fetched may not run Helm, " +
+	"nor have plugins beside one that does; clone it, and name its folder")
+
+// build lets Kustomize run Helm only for a kustomization on this machine. One that is fetched could otherwise run any
+// program here, by way of Helm's flags.
 func build(target string) ([]byte, error) {
 	files := &checkedFiles{FileSystem: filesys.MakeFsOnDisk(), manifests: map[string]bool{}}
 	options := krusty.MakeDefaultOptions()
 	built, err := krusty.MakeKustomizer(options).Run(files, target)
 	if err != nil && files.needHelm {
+		files.helmIsOn = true
 		options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: true, Command: "helm"}
 		built, err = krusty.MakeKustomizer(options).Run(files, target)
 	}
-	if err != nil && strings.Contains(err.Error(), "--enable-helm") {
-		return nil, fmt.Errorf(
-			"a kustomization that is fetched may not run Helm; clone it, and name its folder: %w",
-			err,
-		)
-	}
-	if err != nil {
+	if err := cmp.Or(files.refusal, err); err != nil {
 		return nil, err
 	}
 	return built.AsYaml()
@@ -76,6 +76,9 @@ type checkedFiles struct {
 	manifests map[string]bool
 	// needHelm is set once a kustomization on this machine has helmCharts.
 	needHelm bool
+	helmIsOn bool
+	// refusal is kept since Kustomize takes a kustomization that cannot be read for a missing one.
+	refusal error
 }
 
 func (f *checkedFiles) ReadFile(path string) ([]byte, error) {
@@ -84,24 +87,38 @@ func (f *checkedFiles) ReadFile(path string) ([]byte, error) {
 	if err != nil || !isKustomization && !f.manifests[path] {
 		return data, err
 	}
+	data, err = f.check(path, data, isKustomization)
+	f.refusal = cmp.Or(f.refusal, err)
+	return data, err
+}
+
+func (f *checkedFiles) check(path string, data []byte, isKustomization bool) ([]byte, error) {
 	if _, err := yamlfile.Documents(path, data); err != nil {
 		return nil, err
 	}
 	text, err := yamlfile.Text(path, data)
 	// Kustomize finds the end of a document by Unix line ends only.
 	data = []byte(strings.Join(slices.Collect(manifest.Lines(text)), ""))
-	if isKustomization {
-		f.noteManifests(filepath.Dir(path), data)
-	}
-	return data, err
-}
-
-func (f *checkedFiles) noteManifests(dir string, kustomization []byte) {
 	var k types.Kustomization
-	if k.Unmarshal(kustomization) != nil {
-		return // Kustomize says what is wrong with it
+	if err != nil || !isKustomization || k.Unmarshal(data) != nil { // Kustomize says what is wrong with one
+		return data, err
 	}
 	k.FixKustomization()
+	f.noteManifests(filepath.Dir(path), k)
+	return data, f.checkHelm(filepath.Dir(path), k)
+}
+
+func (f *checkedFiles) checkHelm(dir string, k types.Kustomization) error {
+	hasCharts := len(k.HelmCharts) > 0
+	hasPlugins := len(k.Generators)+len(k.Transformers)+len(k.Validators) > 0 // one of which is Helm
+	if isClone(dir) && (hasCharts || hasPlugins && f.helmIsOn) {
+		return errFetchedHelm
+	}
+	f.needHelm = f.needHelm || hasCharts
+	return nil
+}
+
+func (f *checkedFiles) noteManifests(dir string, k types.Kustomization) {
 	names := slices.Clone(k.Resources)
 	for _, patch := range k.Patches {
 		names = append(names, patch.Path)
@@ -114,7 +131,6 @@ func (f *checkedFiles) noteManifests(dir string, kustomization []byte) {
 			f.manifests[folder.Join(file)] = true
 		}
 	}
-	f.needHelm = f.needHelm || len(k.HelmCharts) > 0 && !isClone(dir)
 }
 
 var cloneName = regexp.MustCompile(`^kustomize-\d+(/|$)`)

@@ -23,11 +23,48 @@ func (o Owners) TakenBy(written manifest.Object) []Owned {
 			continue
 		}
 		kept := after.fieldsOf(func(one owner) bool { return one.Manager == other.Manager })
-		for _, path := range paths(other.fields.Difference(kept).Intersection(ours)) {
+		lost := other.fields.Difference(kept)
+		if other.APIVersion == written.GetAPIVersion() { // another version may have other names for its fields
+			lost = lost.Intersection(ours)
+		}
+		for _, path := range paths(lost) {
 			taken = append(taken, Owned{Field: path.String(), Manager: other.Manager})
 		}
 	}
 	return taken
+}
+
+// Additions are fields that others have added to the object, and that a merge has lost.
+type Additions struct {
+	Fields []Owned
+	live   manifest.Object
+	paths  []fieldpath.Path
+}
+
+// LostIn finds the additions that merged lacks, other than by the chart's dropping them or what holds them.
+func (o Owners) LostIn(merged manifest.Object, earlier []manifest.Object) Additions {
+	lost := Additions{live: o.live}
+	for _, other := range o.where(func(one owner) bool { return !one.isRelease() }) {
+		for _, path := range paths(other.fields) {
+			part := firstMissing(merged, path)
+			if part == nil || !has(o.live, part) || slices.ContainsFunc(lost.paths, part.Equals) {
+				continue
+			}
+			if !slices.ContainsFunc(earlier, func(old manifest.Object) bool { return has(old, part) }) {
+				lost.Fields = append(lost.Fields, Owned{Field: part.String(), Manager: other.Manager})
+				lost.paths = append(lost.paths, part)
+			}
+		}
+	}
+	return lost
+}
+
+// RestoreIn puts the additions back, in place.
+func (a Additions) RestoreIn(merged manifest.Object) {
+	for _, path := range a.paths {
+		value, _ := valueAt(a.live.Object, path)
+		insert(merged.Object, path, value)
+	}
 }
 
 // Filled are fields that controllers have filled in, and that are better left to them.

@@ -26,7 +26,9 @@ func thing(t *testing.T, fields string, entries ...string) manifest.Object {
 	return parsed[0].Object
 }
 
-func entry(who, fields string) string { return "{" + who + ", fieldsV1: {" + fields + "}}" }
+func entry(who, fields string) string {
+	return "{" + who + ", apiVersion: v1, fieldsV1: {" + fields + "}}"
+}
 
 func TestWhichObjectsAServerSideApplyKnows(t *testing.T) {
 	applied := entry(byApply, marks)
@@ -66,15 +68,18 @@ func TestAHandoverLeavesHelmWhatAnApplyWouldHave(t *testing.T) {
 func TestWhatAFormerToolWroteAndTheChartDropsIsRemoved(t *testing.T) {
 	const ports = `f:ports: {'k:{"port":80,"protocol":"TCP"}': {f:port: {}},
   'k:{"port":81,"protocol":"TCP"}': {f:port: {}}}`
-	live := thing(t, "data: {old: x, theirs: x}, own: x, ports: [{port: 80, protocol: TCP}, {port: 81, protocol: TCP}]",
+	live := thing(t, "data: {old: x, theirs: x}, own: x, unknown: x, "+
+		"ports: [{port: 80, protocol: TCP}, {port: 81, protocol: TCP}]",
 		entry("manager: helm-controller", "f:data: {f:old: {}}, "+ports),
 		entry(byUpdate, "f:own: {}"),
+		entry("manager: before-first-apply", "f:unknown: {}"),
 		entry("manager: kubectl-edit", "f:data: {f:theirs: {}}"))
 	desired := thing(t, "ports: [{port: 80}]")
 	pruned := OwnersOf(live).WithoutDropped(desired, false)
 	require.Equal(t, map[string]any{"theirs": "x"}, pruned.Object["data"])
 	require.Len(t, pruned.Object["ports"], 1)
 	require.Equal(t, "x", pruned.Object["own"], "the records tell what Helm has written")
+	require.Equal(t, "x", pruned.Object["unknown"], "it may be anyone's")
 	require.Nil(t, OwnersOf(live).WithoutDropped(desired, true).Object["own"])
 }
 
@@ -105,4 +110,14 @@ func TestWhatIsLeftToAController(t *testing.T) {
 		require.Equal(t, row.left, filled.LeftOutOf(desired).Object["field"] == nil, name)
 		require.NotNil(t, desired.Object["field"], name)
 	}
+}
+
+func TestWhatOthersHaveAddedIsLostOnlyIfTheChartDoesNotDropIt(t *testing.T) {
+	const owned = `f:list: {'k:{"name":"theirs"}': {}, 'k:{"name":"dropped"}': {f:extra: {}}}`
+	live := thing(t, "list: [{name: dropped, extra: x}, {name: theirs}]", entry("manager: kubectl-edit", owned))
+	merged := thing(t, "list: [{name: new}]")
+	lost := OwnersOf(live).LostIn(merged, []manifest.Object{thing(t, "list: [{name: dropped}]")})
+	require.Equal(t, []Owned{{`.list[name="theirs"]`, "kubectl-edit"}}, lost.Fields)
+	lost.RestoreIn(merged)
+	require.Equal(t, thing(t, "list: [{name: new}, {name: theirs}]"), merged)
 }

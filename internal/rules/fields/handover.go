@@ -12,12 +12,14 @@ import (
 // HandedOver is the managedFields that the object would have if desired had been applied server-side, under Helm's
 // manager.
 func (o Owners) HandedOver(desired manifest.Object) ([]meta.ManagedFieldsEntry, error) {
+	desired = desired.DeepCopy()
+	manifest.Tidy(desired) // an earlier Belay's bundle has stringData
 	applied := &fieldpath.Set{}
 	for _, path := range paths(o.fieldsOf(owner.isRelease)) {
 		if path[0].Equals(stringData[0]) { // the API server keeps it as data
 			path[0] = fieldpath.FieldNameElement("data")
 		}
-		if _, isDesired := valueAt(desired.Object, path); isDesired {
+		if has(desired, path) {
 			applied.Insert(path)
 		}
 	}
@@ -51,7 +53,7 @@ func (o Owners) WithoutDropped(desired manifest.Object, noRecord bool) manifest.
 	for _, path := range paths(o.fieldsOf(isUntold)) {
 		for length := 1; length <= len(path); length++ {
 			part := path[:length]
-			if _, isDesired := valueAt(desired.Object, part); !isDesired && !ownsAnyOf(others, part) {
+			if !has(desired, part) && !ownsAnyOf(others, part) {
 				remove(pruned.Object, part)
 				break
 			}

@@ -14,9 +14,11 @@ import (
 // Manager is Helm's field manager. Belay writes under it too, so that the two can take turns with no conflicts.
 const Manager = "helm"
 
-// formerManagers begin the names under which a release's own fields are known to have been written: by Flux, by
-// Terraform's provider, and before the API server kept track.
-var formerManagers = []string{"helm-controller", "terraform-provider-helm", "before-first-apply"}
+// formerTools begin the managers of Flux and of Terraform's provider.
+var formerTools = []string{"helm-controller", "terraform-provider-helm"}
+
+// untracked is the manager of all that an object had before the API server kept track.
+const untracked = "before-first-apply"
 
 var (
 	releaseMark = fieldpath.MakePathOrDie("metadata", "annotations", manifest.ReleaseAnnotation)
@@ -31,6 +33,8 @@ const (
 	helm role = iota
 	// formerTool is another program that has deployed the release with Helm's library.
 	formerTool
+	// unknownTool has written the release's fields, and perhaps others too, as a restore from a backup does.
+	unknownTool
 	person
 	controller
 )
@@ -42,7 +46,9 @@ type owner struct {
 	fields *fieldpath.Set
 }
 
-func (o owner) isRelease() bool { return o.role == helm || o.role == formerTool }
+func (o owner) isRelease() bool { return o.role == helm || o.isOtherTool() }
+
+func (o owner) isOtherTool() bool { return o.role == formerTool || o.role == unknownTool }
 
 // Owners are the managers of one object, but for those of its status.
 type Owners struct {
@@ -65,7 +71,7 @@ func OwnersOf(live manifest.Object) Owners {
 	marked := owners.where(func(o owner) bool { return o.fields.Has(releaseMark) })
 	for i, o := range owners.all {
 		if len(marked) == 1 && o.role == controller && o.fields.Has(releaseMark) {
-			owners.all[i].role = formerTool
+			owners.all[i].role = unknownTool
 		}
 	}
 	return owners
@@ -80,8 +86,10 @@ func roleOf(entry meta.ManagedFieldsEntry) role {
 		return controller
 	case entry.Manager == Manager:
 		return helm
-	case slices.ContainsFunc(formerManagers, begins):
+	case slices.ContainsFunc(formerTools, begins):
 		return formerTool
+	case entry.Manager == untracked:
+		return unknownTool
 	default:
 		return controller
 	}
@@ -108,9 +116,7 @@ func (o Owners) IncludeRelease() bool { return o.has(owner.isRelease) }
 func (o Owners) IncludeOthers() bool { return o.has(func(one owner) bool { return !one.isRelease() }) }
 
 // IncludeFormerTool reports whether some of the release's fields are under another name than Helm's.
-func (o Owners) IncludeFormerTool() bool {
-	return o.has(func(one owner) bool { return one.role == formerTool })
-}
+func (o Owners) IncludeFormerTool() bool { return o.has(owner.isOtherTool) }
 
 // AreServerSide reports whether a server-side apply would know all of the release's fields for its own, and so could
 // remove them. It does not know those that were written client-side, by another tool, or as a Secret's stringData.
@@ -118,7 +124,7 @@ func (o Owners) AreServerSide() bool {
 	unknown := func(one owner) bool {
 		clientSide := one.Operation != meta.ManagedFieldsOperationApply
 		_, hasStringData := one.fields.Children.Get(stringData[0])
-		return one.role == formerTool || one.role == helm && (clientSide || hasStringData)
+		return one.isOtherTool() || one.role == helm && (clientSide || hasStringData)
 	}
 	return len(o.all) > 0 && !o.has(unknown)
 }

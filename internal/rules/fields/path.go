@@ -5,6 +5,8 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/belay/belay/internal/rules/manifest"
 )
 
 // valueAt finds a managed field in JSON data.
@@ -16,6 +18,21 @@ func valueAt(data any, path fieldpath.Path) (_ any, found bool) {
 		}
 	}
 	return data, true
+}
+
+func has(o manifest.Object, path fieldpath.Path) bool {
+	_, found := valueAt(o.Object, path)
+	return found
+}
+
+// firstMissing is the shortest beginning of the path that the object does not have, or nil.
+func firstMissing(o manifest.Object, path fieldpath.Path) fieldpath.Path {
+	for length := 1; length <= len(path); length++ {
+		if !has(o, path[:length]) {
+			return path[:length]
+		}
+	}
+	return nil
 }
 
 func child(data any, element fieldpath.PathElement) (_ any, found bool) {
@@ -75,6 +92,27 @@ func remove(data any, path fieldpath.Path) any {
 	}
 	list[i] = remove(inner, rest)
 	return list
+}
+
+// insert adds a managed field to JSON data that has its parent, in place, and returns the data.
+func insert(data any, path fieldpath.Path, added any) any {
+	element, rest := path[0], path[1:]
+	if len(rest) > 0 {
+		inner, _ := child(data, element)
+		added = insert(inner, rest, added)
+	}
+	switch data := data.(type) {
+	case map[string]any:
+		if element.FieldName != nil {
+			data[*element.FieldName] = added
+		}
+	case []any:
+		if len(rest) == 0 {
+			return append(data, added)
+		}
+		data[indexOf(data, element)] = added
+	}
+	return data
 }
 
 // paths lists the set's fields. Unlike those of its iterator, they may be kept.

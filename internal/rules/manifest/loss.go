@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/belay/belay/internal/util/text"
 )
 
 // HoldsData reports whether deleting the object destroys data: it is of such a kind, or takes its claims with it.
@@ -14,15 +16,35 @@ func HoldsData(o Object) bool {
 	return ref.HoldsData() || ref.Is("apps", "StatefulSet") && deletesClaims
 }
 
-// DroppedFields lists the fields that stored objects would lose if a live CRD became the changed one. It is empty for
-// any other kind.
-func DroppedFields(live, changed Object) []string {
-	if !RefOf(live).IsCRD() {
-		return nil
+// Loss says how a change to a live object would destroy data, or returns "".
+func Loss(live, changed Object) string {
+	switch ref := RefOf(live); {
+	case ref.IsCRD():
+		if dropped := droppedFields(live, changed); len(dropped) > 0 {
+			return "dropping " + text.List(dropped, 5) + " from its schema"
+		}
+	case ref.Is("apps", "StatefulSet") && dropsClaims(live, changed):
+		return "scaling it down, by its retention policy for claims,"
 	}
+	return ""
+}
+
+func dropsClaims(live, changed Object) bool {
+	before, _ := Replicas(live).(int64)
+	after, isSet := Replicas(changed).(int64)
+	policy := String(changed.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
+	return isSet && after < before && policy == "Delete"
+}
+
+// droppedFields lists the fields that stored objects would lose if a live CRD became the changed one.
+func droppedFields(live, changed Object) []string {
 	// With no conversion, an object goes from one storage version to the next as it is.
 	converts := String(changed.Object, "spec", "conversion", "strategy") == "Webhook"
 	dropped := sets.New[string]()
+	keepsAll := func(crd Object) any { return Map(crd.Object, "spec")["preserveUnknownFields"] }
+	if keepsAll(live) == true && keepsAll(changed) != true {
+		dropped.Insert(".*")
+	}
 	for _, old := range Maps(live.Object, "spec", "versions") {
 		for _, next := range Maps(changed.Object, "spec", "versions") {
 			succeeds := old["storage"] == true && next["storage"] == true && !converts
@@ -55,6 +77,9 @@ func droppedUnder(path string, old, next map[string]any) (dropped []string) {
 		case path == "" && (name == "apiVersion" || name == "kind" || name == "metadata"): // every object has these
 		case successor != nil:
 			dropped = append(dropped, droppedUnder(path+"."+name, Map(old, "properties", name), successor)...)
+		case Map(next, "additionalProperties") != nil:
+			each := Map(next, "additionalProperties")
+			dropped = append(dropped, droppedUnder(path+"."+name, Map(old, "properties", name), each)...)
 		case !keepsUnknown(next):
 			dropped = append(dropped, path+"."+name)
 		}

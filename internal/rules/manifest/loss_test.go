@@ -34,7 +34,7 @@ func TestDroppedFields(t *testing.T) {
 		"the unknown ones":  {crd("v1", open), crd("v1", two), []string{".spec.*"}},
 		"by a new version":  {crd("v1", two), crd("v2", one), []string{".spec.b"}},
 	} {
-		require.Equal(t, row.want, DroppedFields(row.live, row.changed), name)
+		require.Equal(t, row.want, droppedFields(row.live, row.changed), name)
 	}
 }
 
@@ -44,4 +44,15 @@ func TestAStatefulSetHoldsDataIfItTakesItsClaimsAlong(t *testing.T) {
 			"spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: "+policy+"}}}")
 		require.Equal(t, want, HoldsData(set), policy)
 	}
+}
+
+func TestScalingDownLosesDataOnlyByPolicy(t *testing.T) {
+	set := func(replicas, policy string) Object {
+		return parsed(t, "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a}, "+
+			"spec: {replicas: "+replicas+", persistentVolumeClaimRetentionPolicy: {whenScaled: "+policy+"}}}")
+	}
+	require.NotEmpty(t, Loss(set("3", "Delete"), set("2", "Delete")))
+	require.Empty(t, Loss(set("3", "Delete"), set("4", "Delete")))
+	require.Empty(t, Loss(set("3", "Delete"), set("null", "Delete")))
+	require.Empty(t, Loss(set("3", "Retain"), set("2", "Retain")))
 }

@@ -7,8 +7,13 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 )
 
-// Replicas is the count in the object's spec, or nil.
-func Replicas(o Object) any { return Map(o.Object, "spec")["replicas"] }
+// Replicas is the count in the object's spec. It is nil if there is none, or if the field is no count.
+func Replicas(o Object) any {
+	if count, isCount := Map(o.Object, "spec")["replicas"].(int64); isCount {
+		return count
+	}
+	return nil
+}
 
 // Scales reports whether the object is an autoscaler of the workload: a HorizontalPodAutoscaler, or one in its shape,
 // such as KEDA's ScaledObject.

@@ -22,6 +22,9 @@ func (s *State) Begin(now time.Time) (_ Step, started bool) {
 		step.State = release.StepDone
 	case step.Kind == KindApproval:
 		s.Evidence = Because(ReasonApproval, "the plan needs approval: "+s.Plan.Summary)
+		if len(s.Plan.Losses) > 0 {
+			s.Evidence.Causes[0].Message += "; it may destroy the data of " + text.List(s.Plan.Losses, 20)
+		}
 		s.hold(step, release.AwaitingApproval, now)
 	case step.Kind == KindPrune && len(s.Plan.Data) > 0 && !dataDecided:
 		s.Evidence = Because(ReasonApproval, "deleting "+text.List(s.Plan.Data, 5)+" destroys data, and needs approval")

@@ -7,17 +7,17 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 )
 
-// approve agrees to what the held step has shown, and no more: the whole plan, the data to prune, or the data that a
-// write would destroy.
+// approve agrees to what the held step has shown, and no more: the data that a write would destroy, the whole plan, or
+// the data to prune.
 func (s *State) approve() {
-	switch s.Step(s.Hold.Step).Kind {
-	case KindApproval:
+	switch {
+	case s.Evidence.Fault == FaultLosesData:
+		s.MayLose = slices.Concat(s.MayLose, object.Labels(s.Failed, s.Namespace))
+	case s.Step(s.Hold.Step).Kind == KindApproval:
 		s.Approved = s.Plan.Fingerprint
 		s.MayLose = slices.Concat(s.MayLose, s.Plan.Losses)
-	case KindPrune:
-		s.Approved = s.Plan.Fingerprint
 	default:
-		s.MayLose = slices.Concat(s.MayLose, object.Labels(s.Failed, s.Namespace))
+		s.Approved = s.Plan.Fingerprint
 	}
 	s.resume()
 }

@@ -22,11 +22,12 @@ func (s *State) canSkip(step Step) bool {
 func (s *State) skip() {
 	held := s.Step(s.Hold.Step)
 	s.DeletePods = nil
+	atWritesGate := s.Evidence.Fault == FaultLosesData
 	switch {
-	case s.Phase == release.AwaitingApproval && held.Kind == KindPrune:
+	case s.Phase == release.AwaitingApproval && !atWritesGate:
 		s.KeepData = true
 		s.resume()
-	case s.hasFirstRules():
+	case s.hasFirstRules() && !atWritesGate:
 		s.firstRulesSkip(held)
 	case held.Kind == KindWait && len(s.Late) > 0:
 		s.Accepted = slices.Concat(s.Accepted, s.Late)

@@ -122,7 +122,8 @@ func (in Input) applyAll(ctx context.Context, entries []bundle.Entry) error {
 	return nil
 }
 
-// checkLosses asks for all the approvals that the wave needs at once, and before any of it is written.
+// checkLosses asks at once for the approvals that the wave's CRDs and replacements need,
+// and before any of it is written.
 func (in Input) checkLosses(ctx context.Context, entries []bundle.Entry, known kube.Objects) error {
 	mayLose := slices.DeleteFunc(slices.Clone(entries), func(entry bundle.Entry) bool {
 		return !entry.Ref().IsCRD() && !in.Applier.Replaces(entry.Ref())
@@ -134,8 +135,8 @@ func (in Input) checkLosses(ctx context.Context, entries []bundle.Entry, known k
 		case err != nil, live == nil:
 		case in.Applier.IsToReplace(live):
 			err = in.Applier.MayDelete(live, "replacing it")
-		default:
-			err = in.Applier.MayDropFields(live, entry.Object)
+		case ref.IsCRD():
+			err = in.Applier.MayChange(live, entry.Object)
 		}
 		return in.Applier.About(ref, err)
 	})

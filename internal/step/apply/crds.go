@@ -44,6 +44,10 @@ func applyCRD(ctx context.Context, applier write.Applier, crd manifest.Object) e
 	if err != nil {
 		return err
 	}
+	if live != nil && applier.IsAnotherReleases(live) { // which has made it since the plan
+		applier.Note(ref, "left as it is, since it belongs to the release %s", manifest.Owner(live))
+		return nil
+	}
 	live, err = applier.Apply(ctx, crd, live)
 	if err != nil || !ref.IsCRD() || isEstablished(live) {
 		return err

@@ -116,6 +116,11 @@ func (p pruner) deleteTier(ctx context.Context, tier []bundle.Stale) ([]manifest
 		if err != nil || live == nil || !p.MayPrune(live, stale.Unmarked) {
 			return p.About(stale.Ref, err)
 		}
+		if !stale.HoldsData() { // the gate before the prune has asked for all that held data when the run was planned
+			if err := p.MayDelete(live, "deleting it"); err != nil {
+				return p.About(stale.Ref, err)
+			}
+		}
 		deleted[i] = live
 		return p.About(stale.Ref, p.Cluster.Delete(ctx, live, p.deleteOptions()))
 	})

@@ -3,12 +3,15 @@ package apply
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/retry"
 )
 
 // A Job that its TTL has removed looks the same whether it succeeded or failed. So one that is waited for is applied
@@ -43,10 +46,14 @@ func restoreTTLs(
 		}
 	}
 	return parallel.Each(jobs, func(_ int, job object.Ref) error {
-		live, err := applier.Cluster.Get(ctx, job)
-		if err == nil && live != nil && isDue(live) {
-			err = applier.RestoreTTL(ctx, live)
-		}
+		// A Job that has just ended is still being written by its controller.
+		err := retry.OnError(write.RaceBackoff, apierrors.IsConflict, func() error {
+			live, err := applier.Cluster.Get(ctx, job)
+			if err != nil || live == nil || !isDue(live) {
+				return err
+			}
+			return applier.RestoreTTL(ctx, live)
+		})
 		return applier.About(job, err)
 	})
 }

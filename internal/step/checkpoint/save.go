@@ -161,6 +161,7 @@ func (s Saver) giveUpRevision(ctx context.Context) error {
 		// What is not done now, the next run will.
 		ctx := logs.WithMask(ctx, rendered.Mask)
 		applier := write.Applier{Cluster: s.Cluster, Run: s.State.Ref(), Traits: rendered.Traits()}
+		applier.MayLose = s.State.MayLose
 		logs.Dropped(ctx, "cleaning up hooks", s.cleanUpHooks(ctx, applier, rendered))
 		logs.Dropped(ctx, "giving Jobs their TTL back", apply.RestoreTTLs(ctx, applier, rendered))
 	}

@@ -71,6 +71,9 @@ func (r Runner) cleanUp(ctx context.Context, hook bundle.Hook, live manifest.Obj
 	stillNeeded := anyRunning && !manifest.HasFailed(live) // a hook that still runs needs what the others provide
 	switch {
 	case deletesAtEnd(hook, live) && !stillNeeded:
+		if err := r.mayDelete(live); err != nil {
+			return err
+		}
 		return r.Applier.Cluster.Delete(ctx, live, meta.DeleteOptions{})
 	case hook.TTL() != nil:
 		return kube.IgnoreNotFound(r.restoreTTL(ctx, live, hook.TTL()))

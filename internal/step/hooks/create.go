@@ -75,7 +75,11 @@ func (r Runner) standing(ctx context.Context, in Input, ref object.Ref) (manifes
 	if ref.IsTask() || in.Hook.DeleteBefore || in.Hook.DeleteSucceeded || r.Applier.Replaces(ref) {
 		return nil, nil
 	}
-	return r.Applier.Cluster.Get(ctx, ref)
+	live, err := r.Applier.Cluster.Get(ctx, ref)
+	if err != nil || live == nil || r.Applier.IsAnotherReleases(live) {
+		return nil, err
+	}
+	return live, nil
 }
 
 // stampFor marks the object of one intent.

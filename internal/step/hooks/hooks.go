@@ -16,6 +16,7 @@ package hooks
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/kube/write"
@@ -99,22 +100,25 @@ func (r Runner) applySupporting(ctx context.Context, in Input) error {
 	if err != nil {
 		return err
 	}
-	// Once it has this run's stamp, any of its delete policies may remove it.
-	if live != nil && in.Hook.Deletes() && !r.madeByThisRun(live) {
-		if err := r.Applier.MayDelete(live, "the hook's delete policy"); err != nil {
+	// The cleanup would ask too, but only after the other hooks have run.
+	if live != nil && in.Hook.Deletes() {
+		if err := r.mayDelete(live); err != nil {
 			return err
 		}
 	}
 	switch {
 	case r.Applier.Replaces(ref):
 		return r.Applier.Replace(ctx, desired, live)
-	case live != nil && stampOf(live) == stamp:
+	case live != nil && strings.TrimSuffix(stampOf(live), appliedOver) == stamp:
 		return write.CheckStaying(live)
 	case live != nil && in.Hook.DeleteBefore:
 		if err := r.remove(ctx, live); err != nil {
 			return err
 		}
 		live = nil
+	case live != nil && !r.createdByThisRun(live):
+		desired = stamped(in.Hook, stamp+appliedOver)
+		desired.SetName(ref.Name)
 	}
 	_, err = r.Applier.Apply(ctx, desired, live)
 	return err

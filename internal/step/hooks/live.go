@@ -29,6 +29,21 @@ func (r Runner) madeByThisRun(live manifest.Object) bool {
 	return strings.HasPrefix(stampOf(live), r.Applier.Run.ID+"/")
 }
 
+// appliedOver ends the stamp of a supporting hook that was there before the run.
+const appliedOver = "/over"
+
+func (r Runner) createdByThisRun(live manifest.Object) bool {
+	return r.madeByThisRun(live) && !strings.HasSuffix(stampOf(live), appliedOver)
+}
+
+// mayDelete asks for an approval before a delete policy destroys data that is older than the run.
+func (r Runner) mayDelete(live manifest.Object) error {
+	if r.createdByThisRun(live) {
+		return nil
+	}
+	return r.Applier.About(manifest.RefOf(live), r.Applier.MayDelete(live, "the hook's delete policy"))
+}
+
 // find reads the object that an intent led to. It is nil if that is not there.
 func (r Runner) find(ctx context.Context, entry journal.HookRun) (manifest.Object, error) {
 	live, err := r.Applier.Cluster.Get(ctx, entry.Object)

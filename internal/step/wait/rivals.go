@@ -20,7 +20,7 @@ type Rival struct {
 
 func (s Scope) rivalsOf(entry bundle.Entry) (rivals []Rival) {
 	for _, old := range s.Rendered.Stale {
-		if old.NamedIn(s.PrunedFirst, s.Namespace) {
+		if old.NamedIn(s.Named.PruneFirst, s.Namespace) {
 			continue
 		}
 		for _, port := range old.HostPorts {

@@ -66,9 +66,9 @@ type Scope struct {
 	Late, Skipped []object.Ref
 	// Settled is set if the objects were seen ready before. Those that expire are then not looked for again.
 	Settled bool
-	// PrunedFirst names the old objects that are gone already, as labels in the release's Namespace.
-	PrunedFirst []string
-	Namespace   string
+	// Named has the objects that the apply has replaced or pruned on request, as labels in the release's Namespace.
+	Named     bundle.Names
+	Namespace string
 }
 
 // Targets lists what the wait after a wave is for.
@@ -84,7 +84,8 @@ func Targets(scope Scope) []Target {
 		entry := rendered.Entries[need.On]
 		hasReadiness := need.Endpoints || readiness.Waits(entry.Object)
 		expires := readiness.Expires(entry.Object)
-		if seen[need] || setAside[need.On] || !hasReadiness || expires && scope.Settled {
+		mayBeGone := expires && scope.Settled && !entry.Ref().NamedIn(scope.Named.Replace, scope.Namespace)
+		if seen[need] || setAside[need.On] || !hasReadiness || mayBeGone {
 			continue
 		}
 		seen[need] = true
