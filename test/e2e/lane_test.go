@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -85,6 +86,7 @@ func (w world) neutral(value any) string {
 }
 
 // asNew is what the API server would make of manifests in this namespace, if it were empty.
+// A port that is there twice, exactly, counts once if it must.
 func (w world) asNew(manifests string) standing {
 	manifests = strings.ReplaceAll(w.fill(manifests), "parity.test/v1", "parity.test/v2") // as standing reads it
 	parsed, err := manifest.Parse(manifest.Split("chart", manifests))
@@ -93,12 +95,30 @@ func (w world) asNew(manifests string) standing {
 	for _, o := range manifest.Objects(parsed) {
 		ref := manifest.RefOf(o)
 		ref.Namespace = w.namespace
-		if created, err := w.client(ref).
-			Create(background, o, meta.CreateOptions{DryRun: []string{"All"}}); err == nil {
+		dryRun := meta.CreateOptions{DryRun: []string{meta.DryRunAll}}
+		created, err := w.client(ref).Create(background, o, dryRun)
+		if err != nil {
+			listPortsOnce(manifest.Map(o.Object, "spec"))
+			for _, container := range manifest.Maps(manifest.PodTemplate(o), "spec", "containers") {
+				listPortsOnce(container)
+			}
+			created, err = w.client(ref).Create(background, o, dryRun)
+		}
+		if err == nil {
 			w.addTo(objects, created)
 		}
 	}
 	return objects
+}
+
+func listPortsOnce(owner map[string]any) {
+	var distinct []any
+	for _, port := range manifest.Maps(owner, "ports") {
+		if !slices.ContainsFunc(distinct, func(kept any) bool { return reflect.DeepEqual(kept, port) }) {
+			distinct = append(distinct, port)
+			owner["ports"] = distinct
+		}
+	}
 }
 
 func forgetWhatTheClusterChose(live manifest.Object) {

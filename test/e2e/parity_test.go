@@ -36,7 +36,7 @@ var generatedKinds = []string{
 // exceptions are the deliberate differences from Helm that the generator's changes can meet. Each is a phrase of the
 // note by which the run tells of it.
 var exceptions = []string{
-	"dropped from stringData",
+	"the very same entry twice", "dropped from stringData",
 	"entries with one key",
 	"it is now a hook",
 	"replicas is left to",
@@ -216,6 +216,10 @@ func (s *sequence) step(change changes.Change, manifests string, starter tool, c
 		s.counts.add("changes that no Helm deployed")
 		return false
 	}
+	if s.refusesDuplicate(upgraded, manifests) {
+		s.counts.add("changes that only Helm's merge got past the API server, by dropping a port; Belay refused them")
+		return false
+	}
 	require.Zero(s, upgraded.code(), "a Helm deploys it, and Belay said:\n%s\n%s", upgraded.said(), s)
 	s.counts.add(compared, "- "+change.Sort, "on a release that was made by "+string(starter))
 
@@ -239,6 +243,15 @@ func (s *sequence) step(change changes.Change, manifests string, starter tool, c
 	}
 	s.counts.add("with an exception: " + s.explain(belays, helms, meant, upgraded.said()))
 	return false
+}
+
+// refusesDuplicate reports whether Belay has refused a Service that has a port twice, and that nothing could install.
+func (s *sequence) refusesDuplicate(p *process, manifests string) bool {
+	if p.code() != 1 || !notes(p.said(), "Service/", "Duplicate value") {
+		return false
+	}
+	isService := func(label string) bool { return strings.HasPrefix(label, "Service/") }
+	return !slices.ContainsFunc(slices.Collect(maps.Keys(serialWorld(s.T).asNew(manifests))), isService)
 }
 
 func (s *sequence) compareRecords(helm tool) {

@@ -54,13 +54,14 @@ func (w *writing) merge(ctx context.Context) (manifest.Object, error) {
 	if err == nil || trouble.Classify(err).Fault != run.FaultInvalid {
 		return written, err
 	}
-	helms, differs := merge.HelmsVersion(in)
-	if !differs || helms == nil {
+	// Helm's merge gets a port that is listed twice past the API server, by taking the two for one.
+	distinct := merge.WithoutExactRepeats(w.desired, in.Schema)
+	if reflect.DeepEqual(distinct, w.desired) {
 		return nil, err
 	}
-	w.Note(w.ref, "a list repeats an entry, which the API server refuses; the two are taken for one, as by Helm")
-	w.followsHelm = true
-	return w.patchTo(ctx, helms)
+	w.Note(w.ref, "a list has the very same entry twice, which the API server refuses; it is applied once")
+	w.desired = distinct
+	return w.merge(ctx)
 }
 
 // respectAdditions sees to what others have added and the merge has lost. A custom resource loses it only because its
@@ -82,11 +83,11 @@ func (w *writing) respectAdditions(merged manifest.Object, schema merge.Schema) 
 
 // noteRepeats follows a write, by either way, and says so if Helm 3 would have made something else of it.
 func (w *writing) noteRepeats() {
-	if w.Notes == nil || w.live == nil || w.followsHelm {
+	if w.Notes == nil || w.live == nil {
 		return
 	}
 	in, err := w.mergeInput()
-	if _, differs := merge.HelmsVersion(in); err == nil && differs {
+	if err == nil && merge.ConfusesHelm(in) {
 		w.Note(w.ref, "a list has or had entries with one key, which Helm 3 would mix up; it is as in the chart")
 	}
 }

@@ -85,8 +85,6 @@ type writing struct {
 	// live is nil if the object is not there, and it then has no owners.
 	live   manifest.Object
 	owners fields.Owners
-	// followsHelm is set once repeated entries have been taken for one, as Helm's merge does.
-	followsHelm bool
 }
 
 // Apply makes the object what is desired, and returns the result. live is nil if the object is not thought to be there.

@@ -36,16 +36,16 @@ func ThreeWay(in Input) (manifest.Object, error) {
 	return forgetNumbers(merged), nil
 }
 
-// HelmsVersion is what Helm's own merge makes of the object, if that is not what ThreeWay does. It can differ only
-// where the entries of a list have one key. It is nil, and yet differs, if Helm's merge fails.
-func HelmsVersion(in Input) (_ manifest.Object, differs bool) {
+// ConfusesHelm reports whether Helm's own merge would fail, or come to another result than ThreeWay. That can be only
+// where the entries of a list have one key.
+func ConfusesHelm(in Input) bool {
 	repeats := func(o manifest.Object) bool { return !reflect.DeepEqual(o, numberRepeats(o, in.Schema)) }
 	if in.Schema == (Schema{}) || !repeats(in.Desired) && !slices.ContainsFunc(in.Earlier, repeats) {
-		return nil, false
+		return false
 	}
 	helms, _ := strategicMerge(in)
 	own, _ := ThreeWay(in)
-	return helms, !reflect.DeepEqual(helms, own)
+	return !reflect.DeepEqual(helms, own)
 }
 
 func strategicMerge(in Input) (manifest.Object, error) {

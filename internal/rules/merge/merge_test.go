@@ -70,8 +70,15 @@ func TestThreeWay(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, pod(t, row.want), merged)
 			require.Equal(t, pod(t, row.live), in.Live)
-			_, differs := HelmsVersion(in)
-			require.Equal(t, row.helmErrs, differs)
+			require.Equal(t, row.helmErrs, ConfusesHelm(in))
 		})
 	}
+}
+
+func TestOnlyAnExactRepeatOfAPortIsLeftOut(t *testing.T) {
+	ports := func(entries string) manifest.Object { return pod(t, "containers: [{name: a, ports: ["+entries+"]}]") }
+	const http, other = "{name: http, containerPort: 80}", "{name: other, containerPort: 80}"
+	schema, err := SchemaOf(&core.Pod{})
+	require.NoError(t, err)
+	require.Equal(t, ports(http+","+other), WithoutExactRepeats(ports(http+","+other+","+http), schema))
 }

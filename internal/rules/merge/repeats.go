@@ -3,6 +3,8 @@ package merge
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -18,28 +20,50 @@ const numberMark = "\x00repeat "
 // numberRepeats returns a copy in which each entry of a merged list has a key of its own.
 func numberRepeats(o manifest.Object, schema Schema) manifest.Object {
 	numbered := o.DeepCopy()
-	numberFields(numbered.Object, schema)
+	changeMergedLists(numbered.Object, schema, numberEntries)
 	return numbered
 }
 
-func numberFields(fields map[string]any, schema Schema) {
+// WithoutExactRepeats returns a copy in which no merged list has the very same entry twice.
+func WithoutExactRepeats(o manifest.Object, schema Schema) manifest.Object {
+	o = o.DeepCopy()
+	changeMergedLists(o.Object, schema, func(list []any, _ string) (distinct []any) {
+		for _, entry := range list {
+			if !slices.ContainsFunc(distinct, func(kept any) bool { return reflect.DeepEqual(kept, entry) }) {
+				distinct = append(distinct, entry)
+			}
+		}
+		return distinct
+	})
+	return o
+}
+
+// changeMergedLists passes each list that has entries and is merged by a key through change, in place.
+func changeMergedLists(fields map[string]any, schema Schema, change func(list []any, key string) []any) {
 	for name, value := range fields {
 		switch value := value.(type) {
 		case map[string]any:
-			numberFields(value, schema.ofMap(name))
+			changeMergedLists(value, schema.ofMap(name), change)
 		case []any:
 			ofEntry, how := schema.ofList(name)
-			if key := how.GetPatchMergeKey(); key != "" {
-				numberEntries(manifest.Maps(fields, name), key, ofEntry)
+			if how.GetPatchMergeKey() == "" || len(value) == 0 {
+				continue
 			}
+			for _, entry := range manifest.Maps(fields, name) {
+				changeMergedLists(entry, ofEntry, change)
+			}
+			fields[name] = change(value, how.GetPatchMergeKey())
 		}
 	}
 }
 
-func numberEntries(entries []map[string]any, key string, schema Schema) {
+func numberEntries(list []any, key string) []any {
 	seen := map[string]int{}
-	for _, entry := range entries {
-		numberFields(entry, schema)
+	for _, item := range list {
+		entry, isMap := item.(map[string]any)
+		if !isMap {
+			continue
+		}
 		written, _ := json.Marshal(entry[key]) // it came from JSON
 		id := string(written)
 		if seen[id] > 0 || entry[key] == nil { // an entry with no key cannot be merged either
@@ -47,6 +71,7 @@ func numberEntries(entries []map[string]any, key string, schema Schema) {
 		}
 		seen[id]++
 	}
+	return list
 }
 
 // forgetNumbers undoes numberRepeats.
