@@ -103,3 +103,42 @@ func TestP20WhatHelmWouldSayIsSaid(t *testing.T) {
 	w.belay("rollback", "shop", "--yes").exits(0)
 	require.Equal(t, map[string]string{"team": "first"}, w.recorded().Labels)
 }
+
+func TestAListIsReadAsHelmReadsIt(t *testing.T) {
+	w := newWorld(t)
+	chart := w.objects(
+		"{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: typed}}]}",
+		"{apiVersion: v1, kind: List, metadata: {annotations: {helm.sh/resource-policy: keep}}, items: ["+
+			configMap("kept")+"]}")
+	w.helm3("install", "shop", chart).exits(0)
+	w.deploy(chart).exits(0)
+	w.belay("uninstall", "shop", "--yes").exits(0, "ConfigMap/kept: kept, by its resource policy")
+	require.Nil(t, w.get("v1/ConfigMap/typed"))
+	require.NotNil(t, w.get("v1/ConfigMap/kept"))
+}
+
+func TestAnObjectOutlivesThePostHookOfItsName(t *testing.T) {
+	w := newWorld(t)
+	hook := configMap("c, annotations: {helm.sh/hook: post-install, " +
+		"helm.sh/hook-delete-policy: 'before-hook-creation,hook-succeeded'}")
+	w.deploy(w.objects(configMap("c"), hook)).exits(0, "ConfigMap/c: it is also a post hook")
+	require.NotNil(t, w.get("v1/ConfigMap/c"))
+}
+
+func TestAnInstallOverKeptHistoryIsAFirstOneToTheChart(t *testing.T) {
+	w := newWorld(t)
+	chart := w.objects(configMap("'r{{ .Release.Revision }}'"))
+	w.helm3("install", "shop", chart).exits(0)
+	w.helm3("uninstall", "shop", "--keep-history").exits(0)
+	w.deploy(chart).exits(0, "revision 2")
+	require.NotNil(t, w.get("v1/ConfigMap/r1"))
+	require.Equal(t, []string{"superseded", "deployed"}, w.helmHistory())
+}
+
+func TestAnObjectThatWentAfterThePlanIsNamed(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.objects(configMap("a"))).exits(0)
+	w.deploy(w.objects(configMap("a"), configMap("b")), "--require-approval").exits(3)
+	w.delete("v1/ConfigMap/a")
+	w.belay("approve", "shop").exits(0, "ConfigMap/a: deleted since the plan")
+}

@@ -237,7 +237,16 @@ func (s *sequence) step(change changes.Change, manifests string, starter tool, c
 	}
 	meant := serialWorld(s.T).asNew(manifests)
 	for label, deployment := range before {
-		if meant[label] != nil && notes(upgraded.said(), label, "replicas") { // the count is to stay as it was
+		if !notes(upgraded.said(), label, "replicas") {
+			continue
+		}
+		for _, objects := range helms {
+			if meant[label] == nil &&
+				objects[label] != nil { // a manifest may do for an upgrade, and not for an install
+				meant[label] = objects[label].DeepCopy()
+			}
+		}
+		if meant[label] != nil { // the count is to stay as it was
 			manifest.Map(meant[label].Object, "spec")["replicas"] = manifest.Replicas(deployment)
 		}
 	}

@@ -91,6 +91,37 @@ func TestAnEditStopsAMergeAsItDoesAnApply(t *testing.T) {
 	w.helm("upgrade", "shop", chart, "--set", "image=app:4").exits(0)
 }
 
+func TestAnEditIsNotLostWithAFieldThatTheChartDrops(t *testing.T) {
+	afterEachTool(t, func(w world, install func(string, ...string)) {
+		install(w.objects(idle("", "env: [{name: P, value: plain}]")))
+		w.patch(web, "kubectl-set",
+			`{"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "app", `+
+				`"env": [{"name": "P", "value": "edited"}]}]}}}}`)
+		changed := w.objects(idle("", "env: [{name: P, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]"))
+		w.deploy(changed).exits(1, `.env[name="P"].value is owned by kubectl-set`)
+		w.deploy(changed, "--force-conflicts").exits(0)
+		require.NotContains(w.t, fmt.Sprint(w.spec(web)), "edited")
+	})
+}
+
+func TestP3AKeyThatHelmHasLeftBehindIsRemoved(t *testing.T) {
+	t.Parallel()
+	for _, helm := range []tool{byHelm3, byHelm4} {
+		t.Run(string(helm), func(t *testing.T) {
+			w := newWorld(t)
+			secret := func(rest string) string {
+				return w.objects("{apiVersion: v1, kind: Secret, metadata: {name: db}, " + rest + "}")
+			}
+			w.run(helm, "install", "shop", secret("stringData: {kept: a, revoked: b, reused: c}")).exits(0)
+			w.run(helm, "upgrade", "shop", secret("data: {kept: YQ==}")).exits(0)
+			w.patch("v1/Secret/db", "kubectl-edit", `{"data": {"reused": "ZA==", "theirs": "ZA=="}}`)
+			w.deploy(secret("data: {kept: YQ==}")).exits(0, "dropped from stringData", "revoked")
+			keys := slices.Sorted(maps.Keys(w.data("v1/Secret/db")))
+			require.Equal(t, []string{"kept", "reused", "theirs"}, keys)
+		})
+	}
+}
+
 func TestAMergeKeepsOrNamesWhatOthersHaveAdded(t *testing.T) {
 	w := newWorld(t)
 	const routes = "routes: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], " +

@@ -47,6 +47,9 @@ func (w *writing) merge(ctx context.Context) (manifest.Object, error) {
 	if err != nil {
 		return nil, trouble.Invalid("it cannot be merged with the live object: %v", err)
 	}
+	if edits := w.owners.EditsLostIn(merged, w.earlier); len(edits) > 0 && !w.Options.ForceConflicts {
+		return nil, trouble.Conflict(edits)
+	}
 	if err := w.respectAdditions(merged, in.Schema); err != nil {
 		return nil, err
 	}

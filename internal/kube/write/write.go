@@ -97,6 +97,10 @@ func (a Applier) Apply(
 	if err != nil {
 		return nil, err
 	}
+	if ref.Is("", "Secret") && desired.Object["stringData"] != nil { // as in a bundle that an earlier Belay has made
+		desired = desired.DeepCopy()
+		manifest.FoldStringData(desired)
+	}
 	for races := 0; ; races++ {
 		w := &writing{Applier: a, ref: ref, client: client, desired: desired, earlier: earlier, live: live}
 		result, err := w.write(a.notingWarnings(ctx, ref))
@@ -153,7 +157,7 @@ func (w *writing) write(ctx context.Context) (manifest.Object, error) {
 	if err := w.MayChange(w.live, w.desired); err != nil {
 		return nil, err
 	}
-	if w.ClientSide || takesScale || !w.owners.AreServerSide() {
+	if w.ClientSide || takesScale || !w.owners.AreServerSide() || w.owners.LackKey() {
 		return w.merge(ctx)
 	}
 	result, err := w.applyServerSide(ctx)

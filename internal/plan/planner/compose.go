@@ -52,6 +52,7 @@ func (p *planning) compose(ctx context.Context) error {
 	if err := p.composeEntries(parsed); err != nil {
 		return err
 	}
+	p.spareObjects()
 	p.recallEarlier()
 	return nil
 }

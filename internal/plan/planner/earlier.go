@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/rules/fields"
@@ -13,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/release"
 )
 
 // recallEarlier reads the objects of the earlier revisions, and gives each entry the manifests that it has had.
@@ -47,8 +47,7 @@ func (p *planning) recallEarlier() {
 // addEarlier takes a manifest from a record, and puts it in the form in which it was applied.
 func (p *planning) addEarlier(entry *bundle.Entry, recorded manifest.Object) {
 	if dropped := manifest.DroppedTexts(recorded, entry.Object); len(dropped) > 0 {
-		p.note(entry.Object, "dropped from stringData and so removed, which Helm would not do: %s",
-			strings.Join(dropped, ", "))
+		p.noteRevoked(entry.Object, dropped)
 	}
 	manifest.Tidy(recorded)
 	manifest.Mark(recorded, p.Run.Release, p.Run.Namespace)
@@ -60,9 +59,7 @@ func (p *planning) entriesOf(old *record.Release) []bundle.Entry {
 	if old.Info.Status == record.Uninstalled {
 		return nil
 	}
-	parsed, _ := manifest.Parse(manifest.SplitRendered(old.Manifest)) // what cannot be read was never applied
-	objects := manifest.Objects(parsed)
-	p.setNamespaces(objects)
+	objects := p.objectsOf(old)
 	ordered, err := manifest.Order(objects, p.Run.Namespace)
 	if err != nil { // Helm does not check depends-on, and applies all in one wave
 		ordered.Places = make([]manifest.Place, len(objects))
@@ -72,6 +69,34 @@ func (p *planning) entriesOf(old *record.Release) []bundle.Entry {
 		entries[i] = bundle.Entry{Object: o, Place: ordered.Places[i]}
 	}
 	return entries
+}
+
+// objectsOf reads an earlier revision's manifest, and names each document of it that cannot be read.
+func (p *planning) objectsOf(old *record.Release) []manifest.Object {
+	documents := manifest.SplitRendered(old.Manifest)
+	parsed, err := manifest.Parse(documents)
+	if err != nil {
+		parsed = nil
+		for _, document := range documents {
+			some, err := manifest.Parse([]manifest.Document{document})
+			if err != nil {
+				p.warn(
+					"revision %d has a document that cannot be read, so nothing of it is deleted: %v",
+					old.Version,
+					err,
+				)
+			}
+			parsed = append(parsed, some...)
+		}
+	}
+	for _, one := range parsed {
+		if one.InKeptList && p.Run.Operation == release.Uninstall {
+			manifest.Keep(one.Object)
+		}
+	}
+	objects := manifest.Objects(parsed)
+	p.setNamespaces(objects)
+	return objects
 }
 
 // unmarkedRule says whether a live object that has no marks of ownership is the release's all the same. It is if the

@@ -105,3 +105,18 @@ func (p *planning) nameHooks() {
 		}
 	}
 }
+
+// spareObjects keeps a post hook from taking the release's object of the same name along when it is cleaned up.
+func (p *planning) spareObjects() {
+	objects := object.Set{}
+	for _, entry := range p.rendered.Entries {
+		objects[entry.Ref().Key()] = true
+	}
+	_, post := hookEvents(p.Run.Operation)
+	for i, hook := range p.rendered.Hooks {
+		if hook.Event == post && objects[manifest.RefOf(hook.Object).Key()] {
+			p.rendered.Hooks[i].DeleteSucceeded = false
+			p.note(hook.Object, "it is also a post hook, and stays as that hook makes it")
+		}
+	}
+}

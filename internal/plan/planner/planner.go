@@ -133,6 +133,7 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 		CRDs:          p.crds,
 		FirstInstall:  p.past.last == nil && p.BeforeFix == nil,
 		IsOwnUnmarked: p.unmarkedRule(ctx),
+		AddRevoked:    p.revokedRule(ctx),
 	})
 	secrets := p.rendered.Secrets
 	for _, effect := range found.Effects { // the values that the run replaces were secret too

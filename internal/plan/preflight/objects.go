@@ -88,6 +88,11 @@ func (c *checker) checkUpdate(ctx context.Context, entry *bundle.Entry, live man
 	if err := c.checkOwner(entry, live); err != nil {
 		return effect, err
 	}
+	if ref.Is("", "Secret") {
+		if err := c.AddRevoked(entry, live); err != nil {
+			return effect, err
+		}
+	}
 	applier := c.Applier
 	if entry.Adopt {
 		applier = applier.Forcing()

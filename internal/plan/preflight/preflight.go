@@ -27,6 +27,8 @@ type Request struct {
 	FirstInstall bool
 	// IsOwnUnmarked says whether a live object that has no marks of ownership is the release's all the same.
 	IsOwnUnmarked func(live manifest.Object) (bool, error)
+	// AddRevoked has an entry remove the keys that earlier revisions have left in its live Secret.
+	AddRevoked func(entry *bundle.Entry, live manifest.Object) error
 }
 
 // Effect is what would become of one object. Its Action is empty if nothing would.

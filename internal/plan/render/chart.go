@@ -98,6 +98,9 @@ func (r *rendering) templateData(
 		IsInstall: r.Operation == release.Install,
 		IsUpgrade: r.Operation != release.Install,
 	}
+	if r.AfterUninstall { // Helm counts anew for the chart alone
+		options.Revision = 1
+	}
 	return commonutil.ToRenderValuesWithSchemaValidation(
 		loaded, given, options, r.capabilities(crds), r.Options.SkipSchemaValidation)
 }

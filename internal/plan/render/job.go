@@ -28,6 +28,7 @@ type job struct {
 	PostRendererArgs   []string
 	Input              bundle.Packed
 	Current            *record.Release
+	AfterUninstall     bool
 	Replay             Recording
 
 	Server      version.Info

@@ -74,6 +74,7 @@ func (s *supervisor) job() job {
 	}
 	if s.Current != nil {
 		j.Current = &record.Release{Version: s.Current.Version, Config: s.Current.Config}
+		j.AfterUninstall = s.Current.Info.Status == record.Uninstalled
 		if s.Options.ReuseValues {
 			j.Current.Chart = s.Current.Chart
 		}

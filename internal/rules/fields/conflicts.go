@@ -59,6 +59,26 @@ func (o Owners) LostIn(merged manifest.Object, earlier []manifest.Object) Additi
 	return lost
 }
 
+// EditsLostIn lists the fields that merged lacks since the chart drops them, and that a person has given another value.
+func (o Owners) EditsLostIn(merged manifest.Object, earlier []manifest.Object) []Owned {
+	var lost []Owned
+	for _, editor := range o.where(func(one owner) bool { return one.role == person }) {
+		for _, path := range paths(editor.fields.Leaves()) {
+			live, isLive := valueAt(o.live.Object, path)
+			had := func(old manifest.Object) bool { return has(old, path) }
+			hadSame := func(old manifest.Object) bool {
+				was, found := valueAt(old.Object, path)
+				return found && manifest.Contains(live, was)
+			}
+			wasEdited := slices.ContainsFunc(earlier, had) && !slices.ContainsFunc(earlier, hadSame)
+			if isLive && wasEdited && !has(merged, path) {
+				lost = append(lost, Owned{Field: path.String(), Manager: editor.Manager})
+			}
+		}
+	}
+	return lost
+}
+
 // RestoreIn puts the additions back, in place.
 func (a Additions) RestoreIn(merged manifest.Object) {
 	for _, path := range a.paths {

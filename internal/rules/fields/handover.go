@@ -12,15 +12,10 @@ import (
 // HandedOver is the managedFields that the object would have if desired had been applied server-side, under Helm's
 // manager.
 func (o Owners) HandedOver(desired manifest.Object) ([]meta.ManagedFieldsEntry, error) {
-	desired = desired.DeepCopy()
-	manifest.Tidy(desired) // an earlier Belay's bundle has stringData
 	applied := &fieldpath.Set{}
 	for _, path := range paths(o.fieldsOf(owner.isRelease)) {
-		if path[0].Equals(stringData[0]) { // the API server keeps it as data
-			path[0] = fieldpath.FieldNameElement("data")
-		}
-		if has(desired, path) {
-			applied.Insert(path)
+		if has(desired, stored(path)) {
+			applied.Insert(stored(path))
 		}
 	}
 	encoded, err := applied.ToJSON()
@@ -52,7 +47,7 @@ func (o Owners) WithoutDropped(desired manifest.Object, noRecord bool) manifest.
 	pruned := o.live.DeepCopy()
 	for _, path := range paths(o.fieldsOf(isUntold)) {
 		for length := 1; length <= len(path); length++ {
-			part := path[:length]
+			part := stored(path)[:length]
 			if !has(desired, part) && !ownsAnyOf(others, part) {
 				remove(pruned.Object, part)
 				break

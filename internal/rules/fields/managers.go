@@ -20,10 +20,7 @@ var formerTools = []string{"helm-controller", "terraform-provider-helm"}
 // untracked is the manager of all that an object had before the API server kept track.
 const untracked = "before-first-apply"
 
-var (
-	releaseMark = fieldpath.MakePathOrDie("metadata", "annotations", manifest.ReleaseAnnotation)
-	stringData  = fieldpath.MakePathOrDie("stringData")
-)
+var releaseMark = fieldpath.MakePathOrDie("metadata", "annotations", manifest.ReleaseAnnotation)
 
 // role is what a manager is to the release.
 type role int

@@ -1,9 +1,6 @@
 package manifest
 
 import (
-	"maps"
-	"slices"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/belay/belay/internal/util/text"
@@ -24,16 +21,22 @@ func Loss(live, changed Object) string {
 			return "dropping " + text.List(dropped, 5) + " from its schema"
 		}
 	case ref.Is("apps", "StatefulSet") && dropsClaims(live, changed):
-		return "scaling it down, by its retention policy for claims,"
+		return "scaling it down or renumbering it, by its retention policy for claims,"
 	}
 	return ""
 }
 
+// dropsClaims reports whether a StatefulSet loses the number of a pod, and deletes that pod's claims for it.
 func dropsClaims(live, changed Object) bool {
 	before, _ := Replicas(live).(int64)
 	after, isSet := Replicas(changed).(int64)
+	if !isSet {
+		after = before
+	}
+	first := func(set Object) int64 { return valueAt[int64](set.Object, []string{"spec", "ordinals", "start"}) }
+	losesNumbers := first(changed) > first(live) || first(changed)+after < first(live)+before
 	policy := String(changed.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
-	return isSet && after < before && policy == "Delete"
+	return before > 0 && losesNumbers && policy == "Delete"
 }
 
 // droppedFields lists the fields that stored objects would lose if a live CRD became the changed one.
@@ -49,45 +52,9 @@ func droppedFields(live, changed Object) []string {
 		for _, next := range Maps(changed.Object, "spec", "versions") {
 			succeeds := old["storage"] == true && next["storage"] == true && !converts
 			if old["name"] == next["name"] || succeeds {
-				dropped.Insert(droppedUnder("", schemaOf(old), schemaOf(next))...)
+				dropped.Insert(schemaOf(old).droppedBy(schemaOf(next), "")...)
 			}
 		}
 	}
 	return sets.List(dropped)
-}
-
-func schemaOf(version map[string]any) map[string]any {
-	return Map(version, "schema", "openAPIV3Schema")
-}
-
-// droppedUnder compares two schemas of one field.
-func droppedUnder(path string, old, next map[string]any) (dropped []string) {
-	if old == nil {
-		return nil
-	}
-	keepsUnknown := func(schema map[string]any) bool {
-		return schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] != nil
-	}
-	if keepsUnknown(old) && !keepsUnknown(next) {
-		dropped = append(dropped, path+".*")
-	}
-	for _, name := range slices.Sorted(maps.Keys(Map(old, "properties"))) {
-		successor := Map(next, "properties", name)
-		switch {
-		case path == "" && (name == "apiVersion" || name == "kind" || name == "metadata"): // every object has these
-		case successor != nil:
-			dropped = append(dropped, droppedUnder(path+"."+name, Map(old, "properties", name), successor)...)
-		case Map(next, "additionalProperties") != nil:
-			each := Map(next, "additionalProperties")
-			dropped = append(dropped, droppedUnder(path+"."+name, Map(old, "properties", name), each)...)
-		case !keepsUnknown(next):
-			dropped = append(dropped, path+"."+name)
-		}
-	}
-	for _, part := range []string{"items", "additionalProperties"} {
-		if successor := Map(next, part); successor != nil {
-			dropped = append(dropped, droppedUnder(path+"[]", Map(old, part), successor)...)
-		}
-	}
-	return dropped
 }

@@ -23,16 +23,26 @@ func TestDroppedFields(t *testing.T) {
 		two  = "{properties: {a: {}, b: {}}}"
 		open = "{x-kubernetes-preserve-unknown-fields: true}"
 	)
+	openWith := func(field string) string {
+		return "{x-kubernetes-preserve-unknown-fields: true, properties: {m: " + field + "}}"
+	}
+	each := func(field string) string { return "{additionalProperties: " + field + "}" }
 	for name, row := range map[string]struct {
 		live, changed Object
 		want          []string
 	}{
-		"a new field":       {crd("v1", one), crd("v1", two), []string{}},
-		"a dropped one":     {crd("v1", two), crd("v1", one), []string{".spec.b"}},
-		"one within a list": {crd("v1", "{items: "+two+"}"), crd("v1", "{items: "+one+"}"), []string{".spec[].b"}},
-		"one that is kept":  {crd("v1", two), crd("v1", open), []string{}},
-		"the unknown ones":  {crd("v1", open), crd("v1", two), []string{".spec.*"}},
-		"by a new version":  {crd("v1", two), crd("v2", one), []string{".spec.b"}},
+		"a new field":        {crd("v1", one), crd("v1", two), []string{}},
+		"a dropped one":      {crd("v1", two), crd("v1", one), []string{".spec.b"}},
+		"one within a list":  {crd("v1", "{items: "+two+"}"), crd("v1", "{items: "+one+"}"), []string{".spec[].b"}},
+		"one that is kept":   {crd("v1", two), crd("v1", open), []string{}},
+		"the unknown ones":   {crd("v1", open), crd("v1", two), []string{".spec.*"}},
+		"a new text in them": {crd("v1", open), crd("v1", openWith("{type: string}")), []string{}},
+		"a new object":       {crd("v1", open), crd("v1", openWith(one)), []string{".spec.m.*"}},
+		"a new list":         {crd("v1", open), crd("v1", openWith("{items: "+one+"}")), []string{".spec.m[].*"}},
+		"a schema for all":   {crd("v1", open), crd("v1", each(one)), []string{".spec.*.*"}},
+		"a narrower one":     {crd("v1", each(two)), crd("v1", each(one)), []string{".spec.*.b"}},
+		"the same one":       {crd("v1", each(two)), crd("v1", each(two)), []string{}},
+		"by a new version":   {crd("v1", two), crd("v2", one), []string{".spec.b"}},
 	} {
 		require.Equal(t, row.want, droppedFields(row.live, row.changed), name)
 	}
@@ -54,5 +64,9 @@ func TestScalingDownLosesDataOnlyByPolicy(t *testing.T) {
 	require.NotEmpty(t, Loss(set("3", "Delete"), set("2", "Delete")))
 	require.Empty(t, Loss(set("3", "Delete"), set("4", "Delete")))
 	require.Empty(t, Loss(set("3", "Delete"), set("null", "Delete")))
+	require.NotEmpty(t, Loss(set("2", "Delete"), set("2, ordinals: {start: 1}", "Delete")))
+	require.NotEmpty(t, Loss(set("2, ordinals: {start: 1}", "Delete"), set("null", "Delete")))
+	require.Empty(t, Loss(set("2, ordinals: {start: 1}", "Delete"), set("3", "Delete")))
+	require.Empty(t, Loss(set("0", "Delete"), set("2, ordinals: {start: 1}", "Delete")))
 	require.Empty(t, Loss(set("3", "Retain"), set("2", "Retain")))
 }

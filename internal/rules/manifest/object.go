@@ -104,6 +104,9 @@ func KeptByUninstall(o Object) bool {
 	return hasPolicy
 }
 
+// Keep gives an object the resource policy that keeps it.
+func Keep(o Object) { Annotate(o, resourcePolicy, "keep") }
+
 // HasCondition reports whether a condition of the object's status is true.
 func HasCondition(o Object, name string) bool {
 	return slices.ContainsFunc(Maps(o.Object, "status", "conditions"), func(condition map[string]any) bool {

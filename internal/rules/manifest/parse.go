@@ -17,18 +17,26 @@ import (
 type Parsed struct {
 	Object Object
 	From   Document
+	// InKeptList is set for an item of a List that has a resource policy.
+	InKeptList bool
 }
 
 // Parse reads documents into objects. A List stands for its items.
 func Parse(documents []Document) ([]Parsed, error) {
 	results := make([][]Parsed, len(documents))
 	err := parallel.Each(documents, func(i int, document Document) error {
-		objects, err := parseOne(document.Text)
+		content, err := decode(document.Text)
+		var objects []Object
+		if err == nil {
+			objects, err = flatten(content)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %s", document.Origin(), text.WithoutYAMLInput(err.Error()))
 		}
+		whole, _ := content.(map[string]any)
+		inKeptList := isList(Wrap(whole)) && KeptByUninstall(Wrap(whole))
 		for _, o := range objects {
-			results[i] = append(results[i], Parsed{Object: o, From: document})
+			results[i] = append(results[i], Parsed{Object: o, From: document, InKeptList: inKeptList})
 		}
 		return nil
 	})
@@ -44,16 +52,13 @@ func Objects(parsed []Parsed) []Object {
 	return objects
 }
 
-func parseOne(text string) ([]Object, error) {
+func decode(text string) (content any, err error) {
 	data, err := yaml.YAMLToJSON([]byte(text))
 	if err != nil {
 		return nil, err
 	}
-	var value any
-	if err := json.Unmarshal(data, &value); err != nil {
-		return nil, err
-	}
-	return flatten(value)
+	err = json.Unmarshal(data, &content)
+	return content, err
 }
 
 // flatten lists the objects in a document: an object, a List, or an array of either.
@@ -78,10 +83,10 @@ func flatten(value any) ([]Object, error) {
 }
 
 func flattenObject(o Object) ([]Object, error) {
-	items, hasItems := o.Object["items"]
 	switch {
-	case hasItems && strings.HasSuffix(o.GetKind(), "List"):
-		return flatten(items)
+	case isList(o):
+		typeItems(o)
+		return flatten(o.Object["items"])
 	case len(o.Object) == 0:
 		return nil, nil
 	case o.GetAPIVersion() == "" || o.GetKind() == "":
@@ -90,4 +95,20 @@ func flattenObject(o Object) ([]Object, error) {
 		return nil, fmt.Errorf("the %.60s needs metadata.name, as a string", o.GetKind())
 	}
 	return []Object{o}, nil
+}
+
+func isList(o Object) bool {
+	_, hasItems := o.Object["items"]
+	return hasItems && strings.HasSuffix(o.GetKind(), "List")
+}
+
+// typeItems gives the items of a list such as a ConfigMapList the kind that they may leave out.
+func typeItems(list Object) {
+	for _, fields := range Maps(list.Object, "items") {
+		item := Wrap(fields)
+		if len(fields) > 0 && item.GetKind() == "" && item.GetAPIVersion() == "" {
+			item.SetKind(strings.TrimSuffix(list.GetKind(), "List"))
+			item.SetAPIVersion(list.GetAPIVersion())
+		}
+	}
 }

@@ -2,9 +2,7 @@ package manifest
 
 import (
 	"cmp"
-	"encoding/base64"
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -15,7 +13,7 @@ func Tidy(o Object) (warnings []string) {
 		delete(o.Object, "status")
 	}
 	if RefOf(o).Is("", "Secret") {
-		foldStringData(o)
+		FoldStringData(o)
 	}
 	for _, container := range containers(o) {
 		name := String(container, "name")
@@ -51,33 +49,6 @@ func repeats(entries []map[string]any, key func(map[string]any) string) (repeate
 		}
 	}
 	return repeated
-}
-
-// foldStringData moves a Secret's stringData into its data, as the API server does. No way of applying can remove a key
-// that was written as stringData. A Secret in the wrong shape is left for the API server to refuse.
-func foldStringData(secret Object) {
-	texts := Map(secret.Object, "stringData")
-	data, dataIsMap := secret.Object["data"].(map[string]any)
-	if texts == nil || !dataIsMap && secret.Object["data"] != nil {
-		return
-	}
-	folded := map[string]any{}
-	maps.Copy(folded, data)
-	for key, value := range texts {
-		text, isText := value.(string)
-		if !isText && value != nil {
-			return
-		}
-		folded[key] = base64.StdEncoding.EncodeToString([]byte(text))
-	}
-	secret.Object["data"] = folded
-	delete(secret.Object, "stringData")
-}
-
-// DroppedTexts lists the keys of an earlier Secret's stringData that a tidied one no longer has.
-func DroppedTexts(earlier, secret Object) []string {
-	keys := slices.Sorted(maps.Keys(Map(earlier.Object, "stringData")))
-	return slices.DeleteFunc(keys, func(key string) bool { return Map(secret.Object, "data")[key] != nil })
 }
 
 var serverFields = []string{"creationTimestamp", "resourceVersion", "uid", "generation", "managedFields", "selfLink"}

@@ -172,6 +172,9 @@ func applyEntry(
 			return false, err
 		}
 	}
+	if live == nil && entry.UnchangedAt != "" && !replace && !readiness.Expires(entry.Object) {
+		applier.Note(entry.Ref(), "deleted since the plan, which had no change for it, and created anew")
+	}
 	if live != nil {
 		applier, err = entitled(applier, entry, live)
 		if err != nil {

@@ -108,6 +108,9 @@ func Finish(ctx context.Context, in Input, options release.Options) error {
 	// Earlier revisions are read meanwhile, and retired only once this one stands.
 	deployed := sync.OnceValue(func() error { return in.Records.Replace(ctx, own, in.content(record.Deployed)) })
 	retirement := record.RetireAfterDeploy(in.Revisions.Records, own, options.HistoryMax)
+	if in.Run.Operation == release.Install {
+		retirement = record.RetireAfterInstall(in.Revisions.Records, own, options.HistoryMax)
+	}
 	return parallel.Do(deployed, func() error { return in.retire(ctx, retirement, deployed) })
 }
 

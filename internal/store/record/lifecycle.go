@@ -111,6 +111,17 @@ func RetireAfterDeploy(all []Head, own Head, historyMax int) Retirement {
 	return retirement
 }
 
+// RetireAfterInstall is RetireAfterDeploy, and also supersedes the uninstalled revision that own follows, as Helm does.
+func RetireAfterInstall(all []Head, own Head, historyMax int) Retirement {
+	retirement := RetireAfterDeploy(all, own, historyMax)
+	for _, head := range all {
+		if head.Revision == own.Revision-1 && head.Status == Uninstalled && historyMax != 1 {
+			retirement.Supersede = append(retirement.Supersede, head)
+		}
+	}
+	return retirement
+}
+
 // RetireAfterUninstall removes the records before the newest or, with keepHistory, leaves none of them as deployed.
 func RetireAfterUninstall(earlier []Head, keepHistory bool) Retirement {
 	if !keepHistory {
