@@ -29,6 +29,9 @@ type download struct{ url, sums string }
 // Helm3 is the name under which Tool finds Helm 3. "helm" is Helm 4.
 const Helm3 = "helm3"
 
+// Prometheus is the name under which Tool finds that.
+const Prometheus = "prometheus"
+
 type tool struct {
 	conda    string
 	download download
@@ -50,6 +53,10 @@ func toolNamed(name string) tool {
 	case Helm3:
 		url := "https://get.helm.sh/helm-v3.19.0-" + platform("-") + ".tar.gz"
 		return tool{"kubernetes-helm=3.19", download{url, url + ".sha256sum"}}
+	case Prometheus:
+		base := "https://github.com/prometheus/prometheus/releases/download/v3.5.0/"
+		archive := "prometheus-3.5.0." + platform("-") + ".tar.gz"
+		return tool{"prometheus", download{base + archive, base + "sha256sums.txt"}}
 	case "temporal":
 		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"
 		archive := "temporal_cli_1.5.1_" + platform("_") + ".tar.gz"
@@ -79,6 +86,11 @@ func Tool(ctx context.Context, name string) (string, error) {
 		fromConda = filepath.Join(prefix, "bin", "helm")
 		downloaded = filepath.Join(dir, "downloads", Helm3, "helm")
 		together = []string{Helm3}
+	}
+	if name == Prometheus { // only some tests need it
+		prefix = filepath.Join(dir, Prometheus)
+		fromConda = filepath.Join(prefix, "bin", name)
+		together = []string{name}
 	}
 	if err := os.MkdirAll(filepath.Dir(downloaded), 0o755); err != nil {
 		return "", err

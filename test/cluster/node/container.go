@@ -40,6 +40,9 @@ func isShell(c core.Container) bool {
 	return c.Image == shellImage || strings.HasPrefix(c.Image, shellImage+":")
 }
 
+// isInit reports whether the container must end before the next one starts, which a sidecar need not.
+func (c *container) isInit() bool { return c.field == "initContainers" && c.spec.RestartPolicy == nil }
+
 // run takes the container through pull, start and restarts, and reports whether it ended well.
 func (c *container) run(ctx context.Context) bool {
 	for problem := c.pull(ctx); problem != ""; problem = c.pull(ctx) {
@@ -131,62 +134,55 @@ func (c *container) environment(ctx context.Context) ([]string, error) {
 func (c *container) execute(ctx context.Context, env []string, attempt int32) int32 {
 	started := meta.Now()
 	code := 0
+	wasKilled := false
 	c.pod.change(ctx, func() {
 		c.status.State = core.ContainerState{Running: &core.ContainerStateRunning{StartedAt: started}}
 		c.status.RestartCount = attempt
 		c.status.Started = new(true)
-		c.status.Ready = c.policy == core.RestartPolicyAlways && (!isShell(c.spec) || c.spec.ReadinessProbe == nil)
+		c.status.Ready = !c.isInit() && (!isShell(c.spec) || c.spec.ReadinessProbe == nil)
 	})
 	c.event(core.EventTypeNormal, "Started", "Started container %s", c.spec.Name)
 	if argv := slices.Concat(c.spec.Command, c.spec.Args); isShell(c.spec) && len(argv) > 0 {
-		code = c.spawn(ctx, argv, env, attempt)
+		code, wasKilled = c.spawn(ctx, argv, env, attempt)
 	} else if c.policy == core.RestartPolicyAlways {
 		<-ctx.Done()
 	}
 	reason := map[int]string{0: "Completed", 137: "OOMKilled"}[code]
-	if reason == "" {
+	if reason == "" || wasKilled {
 		reason = "Error"
 	}
 	c.pod.change(ctx, func() {
 		c.status.State = core.ContainerState{Terminated: &core.ContainerStateTerminated{
 			ExitCode: int32(code), Reason: reason, StartedAt: started, FinishedAt: meta.Now()}}
-		c.status.Ready = c.field == "initContainers" && code == 0
+		c.status.Ready = c.isInit() && code == 0
 		c.status.Started = new(bool)
 	})
 	return int32(code)
 }
 
-func (c *container) spawn(ctx context.Context, argv, env []string, attempt int32) int {
+// spawn runs the container's command, until it ends or its liveness probe has it killed.
+func (c *container) spawn(ctx context.Context, argv, env []string, attempt int32) (code int, wasKilled bool) {
 	c.pod.processes.Add(1)
 	defer c.pod.processes.Done()
 	path := c.pod.logPath(c.pod.spec, c.spec.Name, attempt)
 	os.MkdirAll(filepath.Dir(path), 0o700)
 	output, _ := os.Create(path)
 	defer output.Close()
-	process := command(ctx, argv, env, filepath.Dir(path))
+	running, kill := context.WithCancel(ctx)
+	defer kill()
+	process := command(running, argv, env, filepath.Dir(path))
 	process.Stdout = output
 	process.Stderr = output
-	probing, stop := context.WithCancel(ctx)
-	defer stop()
-	go c.probe(probing, env, process.Dir)
+	go c.probeReadiness(running, env, process.Dir)
+	go c.probeLiveness(running, env, process.Dir, kill)
 	process.Run()
-	if process.ProcessState == nil || process.ProcessState.ExitCode() < 0 {
-		return 128
-	}
-	return process.ProcessState.ExitCode()
-}
-
-func (c *container) probe(ctx context.Context, env []string, dir string) {
-	probe := c.spec.ReadinessProbe
-	for was := false; probe != nil && probe.Exec != nil && sleep(ctx, time.Duration(probe.PeriodSeconds)*time.Second); {
-		output, err := command(ctx, probe.Exec.Command, env, dir).CombinedOutput()
-		if err != nil && ctx.Err() == nil {
-			c.event(core.EventTypeWarning, "Unhealthy", "Readiness probe failed: %s", output)
-		}
-		if ready := err == nil; ready != was {
-			was = ready
-			c.pod.change(ctx, func() { c.status.Ready = ready && c.status.State.Running != nil })
-		}
+	switch {
+	case running.Err() != nil:
+		return 137, true
+	case process.ProcessState == nil || process.ProcessState.ExitCode() < 0:
+		return 128, false
+	default:
+		return process.ProcessState.ExitCode(), false
 	}
 }
 

@@ -25,6 +25,8 @@ type pod struct {
 	spec   *core.Pod
 	mu     sync.Mutex
 	status core.PodStatus
+	// sidecarsStopped is set once a pod that has some may be said to have ended.
+	sidecarsStopped bool
 }
 
 func (n *node) podChanged(ctx context.Context, spec *core.Pod) {
@@ -78,6 +80,28 @@ func (p *pod) run(ctx context.Context) {
 			return
 		}
 	}
+	withPod, stopSidecars := context.WithCancel(ctx)
+	var sidecars sync.WaitGroup
+	p.runContainers(ctx, func(sidecar *container) { sidecars.Go(func() { sidecar.run(withPod) }) })
+	stopSidecars()
+	sidecars.Wait()
+	p.change(ctx, p.markSidecarsStopped)
+}
+
+// markSidecarsStopped gives them the exit code of a process that SIGTERM has ended.
+func (p *pod) markSidecarsStopped() {
+	for i, spec := range p.spec.Spec.InitContainers {
+		status := &p.status.InitContainerStatuses[i]
+		if ended := status.State.Terminated; spec.RestartPolicy != nil && ended != nil {
+			ended.ExitCode = 143
+			ended.Reason = "Error"
+		}
+	}
+	p.sidecarsStopped = true
+}
+
+// runContainers returns once all but the sidecars have ended for good.
+func (p *pod) runContainers(ctx context.Context, startSidecar func(*container)) {
 	for i, spec := range p.spec.Spec.InitContainers {
 		c := &container{
 			pod:    p,
@@ -88,7 +112,7 @@ func (p *pod) run(ctx context.Context) {
 		}
 		if spec.RestartPolicy != nil { // a sidecar
 			c.policy = core.RestartPolicyAlways
-			go c.run(ctx)
+			startSidecar(c)
 			continue
 		}
 		if p.spec.Spec.RestartPolicy == core.RestartPolicyNever {
@@ -98,6 +122,7 @@ func (p *pod) run(ctx context.Context) {
 			return
 		}
 	}
+	var mains sync.WaitGroup
 	for i, spec := range p.spec.Spec.Containers {
 		c := &container{
 			pod:    p,
@@ -106,8 +131,9 @@ func (p *pod) run(ctx context.Context) {
 			field:  "containers",
 			policy: p.spec.Spec.RestartPolicy,
 		}
-		go c.run(ctx)
+		mains.Go(func() { c.run(ctx) })
 	}
+	mains.Wait()
 }
 
 func waiting(containers []core.Container, reason string) (statuses []core.ContainerStatus) {
@@ -165,8 +191,13 @@ func (p *pod) change(ctx context.Context, edit func()) {
 	edit()
 	var uninitialized, unready []string
 	var pending, ended, failed int
+	awaitsSidecar := false
 	for i, c := range p.status.InitContainerStatuses {
 		isSidecar := p.spec.Spec.InitContainers[i].RestartPolicy != nil
+		awaitsSidecar = awaitsSidecar || isSidecar && !p.sidecarsStopped
+		if isSidecar && !c.Ready {
+			unready = append(unready, c.Name)
+		}
 		if done := c.State.Terminated; !isSidecar && (done == nil || done.ExitCode != 0) {
 			uninitialized = append(uninitialized, c.Name)
 			if done != nil && p.spec.Spec.RestartPolicy == core.RestartPolicyNever {
@@ -188,6 +219,10 @@ func (p *pod) change(ctx context.Context, edit func()) {
 	}
 	unreadyReason := "ContainersNotReady"
 	switch all := ended == len(p.status.ContainerStatuses); {
+	case awaitsSidecar && pending == 0:
+		p.status.Phase = core.PodRunning
+	case awaitsSidecar:
+		p.status.Phase = core.PodPending
 	case initFailed, all && failed > 0:
 		p.status.Phase = core.PodFailed
 		unreadyReason = "PodFailed"
