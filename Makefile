@@ -8,7 +8,7 @@ WORKFLOWCHECK := v0.6.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test unit race lint compat soak parity bench docs
+.PHONY: build demo clean test unit race lint compat soak parity statuses bench docs
 
 build:
 	go build -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
@@ -62,9 +62,13 @@ parity:
 	go test -vet=off -count 1 -parallel 6 -timeout 3h -v -run TestParity ./test/e2e -soak-seed $(SEED) \
 		-parity-sequences 273 -parity-length 6 -parity-least 1000 $(if $(CHART),-parity-chart '$(CHART)')
 
+statuses:
+	go run ./test/statuses $(FILE)
+	go run ./test/statuses -general $(FILE)
+
 # See docs/figures.md for the choices.
 bench: build
 	go run ./test/bench $(BENCH)
 
 docs:
-	go test -vet=off ./internal/cli -update
+	go test -vet=off ./internal/cli ./internal/rules/health -update

@@ -46,6 +46,7 @@ func Register(registry worker.ActivityRegistry, temporal *connection.Conn, env e
 	register(run.ActivitySave, a.save)
 	register(fleet.ActivityObserveMembers, a.observeMembers)
 	register(fleet.ActivitySyncMember, a.syncMember)
+	register(fleet.ActivityWatchMembers, a.watchMembers)
 }
 
 // logging returns a context whose lines name the run and the step.

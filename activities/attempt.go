@@ -48,6 +48,8 @@ type attempt struct {
 	reporter *reporter
 	// began is when the step's timeout began to run.
 	began time.Time
+	// hasSoaked is set once a soak has run its time in this attempt.
+	hasSoaked bool
 	// applied is what earlier tries at an apply have got through, so that the next goes on from there.
 	applied apply.Progress
 	// notes is what its tries have had to say about single objects.

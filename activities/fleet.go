@@ -81,6 +81,43 @@ func (a *activities) syncMember(ctx context.Context, request fleet.SyncRequest) 
 	return found, ctx.Err() // a worker that is stopping has found nothing out
 }
 
+var errMemberWentBad = errors.New("another member has gone bad")
+
+// watchMembers follows some members through the soak between two waves. It ends early if one goes bad, and then says
+// nothing of those that it had not seen through.
+func (a *activities) watchMembers(ctx context.Context, request fleet.WatchRequest) ([]*fleet.WatchResult, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go a.heartbeat(ctx, stop)
+	results := make([]*fleet.WatchResult, len(request.Members))
+	err := parallel.Each(request.Members, func(i int, of fleet.Watched) error {
+		result, err := a.watchMember(ctx, request, of)
+		if err != nil {
+			return err
+		}
+		results[i] = &result
+		if result.Bad != nil {
+			stop(errMemberWentBad)
+		}
+		return nil
+	})
+	if errors.Is(context.Cause(ctx), errMemberWentBad) {
+		return results, nil
+	}
+	return results, err
+}
+
+func (a *activities) watchMember(
+	ctx context.Context, request fleet.WatchRequest, of fleet.Watched,
+) (fleet.WatchResult, error) {
+	controller, err := a.controller(of.Address)
+	if err != nil {
+		return fleet.WatchResult{Unseen: members.Failure(err).Trouble}, nil
+	}
+	member := members.Member{Runs: controller, Fleet: request.Fleet, Namespace: of.Namespace, Release: request.Release}
+	return member.Watch(a.loggingForMember(ctx, request.Fleet, request.Release, of.Address), request, of)
+}
+
 func (a *activities) controller(at fleet.Address) (runs.Controller, error) {
 	cluster, err := a.env.Cluster(at.Namespace, run.Claim{Credentials: at.Credentials})
 	if err != nil {

@@ -35,6 +35,7 @@ func stepsByKind() map[run.Kind]stepFunc {
 		run.KindApply:   applyStep,
 		run.KindWait:    waitStep,
 		run.KindPrune:   pruneStep,
+		run.KindSoak:    soakStep,
 		run.KindFinish:  finishStep,
 	}
 }
@@ -104,10 +105,24 @@ func hookStep(ctx context.Context, t *try) (result, error) {
 	if err != nil {
 		return result{}, trouble.About(manifest.RefOf(hook.Object), t.State.Namespace, err)
 	}
+	if t.step.Event == run.EventTest && ran.Verdict != run.Done && !ran.Verdict.GaveWay() {
+		logs.Dropped(ctx, "recording a test's failure", t.recordHookResults(ctx))
+	}
 	r := resultOfWait(ran.Result)
 	r.HookKept = ran.Kept
 	r.Requests = ran.Requests
 	return r, nil
+}
+
+// recordHookResults shows Helm how the hooks stand, which it would otherwise learn only if the run succeeds.
+func (t *try) recordHookResults(ctx context.Context) error {
+	j, err := t.Journal.Read(ctx)
+	if err != nil {
+		return err
+	}
+	in := t.revisionInput(t.State.Description())
+	in.Hooks = j.Hooks
+	return revision.Update(ctx, in)
 }
 
 func cleanupStep(ctx context.Context, t *try) (result, error) {
@@ -130,7 +145,7 @@ func applyStep(ctx context.Context, t *try) (result, error) {
 
 func waitStep(ctx context.Context, t *try) (result, error) {
 	if t.step.Recheck {
-		return verified(ctx, t, done(run.Outcome{Detail: "the objects are still there"}))
+		return verified(ctx, t, t.step.Wave, done(run.Outcome{Detail: "the objects are still there"}))
 	}
 	isLast := t.State.IsLastWait(t.step)
 	waiter := t.waiter()
@@ -153,7 +168,7 @@ func waitStep(ctx context.Context, t *try) (result, error) {
 		return result{}, err
 	}
 	if isLast && waited.Verdict == run.Done {
-		return verified(ctx, t, resultOfWait(waited))
+		return verified(ctx, t, t.step.Wave, resultOfWait(waited))
 	}
 	err = apply.RestoreTTLsOfFailed(ctx, t.applier(), t.rendered, waited.Late)
 	logs.Dropped(ctx, "giving failed Jobs their TTL back", err) // the end of the run does it too
@@ -167,6 +182,7 @@ func resultOfWait(waited wait.Result) result {
 		Detail:      waited.Detail,
 		Evidence:    waited.Evidence,
 		Late:        waited.Late,
+		Unchecked:   waited.Unchecked,
 		Warnings:    waited.Warnings,
 		PodsHandled: waited.PodsHandled,
 	}
@@ -174,11 +190,11 @@ func resultOfWait(waited wait.Result) result {
 }
 
 // verified turns the success of the last wait into a hold, if what was seen ready is no longer what was applied.
-func verified(ctx context.Context, t *try, r result) (result, error) {
+func verified(ctx context.Context, t *try, wave int, r result) (result, error) {
 	found, err := verify.AsRendered(ctx, verify.Input{
 		Applier:       t.applier(),
 		Rendered:      t.rendered,
-		Wave:          t.step.Wave,
+		Wave:          wave,
 		Late:          t.State.Late,
 		Skipped:       t.State.Skipped(),
 		AfterPostHook: t.State.PostHookHasRun(),

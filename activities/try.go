@@ -2,9 +2,11 @@ package activities
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/planner"
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/step/checkpoint"
 	"github.com/belay/belay/internal/step/hooks"
@@ -115,12 +117,21 @@ func (t *try) waiter() wait.Waiter {
 		Run:         t.State.Ref(),
 		Limits:      t.State.Limits,
 		Mask:        t.mask(),
+		Rules:       t.readinessRules(),
 		RunStarted:  t.State.StartedAt,
 		LastGood:    t.State.LastGood,
 		Began:       t.began,
 		CountAfresh: t.step.Retries > 0,
 		Report:      t.reporter.set,
 	}
+}
+
+func (t *try) readinessRules() *health.Rules {
+	rules := t.State.Options.Readiness
+	if t.rendered != nil {
+		rules = slices.Concat(rules, t.rendered.Readiness)
+	}
+	return health.With(rules...)
 }
 
 func (t *try) hookRunner() hooks.Runner {

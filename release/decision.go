@@ -77,6 +77,11 @@ type Answer struct {
 	Hooks       HookChoice `json:"hooks,omitempty"`
 	NoPreflight bool       `json:"noPreflight,omitempty"`
 	SkipCRDs    bool       `json:"skipCRDs,omitempty"`
+	// For fix: these replace the run's own.
+	Test      *bool           `json:"test,omitempty"`
+	Soak      *Duration       `json:"soak,omitempty"`
+	Checks    []Check         `json:"checks,omitzero"`
+	Readiness []ReadinessRule `json:"readiness,omitzero"`
 
 	Limits
 }

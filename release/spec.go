@@ -123,6 +123,8 @@ type Options struct {
 	KeepHistory bool   `json:"keepHistory,omitempty"`
 	Cascade     string `json:"cascade,omitempty"`
 
+	Verification
+
 	// Notify is told of each hold and of the ending. Its URL is often a secret, so it stays out of history.
 	Notify Webhook `json:"-"`
 }
@@ -172,6 +174,12 @@ func (s Spec) Validate() error {
 	}
 	if s.Revision < 0 || s.HistoryMax < 0 {
 		return errors.New("a revision or a history limit cannot be negative")
+	}
+	switch {
+	case s.Soak < 0:
+		return errors.New("the soak cannot be negative")
+	case s.Operation == Uninstall && (s.Test || s.Soak > 0):
+		return errors.New("an uninstall leaves nothing to test or to soak")
 	}
 	return s.Limits.Validate()
 }

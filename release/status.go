@@ -46,6 +46,8 @@ type Status struct {
 
 	// Late names the objects that did not become ready.
 	Late []string `json:"late"`
+	// Unchecked names the objects whose status could not be judged. They are not known to be ready.
+	Unchecked []string `json:"unchecked,omitempty"`
 	// LeftOut names what the run went on without, as after a skip.
 	LeftOut []Omission `json:"leftOut,omitempty"`
 	Steps   []Step     `json:"steps"`
@@ -59,7 +61,7 @@ type Status struct {
 	Logs    []Log   `json:"logs,omitempty"`
 	// HookLogs are those of the hooks that have succeeded, where the chart asks for them.
 	HookLogs []Log `json:"hookLogs,omitempty"`
-	// Now is how the late objects stand at the time of asking: a pause does not freeze Kubernetes.
+	// Now is how objects stand at the time of asking: those of a deployed release, or the late ones of a pause.
 	Now []Standing `json:"now,omitempty"`
 	// Changes is the plan that awaits approval.
 	Changes   []Change   `json:"changes,omitempty"`
@@ -181,5 +183,7 @@ type Log struct {
 type Standing struct {
 	Object string `json:"object"`
 	Ready  bool   `json:"ready"`
-	Detail string `json:"detail"`
+	// Unchecked is set, and Ready is not, if its status cannot be judged.
+	Unchecked bool   `json:"unchecked,omitempty"`
+	Detail    string `json:"detail"`
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/plan/verifyfile"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/release"
@@ -129,7 +130,7 @@ func (c *Client) Plan(ctx context.Context, spec release.Spec) (release.Plan, err
 func (c *Client) load(ctx context.Context, spec release.Spec) (runs.Controller, runs.StartRequest, error) {
 	spec.Namespace = cmp.Or(spec.Namespace, c.namespace)
 	request := runs.StartRequest{Spec: spec}
-	if err := spec.Validate(); err != nil {
+	if err := cmp.Or(spec.Validate(), verifyfile.Check(spec.Verification)); err != nil {
 		return c.runs, request, &runs.RefusedError{Message: err.Error()}
 	}
 	if spec.Operation == release.Rollback || spec.Operation == release.Uninstall {

@@ -67,6 +67,7 @@ type fleetExecution struct {
 	// beingObserved holds the members that an activity is looking at, and lastHeard says when one last did.
 	beingObserved map[int]bool
 	lastHeard     map[int]time.Time
+	watching      watching
 	// nextTimer is when the earliest timer fires, and lastShown is when the page was last written.
 	nextTimer, lastShown time.Time
 	// decisions counts those that have come.

@@ -46,6 +46,7 @@ func (f *fleetExecution) dispatch(ctx workflow.Context) {
 		return
 	}
 	f.awaitOffline(ctx)
+	f.watch(ctx)
 	if end := f.state.SoakEnd(now(ctx)); !end.IsZero() {
 		f.setTimer(ctx, end, func() {})
 	}
@@ -109,11 +110,16 @@ func (f *fleetExecution) awaitOffline(ctx workflow.Context) {
 // batches groups the members that match and that no activity is busy with, by their task queue.
 // It returns no more batches than there is room for.
 func (f *fleetExecution) batches(match func(int) bool, room int) [][]int {
+	isFree := func(i int) bool { return !f.beingObserved[i] && !f.state.Members[i].Sync.InFlight() }
+	return f.byTaskQueue(func(i int) bool { return isFree(i) && match(i) }, room)
+}
+
+func (f *fleetExecution) byTaskQueue(match func(int) bool, room int) [][]int {
 	var batches [][]int
 	filling := map[string]int{}
 	for i := range f.state.Members {
 		m := &f.state.Members[i]
-		if f.beingObserved[i] || m.Sync.InFlight() || !match(i) {
+		if !match(i) {
 			continue
 		}
 		if n, found := filling[m.TaskQueue]; found && len(batches[n]) < largestBatch {

@@ -15,7 +15,8 @@ import (
 
 // releaseWorkflow is one execution of a run: an install, an upgrade, a rollback or an uninstall. It walks the plan,
 //
-//	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune → post hooks → finish
+//	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune
+//	      → post hooks → [tests] → [soak] → finish
 //
 // and where a step cannot go on, it holds until a person decides. Nothing here starts a rollback but a person's
 // decision.

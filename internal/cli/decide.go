@@ -56,6 +56,9 @@ func (d *decisionFlags) define(f *pflag.FlagSet) {
 			"delete the pod of this `name`, which blocks a rollout")
 	case release.ActionFix:
 		d.source.define(f)
+		testFlag(f, func(test bool) { d.answer.Test = &test })
+		soakFlag(f, func(soak release.Duration) { d.answer.Soak = &soak })
+		verifyFileFlags(f, &d.answer.Checks, &d.answer.Readiness)
 		f.StringArrayVar(&d.postRendererArgs, "post-renderer-args", nil, "an argument for the run's post-renderer")
 	}
 }

@@ -60,6 +60,7 @@ func (r *runFlags) defineApply(f *pflag.FlagSet) {
 	})
 	repairFlags(f, &options.ForceConflicts, &options.ReplaceObjects)
 	obstacleFlags(f, &options.TakeOwnership, &options.PruneFirst)
+	verifyFlags(f, &options.Verification)
 	f.IntVar(&options.HistoryMax, "history-max", run.DefaultHistoryMax, "how many revisions to keep; 0 keeps all")
 	fromEnvironment(f, "history-max", "HELM_MAX_HISTORY")
 	f.Bool("wait-for-jobs", true,

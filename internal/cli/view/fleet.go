@@ -45,7 +45,7 @@ func groupOf(member release.Member) memberGroup {
 	switch {
 	case member.Phase == release.Succeeded && member.Outcome == "rolled back":
 		return groupRolledBack
-	case member.Phase == release.Succeeded && !member.Pending:
+	case member.Phase == release.Succeeded && !member.Pending && member.Cause == nil:
 		return groupSucceeded
 	case member.Unreachable:
 		return groupUnreachable
@@ -139,7 +139,10 @@ func countedList(members []string, most int) string {
 
 func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	command := func(verb string) string { return fmt.Sprintf("belay fleet %s %s%s", verb, status.Name, flags) }
-	fixable := func(member release.Member) bool { return member.Phase == release.Paused && !member.Unreachable }
+	fixable := func(member release.Member) bool {
+		hasGoneBad := member.Phase == release.Succeeded && member.Cause != nil
+		return (member.Phase == release.Paused || hasGoneBad) && !member.Unreachable
+	}
 	switch {
 	case status.OwnerLost:
 		s.field("Next", "no workflow is moving it; belay fleet apply FILE goes on from here")

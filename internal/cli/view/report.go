@@ -36,6 +36,13 @@ func (s Screen) Report(status release.Status, flags string) {
 		s.field("Late", text.List(status.Late, 10))
 	}
 	s.evidence(status)
+	if len(status.Unchecked) > 0 {
+		s.field(
+			"Unchecked",
+			text.List(status.Unchecked, 10)+": not known to be ready, since the status cannot be judged",
+			"to add a rule: --readiness FILE, with [{apiVersion, kind, current: EXPRESSION IN CEL}]",
+		)
+	}
 	s.field("Already", alreadyLines(status)...)
 	s.field("Note", status.Warnings...)
 	s.decided(status.Decisions)
@@ -138,7 +145,11 @@ func (s Screen) evidence(status release.Status) {
 		quoted := "│ " + strings.ReplaceAll(log.Text, "\n", "\n│ ")
 		s.field("Log", fmt.Sprintf("%s, container %s:\n%s", log.Object, log.Container, quoted))
 	}
-	if len(status.Now) > 0 {
+	switch {
+	case len(status.Now) == 0:
+	case status.Hold == nil:
+		s.field("Now", deployedLines(status.Now)...)
+	default:
 		s.field("Paused", "at "+status.Hold.Since.UTC().Format(time.RFC3339)+"; the above is from then")
 		s.field("Now", nowLines(status.Now)...)
 	}
@@ -170,11 +181,32 @@ func nowLines(objects []release.Standing) []string {
 	return lines
 }
 
-// HooksThatRan names the hooks that have done their work.
+// deployedLines names the objects of a deployed release that are not ready, and counts the others.
+func deployedLines(objects []release.Standing) (lines []string) {
+	const most = 10
+	ready, unchecked := 0, 0
+	for _, object := range objects {
+		switch {
+		case object.Ready:
+			ready++
+		case object.Unchecked:
+			unchecked++
+		case len(lines) < most:
+			lines = append(lines, object.Object+" is not ready: "+object.Detail)
+		}
+	}
+	summary := fmt.Sprintf("%d of %s ready", ready, text.Count(len(objects), "object"))
+	if unchecked > 0 {
+		summary += fmt.Sprintf(", %d unchecked", unchecked)
+	}
+	return append(lines, summary)
+}
+
+// HooksThatRan names the hooks that have done their work. Tests are not among them, since they may run again.
 func HooksThatRan(status release.Status) []string {
 	var ran []string
 	for _, step := range status.Steps {
-		if step.Runs && step.State == release.StepDone {
+		if step.Runs && step.State == release.StepDone && !strings.HasPrefix(step.ID, "test/") {
 			_, name, _ := strings.Cut(step.ID, "/")
 			ran = append(ran, name)
 		}

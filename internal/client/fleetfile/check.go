@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 
+	"github.com/belay/belay/internal/plan/verifyfile"
 	"github.com/belay/belay/release"
 )
 
@@ -89,4 +90,18 @@ func (f *File) checkLimits() error {
 		return f.Lines.Errorf([]any{"rollout", "soak"}, "soak cannot be negative")
 	}
 	return nil
+}
+
+func (f *File) checkVerifying() error {
+	hasChecks := len(f.Checks.List) > 0 || f.Checks.Path != ""
+	switch {
+	case f.Soak < 0:
+		return f.Lines.Errorf([]any{"soak"}, "soak cannot be negative")
+	case hasChecks && f.Soak == 0 && f.Rollout.Soak == 0:
+		return f.Lines.Errorf([]any{"checks"},
+			"checks hold during a soak: set soak for each member's own, or rollout.soak for the one between waves")
+	}
+	return cmp.Or(
+		verifyfile.CheckChecks(f.Checks.List, verifyfile.At(f.Lines, "checks")),
+		verifyfile.CheckRules(f.Readiness.List, verifyfile.At(f.Lines, "readiness")))
 }

@@ -19,6 +19,7 @@ type File struct {
 	Release    string `json:"release"`
 	release.Source
 	Settings
+	Verifying
 	Rollout Rollout  `json:"rollout"`
 	Targets []Target `json:"targets"`
 
@@ -33,6 +34,14 @@ type Settings struct {
 	Values          release.Values      `json:"values"`
 	ValuesFiles     []string            `json:"valuesFiles"`
 	ValuesFrom      []release.SecretKey `json:"valuesFrom"`
+}
+
+// Verifying is what every member's run must see before it succeeds.
+type Verifying struct {
+	Test      bool                                       `json:"test"`
+	Soak      release.Duration                           `json:"soak"`
+	Checks    yamlfile.ListOrPath[release.Check]         `json:"checks"`
+	Readiness yamlfile.ListOrPath[release.ReadinessRule] `json:"readiness"`
 }
 
 // Target is one release in one cluster.
@@ -62,7 +71,7 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	f.Lines = lines
 	f.Release = cmp.Or(f.Release, f.Name)
-	for _, check := range []func() error{f.checkHead, f.checkTargets, f.checkWaves, f.checkLimits} {
+	for _, check := range []func() error{f.checkHead, f.checkTargets, f.checkWaves, f.checkLimits, f.checkVerifying} {
 		if err := check(); err != nil {
 			return nil, err
 		}
@@ -91,6 +100,7 @@ func (f *File) Rules() fleet.Rules {
 	return fleet.Rules{
 		Waves:          r.Waves,
 		Soak:           time.Duration(r.Soak),
+		Watch:          r.Soak > 0,
 		ApproveWaves:   r.ApproveWaves,
 		MaxParallel:    min(maxParallel.Of(total), mostParallel),
 		MaxHeld:        maxHeld.Of(total),

@@ -21,6 +21,9 @@ rollout:
 targets:
   - {name: eu, context: eu}
   - {name: us, taskQueue: us}
+readiness: rules.yaml
+checks:
+  - {name: errors, prometheus: {url: "http://metrics"}, query: up, min: 1}
 `
 
 func fitsSchema(t *testing.T, data []byte) error {
@@ -52,6 +55,11 @@ func TestAnInvalidFileIsRefusedByItsLine(t *testing.T) {
 		{"context: eu", "namespace: EU", "line 10:", true},
 		{"name: us", "name: no", "line 11: name must be text, and YAML reads no as false; put it in quotes", true},
 		{"name: us", "name: eu", "line 11: duplicate target", false},
+		{"rules.yaml", "{kind: A}", "line 12: readiness must be a list", true},
+		{"rules.yaml", "[{apiVersion: a.test/v1, kind: A, current: '1 +'}]", "line 12: current is not a valid", false},
+		{"soak: 1m", "soak: 0s", "line 14: checks hold during a soak", false},
+		{"min: 1", "least: 1", `line 14: unknown key "least"`, true},
+		{", min: 1", "", "line 14: a check needs a max", false},
 	} {
 		data := []byte(strings.Replace(sample, row.from, row.to, 1))
 		_, err := Parse("fleet.yaml", data)

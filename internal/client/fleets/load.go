@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/client/fleetfile"
 	"github.com/belay/belay/internal/kube/yamlfile"
 	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/plan/verifyfile"
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
@@ -59,6 +60,9 @@ func (c *Client) load(ctx context.Context, path string) (*fleet.State, error) {
 	}
 	l := loading{Client: c, file: file, dir: filepath.Dir(path), state: state}
 	if err := l.addMembers(); err != nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	if err := l.addVerification(); err != nil {
 		return nil, trouble.Bad("%v", err)
 	}
 	if err := l.addSharedInput(ctx); err != nil {
@@ -131,6 +135,31 @@ func (l loading) locateByContext(i int, target *fleet.Target) (string, error) {
 	}
 	l.state.Access[target.Context] = fleet.Access{Server: cluster.Name()}
 	return cluster.Name(), nil
+}
+
+// addVerification is in no digest: a member is not deployed again for a change in how it is judged.
+func (l loading) addVerification() (err error) {
+	given := l.file.Verifying
+	v := &l.state.Verification
+	*v = release.Verification{
+		Test:      given.Test,
+		Soak:      given.Soak,
+		Checks:    given.Checks.List,
+		Readiness: given.Readiness.List,
+	}
+	if given.Checks.Path != "" {
+		v.Checks, err = verifyfile.Checks(l.besideFile(given.Checks.Path))
+		if err != nil {
+			return l.file.Lines.Errorf([]any{"checks"}, "%v", err)
+		}
+	}
+	if given.Readiness.Path != "" {
+		v.Readiness, err = verifyfile.Rules(l.besideFile(given.Readiness.Path))
+		if err != nil {
+			return l.file.Lines.Errorf([]any{"readiness"}, "%v", err)
+		}
+	}
+	return nil
 }
 
 // addSharedInput reads what the file gives to every member. Workers of an external Temporal fetch the source

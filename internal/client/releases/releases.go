@@ -4,10 +4,14 @@ package releases
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/step/soak"
 	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
@@ -34,6 +38,9 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 	case j != nil:
 		status := r.Runs.StatusOf(j)
 		status.Now = r.lateObjectsNow(ctx, j.State)
+		if j.State.Phase == release.Succeeded && j.State.Operation != release.Uninstall {
+			r.addHowItStands(ctx, &status, j.State.Options.Readiness)
+		}
 		return status, nil
 	case len(index.Records) == 0:
 		return release.Status{}, journal.NoRelease(namespace, name)
@@ -42,7 +49,26 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 	if err != nil {
 		return release.Status{}, err
 	}
-	return statusOfRecord(content), nil
+	status := statusOfRecord(content)
+	if content.Info.Status == record.Deployed {
+		r.addHowItStands(ctx, &status, nil)
+	}
+	return status, nil
+}
+
+// addHowItStands looks at a deployed release's objects, since "deployed" tells only of the end of its run.
+func (r Reader) addHowItStands(ctx context.Context, status *release.Status, own []release.ReadinessRule) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	of := run.Ref{Release: status.Release, Namespace: status.Namespace, Revision: status.Revision}
+	deployed, err := soak.ReadDeployed(ctx, r.Runs.Cluster, of, own)
+	if err == nil {
+		status.Now, err = deployed.Waiter.Deployed(ctx, deployed.Targets)
+	}
+	if err != nil {
+		why := deployed.Waiter.Mask.Line(trouble.Classify(err).Message, 300)
+		status.Warnings = append(status.Warnings, "how it stands now could not be seen: "+why)
+	}
 }
 
 func (r Reader) readRecord(ctx context.Context, head record.Head) (*record.Release, error) {
@@ -52,12 +78,18 @@ func (r Reader) readRecord(ctx context.Context, head record.Head) (*record.Relea
 
 // lateObjectsNow looks at what a paused wait was for, since a pause does not freeze Kubernetes.
 func (r Reader) lateObjectsNow(ctx context.Context, state run.State) []release.Standing {
-	if state.Phase != release.Paused || len(state.Late) == 0 || state.Step(state.Hold.Step).Kind != run.KindWait {
+	if state.Phase != release.Paused || len(state.Late) == 0 {
+		return nil
+	}
+	if kind := state.Step(state.Hold.Step).Kind; kind != run.KindWait && kind != run.KindSoak {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	waiter := wait.Waiter{Cluster: r.Runs.Cluster, Run: state.Ref(), Limits: state.Limits}
+	if slices.ContainsFunc(state.Late, health.IsCustom) {
+		waiter.Rules = soak.RulesOf(ctx, r.Runs.Cluster, state.Options.Readiness)
+	}
 	now, err := waiter.Now(ctx, state.Late[:min(len(state.Late), mostToLookAt)])
 	logs.Dropped(ctx, "looking at the late objects", err)
 	return now

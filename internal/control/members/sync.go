@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
@@ -87,7 +88,7 @@ func (s syncing) revisionBeforeFile(index journal.RevisionIndex) int {
 // act returns the run that it has started, or nil if it has only answered one.
 func (s syncing) act(ctx context.Context, action fleet.SyncAction) (*runs.Run, error) {
 	if decision := s.request.Decision; decision != nil {
-		_, err := s.Runs.Decide(ctx, s.Namespace, s.Release, *decision, nil)
+		_, err := s.Runs.Decide(ctx, s.Namespace, s.Release, s.withVerification(*decision), nil)
 		return nil, err
 	}
 	if action == fleet.RollBack {
@@ -103,6 +104,28 @@ func (s syncing) act(ctx context.Context, action fleet.SyncAction) (*runs.Run, e
 	return nil, s.fixHeldRun(ctx, delivery, action == fleet.ReplaceInPlace)
 }
 
+// withVerification makes a fix of a retry, if the member is held by checks or rules that the file has changed since.
+func (s syncing) withVerification(decision run.Command) run.Command {
+	if decision.Action != release.ActionRetry || s.journal == nil || s.journal.State.Hold == nil || s.seen.Amended {
+		return decision
+	}
+	state := s.journal.State
+	held := state.Step(state.Hold.Step)
+	isJudging := held.Kind == run.KindWait || held.Kind == run.KindSoak
+	takesFix := slices.Contains(state.Hold.Choices, release.ActionFix)
+	wanted := s.request.Spec.Verification
+	for _, fix := range s.journal.Fixes {
+		wanted = run.VerificationAfter(wanted, fix.Answer)
+	}
+	if !isJudging || !takesFix || manifest.Digest(state.Options.Verification) == manifest.Digest(wanted) {
+		return decision
+	}
+	decision.Action = release.ActionFix
+	decision.Answer = run.ReplacingVerification(decision.Answer, wanted)
+	decision.Fleet = state.Fleet
+	return decision
+}
+
 func (s syncing) rollBack(ctx context.Context) (*runs.Run, error) {
 	membership := s.request.Membership
 	membership.File = fleet.RollbackFile
@@ -115,6 +138,7 @@ func (s syncing) rollBack(ctx context.Context) (*runs.Run, error) {
 		Options:   release.Options{HistoryMax: run.DefaultHistoryMax},
 		Limits:    s.request.Spec.Limits,
 	}
+	spec.Readiness = s.request.Spec.Readiness
 	return s.Runs.Start(ctx, runs.StartRequest{Spec: spec, Fleet: &membership, By: s.request.By})
 }
 
@@ -179,6 +203,7 @@ func (s syncing) start(ctx context.Context, d delivery) (*runs.Run, error) {
 	spec.PruneFirst = d.answer.PruneFirst
 	spec.NoPreflight = d.answer.NoPreflight
 	spec.SkipCRDs = d.answer.SkipCRDs
+	spec.Verification = run.VerificationAfter(spec.Verification, d.answer)
 	return s.Runs.Start(ctx, runs.StartRequest{
 		Spec:  spec,
 		Input: d.input,
@@ -194,10 +219,10 @@ func (s syncing) fixHeldRun(ctx context.Context, d delivery, replacesInput bool)
 	}
 	command := run.Command{
 		Action:        release.ActionFix,
-		Answer:        d.answer,
 		ReplacesInput: replacesInput,
 		Fleet:         &s.request.Membership,
 	}
+	command.Answer = run.ReplacingVerification(d.answer, run.VerificationAfter(s.request.Spec.Verification, d.answer))
 	command.Hold = s.seen.Hold
 	command.By = cmp.Or(command.By, s.request.By)
 	command.Limits = s.request.Spec.Limits

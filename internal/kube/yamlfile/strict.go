@@ -97,6 +97,8 @@ func (c Config) fits(node *yaml.Node, target reflect.Type, what string) error {
 		return nil
 	case node.Kind == yaml.ScalarNode:
 		return c.fitsScalar(node, target, what)
+	case listTypeOf(target) != nil:
+		return c.fits(node, listTypeOf(target), what)
 	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Map:
 		return nil
 	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Struct && !decodesItself(target):
@@ -177,6 +179,8 @@ func describe(target reflect.Type) string {
 		return "true or false"
 	case reflect.String:
 		return "text"
+	case reflect.Float64:
+		return "a number"
 	default:
 		return "a whole number"
 	}

@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +16,8 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/util/pem"
+	"github.com/belay/belay/release"
 )
 
 const (
@@ -55,7 +55,7 @@ func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (*server
 	if _, err := c.check(); err != nil {
 		return nil, err
 	}
-	authorities, _ := c.ClientConfig.authorities() // check has seen to it
+	authorities, _ := pem.Authorities(c.ClientConfig.CABundle) // check has seen to it
 	transport := cluster.Caller.Transport()
 	transport.TLSClientConfig.RootCAs = cmp.Or(authorities, transport.TLSClientConfig.RootCAs)
 	transport.MaxConnsPerHost = 8
@@ -70,20 +70,12 @@ func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (*server
 	if service == nil {
 		return s, nil
 	}
-	transport.Proxy = nil
-	address := net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(service.port())))
-	s.url = "https://" + address + "/" + strings.TrimPrefix(service.Path, "/")
-	if cluster.InCluster {
-		return s, nil
-	}
-	local, stop, err := forward(ctx, cluster, *service)
+	target := release.Service{Namespace: service.Namespace, Name: service.Name, Port: service.port()}
+	address, stop, err := cluster.Reach(ctx, transport, target)
 	if err != nil {
-		return nil, fmt.Errorf("forwarding a port to Service %s/%s: %w", service.Namespace, service.Name, err)
+		return nil, err
 	}
-	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
-		var dialer net.Dialer
-		return dialer.DialContext(ctx, network, local)
-	}
+	s.url = "https://" + address + "/" + strings.TrimPrefix(service.Path, "/")
 	s.close = func() {
 		transport.CloseIdleConnections()
 		stop()

@@ -31,7 +31,7 @@ func Load(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
 	var policy, registered Policy
 	err := parallel.Do(
 		func() (err error) {
-			policy, err = loadPolicy(ctx, cluster)
+			policy, err = LoadPolicy(ctx, cluster)
 			return err
 		},
 		func() (err error) {
@@ -49,7 +49,8 @@ func byPriorityAndName(a, b Convention) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
 }
 
-func loadPolicy(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
+// LoadPolicy reads the policy alone.
+func LoadPolicy(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
 	config, err := cluster.Typed.CoreV1().ConfigMaps(policyNamespace).Get(ctx, policyName, meta.GetOptions{})
 	if apierrors.IsForbidden(err) {
 		note := "this account may not read the ConfigMap belay-policy in belay-system, " +

@@ -3,23 +3,24 @@ package conventions
 
 import (
 	"cmp"
-	"crypto/x509"
-	"encoding/base64"
 	"errors"
 	"net/url"
 	"slices"
-	"strings"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/belay/belay/internal/kube/yamlfile"
+	"github.com/belay/belay/internal/plan/verifyfile"
+	"github.com/belay/belay/internal/util/pem"
+	"github.com/belay/belay/release"
 )
 
-// Policy is the cluster operator's word on conventions.
+// Policy is the cluster operator's word on conventions and on readiness.
 type Policy struct {
-	OnFailure   string       `json:"onConventionFailure"`
-	Conventions []Convention `json:"conventions"`
+	OnFailure   string                  `json:"onConventionFailure"`
+	Conventions []Convention            `json:"conventions"`
+	Readiness   []release.ReadinessRule `json:"readiness"`
 	// Notes say what could not be read.
 	Notes []string `json:"-"`
 }
@@ -63,6 +64,9 @@ func ParsePolicy(data []byte) (Policy, error) {
 	if !slices.Contains([]string{"", "hold", "skip"}, policy.OnFailure) {
 		return policy, file.Errorf([]any{"onConventionFailure"}, "onConventionFailure must be hold or skip")
 	}
+	if err := verifyfile.CheckRules(policy.Readiness, verifyfile.At(file, "readiness")); err != nil {
+		return policy, err
+	}
 	named := map[string]bool{}
 	for i, convention := range policy.Conventions {
 		if named[convention.Name] {
@@ -94,7 +98,7 @@ func (c Convention) check() (string, error) {
 	case client.Service != nil && (client.Service.Name == "" || client.Service.Namespace == ""):
 		return "clientConfig", errors.New("a service needs a namespace and a name")
 	}
-	if _, err := client.authorities(); err != nil {
+	if _, err := pem.Authorities(client.CABundle); err != nil {
 		return "clientConfig", err
 	}
 	for _, selector := range c.Selectors {
@@ -110,18 +114,6 @@ func isHTTPS(address string) bool {
 	return err == nil && parsed.Scheme == "https" && parsed.Host != ""
 }
 
-// authorities is the caBundle, in base64 as Kubernetes has it or as plain PEM. With none, the system's are used.
-func (c ClientConfig) authorities() (*x509.CertPool, error) {
-	if c.CABundle == "" {
-		return nil, nil
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM([]byte(c.CABundle)) && !pool.AppendCertsFromPEM(fromBase64(c.CABundle)) {
-		return nil, errors.New("caBundle holds no certificate, as PEM or as PEM in base64")
-	}
-	return pool, nil
-}
-
 // matches reports whether the convention selects a workload, by the labels of the object or of its pod template.
 func (c Convention) matches(objectLabels, templateLabels labels.Set) bool {
 	if len(c.Selectors) == 0 {
@@ -135,9 +127,4 @@ func (c Convention) matches(objectLabels, templateLabels labels.Set) bool {
 		selector, err := meta.LabelSelectorAsSelector(&wanted)
 		return err != nil || selector.Matches(target) // a broken selector must fail its convention, not dodge it
 	})
-}
-
-func fromBase64(s string) []byte {
-	decoded, _ := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(s), "")) // the caller judges the result
-	return decoded
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/release"
@@ -22,17 +23,24 @@ func hookEvents(operation release.Operation) (pre, post string) {
 	return "pre-" + string(operation), "post-" + string(operation)
 }
 
-// composeHooks lists the hooks of the run's two events.
+// composeHooks lists the hooks of the run's two events and, if they are asked for, the chart's tests.
 func (p *planning) composeHooks() error {
 	content := p.subject()
-	if p.Options.NoHooks || content.Info.Status == record.Uninstalled {
-		return nil
+	var events []string
+	if !p.Options.NoHooks && content.Info.Status != record.Uninstalled {
+		pre, post := hookEvents(p.Run.Operation)
+		events = []string{pre, post}
 	}
-	pre, post := hookEvents(p.Run.Operation)
-	for _, event := range []string{pre, post} {
+	if p.Options.Test {
+		events = append(events, run.EventTest)
+	}
+	for _, event := range events {
 		hooks, err := hooksOf(content, event)
 		if err != nil {
 			return err
+		}
+		if event == run.EventTest && !slices.ContainsFunc(hooks, bundle.Hook.Runs) {
+			p.warn("nothing was tested, since the release has no test hooks")
 		}
 		p.rendered.Hooks = append(p.rendered.Hooks, hooks...)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 )
 
@@ -82,7 +83,8 @@ func likeness(hook, old bundle.Hook, release string) int {
 	ref := manifest.RefOf(hook.Object)
 	oldRef := manifest.RefOf(old.Object)
 	ofAKind := ref.Kind == oldRef.Kind || ref.IsTask() && oldRef.IsTask()
-	if !hook.Runs() || !ofAKind {
+	onlyOneTests := (hook.Event == run.EventTest) != (old.Event == run.EventTest)
+	if !hook.Runs() || !ofAKind || onlyOneTests {
 		return 0
 	}
 	spec := hook.Object.Object["spec"]

@@ -60,6 +60,9 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Post:     outlineHooks(p.rendered.Hooks, post),
 		Warnings: p.maskedWarnings(),
 	}
+	if p.Options.Test {
+		plan.Tests = outlineHooks(p.rendered.Hooks, run.EventTest)
+	}
 	for _, change := range changes {
 		switch {
 		case change.NeedsApproval && change.Action == release.Delete:
@@ -88,7 +91,7 @@ func (p *planning) fingerprint(plan run.Plan) string {
 		objects = append(objects, entry.Object)
 	}
 	return manifest.Digest(
-		p.Run.ID, objects, p.rendered.CRDs, p.rendered.Stale, plan.Pre, plan.Post, plan.Losses,
+		p.Run.ID, objects, p.rendered.CRDs, p.rendered.Stale, plan.Pre, plan.Post, plan.Tests, plan.Losses,
 		bundle.NamesIn(p.Options))
 }
 

@@ -13,8 +13,10 @@ import (
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/conventions"
 	"github.com/belay/belay/internal/plan/preflight"
+	"github.com/belay/belay/internal/plan/verifyfile"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/parallel"
@@ -77,9 +79,13 @@ type planning struct {
 func Plan(ctx context.Context, request Request) (Result, error) {
 	p := &planning{Request: request, rendered: &bundle.Rendered{}, notes: &write.Notes{}}
 	result := Result{Rendered: p.rendered}
+	if err := verifyfile.Check(p.Options.Verification); err != nil {
+		return result, trouble.Bad("%v", err)
+	}
 	if err := p.gather(ctx); err != nil {
 		return result, err
 	}
+	p.rendered.Readiness = p.policy.Readiness
 	if err := p.compose(ctx); err != nil {
 		return result, err
 	}

@@ -31,6 +31,7 @@ func (s *State) Begin(earlier *State) {
 		return
 	}
 	s.Passes[0].NeedsApproval = earlier.pass().NeedsApproval
+	s.inheritSoak(earlier)
 	// The same file goes on where it stood: at its gate, in its soak, or behind a fix that failed its trial.
 	rolledBack := earlier.where(func(m *Member) bool { return m.Goal == GoalRollback })
 	if s.Digest == earlier.Digest && len(rolledBack) == 0 {
@@ -39,7 +40,8 @@ func (s *State) Begin(earlier *State) {
 	}
 }
 
-// inheritFixes keeps the fixes of members whose input is the same, and gives new members those that were for everyone.
+// inheritFixes keeps the fixes and the health of members whose input is the same, and gives new members the fixes that
+// were for everyone.
 func (s *State) inheritFixes(earlier *State) {
 	s.Fixes = earlier.Fixes
 	known := earlier.byName()
@@ -51,6 +53,8 @@ func (s *State) inheritFixes(earlier *State) {
 			m.Fixes = s.fixesForEveryone()
 		case before.File == m.File:
 			m.Fixes = before.Fixes
+			m.Health = before.Health
+			m.Health.Until = time.Time{} // it is looked at again
 		}
 	}
 }

@@ -74,6 +74,10 @@ func (m *Member) cause() *release.Cause {
 		return m.Offline
 	case state == LeftOut, state == Done:
 		return nil
+	case m.hasGoneBad() && m.Trouble == nil:
+		cause := *m.Health.Bad
+		cause.Hint = "fleet retry soaks it again, and fleet skip goes on without that"
+		return &cause
 	case m.Trouble != nil:
 		return m.Trouble
 	case m.hasFleetRun() && (m.Seen.Phase.Held() || m.Seen.Phase == release.Refused):

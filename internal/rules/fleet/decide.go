@@ -26,6 +26,7 @@ func (s *State) Decide(c Command, now time.Time) {
 	} else {
 		s.OnlyToDecide = false
 		s.keepLimits(c.Limits)
+		s.lookAgain(now)
 	}
 	kept := s.Decisions[max(0, len(s.Decisions)-mostDecisions):]
 	s.Decisions = append(kept, decision)
@@ -81,7 +82,7 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	case c.Action == release.ActionAbort && everyone:
 		s.on(aborted)
 	default:
-		return s.passOn(c, chosen)
+		return s.passOn(c, chosen, now)
 	}
 	return nil
 }

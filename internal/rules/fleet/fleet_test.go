@@ -43,7 +43,8 @@ func (p *play) settle() string {
 			request := p.StartSync(i)
 			m := &p.Members[i]
 			found := MemberObservation{Action: request.ActionFor(m.Seen), Report: run.Report{
-				Run: "run", Seq: m.Seen.Seq + 1, Phase: release.Succeeded, File: m.File, Fixes: m.Fixes, Before: 1,
+				Run: "run" + strings.Join(m.Fixes, ""), Seq: m.Seen.Seq + 1, Phase: release.Succeeded,
+				File: m.File, Fixes: m.Fixes, Before: 1,
 			}}
 			switch {
 			case found.Action == Leave:

@@ -43,6 +43,7 @@ type Member struct {
 	// Trouble is why its last sync came to nothing, and Offline is why it cannot be reached.
 	Trouble *release.Cause `json:"trouble,omitempty"`
 	Offline *release.Cause `json:"offline,omitempty"`
+	Health  Health         `json:"health,omitzero"`
 	// PendingDecision is still to be passed on to its run. It waits for no wave.
 	PendingDecision *run.Command `json:"ask,omitempty"`
 	// Outcome is the last thing that the fleet did to it, for people to read.
@@ -76,7 +77,7 @@ func (m *Member) State() MemberState {
 		return LeftOut
 	case m.Moving():
 		return InProgress
-	case succeeded:
+	case succeeded && !m.hasGoneBad():
 		return Done
 	case m.hasDesiredInput(), m.LastSent == m.desiredInput():
 		return Held

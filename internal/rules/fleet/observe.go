@@ -96,9 +96,11 @@ func (s *State) FinishObserving() {
 		}
 	}
 	if s.WavesProvisional {
-		pass := s.newPass(s.everyone(), "")
-		pass.NeedsApproval = s.Passes[0].NeedsApproval && s.Rules.ApproveWaves
-		s.Passes[0] = pass
+		laidOut := s.newPass(s.everyone(), "")
+		pass := &s.Passes[0]
+		pass.Members = laidOut.Members
+		pass.Ends = laidOut.Ends
+		pass.NeedsApproval = pass.NeedsApproval && s.Rules.ApproveWaves
 		s.WavesProvisional = false
 	}
 	if len(s.recovered) > 0 {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
@@ -10,7 +11,7 @@ import (
 
 // passOn gives a retry, skip, approval, pause or abort to each of the chosen members that it fits.
 // A retry for everyone also ends the fleet's own pause.
-func (s *State) passOn(c Command, chosen []int) error {
+func (s *State) passOn(c Command, chosen []int, now time.Time) error {
 	passedOn := []release.Action{
 		release.ActionRetry, release.ActionSkip, release.ActionApprove, release.ActionPause, release.ActionAbort,
 	}
@@ -23,7 +24,9 @@ func (s *State) passOn(c Command, chosen []int) error {
 		hadEffect = true
 	}
 	for _, i := range chosen {
-		if s.Members[i].take(c) {
+		m := &s.Members[i]
+		answered := m.hasGoneBad() && m.hasDesiredInput() && s.answerGoneBad(m, c.Action, now)
+		if answered || m.take(c) {
 			hadEffect = true
 		}
 	}

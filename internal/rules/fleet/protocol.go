@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"time"
+
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
@@ -10,6 +12,7 @@ const (
 	Workflow               = "Fleet"
 	ActivityObserveMembers = "Survey"
 	ActivitySyncMember     = "Visit"
+	ActivityWatchMembers   = "Watch"
 	// QueryState answers with the packed State, and SignalDecide carries the SDK's Command.
 	QueryState   = "state"
 	SignalDecide = "decide"
@@ -81,4 +84,32 @@ type MemberObservation struct {
 	Trouble *release.Cause `json:"trouble,omitempty"`
 	Offline bool           `json:"offline,omitempty"`
 	Fixes   []run.FleetFix `json:"fixes,omitempty"`
+}
+
+// WatchRequest asks that some members which are done be watched until a time, and looked at once more then.
+type WatchRequest struct {
+	Fleet     string                  `json:"fleet"`
+	Release   string                  `json:"release"`
+	Members   []Watched               `json:"members"`
+	Until     time.Time               `json:"until"`
+	Checks    []release.Check         `json:"checks,omitempty"`
+	Readiness []release.ReadinessRule `json:"readiness,omitempty"`
+	Limits    release.Limits          `json:"limits,omitzero"`
+}
+
+// Watched is one member to watch.
+type Watched struct {
+	Address
+	// Run is the one that has deployed it. What has happened before Since does not count.
+	Run   string    `json:"run"`
+	Since time.Time `json:"since"`
+}
+
+// WatchResult is what came of watching one member. It is zero if all was well.
+type WatchResult struct {
+	// Bad is how it has gone bad, and Unseen why it could not be watched.
+	Bad    *release.Cause `json:"bad,omitempty"`
+	Unseen *release.Cause `json:"unseen,omitempty"`
+	// Replaced is its newest run, if that is another one by now.
+	Replaced *run.Report `json:"replaced,omitempty"`
 }

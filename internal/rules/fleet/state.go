@@ -4,6 +4,7 @@
 //	transitions.go   the stored states of a fleet and of a member, and what moves them
 //	member.go        what those mean to the waves: due, in progress, done, held, offline or left out
 //	waves.go         whose turn it is, and when to stop
+//	watch.go         the soak between waves, which watches the members that are done
 //	trial.go         a fix's trial on its first wave
 //	decide.go        what each decision does
 //	sync.go          what one member is given in its turn
@@ -32,6 +33,8 @@ type State struct {
 	Digest string         `json:"digest"`
 	Rules  Rules          `json:"rules"`
 	Limits release.Limits `json:"limits,omitzero"`
+	// Verification is that of every member's run. Its checks also hold during the soak between waves.
+	Verification release.Verification `json:"verification,omitzero"`
 	// Access holds, by kube context, how the embedded engine reaches each cluster.
 	Access map[string]Access `json:"access,omitempty"`
 
@@ -68,6 +71,8 @@ type Rules struct {
 	MaxUnreachable int           `json:"maxUnreachable"`
 	Soak           time.Duration `json:"soak,omitempty"`
 	ApproveWaves   bool          `json:"approveWaves,omitempty"`
+	// Watch is set if the soak watches the members that are done. In a rollout of an earlier Belay, it only waits.
+	Watch bool `json:"watch,omitempty"`
 }
 
 // Access names a caller's credentials in the engine's folder. Server pins the context to one cluster.

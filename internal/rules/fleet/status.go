@@ -19,13 +19,13 @@ func (s *State) Phase(now time.Time) (_ release.Phase, why string) {
 	pass := s.pass()
 	stopped := s.whyStopped()
 	switch {
-	case all[InProgress] > 0:
+	case all[InProgress] > 0, stopped == "" && len(s.unwatched()) > 0:
 		return release.Running, stopped
 	case all[Due] == 0 && all[Held] == 0 && all[Offline] == 0:
 		return s.finalPhase()
 	case stopped != "":
 		return release.Paused, stopped
-	case all[Due] > 0 && pass.NeedsApproval && s.SoakEnd(now).IsZero():
+	case all[Due] > 0 && pass.NeedsApproval && s.soakIsOver(now):
 		return release.AwaitingApproval, fmt.Sprintf("wave %d needs approval", pass.Wave+1)
 	case s.count(pass.Members)[Due] > 0:
 		return release.Running, ""

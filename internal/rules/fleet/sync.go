@@ -77,6 +77,10 @@ func (s *State) StartSync(i int) SyncRequest {
 			Member:  m.Name,
 		},
 	}
+	request.Spec.Verification = s.Verification
+	if s.Verification.Soak == 0 { // the checks are then for the soak between waves alone
+		request.Spec.Checks = nil
+	}
 	if m.PendingDecision != nil {
 		m.on(decisionSent)
 		request.Decision = m.PendingDecision

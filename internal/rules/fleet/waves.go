@@ -29,6 +29,9 @@ type Pass struct {
 	// SoakUntil and NeedsApproval keep the present wave from starting.
 	SoakUntil     time.Time `json:"soakUntil,omitzero"`
 	NeedsApproval bool      `json:"gated,omitempty"`
+	// WatchUntil is set until the wave starts: the members that are done must be seen well up to then, and since Began.
+	WatchUntil time.Time `json:"watchUntil,omitzero"`
+	Began      time.Time `json:"began,omitzero"`
 }
 
 // pass is the one that moves.
@@ -85,7 +88,7 @@ func (m *Member) turn() turn {
 		return turnNothingToGain
 	case m.hasDesiredInput():
 		return turnBegun
-	case m.hasFleetRun() && m.Seen.Phase.Held():
+	case m.hasFleetRun() && m.Seen.Phase.Held(), m.hasGoneBad():
 		return turnHeld
 	case m.Seen.Phase == release.Refused:
 		return turnRefused
@@ -135,8 +138,13 @@ func (s *State) Advance(now time.Time) []int {
 	if s.Knowledge != Observed || s.Mode == Aborted {
 		return nil
 	}
+	s.judgeUnseen()
+	s.replaceCanaries()
 	for moved := true; moved; {
 		moved = s.endWave(now)
+	}
+	if s.Rules.Watch && s.pass().Began.IsZero() {
+		s.pass().Began = now
 	}
 
 	var toSync []int
@@ -153,6 +161,7 @@ func (s *State) Advance(now time.Time) []int {
 	if !s.waveMayStart(now) {
 		return toSync
 	}
+	s.pass().WatchUntil = time.Time{}
 	for _, i := range s.membersUpTo(s.pass().Wave) {
 		if room > 0 && s.Members[i].State() == Due {
 			toSync = append(toSync, i)
@@ -163,7 +172,11 @@ func (s *State) Advance(now time.Time) []int {
 }
 
 func (s *State) waveMayStart(now time.Time) bool {
-	return s.whyStopped() == "" && !s.pass().NeedsApproval && s.SoakEnd(now).IsZero()
+	return s.whyStopped() == "" && !s.pass().NeedsApproval && s.soakIsOver(now)
+}
+
+func (s *State) soakIsOver(now time.Time) bool {
+	return s.SoakEnd(now).IsZero() && len(s.unwatched()) == 0
 }
 
 // endWave ends the present wave if it is over and did no more harm than is allowed. It reports whether it did.
@@ -183,6 +196,8 @@ func (s *State) endWave(now time.Time) bool {
 		s.beginNextWave(now)
 	case len(s.Passes) > 1:
 		s.popPass()
+		s.soakAgain(now)
+		s.replaceCanaries()
 	default: // the file's last wave stays, for members that catch up
 		return false
 	}
@@ -194,15 +209,26 @@ func (s *State) beginNextWave(now time.Time) {
 	pass := s.pass()
 	pass.Wave++
 	pass.NeedsApproval = false
-	pass.SoakUntil = time.Time{}
+	pass.endSoak()
 	if s.count(s.membersUpTo(pass.Wave))[Due] > 0 {
 		pass.NeedsApproval = s.Rules.ApproveWaves
-		pass.SoakUntil = now.Add(s.Rules.Soak)
+		s.beginSoak(now)
+	}
+}
+
+func (s *State) beginSoak(now time.Time) {
+	pass := s.pass()
+	pass.SoakUntil = now.Add(s.Rules.Soak)
+	if s.Rules.Watch {
+		pass.WatchUntil = pass.SoakUntil
 	}
 }
 
 // harm says how the present pass has done more harm than is allowed, or returns "".
 func (s *State) harm() string {
+	if bad := s.goneBad(); bad != "" {
+		return bad
+	}
 	if len(s.failedTrial()) > 0 {
 		return "the fix did not succeed on its first wave, and goes no further"
 	}

@@ -20,7 +20,7 @@ func (s *Scene) diagnoseContainer(pod *core.Pod, status core.ContainerStatus, is
 	running := status.State.Running != nil
 	lastExit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	switch {
-	case lastExit == nil, hasCompleted(pod, status, isInit):
+	case lastExit == nil, hasCompleted(pod, status, isInit), WasStoppedWithPod(pod, status.Name):
 		return trouble.Trouble{}, false
 	case running && s.settled(pod, status):
 		return trouble.Trouble{}, false // whatever happened before, it has now stayed up
@@ -66,17 +66,14 @@ func (s *Scene) cannotStart(pod *core.Pod, status core.ContainerStatus) (trouble
 
 // hasCompleted reports whether a container that is meant to end has done its work.
 func hasCompleted(pod *core.Pod, status core.ContainerStatus, isInit bool) bool {
-	meantToEnd := isInit || pod.Spec.RestartPolicy != core.RestartPolicyAlways
+	meantToEnd := isInit || pod.Spec.RestartPolicy != core.RestartPolicyAlways && !isSidecar(pod, status.Name)
 	ended := status.State.Terminated
 	return meantToEnd && ended != nil && ended.ExitCode == 0
 }
 
 // crash goes by the reason and the events. The exit code alone misleads: 137 is any kill, and a liveness kill can be 0.
 func (s *Scene) crash(pod *core.Pod, name, container string, ended *core.ContainerStateTerminated) trouble.Trouble {
-	failedProbe := s.latestWarning(pod.UID, func(e *core.Event) bool {
-		kills := strings.HasPrefix(e.Message, "Liveness probe") || strings.HasPrefix(e.Message, "Startup probe")
-		return e.Reason == ReasonUnhealthy && kills && strings.Contains(e.InvolvedObject.FieldPath, "{"+container+"}")
-	})
+	failedProbe := s.latestWarning(pod.UID, isProbeFailureOf(container, "Liveness probe", "Startup probe"))
 	maybeKilled := slices.Contains([]int32{0, 2, 137, 143}, ended.ExitCode)
 	switch {
 	case ended.Reason == ReasonOOM:

@@ -4,15 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
+	"time"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	core "k8s.io/api/core/v1"
 
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/trouble"
 )
 
 // Contract is what a CRD promises about the status of its resources. It tells "no status yet" from "never any status".
 type Contract struct {
+	// Status is set if it has a status at all.
+	Status             bool
 	ObservedGeneration bool
 	ReadyCondition     bool
 }
@@ -27,6 +33,7 @@ func ContractOf(crd manifest.Object, version string) Contract {
 			continue
 		}
 		statusFields := manifest.Map(served, "schema", "openAPIV3Schema", "properties", "status", "properties")
+		contract.Status = manifest.Map(served, "subresources", "status") != nil || statusFields != nil
 		contract.ObservedGeneration = manifest.Map(statusFields, "observedGeneration") != nil
 		for _, column := range manifest.Maps(served, "additionalPrinterColumns") {
 			if selectsReady.MatchString(manifest.String(column, "jsonPath")) {
@@ -37,43 +44,116 @@ func ContractOf(crd manifest.Object, version string) Contract {
 	return contract
 }
 
-// generic judges CRDs, APIServices and custom resources: by a condition where one is known, and otherwise by kstatus.
+// How long a wait gives a status that may never be written, once all else is ready.
+const (
+	patienceIfExpected = 10 * time.Second
+	patienceIfPossible = 3 * time.Second
+)
+
+// generic judges what has no rule in Go: custom resources, and built-in kinds such as CRDs and APIServices.
 func (s *Scene) generic(o manifest.Object) Verdict {
-	contract := s.Contracts[o.GroupVersionKind().GroupKind()]
-	condition := readyCondition(o, contract)
-	observed, reported := manifest.Map(o.Object, "status")["observedGeneration"].(int64)
-	if (reported || contract.ObservedGeneration) && observed < o.GetGeneration() {
-		return s.notReady(o, "NotReady", "its controller has not seen the change yet")
+	ref := manifest.RefOf(o)
+	var v Verdict
+	switch chosen := manifest.Annotation(o, ConditionAnnotation); {
+	case chosen != "":
+		v = s.byCondition(o, chosen)
+	case ref.Is("apiregistration.k8s.io", "APIService"):
+		return s.byCondition(o, "Available")
+	case health.IsCustom(ref):
+		v = s.custom(o)
+	default:
+		return s.builtIn(o)
 	}
+	return s.withOwned(o, v)
+}
+
+func (s *Scene) builtIn(o manifest.Object) Verdict {
 	result, err := status.Compute(o)
 	switch {
 	case err != nil:
 		return s.notReady(o, "NotReady", "its status cannot be read: "+err.Error())
 	case result.Status == status.FailedStatus:
 		return troubled("failed", trouble.New(trouble.Final, "Stalled", "it has failed: %s", result.Message))
-	case condition != "":
-		return s.byCondition(o, condition)
 	case result.Status != status.CurrentStatus:
 		return s.notReady(o, "NotReady", cmp.Or(result.Message, "it is not ready"))
 	}
 	return Verdict{Ready: true}
 }
 
-// readyCondition names the condition that says whether the object is ready. It is empty if none is known.
-func readyCondition(o manifest.Object, contract Contract) string {
-	if chosen := manifest.Annotation(o, ConditionAnnotation); chosen != "" {
-		return chosen
+func (s *Scene) custom(o manifest.Object) Verdict {
+	contract, knowsContract := s.Contracts[o.GroupVersionKind().GroupKind()]
+	reading := s.Memory.read(s.Rules, o)
+	switch {
+	case reading.State == health.BadRule:
+		t := trouble.New(trouble.Final, "BadRule", "its readiness rule is wrong: %s", reading.Message)
+		t.Hint = "give a mended one with: fix --readiness FILE"
+		return troubled("cannot be judged", t)
+	case reading.State == health.Failed:
+		return troubled("failed", trouble.New(trouble.Final, "Stalled", "it has failed: %s", reading.Message))
+	case reading.State == health.Failing:
+		t := trouble.New(trouble.MayHeal, "Failing", "%s", reading.Message)
+		t.Lasting = true
+		return troubled("failing", t)
+	case reading.State == health.InProgress:
+		return s.notReady(o, "NotReady", reading.Message)
+	case contract.ReadyCondition && !reading.ByRule && !s.byCondition(o, "Ready").Ready:
+		return s.byCondition(o, "Ready")
+	case reading.State == health.Unwritten:
+		return s.unwritten(o, reading, contract, knowsContract)
+	case reading.State == health.Unchecked:
+		return Verdict{Ready: true, Unchecked: true, Detail: cmp.Or(reading.Message, "its status cannot be judged")}
+	case !reading.Dated && s.Now.Sub(s.Began) < s.Settle:
+		return waiting("settling, since its status may be from before the change")
 	}
-	if manifest.RefOf(o).Is("apiregistration.k8s.io", "APIService") {
-		return "Available"
+	return Verdict{Ready: true}
+}
+
+// unwritten judges a custom resource with no status. Only time tells whether anything will write one.
+func (s *Scene) unwritten(o manifest.Object, reading health.Reading, contract Contract, knowsContract bool) Verdict {
+	const detail = "nothing has written its status"
+	expected := reading.Expected || contract.ObservedGeneration
+	if knowsContract && !contract.Status && !expected {
+		return Verdict{Ready: true}
 	}
-	if contract.ReadyCondition {
-		return "Ready"
+	v := s.notReady(o, "NotReady", detail)
+	v.Patience = patienceIfPossible
+	if expected {
+		v.Patience = patienceIfExpected
 	}
-	return ""
+	if created := o.GetCreationTimestamp().Time; s.Began.IsZero() || s.RunStarted.Sub(created) > v.Patience {
+		return Verdict{Ready: true, Unchecked: true, Detail: detail}
+	}
+	return v
+}
+
+// withOwned adds what a custom resource's pods, and the objects between, have to say.
+func (s *Scene) withOwned(o manifest.Object, v Verdict) Verdict {
+	owned := s.Owned[o.GetUID()]
+	v.Pods = owned.Pods
+	v.Owners = owned.Others
+	if v.Ready {
+		return v
+	}
+	// Old pods may be the very ones that the run is to mend.
+	isOld := func(pod *core.Pod) bool { return pod.CreationTimestamp.Time.Before(s.RunStarted.Add(-time.Second)) }
+	if fresh := slices.DeleteFunc(slices.Clone(v.Pods), isOld); len(fresh) > 0 {
+		v.Pods = fresh
+	}
+	for _, pod := range v.Pods {
+		if pod.DeletionTimestamp == nil && !s.steady(pod) {
+			v.Troubles = append(v.Troubles, s.diagnose(pod)...)
+		}
+	}
+	for _, creator := range owned.Others {
+		v.Troubles = append(v.Troubles, s.failedCreate(creator, s.Pods[creator])...)
+	}
+	return v
 }
 
 func (s *Scene) byCondition(o manifest.Object, name string) Verdict {
+	if health.IsBehind(o) {
+		return s.notReady(o, "NotReady", "its controller has not seen the change yet")
+	}
 	for _, condition := range manifest.Maps(o.Object, "status", "conditions") {
 		if manifest.String(condition, "type") != name {
 			continue

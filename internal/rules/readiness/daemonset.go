@@ -15,6 +15,11 @@ func (s *Scene) daemonSet(set *apps.DaemonSet) Verdict {
 	}
 	generation := set.Annotations[apps.DeprecatedTemplateGeneration]
 	pods, oldPods := splitByRevision(s.Pods[set.UID], "pod-template-generation", generation)
+	// Back at an earlier template, Kubernetes takes that one's pods for new ones, whatever their generation.
+	if !outdated && status.UpdatedNumberScheduled > int32(len(pods)) {
+		pods = s.Pods[set.UID]
+		oldPods = nil
+	}
 	available := min(status.NumberAvailable, status.UpdatedNumberScheduled)
 	return s.judgeWorkload(workload{
 		creator:   set.UID,

@@ -13,8 +13,8 @@ import (
 // diagnose names what is wrong with a pod that is not steady. A pod that is merely starting has nothing wrong with it.
 func (s *Scene) diagnose(pod *core.Pod) []trouble.Trouble {
 	var found []trouble.Trouble
-	for i, status := range containerStatuses(pod) {
-		isInit := i < len(pod.Status.InitContainerStatuses)
+	for _, status := range containerStatuses(pod) {
+		isInit := !keepsRunning(pod, status.Name)
 		if t, wrong := s.diagnoseContainer(pod, status, isInit); wrong {
 			found = append(found, t)
 		}
@@ -68,7 +68,7 @@ func (s *Scene) diagnoseWholePod(pod *core.Pod) (trouble.Trouble, bool) {
 		return t, true
 	}
 	failedProbe := s.latestWarning(pod.UID, hasReason(ReasonUnhealthy))
-	if failedProbe != nil && pod.Status.Phase == core.PodRunning && !isReady(pod) {
+	if failedProbe != nil && pod.Status.Phase == core.PodRunning && !IsReady(pod) {
 		return trouble.New(trouble.Slow, ReasonUnhealthy, "%s", failedProbe.Message), true
 	}
 	return trouble.Trouble{}, false

@@ -6,12 +6,29 @@ import (
 
 	core "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/belay/belay/internal/rules/health"
+	"github.com/belay/belay/internal/rules/manifest"
 )
 
 // Memory is what one snapshot of a pod does not show: how long each container has been up, and how often its pull has
 // failed.
 type Memory struct {
 	containers map[containerKey]*containerHistory
+	// readings spares evaluating a rule again for an object that has not changed.
+	readings map[types.UID]versionedReading
+}
+
+type versionedReading struct {
+	of manifest.Object
+	health.Reading
+}
+
+func (m *Memory) read(rules *health.Rules, o manifest.Object) health.Reading {
+	if m.readings[o.GetUID()].of != o {
+		m.readings[o.GetUID()] = versionedReading{o, rules.Read(o)}
+	}
+	return m.readings[o.GetUID()].Reading
 }
 
 type containerKey struct {
@@ -28,7 +45,9 @@ type containerHistory struct {
 }
 
 // NewMemory is an empty memory.
-func NewMemory() *Memory { return &Memory{containers: map[containerKey]*containerHistory{}} }
+func NewMemory() *Memory {
+	return &Memory{containers: map[containerKey]*containerHistory{}, readings: map[types.UID]versionedReading{}}
+}
 
 // Observe takes in a pod's status at the time now. Uptime goes by that clock wherever the start was seen, since a
 // node's may be off. For what was there before the watch began, which initial marks, it goes by the pod's own times and

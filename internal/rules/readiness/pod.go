@@ -31,9 +31,14 @@ const (
 	longestLoop = 2 * time.Minute
 	// reportLag is how late a kubelet may report that a container has ended.
 	reportLag = 5 * time.Second
+	// eventLag is how late it may report that a probe has failed.
+	eventLag = 2 * time.Second
+	// longestProbeWait bounds the wait for a liveness probe's verdict.
+	longestProbeWait = 90 * time.Second
 )
 
-func isReady(pod *core.Pod) bool {
+// IsReady reports whether Kubernetes calls the pod ready, and it is not being deleted.
+func IsReady(pod *core.Pod) bool {
 	if pod.DeletionTimestamp != nil {
 		return false
 	}
@@ -44,12 +49,44 @@ func isReady(pod *core.Pod) bool {
 
 // steady reports whether the pod is ready, and has been up for long enough that this means something.
 func (s *Scene) steady(pod *core.Pod) bool {
-	for _, status := range pod.Status.ContainerStatuses {
+	for _, status := range LastingContainers(pod) {
 		if !s.settled(pod, status) {
 			return false
 		}
 	}
-	return isReady(pod)
+	return IsReady(pod)
+}
+
+// LastingContainers is the statuses of those that keep running.
+func LastingContainers(pod *core.Pod) []core.ContainerStatus {
+	return slices.DeleteFunc(containerStatuses(pod), func(status core.ContainerStatus) bool {
+		return !keepsRunning(pod, status.Name)
+	})
+}
+
+// keepsRunning reports whether a container runs for as long as its pod does: a main one, or a sidecar.
+func keepsRunning(pod *core.Pod, name string) bool {
+	isInit := func(c core.Container) bool { return c.Name == name && c.RestartPolicy == nil }
+	return !slices.ContainsFunc(pod.Spec.InitContainers, isInit)
+}
+
+func isSidecar(pod *core.Pod, name string) bool {
+	return slices.ContainsFunc(pod.Spec.InitContainers, func(c core.Container) bool {
+		return c.Name == name && c.RestartPolicy != nil
+	})
+}
+
+// WasStoppedWithPod reports whether a container is a sidecar whose pod has ended. A kubelet kills those.
+func WasStoppedWithPod(pod *core.Pod, name string) bool {
+	goesOn := func(status core.ContainerStatus) bool {
+		ended := status.State.Terminated
+		policy := pod.Spec.RestartPolicy
+		return ended == nil || policy == core.RestartPolicyAlways ||
+			policy == core.RestartPolicyOnFailure && ended.ExitCode != 0
+	}
+	mains := pod.Status.ContainerStatuses
+	hasEnded := pod.Status.Phase == core.PodFailed || len(mains) > 0 && !slices.ContainsFunc(mains, goesOn)
+	return hasEnded && isSidecar(pod, name)
 }
 
 // settled reports whether the container runs, and has done so for long enough.
@@ -71,12 +108,58 @@ func (s *Scene) uptimeNeeded(pod *core.Pod, status core.ContainerStatus) time.Du
 	if last := status.LastTerminationState.Terminated; last != nil && uptime(last) <= longestLoop {
 		return 2*uptime(last) + max(s.Settle, reportLag)
 	}
-	for _, container := range pod.Spec.Containers {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		if container.Name == status.Name && container.ReadinessProbe == nil {
-			return s.Settle
+			return max(s.Settle, s.untilProbed(pod, container, status))
 		}
 	}
 	return 0
+}
+
+// untilProbed is the uptime at which a liveness probe is known to pass: once its first try has had time to fail, and
+// has not, or a further one has passed since the last that failed.
+func (s *Scene) untilProbed(pod *core.Pod, container core.Container, status core.ContainerStatus) time.Duration {
+	probe := container.LivenessProbe
+	if probe == nil {
+		return 0
+	}
+	seconds := func(given, byDefault int32) time.Duration {
+		return time.Duration(cmp.Or(given, byDefault)) * time.Second
+	}
+	period := seconds(probe.PeriodSeconds, 10)
+	delay := seconds(probe.InitialDelaySeconds, 0)
+	oneTry := period + seconds(probe.TimeoutSeconds, 1) + eventLag
+	firstTry := max(delay, startUpTime(pod, container, status)) + oneTry
+	failures := s.countWarnings(pod.UID, isProbeFailureOf(container.Name, "Liveness probe"))
+	switch {
+	case failures > 0:
+		return firstTry + time.Duration(failures)*period
+	case delay+oneTry > longestProbeWait:
+		return 0
+	case s.EventsHidden: // only a restart would show
+		allTries := time.Duration(cmp.Or(probe.FailureThreshold, 3)) * period
+		return firstTry + min(allTries, longestProbeWait-delay-oneTry)
+	default:
+		return firstTry
+	}
+}
+
+// startUpTime is how long a running container's startup probe has kept its liveness probe from beginning.
+func startUpTime(pod *core.Pod, container core.Container, status core.ContainerStatus) time.Duration {
+	for _, condition := range pod.Status.Conditions {
+		if container.StartupProbe != nil && condition.Type == core.ContainersReady {
+			return condition.LastTransitionTime.Sub(status.State.Running.StartedAt.Time)
+		}
+	}
+	return 0
+}
+
+func isProbeFailureOf(container string, probes ...string) func(*core.Event) bool {
+	return func(e *core.Event) bool {
+		isOfProbe := slices.ContainsFunc(probes, func(probe string) bool { return strings.HasPrefix(e.Message, probe) })
+		return e.Reason == ReasonUnhealthy && isOfProbe &&
+			strings.Contains(e.InvolvedObject.FieldPath, "{"+container+"}")
+	}
 }
 
 func uptime(ended *core.ContainerStateTerminated) time.Duration {
@@ -103,7 +186,17 @@ func (s *Scene) barePod(pod *core.Pod) Verdict {
 	default:
 		v.Troubles = s.diagnose(pod)
 	}
+	if !v.Ready && len(v.Troubles) == 0 && !serves && !isHook(pod) && pod.Status.Phase == core.PodRunning {
+		v.Troubles = []trouble.Trouble{awaitedToEnd(pod)}
+	}
 	return v
+}
+
+func awaitedToEnd(pod *core.Pod) trouble.Trouble {
+	t := trouble.New(trouble.Slow, "StillRunning",
+		"it is running, and is waited for until it ends, since its restartPolicy is %s", pod.Spec.RestartPolicy)
+	t.Hint = "if it is meant to keep running, give it the annotation " + WaitAnnotation + `: "false"`
+	return t
 }
 
 // HasStarted reports whether any container of the pod has ever run.
@@ -112,4 +205,12 @@ func HasStarted(pod *core.Pod) bool {
 		hasEnded := status.State.Terminated != nil || status.LastTerminationState.Terminated != nil
 		return status.State.Running != nil || hasEnded
 	})
+}
+
+// Restarts counts those of all the pod's containers.
+func Restarts(pod *core.Pod) (restarts int32) {
+	for _, status := range containerStatuses(pod) {
+		restarts += status.RestartCount
+	}
+	return restarts
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/trouble"
 )
@@ -29,7 +30,11 @@ type Verdict struct {
 	Ready  bool
 	Detail string
 	// Note says why there was no wait, where there might have been one.
-	Note     string
+	Note string
+	// Unchecked is set, beside Ready, for a status that cannot be judged. Such an object holds no run.
+	Unchecked bool
+	// Patience is set for a status that may never be written. A wait gives it that long, and then calls it unchecked.
+	Patience time.Duration
 	Troubles []trouble.Trouble
 	// Pods and Owners are this rollout's, for evidence. OldPods counts the ready pods of earlier ones.
 	Pods    []*core.Pod
@@ -47,11 +52,24 @@ type Scene struct {
 	Pods        map[types.UID][]*core.Pod
 	Events      map[types.UID][]*core.Event
 	// PodsHidden is set if pods or ReplicaSets may not be read. Verdicts then rest on the workload's own status.
-	PodsHidden bool
-	Contracts  map[schema.GroupKind]Contract
+	PodsHidden   bool
+	EventsHidden bool
+	Contracts    map[schema.GroupKind]Contract
+	// Rules read custom resources, and Owned has what each of those owns, directly or not, that may tell of trouble.
+	Rules *health.Rules
+	Owned map[types.UID]Owned
+	// Began is when the wait began, and RunStarted when its run did. They are zero for a single look.
+	Began, RunStarted time.Time
 	// BindsLate holds the storage classes that wait for a first consumer.
 	BindsLate map[string]bool
 	Memory    *Memory
+}
+
+// Owned is what one custom resource owns.
+type Owned struct {
+	Pods []*core.Pod
+	// Others are the objects between it and its pods, and those with warnings.
+	Others []types.UID
 }
 
 // NewScene is an empty scene.
@@ -63,6 +81,7 @@ func NewScene(now time.Time, settle time.Duration, memory *Memory) *Scene {
 		ReplicaSets: map[types.UID][]*apps.ReplicaSet{},
 		Pods:        map[types.UID][]*core.Pod{},
 		Events:      map[types.UID][]*core.Event{},
+		Owned:       map[types.UID]Owned{},
 	}
 }
 

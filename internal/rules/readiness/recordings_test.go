@@ -31,6 +31,13 @@ type recording struct {
 	} `json:"podStatusTimeline"`
 }
 
+func readRecording(t *testing.T, name string) (r recording) {
+	data, err := os.ReadFile("testdata/" + name + ".json")
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &r))
+	return r
+}
+
 // replay judges the workload at every tenth of a second, with the pods as they then were.
 func (r recording) replay(t *testing.T, each func(seconds float64, v Verdict)) {
 	var workload, owner meta.Object
@@ -132,12 +139,8 @@ func TestRecordingsOfARealKubelet(t *testing.T) {
 	require.Len(t, files, len(rows))
 	for name, row := range rows {
 		t.Run(name, func(t *testing.T) {
-			data, err := os.ReadFile("testdata/" + name + ".json")
-			require.NoError(t, err)
-			var r recording
-			require.NoError(t, json.Unmarshal(data, &r))
 			var last Verdict
-			r.replay(t, func(seconds float64, v Verdict) {
+			readRecording(t, name).replay(t, func(seconds float64, v Verdict) {
 				last = v
 				if row.reason == "" {
 					situation := trouble.Situation{Troubles: v.Troubles, Troubled: time.Hour}
@@ -152,4 +155,10 @@ func TestRecordingsOfARealKubelet(t *testing.T) {
 			require.Equal(t, row.reason == "", last.Ready)
 		})
 	}
+}
+
+func TestV9APodThatItsLivenessProbeWillKillIsNeverReady(t *testing.T) {
+	readRecording(t, "liveness-probe-failing").replay(t, func(seconds float64, v Verdict) {
+		require.False(t, v.Ready, "at %.1f s", seconds)
+	})
 }

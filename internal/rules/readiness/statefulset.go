@@ -50,7 +50,7 @@ func (s *Scene) statefulSet(set *apps.StatefulSet) Verdict {
 // before it replaces them, which is for ever.
 func (s *Scene) addBlockingPods(v *Verdict, old []*core.Pod) {
 	for _, pod := range old {
-		if isReady(pod) || pod.DeletionTimestamp != nil {
+		if IsReady(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
 		for _, t := range s.diagnose(pod) {

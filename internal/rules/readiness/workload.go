@@ -32,7 +32,7 @@ func (s *Scene) judgeWorkload(w workload) Verdict {
 			continue
 		}
 		v.Pods = append(v.Pods, pod)
-		if isReady(pod) {
+		if IsReady(pod) {
 			ready++
 		}
 		if s.steady(pod) {
@@ -46,7 +46,7 @@ func (s *Scene) judgeWorkload(w workload) Verdict {
 		ready = w.available
 	}
 	for _, pod := range w.oldPods {
-		if isReady(pod) {
+		if IsReady(pod) {
 			v.OldPods++
 		}
 	}

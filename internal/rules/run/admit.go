@@ -98,7 +98,9 @@ func (s *State) admitOptions(c Command) error {
 	case !fix && (len(c.Values) > 0 || c.Hooks != ""):
 		return errors.New("only fix takes values and hooks")
 	case !fix && c.changesPlanning():
-		return errors.New("only fix takes noPreflight and skipCRDs")
+		return errors.New("only fix takes noPreflight, skipCRDs, test, soak, checks and readiness")
+	case c.Soak != nil && *c.Soak < 0:
+		return errors.New("the soak cannot be negative")
 	case !fix && !retry && (c.repairs() || len(c.DeletePods) > 0):
 		return errors.New("only retry and fix take forceConflicts, replaceObjects and deletePods, " +
 			"or takeOwnership and pruneFirst")

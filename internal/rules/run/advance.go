@@ -93,6 +93,9 @@ func (s *State) noteFindings(step *Step, outcome Outcome) {
 	handled := func(pod string) bool { return slices.Contains(outcome.PodsHandled, pod) }
 	s.DeletePods = without(s.DeletePods, handled)
 	s.Warn(outcome.Warnings...)
+	if step.judgesObjects() && !step.Recheck && !outcome.Verdict.GaveWay() {
+		step.Unchecked = outcome.Unchecked
+	}
 }
 
 func (s *State) followVerdict(step *Step, outcome Outcome, now time.Time) {
@@ -136,7 +139,7 @@ func (s *State) complete(step *Step, outcome Outcome) {
 	case KindPrepare:
 		s.Input = cmp.Or(outcome.Input, s.Input)
 		s.Plan = *outcome.Plan
-		s.Steps = s.stepsFor(s.Plan)
+		s.Steps = s.stepsFor(s.Plan, s.Options)
 		for i := range s.Steps {
 			s.Steps[i].Retries = 0
 		}

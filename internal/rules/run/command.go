@@ -54,4 +54,6 @@ func (c Command) changesApply() bool {
 }
 
 // changesPlanning reports whether the command has an option that only planning acts on.
-func (c Command) changesPlanning() bool { return c.NoPreflight || c.SkipCRDs }
+func (c Command) changesPlanning() bool {
+	return c.NoPreflight || c.SkipCRDs || c.Test != nil || c.Soak != nil || c.Checks != nil || c.Readiness != nil
+}

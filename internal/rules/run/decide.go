@@ -34,7 +34,7 @@ func (s *State) Decide(c Command, now time.Time) {
 
 // Fix records and carries out a fix that was prepared well. If it returns an error, the hold is as it was.
 func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
-	steps := s.stepsFor(*prepared.Plan)
+	steps := s.stepsFor(*prepared.Plan, s.ForFix(c).Options)
 	if err := s.carryHooksOver(steps, prepared.Hooks, c); err != nil {
 		return err
 	}
@@ -86,6 +86,7 @@ func (s *State) keepOptions(c Command) {
 	s.Options.PruneFirst = slices.Concat(s.Options.PruneFirst, c.PruneFirst)
 	s.Options.NoPreflight = s.Options.NoPreflight || c.NoPreflight
 	s.Options.SkipCRDs = s.Options.SkipCRDs || c.SkipCRDs
+	s.Options.Verification = VerificationAfter(s.Options.Verification, c.Answer)
 	s.withdrawApproval(c.ReplaceObjects)
 	if s.Fleet != nil && c.Action == release.ActionFix {
 		membership := *cmp.Or(c.Fleet, s.Fleet)
@@ -127,7 +128,7 @@ func (s *State) retry(c Command, now time.Time) {
 	case held.Kind == KindHook && s.hasFirstRules(): // the rise of Retries is all that it needs
 	case held.Kind == KindHook && (fault == FaultTaskFailed || fault == FaultOutcomeUnknown):
 		held.allowRerun(RerunAfterItEnds) // the person has seen how it ended
-	case held.Kind == KindWait && (fault == FaultTaskFailed || fault == FaultMissing):
+	case held.judgesObjects() && (fault == FaultTaskFailed || fault == FaultMissing):
 		s.applyAgain() // a wait cannot bring an object back
 	}
 	s.repair(c)
@@ -162,6 +163,7 @@ func (s *State) applyAgain() {
 	for i := range s.Steps {
 		s.Steps[i].Recheck = false
 	}
+	s.verifyAgain()
 }
 
 // resume ends the hold.

@@ -37,14 +37,14 @@ type fixedHook struct {
 	// failureShown is set if the hold that the fix answers is about this hook's failure.
 	failureShown bool
 	choice       release.HookChoice
-	// byFleetFile is set if the choice is nobody's word, but comes with a fleet's new file.
-	byFleetFile bool
+	// unasked is set if the choice is nobody's word, but comes with a fleet's new file or is that of every test.
+	unasked bool
 }
 
 // fate is the rule. The first case that fits decides.
 func (h fixedHook) fate() hookFate {
 	wantsRerun := h.choice == release.RerunHooks
-	personAsksRerun := wantsRerun && !h.byFleetFile
+	personAsksRerun := wantsRerun && !h.unasked
 	stillToCreate := h.progress == HookNotCreated || h.progress == HookDueAgain
 	switch {
 	// A skip stands for as long as the hook is the same.
@@ -129,9 +129,21 @@ func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFa
 		skipped:      old.State == release.StepSkipped,
 		failureShown: s.Hold.Step == old.ID && s.Evidence.Fault == FaultTaskFailed,
 		choice:       c.Hooks,
-		byFleetFile:  byFleetFile,
+		unasked:      byFleetFile,
+	}
+	if fixed.Event == EventTest {
+		hook = hook.asTest()
 	}
 	return hook.fate()
+}
+
+// asTest is the hook as a test, whose result was about the objects that the fix replaces. Unless it was skipped, it
+// runs again unasked, as for a fleet's new file: nothing is interrupted, and nothing in doubt is repeated.
+func (h fixedHook) asTest() fixedHook {
+	h.changed = h.changed || !h.skipped
+	h.unasked = h.unasked || h.choice != release.RerunHooks
+	h.choice = release.RerunHooks
+	return h
 }
 
 // isNextOfItsName reports whether --replace-object would mean this step.

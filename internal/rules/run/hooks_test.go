@@ -80,7 +80,7 @@ func TestWhatAFixDoesWithAHook(t *testing.T) {
 		var got [4]hookFate
 		for i, choice := range []release.HookChoice{"", release.KeepHooks, release.RerunHooks, release.RerunHooks} {
 			row.hook.choice = choice
-			row.hook.byFleetFile = i == 3
+			row.hook.unasked = i == 3
 			got[i] = row.hook.fate()
 		}
 		require.Equal(t, row.want, got, row.name)

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/belay/belay/internal/rules/object"
@@ -54,12 +55,27 @@ func (s *State) omissionsOf(step Step) []release.Omission {
 		} else if s.KeepData {
 			omitObjects(s.Plan.Data, "not deleted")
 		}
+	case KindSoak:
+		if skipped {
+			omitStep("the soak was skipped")
+		}
 	case KindCleanup:
 		if skipped {
 			omitStep("the hooks' delete policies were not followed")
 		}
 	}
 	return found
+}
+
+// Unchecked names the objects whose status could not be judged: by a soak that has passed, or else by the last wait.
+func (s *State) Unchecked() []string {
+	last := cmp.Or(
+		s.find(func(step Step) bool { return step.Kind == KindSoak && step.State == release.StepDone }),
+		s.find(func(step Step) bool { return step.Kind == KindWait && s.IsLastWait(step) }))
+	if last == nil || len(last.Unchecked) == 0 {
+		return nil
+	}
+	return object.Labels(last.Unchecked, s.Namespace)
 }
 
 // Shortfall says what a run that has reached its end did not do, for the end of its record's description. It is empty
@@ -76,6 +92,9 @@ func (s *State) Shortfall() string {
 	}
 	if len(omitted) > 0 {
 		shortfall += "; left out: " + text.List(omitted, most)
+	}
+	if unchecked := s.Unchecked(); len(unchecked) > 0 {
+		shortfall += "; unchecked: " + text.List(unchecked, most)
 	}
 	return text.Cap(shortfall, longest)
 }

@@ -22,8 +22,12 @@ const (
 	KindApply    Kind = "Apply"
 	KindWait     Kind = "Wait"
 	KindPrune    Kind = "Prune"
+	KindSoak     Kind = "Soak"
 	KindFinish   Kind = "Finish"
 )
+
+// EventTest is the Helm event of a chart's tests.
+const EventTest = "test"
 
 // Step is a release.Step with what its activity needs to know.
 type Step struct {
@@ -48,6 +52,8 @@ type Step struct {
 	LeftOut []object.Ref `json:"leftOut,omitempty"`
 	// Withheld are the objects that an apply passed over, since they depend on late ones.
 	Withheld []object.Ref `json:"withheld,omitempty"`
+	// Unchecked are the objects whose status a wait could not judge.
+	Unchecked []object.Ref `json:"unchecked,omitempty"`
 	// Partial marks a wait that was skipped for its late objects, and that is done again for the others.
 	Partial bool `json:"partial,omitempty"`
 	// Recheck marks a last wait that had passed before a hold. It only checks that the objects are still as they were
@@ -64,6 +70,8 @@ func (s Step) finished() bool { return s.State == release.StepDone || s.State ==
 func (s Step) inFlight() bool {
 	return s.State == release.StepRunning || s.State == release.StepRetrying
 }
+
+func (s Step) judgesObjects() bool { return s.Kind == KindWait || s.Kind == KindSoak }
 
 func (s Step) inWaves() bool { return s.Kind == KindApply || s.Kind == KindWait }
 
@@ -87,6 +95,7 @@ type Plan struct {
 	CRDs        int    `json:"crds,omitempty"`
 	Pre         Hooks  `json:"pre,omitzero"`
 	Post        Hooks  `json:"post,omitzero"`
+	Tests       Hooks  `json:"tests,omitzero"`
 	Waves       int    `json:"waves,omitempty"`
 	Stale       int    `json:"stale,omitempty"`
 	// Data names the stale objects that hold data, and Losses the others whose data the run would destroy.
@@ -115,7 +124,8 @@ type Hook struct {
 
 // Steps lays a plan out:
 //
-//	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune → post hooks → finish
+//	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune
+//	      → post hooks → [tests] → [soak] → finish
 //
 // Each group of hooks ends with a cleanup step if it needs one.
 func Steps(plan Plan, options release.Options) []Step {
@@ -139,6 +149,10 @@ func Steps(plan Plan, options release.Options) []Step {
 		steps = append(steps, newStep(KindPrune, "prune"))
 	}
 	steps = append(steps, hookSteps(plan.Post)...)
+	steps = append(steps, hookSteps(plan.Tests)...)
+	if options.Soak > 0 {
+		steps = append(steps, newStep(KindSoak, "soak"))
+	}
 	return append(steps, newStep(KindFinish, "finish"))
 }
 
@@ -175,8 +189,8 @@ func hookSteps(hooks Hooks) []Step {
 }
 
 // stepsFor lays out a plan that has just been prepared. Its steps count on from the run's own.
-func (s *State) stepsFor(plan Plan) []Step {
-	steps := Steps(plan, s.Options)
+func (s *State) stepsFor(plan Plan, options release.Options) []Step {
+	steps := Steps(plan, options)
 	for i := range steps {
 		step := &steps[i]
 		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {

@@ -40,7 +40,7 @@ func before(step string) *State {
 	s.Claim = Claim{Epoch: 1, Rules: LatestRules}
 	s.LastGood = 1
 	s.Plan = shopPlan()
-	s.Steps = s.stepsFor(shopPlan())
+	s.Steps = s.stepsFor(shopPlan(), s.Options)
 	s.walkTo(step)
 	return &s
 }

@@ -65,6 +65,15 @@ func (s *State) Skipped() []object.Ref {
 	return refs
 }
 
+// Unanswered lists the objects that a run which has ended did not answer for.
+func (s *State) Unanswered() []object.Ref {
+	refs := slices.Concat(s.Late, s.Skipped())
+	for _, step := range s.Steps {
+		refs = append(refs, step.Withheld...)
+	}
+	return refs
+}
+
 // IsLastWait reports whether no wait comes after the step.
 func (s *State) IsLastWait(step Step) bool {
 	isLater := func(other Step) bool { return other.Kind == KindWait && other.Wave > step.Wave }

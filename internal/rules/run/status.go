@@ -21,6 +21,7 @@ func (s State) Status() release.Status {
 		StartedAt:  s.StartedAt,
 		UpdatedAt:  s.UpdatedAt,
 		Late:       object.Labels(s.Late, s.Namespace),
+		Unchecked:  s.Unchecked(),
 		LeftOut:    s.Omissions(),
 		Steps:      PublicSteps(s.Steps),
 		Serving:    s.Evidence.Serving,

@@ -54,6 +54,8 @@ type Outcome struct {
 	// Refused are the objects that could not be written or deleted, and Withheld those that wait for a late dependency.
 	Refused  []object.Ref `json:"refused,omitempty"`
 	Withheld []object.Ref `json:"withheld,omitempty"`
+	// Unchecked are the objects whose status a wait could not judge.
+	Unchecked []object.Ref `json:"unchecked,omitempty"`
 	// HookKept is set if a hook's new version will not run, since the old one has started after all.
 	HookKept bool `json:"hookKept,omitempty"`
 	// PodsHandled are those of the state's DeletePods that a wait has dealt with.

@@ -36,7 +36,7 @@ func React(s Situation, limits run.Limits) Reaction {
 	exhausted := false
 	for _, t := range s.Troubles {
 		gravest = max(gravest, t.Kind)
-		if t.Kind == MayHeal && !t.Recovering && t.Attempts >= limits.MaxAttempts {
+		if t.Kind == MayHeal && !t.Recovering && (t.Lasting || t.Attempts >= limits.MaxAttempts) {
 			exhausted = true
 		}
 	}

@@ -34,6 +34,8 @@ type Trouble struct {
 	InInput bool
 	// Recovering is set while the failed thing is up again and may stay up.
 	Recovering bool
+	// Lasting is set for trouble that is a state and has no attempts to count. It ends a wait once the grace is over.
+	Lasting bool
 }
 
 func (t Trouble) Error() string { return t.String() }

@@ -68,6 +68,11 @@ func Begin(ctx context.Context, in Input, writer journal.Writer) (Begun, error) 
 	return Begun{RecordUID: string(written.UID), Detail: fmt.Sprintf("revision %d", in.Run.Revision)}, nil
 }
 
+// Update writes the pending record again, with the hooks' results so far.
+func Update(ctx context.Context, in Input) error {
+	return in.Records.Replace(ctx, in.Revisions.OwnRecord(in.Run), in.content(record.PendingStatus(in.Run.Operation)))
+}
+
 // content is the run's record as it stands.
 func (in Input) content(status record.Status) *record.Release {
 	hookRuns := map[int]helm.HookExecution{}

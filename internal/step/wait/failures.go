@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	core "k8s.io/api/core/v1"
+
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 )
@@ -26,11 +28,16 @@ func newFailureCount() *failureCount {
 	return &failureCount{earlier: map[failureKey]int{}, excused: map[failureKey]int{}}
 }
 
-// startFrom forgives the failures so far.
-func (c *failureCount) startFrom(targets []judged) {
+// startFrom forgives the failures so far: all of them, or only those of the pods that were there before the run.
+func (c *failureCount) startFrom(targets []judged, all bool, runStarted time.Time) {
 	for _, j := range targets {
 		for _, t := range j.Troubles {
-			c.earlier[keyOf(t)] = t.Attempts
+			isOfOldPod := slices.ContainsFunc(j.Pods, func(pod *core.Pod) bool {
+				return "Pod/"+pod.Name == t.Pod && pod.CreationTimestamp.Time.Before(runStarted.Add(-time.Second))
+			})
+			if all || isOfOldPod {
+				c.earlier[keyOf(t)] = t.Attempts
+			}
 		}
 	}
 }
@@ -45,7 +52,7 @@ func (c *failureCount) situation(late []judged, now time.Time) trouble.Situation
 		}
 		if slices.ContainsFunc(j.Troubles, mayHeal) {
 			anyFailing = true
-		} else {
+		} else if j.Patience == 0 {
 			situation.OthersStarting = true
 		}
 	}
@@ -54,7 +61,7 @@ func (c *failureCount) situation(late []judged, now time.Time) trouble.Situation
 		if situation.OthersStarting {
 			c.excused[keyOf(t)] = t.Attempts
 		}
-		if t.Attempts <= c.excused[keyOf(t)] {
+		if t.Attempts <= c.excused[keyOf(t)] && !t.Lasting {
 			situation.Troubles[i].Recovering = true
 		}
 	}

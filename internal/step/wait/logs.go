@@ -15,12 +15,15 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
 const (
+	// Of linesRead, the evidence has the last logLines and the first errors.
+	linesRead    = 2000
 	logLines     = 25
 	logLineWidth = 400
 	mostLogs     = 4
@@ -75,7 +78,8 @@ func wantedLogs(late []judged, atTheEnd bool) []wantedLog {
 			for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 				want := wantedLog{logKey: logKey{j.Ref, status.Name}, pod: pod, status: status}
 				switch {
-				case hasCrashed(status, j.IsTask()) && !j.Ready:
+				case readiness.WasStoppedWithPod(pod, status.Name):
+				case hasCrashed(status, pod.Spec.RestartPolicy != core.RestartPolicyAlways) && !j.Ready:
 					want.crashed = true
 					crashed = append(crashed, want)
 				case status.State.Running != nil && (j.IsTask() || atTheEnd && !status.Ready):
@@ -193,7 +197,7 @@ func (c *logCatcher) read(ctx context.Context, want wantedLog) {
 }
 
 func (c *logCatcher) fetch(ctx context.Context, want wantedLog, previous bool) (string, error) {
-	options := &core.PodLogOptions{Container: want.container, Previous: previous, TailLines: new(int64(logLines))}
+	options := &core.PodLogOptions{Container: want.container, Previous: previous, TailLines: new(int64(linesRead))}
 	stream, err := c.cluster.Typed.CoreV1().Pods(want.pod.Namespace).GetLogs(want.pod.Name, options).Stream(ctx)
 	if err != nil {
 		return "", err
@@ -203,7 +207,7 @@ func (c *logCatcher) fetch(ctx context.Context, want wantedLog, previous bool) (
 	if strings.HasPrefix(string(raw), "unable to retrieve container logs") { // a kubelet says this with status 200
 		return "", err
 	}
-	return text.Tail(c.mask.Apply(string(raw)), logLines, logLineWidth), err
+	return text.Excerpt(c.mask.Apply(string(raw)), logLines, logLineWidth), err
 }
 
 func (c *logCatcher) warnings() []string {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 )
@@ -24,9 +25,11 @@ import (
 type observer struct {
 	cluster *kube.Cluster
 	// namespace is the release's, for labels.
-	namespace string
-	settle    time.Duration
-	targets   []Target
+	namespace         string
+	settle            time.Duration
+	rules             *health.Rules
+	began, runStarted time.Time
+	targets           []Target
 	// changed gets a value when there may be something new to see.
 	changed chan struct{}
 
@@ -36,6 +39,7 @@ type observer struct {
 	memory       *readiness.Memory
 	contracts    map[schema.GroupKind]readiness.Contract
 	bindsLate    map[string]bool
+	owners       *ownerTracer
 	// lookups holds the one-time reads that have not succeeded yet, each with its last error.
 	lookups map[string]error
 	// forbidden names the one-time reads that this account may not make.
@@ -45,17 +49,21 @@ type observer struct {
 // observe starts following the targets and their surroundings, until ctx ends.
 func (w Waiter) observe(ctx context.Context, targets []Target) *observer {
 	o := &observer{
-		cluster:   w.Cluster,
-		namespace: w.Run.Namespace,
-		settle:    w.Limits.Settle,
-		targets:   targets,
-		changed:   make(chan struct{}, 1),
-		feeds:     map[query]*feed{},
-		memory:    readiness.NewMemory(),
-		contracts: map[schema.GroupKind]readiness.Contract{},
-		bindsLate: map[string]bool{},
-		lookups:   map[string]error{},
+		cluster:    w.Cluster,
+		namespace:  w.Run.Namespace,
+		settle:     w.Limits.Settle,
+		rules:      w.Rules,
+		began:      w.Began,
+		runStarted: w.RunStarted,
+		targets:    targets,
+		changed:    make(chan struct{}, 1),
+		feeds:      map[query]*feed{},
+		memory:     readiness.NewMemory(),
+		contracts:  map[schema.GroupKind]readiness.Contract{},
+		bindsLate:  map[string]bool{},
+		lookups:    map[string]error{},
 	}
+	o.owners = newOwnerTracer(ctx, o)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, target := range targets {

@@ -1,12 +1,16 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
-	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/release"
 )
 
@@ -27,11 +31,12 @@ func (w Waiter) lookOnce(ctx context.Context, targets []Target) (snapshot, error
 		case <-ctx.Done():
 			return now, ctx.Err()
 		case <-observer.changed:
+		case <-time.After(longestTrace):
 		}
 	}
 }
 
-// Now says how objects stand at this moment. Of the Waiter, it needs only Cluster, Run and Limits.
+// Now says how late objects stand at this moment. Of the Waiter, it needs only Cluster, Run, Limits and Rules.
 func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing, error) {
 	var targets []Target
 	for _, ref := range refs {
@@ -44,11 +49,45 @@ func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing,
 		if j.Endpoints && j.live != nil && !now.scene.Judge(j.live).Ready {
 			j.Verdict = now.scene.Judge(j.live)
 		}
-		detail := text.Line(j.detailWithoutMessage(), 300)
-		standing := release.Standing{Object: j.Label(w.Run.Namespace), Ready: j.Ready, Detail: detail}
-		standings = append(standings, standing)
+		standings = append(standings, w.standing(j, j.detailWithoutMessage()))
 	}
 	return standings, err
+}
+
+// Lasting lists those of a deployed release's objects that are meant to stay ready.
+func Lasting(objects []manifest.Object) (targets []Target) {
+	for _, o := range objects {
+		ref := manifest.RefOf(o)
+		serves := ref.Is("", "Pod") && cmp.Or(manifest.String(o.Object, "spec", "restartPolicy"), "Always") == "Always"
+		if readiness.Waits(o) && !readiness.Expires(o) && !ref.IsCRD() && (serves || !ref.IsTask()) {
+			targets = append(targets, Target{Ref: ref})
+		}
+	}
+	return targets
+}
+
+// Deployed says how a deployed release's objects stand at this moment, and why. It needs the Mask too.
+func (w Waiter) Deployed(ctx context.Context, targets []Target) ([]release.Standing, error) {
+	w.Limits.Settle = 0
+	now, err := w.lookOnce(ctx, targets)
+	var standings []release.Standing
+	for _, j := range now.targets {
+		detail := j.Detail
+		if causes := trouble.Causes(j.Troubles, w.Mask, 1); len(causes) > 0 {
+			detail = causes[0].Message
+		}
+		standings = append(standings, w.standing(j, detail))
+	}
+	return standings, err
+}
+
+func (w Waiter) standing(j judged, detail string) release.Standing {
+	return release.Standing{
+		Object:    j.Label(w.Run.Namespace),
+		Ready:     j.Ready && !j.Unchecked,
+		Unchecked: j.Unchecked,
+		Detail:    w.Mask.Line(detail, 300),
+	}
 }
 
 // detailWithoutMessage gives only the reason of any trouble: a message could hold a secret, and masking needs the whole

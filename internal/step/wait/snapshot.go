@@ -13,6 +13,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -58,10 +59,16 @@ func (o *observer) snapshot() snapshot {
 		scene:     readiness.NewScene(time.Now(), o.settle, o.memory),
 		forbidden: slices.Clone(o.forbidden),
 	}
+	s.scene.Rules = o.rules
+	s.scene.Began = o.began
+	s.scene.RunStarted = o.runStarted
 	s.scene.Contracts = o.contracts
 	s.scene.BindsLate = o.bindsLate
 	for _, q := range o.surroundings {
 		s.addSurroundings(q, o.feeds[q])
+	}
+	if !o.traceOwners(s.scene) {
+		return snapshot{}
 	}
 	for _, target := range o.targets {
 		s.targets = append(s.targets, o.judge(s.scene, target))
@@ -100,6 +107,7 @@ func (s *snapshot) addSurroundings(q query, f *feed) {
 		if q.kind == "Pod" || q.kind == "ReplicaSet" {
 			s.scene.PodsHidden = true
 		}
+		s.scene.EventsHidden = s.scene.EventsHidden || q.kind == "Event"
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.objects)) {
 		s.scene.Add(f.objects[name])
@@ -169,6 +177,15 @@ func (o *observer) hasEndpoint(service *core.Service) bool {
 		}
 	}
 	return f.forbidden
+}
+
+func (s snapshot) unchecked() (refs []object.Ref) {
+	for _, j := range s.targets {
+		if j.Unchecked {
+			refs = append(refs, j.Ref)
+		}
+	}
+	return refs
 }
 
 func (s snapshot) warnings(namespace string) []string {

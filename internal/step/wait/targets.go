@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
@@ -44,7 +45,7 @@ func (t Target) surroundings() []query {
 		return []query{warnings, pods, endpointSlicesIn(t.Namespace)}
 	case t.Is("apps", "Deployment"):
 		return []query{warnings, pods, {apiVersion: "apps/v1", kind: "ReplicaSet", namespace: t.Namespace}}
-	case t.Is("apps", "StatefulSet", "DaemonSet", "ReplicaSet"), t.IsTask():
+	case t.Is("apps", "StatefulSet", "DaemonSet", "ReplicaSet"), t.IsTask(), health.IsCustom(t.Ref):
 		return []query{warnings, pods}
 	case t.Is("", "PersistentVolumeClaim"):
 		awaitsPod := warnings

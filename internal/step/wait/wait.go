@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/text"
@@ -31,6 +33,8 @@ type Waiter struct {
 	Run     run.Ref
 	Limits  run.Limits
 	Mask    text.Mask
+	// Rules read custom resources.
+	Rules *health.Rules
 	// RunStarted tells this run's events from earlier ones, and LastGood names the revision whose pods may still serve.
 	RunStarted time.Time
 	LastGood   int
@@ -52,10 +56,12 @@ type Result struct {
 	Verdict run.Verdict
 	Detail  string
 	// Late are the objects that the wait gave up on. Evidence and Logs say why.
-	Late     []object.Ref
-	Evidence run.Evidence
-	Logs     []release.Log
-	Warnings []string
+	Late []object.Ref
+	// Unchecked are those whose status could not be judged.
+	Unchecked []object.Ref
+	Evidence  run.Evidence
+	Logs      []release.Log
+	Warnings  []string
 	// PodsHandled are those of the Deletion that need nothing more.
 	PodsHandled []string
 }
@@ -68,6 +74,8 @@ type waiting struct {
 	deleted  deletionResult
 	// late is the targets that were not ready in the last current snapshot.
 	late []judged
+	// quietSince is since when only statuses that may never be written have been waited for.
+	quietSince time.Time
 }
 
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop.
@@ -108,6 +116,7 @@ func (w *waiting) judge(ctx context.Context, now snapshot) (_ Result, over bool,
 		if len(w.deleted.foreign) > 0 {
 			return w.refuseForeignPods(), true, nil
 		}
+		w.giveUpOnUnwritten(now.targets)
 		w.late = w.stillLate(now.targets)
 		if len(w.late) == 0 {
 			return w.succeed(ctx, now), true, nil
@@ -125,7 +134,15 @@ func (w *waiting) judge(ctx context.Context, now snapshot) (_ Result, over bool,
 }
 
 func (w *waiting) succeed(ctx context.Context, now snapshot) Result {
-	result := Result{Verdict: run.Done, Detail: text.Count(len(now.targets), "object") + " ready"}
+	result := Result{Verdict: run.Done, Unchecked: now.unchecked()}
+	result.Detail = text.Count(len(now.targets)-len(result.Unchecked), "object") + " ready"
+	switch len(result.Unchecked) {
+	case 0:
+	case len(now.targets):
+		result.Detail = text.Count(len(now.targets), "object") + " unchecked"
+	default:
+		result.Detail += fmt.Sprintf(", %d unchecked", len(result.Unchecked))
+	}
 	result.Warnings = w.warnings(now)
 	if w.KeepLogs {
 		result.Logs = w.logs.finish(ctx, now.targets)
@@ -140,9 +157,7 @@ func (w *waiting) beginOnce(ctx context.Context, first snapshot) (err error) {
 		return nil
 	}
 	w.failures = newFailureCount()
-	if w.CountAfresh {
-		w.failures.startFrom(first.targets)
-	}
+	w.failures.startFrom(first.targets, w.CountAfresh, w.RunStarted)
 	w.deleted, err = w.Deletion.carryOut(ctx, w.Cluster, first)
 	return err
 }
@@ -159,6 +174,20 @@ func (w *waiting) report(reaction trouble.Reaction, troubles []trouble.Trouble) 
 
 func (w *waiting) registrationWaitOver() bool {
 	return time.Since(w.Began) >= min(longestRegistrationWait, w.Limits.Timeout/2)
+}
+
+// giveUpOnUnwritten calls a status unchecked that has had its time to be written. That time begins when all else is
+// ready, since the controller may be a part of the release.
+func (w *waiting) giveUpOnUnwritten(targets []judged) {
+	othersAreLate := slices.ContainsFunc(targets, func(j judged) bool { return !j.Ready && j.Patience == 0 })
+	if othersAreLate || w.quietSince.IsZero() {
+		w.quietSince = time.Now()
+	}
+	for i, j := range targets {
+		if j.Patience > 0 && time.Since(w.quietSince) >= j.Patience {
+			targets[i].Verdict = readiness.Verdict{Ready: true, Unchecked: true, Detail: j.Detail}
+		}
+	}
 }
 
 // stillLate narrows the targets to those that are still waited for.
@@ -206,7 +235,7 @@ func (w *waiting) detail() string {
 func (w *waiting) giveUp(
 	ctx context.Context, reaction trouble.Reaction, troubles []trouble.Trouble, now snapshot,
 ) Result {
-	result := Result{Verdict: run.Stuck, Detail: w.detail()}
+	result := Result{Verdict: run.Stuck, Detail: w.detail(), Unchecked: now.unchecked()}
 	if !now.current { // nothing is known to be late, so --on-timeout does not apply
 		if len(troubles) == 0 {
 			troubles = []trouble.Trouble{trouble.Outage("the API server did not answer in time")}

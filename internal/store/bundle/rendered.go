@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
 )
 
 // Rendered is what a run applies. It is made once, so a retry sends the very same bytes.
@@ -33,6 +34,8 @@ type Rendered struct {
 	Strict bool `json:"strict,omitempty"`
 	// ClientSide is set if the release is applied as Helm 3 does it.
 	ClientSide bool `json:"clientSide,omitempty"`
+	// Readiness has the rules of the cluster's policy.
+	Readiness []release.ReadinessRule `json:"readiness,omitempty"`
 	// Noted is what the plan has said about the objects, which the steps need not say again.
 	Noted []write.Note `json:"noted,omitempty"`
 }
@@ -189,6 +192,17 @@ func (r *Rendered) SetAside(late, skipped []object.Ref) map[int]bool {
 		}
 	}
 	return aside
+}
+
+// Answerable is the objects that are not set aside.
+func (r *Rendered) Answerable(late, skipped []object.Ref) (objects []manifest.Object) {
+	aside := r.SetAside(late, skipped)
+	for i, entry := range r.Entries {
+		if !aside[i] {
+			objects = append(objects, entry.Object)
+		}
+	}
+	return objects
 }
 
 // StaleRefs points at the objects to prune.

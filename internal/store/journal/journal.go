@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -36,6 +37,9 @@ type Journal struct {
 	// BundleParts is the bundle of an uninstall, by digest, where the namespace has no room for its Secrets.
 	BundleParts map[string][]byte `json:"parts,omitempty"`
 
+	// Soak is how far the soak has got.
+	Soak SoakProgress `json:"soak,omitzero"`
+
 	Logs []release.Log `json:"logs,omitempty"`
 	// Changes holds plans with their diffs, by fingerprint: the run's own, and that of a fix that it may yet adopt.
 	Changes map[string][]release.Change `json:"changes,omitempty"`
@@ -48,6 +52,13 @@ type Journal struct {
 
 	// Renewed is the API server's time of the owner's last write.
 	Renewed time.Time `json:"-"`
+}
+
+// SoakProgress is what a soak keeps for a worker that takes it over.
+type SoakProgress struct {
+	// Holds is the run's count. After a hold, a soak begins anew.
+	Holds    int             `json:"holds"`
+	Progress json.RawMessage `json:"progress"`
 }
 
 // OwnerLost reports whether a run that should be moving has been silent for too long, by the API server's clock.

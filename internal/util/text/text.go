@@ -4,6 +4,7 @@ package text
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -52,6 +53,26 @@ func Tail(s string, lines, width int) string {
 		all[i] = Cap(line, width)
 	}
 	return strings.Join(all, "\n")
+}
+
+// errorLine matches a line that says what has gone wrong, and not one of the indented frames below it.
+var errorLine = regexp.MustCompile(`(?i)^(\S.*)?(panic|fatal|exception|error|traceback|caused by|segmentation fault)`)
+
+// Excerpt is Tail, after the first few errors from before that. A long stack trace would otherwise hide its own cause.
+func Excerpt(s string, lines, width int) string {
+	const first, last = 3, 2
+	all := strings.Split(strings.TrimRight(s, "\n"), "\n")
+	earlier := slices.DeleteFunc(
+		all[:max(0, len(all)-lines)],
+		func(line string) bool { return !errorLine.MatchString(line) },
+	)
+	if len(earlier) == 0 {
+		return Tail(s, lines, width)
+	}
+	if len(earlier) > first+last { // the first may be old news, and the trace's own the last
+		earlier = slices.Delete(earlier, first, len(earlier)-last)
+	}
+	return Tail(strings.Join(earlier, "\n"), first+last, width) + "\n…\n" + Tail(s, lines, width)
 }
 
 // Count writes a number with its noun: "1 pod", "2 pods".

@@ -59,3 +59,14 @@ func FuzzLine(f *testing.F) {
 		require.False(t, strings.ContainsFunc(line, unicode.IsControl))
 	})
 }
+
+func TestExcerpt(t *testing.T) {
+	for given, want := range map[string]string{
+		"a\nb\n":    "a\nb",
+		"a\nb\nc\n": "b\nc",
+		"up\npanic: no table\n\tat error.go\nb\nc":             "panic: no table\n…\nb\nc",
+		"error1\nerror2\nerror3\nerror4\nerror5\nerror6\nb\nc": "error1\nerror2\nerror3\nerror5\nerror6\n…\nb\nc",
+	} {
+		require.Equal(t, want, Excerpt(given, 2, 80))
+	}
+}

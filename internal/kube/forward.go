@@ -1,12 +1,14 @@
-package conventions
+package kube
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	discovery "k8s.io/api/discovery/v1"
@@ -15,13 +17,38 @@ import (
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/utils/ptr"
 
-	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/release"
 )
 
-const loopback = "127.0.0.1"
+const (
+	loopback       = "127.0.0.1"
+	forwardTimeout = 10 * time.Second
+)
+
+// Reach makes a transport lead to a Service: directly within the cluster, and otherwise by forwarding a port, until
+// stop is called. It returns the Service's own host and port, for URLs, so that its certificate can be verified
+// either way.
+func (c *Cluster) Reach(
+	ctx context.Context, transport *http.Transport, service release.Service,
+) (address string, stop func(), _ error) {
+	transport.Proxy = nil
+	address = net.JoinHostPort(service.Name+"."+service.Namespace+".svc", strconv.Itoa(int(service.Port)))
+	if c.InCluster {
+		return address, func() {}, nil
+	}
+	local, stop, err := forward(ctx, c, service)
+	if err != nil {
+		return "", nil, fmt.Errorf("forwarding a port to Service %s/%s: %w", service.Namespace, service.Name, err)
+	}
+	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		var dialer net.Dialer
+		return dialer.DialContext(ctx, network, local)
+	}
+	return address, stop, nil
+}
 
 // forward opens a loopback port that leads to one ready pod of the Service.
-func forward(ctx context.Context, cluster *kube.Cluster, service Service) (address string, stop func(), err error) {
+func forward(ctx context.Context, cluster *Cluster, service release.Service) (address string, stop func(), err error) {
 	pod, port, err := readyEndpoint(ctx, cluster, service)
 	if err != nil {
 		return "", nil, err
@@ -61,7 +88,7 @@ func startForwarding(ctx context.Context, forwarder *portforward.PortForwarder) 
 			return "", err
 		}
 		return "", ctx.Err() // it ends with no error when it is stopped
-	case <-time.After(callTimeout):
+	case <-time.After(forwardTimeout):
 		return "", errors.New("the node did not answer in time")
 	case <-forwarder.Ready:
 	}
@@ -73,19 +100,19 @@ func startForwarding(ctx context.Context, forwarder *portforward.PortForwarder) 
 }
 
 // readyEndpoint finds a ready pod behind the Service, and the pod's own port for the Service's.
-func readyEndpoint(ctx context.Context, cluster *kube.Cluster, wanted Service) (pod string, port int32, err error) {
+func readyEndpoint(ctx context.Context, cluster *Cluster, wanted release.Service) (pod string, port int32, err error) {
 	service, err := cluster.Typed.CoreV1().Services(wanted.Namespace).Get(ctx, wanted.Name, meta.GetOptions{})
 	if err != nil {
 		return "", 0, err
 	}
 	var portName *string
 	for _, exposed := range service.Spec.Ports {
-		if exposed.Port == wanted.port() {
+		if exposed.Port == wanted.Port {
 			portName = &exposed.Name
 		}
 	}
 	if portName == nil {
-		return "", 0, fmt.Errorf("it has no port %d", wanted.port())
+		return "", 0, fmt.Errorf("it has no port %d", wanted.Port)
 	}
 	ofService := meta.ListOptions{LabelSelector: discovery.LabelServiceName + "=" + wanted.Name}
 	endpointSlices, err := cluster.Typed.DiscoveryV1().EndpointSlices(wanted.Namespace).List(ctx, ofService)

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/belay/belay/internal/plan/verifyfile"
+	"github.com/belay/belay/release"
+)
+
+func verifyFlags(f *pflag.FlagSet, v *release.Verification) {
+	testFlag(f, func(test bool) { v.Test = test })
+	soakFlag(f, func(soak release.Duration) { v.Soak = soak })
+	verifyFileFlags(f, &v.Checks, &v.Readiness)
+}
+
+func testFlag(f *pflag.FlagSet, set func(bool)) {
+	f.BoolFunc("test", "run the chart's tests once it is ready", func(value string) error {
+		parsed, err := strconv.ParseBool(value)
+		set(parsed)
+		return err
+	})
+}
+
+func soakFlag(f *pflag.FlagSet, set func(release.Duration)) {
+	f.Func("soak", "watch the release for this `duration` once it is ready", func(value string) error {
+		parsed, err := time.ParseDuration(value)
+		if err != nil || parsed < 0 {
+			return errors.New("give a duration with its unit, such as 90s or 5m")
+		}
+		set(release.Duration(parsed))
+		return nil
+	})
+}
+
+// verifyFileFlags may each be given more than once.
+func verifyFileFlags(f *pflag.FlagSet, checks *[]release.Check, rules *[]release.ReadinessRule) {
+	f.Func("checks", "a `file` of Prometheus queries that must hold during the soak", func(path string) error {
+		read, err := verifyfile.Checks(path)
+		*checks = append(*checks, read...)
+		return err
+	})
+	f.Func("readiness", "a `file` of rules in CEL that say when custom resources are ready", func(path string) error {
+		read, err := verifyfile.Rules(path)
+		*rules = append(*rules, read...)
+		return err
+	})
+}

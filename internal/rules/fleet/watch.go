@@ -1,0 +1,186 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/release"
+)
+
+// The soak between two waves watches the members that are done. The next wave starts only once each has been seen well
+// up to the soak's end, or up to a later decision. One that goes bad stops the fleet, whatever maxHeld is.
+
+// Health is what watching has shown of a member. It holds only for as long as Run is the member's newest.
+type Health struct {
+	Run string `json:"run"`
+	// Until is the end of the last watch that it was put through, and Unseen why that could tell nothing.
+	Until  time.Time      `json:"until,omitzero"`
+	Unseen *release.Cause `json:"unseen,omitempty"`
+	// Bad is how it has gone bad. A person answers that with a retry, at Retried, or with a skip.
+	Bad     *release.Cause `json:"bad,omitempty"`
+	Retried time.Time      `json:"retried,omitzero"`
+	Skipped bool           `json:"skipped,omitempty"`
+}
+
+func (m *Member) health() Health {
+	if m.Health.Run != m.Seen.Run {
+		return Health{Run: m.Seen.Run}
+	}
+	return m.Health
+}
+
+// hasGoneBad reports whether a member that is to keep its input went bad with it.
+func (m *Member) hasGoneBad() bool { return m.Goal == GoalInput && m.health().Bad != nil }
+
+// watched lists the members that the present pass's soak is about.
+func (s *State) watched() []int {
+	if s.pass().WatchUntil.IsZero() {
+		return nil
+	}
+	return s.among(s.pass().Members, func(m *Member) bool {
+		return m.Goal == GoalInput && m.State() == Done && !m.health().Skipped
+	})
+}
+
+// unwatched lists those of them that have yet to be seen through it.
+func (s *State) unwatched() []int {
+	return s.among(s.watched(), func(m *Member) bool { return !m.health().Until.Equal(s.pass().WatchUntil) })
+}
+
+// ToWatch lists the members to watch now, and says until when. A fleet that has stopped watches none.
+func (s *State) ToWatch() (members []int, until time.Time) {
+	if s.pass().WatchUntil.IsZero() || s.whyStopped() != "" {
+		return nil, time.Time{}
+	}
+	return s.unwatched(), s.pass().WatchUntil
+}
+
+// WatchRequest is what it takes to watch some of those members.
+func (s *State) WatchRequest(members []int) WatchRequest {
+	request := WatchRequest{
+		Fleet:     s.Name,
+		Release:   s.Release,
+		Until:     s.pass().WatchUntil,
+		Checks:    s.Verification.Checks,
+		Readiness: s.Verification.Readiness,
+		Limits:    s.Limits,
+	}
+	for _, i := range members {
+		health := s.Members[i].health()
+		since := later(s.pass().Began, health.Retried)
+		request.Members = append(request.Members, Watched{Address: s.Address(i), Run: health.Run, Since: since})
+	}
+	return request
+}
+
+// FinishWatch takes in what came of watching a member until a time, unless the fleet has moved on since it asked.
+func (s *State) FinishWatch(i int, of Watched, until time.Time, result WatchResult) {
+	m := &s.Members[i]
+	if !until.Equal(s.pass().WatchUntil) || m.Seen.Run != of.Run || m.State() != Done {
+		return
+	}
+	if result.Replaced != nil {
+		s.updateMember(m, *result.Replaced)
+		return
+	}
+	m.Health = m.health()
+	m.Health.Until = until
+	m.Health.Unseen = result.Unseen
+	m.Health.Bad = result.Bad
+}
+
+// judgeUnseen lets a watch pass without some members, if others were seen and maxUnreachable allows it.
+func (s *State) judgeUnseen() {
+	if len(s.unwatched()) > 0 {
+		return
+	}
+	watched := s.watched()
+	unseen := s.among(watched, func(m *Member) bool { return m.health().Unseen != nil })
+	if len(unseen) < len(watched) && len(unseen) <= s.Rules.MaxUnreachable {
+		return
+	}
+	for _, i := range unseen {
+		s.Members[i].Health.Bad = s.Members[i].Health.Unseen
+	}
+}
+
+// lookAgain has the members looked at once more, if their watch is over and the wave has not started.
+func (s *State) lookAgain(now time.Time) {
+	if pass := s.pass(); !pass.WatchUntil.IsZero() {
+		pass.WatchUntil = later(pass.WatchUntil, now)
+	}
+}
+
+// soakAgain follows a fix or a rollback that came in the middle of a soak. That begins anew, if a member is still due.
+func (s *State) soakAgain(now time.Time) {
+	pass := s.pass()
+	switch {
+	case pass.WatchUntil.IsZero():
+	case s.count(pass.Members)[Due] > 0:
+		s.beginSoak(now)
+	default:
+		pass.endSoak()
+	}
+}
+
+// replaceCanaries goes back one wave if, in the soak after it, a member has given its place there to another. It was
+// left out or got a fix of its own, and so no longer proves anything of what the next wave is to get.
+func (s *State) replaceCanaries() {
+	pass := s.pass()
+	if pass.WatchUntil.IsZero() || pass.Wave == 0 || s.count(s.membersUpTo(pass.Wave - 1))[Due] == 0 {
+		return
+	}
+	pass.Wave--
+	pass.NeedsApproval = false
+	pass.endSoak()
+}
+
+func (p *Pass) endSoak() {
+	p.SoakUntil = time.Time{}
+	p.WatchUntil = time.Time{}
+}
+
+// inheritSoak has the file's waves wait for the soak that an earlier file with the same input was in. That lasts as
+// long as this file says.
+func (s *State) inheritSoak(earlier *State) {
+	from := earlier.pass()
+	if from.WatchUntil.IsZero() || !s.Rules.Watch {
+		return
+	}
+	pass := &s.Passes[0]
+	pass.Began = from.Began
+	pass.SoakUntil = from.SoakUntil.Add(s.Rules.Soak - earlier.Rules.Soak)
+	pass.WatchUntil = later(pass.SoakUntil, from.WatchUntil.Add(s.Rules.Soak-earlier.Rules.Soak))
+}
+
+// answerGoneBad gives a retry or a skip to a member that has gone bad, and reports whether the action is one of those.
+// A retry begins the soak anew.
+func (s *State) answerGoneBad(m *Member, action release.Action, now time.Time) (fits bool) {
+	switch action {
+	case release.ActionRetry:
+		m.Health = Health{Run: m.Seen.Run, Retried: now}
+		s.beginSoak(now)
+	case release.ActionSkip:
+		m.Health = Health{Run: m.Seen.Run, Skipped: true}
+		m.Outcome = "went bad, and was skipped"
+	default:
+		return false
+	}
+	return true
+}
+
+// goneBad says how many of the present pass's members have gone bad with its change, or returns "".
+func (s *State) goneBad() string {
+	bad := s.among(s.pass().Members, func(m *Member) bool { return m.hasGoneBad() && m.State() == Held })
+	if len(bad) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s deployed, but did not come through the soak", membersAre(len(bad)))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,154 @@
+package health
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/rules/manifest"
+)
+
+// deepestConditions is how far below the status they are looked for, as in status.parents[].conditions.
+const deepestConditions = 2
+
+func conditionSigns(fields map[string]any, generation int64, depth int) (signs []sign) {
+	conditions := latestOfEach(conditionsIn(fields, generation))
+	isReady := slices.ContainsFunc(
+		conditions,
+		func(c condition) bool { return c.name == "Ready" && c.status == "True" },
+	)
+	for _, c := range conditions {
+		s := c.sign()
+		if isReady && c.name != "Ready" && !c.contradictsReady() {
+			s.weight = ofAPart
+		}
+		signs = append(signs, s)
+	}
+	if len(conditions) > 0 || depth == deepestConditions {
+		return append(signs, allAgree(signs)...)
+	}
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		for _, inner := range append(freshOf(manifest.Maps(fields, field), generation), manifest.Map(fields, field)) {
+			signs = append(signs, conditionSigns(inner, generation, depth+1)...)
+		}
+	}
+	return signs
+}
+
+// freshOf leaves out the entries of a list that only an earlier generation had, if any is about the present one.
+func freshOf(entries []map[string]any, generation int64) []map[string]any {
+	fresh := slices.DeleteFunc(slices.Clone(entries), func(entry map[string]any) bool {
+		return !slices.ContainsFunc(conditionsIn(entry, generation), func(c condition) bool { return !c.stale })
+	})
+	if len(fresh) == 0 {
+		return entries
+	}
+	return fresh
+}
+
+// latestOfEach allows for controllers that add a condition where they should replace it.
+func latestOfEach(conditions []condition) (latest []condition) {
+	for _, c := range conditions {
+		latest = slices.DeleteFunc(latest, func(earlier condition) bool { return earlier.name == c.name })
+		latest = append(latest, c)
+	}
+	return latest
+}
+
+// contradictsReady reports whether the condition counts even beside Ready, which may be left from before a change.
+func (c condition) contradictsReady() bool {
+	words := c.words()
+	return slices.Contains([]string{"Synced", "Stalled", "Degraded", "Failed"}, c.name) || busy.hasLast(words)
+}
+
+// allAgree speaks for the whole where there are only conditions about parts, and all of those are good.
+func allAgree(signs []sign) []sign {
+	anyGood := slices.ContainsFunc(signs, func(s sign) bool { return s.State == Ready })
+	anyOther := slices.ContainsFunc(signs, func(s sign) bool { return s.State > Ready })
+	if anyGood && !anyOther {
+		return []sign{{State: Ready, weight: ofTheWhole}}
+	}
+	return nil
+}
+
+// words leaves out a prefix such as "example.com/".
+func (c condition) words() []string {
+	return wordsOf(plainer.Replace(c.name[strings.LastIndexAny(c.name, "./")+1:]))
+}
+
+// plainer puts the word that tells last.
+var plainer = strings.NewReplacer("UpToDate", "Synced", "ResolvedRefs", "RefsValid")
+
+func (c condition) sign() sign {
+	words := c.words()
+	s := sign{message: c.String()}
+	if len(words) == 1 || len(words) == 2 && (negations.hasAny(words) || generic.hasAny(words)) {
+		s.weight = ofTheWhole
+	}
+	negated := negations.hasAny(words)
+	switch {
+	case bad.hasAny(words) && !negated, negated && good.hasLast(words), slices.Contains(words, "partially"):
+		s.State = c.asTrouble()
+	case busy.hasLast(words) && !negated:
+		s.State = c.asWork()
+		s.weight = ofTheWhole
+	case good.hasLast(words), bad.hasAny(words):
+		s.State = c.asGoal()
+		switch {
+		case !summaries.hasLast(words): // such as Active, which an idle resource is not
+			s.weight = ofAPart
+		case c.status == "False": // such as ReplicasReady
+			s.weight = ofTheWhole
+		}
+	}
+	return s
+}
+
+// generic are words that make a condition no less about the whole, as in ReconcileSuccess or HasErrors.
+var generic = vocabulary{"reconcile", "reconciliation", "resource", "has", "is", "all", "cluster", "spec"}
+
+// asTrouble reads a condition that is true when something is wrong.
+func (c condition) asTrouble() State {
+	switch {
+	case c.status != "True", c.stale:
+		return Unchecked
+	case c.name == "Stalled":
+		return Failed
+	case negations.hasAny(c.words()) && !c.blamesError():
+		return InProgress
+	default:
+		return Failing
+	}
+}
+
+// asWork reads one that is true while work goes on. Kubernetes' own Progressing stays true when it is done.
+func (c condition) asWork() State {
+	switch {
+	case c.stale:
+		return Unchecked
+	case c.status == "False" && c.name == "Progressing" && c.blamesError():
+		return Failing
+	case c.status == "True" && !summaries.hasLast(wordsOf(c.reason)):
+		return InProgress
+	default:
+		return Unchecked
+	}
+}
+
+// asGoal reads one that is true when all is well.
+func (c condition) asGoal() State {
+	switch {
+	case c.stale && !summaries.hasLast(c.words()):
+		return Unchecked
+	case c.stale:
+		return InProgress
+	case c.status == "True":
+		return Ready
+	case c.status == "False" && c.blamesError():
+		return Failing
+	default:
+		return InProgress
+	}
+}
+
+func (c condition) blamesError() bool { return stateOf(c.reason) == Failing }

@@ -1,0 +1,63 @@
+package health
+
+import (
+	_ "embed"
+	"fmt"
+	"sync"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/release"
+)
+
+//go:embed shipped.yaml
+var shippedYAML []byte
+
+// Shipped is one of Belay's own rules, for some kinds of one operator.
+type Shipped struct {
+	Operator string   `json:"operator"`
+	Groups   []string `json:"groups"`
+	Kinds    []string `json:"kinds"`
+	// Ready says in words what the rule waits for.
+	Ready string `json:"ready"`
+	// MayStayUnwritten is set if only some versions of the operator write a status.
+	MayStayUnwritten bool   `json:"mayStayUnwritten"`
+	InProgress       string `json:"inProgress"`
+	Failed           string `json:"failed"`
+	Current          string `json:"current"`
+	Message          string `json:"message"`
+}
+
+// AllShipped lists Belay's own rules, the first in force first.
+var AllShipped = sync.OnceValue(func() []Shipped {
+	var all []Shipped
+	if err := yaml.UnmarshalStrict(shippedYAML, &all); err != nil {
+		panic(fmt.Sprintf("shipped.yaml: %v", err))
+	}
+	return all
+})
+
+// For is the rule as a user would write it for one kind.
+func (s Shipped) For(group, kind string) release.ReadinessRule {
+	return release.ReadinessRule{
+		APIVersion: group + "/*",
+		Kind:       kind,
+		InProgress: s.InProgress,
+		Failed:     s.Failed,
+		Current:    s.Current,
+		Message:    s.Message,
+	}
+}
+
+var shippedRules = sync.OnceValue(func() (rules []*rule) {
+	for _, shipped := range AllShipped() {
+		for _, group := range shipped.Groups {
+			for _, kind := range shipped.Kinds {
+				one := newRule(shipped.For(group, kind))
+				one.mayStayUnwritten = shipped.MayStayUnwritten
+				rules = append(rules, one)
+			}
+		}
+	}
+	return rules
+})
