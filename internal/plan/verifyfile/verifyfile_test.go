@@ -26,7 +26,7 @@ func TestABadRuleIsRefusedByItsLine(t *testing.T) {
 		{"status.ready", "status.ready ==", "line 4: current is not a valid expression"},
 		{"status.broken", "size(status)", "line 3: failed is not a valid expression: it gives int"},
 		{"status.broken", "statsu.broken", "line 3: failed is not a valid expression: undeclared reference"},
-		{"current", "curent", `line 4: unknown key "curent"`},
+		{"current", "healthy", `line 4: unknown key "healthy"`},
 		{"  current: status.ready\n", "", "line 1: a rule needs current"},
 		{"a.example/v1", "apps/v1", "line 1: rules are for custom resources"},
 		{good, "# nothing\n", "there are no rules here"},
@@ -41,7 +41,7 @@ func TestABadCheckIsRefusedByItsLine(t *testing.T) {
 	const one = "  - name: a\n    prometheus: {url: 'http://metrics'}\n    query: up\n    max: 1\n    every: 5s\n"
 	checks, err := Checks(file(t, "checks:\n"+one))
 	require.NoError(t, err)
-	require.Equal(t, 1.0, *checks[0].Max)
+	require.Equal(t, new(1.0), checks[0].Max)
 	for _, m := range []mistake{
 		{"    max: 1\n", "", "line 2: a check needs a max, a min or both"},
 		{"max: 1", "max: 1\n    min: 2", "line 6: min is above max"},

@@ -61,7 +61,8 @@ func isSuspended(spec, status map[string]any) bool {
 			return true
 		}
 	}
-	return spec["replicas"] == int64(0) || spec["suspend"] == true || spec["suspended"] == true || spec["paused"] == true
+	isEmpty := spec["replicas"] == int64(0)
+	return isEmpty || spec["suspend"] == true || spec["suspended"] == true || spec["paused"] == true
 }
 
 func weigh(signs []sign) Reading {

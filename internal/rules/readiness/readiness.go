@@ -3,7 +3,6 @@
 package readiness
 
 import (
-	"fmt"
 	"time"
 
 	apps "k8s.io/api/apps/v1"
@@ -140,8 +139,8 @@ func isTask(o meta.Object) bool {
 
 func isHook(o meta.Object) bool { return o.GetAnnotations()["helm.sh/hook"] != "" }
 
-func waiting(format string, args ...any) Verdict {
-	return Verdict{Detail: fmt.Sprintf(format, args...)}
+func waiting(detail string) Verdict {
+	return Verdict{Detail: detail}
 }
 
 // notWaitedFor is the verdict on an object that waiting would not make ready, and that is meant to be so.

@@ -1,15 +1,17 @@
 package run
 
 import (
-	"k8s.io/utils/ptr"
-
 	"github.com/belay/belay/release"
 )
 
 // VerificationAfter is how a run is verified once a fix has replaced the parts that it gives.
 func VerificationAfter(v release.Verification, fix release.Answer) release.Verification {
-	v.Test = ptr.Deref(fix.Test, v.Test)
-	v.Soak = ptr.Deref(fix.Soak, v.Soak)
+	if fix.Test != nil {
+		v.Test = *fix.Test
+	}
+	if fix.Soak != nil {
+		v.Soak = *fix.Soak
+	}
 	if fix.Checks != nil {
 		v.Checks = fix.Checks
 	}
