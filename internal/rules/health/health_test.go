@@ -127,7 +127,7 @@ func TestAUsersRule(t *testing.T) {
 		},
 	} {
 		row.rule.APIVersion = "cert-manager.io/v2"
-		row.rule.Kind = "Issuer"
+		row.rule.Kind = "issuer"
 		reading := With(row.rule).Read(resource(t, "cert-manager.io/Issuer", "status: {size: 2}"))
 		require.Equal(t, row.want, stateNames[reading.State], name)
 		require.Contains(t, reading.Message, row.message, name)

@@ -140,7 +140,7 @@ func (r *Rules) find(o manifest.Object) *rule {
 	for _, candidate := range r.all {
 		group, _, _ := strings.Cut(candidate.APIVersion, "/")
 		sameGroup, _ := path.Match(group, o.GroupVersionKind().Group) // a malformed pattern matches nothing
-		sameKind, _ := path.Match(candidate.Kind, o.GetKind())
+		sameKind, _ := path.Match(strings.ToLower(candidate.Kind), strings.ToLower(o.GetKind()))
 		if sameGroup && sameKind {
 			return candidate
 		}
