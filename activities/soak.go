@@ -27,6 +27,7 @@ func soakStep(ctx context.Context, t *try) (result, error) {
 		if err != nil || waited.Verdict != run.Done {
 			return resultOfWait(waited), err
 		}
+		in.Progress.Baseline.Since = t.testsBegan()
 	}
 	soaked, err := soak.Run(ctx, in)
 	if err != nil || soaked.Verdict != run.Done {
@@ -37,6 +38,24 @@ func soakStep(ctx context.Context, t *try) (result, error) {
 		t.began = time.Now()
 	}
 	return verified(ctx, t, t.rendered.Waves()-1, resultOfWait(soaked))
+}
+
+// testsBegan is when the tests began that have run since the last decision, by the API server's clock, or the zero
+// time. What they have done to the release counts against it.
+func (t *try) testsBegan() time.Time {
+	var decided time.Time
+	for _, decision := range t.State.Decisions {
+		if decision.Refused == "" {
+			decided = decision.At
+		}
+	}
+	for _, step := range t.State.Steps {
+		if started := t.view.Journal.Hooks[step.HookKey()].Started; step.Event == run.EventTest &&
+			started.After(decided) {
+			return t.Cluster.Now().Add(-time.Since(started))
+		}
+	}
+	return time.Time{}
 }
 
 func (t *try) soakProgress(ctx context.Context) (progress soak.Progress) {

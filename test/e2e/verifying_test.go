@@ -42,6 +42,39 @@ func TestAChartsTestsAreStepsAndGoIntoHelmsRecord(t *testing.T) {
 	w.deploy(w.objects(configMap("a")), "--test").exits(0, "nothing was tested")
 }
 
+func TestWhatATestDoesToTheReleaseCounts(t *testing.T) {
+	w := newWorld(t)
+	app, _ := w.crashingOnRequest()
+	test := job("smoke", "helm.sh/hook: test", "", "Never", "touch "+w.switchFile("crash")+"; sleep 2")
+	w.deploy(w.objects(app, test), "--test").exits(3, "recheck", "│ out of connections")
+}
+
+func TestASoakDoesNotPassWithNoPodsToShow(t *testing.T) {
+	w := newWorld(t)
+	run := w.deploy(w.yaml(workload("Deployment", "web", "replicas: 1", "image: app")), "--soak=1h").says("of 1h")
+	w.patch(web, "kubectl-scale", `{"spec": {"replicas": 0}}`)
+	run.exits(3, "scaled to zero")
+}
+
+func TestASoakThatMayNotReadPodsStillSeesACrash(t *testing.T) {
+	w := newWorld(t)
+	app, crash := w.crashingOnRequest()
+	limited := w.as(`[{apiGroups: ["", apps], resources: [secrets, deployments, replicasets], verbs: ["*"]}]`)
+	limited.deploy(w.yaml(app), "--soak=1s").exits(0, "a quick restart may have gone unseen")
+	run := limited.deploy(w.yaml(app), "--soak=1h", "--grace=1h").says("of 1h")
+	crash()
+	run.exits(3, "no longer ready")
+}
+
+func TestAFleetStopsWhenItsCanaryIsRolledBackBetweenWaves(t *testing.T) {
+	w := newWorld(t)
+	f := w.fleet(w.chart(configMap("a")), "rollout: {soak: 8s, maxHeld: 3}", "", "")
+	run := f.do("apply").says("soak")
+	f.member(1).helm("rollback", "shop", "1").exits(0)
+	run.exits(3, "did not come through the soak", "outside the fleet")
+	require.Nil(t, f.member(2).get("v1/ConfigMap/a"))
+}
+
 func TestACrashInTheSoakPausesAndNothingIsRolledBack(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(w.yaml(deployment("web", "image: app")), "--soak=1s").exits(0, "steady for 1s")

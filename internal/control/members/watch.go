@@ -54,10 +54,10 @@ func (m Member) watchOnce(
 		Checks:   request.Checks,
 		Progress: soak.Progress{Baseline: wait.Baseline{Since: watchedSince(j, of)}},
 	})
-	if err != nil || soaked.Verdict == run.Done {
+	if err != nil {
 		return fleet.WatchResult{}, err
 	}
-	return m.unlessReplaced(ctx, of, soaked.Evidence), ctx.Err()
+	return m.unlessReplaced(ctx, of, soaked), ctx.Err()
 }
 
 // watchedSince is from when a restart counts against the member.
@@ -68,15 +68,17 @@ func watchedSince(j *journal.Journal, of fleet.Watched) time.Time {
 	return of.Since
 }
 
-// unlessReplaced tells a member that has gone bad from one that someone has changed, or that has gone out of reach.
-func (m Member) unlessReplaced(ctx context.Context, of fleet.Watched, evidence run.Evidence) fleet.WatchResult {
+// unlessReplaced is what the soak has shown, unless someone has changed the member meanwhile or it is out of reach.
+func (m Member) unlessReplaced(ctx context.Context, of fleet.Watched, soaked wait.Result) fleet.WatchResult {
 	found := m.Observe(ctx)
 	switch {
-	case found.Offline:
+	case found.Offline, found.Trouble != nil && soaked.Verdict == run.Done:
 		return fleet.WatchResult{Unseen: found.Trouble}
 	case found.Trouble == nil && found.Report.Run != of.Run:
 		return fleet.WatchResult{Replaced: &found.Report}
+	case soaked.Verdict == run.Done:
+		return fleet.WatchResult{}
 	default:
-		return fleet.WatchResult{Bad: new(evidence.Cause())}
+		return fleet.WatchResult{Bad: new(soaked.Evidence.Cause())}
 	}
 }

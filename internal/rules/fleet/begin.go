@@ -37,6 +37,7 @@ func (s *State) Begin(earlier *State) {
 	if s.Digest == earlier.Digest && len(rolledBack) == 0 {
 		s.Passes = earlier.Passes
 		s.WavesProvisional = earlier.WavesProvisional
+		s.watchInheritedSoak(earlier)
 	}
 }
 

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/release"
@@ -107,6 +108,9 @@ func (m *Member) status() release.Member {
 		member.Phase = release.Refused
 	case state == Held:
 		member.Phase = release.Superseded
+	}
+	if health := m.health(); health.Skipped || health.Bad != nil && state == LeftOut {
+		member.Shortfall = strings.TrimPrefix(member.Shortfall+"; it went bad in the soak between waves", "; ")
 	}
 	return member
 }

@@ -1,9 +1,9 @@
 package fleet
 
 import (
-	"fmt"
 	"time"
 
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -123,16 +123,18 @@ func (s *State) soakAgain(now time.Time) {
 	}
 }
 
-// replaceCanaries goes back one wave if, in the soak after it, a member has given its place there to another. It was
-// left out or got a fix of its own, and so no longer proves anything of what the next wave is to get.
+// replaceCanaries goes back one wave if, in the soak after it, that wave turns out not to be over: a member is being
+// deployed again, or it was left out or got a fix of its own, and so has given its place to another.
 func (s *State) replaceCanaries() {
 	pass := s.pass()
-	if pass.WatchUntil.IsZero() || pass.Wave == 0 || s.count(s.membersUpTo(pass.Wave - 1))[Due] == 0 {
+	if pass.WatchUntil.IsZero() || pass.Wave == 0 {
 		return
 	}
-	pass.Wave--
-	pass.NeedsApproval = false
-	pass.endSoak()
+	if earlier := s.count(s.membersUpTo(pass.Wave - 1)); earlier[Due]+earlier[InProgress] > 0 {
+		pass.Wave--
+		pass.NeedsApproval = false
+		pass.endSoak()
+	}
 }
 
 func (p *Pass) endSoak() {
@@ -153,6 +155,14 @@ func (s *State) inheritSoak(earlier *State) {
 	pass.WatchUntil = later(pass.SoakUntil, from.WatchUntil.Add(s.Rules.Soak-earlier.Rules.Soak))
 }
 
+// watchInheritedSoak is for a soak that an earlier Belay has begun, and that watched nothing.
+func (s *State) watchInheritedSoak(earlier *State) {
+	if pass := s.pass(); s.Rules.Watch && !earlier.Rules.Watch && !pass.SoakUntil.IsZero() {
+		pass.Began = pass.SoakUntil.Add(-s.Rules.Soak)
+		pass.WatchUntil = pass.SoakUntil
+	}
+}
+
 // answerGoneBad gives a retry or a skip to a member that has gone bad, and reports whether the action is one of those.
 // A retry begins the soak anew.
 func (s *State) answerGoneBad(m *Member, action release.Action, now time.Time) (fits bool) {
@@ -162,20 +172,23 @@ func (s *State) answerGoneBad(m *Member, action release.Action, now time.Time) (
 		s.beginSoak(now)
 	case release.ActionSkip:
 		m.Health = Health{Run: m.Seen.Run, Skipped: true}
-		m.Outcome = "went bad, and was skipped"
 	default:
 		return false
 	}
 	return true
 }
 
-// goneBad says how many of the present pass's members have gone bad with its change, or returns "".
+// goneBad says how many of the present pass's members have gone bad with its change, or have had that taken away in
+// the soak. It returns "" if none has.
 func (s *State) goneBad() string {
-	bad := s.among(s.pass().Members, func(m *Member) bool { return m.hasGoneBad() && m.State() == Held })
+	inSoak := !s.pass().WatchUntil.IsZero()
+	bad := s.among(s.pass().Members, func(m *Member) bool {
+		return m.State() == Held && (m.hasGoneBad() || inSoak && m.changedOutside())
+	})
 	if len(bad) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s deployed, but did not come through the soak", membersAre(len(bad)))
+	return text.Count(len(bad), "member") + " did not come through the soak"
 }
 
 func later(a, b time.Time) time.Time {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 
@@ -126,4 +127,12 @@ func TestAChangedFileDoesNotCutASoakShort(t *testing.T) {
 	require.Empty(t, p.settle())
 	require.Equal(t, p.now.Add(2*time.Hour), p.Status(p.now).SoakUntil)
 	require.Equal(t, "b", p.watch(t, well))
+}
+
+func TestACanaryThatIsTakenAwayStopsTheWaveAndIsSoakedAnew(t *testing.T) {
+	p := watching(t, nil)
+	require.Empty(t, p.watch(t, WatchResult{Replaced: &run.Report{Run: "a rollback", Phase: release.Succeeded}}))
+	require.Equal(t, release.Paused, p.phase())
+	require.Equal(t, "a", p.command(release.ActionRetry, "1"))
+	require.Equal(t, p.now.Add(time.Hour), p.Status(p.now).SoakUntil)
 }

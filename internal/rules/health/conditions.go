@@ -46,11 +46,16 @@ func freshOf(entries []map[string]any, generation int64) []map[string]any {
 	return fresh
 }
 
-// latestOfEach allows for controllers that add a condition where they should replace it.
+// latestOfEach allows for controllers that add a condition where they should replace it. If they only ever add
+// true ones, the list is a history, of which the last counts.
 func latestOfEach(conditions []condition) (latest []condition) {
 	for _, c := range conditions {
 		latest = slices.DeleteFunc(latest, func(earlier condition) bool { return earlier.name == c.name })
 		latest = append(latest, c)
+	}
+	anyUntrue := slices.ContainsFunc(conditions, func(c condition) bool { return c.status != "True" })
+	if len(latest) < len(conditions) && !anyUntrue {
+		return latest[len(latest)-1:]
 	}
 	return latest
 }

@@ -42,6 +42,7 @@ func readGenerally(o manifest.Object) Reading {
 		conditionSigns(status, o.GetGeneration(), 0),
 		phaseSigns(status),
 		flagSigns(status),
+		partSigns(status),
 		countSigns(status, manifest.Map(o.Object, "spec"))))
 	_, isDated := generationIn(status)
 	switch {
@@ -75,14 +76,19 @@ func weigh(signs []sign) Reading {
 			worst = s
 		}
 	}
-	if worst.State == Unchecked && isReady {
+	failingPart := slices.IndexFunc(signs, func(s sign) bool { return s.State >= Failing })
+	switch {
+	case worst.State != Unchecked || !isReady:
+		return Reading{State: worst.State, Message: worst.message}
+	case failingPart >= 0: // only a rule could tell whether that part matters
+		return Reading{State: Unchecked, Message: "it says that it is ready, but " + signs[failingPart].message}
+	default:
 		return Reading{State: Ready}
 	}
-	return Reading{State: worst.State, Message: worst.message}
 }
 
 // phaseFields speak for the whole. Any other whose name ends in one of them, such as jobState, is about a part.
-var phaseFields = vocabulary{"phase", "state", "status", "health", "result"}
+var phaseFields = vocabulary{"phase", "state", "status", "health", "robustness", "result"}
 
 func phaseSigns(status map[string]any) (signs []sign) {
 	for _, field := range slices.Sorted(maps.Keys(status)) {
@@ -103,6 +109,22 @@ func phaseSigns(status map[string]any) (signs []sign) {
 	// A status with just one such field, such as certificateStatus, has no other part for it to be about.
 	if len(signs) == 1 && status["conditions"] == nil {
 		signs[0].weight = ofTheWhole
+	}
+	return signs
+}
+
+// partSigns reads the parts that a status describes one by one: their health, and their counts.
+func partSigns(status map[string]any) (signs []sign) {
+	for _, field := range slices.Sorted(maps.Keys(status)) {
+		if health := manifest.String(status, field, "health"); stateOf(health) == Failing {
+			signs = append(signs, sign{Failing, fmt.Sprintf("the health of its %s is %s", field, health), ofAPart})
+		}
+		for _, part := range manifest.Maps(status, field) {
+			isShort := func(s sign) bool { return s.State != Ready }
+			if counts := countSigns(part, nil); slices.ContainsFunc(counts, isShort) {
+				signs = append(signs, sign{InProgress, "not all of its " + field + " are ready", ofTheWhole})
+			}
+		}
 	}
 	return signs
 }

@@ -114,7 +114,7 @@ func TestAUsersRule(t *testing.T) {
 		want, message string
 	}{
 		"it comes before Belay's":   {release.ReadinessRule{Current: "status.size == 2"}, "ready", ""},
-		"a field is not there yet":  {release.ReadinessRule{Current: "status.a.b[0] > 1"}, "waits", "does not meet"},
+		"a field is not there yet":  {release.ReadinessRule{Current: "status.a.b[0] > 1"}, "waits", ": status.a.b"},
 		"nor is one for failed":     {release.ReadinessRule{Failed: "status.a.b", Current: "true"}, "ready", ""},
 		"in progress comes first":   {release.ReadinessRule{InProgress: "true", Failed: "true"}, "waits", "its rule"},
 		"failed comes before ready": {release.ReadinessRule{Failed: "true", Current: "true"}, "failed", "has failed"},
@@ -147,6 +147,7 @@ func TestTheGeneralReader(t *testing.T) {
 			"status: {phase: Running}", "status: {state: SYNCED}", "status: Active",
 			"status: {health: {status: green}}",
 			"status: {ready: true}",
+			"status: {state: ready, conditions: ready=True error=True ready=True}",
 			"spec: {replicas: 2}, status: {readyReplicas: 2}",
 			second + "status: {observedGeneration: '2', phase: Ready}",
 			second + "status: {observedGeneration: 7f9c4d, phase: Ready}",
@@ -159,11 +160,13 @@ func TestTheGeneralReader(t *testing.T) {
 			"status: {parents: [{conditions: Accepted=True}, {conditions: Accepted=False}]}",
 			"status: {phase: Provisioning}", "status: {state: NOT_READY}", "status: {ready: false}",
 			"spec: {replicas: 3}, status: {phase: Running, readyReplicas: 2}", "status: {tasksReady: 1/3}",
+			"status: {conditions: ProxyAvailable=True, instances: [{replicas: 3, readyReplicas: 0}]}",
 			second + "status: {observedGeneration: 1, conditions: Ready=True}",
 			second + "status: {observedGeneration: '1', phase: Ready}",
 			second + "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
 		},
 		"failing": {
+			"status: {state: attached, robustness: faulted}",
 			"status: {conditions: Ready=False/InvalidSpec}", "status: {conditions: Available=True Degraded=True}",
 			"status: {phase: Failed}", "status: {state: ErrorNoCredentials}",
 			"status: {error: no such bucket}",
@@ -171,6 +174,8 @@ func TestTheGeneralReader(t *testing.T) {
 		},
 		"failed": {"status: {conditions: Stalled=True}"},
 		"unchecked": {
+			"status: {phase: Ready, storage: {health: HEALTH_ERR}}",
+			"status: {health: {status: Healthy}, operationState: {phase: Failed}}",
 			"status: {address: a.example}", "status: {state: NoErrors}",
 			"status: {phase: Mauve}", "status: {conditions: Degraded=False}",
 			"spec: {suspend: true}, status: {conditions: Ready=False}",

@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -171,14 +172,14 @@ func (r *rule) read(o manifest.Object) Reading {
 			return Reading{State: BadRule, Message: fmt.Sprintf("%s cannot be evaluated: %v", part.field, err)}
 		}
 		if isTrue {
-			return explained(part.state, o, compiled.message, input)
+			return r.explained(part.state, o, compiled.message, input)
 		}
 	}
-	return explained(InProgress, o, compiled.message, input)
+	return r.explained(InProgress, o, compiled.message, input)
 }
 
 // explained gives a rule's verdict its reason: the rule's own, or else the general reader's.
-func explained(state State, o manifest.Object, message cel.Program, input map[string]any) Reading {
+func (r *rule) explained(state State, o manifest.Object, message cel.Program, input map[string]any) Reading {
 	if state == Ready {
 		return Reading{State: Ready}
 	}
@@ -193,7 +194,7 @@ func explained(state State, o manifest.Object, message cel.Program, input map[st
 	case state == Failed:
 		said = "its rule says that it has failed"
 	default:
-		said = "its status does not meet its rule yet"
+		said = "its status does not meet its rule yet: " + text.Line(r.Current, 200)
 	}
 	return Reading{State: state, Message: said}
 }

@@ -142,7 +142,13 @@ func excess(c release.Check, value float64) float64 {
 	return most
 }
 
-func number(value float64) string { return strconv.FormatFloat(value, 'g', 6, 64) }
+// number has six digits, or all that come before the point.
+func number(value float64) string {
+	if size := math.Abs(value); size >= 1e6 && size < 1e18 {
+		return strconv.FormatFloat(value, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(value, 'g', 6, 64)
+}
 
 // Holds reports whether the latest query has passed.
 func (t Tally) Holds() bool { return len(t.Values) > 0 && t.Failures == 0 && t.Unknown == "" }

@@ -57,7 +57,7 @@ func (s *State) omissionsOf(step Step) []release.Omission {
 		}
 	case KindSoak:
 		if skipped {
-			omitStep("the soak was skipped")
+			omitStep("the " + step.ID + " was skipped")
 		}
 	case KindCleanup:
 		if skipped {

@@ -152,6 +152,9 @@ func Steps(plan Plan, options release.Options) []Step {
 	steps = append(steps, hookSteps(plan.Tests)...)
 	if options.Soak > 0 {
 		steps = append(steps, newStep(KindSoak, "soak"))
+	} else if len(plan.Tests.List) > 0 && !options.WaitForHooksOnly {
+		// A soak of no length sees what the tests have done to the release.
+		steps = append(steps, newStep(KindSoak, "recheck"))
 	}
 	return append(steps, newStep(KindFinish, "finish"))
 }

@@ -12,6 +12,9 @@ func VerificationAfter(v release.Verification, fix release.Answer) release.Verif
 	if fix.Soak != nil {
 		v.Soak = *fix.Soak
 	}
+	if fix.Soak != nil && v.Soak == 0 {
+		v.Checks = nil
+	}
 	if fix.Checks != nil {
 		v.Checks = fix.Checks
 	}

@@ -50,4 +50,5 @@ func TestAFixReplacesOnlyTheVerificationThatItGives(t *testing.T) {
 	require.Equal(t, release.Duration(2), replaced.Soak)
 	require.False(t, replaced.Test)
 	require.Empty(t, replaced.Checks)
+	require.Empty(t, VerificationAfter(own, release.Answer{Soak: new(release.Duration(0))}).Checks)
 }

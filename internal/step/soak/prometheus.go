@@ -116,6 +116,8 @@ func explain(err error, mask text.Mask) error {
 		return errors.New("the server's answer is not that of a Prometheus")
 	case hasAnswered:
 		return fmt.Errorf("the server has failed the query: %s", mask.Line(answer.Msg, 300))
+	case strings.Contains(err.Error(), "unexpected value type"): // the client has no type for that error
+		return fmt.Errorf("%w: it must give a number or an instant vector, and not a text", errBadQuery)
 	case isNetwork:
 		return fmt.Errorf("the server does not answer: %w", network.Err)
 	default:

@@ -139,6 +139,9 @@ func (s *soaking) stuck(detail string, troubles []trouble.Trouble) wait.Result {
 }
 
 func (s *soaking) summary() string {
+	if s.Duration <= 0 {
+		return "still ready"
+	}
 	summary := "steady for " + s.Duration.String()
 	if len(s.Checks) > 0 {
 		summary += ", with " + text.Count(len(s.Checks), "check")
@@ -147,6 +150,9 @@ func (s *soaking) summary() string {
 }
 
 func (s *soaking) timeSoFar() string {
+	if s.Duration <= 0 {
+		return ""
+	}
 	step := max(leastReportEvery, s.Duration/mostReports).Round(time.Second)
 	return fmt.Sprintf("%s of %s", min(s.Progress.Watched, s.Duration).Truncate(step), s.Duration)
 }

@@ -60,7 +60,8 @@ func Lasting(objects []manifest.Object) (targets []Target) {
 		ref := manifest.RefOf(o)
 		serves := ref.Is("", "Pod") && cmp.Or(manifest.String(o.Object, "spec", "restartPolicy"), "Always") == "Always"
 		if readiness.Waits(o) && !readiness.Expires(o) && !ref.IsCRD() && (serves || !ref.IsTask()) {
-			targets = append(targets, Target{Ref: ref})
+			replicas, _ := manifest.Replicas(o).(int64)
+			targets = append(targets, Target{Ref: ref, HasReplicas: replicas > 0})
 		}
 	}
 	return targets

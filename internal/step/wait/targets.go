@@ -12,6 +12,8 @@ import (
 // Target is an object to wait for.
 type Target struct {
 	object.Ref
+	// HasReplicas is set for a watch, if its manifest asks for some.
+	HasReplicas bool
 	// Endpoints waits for a Service to have a ready endpoint, for a bounded time.
 	Endpoints bool
 	// Unlabelled marks an object that lacks Helm's label, as a hook does, and is watched by name.

@@ -5,8 +5,11 @@ import (
 	"slices"
 	"time"
 
+	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/object"
@@ -31,6 +34,8 @@ type Watch struct {
 	baseline Baseline
 	// wasReady has the pods that were seen ready.
 	wasReady map[types.UID]bool
+	// readyAt has the generation at which each object was last seen ready.
+	readyAt map[object.Key]int64
 	// unsteadySince is since when some workload has been short of pods for no fault of its own.
 	unsteadySince time.Time
 }
@@ -56,6 +61,7 @@ func (w Waiter) Watch(ctx context.Context, targets []Target, baseline Baseline) 
 		waiting:  &waiting{Waiter: w, logs: newLogCatcher(w.Cluster, w.Mask)},
 		observer: w.observe(ctx, targets),
 		baseline: baseline,
+		readyAt:  map[object.Key]int64{},
 		wasReady: map[types.UID]bool{},
 	}
 }
@@ -73,9 +79,16 @@ func (w *Watch) Look(ctx context.Context) Finding {
 		w.takeBaseline(now)
 	}
 	finding := Finding{Seen: true, Steady: true, Unchecked: now.unchecked(), Warnings: w.waiting.warnings(now)}
+	if now.scene.PodsHidden {
+		finding.Warnings = append(
+			finding.Warnings,
+			"this account may not read pods, so a quick restart may have gone unseen",
+		)
+	}
 	var bad []judged
 	for _, j := range now.targets {
-		if harm, isHarmed := w.harmTo(j); isHarmed {
+		j = w.strictly(j)
+		if harm, isHarmed := w.harmTo(j, now.scene.PodsHidden); isHarmed {
 			j.Ready = false
 			j.Troubles = append(j.Troubles, w.explained(harm, j))
 			bad = append(bad, j)
@@ -117,8 +130,35 @@ func (w *Watch) noteReadyPods(now snapshot) {
 	}
 }
 
+// strictly takes back what a wait lets pass: a status that was good and can no longer be read, and a workload that has
+// been scaled to zero against its manifest.
+func (w *Watch) strictly(j judged) judged {
+	_, wasReady := w.readyAt[j.Key()]
+	switch {
+	case j.Unchecked && wasReady:
+		j.Ready = false
+	case j.HasReplicas && isScaledToZero(j.live):
+		j.Ready = false
+		j.Detail = "it has been scaled to zero"
+	case j.Ready && !j.Unchecked && j.live != nil:
+		w.readyAt[j.Key()] = j.live.GetGeneration()
+	}
+	return j
+}
+
+func isScaledToZero(live meta.Object) bool {
+	switch live := live.(type) {
+	case *apps.Deployment:
+		return ptr.Deref(live.Spec.Replicas, 1) == 0
+	case *apps.StatefulSet:
+		return ptr.Deref(live.Spec.Replicas, 1) == 0
+	default:
+		return false
+	}
+}
+
 // harmTo says how an object has gone bad, if it has.
-func (w *Watch) harmTo(j judged) (harm trouble.Trouble, isHarmed bool) {
+func (w *Watch) harmTo(j judged, podsHidden bool) (harm trouble.Trouble, isHarmed bool) {
 	for _, pod := range j.Pods {
 		if harm, isHarmed := w.harmToPod(pod); isHarmed {
 			harm.Pod = "Pod/" + pod.Name
@@ -126,7 +166,10 @@ func (w *Watch) harmTo(j judged) (harm trouble.Trouble, isHarmed bool) {
 		}
 	}
 	graceIsOver := !w.unsteadySince.IsZero() && time.Since(w.unsteadySince) >= w.waiting.Limits.Grace
-	if j.Ready || j.mayBeAdjusting() && !graceIsOver {
+	// With no pods to look at, a workload that nobody has scaled or changed is taken to have lost one by a crash.
+	looksLikeCrash := podsHidden && j.Key().Group == "apps" && j.live != nil &&
+		j.live.GetGeneration() == w.readyAt[j.Key()]
+	if j.Ready || j.mayBeAdjusting() && !graceIsOver && !looksLikeCrash {
 		return harm, false
 	}
 	return trouble.New(trouble.Final, "LostReadiness", "it is no longer ready (%s)", j.Detail), true
