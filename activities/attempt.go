@@ -3,7 +3,6 @@ package activities
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/kube/write"
-	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/apply"
@@ -206,42 +204,6 @@ func failure(verdict run.Verdict, troubles []trouble.Trouble, mask text.Mask) ru
 		Evidence: trouble.Explain(troubles, mask, most),
 		Refused:  trouble.Refused(troubles),
 	}
-}
-
-// deliver sends the parts of a result that do not travel with the outcome: logs to the journal, and a timeout as a
-// signal.
-func (at *attempt) deliver(ctx context.Context, r result) error {
-	err := at.keepLogs(ctx, r)
-	if errors.Is(err, journal.ErrLost) {
-		return err
-	}
-	logs.Dropped(ctx, "journaling logs", err) // the hold is worth more than they are
-	if r.Verdict != run.TimedOut {
-		return nil
-	}
-	return at.reporter.signal(ctx, run.SignalTimeout, run.Timeout{
-		Step:    at.step.ID,
-		Attempt: at.step.Attempts,
-		Objects: object.Labels(r.Late, at.State.Namespace),
-		Events:  r.Evidence.Events,
-	})
-}
-
-// keepLogs makes the journal's logs those of the run's leading cause, if the result is that.
-func (at *attempt) keepLogs(ctx context.Context, r result) error {
-	failed := r.Verdict != run.Done && !r.Verdict.GaveWay()
-	leads := failed && at.task.Fix == nil && len(at.State.Late) == 0
-	known := at.journaled
-	if !leads || known == nil {
-		return nil
-	}
-	// A hook's failure that was read back from the journal has its logs there already.
-	hookHasFailed := known.Hooks[at.step.HookKey()].Result == run.HookFailed
-	if len(r.logs) == 0 && (len(known.Logs) == 0 || hookHasFailed) {
-		return nil
-	}
-	_, err := at.Journal.Update(ctx, func(j *journal.Journal) { j.Logs = r.logs })
-	return err
 }
 
 // renewClaim shows the journal that its owner lives, and hands the workflow what others have left there.

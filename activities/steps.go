@@ -76,7 +76,7 @@ func fixStep(ctx context.Context, t *try) (result, error) {
 	}
 	t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
 	progress, err := t.hookRunner().Progress(ctx, t.State.AllHooks(), t.view.Journal.Hooks)
-	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Hooks: progress}), err
+	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Hooks: progress, Set: prepared.Set}), err
 }
 
 func recordStep(ctx context.Context, t *try) (result, error) {

@@ -29,6 +29,8 @@ type Decision struct {
 	Hold    string `json:"hold,omitempty"`
 	// Refused says why the decision had no effect.
 	Refused string `json:"refused,omitempty"`
+	// Set names what a fix has given: the keys of its values, and never the values themselves.
+	Set string `json:"set,omitempty"`
 	// ID tells the decision from all others. One that came as a signal has none.
 	ID string `json:"id,omitempty"`
 }
@@ -40,6 +42,9 @@ func (d Decision) String() string {
 		s += " (name not verified)"
 	}
 	s += " at " + d.At.UTC().Format(time.RFC3339)
+	if d.Set != "" {
+		s += ", setting " + d.Set
+	}
 	if d.Reason != "" {
 		s += ": " + d.Reason
 	}
@@ -73,7 +78,9 @@ type Answer struct {
 	PruneFirst     []string `json:"pruneFirst,omitempty"`
 
 	// For fix: values on top of the run's own, and switches for the rest of the run.
-	Values      Values     `json:"values,omitempty"`
+	Values Values `json:"values,omitempty"`
+	// Sensitive are texts among the values to mask wherever they land.
+	Sensitive   []string   `json:"-"`
 	Hooks       HookChoice `json:"hooks,omitempty"`
 	NoPreflight bool       `json:"noPreflight,omitempty"`
 	SkipCRDs    bool       `json:"skipCRDs,omitempty"`

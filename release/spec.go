@@ -37,9 +37,23 @@ type Spec struct {
 	Source
 	Values     Values      `json:"values,omitempty"`
 	ValuesFrom []SecretKey `json:"valuesFrom,omitempty"`
+	// Sensitive are texts among the values to mask wherever they land, as those from ValuesFrom are.
+	Sensitive []string `json:"-"`
 
+	Unattended
 	Options
 	Limits
+}
+
+// Unattended is what a pipeline asks of the command or the SDK client that starts its run.
+type Unattended struct {
+	// LockTimeout is how long to wait for another run that is moving. A run with one never starts after a run that was
+	// asked for later.
+	LockTimeout Duration `json:"lockTimeout,omitempty"`
+	// DecisionTimeout is how long to go on following the run at each hold, for someone to answer it.
+	DecisionTimeout Duration `json:"decisionTimeout,omitempty"`
+	// SkipUnchanged starts no run if the release is deployed, and neither its objects nor its hooks would change.
+	SkipUnchanged bool `json:"skipUnchanged,omitempty"`
 }
 
 // Source says where a release's objects come from.
@@ -80,7 +94,8 @@ type SecretKey struct {
 type Options struct {
 	CreateNamespace bool `json:"createNamespace,omitempty"`
 	RequireApproval bool `json:"requireApproval,omitempty"`
-	// Supersede ends a held run, or takes over from a Helm that died, before starting.
+	// Supersede first ends a run that is held or whose owner is lost, or takes over from a Helm that died. It also
+	// replaces an earlier run's hook that has never started.
 	Supersede bool `json:"supersede,omitempty"`
 	// ApproveDeletions lets data be destroyed without asking: by deleting or replacing a claim, a Namespace or a CRD,
 	// or by taking fields from a CRD.
@@ -115,6 +130,11 @@ type Options struct {
 	EnableDNS            bool     `json:"enableDNS,omitempty"`
 	PostRenderer         string   `json:"postRenderer,omitempty"`
 	PostRendererArgs     []string `json:"-"`
+
+	// NoLogs keeps the logs of hooks from being passed on while they run. That of a failure is shown all the same.
+	NoLogs bool `json:"noLogs,omitempty"`
+	// CIURL links to the job that has started the run.
+	CIURL string `json:"ciURL,omitempty"`
 
 	Description string            `json:"description,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
@@ -176,6 +196,8 @@ func (s Spec) Validate() error {
 		return errors.New("a revision or a history limit cannot be negative")
 	}
 	switch {
+	case s.LockTimeout < 0 || s.DecisionTimeout < 0:
+		return errors.New("a timeout cannot be negative")
 	case s.Soak < 0:
 		return errors.New("the soak cannot be negative")
 	case s.Operation == Uninstall && (s.Test || s.Soak > 0):

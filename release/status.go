@@ -43,6 +43,11 @@ type Status struct {
 	StartedBy string    `json:"startedBy,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+	// Description and CIURL are as the run was given them.
+	Description string `json:"description,omitempty"`
+	CIURL       string `json:"ciURL,omitempty"`
+	// Skipped is set if no run was started, since nothing would have changed. The revision is the one that was there.
+	Skipped bool `json:"skipped,omitempty"`
 
 	// Late names the objects that did not become ready.
 	Late []string `json:"late"`
@@ -55,10 +60,18 @@ type Status struct {
 	// OtherCauses are the further, different causes, when several things are wrong.
 	OtherCauses []Cause `json:"otherCauses,omitempty"`
 	// Serving says what still serves from earlier revisions.
-	Serving string  `json:"serving,omitempty"`
-	Hold    *Hold   `json:"hold,omitempty"`
-	Events  []Event `json:"events"`
-	Logs    []Log   `json:"logs,omitempty"`
+	Serving string `json:"serving,omitempty"`
+	Hold    *Hold  `json:"hold,omitempty"`
+	// Holds are all that the run has had, the open one included.
+	Holds []PastHold `json:"holds,omitempty"`
+	// Replaced are the last ten runs that were held under this revision's number, and ended before they had made it.
+	Replaced []Revision `json:"replaced,omitempty"`
+	// Changed has the first fields that this revision changes on the objects that have failed.
+	Changed []Difference `json:"changed,omitempty"`
+	// Output is the latest of what the run's hooks have logged, for those who follow the run.
+	Output []Output `json:"-"`
+	Events []Event  `json:"events"`
+	Logs   []Log    `json:"logs,omitempty"`
 	// HookLogs are those of the hooks that have succeeded, where the chart asks for them.
 	HookLogs []Log `json:"hookLogs,omitempty"`
 	// Now is how objects stand at the time of asking: those of a deployed release, or the late ones of a pause.
@@ -87,6 +100,12 @@ type Revision struct {
 	Description string     `json:"description,omitempty"`
 	Cause       *Cause     `json:"cause,omitempty"`
 	Decisions   []Decision `json:"decisions"`
+	StartedBy   string     `json:"startedBy,omitempty"`
+	CIURL       string     `json:"ciURL,omitempty"`
+	// Holds are without their events and logs.
+	Holds []PastHold `json:"holds,omitempty"`
+	// Replaced is as in a Status.
+	Replaced []Revision `json:"replaced,omitempty"`
 }
 
 // StepState is where one step stands.
@@ -111,6 +130,9 @@ type Step struct {
 	Detail   string `json:"detail,omitempty"`
 	// Runs marks a hook that does work, as a Job does, unlike one that only provides for it.
 	Runs bool `json:"runs,omitempty"`
+	// StartedAt is when it was first started, and EndedAt when it last came to an end or a hold.
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
 // Cause is why a run is retrying, held or refused.
@@ -147,6 +169,31 @@ type Hold struct {
 	Choices []Action  `json:"choices"`
 	// Suggested is the choice that fits the cause best, if that is not the first.
 	Suggested Action `json:"suggested,omitempty"`
+}
+
+// PastHold is the record of a hold.
+type PastHold struct {
+	ID    string    `json:"id"`
+	Step  string    `json:"step"`
+	Since time.Time `json:"since"`
+	Cause Cause     `json:"cause"`
+	// Answer is the decision that has ended it, or nil.
+	Answer *Decision `json:"answer,omitempty"`
+	// These are kept for the last five.
+	Events  []Event      `json:"events,omitempty"`
+	Logs    []Log        `json:"logs,omitempty"`
+	Changed []Difference `json:"changed,omitempty"`
+}
+
+// Output is the latest lines of one container of a hook.
+type Output struct {
+	Step      string `json:"step"`
+	Pod       string `json:"pod"`
+	Container string `json:"container"`
+	Restarts  int32  `json:"restarts,omitempty"`
+	// Before counts the lines before these.
+	Before int      `json:"before,omitempty"`
+	Lines  []string `json:"lines"`
 }
 
 // Omission is something that a run left undone.

@@ -17,6 +17,8 @@ import (
 var (
 	// ErrNotFound means that there is no such release.
 	ErrNotFound = journal.ErrNoRelease
+	// ErrOutdated means that a run with a lock timeout was not started, since one that was asked for later came first.
+	ErrOutdated = journal.ErrOutdated
 	// ErrNoFleet means that nothing is known of a fleet of that name.
 	ErrNoFleet = fleets.ErrNoFleet
 	// ErrLostContact means that the cluster or Temporal did not answer. A run may be going on all the same.

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"time"
 
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/rules/run"
@@ -13,13 +14,16 @@ import (
 var errValues = &RefusedError{"only a fix takes values"}
 
 // Run is one run of a release. It is not safe for concurrent use.
-type Run struct{ run *runs.Run }
+type Run struct {
+	run             *runs.Run
+	decisionTimeout time.Duration
+}
 
 func wrap(r *runs.Run, err error) (*Run, error) {
 	if err != nil {
 		return nil, translate(err)
 	}
-	return &Run{r}, nil
+	return &Run{run: r}, nil
 }
 
 // Wait returns the status once the run holds or ends. Neither is an error: look at the phase.
@@ -29,9 +33,24 @@ func (r *Run) Wait(ctx context.Context) (release.Status, error) {
 }
 
 // Follow is Wait, and passes each status on the way to each. It returns early if each returns false.
+// With a decision timeout in the run's spec, a hold that is answered in time is only on the way.
 func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (release.Status, error) {
-	status, err := r.run.Follow(ctx, each)
-	return status, translate(err)
+	for {
+		status, err := r.run.Follow(ctx, each)
+		if err != nil || status.Hold == nil || r.decisionTimeout == 0 || !each(status) {
+			return status, translate(err)
+		}
+		if answered, err := r.AwaitAnswer(ctx, status.Hold.ID, r.decisionTimeout); !answered || err != nil {
+			return status, err
+		}
+	}
+}
+
+// AwaitAnswer waits for someone to answer a hold, from anywhere, and reports whether that was in time.
+// The run can then be followed again.
+func (r *Run) AwaitAnswer(ctx context.Context, hold string, timeout time.Duration) (answered bool, _ error) {
+	answered, err := r.run.AwaitAnswer(ctx, hold, timeout)
+	return answered, translate(err)
 }
 
 // Decide makes a decision, and returns once it is journaled. One that has no effect gives a [*RefusedError].
@@ -104,10 +123,10 @@ func (c *Client) Fix(ctx context.Context, namespace, name string, fix Fix) (*Run
 func (c *Client) loadFix(ctx context.Context, fix Fix) (*bundle.Input, error) {
 	if fix.Source.Ref != "" {
 		fetched, err := c.config.loader().Load(ctx, fix.Source)
-		return &bundle.Input{Source: fetched, Values: fix.Values}, err
+		return &bundle.Input{Source: fetched, Values: fix.Values, Sensitive: fix.Sensitive}, err
 	}
 	if len(fix.Values) > 0 {
-		return &bundle.Input{Values: fix.Values}, nil
+		return &bundle.Input{Values: fix.Values, Sensitive: fix.Sensitive}, nil
 	}
 	return nil, nil
 }

@@ -10,14 +10,15 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/client/releases"
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/plan/verifyfile"
-	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
 
@@ -39,6 +40,9 @@ type Config struct {
 	TaskQueue string
 	// Home is the embedded engine's folder, and Program is the belay program that runs it.
 	Home, Program string
+	// ForCIJob has an engine that this client starts exit, and forget its credentials, once no client uses it.
+	// A run that is still moving then is paused or, with Detached, first runs until it ends or holds.
+	ForCIJob, Detached bool
 
 	// Stdin is read for the source "-", and Progress is told of downloads.
 	Stdin    io.Reader
@@ -69,8 +73,20 @@ func (c Config) connector() *connection.Connector {
 		TaskQueue: c.TaskQueue,
 		EngineDir: c.Home,
 		Program:   c.Program,
+		Lifetime:  c.lifetime(),
 		Notices:   c.Progress,
 	}}
+}
+
+func (c Config) lifetime() enginedir.Lifetime {
+	switch {
+	case !c.ForCIJob:
+		return enginedir.UntilIdle
+	case c.Detached:
+		return enginedir.WhileMoving
+	default:
+		return enginedir.WhileAttached
+	}
 }
 
 func (c Config) loader() source.Loader { return source.Loader{Stdin: c.Stdin, Progress: c.Progress} }
@@ -113,10 +129,15 @@ func (c *Client) Start(ctx context.Context, spec release.Spec) (*Run, error) {
 	if err != nil {
 		return nil, translate(err)
 	}
-	return wrap(controller.Start(ctx, request))
+	started, err := wrap(controller.Start(ctx, request))
+	if err == nil {
+		started.decisionTimeout = time.Duration(spec.DecisionTimeout)
+	}
+	return started, err
 }
 
 // Plan says what Start would do, with a diff for each object. It writes nothing and starts no engine.
+// Beside a [*RefusedError], the plan has the changes that could be worked out.
 func (c *Client) Plan(ctx context.Context, spec release.Spec) (release.Plan, error) {
 	controller, request, err := c.load(ctx, spec)
 	if err != nil {
@@ -129,7 +150,7 @@ func (c *Client) Plan(ctx context.Context, spec release.Spec) (release.Plan, err
 // load checks a spec, and reads its source and values.
 func (c *Client) load(ctx context.Context, spec release.Spec) (runs.Controller, runs.StartRequest, error) {
 	spec.Namespace = cmp.Or(spec.Namespace, c.namespace)
-	request := runs.StartRequest{Spec: spec}
+	request := runs.StartRequest{Spec: spec, AskedAt: time.Now()}
 	if err := cmp.Or(spec.Validate(), verifyfile.Check(spec.Verification)); err != nil {
 		return c.runs, request, &runs.RefusedError{Message: err.Error()}
 	}
@@ -144,8 +165,7 @@ func (c *Client) load(ctx context.Context, spec release.Spec) (runs.Controller, 
 	if err != nil {
 		return controller, request, err
 	}
-	values, err := source.WithSecrets(ctx, controller.Cluster, spec)
-	request.Input = &bundle.Input{Source: fetched, Values: values}
+	request.Input, err = source.Input(ctx, controller.Cluster, fetched, spec)
 	return controller, request, err
 }
 

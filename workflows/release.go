@@ -97,6 +97,9 @@ func decodeRequest(input json.RawMessage) (run.Request, error) {
 	if request.Start.JournalUID != "" { // the journal has the rest, and that was checked when it was opened
 		return request, nil
 	}
+	if request.Unattended != (release.Unattended{}) {
+		return request, errors.New("lockTimeout, decisionTimeout and skipUnchanged need the CLI or the SDK")
+	}
 	return request, request.Validate()
 }
 

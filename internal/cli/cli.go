@@ -55,9 +55,12 @@ func Main(runEngine RunEngine) int {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = context.Cause(ctx)
 	}
-	fmt.Fprintln(os.Stderr, "Error:", text.Clean(err.Error()))
+	fmt.Fprintln(asText(os.Stderr), "Error:", text.Clean(err.Error()))
 	if open, ok := errors.AsType[*starter.OpenRunError](err); ok && open.Status.Phase.Held() {
 		return int(exitHeld)
+	}
+	if errors.Is(err, starter.ErrOutdated) {
+		return int(exitEnded)
 	}
 	return int(exitRefused)
 }
@@ -74,7 +77,7 @@ func Command(runEngine RunEngine) *cobra.Command {
 		Long: `Belay installs and upgrades Helm charts, Kustomize folders and plain YAML. When something
 fails it pauses, says why, and goes on from that step once you decide. It never rolls back by itself.
 
-Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan found changes, 3 held,
+Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found changes, 3 held,
 4 aborted or superseded, 5 finished with objects not ready.`,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
@@ -96,7 +99,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan found changes, 3 held
 	}
 	cobra.EnableCommandSorting = false
 	group("Release", a.install(), a.upgrade(), a.plan(), a.rollback(), a.uninstall())
-	group("Look", a.status(), a.watch(), a.history(), a.list(), a.ui())
+	group("Look", a.status(), a.watch(), a.history(), a.diff(), a.drift(), a.list(), a.ui())
 	group("Decide", append(a.decisions(), a.fix())...)
 	group("Operate", a.fleet(), a.engine(), a.worker())
 	root.AddCommand(a.version())
@@ -106,17 +109,24 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan found changes, 3 held
 // setUp checks the global flags and puts them into effect. It runs before every command.
 func (a *app) setUp(command *cobra.Command, _ []string) error {
 	a.output = cmp.Or(a.output, formatTable)
-	if err := a.checkGlobalFlags(); err != nil {
+	if err := a.checkGlobalFlags(command.Flags()); err != nil {
 		return err
 	}
 	a.setUpLogs(command)
 	a.config.Stdin = os.Stdin
-	a.config.Progress = os.Stderr
-	a.config.Program, _ = os.Executable() // failing that, PATH is searched
+	a.config.Progress = asText(os.Stderr)
+	// Whoever sets how long the engine idles, or asks for its UI, means it to stay.
+	a.config.ForCIJob = onRunner() && os.Getenv("BELAY_ENGINE_IDLE") == "" && command.Name() != "ui"
+	a.config.Detached, _ = command.Flags().GetBool("detach") // most commands have no such flag
+	a.config.Program, _ = os.Executable()                    // failing that, PATH is searched
+	followsARun := command.Flag("detach") != nil || command.Name() == "watch"
+	if followsARun && os.Getenv("GITHUB_ACTIONS") == "true" {
+		go terminateIfOrphaned(os.Getppid())
+	}
 	return nil
 }
 
-func (a *app) checkGlobalFlags() error {
+func (a *app) checkGlobalFlags(f *pflag.FlagSet) error {
 	driver := os.Getenv("HELM_DRIVER")
 	if !slices.Contains([]string{"", "secret", "secrets"}, driver) {
 		return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay keeps records in Secrets, which is Helm's default; "+
@@ -125,8 +135,9 @@ func (a *app) checkGlobalFlags() error {
 	if !slices.Contains([]string{"auto", "always", "never"}, a.colour) {
 		return fmt.Errorf("--color must be auto, always or never, not %q", a.colour)
 	}
-	if !slices.Contains([]string{formatTable, formatJSON, formatYAML}, a.output) {
-		return fmt.Errorf("-o must be table, json or yaml, not %q", a.output)
+	isMarkdown := a.output == formatMarkdown && allowsMarkdown(f)
+	if !isMarkdown && !slices.Contains([]string{formatTable, formatJSON, formatYAML}, a.output) {
+		return fmt.Errorf("-o must be %s, not %q", f.Lookup("output").Usage, a.output)
 	}
 	return nil
 }

@@ -86,8 +86,9 @@ func (d *decisionFlags) fix(ref string, paths helmPaths) (starter.Fix, error) {
 	case d.keepHooks:
 		fix.Hooks = release.KeepHooks
 	}
-	values, err := source.Values(d.values, os.Stdin)
+	values, sensitive, err := source.Values(d.values, os.Stdin)
 	fix.Values = values
+	fix.Sensitive = sensitive
 	return fix, err
 }
 

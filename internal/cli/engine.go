@@ -72,7 +72,7 @@ func stopEngine(ctx context.Context, dir enginedir.Dir) error {
 func showHelp(command *cobra.Command, _ []string) error { return command.Help() }
 
 func (a *app) ensureEngine(ctx context.Context, dir enginedir.Dir) (enginedir.Engine, error) {
-	engine, started, err := dir.EnsureEngine(ctx, a.config.Program)
+	engine, started, err := dir.EnsureEngine(ctx, a.config.Program, enginedir.UntilIdle)
 	if started && engine.Notice != "" {
 		fmt.Fprintln(os.Stderr, engine.Notice)
 	}

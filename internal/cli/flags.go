@@ -74,6 +74,23 @@ func durationFlag(f *pflag.FlagSet, into **release.Duration, name string, shownD
 	})
 }
 
+// waitFlag defines a duration that is zero unless it is given.
+func waitFlag(f *pflag.FlagSet, into *release.Duration, name, usage string) {
+	f.Func(name, usage, func(value string) error {
+		parsed, err := parseDuration(value)
+		*into = parsed
+		return err
+	})
+}
+
+func parseDuration(value string) (release.Duration, error) {
+	parsed, err := time.ParseDuration(value)
+	if err != nil || parsed < 0 {
+		return 0, errors.New("give a duration with its unit, such as 90s or 5m")
+	}
+	return release.Duration(parsed), nil
+}
+
 func oneOf(value string, allowed ...string) error {
 	if !slices.Contains(allowed, value) {
 		return fmt.Errorf("choose one of %v", allowed)

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -21,20 +23,30 @@ import (
 type followOptions struct {
 	detach    bool
 	hideNotes bool
+	noLogs    bool
+	// decisionTimeout is how long to stay at a hold, for someone to answer it.
+	decisionTimeout release.Duration
 	// watchOnly is set for watch: stopping it leaves the run alone, and its output is a stream.
 	watchOnly bool
 }
 
 func (o *followOptions) define(a *app, f *pflag.FlagSet) {
 	f.BoolVar(&o.detach, "detach", false, "return once the run is under way")
+	o.defineWatching(f)
 	a.outputFlag(f)
+}
+
+func (o *followOptions) defineWatching(f *pflag.FlagSet) {
+	f.BoolVar(&o.noLogs, "no-logs", false, "do not show the logs of hooks while they run")
+	waitFlag(f, &o.decisionTimeout, "decision-timeout",
+		"at a hold, stay for this `duration`, and follow on if someone answers")
 }
 
 // follow shows a run until it ends or holds, and returns its exit code. On a terminal, a hold offers its choices.
 func (a *app) follow(
 	ctx context.Context, client *starter.Client, run *starter.Run, name string, options followOptions,
 ) error {
-	progress := &view.Progress{Screen: a.screen(os.Stderr)}
+	progress := &view.Progress{Screen: a.screen(os.Stderr), NoLogs: options.noLogs}
 	show := progress.Show
 	streaming := options.watchOnly && a.output != formatTable
 	if streaming {
@@ -63,6 +75,15 @@ func (a *app) follow(
 		}
 		show(status)
 		progress.Clear()
+		if options.decisionTimeout > 0 && status.Phase.Held() && !options.detach {
+			if a.awaitAnswer(ctx, run, status, time.Duration(options.decisionTimeout)) {
+				continue
+			}
+			if a.output == formatTable { // the report is on screen
+				annotateRun(ctx, status)
+				return exitHeld
+			}
+		}
 		if !streaming {
 			if err := a.report(status); err != nil {
 				return err
@@ -78,6 +99,23 @@ func (a *app) follow(
 			return err
 		}
 	}
+}
+
+// awaitAnswer shows a hold, and reports whether someone has answered it in time.
+func (a *app) awaitAnswer(ctx context.Context, run *starter.Run, status release.Status, timeout time.Duration) bool {
+	fmt.Fprintln(os.Stderr)
+	a.screen(os.Stderr).Report(status, a.connectionArgs())
+	fmt.Fprintf(os.Stderr, "\nWaiting up to %s for a decision, from anywhere.\n", timeout)
+	answered, err := run.AwaitAnswer(ctx, status.Hold.ID, timeout)
+	switch {
+	case answered:
+	case err != nil:
+		fmt.Fprintln(asText(os.Stderr), "The run stays held, and is no longer followed:",
+			text.Line(cmp.Or(context.Cause(ctx), err).Error(), 500))
+	default:
+		fmt.Fprintf(os.Stderr, "No decision has come in %s, and the run stays held.\n", timeout)
+	}
+	return answered
 }
 
 // underWay reports whether the input has been accepted, or something other than the input is in the way.

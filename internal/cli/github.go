@@ -38,7 +38,7 @@ func annotateHold(ctx context.Context, name string, phase release.Phase, summary
 		level = "warning"
 	}
 	// A summary is one line, so only % needs escaping.
-	escaped := strings.ReplaceAll(summary, "%", "%25")
+	escaped := strings.ReplaceAll(text.WithoutRunnerCommands(summary), "%", "%25")
 	// The runner reads commands from stderr too, and stdout may be JSON.
 	fmt.Fprintf(os.Stderr, "::%s title=Belay is holding %s::%s\n", level, name, escaped)
 

@@ -82,6 +82,24 @@ func (a *app) outputFlag(f *pflag.FlagSet) {
 	f.StringVarP(&a.output, "output", "o", "", "table, json or yaml")
 }
 
+// markdownAnnotation marks the -o of a command that can write Markdown.
+const markdownAnnotation = "belay.dev/markdown"
+
+func allowMarkdown(f *pflag.FlagSet) {
+	flag := f.Lookup("output")
+	flag.Usage = "table, json, yaml or markdown"
+	flag.Annotations = map[string][]string{markdownAnnotation: nil}
+}
+
+func allowsMarkdown(f *pflag.FlagSet) bool {
+	flag := f.Lookup("output")
+	if flag == nil {
+		return false
+	}
+	_, allows := flag.Annotations[markdownAnnotation]
+	return allows
+}
+
 // flagValue is a flag with the value that it was given.
 type flagValue struct{ name, value string }
 

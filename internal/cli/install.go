@@ -122,7 +122,8 @@ func (a *app) plan() *cobra.Command {
 		}),
 	}
 	r.defineUpgrade(a, command, &install)
-	command.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if anything would change")
+	command.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if any object or hook would change")
+	allowMarkdown(command.Flags())
 	return command
 }
 
@@ -131,7 +132,7 @@ func (a *app) completeSpec(r *runFlags, name, ref string) error {
 	if r.hideSecret && !r.dryRun {
 		return errors.New("--hide-secret needs --dry-run, as in Helm")
 	}
-	values, err := source.Values(r.values, os.Stdin)
+	values, sensitive, err := source.Values(r.values, os.Stdin)
 	if err != nil {
 		return err
 	}
@@ -139,6 +140,7 @@ func (a *app) completeSpec(r *runFlags, name, ref string) error {
 	r.spec.Namespace = a.namespace
 	r.spec.Source = r.source.resolve(ref, a.helm)
 	r.spec.Values = values
+	r.spec.Sensitive = sensitive
 	return nil
 }
 
@@ -149,12 +151,14 @@ func (a *app) deploy(ctx context.Context, client *starter.Client, r *runFlags, n
 	return a.start(ctx, client, r)
 }
 
+// showPlan also shows what there is of a plan that would be refused.
 func (a *app) showPlan(ctx context.Context, client *starter.Client, spec release.Spec) (changes bool, err error) {
 	plan, err := client.Plan(ctx, spec)
-	if err != nil {
+	hasMoreToSay := len(plan.Changes) > 0 || plan.Held != nil || a.output == formatMarkdown
+	if err != nil && (plan.Refused == "" || !hasMoreToSay) {
 		return false, err
 	}
-	return len(plan.Changes) > 0, printResult(a, plan, func(screen view.Screen) { screen.Plan(plan) })
+	return len(plan.Changes) > 0, cmp.Or(printDocument(a, plan, view.Screen.Plan, view.Markdown.Plan), err)
 }
 
 // start starts the run and follows it, or for a dry run shows its plan.
@@ -163,6 +167,8 @@ func (a *app) start(ctx context.Context, client *starter.Client, r *runFlags) er
 		_, err := a.showPlan(ctx, client, r.spec)
 		return err
 	}
+	r.spec.NoLogs = r.follow.noLogs
+	r.spec.CIURL = jobURL()
 	started, err := client.Start(ctx, r.spec)
 	open, isOpen := errors.AsType[*starter.OpenRunError](err)
 	switch {

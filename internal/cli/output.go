@@ -11,14 +11,16 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
 // The values of -o.
 const (
-	formatTable = "table"
-	formatJSON  = "json"
-	formatYAML  = "yaml"
+	formatTable    = "table"
+	formatJSON     = "json"
+	formatYAML     = "yaml"
+	formatMarkdown = "markdown"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -29,7 +31,7 @@ func interactive() bool {
 }
 
 func (a *app) screen(file *os.File) view.Screen {
-	screen := view.Screen{Writer: file}
+	screen := view.Screen{Writer: asText(file)}
 	if os.Getenv("TERM") != "dumb" {
 		screen.Width, screen.Height, _ = term.GetSize(int(file.Fd())) // a pipe has no size
 	}
@@ -47,14 +49,34 @@ func printResult[T any](a *app, value T, forPeople func(view.Screen)) error {
 	if err != nil {
 		return err
 	}
-	data = append(data, '\n')
-	if a.output == formatYAML {
-		data, err = yaml.JSONToYAML(data)
-		if err != nil {
-			return err
-		}
+	return a.printData(data, "")
+}
+
+// printDocument is printResult for what can also be Markdown.
+func printDocument[T any](a *app, value T, forPeople func(view.Screen, T), asMarkdown func(view.Markdown, T)) error {
+	if a.output == formatMarkdown {
+		asMarkdown(view.Markdown{Writer: asText(os.Stdout)}, value)
+		return nil
 	}
-	_, err = os.Stdout.Write(data)
+	return printResult(a, value, func(screen view.Screen) { forPeople(screen, value) })
+}
+
+// printData prints JSON, or the same as YAML after the separator.
+func (a *app) printData(data []byte, separator string) error {
+	printed := append(jsonAsText(data), '\n')
+	if a.output != formatYAML {
+		_, err := os.Stdout.Write(printed)
+		return err
+	}
+	asYAML, err := yaml.JSONToYAML(data)
+	if err != nil {
+		return err
+	}
+	// YAML could not show a runner's command as text, but JSON is YAML too.
+	if !onRunner() || text.WithoutRunnerCommands(string(asYAML)) == string(asYAML) {
+		printed = asYAML
+	}
+	_, err = fmt.Printf("%s%s", separator, printed)
 	return err
 }
 
@@ -69,15 +91,10 @@ func (a *app) eventPrinter() func(release.Status) {
 	}
 }
 
-// printEvent prints one line of JSON, or one YAML document. An event holds only plain data, so it always encodes.
+// printEvent prints one line of JSON, or one YAML document.
 func (a *app) printEvent(event view.Event) {
-	if a.output == formatYAML {
-		document, _ := yaml.Marshal(event)
-		fmt.Printf("---\n%s", document)
-		return
-	}
-	line, _ := json.Marshal(event)
-	fmt.Printf("%s\n", line)
+	line, _ := json.Marshal(event) // an event holds only plain data
+	_ = a.printData(line, "---\n") // a closed pipe has no reader to tell
 }
 
 var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -63,26 +63,29 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 		fmt.Fprintf(os.Stderr, "These hooks ran for revision %d, and a rollback does not undo them: %s\n",
 			status.Revision, text.Clean(text.List(ran, 20)))
 	}
-	if workloads := revertedWorkloads(ctx, client, spec); len(workloads) > 0 {
+	plan, err := client.Plan(ctx, spec)
+	logs.Dropped(ctx, "planning the rollback", err) // the run itself reports what is wrong
+	if workloads := revertedWorkloads(plan); len(workloads) > 0 {
 		fmt.Fprintf(os.Stderr, "These workloads are at a newer version. "+
 			"Any of their pods that started may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
 	}
-	return a.confirm(ctx, "Roll "+spec.Release+" back?", yes)
+	if plan.Target == 0 {
+		return a.confirm(ctx, "Roll "+spec.Release+" back?", yes)
+	}
+	if yes || !interactive() {
+		fmt.Fprintf(os.Stderr, "The rollback of %s is to revision %d.\n", spec.Release, plan.Target)
+	}
+	return a.confirm(ctx, fmt.Sprintf("Roll %s back to revision %d?", spec.Release, plan.Target), yes)
 }
 
 var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Pod"}
 
 // revertedWorkloads names the existing workloads that the rollback would change or delete.
-func revertedWorkloads(ctx context.Context, client *starter.Client, spec release.Spec) []string {
-	plan, err := client.Plan(ctx, spec)
-	if err != nil {
-		logs.Dropped(ctx, "planning the rollback", err) // the run itself reports what is wrong
-		return nil
-	}
+func revertedWorkloads(plan release.Plan) []string {
 	var workloads []string
 	for _, change := range plan.Changes {
 		kind, _, _ := strings.Cut(change.Object, "/")
-		if change.Action != release.Create && slices.Contains(workloadKinds, kind) {
+		if change.Action != release.Create && change.Hook == "" && slices.Contains(workloadKinds, kind) {
 			workloads = append(workloads, change.Object)
 		}
 	}

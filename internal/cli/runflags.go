@@ -47,6 +47,7 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 		r.dryRun = value != "none" && value != "false"
 		return oneOf(value, "none", "client", "server", "true", "false")
 	})
+	waitFlag(f, &r.spec.LockTimeout, "lock-timeout", "wait for this `duration` for another run that is moving")
 	notifyFlags(f, &options.Notify)
 	r.follow.define(a, f)
 }
@@ -91,7 +92,9 @@ func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	r.source.define(f)
 	f.BoolVar(&options.CreateNamespace, "create-namespace", false, "create the namespace if it is missing")
 	f.BoolVar(&options.Supersede, "supersede", false,
-		"end a held run, or take over from a dead Helm, and start a new revision")
+		"end a run that is held or has lost its owner, or take over from a dead Helm, and start a new revision")
+	f.BoolVar(&r.spec.SkipUnchanged, "skip-unchanged", false,
+		"make no revision if neither objects nor hooks would change")
 	skipCRDsFlag(f, &options.SkipCRDs)
 	f.BoolVar(&options.SkipSchemaValidation, "skip-schema-validation", false,
 		"do not check values against the chart's schema")

@@ -29,6 +29,9 @@ func (s signalError) pauseReason() string { return "its command was " + s.Error(
 // cancelOnSignal returns a context that the first SIGINT or SIGTERM ends. Later ones are ignored: a pipeline sends
 // SIGINT and then SIGTERM, while the pause is being recorded.
 func cancelOnSignal() context.Context {
+	if onRunner() { // whoever read the output may be gone before the pause is recorded
+		signal.Ignore(syscall.SIGPIPE)
+	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -37,6 +40,18 @@ func cancelOnSignal() context.Context {
 		cancel(signalError{first})
 	}()
 	return ctx
+}
+
+// terminateIfOrphaned takes the end of the command's parent for a SIGTERM. To cancel a job, GitHub signals only the
+// shell of its step.
+func terminateIfOrphaned(parent int) {
+	for range time.Tick(100 * time.Millisecond) {
+		if os.Getppid() != parent {
+			self, _ := os.FindProcess(os.Getpid()) // it is there
+			_ = self.Signal(syscall.SIGTERM)
+			return
+		}
+	}
 }
 
 // receivedSignal returns the signal that ended the context, if one did.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/plan/conventions"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -25,25 +26,45 @@ func (a *app) statusCommand(verb, short string, do clientCommand) *cobra.Command
 }
 
 func (a *app) status() *cobra.Command {
+	var revision int
 	show := func(ctx context.Context, client *starter.Client, args []string) error {
-		status, err := client.Status(ctx, a.namespace, args[0])
+		status, err := statusAt(ctx, client, a.namespace, args[0], revision)
 		if err != nil {
 			return err
 		}
-		return printResult(a, status, func(screen view.Screen) { screen.Status(status, a.connectionArgs()) })
+		forPeople := func(screen view.Screen, status release.Status) {
+			status.Warnings = slices.DeleteFunc(status.Warnings, conventions.IsAboutRights) // its run has said that
+			screen.Status(status, a.connectionArgs())
+		}
+		return printDocument(a, status, forPeople, view.Markdown.Status)
 	}
-	return a.statusCommand("status", "Show where a release stands, and why", show)
+	command := a.statusCommand("status", "Show where a release stands, and why", show)
+	command.Flags().IntVar(&revision, "revision", 0, "show this revision, and not the latest")
+	allowMarkdown(command.Flags())
+	return command
+}
+
+func statusAt(
+	ctx context.Context, client *starter.Client, namespace, name string, revision int,
+) (release.Status, error) {
+	if revision == 0 {
+		return client.Status(ctx, namespace, name)
+	}
+	return client.StatusAt(ctx, namespace, name, revision)
 }
 
 func (a *app) watch() *cobra.Command {
+	options := followOptions{watchOnly: true}
 	watch := func(ctx context.Context, client *starter.Client, args []string) error {
 		run, err := client.Watch(ctx, a.namespace, args[0])
 		if err != nil {
 			return err
 		}
-		return a.follow(ctx, client, run, args[0], followOptions{watchOnly: true})
+		return a.follow(ctx, client, run, args[0], options)
 	}
-	return a.statusCommand("watch", "Follow a run until it ends or holds; with -o json, one event a line", watch)
+	command := a.statusCommand("watch", "Follow a run until it ends or holds; with -o json, one event a line", watch)
+	options.defineWatching(command.Flags())
+	return command
 }
 
 func (a *app) history() *cobra.Command {
@@ -54,7 +75,7 @@ func (a *app) history() *cobra.Command {
 		}
 		return printResult(a, history, func(screen view.Screen) { screen.History(history) })
 	}
-	command := a.statusCommand("history", "List a release's revisions and decisions", show)
+	command := a.statusCommand("history", "List a release's revisions, holds and decisions", show)
 	command.Aliases = []string{"hist"}
 	return command
 }
@@ -75,13 +96,14 @@ func (a *app) list() *cobra.Command {
 				return err
 			}
 			if held {
-				lines = slices.DeleteFunc(lines, func(line release.Revision) bool { return !line.Phase.Held() })
+				lines = slices.DeleteFunc(lines,
+					func(line release.Revision) bool { return !line.Phase.Held() && !line.OwnerLost })
 			}
 			return printResult(a, lines, func(screen view.Screen) { screen.List(lines) })
 		}),
 	}
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace")
-	command.Flags().BoolVar(&held, "held", false, "only those that wait for a person")
+	command.Flags().BoolVar(&held, "held", false, "only those that wait for a person, or whose owner is lost")
 	a.outputFlag(command.Flags())
 	return command
 }

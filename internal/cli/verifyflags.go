@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"strconv"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -27,12 +25,9 @@ func testFlag(f *pflag.FlagSet, set func(bool)) {
 
 func soakFlag(f *pflag.FlagSet, set func(release.Duration)) {
 	f.Func("soak", "watch the release for this `duration` once it is ready", func(value string) error {
-		parsed, err := time.ParseDuration(value)
-		if err != nil || parsed < 0 {
-			return errors.New("give a duration with its unit, such as 90s or 5m")
-		}
-		set(release.Duration(parsed))
-		return nil
+		parsed, err := parseDuration(value)
+		set(parsed)
+		return err
 	})
 }
 

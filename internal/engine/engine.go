@@ -30,7 +30,8 @@ import (
 // stopTimeout bounds a shutdown. The database is safe without one.
 const stopTimeout = 2 * time.Second
 
-// Run runs the engine. It returns when ctx ends, when it is asked to stop, or when it has been idle with no open run.
+// Run runs the engine. It returns when ctx ends, when it is asked to stop, when it has been idle with no open run, or
+// when the CI job that it serves is over.
 func Run(ctx context.Context, dir enginedir.Dir) error {
 	closeInherited()
 	logger := slog.New(slog.NewJSONHandler(os.Stderr, nil))
@@ -65,9 +66,18 @@ func Run(ctx context.Context, dir enginedir.Dir) error {
 		return err
 	}
 
+	if alone := awaitJobsEnd(ctx, dir, conn); alone != nil {
+		defer runtime.KeepAlive(alone) // the next command waits until this process has ended
+		dir.Withdraw()
+		logs.Dropped(ctx, "pausing what the job has left", pauseWhatWasLeft(ctx, conn))
+		return dir.ForgetCredentials()
+	}
 	awaitIdle(ctx, dir, conn)
 	dir.Withdraw()
 	defer stopWorker(w)
+	if dir.Lifetime() != enginedir.UntilIdle {
+		return dir.ForgetCredentials()
+	}
 	return forgetUnusedCredentials(context.WithoutCancel(ctx), dir, conn)
 }
 

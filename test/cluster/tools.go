@@ -29,8 +29,11 @@ type download struct{ url, sums string }
 // Helm3 is the name under which Tool finds Helm 3. "helm" is Helm 4.
 const Helm3 = "helm3"
 
-// Prometheus is the name under which Tool finds that.
-const Prometheus = "prometheus"
+// These are the names of programs that only some tests need.
+const (
+	Prometheus = "prometheus"
+	Actionlint = "actionlint"
+)
 
 type tool struct {
 	conda    string
@@ -57,6 +60,9 @@ func toolNamed(name string) tool {
 		base := "https://github.com/prometheus/prometheus/releases/download/v3.5.0/"
 		archive := "prometheus-3.5.0." + platform("-") + ".tar.gz"
 		return tool{"prometheus", download{base + archive, base + "sha256sums.txt"}}
+	case Actionlint:
+		base := "https://github.com/rhysd/actionlint/releases/download/v1.7.12/actionlint_1.7.12_"
+		return tool{"actionlint>=1.7.12", download{base + platform("_") + ".tar.gz", base + "checksums.txt"}}
 	case "temporal":
 		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"
 		archive := "temporal_cli_1.5.1_" + platform("_") + ".tar.gz"
@@ -87,8 +93,8 @@ func Tool(ctx context.Context, name string) (string, error) {
 		downloaded = filepath.Join(dir, "downloads", Helm3, "helm")
 		together = []string{Helm3}
 	}
-	if name == Prometheus { // only some tests need it
-		prefix = filepath.Join(dir, Prometheus)
+	if name == Prometheus || name == Actionlint {
+		prefix = filepath.Join(dir, name)
 		fromConda = filepath.Join(prefix, "bin", name)
 		together = []string{name}
 	}

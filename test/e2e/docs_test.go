@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/test/cluster"
 )
 
 var (
@@ -54,4 +57,30 @@ func (w world) runLines(dir, lines string) {
 		}
 		w.spawn("sh", "-c", `cd "$0" && `+line, dir).exits(want)
 	}
+}
+
+func TestTheWorkflowsInTheDocs(t *testing.T) {
+	w := newWorld(t)
+	text, err := os.ReadFile("../../docs/workflows.md")
+	require.NoError(t, err)
+	blocks := block.FindAllStringSubmatch(string(text), -1)
+	require.Len(t, blocks, 2)
+	github, gitlab := blocks[0][2], blocks[1][2]
+
+	actionlint, err := cluster.Tool(t.Context(), cluster.Actionlint)
+	require.NoError(t, err)
+	w.spawn(actionlint, w.files("belay.yml", github)+"/belay.yml").exits(0)
+
+	type job struct{ Script []string }
+	var jobs struct{ Plan, Deploy, Approve, Drift job }
+	require.NoError(t, yaml.Unmarshal([]byte(gitlab), &jobs))
+	w.dir = t.TempDir()
+	require.NoError(t, os.CopyFS(w.dir+"/chart", os.DirFS(shop)))
+	w = w.with("PATH="+filepath.Dir(w.program)+":"+os.Getenv("PATH"), "GITLAB_CI=true", "CI_COMMIT_SHA=0a1b2c")
+	start := func(j job) *process { return w.elsewhere().spawn("sh", "-ec", strings.Join(j.Script, "\n")) }
+	start(jobs.Plan).exits(0)
+	deploy := start(jobs.Deploy).says("for a decision")
+	start(jobs.Approve).exits(0)
+	deploy.exits(0, "shop is deployed")
+	start(jobs.Drift).exits(0, "is as revision 1 has it")
 }

@@ -117,7 +117,7 @@ func TestFleetOfTwentyStopsAtTheFirstAndOneFixFinishesAll(t *testing.T) {
 
 func TestFleetWithTwoCausesIsAnsweredOnceForEachAndNoticesAPerson(t *testing.T) {
 	late := "values: {web: {envSecret: late, replicas: 1}}"
-	f := newWorld(t).fleet(shop, "rollout: {waves: [100%], maxHeld: 9}", badImage, late, badImage, late, "")
+	f := newWorld(t).elsewhere().fleet(shop, "rollout: {waves: [100%], maxHeld: 9}", badImage, late, badImage, late, "")
 	var posted output
 	hook := f.serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&posted, r.Body) }))
 	f.world = f.with("GITHUB_ACTIONS=true")

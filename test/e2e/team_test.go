@@ -97,12 +97,13 @@ func TestHoldsAndEndingsAreAnnounced(t *testing.T) {
 		}
 	})).URL
 	summary := filepath.Join(t.TempDir(), "summary")
-	pipeline := w.with("GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+summary)
+	pipeline := w.elsewhere().with("GITHUB_ACTIONS=true", "GITHUB_STEP_SUMMARY="+summary)
+	pipeline.belay("engine", "start").exits(0) // which stays, for its history to be read
 	pipeline.deploy(shop, "--set", "web.envSecret=late", "--notify-url", hook+"/hook-token").exits(3, "::error title=")
 	require.Contains(t, posted.String(), `"phase":"Paused"`)
 	require.Contains(t, posted.String(), `"link":"belay ui shop`)
 	w.spawn("cat", summary).exits(0, "secret &#34;late&#34; not found")
-	require.NotContains(t, w.history(), "hook-token")
+	require.NotContains(t, pipeline.history(), "hook-token")
 	w.belay("abort", "shop").exits(0)
 	require.Contains(t, posted.String(), `"phase":"Aborted"`)
 

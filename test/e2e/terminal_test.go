@@ -15,7 +15,7 @@ import (
 
 const (
 	holdPrompt     = "or Enter to leave it held: "
-	rollbackPrompt = "Roll shop back? [y/N] "
+	rollbackPrompt = "Roll shop back to revision 1? [y/N] "
 	ctrlC          = "\x03"
 )
 

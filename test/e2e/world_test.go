@@ -280,3 +280,9 @@ func (w world) killEngine() {
 		w.until(func() bool { return !enginedir.Dir(w.home).Alive() })
 	}
 }
+
+func decodeText[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(text), &value), text)
+	return value
+}

@@ -11,31 +11,99 @@ import (
 // Plan prints the diff, and then the steps.
 func (s Screen) Plan(plan release.Plan) {
 	s.changes(plan.Changes)
-	subject := fmt.Sprintf("The %s of %s", plan.Operation, plan.Release)
-	if plan.Operation != release.Uninstall {
-		subject += fmt.Sprint(" to revision ", plan.Revision)
-	}
-	s.line(bold, "%s would change %s, and leave %d unchanged.",
-		subject, text.Count(len(plan.Changes), "object"), plan.Unchanged)
-	var steps []string
-	for _, step := range plan.Steps {
+	s.line(bold, "%s", planHeadline(plan))
+	s.field("Held", heldLines(plan)...)
+	s.field("Steps", stepsToShow(plan.Steps)...)
+	s.field("Note", plan.Warnings...)
+}
+
+func stepsToShow(steps []release.Step) (ids []string) {
+	for _, step := range steps {
 		if !isBookkeeping(step) {
-			steps = append(steps, step.ID)
+			ids = append(ids, step.ID)
 		}
 	}
-	s.field("Steps", steps...)
-	s.field("Note", plan.Warnings...)
+	return ids
+}
+
+func planHeadline(plan release.Plan) string {
+	subject := fmt.Sprintf("The %s of %s", plan.Operation, plan.Release)
+	switch plan.Operation {
+	case release.Uninstall:
+	case release.Rollback:
+		subject += fmt.Sprintf(" to revision %d, as revision %d,", plan.Target, plan.Revision)
+	default:
+		subject += fmt.Sprint(" to revision ", plan.Revision)
+	}
+	if plan.Refused != "" {
+		return subject + " would be refused."
+	}
+	return fmt.Sprintf("%s would change %s, and leave %d unchanged.", subject, countChanges(plan.Changes),
+		plan.Unchanged)
+}
+
+// countChanges is as in "2 objects and 1 hook".
+func countChanges(changes []release.Change) string {
+	hooks := 0
+	for _, change := range changes {
+		if change.Hook != "" {
+			hooks++
+		}
+	}
+	if hooks == 0 {
+		return text.Count(len(changes), "object")
+	}
+	return text.Count(len(changes)-hooks, "object") + " and " + text.Count(hooks, "hook")
+}
+
+func heldLines(plan release.Plan) []string {
+	held := plan.Held
+	if held == nil {
+		return nil
+	}
+	why := "its owner is lost"
+	if !held.OwnerLost && held.Cause != nil {
+		why = describe(*held.Cause)
+	}
+	lines := []string{fmt.Sprintf("revision %d is held: %s", held.Revision, why)}
+	if plan.Operation == release.Install || plan.Operation == release.Upgrade {
+		lines = append(lines, "this run needs a decision on that one first, or --supersede")
+	}
+	return lines
+}
+
+// Diff prints what has changed between two revisions.
+func (s Screen) Diff(diff release.Diff) {
+	s.changes(diff.Changes)
+	s.line(bold, "%s", diffHeadline(diff))
+}
+
+func diffHeadline(diff release.Diff) string {
+	if diff.From == 0 {
+		return fmt.Sprintf("Revision %d of %s has none before it, and brings %s.", diff.To, diff.Release,
+			countChanges(diff.Changes))
+	}
+	return fmt.Sprintf("From revision %d to %d, %s changes %s.", diff.From, diff.To, diff.Release,
+		countChanges(diff.Changes))
+}
+
+func changeTitle(change release.Change) string {
+	title := string(change.Action) + " " + change.Object
+	switch {
+	case change.Hook != "":
+		return title + " (a hook for " + change.Hook + ")"
+	case change.NeedsApproval:
+		return title + " (destroys data, and needs approval)"
+	default:
+		return title
+	}
 }
 
 func (s Screen) changes(changes []release.Change) {
 	for _, change := range changes {
-		title := string(change.Action) + " " + change.Object
-		if change.NeedsApproval {
-			title += " (destroys data, and needs approval)"
-		}
-		s.line(bold, "%s", title)
+		s.line(bold, "%s", changeTitle(change))
 		for line := range strings.Lines(change.Diff) {
-			s.line(diffColour(line), "  %s", strings.TrimSuffix(line, "\n"))
+			s.verbatim(diffColour(line), "  "+strings.TrimSuffix(line, "\n"))
 		}
 		if change.Diff != "" {
 			fmt.Fprintln(s)

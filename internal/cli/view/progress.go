@@ -15,6 +15,9 @@ type Progress struct {
 	Screen
 	// printed is what was last printed for each step or member, so that it is not printed again.
 	printed map[string]string
+	// NoLogs leaves out the output of hooks. logged counts the lines of each container that have been dealt with.
+	NoLogs bool
+	logged map[string]int
 	// liveLines counts the lines at the bottom of a terminal that the next status replaces.
 	liveLines int
 }
@@ -24,8 +27,30 @@ func (p *Progress) Show(status release.Status) {
 	p.Clear()
 	for _, step := range status.Steps {
 		if step.State != release.StepPending && !isBookkeeping(step) {
+			p.showOutput(step, status.Output)
 			p.showStep(step, status.Cause)
 		}
+	}
+}
+
+// showOutput prints the lines that a step's hook has logged since the last status.
+func (p *Progress) showOutput(step release.Step, outputs []release.Output) {
+	if p.logged == nil {
+		p.logged = map[string]int{}
+	}
+	for _, output := range outputs {
+		life := fmt.Sprint(output.Pod, "/", output.Container, "/", output.Restarts)
+		end := output.Before + len(output.Lines)
+		if p.NoLogs || output.Step != step.ID || end <= p.logged[life] {
+			continue
+		}
+		if missed := output.Before - p.logged[life]; missed > 0 {
+			p.verbatim(dim, fmt.Sprintf("  %s │ (%s left out)", output.Container, text.Count(missed, "line")))
+		}
+		for _, line := range output.Lines[max(0, p.logged[life]-output.Before):] {
+			p.verbatim(dim, "  "+output.Container+" │ "+line)
+		}
+		p.logged[life] = end
 	}
 }
 
@@ -78,12 +103,14 @@ func (p *Progress) liveLine(c colour, line string) {
 	width := max(p.Width-1, 10)
 	height := max(p.Height-1, 2)
 	oneLine := strings.ReplaceAll(text.Clean(line), "\n", " ")
-	for part := range slices.Chunk([]rune(oneLine), width) {
-		if p.liveLines >= height {
-			return
+	for _, words := range wrap(oneLine, width) {
+		for part := range slices.Chunk([]rune(words), width) {
+			if p.liveLines >= height {
+				return
+			}
+			p.verbatim(c, string(part))
+			p.liveLines++
 		}
-		p.line(c, "%s", string(part))
-		p.liveLines++
 	}
 }
 

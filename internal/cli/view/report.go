@@ -22,12 +22,89 @@ func (s Screen) Status(status release.Status, flags string) {
 	if shown {
 		fmt.Fprintln(s)
 	}
+	if started := startedLines(status); len(started) > 0 {
+		s.field("Started", started...)
+		fmt.Fprintln(s)
+	}
 	s.Report(status, flags)
+}
+
+func startedLines(status release.Status) []string {
+	if status.StartedAt.IsZero() {
+		return nil
+	}
+	lines := []string{
+		"by " + status.StartedBy + " at " + status.StartedAt.UTC().Format(time.RFC3339),
+		status.Description,
+		status.CIURL,
+	}
+	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+}
+
+func changedLines(changed []release.Difference) (lines []string) {
+	for _, difference := range changed {
+		lines = append(lines, describeDifference(difference))
+	}
+	return lines
+}
+
+// earlierHolds says why the run was held before, where its present cause does not.
+func earlierHolds(status release.Status) (lines []string) {
+	const most = 5
+	for _, hold := range status.Holds[max(0, len(status.Holds)-most):] {
+		isOpen := status.Hold != nil && status.Hold.ID == hold.ID
+		if !isOpen && (status.Cause == nil || *status.Cause != hold.Cause) {
+			lines = append(lines,
+				fmt.Sprintf("at %s, %s: %s", hold.Step, hold.Since.UTC().Format(time.RFC3339), describe(hold.Cause)))
+		}
+	}
+	return lines
 }
 
 // Report says where a run stands and why: the cause, what still serves, what already ran, and what could come next.
 // flags are those that the next commands need in order to reach the same release.
+// On a terminal, a hold's evidence is cut down until the cause and the next step are both on screen.
 func (s Screen) Report(status release.Status, flags string) {
+	if s.Width == 0 || !status.Phase.Held() {
+		s.report(status, flags)
+		return
+	}
+	s.changes(status.Changes) // above the rest, which they would push off the screen
+	status.Changes = nil
+	const forThePrompt = 3
+	var report strings.Builder
+	onScreen := Screen{Writer: &report, Colour: s.Colour, Width: s.Width}
+	onScreen.report(status, flags)
+	for _, most := range []int{12, 8, 5, 3, 2, 1, 0} {
+		if s.rows(report.String()) <= s.Height-forThePrompt {
+			break
+		}
+		report.Reset()
+		onScreen.report(shortened(status, most), flags)
+		onScreen.verbatimField("More", commandFor("status", status, flags)+" | less")
+	}
+	fmt.Fprint(s, report.String())
+}
+
+// shortened is a status with at most that many lines of its first log, and fewer of all else.
+func shortened(status release.Status, most int) release.Status {
+	few := (most + 2) / 4
+	status.OtherCauses = status.OtherCauses[:min(len(status.OtherCauses), few)]
+	status.Events = status.Events[:min(len(status.Events), few)]
+	status.Warnings = status.Warnings[:min(len(status.Warnings), few)]
+	status.Decisions = status.Decisions[max(0, len(status.Decisions)-few):]
+	status.Holds = status.Holds[max(0, len(status.Holds)-few):]
+	status.Changed = status.Changed[:min(len(status.Changed), (most+1)/2)]
+	status.Now = status.Now[:min(len(status.Now), (most+1)/2)]
+	status.HookLogs = nil
+	status.Logs = slices.Clone(status.Logs[:min(len(status.Logs), most, 1)])
+	for i, log := range status.Logs {
+		status.Logs[i].Text = text.Tail(log.Text, most, 200)
+	}
+	return status
+}
+
+func (s Screen) report(status release.Status, flags string) {
 	s.line(bold, "%s", headline(status))
 	if status.Cause != nil {
 		s.causes(append([]release.Cause{*status.Cause}, status.OtherCauses...))
@@ -35,6 +112,7 @@ func (s Screen) Report(status release.Status, flags string) {
 	if status.Phase == release.Succeeded && len(status.Late) > 0 {
 		s.field("Late", text.List(status.Late, 10))
 	}
+	s.field("Changed", changedLines(status.Changed)...)
 	s.evidence(status)
 	if len(status.Unchecked) > 0 {
 		s.field(
@@ -45,9 +123,10 @@ func (s Screen) Report(status release.Status, flags string) {
 	}
 	s.field("Already", alreadyLines(status)...)
 	s.field("Note", status.Warnings...)
+	s.field("Held", earlierHolds(status)...)
 	s.decided(status.Decisions)
-	s.field("Next", nextCommands(status, flags)...)
-	if status.Phase == release.AwaitingApproval {
+	s.verbatimField("Next", s.nextCommands(status, flags)...)
+	if len(status.Changes) > 0 {
 		fmt.Fprintln(s)
 		s.changes(status.Changes)
 	}
@@ -125,6 +204,9 @@ func headline(s release.Status) string {
 
 func successHeadline(s release.Status) string {
 	switch {
+	case s.Skipped:
+		return fmt.Sprintf("%s is unchanged, and stays deployed at revision %d in namespace %s.", s.Release, s.Revision,
+			s.Namespace)
 	case s.Operation == release.Uninstall && len(s.LeftOut) > 0:
 		return s.Release + " is uninstalled, but for what was left out."
 	case s.Operation == release.Uninstall:
@@ -223,29 +305,5 @@ func alreadyLines(status release.Status) []string {
 		return []string{text.List(ran, 10) + " ran"}
 	default:
 		return []string{text.List(ran, 10) + " ran, and will not run again"}
-	}
-}
-
-func nextCommands(status release.Status, flags string) []string {
-	command := func(verb string) string {
-		return fmt.Sprintf("belay %s %s -n %s%s", verb, status.Release, status.Namespace, flags)
-	}
-	if status.OwnerLost {
-		return []string{command("retry") + "      (it goes on from that step)"}
-	}
-	if status.Hold == nil {
-		return nil
-	}
-	choices := status.Hold.Choices
-	first := choices[0]
-	suggestion := command(string(first))
-	if status.Hold.Suggested == release.ActionFix {
-		first = release.ActionFix
-		suggestion = command("fix") + " --set …"
-	}
-	others := slices.DeleteFunc(slices.Clone(choices), func(choice release.Action) bool { return choice == first })
-	return []string{
-		fmt.Sprintf("%s      (or: %s)", suggestion, text.List(others, 10)),
-		command("ui"),
 	}
 }

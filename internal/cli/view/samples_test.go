@@ -1,6 +1,12 @@
 package view
 
-import "github.com/belay/belay/release"
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/release"
+)
 
 // steps are those of an upgrade whose wait is in the given state.
 func steps(wait release.StepState) []release.Step {
@@ -162,4 +168,47 @@ func pausedFleet() release.FleetStatus {
 
 func fleetFix() release.FleetAnswer {
 	return release.FleetAnswer{Cause: "a1", Answer: release.Answer{Values: release.Values{"replicas": 2}}}
+}
+
+// wordyRun has more evidence than a small terminal has room for.
+func wordyRun() release.Status {
+	status := pausedRun()
+	status.Cause.Message += ", after it had said a good deal more than would fit in a line"
+	status.Events = slices.Repeat(status.Events, 5)
+	status.Logs[0].Text = strings.Repeat("starting\n", 40) + "panic: no database"
+	status.Changed = drifts()[0].Differences[:1]
+	return status
+}
+
+func fixedRun() release.Status {
+	status := upgrade(release.Succeeded)
+	status.StartedBy = "ci"
+	status.StartedAt = noon
+	status.UpdatedAt = noon.Add(time.Hour)
+	status.Description = "the *winter* sale | <b>@all</b>"
+	status.CIURL = "https://ci.example/jobs/7"
+	status.Steps = []release.Step{
+		{ID: "wait", State: release.StepDone, StartedAt: noon.Add(time.Second), EndedAt: status.UpdatedAt},
+	}
+	fix := release.Decision{Action: release.ActionFix, By: "on-call", At: noon.Add(30 * time.Minute), Set: "db.host"}
+	status.Decisions = []release.Decision{fix}
+	status.Holds = []release.PastHold{{
+		Step: "wait", Since: noon.Add(time.Minute), Cause: *crashLoop(), Answer: &fix,
+		Logs: []release.Log{{Object: "Pod/web-1", Container: "web", Text: "```\n# no heading"}},
+	}}
+	return status
+}
+
+func drifts() []release.Drift {
+	return []release.Drift{
+		{Release: "shop", Namespace: "prod", Revision: 7, Differences: []release.Difference{
+			{
+				Object: "Deployment/web", Field: ".spec.replicas", Action: release.Update, Before: "2", After: "5",
+				By: "kubectl-edit", At: noon,
+			},
+			{Object: "ConfigMap/banner", Field: ".data.text", Action: release.Create, After: `"a | b"`, By: "k9s"},
+			{Object: "Service/web", Action: release.Delete},
+		}},
+		{Release: "blog", Namespace: "prod", Revision: 1, Unread: []string{"Role/a: this account may not read it"}},
+	}
 }

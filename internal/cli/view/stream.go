@@ -1,6 +1,8 @@
 package view
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/release"
@@ -23,30 +25,43 @@ type Event struct {
 // Events lists what changed from one status to the next.
 func Events(before, after release.Status) []Event {
 	var events []Event
-	add := func(kind string, event Event) {
+	add := func(kind string, at time.Time, event Event) {
 		event.Type = kind
-		event.Time = after.UpdatedAt
+		event.Time = cmp.Or(at, after.UpdatedAt)
 		event.Release = after.Release
 		event.Revision = after.Revision
 		event.Phase = after.Phase
 		events = append(events, event)
 	}
 	for _, decision := range newDecisions(before.Decisions, after.Decisions) {
-		add("decision", Event{Decision: &decision})
+		add("decision", decision.At, Event{Decision: &decision})
 	}
 	for _, step := range changedSteps(before.Steps, after.Steps) {
-		add("step", Event{Step: &step})
+		add("step", timeOf(step), Event{Step: &step})
+	}
+	slices.SortStableFunc(events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	var since time.Time
+	if after.Hold != nil {
+		since = after.Hold.Since
 	}
 	if before.Phase != after.Phase {
-		add("phase", Event{Cause: after.Cause})
+		add("phase", since, Event{Cause: after.Cause})
 	}
 	if after.Cause != nil && (before.Cause == nil || *before.Cause != *after.Cause) {
-		add("cause", Event{Cause: after.Cause})
+		add("cause", since, Event{Cause: after.Cause})
 	}
 	if after.Phase.Held() || after.Phase.Ended() {
-		add("status", Event{Status: &after})
+		add("status", after.UpdatedAt, Event{Status: &after})
 	}
 	return events
+}
+
+// timeOf is when a step came to its state, or the zero time if that is not kept.
+func timeOf(step release.Step) time.Time {
+	if step.State == release.StepRunning && step.Attempts == 1 && step.Detail == "" {
+		return step.StartedAt
+	}
+	return step.EndedAt
 }
 
 // newDecisions counts equal decisions, because equal signals can come at one instant.

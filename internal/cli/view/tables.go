@@ -47,13 +47,13 @@ func (s Screen) List(lines []release.Revision) {
 			causeCell(line),
 		})
 	}
-	s.table("NAME NAMESPACE REVISION PHASE UPDATED CHART CAUSE", rows)
+	s.table("NAME NAMESPACE REVISION PHASE UPDATED CHART CAUSE", rows, "CHART", "UPDATED")
 }
 
-// History prints a release's revisions, and then their decisions.
+// History prints a release's revisions, and then their holds and decisions.
 func (s Screen) History(lines []release.Revision) {
-	var revisions, decisions [][]string
-	for _, line := range lines {
+	var revisions, holds, decisions [][]string
+	for _, line := range withReplaced(lines) {
 		revisions = append(revisions, []string{
 			strconv.Itoa(line.Revision),
 			timeCell(line.UpdatedAt),
@@ -62,14 +62,22 @@ func (s Screen) History(lines []release.Revision) {
 			line.Chart,
 			descriptionCell(line),
 		})
+		for _, hold := range line.Holds {
+			holds = append(holds,
+				[]string{strconv.Itoa(line.Revision), timeCell(hold.Since), hold.Step, hold.Cause.Message})
+		}
 		for _, decision := range line.Decisions {
 			decisions = append(decisions, decisionRow(line.Revision, decision))
 		}
 	}
-	s.table("REVISION UPDATED PHASE HELM CHART DESCRIPTION", revisions)
+	s.table("REVISION UPDATED PHASE HELM CHART DESCRIPTION", revisions, "HELM", "CHART")
+	if len(holds) > 0 {
+		fmt.Fprintln(s)
+		s.table("REVISION HELD STEP CAUSE", holds, "STEP")
+	}
 	if len(decisions) > 0 {
 		fmt.Fprintln(s)
-		s.table("REVISION DECIDED DECISION BY REASON RESULT", decisions)
+		s.table("REVISION DECIDED DECISION BY REASON RESULT", decisions, "DECIDED")
 	}
 }
 
@@ -79,8 +87,19 @@ func decisionRow(revision int, decision release.Decision) []string {
 		by += " (not verified)"
 	}
 	result := "done"
+	if decision.Set != "" {
+		result = "set " + decision.Set
+	}
 	if decision.Refused != "" {
 		result = "refused: " + decision.Refused
 	}
 	return []string{strconv.Itoa(revision), timeCell(decision.At), string(decision.Action), by, decision.Reason, result}
+}
+
+// withReplaced puts before each revision the runs that had its number.
+func withReplaced(lines []release.Revision) (all []release.Revision) {
+	for _, line := range lines {
+		all = append(append(all, line.Replaced...), line)
+	}
+	return all
 }

@@ -55,6 +55,15 @@ func TestGoldenFiles(t *testing.T) {
 		"fleet-rollback": func(s Screen) { s.FleetRollbackWarning(pausedFleet()) },
 		"fleet-fix":      func(s Screen) { s.FixLines(fleetFix()) },
 
+		"paused-80x24": func(s Screen) { Screen{Writer: s, Width: 80, Height: 24}.Report(wordyRun(), flags) },
+		"history-80":   func(s Screen) { Screen{Writer: s, Width: 80, Height: 24}.History(revisions()) },
+		"fixed":        func(s Screen) { s.Status(fixedRun(), "") },
+		"drift":        func(s Screen) { s.Drift(drifts()) },
+
+		"markdown-plan":   func(s Screen) { Markdown{s}.Plan(upgradePlan()) },
+		"markdown-status": func(s Screen) { Markdown{s}.Status(fixedRun()) },
+		"markdown-drift":  func(s Screen) { Markdown{s}.Drift(drifts()) },
+
 		"progress-pipe":     showProgress,
 		"progress-terminal": func(s Screen) { showProgress(Screen{Writer: s, Width: 60, Height: 24}) },
 		"progress-tiny":     func(s Screen) { showProgress(Screen{Writer: s, Width: 20, Height: 4}) },
@@ -142,5 +151,21 @@ func TestEventsAreWhatChanged(t *testing.T) {
 			}
 			require.Equal(t, row.want, types)
 		})
+	}
+}
+
+func TestNextOffersTheDecisionThatFitsTheCause(t *testing.T) {
+	for want, cause := range map[string]release.Cause{
+		"fix --set …":                      {Reason: "JobFailed"},
+		"retry":                            {Reason: "EarlierHookRunning", Hint: "--replace-object Job/a stops it"},
+		"retry --force-conflicts":          {Hint: "retry with --force-conflicts, or change it back"},
+		"retry --replace-object Job/a.b-c": {Hint: "--replace-object Job/a.b-c; rm -rf"},
+		"fix --checks FILE":                {Reason: "CheckFailed", Hint: "fix --checks FILE changes it"},
+	} {
+		status := pausedRun()
+		status.Hold.Suggested = ""
+		status.Cause = &cause
+		action, options := fittingDecision(status)
+		require.Equal(t, want, string(action)+options)
 	}
 }

@@ -129,7 +129,7 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 		command.By, command.Confirmed = c.whoami(ctx, state)
 	}
 	if len(command.Values) > 0 {
-		command.Fix, err = layerOf(&bundle.Input{Values: command.Values})
+		command.Fix, err = layerOf(&bundle.Input{Values: command.Values, Sensitive: command.Sensitive})
 		if err != nil {
 			return nil, err
 		}

@@ -165,7 +165,7 @@ func (l loading) addVerification() (err error) {
 // addSharedInput reads what the file gives to every member. Workers of an external Temporal fetch the source
 // themselves.
 func (l loading) addSharedInput(ctx context.Context) error {
-	values, err := l.values(l.file.Settings)
+	shared, err := l.values(l.file.Settings)
 	if err != nil {
 		return l.file.Lines.Errorf([]any{"valuesFiles"}, "%v", err)
 	}
@@ -178,7 +178,6 @@ func (l loading) addSharedInput(ctx context.Context) error {
 		return l.file.Lines.Errorf([]any{"source"}, "%v", err)
 	}
 	state := l.state
-	shared := &bundle.Input{Values: values}
 	if l.isExternal {
 		state.Source = source.Exact(from, fetched)
 	} else {
@@ -186,7 +185,7 @@ func (l loading) addSharedInput(ctx context.Context) error {
 		shared.Notify = l.Notify
 	}
 	state.Pin = fetched.Pin()
-	state.Common = manifest.Digest(state.Release, state.Pin, values)
+	state.Common = manifest.Digest(state.Release, state.Pin, shared.Values)
 	state.Shared, err = layerOf(shared)
 	return err
 }
@@ -198,13 +197,13 @@ func (l loading) addOwnInputs() error {
 	for i, given := range l.file.Targets {
 		m := &state.Members[i]
 		own, err := l.values(given.Settings)
-		if err == nil && len(own) > 0 {
-			m.Own, err = layerOf(&bundle.Input{Values: own})
+		if err == nil && len(own.Values) > 0 {
+			m.Own, err = layerOf(own)
 		}
 		if err != nil {
 			return l.file.TargetErrorf(i, "valuesFiles", "%v", err)
 		}
-		m.File = manifest.Digest(state.Common, own, m.ValuesFrom)[:16]
+		m.File = manifest.Digest(state.Common, own.Values, m.ValuesFrom)[:16]
 		identities = append(identities, m.Name, m.Namespace, m.File)
 	}
 	state.Digest = manifest.Digest(identities, state.Rules.Waves, state.Rules.ApproveWaves, state.Rules.Soak)
@@ -224,13 +223,13 @@ func (l loading) besideFile(path string) string {
 	return filepath.Join(l.dir, path)
 }
 
-func (l loading) values(settings fleetfile.Settings) (release.Values, error) {
+func (l loading) values(settings fleetfile.Settings) (*bundle.Input, error) {
 	var flags source.ValueFlags
 	for _, name := range settings.ValuesFiles {
 		flags.ValueFiles = append(flags.ValueFiles, l.besideFile(name))
 	}
-	values, err := source.Values(flags, strings.NewReader(""))
-	return source.Merge(values, settings.Values), err
+	values, sensitive, err := source.Values(flags, strings.NewReader(""))
+	return &bundle.Input{Values: source.Merge(values, settings.Values), Sensitive: sensitive}, err
 }
 
 // sourceRef is the file's source as this process finds it.

@@ -24,15 +24,10 @@ type stored struct {
 
 // History lists a release's revisions, oldest first, with their decisions.
 func (r Reader) History(ctx context.Context, namespace, name string) ([]release.Revision, error) {
-	options := meta.ListOptions{LabelSelector: journal.Selector + ",name=" + name}
-	secrets, err := r.Runs.Cluster.Secrets(namespace).List(ctx, options)
+	index, revisions, err := r.readAll(ctx, namespace, name)
 	if err != nil {
-		return nil, fmt.Errorf("reading the history of %s: %w", name, err)
+		return nil, err
 	}
-	if len(secrets.Items) == 0 {
-		return nil, journal.NoRelease(namespace, name)
-	}
-	index, revisions := decodeAll(secrets.Items)
 	var history []release.Revision
 	for _, number := range slices.Sorted(maps.Keys(revisions)) {
 		row := r.historyRow(revisions[number], index, number)
@@ -41,6 +36,20 @@ func (r Reader) History(ctx context.Context, namespace, name string) ([]release.
 		history = append(history, row)
 	}
 	return history, nil
+}
+
+// readAll reads all of a release's records and journals, in one request.
+func (r Reader) readAll(ctx context.Context, namespace, name string) (journal.RevisionIndex, map[int]stored, error) {
+	options := meta.ListOptions{LabelSelector: journal.Selector + ",name=" + name}
+	secrets, err := r.Runs.Cluster.Secrets(namespace).List(ctx, options)
+	if err != nil {
+		return journal.RevisionIndex{}, nil, fmt.Errorf("reading the history of %s: %w", name, err)
+	}
+	if len(secrets.Items) == 0 {
+		return journal.RevisionIndex{}, nil, journal.NoRelease(namespace, name)
+	}
+	index, revisions := decodeAll(secrets.Items)
+	return index, revisions, nil
 }
 
 // decodeAll goes on past a damaged Secret, which spoils only its own revision.
@@ -74,12 +83,9 @@ func (r Reader) historyRow(revision stored, index journal.RevisionIndex, number 
 	row := release.Revision{Revision: number, UpdatedAt: head.Modified, Decisions: []release.Decision{}}
 	switch j := revision.journal; {
 	case j != nil && !numberWasReused(j, head):
-		if !j.State.Phase.Ended() && !index.AgreesWith(j) {
-			j.State.Overtake(index.CheckNotOvertaken(j.State.Ref()).Error())
-		}
-		row = rowOf(r.Runs.StatusOf(j))
+		row = journal.RowOf(r.statusOfJournal(j, index))
 	case revision.record != nil:
-		row = rowOf(statusOfRecord(revision.record))
+		row = journal.RowOf(statusOfRecord(revision.record))
 	}
 	if revision.record != nil {
 		row = withRecord(row, revision.record)
@@ -90,6 +96,14 @@ func (r Reader) historyRow(revision stored, index journal.RevisionIndex, number 
 		row.Description = row.Cause.Message
 	}
 	return row
+}
+
+// statusOfJournal allows for a run that Helm has overtaken, and that has not found that out.
+func (r Reader) statusOfJournal(j *journal.Journal, index journal.RevisionIndex) release.Status {
+	if !j.State.Phase.Ended() && !index.AgreesWith(j) {
+		j.State.Overtake(index.CheckNotOvertaken(j.State.Ref()).Error())
+	}
+	return r.Runs.StatusOf(j)
 }
 
 // numberWasReused reports whether Helm has since used the number of a run that wrote no record.

@@ -58,7 +58,7 @@ func (r Reader) listRow(ctx context.Context, key releaseKey, index journal.Revis
 		return release.Revision{}, nil
 	}
 	if j != nil {
-		row := rowOf(r.Runs.StatusOf(j))
+		row := journal.RowOf(r.Runs.StatusOf(j))
 		if last.Revision == j.State.Revision {
 			row.HelmStatus = last.Status.String()
 		}
@@ -68,5 +68,5 @@ func (r Reader) listRow(ctx context.Context, key releaseKey, index journal.Revis
 	if err != nil {
 		return release.Revision{}, err
 	}
-	return withRecord(rowOf(statusOfRecord(content)), content), nil
+	return withRecord(journal.RowOf(statusOfRecord(content)), content), nil
 }

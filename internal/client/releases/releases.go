@@ -4,11 +4,13 @@ package releases
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/rules/health"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/soak"
@@ -37,7 +39,7 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 		return r.Runs.StatusFromTemporal(ctx, namespace, name, err)
 	case j != nil:
 		status := r.Runs.StatusOf(j)
-		status.Now = r.lateObjectsNow(ctx, j.State)
+		status.Now = r.lateObjectsNow(ctx, j)
 		if j.State.Phase == release.Succeeded && j.State.Operation != release.Uninstall {
 			r.addHowItStands(ctx, &status, j.State.Options.Readiness)
 		}
@@ -76,36 +78,83 @@ func (r Reader) readRecord(ctx context.Context, head record.Head) (*record.Relea
 	return store.Get(ctx, head.Revision)
 }
 
-// lateObjectsNow looks at what a paused wait was for, since a pause does not freeze Kubernetes.
-func (r Reader) lateObjectsNow(ctx context.Context, state run.State) []release.Standing {
-	if state.Phase != release.Paused || len(state.Late) == 0 {
-		return nil
-	}
-	if kind := state.Step(state.Hold.Step).Kind; kind != run.KindWait && kind != run.KindSoak {
+// lateObjectsNow looks at what a paused step was waiting for, since a pause does not freeze Kubernetes.
+func (r Reader) lateObjectsNow(ctx context.Context, j *journal.Journal) []release.Standing {
+	state := j.State
+	late := awaitedAtPause(j)
+	if len(late) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	waiter := wait.Waiter{Cluster: r.Runs.Cluster, Run: state.Ref(), Limits: state.Limits}
-	if slices.ContainsFunc(state.Late, health.IsCustom) {
+	if slices.ContainsFunc(late, health.IsCustom) {
 		waiter.Rules = soak.RulesOf(ctx, r.Runs.Cluster, state.Options.Readiness)
 	}
-	now, err := waiter.Now(ctx, state.Late[:min(len(state.Late), mostToLookAt)])
+	now, err := waiter.Now(ctx, late[:min(len(late), mostToLookAt)])
 	logs.Dropped(ctx, "looking at the late objects", err)
 	return now
+}
+
+func awaitedAtPause(j *journal.Journal) []object.Ref {
+	state := j.State
+	if state.Phase != release.Paused {
+		return nil
+	}
+	held := state.Step(state.Hold.Step)
+	hook, wasCreated := j.Hooks[held.HookKey()]
+	switch {
+	case held.Kind == run.KindHook && wasCreated && hook.Object.IsTask():
+		return []object.Ref{hook.Object}
+	case held.Kind == run.KindHook, held.Kind == run.KindWait, held.Kind == run.KindSoak:
+		return state.Late
+	default:
+		return nil
+	}
+}
+
+// StatusAt reads the status of any revision that is kept.
+func (r Reader) StatusAt(ctx context.Context, namespace, name string, revision int) (release.Status, error) {
+	index, revisions, err := r.readAll(ctx, namespace, name)
+	if err != nil {
+		return release.Status{}, err
+	}
+	found := revisions[revision]
+	switch j := found.journal; {
+	case revision == slices.Max(slices.Collect(maps.Keys(revisions))) && !numberWasTakenOver(found, index):
+		return r.Status(ctx, namespace, name)
+	case j != nil && !numberWasReused(j, index.Record(revision)):
+		return r.statusOfJournal(j, index), nil
+	case found.record != nil:
+		return statusOfRecord(found.record), nil
+	case found.damage != nil:
+		return release.Status{}, found.damage
+	default:
+		return release.Status{}, noRevision(name, revision)
+	}
+}
+
+// numberWasTakenOver reports whether the newest journal is of a run that Helm has overtaken, and has no record.
+func numberWasTakenOver(newest stored, index journal.RevisionIndex) bool {
+	return newest.record == nil && newest.journal != nil && !index.AgreesWith(newest.journal)
+}
+
+func noRevision(name string, revision int) error {
+	return trouble.Bad("%s has no revision %d; belay history lists those that are kept", name, revision)
 }
 
 // statusOfRecord is the status of a revision that Belay did not make.
 func statusOfRecord(content *record.Release) release.Status {
 	info := content.Info
 	status := release.Status{
-		Release:   content.Name,
-		Namespace: content.Namespace,
-		Revision:  content.Version,
-		Chart:     text.Line(record.Chart(content), 200),
-		Phase:     release.Succeeded,
-		UpdatedAt: info.LastDeployed.UTC(),
-		Notes:     text.Clean(info.Notes),
+		Release:     content.Name,
+		Namespace:   content.Namespace,
+		Revision:    content.Version,
+		Chart:       text.Line(record.Chart(content), 200),
+		Phase:       release.Succeeded,
+		UpdatedAt:   info.LastDeployed.UTC(),
+		Description: text.Line(info.Description, 2000),
+		Notes:       text.Clean(info.Notes),
 		// In JSON, these are empty lists and not null.
 		Late:      []string{},
 		Steps:     []release.Step{},
@@ -129,25 +178,6 @@ func statusOfRecord(content *record.Release) release.Status {
 		status.Operation = release.Uninstall
 	}
 	return status
-}
-
-// rowOf is a status as a line of a list or a history.
-func rowOf(status release.Status) release.Revision {
-	row := release.Revision{
-		Release:   status.Release,
-		Namespace: status.Namespace,
-		Revision:  status.Revision,
-		Phase:     status.Phase,
-		OwnerLost: status.OwnerLost,
-		Chart:     status.Chart,
-		UpdatedAt: status.UpdatedAt,
-		Cause:     status.Cause,
-		Decisions: status.Decisions,
-	}
-	if status.Operation == release.Uninstall {
-		row.Description = "Uninstall, which writes no record"
-	}
-	return row
 }
 
 // withRecord adds what Helm's record says of the revision.

@@ -55,8 +55,13 @@ func (in Inputs) file(ctx context.Context, cluster *kube.Cluster, request fleet.
 	}
 	spec := request.Spec
 	spec.Values = source.Merge(input.Values, own.Values)
-	input.Values, err = source.WithSecrets(ctx, cluster, spec)
-	return input, err
+	spec.Sensitive = slices.Concat(input.Sensitive, own.Sensitive)
+	whole, err := source.Input(ctx, cluster, input.Source, spec)
+	if err != nil {
+		return nil, err
+	}
+	whole.Notify = input.Notify
+	return whole, nil
 }
 
 // fetchPinned fetches a remote source, and makes sure that it is the very one that the other members get.

@@ -178,6 +178,7 @@ func (s syncing) assemble(ctx context.Context, action fleet.SyncAction) (d deliv
 			return d, err
 		}
 		d.input.Fixes = append(d.input.Fixes, layer.Values)
+		d.input.Sensitive = append(d.input.Sensitive, layer.Sensitive...)
 		if action != fleet.ReplaceInPlace {
 			d.answer = fix.Answer
 		}

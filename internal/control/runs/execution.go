@@ -23,6 +23,8 @@ const (
 	queryTimeout = 20 * time.Second
 	// queryEvery is how often a follower asks though history has not grown, to learn that no worker is left to answer.
 	queryEvery = 5 * time.Second
+	// queryEveryInHook is shorter, since a hook's output adds nothing to history.
+	queryEveryInHook = time.Second
 )
 
 // errElsewhere means that an execution has ended and its run has not.
@@ -130,6 +132,7 @@ func (e *execution) follow(ctx context.Context, see func(release.Status) (goOn b
 	defer stop()
 	grown, closed := e.tail(ctx)
 	lastAnswer := time.Now()
+	interval := queryEvery
 	for {
 		select {
 		case <-ctx.Done():
@@ -137,12 +140,13 @@ func (e *execution) follow(ctx context.Context, see func(release.Status) (goOn b
 		case <-closed:
 			return e.seeResult(ctx, see)
 		case <-grown:
-		case <-time.After(queryEvery):
+		case <-time.After(interval):
 		}
 		status, err := e.status(ctx)
 		switch {
 		case err == nil:
 			lastAnswer = time.Now()
+			interval = intervalAfter(status)
 			if !see(status) {
 				return nil
 			}
@@ -153,6 +157,15 @@ func (e *execution) follow(ctx context.Context, see func(release.Status) (goOn b
 			logs.Dropped(ctx, "asking the run for its status", err)
 		}
 	}
+}
+
+func intervalAfter(status release.Status) time.Duration {
+	for _, step := range status.Steps {
+		if step.Runs && (step.State == release.StepRunning || step.State == release.StepRetrying) {
+			return queryEveryInHook
+		}
+	}
+	return queryEvery
 }
 
 func (e *execution) seeResult(ctx context.Context, see func(release.Status) bool) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
@@ -26,6 +27,8 @@ const (
 type follower struct {
 	*Run
 	each func(release.Status) bool
+	// watched gives the latest copy of the journal, or nil.
+	watched func() *journal.Journal
 	// last is the latest status, and dismissed is set once each has returned false.
 	last      release.Status
 	dismissed bool
@@ -34,13 +37,16 @@ type follower struct {
 // Follow passes each change to each, until the run holds or ends, or each returns false.
 // It resumes a run whose owner is lost.
 func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (release.Status, error) {
+	if r.skipped != nil {
+		return *r.skipped, nil
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	watched := func() *journal.Journal { return nil }
 	if r.journal != nil {
 		watched = r.journal.Watch(ctx)
 	}
-	f := &follower{Run: r, each: each}
+	f := &follower{Run: r, each: each, watched: watched}
 	for {
 		if r.execution == nil {
 			if err := f.followJournal(ctx); err != nil || r.execution == nil {
@@ -70,12 +76,20 @@ func (f *follower) see(status release.Status) (goOn bool) {
 }
 
 // seeOnceClaimed passes over the blank status of an execution that is taking over a run which is under way.
+// To the others it adds the hooks' output, which stays out of Temporal.
 func (f *follower) seeOnceClaimed(status release.Status) (goOn bool) {
 	if !f.startedHere && !hasClaimed(status) {
 		return true
 	}
+	if slices.ContainsFunc(status.Steps, hookHasBegun) {
+		if j := f.watched(); j != nil {
+			status.Output = j.Output
+		}
+	}
 	return f.see(status)
 }
+
+func hookHasBegun(step release.Step) bool { return step.Runs && step.State != release.StepPending }
 
 // hasClaimed reports whether a status is about the run, and not that of an execution that is still waiting for its
 // claim.
@@ -131,12 +145,28 @@ func (f *follower) readJournal(ctx context.Context) (goOn bool, _ error) {
 	return true, nil
 }
 
+// withEnding adds how a held run has ended, if the run that has taken its number knows.
+func (r *Run) withEnding(ctx context.Context, status release.Status) release.Status {
+	next, _, err := journal.Find(ctx, r.controller.Cluster, status.Namespace, status.Release)
+	logs.Dropped(ctx, "looking for the next run", err)
+	if next == nil || r.state.Hold == nil {
+		return status
+	}
+	if ended, isKnown := next.ReplacedWith(r.state.Hold.ID); isKnown {
+		status.Phase = ended.Phase
+		status.Cause = ended.Cause
+		status.Holds = ended.Holds
+		status.Decisions = ended.Decisions
+	}
+	return status
+}
+
 // vanished is the status of a run whose journal is gone, which for an uninstall is the good ending.
 func (r *Run) vanished(ctx context.Context) release.Status {
 	state := r.state.Snapshot()
 	state.Overtake(journal.ErrGone.Error())
 	if state.Operation != release.Uninstall {
-		return state.Status()
+		return r.withEnding(ctx, state.Status())
 	}
 	index, err := journal.ListRevisions(ctx, r.controller.Cluster, state.Namespace, state.Release)
 	logs.Dropped(ctx, "looking for what an uninstall has left", err)

@@ -3,7 +3,7 @@ package runs
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
@@ -27,21 +27,28 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) error 
 		return err
 	}
 	if status.Phase.Moving() {
-		rested, err := s.interrupt(ctx, command.Answer)
+		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its owner was lost, and a new run was waiting"})
 		if err != nil || rested.Phase.Ended() {
 			return err
 		}
 		status = rested
 	}
 	command.Hold = status.Hold.ID
-	if _, err := s.Decide(ctx, spec.Namespace, spec.Release, command, nil); err != nil {
+	if _, err := s.decideOn(ctx, open, command); err != nil {
 		return err
 	}
-	if notices := s.Temporal.Notices; notices != nil {
-		fmt.Fprintf(notices, "Ended the %s that was held at %s: %s\n",
-			status.Operation, status.Hold.Step, text.Line(status.Cause.Message, 200))
-	}
+	cause := text.Line(status.Cause.Message, 200)
+	s.notice("Ended the %s that was held at %s: %s", status.Operation, status.Hold.Step, cause)
 	return nil
+}
+
+// lostRaceFor reports whether the attempt to end an open run has failed since someone else has answered that first.
+func (s *starting) lostRaceFor(ctx context.Context, open *journal.Journal, err error) bool {
+	if _, isRefused := errors.AsType[*RefusedError](err); !isRefused || !s.request.Spec.Supersede {
+		return false
+	}
+	now, err := s.runOf(open).reread(ctx)
+	return errors.Is(err, journal.ErrGone) || err == nil && now.State.Moves != open.State.Moves
 }
 
 // endingCommand is the decision that the open run records for the new one.
@@ -64,9 +71,7 @@ func (s *starting) endingCommand() run.Command {
 // checkMayEnd says why the open run must stay, or why the new one could not begin once that has ended.
 func (s *starting) checkMayEnd(ctx context.Context, open release.Status, lastGood int) error {
 	spec := s.request.Spec
-	undoesIt := s.request.undoes() && (open.Phase.Held() || open.OwnerLost)
-	supersedesIt := spec.Supersede && open.Phase.Held()
-	if !undoesIt && !supersedesIt {
+	if !s.request.endsLostRun() || !open.Phase.Held() && !open.OwnerLost {
 		return &OpenRunError{open}
 	}
 	switch spec.Operation {
@@ -82,11 +87,29 @@ func (s *starting) checkMayEnd(ctx context.Context, open release.Status, lastGoo
 }
 
 // interrupt pauses the open run, and returns its status once it has come to rest.
-func (s *starting) interrupt(ctx context.Context, answer release.Answer) (release.Status, error) {
-	pause := run.Command{Action: release.ActionPause, Interrupted: true, Answer: answer}
-	r, err := s.Decide(ctx, s.request.Spec.Namespace, s.request.Spec.Release, pause, nil)
+func (s *starting) interrupt(
+	ctx context.Context, open *journal.Journal, answer release.Answer,
+) (release.Status, error) {
+	r, err := s.decideOn(ctx, open, run.Command{Action: release.ActionPause, Interrupted: true, Answer: answer})
 	if err != nil {
 		return release.Status{}, err
 	}
 	return r.Follow(ctx, func(release.Status) bool { return true })
+}
+
+// decideOn is Decide for that very run. The release may have a newer one by now, which nobody has asked to end.
+func (s *starting) decideOn(ctx context.Context, open *journal.Journal, command run.Command) (*Run, error) {
+	command = s.identify(ctx, command)
+	now, err := s.runOf(open).reread(ctx)
+	if errors.Is(err, journal.ErrGone) {
+		return nil, refused(command, err.Error())
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := s.runOf(now)
+	if r.state.Phase.Ended() {
+		return r, r.refuse(ctx, command, r.state.Admit(command))
+	}
+	return r, r.deliver(ctx, r.bind(command))
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -21,8 +23,20 @@ import (
 const mostCauses = 30
 
 // Plan says what Start would do, with a diff for each object. It plans in this process, and writes nothing.
+// Beside a refusal, the plan has the changes that could be worked out.
 func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Plan, error) {
-	return c.plan(ctx, request, planOptions{withDiffs: true})
+	findOpenRun := parallel.Begin(func() (*journal.Journal, error) {
+		j, _, err := journal.Find(ctx, c.Cluster, request.Spec.Namespace, request.Spec.Release)
+		return j, err
+	})
+	plan, err := c.plan(ctx, request, planOptions{withDiffs: true})
+	open, findErr := findOpenRun()
+	logs.Dropped(ctx, "looking for an open run", findErr)
+	if open != nil && (open.State.Phase.Held() || c.StatusOf(open).OwnerLost) {
+		plan.Held = new(open.State.Status())
+		plan.Held.OwnerLost = c.StatusOf(open).OwnerLost
+	}
+	return plan, err
 }
 
 // checkRollback refuses a rollback that is bound to be refused. lastGood is the open run's.
@@ -68,19 +82,26 @@ func (c Controller) plan(ctx context.Context, request StartRequest, options plan
 		JustNamed: bundle.NamesIn(spec.Options),
 		WithDiffs: options.withDiffs,
 	})
-	if err != nil {
-		return release.Plan{}, options.refusal(trouble.All(err), planned.Rendered.Mask())
-	}
-	return release.Plan{
+	plan := release.Plan{
 		Release:   spec.Release,
 		Namespace: spec.Namespace,
 		Revision:  place.Revision,
 		Operation: place.Operation,
-		Steps:     run.PublicSteps(run.Steps(planned.Plan, spec.Options)),
+		Target:    place.Target,
+		Steps:     []release.Step{},
 		Changes:   planned.Changes,
 		Unchanged: planned.Unchanged,
 		Warnings:  planned.Plan.Warnings,
-	}, nil
+	}
+	if err == nil {
+		plan.Steps = run.PublicSteps(run.Steps(planned.Plan, spec.Options))
+		return plan, nil
+	}
+	refusal := options.refusal(trouble.All(err), planned.Rendered.Mask())
+	if refusal != nil {
+		plan.Refused = refusal.Error()
+	}
+	return plan, refusal
 }
 
 // refusal words the troubles that count as one error. It is nil if none does.

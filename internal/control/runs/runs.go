@@ -2,6 +2,7 @@
 // The SDK uses it in its caller's process, and a fleet's activities use it in a worker.
 //
 //	start.go      opening a run, and starting its workflow
+//	unattended.go waiting for another run or for a person, and skipping a run that would change nothing
 //	decide.go     sending a decision (and deliver.go, for how it finds the run's owner)
 //	follow.go     watching a run until it holds or ends
 //	takeover.go   starting an execution for a run that is in the journal
@@ -41,6 +42,8 @@ type Run struct {
 	foundAt time.Time
 	// startedHere is set for the caller that opened the run.
 	startedHere bool
+	// skipped is all that there is of a run that was not needed.
+	skipped *release.Status
 }
 
 func (c Controller) runOf(j *journal.Journal) *Run {

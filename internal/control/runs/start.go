@@ -1,8 +1,10 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/google/uuid"
 	enums "go.temporal.io/api/enums/v1"
@@ -24,6 +26,8 @@ type StartRequest struct {
 	// Fleet and Fixes are set for a member of a fleet.
 	Fleet *run.Membership
 	Fixes []run.FleetFix
+	// AskedAt is when the caller began with it, by this machine's clock. Zero means now.
+	AskedAt time.Time
 	// By is who starts it. If it is empty, the cluster is asked.
 	By string
 }
@@ -32,6 +36,9 @@ type StartRequest struct {
 func (r StartRequest) undoes() bool {
 	return r.Spec.Operation == release.Rollback || r.Spec.Operation == release.Uninstall
 }
+
+// endsLostRun reports whether the run ends an open one whose owner is lost.
+func (r StartRequest) endsLostRun() bool { return r.undoes() || r.Spec.Supersede }
 
 // starting is one Start in progress.
 type starting struct {
@@ -44,16 +51,26 @@ type starting struct {
 
 // Start opens the run's journal, which locks the release, uploads its input, and starts its workflow.
 func (c Controller) Start(ctx context.Context, request StartRequest) (*Run, error) {
+	request.AskedAt = cmp.Or(request.AskedAt, time.Now())
 	s := &starting{Controller: c, request: request}
 	if err := s.gather(ctx); err != nil {
 		return nil, err
+	}
+	s.opening.AskedAt = s.sharedTime(request.AskedAt)
+	return s.awaitTurn(ctx)
+}
+
+// try starts the run if the release is free, or can be made so.
+func (s *starting) try(ctx context.Context) (*Run, error) {
+	if r, err := s.skipIfUnchanged(ctx); r != nil || err != nil {
+		return r, err
 	}
 	if s.conn == nil {
 		if err := s.startEngine(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if request.Spec.PostRenderer != "" && s.conn.EngineDir == "" {
+	if s.request.Spec.PostRenderer != "" && s.conn.EngineDir == "" {
 		return nil, newrun.ErrPostRenderer
 	}
 	r, err := s.open(ctx)
@@ -61,15 +78,18 @@ func (c Controller) Start(ctx context.Context, request StartRequest) (*Run, erro
 	if !isBusy {
 		return r, err
 	}
-	if err := s.endOpenRun(ctx, busy.Journal); err != nil {
+	if err := s.endOpenRun(ctx, busy.Journal); err != nil && !s.lostRaceFor(ctx, busy.Journal, err) {
 		return nil, err
 	}
 	if err := s.listRevisions(ctx); err != nil {
 		return nil, err
 	}
+	if r, err := s.skipIfUnchanged(ctx); r != nil || err != nil {
+		return r, err
+	}
 	r, err = s.open(ctx)
 	if busy, isBusy := errors.AsType[journal.BusyError](err); isBusy {
-		return nil, &OpenRunError{busy.Journal.Status(c.Cluster.Now())}
+		return nil, &OpenRunError{busy.Journal.Status(s.Cluster.Now())}
 	}
 	return r, err
 }
@@ -114,7 +134,7 @@ func (s *starting) listRevisions(ctx context.Context) (err error) {
 // startEngine starts the embedded engine, unless the run is bound to be refused: the engine would resume the open run,
 // which nobody has asked for.
 func (s *starting) startEngine(ctx context.Context) (err error) {
-	if !s.request.undoes() {
+	if !s.request.endsLostRun() {
 		if lost := s.runWithLostOwner(ctx); lost != nil {
 			return &OpenRunError{s.StatusOf(lost)}
 		}

@@ -53,9 +53,7 @@ func byPriorityAndName(a, b Convention) int {
 func LoadPolicy(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
 	config, err := cluster.Typed.CoreV1().ConfigMaps(policyNamespace).Get(ctx, policyName, meta.GetOptions{})
 	if apierrors.IsForbidden(err) {
-		note := "this account may not read the ConfigMap belay-policy in belay-system, " +
-			"so any conventions in it were not applied"
-		return Policy{Notes: []string{note}}, nil
+		return Policy{Notes: []string{mayNotReadPolicy}}, nil
 	}
 	if err != nil {
 		return Policy{}, kube.IgnoreNotFound(err)
@@ -92,8 +90,7 @@ func loadRegistered(ctx context.Context, cluster *kube.Cluster) (Policy, error) 
 		if _, err := cluster.Typed.Discovery().ServerResourcesForGroupVersion(groupVersion); err != nil {
 			return Policy{}, kube.IgnoreNotFound(err)
 		}
-		note := "this account may not list ClusterPodConventions, so they were not applied"
-		return Policy{Notes: []string{note}}, nil
+		return Policy{Notes: []string{mayNotListConventions}}, nil
 	}
 	if err != nil {
 		return Policy{}, kube.IgnoreNotFound(err)
@@ -124,4 +121,15 @@ func decodeRegistration(ctx context.Context, o manifest.Object) Convention {
 	convention.Name = o.GetName()
 	convention.ClientConfig = registration.Spec.Webhook.ClientConfig
 	return convention
+}
+
+const (
+	mayNotReadPolicy = "this account may not read the ConfigMap belay-policy in belay-system, " +
+		"so any conventions in it were not applied"
+	mayNotListConventions = "this account may not list ClusterPodConventions, so they were not applied"
+)
+
+// IsAboutRights reports whether a note says only that the account may not read the cluster's conventions.
+func IsAboutRights(note string) bool {
+	return note == mayNotReadPolicy || note == mayNotListConventions
 }

@@ -1,4 +1,4 @@
-// Package diff compares a live object with what an apply would make of it.
+// Package diff compares objects: a live one with what an apply would make of it, or those of two revisions.
 package diff
 
 import (
@@ -81,15 +81,18 @@ func yamlLines(fields map[string]any, mask text.Mask) []string {
 	if fields == nil {
 		return nil
 	}
-	// Values are masked before they are written, since YAML may fold a secret over two lines.
-	masked := manifest.MapLeaves(fields, func(value any) any {
+	written, _ := yaml.Marshal(masked(fields, mask)) // it came from JSON
+	return difflib.SplitLines(strings.TrimSuffix(text.Clean(string(written)), "\n"))
+}
+
+// masked comes before values are written, since YAML may fold a secret over two lines, and JSON may escape it.
+func masked(fields map[string]any, mask text.Mask) map[string]any {
+	return manifest.MapLeaves(fields, func(value any) any {
 		if s, ok := value.(string); ok {
 			return mask.Apply(s)
 		}
 		return value
 	})
-	written, _ := yaml.Marshal(masked) // it came from JSON
-	return difflib.SplitLines(strings.TrimSuffix(text.Clean(string(written)), "\n"))
 }
 
 func isSecret(o manifest.Object) bool { return o != nil && manifest.RefOf(o).Is("", "Secret") }

@@ -31,10 +31,7 @@ func (p *planning) compose(ctx context.Context) error {
 	for _, hook := range p.rendered.Hooks {
 		objects = append(objects, hook.Object)
 	}
-	p.rendered.Secrets = manifest.SecretValues(objects)
-	if p.BeforeFix != nil {
-		p.rendered.Secrets = append(p.rendered.Secrets, p.BeforeFix.Secrets...)
-	}
+	p.findSecrets(objects)
 	if err := p.applyConventions(ctx, parsed, objects); err != nil {
 		return err
 	}
@@ -53,6 +50,7 @@ func (p *planning) compose(ctx context.Context) error {
 		return err
 	}
 	p.spareObjects()
+	p.compareHooks()
 	p.recallEarlier()
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
 
+	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
@@ -125,6 +126,27 @@ func (p *planning) spareObjects() {
 		if hook.Event == post && objects[manifest.RefOf(hook.Object).Key()] {
 			p.rendered.Hooks[i].DeleteSucceeded = false
 			p.note(hook.Object, "it is also a post hook, and stays as that hook makes it")
+		}
+	}
+}
+
+// compareHooks finds how the record's hooks differ from those of the revision that it replaces, whatever their events.
+func (p *planning) compareHooks() {
+	if p.Run.Operation == release.Uninstall {
+		return
+	}
+	var before []diff.Part
+	if current := p.past.current; current != nil && current.Info.Status == record.Deployed {
+		before = diff.HooksOf(current)
+	}
+	after := diff.HooksOf(p.rendered.Record)
+	p.setNamespaces(diff.ObjectsIn(before, after))
+	p.hookChanges = diff.Changed(before, after, p.Run.Namespace)
+	for _, change := range p.hookChanges {
+		for i, hook := range p.rendered.Hooks {
+			if change.After.Object != nil && manifest.RefOf(change.After.Object) == manifest.RefOf(hook.Object) {
+				p.rendered.Hooks[i].Former = change.Before.Object
+			}
 		}
 	}
 }

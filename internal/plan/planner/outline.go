@@ -24,10 +24,17 @@ const (
 	mostWarnings = 40
 )
 
-// changes words the effects for people, and counts the objects that stay as they are.
+// changes words the changed hooks and the effects for people, and counts the objects that stay as they are.
 func (p *planning) changes(effects []preflight.Effect) (changes []release.Change, unchanged int) {
 	mask := sync.OnceValue(p.rendered.Mask) // it is costly, and only diffs need it
 	changes = []release.Change{}
+	for _, pair := range p.hookChanges { // first, so that they are never among those that are cut
+		change := pair.Change(p.Run.Namespace)
+		if p.WithDiffs {
+			change.Diff = pair.Unified(mask())
+		}
+		changes = append(changes, change)
+	}
 	for _, effect := range effects {
 		if effect.Action == "" {
 			unchanged++
@@ -92,7 +99,7 @@ func (p *planning) fingerprint(plan run.Plan) string {
 	}
 	return manifest.Digest(
 		p.Run.ID, objects, p.rendered.CRDs, p.rendered.Stale, plan.Pre, plan.Post, plan.Tests, plan.Losses,
-		bundle.NamesIn(p.Options))
+		bundle.NamesIn(p.Options), diff.HooksOf(p.rendered.Record))
 }
 
 func (p *planning) maskedWarnings() []string {
@@ -125,8 +132,13 @@ func outlineHooks(all []bundle.Hook, event string) run.Hooks {
 
 func summary(changes []release.Change, unchanged int) string {
 	counts := map[release.Effect]int{}
+	hooks := 0
 	for _, change := range changes {
-		counts[change.Action]++
+		if change.Hook != "" {
+			hooks++
+		} else {
+			counts[change.Action]++
+		}
 	}
 	var parts []string
 	for _, action := range []release.Effect{release.Create, release.Update, release.Replace, release.Delete} {
@@ -137,5 +149,9 @@ func summary(changes []release.Change, unchanged int) string {
 	if unchanged > 0 || len(parts) == 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", unchanged))
 	}
-	return text.Count(len(changes)+unchanged, "object") + ": " + strings.Join(parts, ", ")
+	summary := text.Count(len(changes)-hooks+unchanged, "object") + ": " + strings.Join(parts, ", ")
+	if hooks > 0 {
+		summary += "; " + text.Count(hooks, "hook") + " new or changed"
+	}
+	return summary
 }

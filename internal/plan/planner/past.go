@@ -26,7 +26,7 @@ type past struct {
 
 func (p *planning) readPast(ctx context.Context) (past, error) {
 	records := record.For(p.Cluster, p.Run)
-	heads := standingRecords(p.Revisions.Records, p.Run.Revision)
+	heads := record.Standing(p.Revisions.Records, p.Run.Revision)
 	found := past{standing: make([]*record.Release, len(heads))}
 	err := parallel.Do(
 		func() error {
@@ -54,22 +54,6 @@ func (p *planning) readPast(ctx context.Context) (past, error) {
 		found.current = found.standing[0]
 	}
 	return found, nil
-}
-
-// standingRecords picks, of the records before a revision, the last one that was deployed or uninstalled and all after
-// it.
-func standingRecords(all []record.Head, revision int) []record.Head {
-	var standing []record.Head
-	for _, head := range all {
-		switch {
-		case head.Revision >= revision:
-		case head.Status == record.Deployed, head.Status == record.Uninstalled:
-			standing = []record.Head{head}
-		default:
-			standing = append(standing, head)
-		}
-	}
-	return standing
 }
 
 func (p *planning) readLeftovers(ctx context.Context) ([]object.Ref, error) {

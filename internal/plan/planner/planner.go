@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/preflight"
 	"github.com/belay/belay/internal/plan/verifyfile"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -44,12 +44,15 @@ type Request struct {
 	WithDiffs bool
 }
 
-// Result is a planned run. Rendered is set even beside an error, for its mask.
+// Result is a planned run. Rendered is set even beside an error, for its mask, and so are the Changes that
+// could be worked out.
 type Result struct {
 	Rendered  *bundle.Rendered
 	Plan      run.Plan
 	Changes   []release.Change
 	Unchanged int
+	// Sensitive are the texts among the run's values that are to be masked for as long as its revision is kept.
+	Sensitive []string
 	// SkippedConventions has a line for each convention that the policy let fail.
 	SkippedConventions []string
 }
@@ -64,7 +67,13 @@ type planning struct {
 	past    past
 	policy  conventions.Policy
 
+	// sensitive are the texts that earlier revisions have had to mask.
+	sensitive []string
+
 	// What compose makes.
+	hookChanges []diff.Pair
+	// named are the objects and hooks, whose names anyone may see.
+	named    []manifest.Object
 	rendered *bundle.Rendered
 	crds     []manifest.Object
 	// earlier has the objects of each standing revision, and of the plan before a fix, oldest first.
@@ -90,10 +99,11 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 		return result, err
 	}
 	effects, err := p.check(ctx)
+	result.Changes, result.Unchanged = p.changes(effects)
 	if err != nil {
 		return result, err
 	}
-	result.Changes, result.Unchanged = p.changes(effects)
+	result.Sensitive = p.ownSensitive()
 	result.Plan = p.outline(result.Changes, result.Unchanged)
 	result.SkippedConventions = p.skippedConventions
 	return result, nil
@@ -108,6 +118,10 @@ func (p *planning) gather(ctx context.Context) error {
 		},
 		func() (err error) {
 			p.catalog, err = p.Cluster.DiscoverSince(ctx, p.StartedAt)
+			return err
+		},
+		func() (err error) {
+			p.sensitive, err = p.Revisions.ReadSensitive(ctx, p.Cluster, p.Run.Namespace)
 			return err
 		},
 		func() (err error) {
@@ -141,12 +155,14 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 		IsOwnUnmarked: p.unmarkedRule(ctx),
 		AddRevoked:    p.revokedRule(ctx),
 	})
-	secrets := p.rendered.Secrets
-	for _, effect := range found.Effects { // the values that the run replaces were secret too
-		secrets = append(secrets, manifest.SecretValues([]manifest.Object{effect.Before})...)
+	var replaced []manifest.Object // their values were secret too
+	for _, effect := range found.Effects {
+		replaced = append(replaced, effect.Before)
 	}
-	slices.Sort(secrets)
-	p.rendered.Secrets = slices.Compact(secrets)
+	for _, hook := range p.hookChanges {
+		replaced = append(replaced, hook.Before.Object)
+	}
+	p.maskAlso(manifest.SecretValues(replaced))
 	p.rendered.Entries = found.Entries
 	p.rendered.CRDs = found.CRDs
 	p.rendered.Stale = found.Stale

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // recordHeadroom is kept for a pause's description, and the hooks' results.
@@ -40,14 +41,19 @@ func checkRecord(rendered *bundle.Rendered, given map[string]string) error {
 		return err
 	}
 	if len(encoded)+recordHeadroom > core.MaxSecretSize {
+		largest, areValues := largestParts(content)
+		wayOut := "Leave files out with .helmignore, or split the release"
+		if areValues {
+			wayOut = "The record keeps all the values that it is given, so keep large data out of them"
+		}
 		return trouble.Bad("the release's record would take %d KiB, and a Secret holds 1024; "+
-			"the largest parts are %s. Leave files out with .helmignore, or split the release",
-			len(encoded)>>10, largestParts(content))
+			"the largest parts are %s. %s", len(encoded)>>10, largest, wayOut)
 	}
 	return nil
 }
 
-func largestParts(content *record.Release) string {
+// largestParts names them, and says whether values are a good part of the record.
+func largestParts(content *record.Release) (_ string, areValues bool) {
 	sizes := map[string]int{}
 	for _, file := range slices.Concat(content.Chart.Files, content.Chart.Templates) {
 		sizes[file.Name] += len(file.Data)
@@ -55,11 +61,17 @@ func largestParts(content *record.Release) string {
 	for _, document := range manifest.SplitRendered(content.Manifest) {
 		sizes["the output of "+document.File] += len(document.Text)
 	}
+	ofValues := 0
+	for key, value := range content.Config {
+		size := len(strings.Join(manifest.Scalars(value), ""))
+		sizes["the values under "+text.Line(key, 100)] = size
+		ofValues += size
+	}
 	largestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) }
 	names := slices.SortedFunc(maps.Keys(sizes), largestFirst)
 	var parts []string
 	for _, name := range names[:min(3, len(names))] {
 		parts = append(parts, fmt.Sprintf("%s (%d KiB)", name, sizes[name]>>10))
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, ", "), ofValues > core.MaxSecretSize/4
 }

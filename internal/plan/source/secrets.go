@@ -4,17 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/release"
 )
 
-// WithSecrets is the spec's values, on top of those in the Secrets that it refers to.
-func WithSecrets(ctx context.Context, cluster *kube.Cluster, spec release.Spec) (release.Values, error) {
+// Input is a source with the spec's values, on top of those in the Secrets that it refers to.
+func Input(
+	ctx context.Context, cluster *kube.Cluster, fetched *bundle.Source, spec release.Spec,
+) (*bundle.Input, error) {
 	values := release.Values{}
 	for _, from := range spec.ValuesFrom {
 		layer, err := secretValues(ctx, cluster, spec.Namespace, from)
@@ -23,7 +29,8 @@ func WithSecrets(ctx context.Context, cluster *kube.Cluster, spec release.Spec) 
 		}
 		values = Merge(values, layer)
 	}
-	return Merge(values, spec.Values), nil
+	sensitive := slices.Concat(spec.Sensitive, textsIn(values))
+	return &bundle.Input{Source: fetched, Values: Merge(values, spec.Values), Sensitive: sensitive}, nil
 }
 
 func secretValues(
@@ -43,4 +50,14 @@ func secretValues(
 		return nil, trouble.Bad("%v", err)
 	}
 	return values, nil
+}
+
+// textsIn lists the values as a template would print them, in order.
+func textsIn(values release.Values) []string {
+	return slices.Sorted(slices.Values(manifest.Scalars(manifest.MapLeaves(values, func(value any) any {
+		if number, isFloat := value.(float64); isFloat {
+			return strconv.FormatFloat(number, 'f', -1, 64)
+		}
+		return value
+	}))))
 }

@@ -26,7 +26,8 @@ import (
 type ValueFlags = values.Options
 
 // Values merges the flags as Helm does. Belay reads the files, and hands Helm's parser their sum.
-func Values(flags ValueFlags, stdin io.Reader) (release.Values, error) {
+// sensitive are the texts that came from a secrets plugin.
+func Values(flags ValueFlags, stdin io.Reader) (_ release.Values, sensitive []string, _ error) {
 	getters := getter.Getters()
 	if strings.Contains(strings.Join(flags.ValueFiles, ""), "://") {
 		getters = getter.All(cli.New()) // plugins can add schemes, as helm-secrets does
@@ -35,15 +36,27 @@ func Values(flags ValueFlags, stdin io.Reader) (release.Values, error) {
 	for _, name := range flags.ValueFiles {
 		data, err := readValues(name, stdin, getters)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		layer, err := ParseValues(hidePasswords(name), data)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		if isFromPlugin(name, getters) {
+			sensitive = append(sensitive, textsIn(layer)...)
 		}
 		merged = Merge(merged, layer)
 	}
-	return applySetFlags(merged, flags, getters)
+	merged, err := applySetFlags(merged, flags, getters)
+	return merged, sensitive, err
+}
+
+// isFromPlugin reports whether a plugin reads the file, as helm-secrets does for secrets://. That plugin's own commands
+// hand over a copy whose name ends in .dec.
+func isFromPlugin(name string, getters getter.Providers) bool {
+	_, isURL := getterFor(name, getters)
+	_, isHelms := getterFor(name, getter.Getters())
+	return isURL && !isHelms || strings.HasSuffix(name, ".dec")
 }
 
 // applySetFlags lays the --set flags on top of the values. Helm's parser starts only from files, so it is given the

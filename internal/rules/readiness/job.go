@@ -53,11 +53,35 @@ func (s *Scene) runningJob(job *batch.Job) Verdict {
 			v.Troubles = append(v.Troubles, t)
 		}
 	}
+	if isOutOfTries(job, v.Pods) { // its controller is about to say so, and nothing is being retried meanwhile
+		for i := range v.Troubles {
+			v.Troubles[i].Kind = trouble.Slow
+		}
+	}
+	if len(v.Troubles) > 0 && job.Status.Failed == 0 && !slices.ContainsFunc(v.Pods, HasStarted) {
+		v.Detail = "not started"
+	}
 	if !hasLivePod && len(v.Troubles) == 0 {
 		v.Detail = "no pod yet"
 		v.Troubles = s.failedCreate(job.UID, v.Pods)
 	}
 	return v
+}
+
+// isOutOfTries reports whether a Job's pods have failed more often than it allows.
+func isOutOfTries(job *batch.Job, pods []*core.Pod) bool {
+	var failures int32
+	for _, pod := range pods {
+		failures += Restarts(pod)
+		for _, status := range containerStatuses(pod) {
+			if ended := status.State.Terminated; ended != nil && ended.ExitCode != 0 && !isSidecar(pod, status.Name) {
+				failures++
+				break
+			}
+		}
+	}
+	countsAll := job.Spec.PodFailurePolicy == nil && job.Spec.BackoffLimitPerIndex == nil
+	return countsAll && max(failures, job.Status.Failed) > ptr.Deref(job.Spec.BackoffLimit, 6)
 }
 
 // jobFailure prefers what went wrong in a pod to the Job's own message, unless the Job ran out of time.

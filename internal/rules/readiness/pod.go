@@ -207,6 +207,19 @@ func HasStarted(pod *core.Pod) bool {
 	})
 }
 
+// MayBeStarting reports whether a kubelet is at work on one of the pod's containers. It starts one before it says so.
+func MayBeStarting(pod *core.Pod) bool {
+	next := pod.Status.ContainerStatuses
+	if inits := pod.Status.InitContainerStatuses; len(inits) > 0 {
+		next = inits[:1]
+	}
+	isBeingMade := func(status core.ContainerStatus) bool {
+		waiting := status.State.Waiting
+		return waiting == nil || waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
+	}
+	return pod.Spec.NodeName != "" && (len(next) == 0 || slices.ContainsFunc(next, isBeingMade))
+}
+
 // Restarts counts those of all the pod's containers.
 func Restarts(pod *core.Pod) (restarts int32) {
 	for _, status := range containerStatuses(pod) {

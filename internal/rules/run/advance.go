@@ -15,11 +15,13 @@ import (
 func (s *State) Begin(now time.Time) (_ Step, started bool) {
 	s.Moves++
 	step := s.Current()
+	step.noteStart(now)
 	approved := s.Approved == s.Plan.Fingerprint
 	dataDecided := approved || s.Options.ApproveDeletions || s.KeepData
 	switch {
 	case step.Kind == KindApproval && approved:
 		step.State = release.StepDone
+		step.noteEnd(now)
 	case step.Kind == KindApproval:
 		s.Evidence = Because(ReasonApproval, "the plan needs approval: "+s.Plan.Summary)
 		if len(s.Plan.Losses) > 0 {
@@ -77,6 +79,9 @@ func (s *State) Conclude(id string, outcome Outcome, now time.Time) {
 	s.noteFindings(step, outcome)
 	if outcome.Verdict == TimedOut {
 		outcome.Evidence.Events = s.Evidence.Events // they came with the timeout signal
+	}
+	if !outcome.Verdict.GaveWay() {
+		step.noteEnd(now)
 	}
 	s.followVerdict(step, outcome, now)
 	if s.Phase == release.Running && !outcome.Verdict.GaveWay() {
@@ -166,6 +171,9 @@ func (s *State) takeOver(journaled State) {
 	claim := &s.Steps[0]
 	claim.State = release.StepDone
 	claim.Attempts++
+	if claim.StartedAt.IsZero() {
+		claim.keepTimesOf(beforeClaim.Steps[0])
+	}
 	if s.Phase == release.Retrying {
 		s.Phase = release.Running
 	}

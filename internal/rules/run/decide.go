@@ -44,6 +44,7 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 		}
 	}
 	s.Record(c, nil, now)
+	s.Decisions[len(s.Decisions)-1].Set = prepared.Set
 	s.keepOptions(c)
 	s.Moves++
 	s.forgetPlan()

@@ -41,6 +41,7 @@ func (s *State) hold(step *Step, phase release.Phase, now time.Time) {
 		Since:   now,
 		Choices: s.choices(*step),
 	}
+	s.recordHold(step, now)
 	if s.Evidence.InInput && slices.Contains(s.Hold.Choices, release.ActionFix) {
 		s.Hold.Suggested = release.ActionFix
 	}

@@ -173,6 +173,7 @@ func describeUndecided(old, fixed Step, progress HookProgress) string {
 
 // continueFrom makes the step the successor of old.
 func (s *Step) continueFrom(old Step, fate hookFate) {
+	s.keepTimesOf(old)
 	s.Attempts = old.Attempts
 	s.Retries = old.Retries + 1
 	s.Reruns = old.Reruns

@@ -199,6 +199,7 @@ func (s *State) stepsFor(plan Plan, options release.Options) []Step {
 		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {
 			step.Attempts = old.Attempts
 			step.Retries = old.Retries + 1
+			step.keepTimesOf(*old)
 		}
 	}
 	claim, prepare := &steps[0], &steps[1]

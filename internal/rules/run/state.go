@@ -38,6 +38,9 @@ type State struct {
 	StartedAt time.Time `json:"startedAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 
+	// AskedAt is when its command began, which may be long before it got the release.
+	AskedAt time.Time `json:"askedAt,omitzero"`
+
 	Claim Claim `json:"claim"`
 	// BaseUID and RecordUID identify the record that the run started from, and its own.
 	BaseUID   string `json:"baseUID,omitempty"`
@@ -73,6 +76,7 @@ type State struct {
 	Evidence  Evidence           `json:"evidence"`
 	Hold      *release.Hold      `json:"hold,omitempty"`
 	Holds     int                `json:"holds,omitempty"`
+	PastHolds []release.PastHold `json:"pastHolds,omitempty"`
 	Decisions []release.Decision `json:"decisions,omitempty"`
 	// Answered holds the IDs of commands whose decisions were stored without them. It is only read.
 	Answered []string `json:"answered,omitempty"`

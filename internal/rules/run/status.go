@@ -5,31 +5,35 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
 // Status is the public view of the state. The journal adds what history must not carry: logs, diffs and notes.
 func (s State) Status() release.Status {
 	status := release.Status{
-		Release:    s.Release,
-		Namespace:  s.Namespace,
-		Revision:   s.Revision,
-		Operation:  s.Operation,
-		Chart:      s.Plan.Chart,
-		Phase:      s.Phase,
-		StartedBy:  s.StartedBy,
-		StartedAt:  s.StartedAt,
-		UpdatedAt:  s.UpdatedAt,
-		Late:       object.Labels(s.Late, s.Namespace),
-		Unchecked:  s.Unchecked(),
-		LeftOut:    s.Omissions(),
-		Steps:      PublicSteps(s.Steps),
-		Serving:    s.Evidence.Serving,
-		Hold:       s.Hold,
-		Events:     append([]release.Event{}, s.Evidence.Events...),
-		Decisions:  append([]release.Decision{}, s.Decisions...),
-		Warnings:   slices.Concat(s.Plan.Warnings, s.Warnings),
-		WorkflowID: s.Claim.WorkflowID,
+		Release:     s.Release,
+		Namespace:   s.Namespace,
+		Revision:    s.Revision,
+		Operation:   s.Operation,
+		Chart:       s.Plan.Chart,
+		Phase:       s.Phase,
+		StartedBy:   s.StartedBy,
+		StartedAt:   s.StartedAt,
+		UpdatedAt:   s.UpdatedAt,
+		Description: text.Line(s.Options.Description, 2000),
+		CIURL:       text.Line(s.Options.CIURL, 500),
+		Holds:       s.holds(),
+		Late:        object.Labels(s.Late, s.Namespace),
+		Unchecked:   s.Unchecked(),
+		LeftOut:     s.Omissions(),
+		Steps:       PublicSteps(s.Steps),
+		Serving:     s.Evidence.Serving,
+		Hold:        s.Hold,
+		Events:      append([]release.Event{}, s.Evidence.Events...),
+		Decisions:   append([]release.Decision{}, s.Decisions...),
+		Warnings:    slices.Concat(s.Plan.Warnings, s.Warnings),
+		WorkflowID:  s.Claim.WorkflowID,
 	}
 	for _, step := range s.Steps {
 		if step.Kept {

@@ -67,6 +67,8 @@ type Outcome struct {
 	Claimed *State `json:"claimed,omitempty"`
 	// Hooks comes from a fix, and says how far each hook has got, by its key.
 	Hooks map[string]HookProgress `json:"hooks,omitempty"`
+	// Set comes from a fix, and names what it has given.
+	Set string `json:"set,omitempty"`
 	// Settled is set by a last wait that has seen its objects ready, even if it then holds the run.
 	Settled bool `json:"settled,omitempty"`
 	// Plan and Input come from prepare and from a fix, and RecordUID from the record step.

@@ -79,9 +79,9 @@ func fetchInput(ctx context.Context, cluster *kube.Cluster, spec release.Spec) (
 	if err != nil {
 		return bundle.Packed{}, err
 	}
-	values, err := source.WithSecrets(ctx, cluster, spec)
+	input, err := source.Input(ctx, cluster, fetched, spec)
 	if err != nil {
 		return bundle.Packed{}, err
 	}
-	return bundle.Pack(&bundle.Input{Source: fetched, Values: values})
+	return bundle.Pack(input)
 }

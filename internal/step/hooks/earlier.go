@@ -75,8 +75,11 @@ func (r Runner) awaitIfRunning(ctx context.Context, step run.Step, entry journal
 	if err != nil || live == nil || !isRunning(live) {
 		return nil, err
 	}
+	if removed, err := r.supersede(ctx, live, false); removed || err != nil {
+		return nil, err
+	}
 	progress, err := r.progressNow(ctx, entry, live)
-	if err != nil || progress != run.HookStarted {
+	if err != nil || progress != run.HookStarted && !r.Applier.Options.Supersede {
 		return nil, err
 	}
 	return r.awaitEarlier(ctx, step, live)
@@ -100,6 +103,9 @@ func (r Runner) freeName(ctx context.Context, in Input, ref object.Ref) (held *R
 		return nil, r.remove(ctx, live)
 	}
 	if isRunning(live) {
+		if removed, err := r.supersede(ctx, live, false); removed || err != nil {
+			return nil, err
+		}
 		if held, err := r.awaitEarlier(ctx, in.Step, live); held != nil || err != nil {
 			return held, err
 		}
@@ -125,8 +131,12 @@ func (r Runner) awaitEarlier(ctx context.Context, step run.Step, live manifest.O
 	waiter.Report = func(bool, string, run.Evidence) {
 		r.Waiter.Report(true, "waiting for an earlier run's hook", run.Evidence{Causes: []release.Cause{cause}})
 	}
+	waiter.OnOutput = r.outputKeeper(step)
 	result, err := waiter.Wait(ctx, []wait.Target{targetOf(live)})
 	if err != nil || resultOf(result) != "" {
+		return nil, err
+	}
+	if removed, err := r.supersede(ctx, live, true); removed || err != nil { // it may have got stuck only now
 		return nil, err
 	}
 	result.Verdict = run.Stuck

@@ -7,8 +7,8 @@
 //   - an intent and its object: that object is waited for;
 //   - an intent alone: nobody can know, so a person decides.
 //
-// A hook is deleted to free its name (earlier.go), to be run again (rerun.go), or by its delete policy once its event
-// or its run is over (cleanup.go). A skip leaves it running.
+// A hook is deleted to free its name (earlier.go), for never having started (unstarted.go), to be run again
+// (rerun.go), or by its delete policy once its event or its run is over (cleanup.go). A skip leaves it running.
 //
 // A hook is created again only if a decision has allowed that since the intent. Package run has the rules for that.
 package hooks
@@ -28,6 +28,7 @@ import (
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/release"
 )
 
 const (
@@ -171,7 +172,20 @@ func (r Runner) waitForTask(
 		// Where the journal does not know, a fix looks at the hook itself.
 		logs.Dropped(ctx, "noting that the hook has started", r.note(ctx, step, *entry))
 	}
+	waiter.OnOutput = r.outputKeeper(step)
 	return waiter.Wait(ctx, []wait.Target{targetOf(live)})
+}
+
+// outputKeeper puts a hook's log in the journal, where a follower on any machine finds it. It is nil with --no-logs.
+func (r Runner) outputKeeper(step run.Step) func(context.Context, release.Output) {
+	if r.Applier.Options.NoLogs {
+		return nil
+	}
+	return func(ctx context.Context, output release.Output) {
+		output.Step = step.ID
+		_, err := r.Journal.Update(ctx, func(j *journal.Journal) { j.KeepOutput(output) })
+		logs.Dropped(ctx, "journaling a hook's log", err)
+	}
 }
 
 // resultOf is what a wait shows of a hook's result: nothing, if the hook may still be running.

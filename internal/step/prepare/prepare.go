@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/store/newrun"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/retry"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // Input is a run to prepare.
@@ -35,6 +36,8 @@ type Result struct {
 	// Digest is that of the input which the plan was made from.
 	Digest   string
 	Rendered *bundle.Rendered
+	// Set names what a fix has given.
+	Set string
 }
 
 // Run plans the run.
@@ -65,7 +68,9 @@ func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
 	}
 	in.Planning.JustNamed = bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst}
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return fixed, nil }
-	return in.planAndStore(ctx)
+	result, err := in.planAndStore(ctx)
+	result.Set = result.Rendered.Mask().Line(text.List(fix.Given(), 20), 1000)
+	return result, err
 }
 
 // awaitInput allows for an upload that is still under way, since a command starts the workflow beside it.
@@ -96,9 +101,14 @@ func (in Input) planAndStore(ctx context.Context) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	if in.Planning.WithDiffs {
-		keepDiffs := func(j *journal.Journal) { j.KeepChanges(planned.Plan.Fingerprint, planned.Changes) }
-		if _, err := in.Journal.Update(ctx, keepDiffs); err != nil {
+	if in.Planning.WithDiffs || len(planned.Sensitive) > 0 {
+		keep := func(j *journal.Journal) {
+			j.KeepSensitive(planned.Sensitive)
+			if in.Planning.WithDiffs {
+				j.KeepChanges(planned.Plan.Fingerprint, planned.Changes)
+			}
+		}
+		if _, err := in.Journal.Update(ctx, keep); err != nil {
 			return result, err
 		}
 	}

@@ -1,12 +1,12 @@
 package wait
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -204,10 +204,15 @@ func (c *logCatcher) fetch(ctx context.Context, want wantedLog, previous bool) (
 	}
 	defer stream.Close()
 	raw, err := io.ReadAll(io.LimitReader(stream, mostLogBytes))
-	if strings.HasPrefix(string(raw), "unable to retrieve container logs") { // a kubelet says this with status 200
+	if isKubeletsExcuse(raw) {
 		return "", err
 	}
 	return text.Excerpt(c.mask.Apply(string(raw)), logLines, logLineWidth), err
+}
+
+// isKubeletsExcuse recognises what a kubelet sends in place of a log, with status 200.
+func isKubeletsExcuse(log []byte) bool {
+	return bytes.HasPrefix(log, []byte("unable to retrieve container logs"))
 }
 
 func (c *logCatcher) warnings() []string {

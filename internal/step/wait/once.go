@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
@@ -40,7 +45,7 @@ func (w Waiter) lookOnce(ctx context.Context, targets []Target) (snapshot, error
 func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing, error) {
 	var targets []Target
 	for _, ref := range refs {
-		targets = append(targets, Target{Ref: ref, Endpoints: ref.Is("", "Service")})
+		targets = append(targets, Target{Ref: ref, Endpoints: ref.Is("", "Service"), Unlabelled: ref.IsTask()})
 	}
 	now, err := w.lookOnce(ctx, targets)
 	var standings []release.Standing
@@ -108,10 +113,40 @@ func (j judged) detailWithoutMessage() string {
 // so.
 func (w Waiter) CannotStart(ctx context.Context, task Target) (bool, error) {
 	now, err := w.lookOnce(ctx, []Target{task})
-	if err != nil {
+	return err == nil && cannotStart(now), err
+}
+
+// cannotStart judges a snapshot of one task.
+func cannotStart(now snapshot) bool {
+	j := now.targets[0]
+	canTell := j.IsTask() && j.live != nil && !now.scene.PodsHidden
+	return canTell && !j.hasStarted() && len(j.Troubles) > 0
+}
+
+// StopUnstarted is CannotStart, and if so deletes the task's pods. Each goes only if it is still as it was seen, so
+// that one which has started meanwhile is not cut short. A Job waits ten seconds before it makes another.
+// A pod that a kubelet is still at work on counts only if it has been awaited in vain.
+func (w Waiter) StopUnstarted(ctx context.Context, task Target, wasAwaited bool) (bool, error) {
+	now, err := w.lookOnce(ctx, []Target{task})
+	if err != nil || !cannotStart(now) {
 		return false, err
 	}
-	j := now.targets[0]
-	canTell := task.IsTask() && j.live != nil && !now.scene.PodsHidden
-	return canTell && !j.hasStarted() && len(j.Troubles) > 0, nil
+	pods := now.targets[0].Pods
+	if !wasAwaited && slices.ContainsFunc(pods, readiness.MayBeStarting) {
+		return false, nil
+	}
+	for _, pod := range pods {
+		asSeen := meta.DeleteOptions{
+			Preconditions: &meta.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion},
+		}
+		err := w.Cluster.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, asSeen)
+		if apierrors.IsConflict(err) {
+			return false, trouble.New(trouble.Transient, "ChangedMeanwhile", "an earlier run's hook may be starting")
+		}
+		// An account that may delete only the Job does that a moment later.
+		if kube.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+			return false, err
+		}
+	}
+	return true, nil
 }

@@ -47,6 +47,8 @@ type Waiter struct {
 	KeepLogs bool
 	// OnStart, if set, is called whenever a target is seen to have started and not yet ended.
 	OnStart func()
+	// OnOutput, if set, is called with the latest lines of each container of the targets, as they come.
+	OnOutput func(context.Context, release.Output)
 	// Report is called, often, with how things stand.
 	Report func(retrying bool, detail string, evidence run.Evidence)
 }
@@ -88,13 +90,17 @@ func (w Waiter) Wait(ctx context.Context, targets []Target) (Result, error) {
 	defer stop()
 	observer := w.observe(ctx, targets)
 	waiting := &waiting{Waiter: w, logs: newLogCatcher(w.Cluster, w.Mask)}
+	output := newOutputReader(w)
 	for {
 		began := time.Now()
-		result, over, err := waiting.judge(ctx, observer.snapshot())
+		now := observer.snapshot()
+		result, over, err := waiting.judge(ctx, now)
 		if over || err != nil {
+			output.finish(ctx, now.targets)
 			result.PodsHandled = waiting.deleted.handled
 			return result, err
 		}
+		output.catchUp(ctx, now.targets)
 		// Resting in proportion to the work keeps a large release from spending its time on looking.
 		time.Sleep(min(5*time.Millisecond+5*time.Since(began), 200*time.Millisecond))
 		select {

@@ -16,6 +16,8 @@ type Input struct {
 	Values release.Values `json:"values,omitempty"`
 	// Fixes are laid over the values in turn, after any values that the run reuses from the last revision.
 	Fixes []release.Values `json:"fixes,omitempty"`
+	// Sensitive are the texts among the values that came from a Secret or a secrets plugin.
+	Sensitive []string `json:"sensitive,omitempty"`
 	// Notify is set in what a fleet keeps for its members.
 	Notify release.Webhook `json:"notify,omitzero"`
 }
@@ -29,7 +31,32 @@ func (in *Input) WithFix(fix *Input, replace bool) *Input {
 	fixed := *in
 	fixed.Source = cmp.Or(fix.Source, in.Source)
 	fixed.Fixes = slices.Concat(in.Fixes, []release.Values{fix.Values}, fix.Fixes)
+	fixed.Sensitive = slices.Concat(in.Sensitive, fix.Sensitive)
 	return &fixed
+}
+
+// Given names what the input has: a source, and the keys of its values, such as image.tag.
+func (in *Input) Given() []string {
+	var keys []string
+	for _, values := range append([]release.Values{in.Values}, in.Fixes...) {
+		keys = append(keys, keysOf("", values)...)
+	}
+	slices.Sort(keys)
+	if in.Source != nil {
+		keys = slices.Insert(keys, 0, "the source")
+	}
+	return slices.Compact(keys)
+}
+
+func keysOf(prefix string, values release.Values) (keys []string) {
+	for key, value := range values {
+		if inner, _ := value.(map[string]any); len(inner) > 0 {
+			keys = append(keys, keysOf(prefix+key+".", inner)...)
+		} else {
+			keys = append(keys, prefix+key)
+		}
+	}
+	return keys
 }
 
 // Source is a fetched source: a chart's files, or the YAML that anything else comes down to.

@@ -84,6 +84,8 @@ type Hook struct {
 	Step   string          `json:"step"`
 	Event  string          `json:"event"`
 	Object manifest.Object `json:"object"`
+	// Former is the hook as the last revision had it, if this one changes it.
+	Former manifest.Object `json:"former,omitempty"`
 	// Helm's delete policies.
 	DeleteBefore    bool `json:"deleteBefore,omitempty"`
 	DeleteSucceeded bool `json:"deleteSucceeded,omitempty"`

@@ -56,7 +56,12 @@ func restoreNumber(number json.Number) any {
 }
 
 func (in Input) mapValues(change func(any) any) Input {
-	out := Input{Source: in.Source, Notify: in.Notify, Values: manifest.MapLeaves(in.Values, change)}
+	out := Input{
+		Source:    in.Source,
+		Sensitive: in.Sensitive,
+		Notify:    in.Notify,
+		Values:    manifest.MapLeaves(in.Values, change),
+	}
 	for _, fix := range in.Fixes {
 		out.Fixes = append(out.Fixes, manifest.MapLeaves(fix, change))
 	}

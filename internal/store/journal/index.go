@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,6 +31,9 @@ type Head struct {
 	// Run is the run's ID.
 	Run          string
 	HasLeftovers bool
+	hasSensitive bool
+	// askedAt is when its run was asked for, or the latest command that found nothing to change in it.
+	askedAt time.Time
 	// secret is the name of the Secret that has the journal.
 	secret string
 }
@@ -39,8 +43,11 @@ func HeadOf(secret meta.ObjectMeta) Head {
 	if IsRecord(secret) {
 		return headInRecord(secret)
 	}
-	revision, _ := strconv.Atoi(secret.Labels["version"]) // encode always writes a number
+	revision, _ := strconv.Atoi(secret.Labels["version"])                           // encode always writes a number
+	askedAt, _ := time.Parse(time.RFC3339Nano, secret.Annotations[askedAnnotation]) // an earlier Belay wrote none
 	return Head{
+		askedAt:      askedAt,
+		hasSensitive: secret.Annotations[sensitiveAnnotation] == "true",
 		Revision:     revision,
 		Phase:        release.Phase(secret.Labels["phase"]),
 		UID:          secret.UID,

@@ -40,7 +40,18 @@ type Journal struct {
 	// Soak is how far the soak has got.
 	Soak SoakProgress `json:"soak,omitzero"`
 
-	Logs []release.Log `json:"logs,omitempty"`
+	// Logs and Changed explain the latest trouble, and HoldEvidence has the same of the latest holds.
+	Logs         []release.Log        `json:"logs,omitempty"`
+	Changed      []release.Difference `json:"changed,omitempty"`
+	HoldEvidence []release.PastHold   `json:"holdEvidence,omitempty"`
+	// Replaced are the runs that had this one's number before it.
+	Replaced []release.Revision `json:"replaced,omitempty"`
+	// Output is the latest of what hooks have logged.
+	Output []release.Output `json:"output,omitempty"`
+	// Sensitive are the texts among the revision's values that must be masked for as long as it is kept.
+	Sensitive []string `json:"sensitive,omitempty"`
+	// ConfirmedAt is when a command was last given that found this revision to be what it asked for.
+	ConfirmedAt time.Time `json:"confirmedAt,omitzero"`
 	// Changes holds plans with their diffs, by fingerprint: the run's own, and that of a fix that it may yet adopt.
 	Changes map[string][]release.Change `json:"changes,omitempty"`
 	Notes   string                      `json:"notes,omitempty"`
@@ -79,7 +90,11 @@ func (j *Journal) Complete(status *release.Status) {
 	status.Decisions = j.withRefusals(status.Decisions)
 	if status.Cause != nil && (status.Phase == release.Paused || status.Phase.Ended()) {
 		status.Logs = j.Logs
+		status.Changed = j.changedOfCauses()
 	}
+	status.Holds = j.withEvidence(status.Holds)
+	status.Output = j.Output
+	status.Replaced = j.Replaced
 	status.HookLogs = nil
 	for _, step := range j.State.Steps {
 		status.HookLogs = append(status.HookLogs, j.Hooks[step.HookKey()].Logs...)
@@ -112,6 +127,7 @@ func (j *Journal) KeepChanges(fingerprint string, changes []release.Change) {
 func (j *Journal) Set(state run.State) {
 	if state.Moves > j.State.Moves || state.Seq >= j.State.Seq {
 		j.State = state
+		j.keepHoldEvidence()
 	}
 	j.dropAnsweredRequests()
 }

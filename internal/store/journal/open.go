@@ -28,8 +28,17 @@ func (e BusyError) Error() string {
 
 // Open writes the journal of a new run, with no owner yet. Of two that open at once, one gets a BusyError.
 // Opening the same run again returns its journal. index is a recent one, which is listed again after a lost race.
-func Open(ctx context.Context, cluster *kube.Cluster, index RevisionIndex, draft Journal) (*Journal, error) {
-	opened, err := tryOpen(ctx, cluster, index, draft)
+// The run gives way to any that was asked for after yieldsAfter.
+func Open(
+	ctx context.Context, cluster *kube.Cluster, index RevisionIndex, draft Journal, yieldsAfter time.Time,
+) (*Journal, error) {
+	try := func(index RevisionIndex) (*Journal, error) {
+		if err := index.CheckNoneNewer(yieldsAfter); err != nil {
+			return nil, err
+		}
+		return tryOpen(ctx, cluster, index, draft)
+	}
+	opened, err := try(index)
 	if !apierrors.IsAlreadyExists(err) {
 		return opened, err
 	}
@@ -38,7 +47,7 @@ func Open(ctx context.Context, cluster *kube.Cluster, index RevisionIndex, draft
 		if err != nil {
 			return err
 		}
-		opened, err = tryOpen(ctx, cluster, index, draft)
+		opened, err = try(index)
 		return err
 	})
 	return opened, err
@@ -74,6 +83,7 @@ func tryOpen(ctx context.Context, cluster *kube.Cluster, index RevisionIndex, j 
 		return nil, err
 	}
 	state.Place(place)
+	j.Replaced = index.readReplaced(ctx, cluster, state.Ref())
 	if err := clearJournalsFrom(ctx, cluster, index, state.Ref()); err != nil {
 		return nil, err
 	}

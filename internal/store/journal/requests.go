@@ -35,6 +35,17 @@ func (j *Journal) AnswerTo(id string) (release.Decision, bool) {
 	return j.State.AnswerTo(id)
 }
 
+// IsPast reports whether the run has had the hold, and is no longer at it. An outage can keep a hold out of the
+// journal.
+func (j *Journal) IsPast(hold string) bool {
+	state := j.State
+	if state.Hold != nil {
+		return state.Hold.ID != hold
+	}
+	isItsAnswer := func(decision release.Decision) bool { return decision.Hold == hold && decision.Refused == "" }
+	return state.Phase.Ended() || slices.ContainsFunc(state.Decisions, isItsAnswer)
+}
+
 // withRefusals adds to the owner's decisions those that it never got, in the order of their times.
 func (j *Journal) withRefusals(decisions []release.Decision) []release.Decision {
 	all := slices.Clone(decisions)

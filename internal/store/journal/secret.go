@@ -35,6 +35,8 @@ const (
 	epochAnnotation     = "belay.dev/epoch"
 	renewalsAnnotation  = "belay.dev/renewals"
 	leftoversAnnotation = "belay.dev/leftovers"
+	askedAnnotation     = "belay.dev/asked-at"
+	sensitiveAnnotation = "belay.dev/sensitive"
 	runAnnotation       = "belay.dev/run"
 
 	largestUnpacked = 64 << 20
@@ -136,6 +138,8 @@ func (j *Journal) encode(secret *core.Secret) error {
 	meta.SetMetaDataAnnotation(metadata, epochAnnotation, strconv.Itoa(state.Claim.Epoch))
 	meta.SetMetaDataAnnotation(metadata, runAnnotation, state.ID)
 	meta.SetMetaDataAnnotation(metadata, leftoversAnnotation, strconv.Itoa(len(j.Leftovers)))
+	meta.SetMetaDataAnnotation(metadata, askedAnnotation, j.lastAskedAt().Format(time.RFC3339Nano))
+	meta.SetMetaDataAnnotation(metadata, sensitiveAnnotation, strconv.FormatBool(len(j.Sensitive) > 0))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -83,10 +84,11 @@ func (s *Store) get(ctx context.Context) (*core.Secret, error) {
 }
 
 // Watch follows the journal until ctx ends, and returns the function that gives the latest copy, or nil.
-// It is best effort, and only saves a Read.
+// It is best effort.
 func (s *Store) Watch(ctx context.Context) (latest func() *Journal) {
 	var seen atomic.Pointer[core.Secret]
-	go func() {
+	const watchAgainAfter = 5 * time.Second // an API server ends every watch in time
+	go apiwait.UntilWithContext(ctx, func(ctx context.Context) {
 		options := meta.ListOptions{FieldSelector: "metadata.name=" + s.names[0], ResourceVersion: "0"}
 		watcher, err := s.cluster.Secrets(s.namespace).Watch(ctx, options)
 		if err != nil {
@@ -99,7 +101,7 @@ func (s *Store) Watch(ctx context.Context) (latest func() *Journal) {
 				seen.Store(secret)
 			}
 		}
-	}()
+	}, watchAgainAfter)
 	return func() *Journal {
 		secret := seen.Load()
 		if secret == nil {

@@ -38,6 +38,8 @@ type Request struct {
 	// By is who asks, and Confirmed is set if the cluster has confirmed that name.
 	By        string
 	Confirmed bool
+	// AskedAt is when the run was asked for, if that was not just now.
+	AskedAt time.Time
 	// Fleet and Fixes are set for a member of a fleet.
 	Fleet *run.Membership
 	Fixes []run.FleetFix
@@ -61,6 +63,9 @@ func Open(
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), UploadTimeout)
 	defer cancel()
 	begin := func() error {
+		if err := r.checkStillNewest(ctx, cluster); err != nil {
+			return err
+		}
 		if r.Begin == nil {
 			return nil
 		}
@@ -78,6 +83,27 @@ func Open(
 	return opened, nil
 }
 
+// YieldsAfter is the time after which another run must have been asked for, for this one to give way to it. It is zero
+// for a run that waits for none.
+func (r Request) YieldsAfter() time.Time {
+	if r.Spec.LockTimeout == 0 {
+		return time.Time{}
+	}
+	return r.AskedAt
+}
+
+// checkStillNewest follows the lock. A newer command may have found nothing to change since the index was listed.
+func (r Request) checkStillNewest(ctx context.Context, cluster *kube.Cluster) error {
+	if r.YieldsAfter().IsZero() {
+		return nil
+	}
+	index, err := journal.ListRevisions(ctx, cluster, r.Spec.Namespace, r.Spec.Release)
+	if err != nil {
+		return err
+	}
+	return index.CheckNoneNewer(r.YieldsAfter())
+}
+
 func (r Request) lock(
 	ctx context.Context, cluster *kube.Cluster, index journal.RevisionIndex,
 ) (*journal.Journal, error) {
@@ -89,12 +115,13 @@ func (r Request) lock(
 		}
 		newest = current
 	}
-	return journal.Open(ctx, cluster, index, r.draft(newest, time.Now().UTC()))
+	return journal.Open(ctx, cluster, index, r.draft(newest, time.Now().UTC()), r.YieldsAfter())
 }
 
 // draft is the run's first journal. newest is the journal of the release's latest run, which only a rollback needs.
 func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
 	j := journal.Journal{State: run.New(r.ID, r.Spec, text.Line(r.By, 200), now), Notify: r.Spec.Notify, Fixes: r.Fixes}
+	j.State.AskedAt = cmp.Or(r.AskedAt, now)
 	j.State.Input = r.Input.Digest
 	j.State.Fleet = r.Fleet
 	if r.Spec.Operation != release.Rollback {

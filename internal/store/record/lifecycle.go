@@ -129,3 +129,19 @@ func RetireAfterUninstall(earlier []Head, keepHistory bool) Retirement {
 	}
 	return RetireAfterDeploy(earlier, Head{}, 0)
 }
+
+// Standing picks, of the records before a revision, the last one that was deployed or uninstalled and all after
+// it.
+func Standing(all []Head, revision int) []Head {
+	var standing []Head
+	for _, head := range all {
+		switch {
+		case head.Revision >= revision:
+		case head.Status == Deployed, head.Status == Uninstalled:
+			standing = []Head{head}
+		default:
+			standing = append(standing, head)
+		}
+	}
+	return standing
+}

@@ -37,9 +37,10 @@ type Conn struct {
 	InWorker bool
 }
 
-// Alive is false once the embedded engine is gone. An external Temporal is waited for.
+// Alive is false once the embedded engine is gone. An external Temporal is waited for, and the engine's own worker does
+// not outlive it.
 func (c *Conn) Alive() bool {
-	if c.EngineDir == "" {
+	if c.EngineDir == "" || c.InWorker {
 		return true
 	}
 	engine, running := c.EngineDir.Running()

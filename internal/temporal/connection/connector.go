@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
@@ -19,10 +20,14 @@ type Connector struct {
 	Settings
 	mu   sync.Mutex
 	conn *Conn
+	// isFixed is set if conn is a worker's own, which is never replaced.
+	isFixed bool
+	// attached is held from the first use of the embedded engine.
+	attached *flock.Flock
 }
 
 // Established is a Connector that is already connected.
-func Established(conn *Conn) *Connector { return &Connector{conn: conn} }
+func Established(conn *Conn) *Connector { return &Connector{conn: conn, isFixed: true} }
 
 // Connect returns the connection. It starts the embedded engine if need be.
 func (c *Connector) Connect(ctx context.Context) (*Conn, error) { return c.connect(ctx, true) }
@@ -36,7 +41,7 @@ func (c *Connector) Existing(ctx context.Context) (*Conn, bool) {
 func (c *Connector) connect(ctx context.Context, start bool) (*Conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.conn != nil && c.conn.Alive() {
+	if c.isFixed || c.conn != nil && c.conn.Alive() {
 		return c.conn, nil
 	}
 	options, external, err := c.External()
@@ -71,8 +76,14 @@ func (c *Connector) dialEngine(ctx context.Context, options client.Options, star
 	if _, running := dir.Running(); !running && !start {
 		return nil, errors.New("the engine is not running")
 	}
+	if c.attached == nil {
+		c.attached, err = dir.Attach(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
 	conn := &Conn{EngineDir: dir, Namespace: enginedir.Namespace, TaskQueue: run.TaskQueue}
-	conn.Engine, conn.StartedEngine, err = dir.EnsureEngine(ctx, c.Program)
+	conn.Engine, conn.StartedEngine, err = dir.EnsureEngine(ctx, c.Program, c.Lifetime)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +110,10 @@ func (c *Connector) Close() {
 	defer c.mu.Unlock()
 	if c.conn != nil {
 		c.conn.Close()
+	}
+	if c.attached != nil {
+		_ = c.attached.Close() // the end of the process releases it too
+		c.attached = nil
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
+
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
 // EngineVariable is exported by `belay engine env` beside TEMPORAL_ADDRESS, so that Belay does not take its own engine
@@ -19,6 +21,8 @@ const EngineVariable = "BELAY_ENGINE_ADDRESS"
 type Settings struct {
 	Address, Namespace, Profile, TaskQueue string
 	EngineDir, Program                     string
+	// Lifetime is asked of the embedded engine.
+	Lifetime enginedir.Lifetime
 	// Notices takes what the engine has to say when it starts.
 	Notices io.Writer
 }

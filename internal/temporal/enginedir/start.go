@@ -15,7 +15,9 @@ import (
 
 // EnsureEngine returns the running engine, and starts it with the given belay program if there is none. Two calls at
 // once get the same one.
-func (d Dir) EnsureEngine(ctx context.Context, program string) (engine Engine, started bool, err error) {
+func (d Dir) EnsureEngine(
+	ctx context.Context, program string, lifetime Lifetime,
+) (engine Engine, started bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout+stopTimeout)
 	defer cancel()
 	if err := os.MkdirAll(d.Path("tmp"), 0o700); err != nil {
@@ -37,7 +39,7 @@ func (d Dir) EnsureEngine(ctx context.Context, program string) (engine Engine, s
 	}
 	switch {
 	case running && engine.Protocol == Protocol && engine.Features >= Features:
-		return engine, false, nil
+		return engine, false, d.askFor(lifetime, false)
 	case running && engine.Protocol > Protocol:
 		return engine, false, fmt.Errorf("the engine in %s was started by a newer Belay; "+
 			"upgrade this one, or set BELAY_HOME to another folder", d)
@@ -45,6 +47,9 @@ func (d Dir) EnsureEngine(ctx context.Context, program string) (engine Engine, s
 		if _, err := d.Stop(ctx); err != nil {
 			return engine, false, err
 		}
+	}
+	if err := d.askFor(lifetime, true); err != nil {
+		return engine, false, d.notWritable(err)
 	}
 	engine, err = d.spawn(ctx, program)
 	return engine, true, err
@@ -120,7 +125,11 @@ func (d Dir) awaitStarted(ctx context.Context) (Engine, error) {
 func (d Dir) environment() []string {
 	scratch := d.Path("tmp")
 	env := []string{"BELAY_HOME=" + string(d), "TMPDIR=" + scratch, "TEMP=" + scratch, "TMP=" + scratch}
-	for _, name := range []string{"SYSTEMROOT", "BELAY_ENGINE_IDLE"} {
+	passed := []string{"SYSTEMROOT", "BELAY_ENGINE_IDLE"}
+	if d.Lifetime() == WhileAttached {
+		passed = append(passed, "RUNNER_TRACKING_ID") // by which GitHub's runner ends what a job has left
+	}
+	for _, name := range passed {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
 		}

@@ -3,7 +3,10 @@ package text
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +19,10 @@ const (
 	shortestSecret = 6
 )
 
-// Mask hides a set of secrets in any text. The zero Mask hides nothing.
+// Mask hides a set of secrets in any text. Any Mask, even the zero one, hides the password of a URL.
 type Mask struct{ replacer *strings.Replacer }
 
-// NewMask hides each secret as it is, in base64, in quotes, and line by line.
+// NewMask hides each secret as it is, in base64, in quotes, in a URL, and line by line.
 func NewMask(secrets ...string) Mask {
 	forms := map[string]bool{}
 	for _, secret := range secrets {
@@ -43,7 +46,15 @@ func formsOf(secret string) []string {
 	}
 	quoted := strconv.Quote(secret)
 	escaped := quoted[1 : len(quoted)-1]
-	forms := []string{secret, escaped, base64.StdEncoding.EncodeToString([]byte(secret))}
+	inJSON, _ := json.Marshal(secret) // a string always encodes
+	forms := []string{
+		secret,
+		escaped,
+		string(inJSON[1 : len(inJSON)-1]),
+		url.QueryEscape(secret),
+		strings.ReplaceAll(secret, "'", "''"),
+	}
+	forms = append(forms, base64.StdEncoding.EncodeToString([]byte(secret)))
 	forms = append(forms, embeddedBase64(secret)...)
 	for line := range strings.Lines(secret) {
 		if trimmed := strings.TrimSpace(line); len(trimmed) >= shortestSecret {
@@ -71,10 +82,35 @@ func embeddedBase64(secret string) []string {
 // Apply cleans s and hides the secrets. Cap text only afterwards, or a cut could leave half a secret.
 func (m Mask) Apply(s string) string {
 	if m.replacer == nil {
-		return Clean(s)
+		return withoutURLPasswords(Clean(s))
 	}
 	// Cleaning can both break a binary secret up and join one that colour codes had split.
-	return m.replacer.Replace(Clean(m.replacer.Replace(s)))
+	return withoutURLPasswords(m.replacer.Replace(Clean(m.replacer.Replace(s))))
+}
+
+// urlPassword finds what comes before the password of a URL, and the password. People leave a / or an @ in one
+// unescaped. Digits and a slash are a port and a path.
+var urlPassword = regexp.MustCompile(`(://[^\s/:@"'\[]*:)(\d+|\d*[^\d\s/"',][^\s"']*?)@((?:[^\s@"',]*)(?:[\s"',]|$))`)
+
+func withoutURLPasswords(s string) string {
+	if !strings.Contains(s, "://") {
+		return s
+	}
+	return urlPassword.ReplaceAllString(s, "${1}"+Masked+"@${3}")
+}
+
+// WithURLPasswords adds to some secrets the passwords of the URLs among them, which a program may show alone.
+func WithURLPasswords(secrets []string) []string {
+	all := slices.Clone(secrets)
+	for _, secret := range secrets {
+		for _, found := range urlPassword.FindAllStringSubmatch(secret, -1) {
+			all = append(all, found[2])
+			if decoded, err := url.PathUnescape(found[2]); err == nil {
+				all = append(all, decoded)
+			}
+		}
+	}
+	return all
 }
 
 // Line is s masked, as one line of at most limit bytes.

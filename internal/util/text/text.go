@@ -107,3 +107,14 @@ func Markdown(s string) string {
 	}
 	return "` " + strings.ReplaceAll(s, "`", "'") + " `"
 }
+
+var (
+	// GitHub's runner acts on a line that starts with ::, and it and Azure's on ##[ and ##vso[ anywhere.
+	leadingCommand = regexp.MustCompile(`(?m)^([\s\pZ\x{85}]*):(:)`)
+	inlineCommand  = regexp.MustCompile(`#(#(vso)?\[)`)
+)
+
+// WithoutRunnerCommands puts a space into each sequence that a CI runner would act on.
+func WithoutRunnerCommands(s string) string {
+	return inlineCommand.ReplaceAllString(leadingCommand.ReplaceAllString(s, "$1: $2"), "# $1")
+}

@@ -22,14 +22,20 @@ func TestClean(t *testing.T) {
 }
 
 func TestMask(t *testing.T) {
-	mask := NewMask("hunter22", "hunter22-longer", "short", "line one\nline two", `quo"ted`)
+	mask := NewMask("hunter22", "hunter22-longer", "short", "line one\nline two", `quo"ted`, "a&b<c d")
 	for given, want := range map[string]string{
-		"a hunter22-longer b": "a *** b",
-		"short":               "short",
-		"hun\x1b[1mter22":     "***",
-		"aHVudGVyMjI=":        "***",
-		"got line two":        "got ***",
-		`invalid: "quo\"ted"`: `invalid: "***"`,
+		"a hunter22-longer b":                   "a *** b",
+		"short":                                 "short",
+		"hun\x1b[1mter22":                       "***",
+		"aHVudGVyMjI=":                          "***",
+		"got line two":                          "got ***",
+		`invalid: "quo\"ted"`:                   `invalid: "***"`,
+		"amqp://u:p@ss@host/v":                  "amqp://u:***@host/v",
+		"pg://u:ab/c+@d/e=@db/x y@z":            "pg://u:***@db/x y@z",
+		"pg://u:1234@a,pg://u:b@c":              "pg://u:***@a,pg://u:***@c",
+		`{"p":"a\u0026b\u003cc d"} a%26b%3Cc+d`: `{"p":"***"} ***`,
+		"redis://:pw@host":                      "redis://:***@host",
+		"http://host:80/a@b":                    "http://host:80/a@b",
 	} {
 		require.Equal(t, want, mask.Apply(given))
 	}
@@ -68,5 +74,17 @@ func TestExcerpt(t *testing.T) {
 		"error1\nerror2\nerror3\nerror4\nerror5\nerror6\nb\nc": "error1\nerror2\nerror3\nerror5\nerror6\n…\nb\nc",
 	} {
 		require.Equal(t, want, Excerpt(given, 2, 80))
+	}
+}
+
+func TestWithoutRunnerCommands(t *testing.T) {
+	for given, want := range map[string]string{
+		"::error::a":           ": :error::a",
+		"a\n \t::add-mask::b":  "a\n \t: :add-mask::b",
+		"a ##[group]b ##vso[c": "a # #[group]b # #vso[c",
+		"###[a":                "## #[a",
+		"std::string ## [a]":   "std::string ## [a]",
+	} {
+		require.Equal(t, want, WithoutRunnerCommands(given))
 	}
 }

@@ -1,0 +1,74 @@
+package journal
+
+import (
+	"context"
+	"slices"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/release"
+)
+
+// A run that ends before it has a record, as at its approval gate, gives its number to the next one. That one's journal
+// keeps what is to be said of it.
+
+const mostReplaced = 10
+
+// RowOf is a run's row in a list or a history.
+func RowOf(status release.Status) release.Revision {
+	row := release.Revision{
+		Release:   status.Release,
+		Namespace: status.Namespace,
+		Revision:  status.Revision,
+		Phase:     status.Phase,
+		OwnerLost: status.OwnerLost,
+		Chart:     status.Chart,
+		UpdatedAt: status.UpdatedAt,
+		Cause:     status.Cause,
+		Decisions: status.Decisions,
+		StartedBy: status.StartedBy,
+		CIURL:     status.CIURL,
+		Replaced:  status.Replaced,
+	}
+	for _, hold := range status.Holds {
+		hold.Events = nil
+		hold.Logs = nil
+		row.Holds = append(row.Holds, hold)
+	}
+	if status.Operation == release.Uninstall {
+		row.Description = "Uninstall, which writes no record"
+	}
+	return row
+}
+
+// readReplaced is what a new run inherits from the journal that has its number.
+func (x RevisionIndex) readReplaced(ctx context.Context, cluster *kube.Cluster, ref run.Ref) []release.Revision {
+	head, isCurrent := x.LastJournal()
+	if !isCurrent || head.Revision != ref.Revision {
+		return nil
+	}
+	ended, err := head.Store(cluster, ref.Namespace).Read(ctx)
+	if err != nil {
+		logs.Dropped(ctx, "reading an ended run's journal", err)
+		return nil
+	}
+	status := ended.Status(cluster.Now())
+	if len(status.Holds) == 0 {
+		return ended.Replaced
+	}
+	row := RowOf(status)
+	row.Description = status.Description
+	row.Replaced = nil
+	return append(ended.Replaced[max(0, len(ended.Replaced)+1-mostReplaced):], row)
+}
+
+// ReplacedWith finds the run that has had the hold, among those that this one has replaced.
+func (j *Journal) ReplacedWith(hold string) (release.Revision, bool) {
+	for _, row := range j.Replaced {
+		if slices.ContainsFunc(row.Holds, func(past release.PastHold) bool { return past.ID == hold }) {
+			return row, true
+		}
+	}
+	return release.Revision{}, false
+}

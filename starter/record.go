@@ -1,0 +1,40 @@
+package starter
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/client/releases"
+	"github.com/belay/belay/release"
+)
+
+// These read what the cluster keeps of a release. They need no source, write nothing and start no engine.
+
+// StatusAt is the status of any revision that is kept.
+func (c *Client) StatusAt(ctx context.Context, namespace, name string, revision int) (release.Status, error) {
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return release.Status{}, err
+	}
+	status, err := releases.Reader{Runs: c.runs}.StatusAt(ctx, namespace, name, revision)
+	return status, translate(err)
+}
+
+// Diff says what has changed between two revisions. A zero to means the latest, and a zero from the one before to.
+func (c *Client) Diff(ctx context.Context, namespace, name string, from, to int) (release.Diff, error) {
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return release.Diff{}, err
+	}
+	diff, err := releases.Reader{Runs: c.runs}.Diff(ctx, namespace, name, from, to)
+	return diff, translate(err)
+}
+
+// Drift compares a release's live objects with its record.
+func (c *Client) Drift(ctx context.Context, namespace, name string) (release.Drift, error) {
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return release.Drift{}, err
+	}
+	drift, err := releases.Reader{Runs: c.runs}.Drift(ctx, namespace, name)
+	return drift, translate(err)
+}
