@@ -34,6 +34,7 @@ func awaitIdle(ctx context.Context, dir enginedir.Dir, conn *connection.Conn) {
 	timeout := idleTimeout()
 	lastBusy := time.Now()
 	var lastFreed time.Time
+	wasEmpty := false
 	ticks := time.Tick(min(timeout, quietPeriod))
 	for {
 		select {
@@ -46,6 +47,7 @@ func awaitIdle(ctx context.Context, dir enginedir.Dir, conn *connection.Conn) {
 		}
 		if used := lastUsed(dir); used.After(lastBusy) {
 			lastBusy = used
+			wasEmpty = false
 		}
 		if time.Since(lastBusy) > quietPeriod && lastFreed.Before(lastBusy) {
 			lastFreed = time.Now()
@@ -54,10 +56,14 @@ func awaitIdle(ctx context.Context, dir enginedir.Dir, conn *connection.Conn) {
 		if time.Since(lastBusy) < timeout {
 			continue
 		}
-		if withdrawIfIdle(ctx, dir, conn, timeout) {
+		// A run may have ended just now, and its command is still to read the result. So it takes two looks.
+		if wasEmpty && withdrawIfIdle(ctx, dir, conn, timeout) {
 			return
 		}
-		lastBusy = time.Now()
+		wasEmpty = nothingOpen(ctx, conn)
+		if !wasEmpty {
+			lastBusy = time.Now()
+		}
 	}
 }
 
