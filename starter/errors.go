@@ -34,7 +34,7 @@ func (e *RefusedError) Error() string { return e.Message }
 // moving.
 type OpenRunError struct{ Status release.Status }
 
-func (e *OpenRunError) Error() string { return run.ExplainOpenRun(e.Status, "") }
+func (e *OpenRunError) Error() string { return run.ExplainOpenRun(e.Status, "belay", "") }
 
 // translate turns the errors of the packages below into those that a caller can tell apart.
 func translate(err error) error {

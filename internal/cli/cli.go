@@ -38,14 +38,33 @@ type app struct {
 	helm      helmPaths
 	runEngine RunEngine
 
+	// program is how suggested commands call Belay.
+	program string
+	// asHelm is set under Helm's name. Standard output is then Helm's, in helmFormat, and Belay's own is a table.
+	asHelm     bool
+	helmFormat string
+
 	// stdin is one reader for all prompts, so that no prompt buffers the answer to the next.
 	stdin func() *bufio.Reader
 }
 
-// Main runs the command line, and returns the exit code.
-func Main(runEngine RunEngine) int {
+func newApp(runEngine RunEngine, program string) *app {
+	return &app{
+		runEngine: runEngine,
+		program:   program,
+		stdin:     sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) }),
+	}
+}
+
+// execute runs one of Belay's own commands, and returns the exit code.
+func execute(root *cobra.Command, args []string) int {
 	ctx := cancelOnSignal()
-	err := Command(runEngine).ExecuteContext(ctx)
+	root.SetArgs(args)
+	return conclude(ctx, root.ExecuteContext(ctx))
+}
+
+// conclude prints what is still to be said of a command's error, and returns the exit code.
+func conclude(ctx context.Context, err error) int {
 	if err == nil {
 		return 0
 	}
@@ -66,11 +85,9 @@ func Main(runEngine RunEngine) int {
 }
 
 // Command is the tree of commands.
-func Command(runEngine RunEngine) *cobra.Command {
-	a := &app{
-		runEngine: runEngine,
-		stdin:     sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) }),
-	}
+func Command(runEngine RunEngine) *cobra.Command { return newApp(runEngine, "belay").root() }
+
+func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
 		Short: "Install and upgrade on Kubernetes; when something fails, pause with the evidence",
@@ -102,6 +119,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found change
 	group("Look", a.status(), a.watch(), a.history(), a.diff(), a.drift(), a.list(), a.ui())
 	group("Decide", append(a.decisions(), a.fix())...)
 	group("Operate", a.fleet(), a.engine(), a.worker())
+	group(helmGroup, helmsOwn()...)
 	root.AddCommand(a.version())
 	return root
 }
@@ -112,6 +130,14 @@ func (a *app) setUp(command *cobra.Command, _ []string) error {
 	if err := a.checkGlobalFlags(command.Flags()); err != nil {
 		return err
 	}
+	if a.asHelm {
+		a.helmFormat = a.output
+		a.output = formatTable
+		if err := takeHelmsDefaults(command.Flags()); err != nil {
+			return err
+		}
+	}
+	tellPlugins(command.Flags())
 	a.setUpLogs(command)
 	a.config.Stdin = os.Stdin
 	a.config.Progress = asText(os.Stderr)
@@ -127,11 +153,6 @@ func (a *app) setUp(command *cobra.Command, _ []string) error {
 }
 
 func (a *app) checkGlobalFlags(f *pflag.FlagSet) error {
-	driver := os.Getenv("HELM_DRIVER")
-	if !slices.Contains([]string{"", "secret", "secrets"}, driver) {
-		return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay keeps records in Secrets, which is Helm's default; "+
-			"unset it", driver)
-	}
 	if !slices.Contains([]string{"auto", "always", "never"}, a.colour) {
 		return fmt.Errorf("--color must be auto, always or never, not %q", a.colour)
 	}
@@ -140,6 +161,17 @@ func (a *app) checkGlobalFlags(f *pflag.FlagSet) error {
 		return fmt.Errorf("-o must be %s, not %q", f.Lookup("output").Usage, a.output)
 	}
 	return nil
+}
+
+// checkDriver refuses to act on releases that are kept where Belay would not see them.
+func checkDriver() error {
+	driver := os.Getenv("HELM_DRIVER")
+	if slices.Contains([]string{"", "secret", "secrets"}, driver) {
+		return nil
+	}
+	return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay reads and writes records only in Secrets. "+
+		"It would not see the releases that this driver has, and would install afresh over them. "+
+		"Keep the variable and use Helm for them, or first move their records as docs/as-helm.md shows", driver)
 }
 
 // setUpLogs silences all logs but those that were asked for. Libraries log what Belay reports in its own words, and
@@ -165,12 +197,16 @@ type clientCommand func(ctx context.Context, client *starter.Client, args []stri
 // withClient makes a command's RunE.
 func (a *app) withClient(do clientCommand) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
+		if err := checkDriver(); err != nil {
+			return err
+		}
 		client, err := starter.New(a.config)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
 		a.namespace = cmp.Or(a.namespace, client.Namespace())
+		setenv("HELM_NAMESPACE", a.namespace)
 		return do(command.Context(), client, args)
 	}
 }

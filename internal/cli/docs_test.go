@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 	helm "helm.sh/helm/v4/pkg/cmd"
+
+	ownhelm "github.com/belay/belay/internal/cli/helm"
 )
 
 var update = flag.Bool("update", false, "write the pages that are generated from the code")
@@ -35,7 +37,7 @@ func TestTheCommandReference(t *testing.T) {
 	var walk func(*cobra.Command)
 	walk = func(parent *cobra.Command) {
 		for _, command := range parent.Commands() {
-			if command.Hidden {
+			if command.Hidden || command.GroupID == helmGroup {
 				continue
 			}
 			about := command.Long
@@ -57,8 +59,9 @@ func TestTheCommandReference(t *testing.T) {
 var differences = map[string]string{
 	"wait":          "On by default. `legacy` means `watcher`; `hookOnly` gives Helm's default order.",
 	"wait-for-jobs": "Always on. `belay.dev/wait: \"false\"` leaves a Job out.",
-	"timeout":       "For each step. Reaching it pauses the run.",
-	"dry-run":       "Shows the plan and a diff, always by the server's dry run.",
+	"timeout":       "For each step. Reaching it pauses the run. 0 means the default.",
+	"dry-run": "Shows the plan and a diff, by the server's dry run. " +
+		"With no cluster, `install --dry-run=client` shows what it would create.",
 	"hide-secret":   "Secret data is always hidden.",
 	"server-side":   "As in Helm 4. An object that cannot be applied server-side is merged.",
 	"output":        "Prints Belay's status, and not Helm's record.",
@@ -101,9 +104,49 @@ func TestEveryFlagOfHelmWorksOrIsRefused(t *testing.T) {
 		})
 	}
 	page := "# Helm's flags\n\nEvery flag of Helm 4's `install`, `upgrade`, `rollback` and `uninstall`, " +
-		"with the Helm 3 spellings that it still takes.\n\n| Flags | In Belay |\n|---|---|\n"
+		"with the Helm 3 spellings that it still takes, under the name `belay`. " +
+		"[Under Helm's name](as-helm.md), waiting, dry runs and output are Helm's.\n\n| Flags | In Belay |\n|---|---|\n"
 	for _, result := range slices.Sorted(maps.Keys(results)) {
 		page += fmt.Sprintf("| %s | %s |\n", strings.Join(slices.Sorted(slices.Values(results[result])), " "), result)
 	}
 	requirePage(t, "helm-flags.md", page)
+}
+
+func TestOwnFlagsAreAllThatHelmLacksAndAreInTheDocs(t *testing.T) {
+	theirs, err := helm.NewRootCmd(os.Stdout, nil, func(bool) {})
+	require.NoError(t, err)
+	helms := pflag.NewFlagSet("", pflag.ContinueOnError)
+	ours := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, name := range ownhelm.RunCommands {
+		for root, into := range map[*cobra.Command]*pflag.FlagSet{theirs: helms, Command(nil): ours} {
+			command, _, err := root.Find([]string{name})
+			require.NoError(t, err)
+			into.AddFlagSet(command.Flags())
+			into.AddFlagSet(command.InheritedFlags())
+		}
+	}
+	var lacking []string
+	ours.VisitAll(func(flag *pflag.Flag) {
+		if helms.Lookup(flag.Name) == nil && !flag.Hidden {
+			lacking = append(lacking, flag.Name)
+		}
+	})
+	require.Equal(t, lacking, ownFlags)
+	page, err := os.ReadFile("../../docs/as-helm.md")
+	require.NoError(t, err)
+	for _, name := range ownFlags {
+		require.Contains(t, string(page), "`"+variableFor(name)+"`")
+	}
+}
+
+func TestEachOfHelmsOwnIsThereWithItsAliases(t *testing.T) {
+	theirs, err := helm.NewRootCmd(os.Stdout, nil, func(bool) {})
+	require.NoError(t, err)
+	for _, our := range helmsOwn() {
+		if our.Name() != "helm" {
+			their, _, err := theirs.Find([]string{our.Name()})
+			require.NoError(t, err)
+			require.Equal(t, their.Aliases, our.Aliases, our.Name())
+		}
+	}
 }

@@ -74,6 +74,23 @@ func durationFlag(f *pflag.FlagSet, into **release.Duration, name string, shownD
 	})
 }
 
+// zeroMeansDefault has a duration's flag take 0 as Helm 4 does.
+func zeroMeansDefault(flag *pflag.Flag, usual time.Duration) {
+	flag.Value = orDefault{flag.Value, usual}
+}
+
+type orDefault struct {
+	pflag.Value
+	usual time.Duration
+}
+
+func (o orDefault) Set(value string) error {
+	if parsed, err := time.ParseDuration(value); err == nil && parsed == 0 {
+		value = o.usual.String()
+	}
+	return o.Value.Set(value)
+}
+
 // waitFlag defines a duration that is zero unless it is given.
 func waitFlag(f *pflag.FlagSet, into *release.Duration, name, usage string) {
 	f.Func(name, usage, func(value string) error {

@@ -44,6 +44,9 @@ func (a *app) fleetCommand(
 	var notify release.Webhook
 	command := &cobra.Command{Use: use, Short: short, Args: argsBetween(1, 1)}
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := checkDriver(); err != nil {
+			return err
+		}
 		fleets := starter.NewFleets(a.config, starter.FleetOptions{
 			Namespace: a.namespace,
 			Fetch:     access.resolve("", a.helm).Fetch,

@@ -28,6 +28,8 @@ type followOptions struct {
 	decisionTimeout release.Duration
 	// watchOnly is set for watch: stopping it leaves the run alone, and its output is a stream.
 	watchOnly bool
+	// onResult, if set, is told of the status that the command ends with.
+	onResult func(release.Status)
 }
 
 func (o *followOptions) define(a *app, f *pflag.FlagSet) {
@@ -52,7 +54,7 @@ func (a *app) follow(
 	if streaming {
 		show = a.eventPrinter()
 	}
-	canPrompt := !options.detach && a.output == formatTable && interactive()
+	canPrompt := !options.detach && !a.asHelm && a.output == formatTable && interactive()
 
 	for {
 		status, err := run.Follow(ctx, func(status release.Status) bool {
@@ -90,6 +92,9 @@ func (a *app) follow(
 			}
 		}
 		annotateRun(ctx, status)
+		if options.onResult != nil {
+			options.onResult(status)
+		}
 		if !status.Phase.Held() || !canPrompt {
 			return exitFor(status)
 		}
@@ -146,8 +151,8 @@ func (a *app) stopFollowing(
 	ctx context.Context, client *starter.Client, name string, stop signalError, options followOptions,
 ) error {
 	if options.watchOnly || stop.byPerson() {
-		fmt.Fprintf(os.Stderr, "\nDetached; the run goes on. To come back: belay watch %s -n %s%s\n",
-			name, a.namespace, a.connectionArgs())
+		fmt.Fprintf(os.Stderr, "\nDetached; the run goes on. To come back: %s watch %s -n %s%s\n",
+			a.program, name, a.namespace, a.connectionArgs())
 		return exitRefused
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseBudget)

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	goflag "flag"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -19,7 +21,6 @@ var globalFlagVariables = map[string]string{
 	"kube-apiserver":                "HELM_KUBEAPISERVER",
 	"kube-token":                    "HELM_KUBETOKEN",
 	"kube-as-user":                  "HELM_KUBEASUSER",
-	"kube-as-group":                 "HELM_KUBEASGROUPS",
 	"kube-ca-file":                  "HELM_KUBECAFILE",
 	"kube-tls-server-name":          "HELM_KUBETLS_SERVER_NAME",
 	"kube-insecure-skip-tls-verify": "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
@@ -43,7 +44,8 @@ func (a *app) globalFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.KubeAPIServer, "kube-apiserver", "", "the API server's address")
 	f.StringVar(&c.KubeToken, "kube-token", "", "a bearer token")
 	f.StringVar(&c.KubeAsUser, "kube-as-user", "", "a user to impersonate")
-	f.StringSliceVar(&c.KubeAsGroups, "kube-as-group", nil, "a group to impersonate")
+	f.StringArrayVar(&c.KubeAsGroups, "kube-as-group", nil, "a group to impersonate [$HELM_KUBEASGROUPS]")
+	c.KubeAsGroups = strings.FieldsFunc(os.Getenv("HELM_KUBEASGROUPS"), func(r rune) bool { return r == ',' })
 	f.StringVar(&c.KubeCAFile, "kube-ca-file", "", "the API server's certificate authority")
 	f.StringVar(&c.KubeTLSServerName, "kube-tls-server-name", "", "the name to expect in the API server's certificate")
 	f.BoolVar(&c.KubeInsecure, "kube-insecure-skip-tls-verify", false, "do not verify the API server's certificate")
@@ -106,19 +108,26 @@ type flagValue struct{ name, value string }
 // connectionFlags are the flags that choose a cluster and a Temporal. A token is left out, since it is a secret.
 func (a *app) connectionFlags() []flagValue {
 	c := a.config
-	return []flagValue{
+	// A plugin gets --kubeconfig as a variable, which the person who reads the suggestion may not have.
+	if paths := filepath.SplitList(os.Getenv("KUBECONFIG")); os.Getenv("HELM_PLUGIN_NAME") != "" && len(paths) == 1 {
+		c.Kubeconfig = cmp.Or(c.Kubeconfig, paths[0])
+	}
+	flags := []flagValue{
 		{"kubeconfig", c.Kubeconfig},
 		{"kube-context", c.KubeContext},
 		{"kube-apiserver", c.KubeAPIServer},
 		{"kube-ca-file", c.KubeCAFile},
 		{"kube-tls-server-name", c.KubeTLSServerName},
 		{"kube-as-user", c.KubeAsUser},
-		{"kube-as-group", strings.Join(c.KubeAsGroups, ",")},
 		{"temporal-address", c.TemporalAddress},
 		{"temporal-namespace", c.TemporalNamespace},
 		{"temporal-profile", c.TemporalProfile},
 		{"task-queue", c.TaskQueue},
 	}
+	for _, group := range c.KubeAsGroups {
+		flags = append(flags, flagValue{"kube-as-group", group})
+	}
+	return flags
 }
 
 // connectionArgs is what to append to a suggested command, so that it uses the same cluster and Temporal.

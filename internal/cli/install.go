@@ -32,21 +32,21 @@ func (a *app) install() *cobra.Command {
 		Short: "Install a release",
 		Long:  "Install a release, and follow the run until it ends or holds.\n\n" + sourceHelp,
 		Args:  argsBetween(1, 2),
-		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			hasName := len(args) == 2
 			makesName := generate || template != ""
 			if hasName == makesName {
 				return errors.New("give a NAME and a SOURCE, or only a SOURCE with --generate-name or --name-template")
 			}
 			if hasName {
-				return a.deploy(ctx, client, r, args[0], args[1])
+				return a.deploy(command, r, args[0], args[1])
 			}
 			name, err := generateName(template, args[0])
 			if err != nil {
 				return err
 			}
-			return a.deploy(ctx, client, r, name, args[0])
-		}),
+			return a.deploy(command, r, name, args[0])
+		},
 	}
 	f := command.Flags()
 	r.defineCommon(a, f)
@@ -82,12 +82,12 @@ func (a *app) upgrade() *cobra.Command {
 		Long:              "Upgrade a release, and follow the run until it ends or holds.\n\n" + sourceHelp,
 		Args:              argsBetween(2, 2),
 		ValidArgsFunction: a.completeRelease,
-		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			if !install {
 				r.spec.Operation = release.Upgrade
 			}
-			return a.deploy(ctx, client, r, args[0], args[1])
-		}),
+			return a.deploy(command, r, args[0], args[1])
+		},
 	}
 	r.defineUpgrade(a, command, &install)
 	return command
@@ -129,7 +129,7 @@ func (a *app) plan() *cobra.Command {
 
 // completeSpec adds to the spec what its flags cannot set directly: the name, the source and the merged values.
 func (a *app) completeSpec(r *runFlags, name, ref string) error {
-	if r.hideSecret && !r.dryRun {
+	if r.hideSecret && !r.dryRun.isOn() {
 		return errors.New("--hide-secret needs --dry-run, as in Helm")
 	}
 	values, sensitive, err := source.Values(r.values, os.Stdin)
@@ -144,11 +144,21 @@ func (a *app) completeSpec(r *runFlags, name, ref string) error {
 	return nil
 }
 
-func (a *app) deploy(ctx context.Context, client *starter.Client, r *runFlags, name, ref string) error {
-	if err := a.completeSpec(r, name, ref); err != nil {
-		return err
+func (a *app) deploy(command *cobra.Command, r *runFlags, name, ref string) error {
+	if r.mayPlanOffline() && !a.hasCluster(command.Context(), name) {
+		a.namespace = cmp.Or(a.namespace, "default")
+		if err := a.completeSpec(r, name, ref); err != nil {
+			return err
+		}
+		return a.showOfflinePlan(command.Context(), r.spec)
 	}
-	return a.start(ctx, client, r)
+	start := func(ctx context.Context, client *starter.Client, _ []string) error {
+		if err := a.completeSpec(r, name, ref); err != nil {
+			return err
+		}
+		return a.start(ctx, client, r)
+	}
+	return a.withClient(start)(command, nil)
 }
 
 // showPlan also shows what there is of a plan that would be refused.
@@ -163,13 +173,24 @@ func (a *app) showPlan(ctx context.Context, client *starter.Client, spec release
 
 // start starts the run and follows it, or for a dry run shows its plan.
 func (a *app) start(ctx context.Context, client *starter.Client, r *runFlags) error {
-	if r.dryRun {
-		_, err := a.showPlan(ctx, client, r.spec)
-		return err
-	}
 	r.spec.NoLogs = r.follow.noLogs
 	r.spec.CIURL = jobURL()
-	started, err := client.Start(ctx, r.spec)
+	switch {
+	case r.dryRun.isOn():
+		r.spec.CreateNamespace = true // Helm's dry run needs none. The plan notes one that is missing.
+		_, err := a.showPlan(ctx, client, r.spec)
+		return err
+	case a.asHelm:
+		return a.startAsHelm(ctx, client, r)
+	default:
+		return a.startAndFollow(ctx, client, r.spec, r.follow)
+	}
+}
+
+func (a *app) startAndFollow(
+	ctx context.Context, client *starter.Client, spec release.Spec, options followOptions,
+) error {
+	started, err := client.Start(ctx, spec)
 	open, isOpen := errors.AsType[*starter.OpenRunError](err)
 	switch {
 	case isOpen && open.Status.Phase.Held():
@@ -178,9 +199,9 @@ func (a *app) start(ctx context.Context, client *starter.Client, r *runFlags) er
 		}
 		return err
 	case isOpen:
-		return errors.New(run.ExplainOpenRun(open.Status, a.connectionArgs()))
+		return errors.New(run.ExplainOpenRun(open.Status, a.program, a.connectionArgs()))
 	case err != nil:
 		return err
 	}
-	return a.follow(ctx, client, started, r.spec.Release, r.follow)
+	return a.follow(ctx, client, started, spec.Release, options)
 }

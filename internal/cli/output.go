@@ -31,7 +31,10 @@ func interactive() bool {
 }
 
 func (a *app) screen(file *os.File) view.Screen {
-	screen := view.Screen{Writer: asText(file)}
+	if a.asHelm {
+		file = os.Stderr
+	}
+	screen := view.Screen{Writer: asText(file), Program: a.program}
 	if os.Getenv("TERM") != "dumb" {
 		screen.Width, screen.Height, _ = term.GetSize(int(file.Fd())) // a pipe has no size
 	}

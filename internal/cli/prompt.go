@@ -121,8 +121,10 @@ func (a *app) promptFlags(decision *decisionFlags) *pflag.FlagSet {
 	decision.define(flags)
 	flags.StringP("namespace", "n", "", "is the run's own here")
 	for _, flag := range a.connectionFlags() {
-		flags.String(flag.name, "", "")
-		flags.Lookup(flag.name).Hidden = true
+		if flags.Lookup(flag.name) == nil { // there can be several groups
+			flags.String(flag.name, "", "")
+			flags.Lookup(flag.name).Hidden = true
+		}
 	}
 	return flags
 }

@@ -37,7 +37,14 @@ func (a *app) rollback() *cobra.Command {
 				}
 				r.spec.Revision = revision
 			}
-			if !r.dryRun {
+			if a.asHelm && r.spec.Revision == 0 {
+				previous, err := a.previousRevision(args[0])
+				if err != nil {
+					return err
+				}
+				r.spec.Revision = previous
+			}
+			if !r.dryRun.isOn() {
 				if err := a.confirmRollback(ctx, client, r.spec, yes); err != nil {
 					return err
 				}

@@ -24,8 +24,8 @@ type runFlags struct {
 	values source.ValueFlags
 	follow followOptions
 
-	dryRun     bool
-	hideSecret bool
+	dryRun                               dryRun
+	hideSecret, waitGiven, ignoreMissing bool
 }
 
 // defineCommon defines what all four operations take.
@@ -34,6 +34,7 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 	limitFlags(f, &r.spec.Limits)
 	const waitUsage = "`watcher` waits for readiness, and is the default; hookOnly waits only for hooks"
 	optionalValueFlag(f, "wait", "watcher", waitUsage, func(value string) error {
+		r.waitGiven = true
 		options.WaitForHooksOnly = value == "hookOnly" || value == "false"
 		return oneOf(value, "watcher", "hookOnly", "legacy", "true", "false")
 	})
@@ -42,11 +43,8 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 	f.BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks")
 	noPreflightFlag(f, &options.NoPreflight)
 	f.StringVar(&options.Description, "description", "", "the revision's description")
-	const dryRunUsage = "show the plan and change nothing; `client` and server both use the server's dry run"
-	optionalValueFlag(f, "dry-run", "server", dryRunUsage, func(value string) error {
-		r.dryRun = value != "none" && value != "false"
-		return oneOf(value, "none", "client", "server", "true", "false")
-	})
+	f.Var(&r.dryRun, "dry-run", "show the plan and change nothing; an install with `client` also works with no cluster")
+	f.Lookup("dry-run").NoOptDefVal = "server"
 	waitFlag(f, &r.spec.LockTimeout, "lock-timeout", "wait for this `duration` for another run that is moving")
 	notifyFlags(f, &options.Notify)
 	r.follow.define(a, f)
@@ -142,6 +140,7 @@ func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
 func limitFlags(f *pflag.FlagSet, limits *release.Limits) {
 	defaults := run.DefaultLimits()
 	durationFlag(f, &limits.Timeout, "timeout", defaults.Timeout, "the `duration` that each step may take")
+	zeroMeansDefault(f.Lookup("timeout"), defaults.Timeout)
 	durationFlag(f, &limits.Grace, "grace", defaults.Grace,
 		"the `duration` for which trouble that may pass is borne, at least")
 	durationFlag(f, &limits.Settle, "settle", defaults.Settle,

@@ -68,42 +68,19 @@ func (a *app) watch() *cobra.Command {
 }
 
 func (a *app) history() *cobra.Command {
+	var most int
 	show := func(ctx context.Context, client *starter.Client, args []string) error {
 		history, err := client.History(ctx, a.namespace, args[0])
 		if err != nil {
 			return err
 		}
+		if most > 0 {
+			history = history[max(0, len(history)-most):]
+		}
 		return printResult(a, history, func(screen view.Screen) { screen.History(history) })
 	}
 	command := a.statusCommand("history", "List a release's revisions, holds and decisions", show)
 	command.Aliases = []string{"hist"}
-	return command
-}
-
-func (a *app) list() *cobra.Command {
-	var everywhere, held bool
-	command := &cobra.Command{
-		Use:     "list",
-		Aliases: []string{"ls"},
-		Short:   "List releases",
-		Args:    argsBetween(0, 0),
-		RunE: a.withClient(func(ctx context.Context, client *starter.Client, _ []string) error {
-			if everywhere {
-				a.namespace = starter.AllNamespaces
-			}
-			lines, err := client.List(ctx, a.namespace)
-			if err != nil {
-				return err
-			}
-			if held {
-				lines = slices.DeleteFunc(lines,
-					func(line release.Revision) bool { return !line.Phase.Held() && !line.OwnerLost })
-			}
-			return printResult(a, lines, func(screen view.Screen) { screen.List(lines) })
-		}),
-	}
-	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace")
-	command.Flags().BoolVar(&held, "held", false, "only those that wait for a person, or whose owner is lost")
-	a.outputFlag(command.Flags())
+	command.Flags().IntVar(&most, "max", 0, "show only this many of the latest revisions")
 	return command
 }

@@ -12,7 +12,6 @@ import (
 
 func (a *app) uninstall() *cobra.Command {
 	r := &runFlags{spec: release.Spec{Operation: release.Uninstall}}
-	var ignoreMissing bool
 	command := &cobra.Command{
 		Use:     "uninstall NAME...",
 		Aliases: []string{"delete", "del", "un"},
@@ -26,7 +25,7 @@ func (a *app) uninstall() *cobra.Command {
 				r.spec.Release = name
 				r.spec.Namespace = a.namespace
 				err := a.start(ctx, client, r)
-				if ignoreMissing && errors.Is(err, starter.ErrNotFound) {
+				if r.ignoreMissing && errors.Is(err, starter.ErrNotFound) {
 					continue
 				}
 				if err != nil {
@@ -41,7 +40,7 @@ func (a *app) uninstall() *cobra.Command {
 	f.BoolVarP(&r.spec.ApproveDeletions, "yes", "y", false,
 		"delete the release's claims, Namespaces and CRDs without asking")
 	f.BoolVar(&r.spec.KeepHistory, "keep-history", false, "keep the release's records")
-	f.BoolVar(&ignoreMissing, "ignore-not-found", false, "succeed if there is no such release")
+	f.BoolVar(&r.ignoreMissing, "ignore-not-found", false, "succeed if there is no such release")
 	f.StringVar(&r.spec.Cascade, "cascade", "background",
 		"how dependents are deleted: background, foreground or orphan")
 	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")

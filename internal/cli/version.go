@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +29,14 @@ func (a *app) version() *cobra.Command {
 		Short: "Print the versions of Belay and of the libraries that decide its behaviour",
 		Args:  argsBetween(0, 0),
 	}
+	short := command.Flags().
+		Bool("short", false, "print one version, as scripts for Helm expect: its library's, with Belay's after a +")
 	command.RunE = func(*cobra.Command, []string) error {
 		v := readVersions()
+		if *short {
+			fmt.Println(v.Helm + "+belay." + strings.NewReplacer("+", ".", "(", "", ")", "").Replace(v.Version))
+			return nil
+		}
 		return printResult(a, v, func(screen view.Screen) {
 			fmt.Fprintf(screen, "belay %s (Helm %s, Temporal %s, %s)\n", v.Version, v.Helm, v.Temporal, v.Go)
 		})

@@ -33,6 +33,7 @@ const Helm3 = "helm3"
 const (
 	Prometheus = "prometheus"
 	Actionlint = "actionlint"
+	Helmfile   = "helmfile"
 )
 
 type tool struct {
@@ -63,6 +64,9 @@ func toolNamed(name string) tool {
 	case Actionlint:
 		base := "https://github.com/rhysd/actionlint/releases/download/v1.7.12/actionlint_1.7.12_"
 		return tool{"actionlint>=1.7.12", download{base + platform("_") + ".tar.gz", base + "checksums.txt"}}
+	case Helmfile:
+		base := "https://github.com/helmfile/helmfile/releases/download/v1.5.0/helmfile_1.5.0_"
+		return tool{"helmfile>=1.5", download{base + platform("_") + ".tar.gz", base + "checksums.txt"}}
 	case "temporal":
 		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"
 		archive := "temporal_cli_1.5.1_" + platform("_") + ".tar.gz"
@@ -93,7 +97,7 @@ func Tool(ctx context.Context, name string) (string, error) {
 		downloaded = filepath.Join(dir, "downloads", Helm3, "helm")
 		together = []string{Helm3}
 	}
-	if name == Prometheus || name == Actionlint {
+	if name == Prometheus || name == Actionlint || name == Helmfile {
 		prefix = filepath.Join(dir, name)
 		fromConda = filepath.Join(prefix, "bin", name)
 		together = []string{name}

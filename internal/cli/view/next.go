@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,13 +11,13 @@ import (
 	"github.com/belay/belay/release"
 )
 
-func commandFor(verb string, status release.Status, flags string) string {
-	return fmt.Sprintf("belay %s %s -n %s%s", verb, status.Release, status.Namespace, flags)
+func (s Screen) commandFor(verb string, status release.Status, flags string) string {
+	return fmt.Sprintf("%s %s %s -n %s%s", cmp.Or(s.Program, "belay"), verb, status.Release, status.Namespace, flags)
 }
 
 func (s Screen) nextCommands(status release.Status, flags string) []string {
 	if status.OwnerLost {
-		return s.withAside(commandFor("retry", status, flags), "(it goes on from that step)")
+		return s.withAside(s.commandFor("retry", status, flags), "(it goes on from that step)")
 	}
 	if status.Hold == nil {
 		return nil
@@ -24,8 +25,8 @@ func (s Screen) nextCommands(status release.Status, flags string) []string {
 	action, options := fittingDecision(status)
 	others := slices.DeleteFunc(slices.Clone(status.Hold.Choices),
 		func(choice release.Action) bool { return choice == action })
-	suggestion := commandFor(string(action), status, flags) + options
-	return append(s.withAside(suggestion, "(or: "+text.List(others, 10)+")"), commandFor("ui", status, flags))
+	suggestion := s.commandFor(string(action), status, flags) + options
+	return append(s.withAside(suggestion, "(or: "+text.List(others, 10)+")"), s.commandFor("ui", status, flags))
 }
 
 // withAside puts a remark beside a command or, if the terminal has no room for that, below it.

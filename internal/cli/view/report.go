@@ -73,7 +73,7 @@ func (s Screen) Report(status release.Status, flags string) {
 	status.Changes = nil
 	const forThePrompt = 3
 	var report strings.Builder
-	onScreen := Screen{Writer: &report, Colour: s.Colour, Width: s.Width}
+	onScreen := Screen{Writer: &report, Colour: s.Colour, Width: s.Width, Program: s.Program}
 	onScreen.report(status, flags)
 	for _, most := range []int{12, 8, 5, 3, 2, 1, 0} {
 		if s.rows(report.String()) <= s.Height-forThePrompt {
@@ -81,7 +81,7 @@ func (s Screen) Report(status release.Status, flags string) {
 		}
 		report.Reset()
 		onScreen.report(shortened(status, most), flags)
-		onScreen.verbatimField("More", commandFor("status", status, flags)+" | less")
+		onScreen.verbatimField("More", s.commandFor("status", status, flags)+" | less")
 	}
 	fmt.Fprint(s, report.String())
 }

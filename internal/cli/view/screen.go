@@ -21,6 +21,8 @@ type Screen struct {
 	Colour bool
 	// Width and Height are a terminal's. They are zero for a pipe.
 	Width, Height int
+	// Program is how suggested commands call Belay, if not by its name.
+	Program string
 }
 
 // colour is the parameter of an ANSI escape sequence.

@@ -50,6 +50,13 @@ func (s Screen) List(lines []release.Revision) {
 	s.table("NAME NAMESPACE REVISION PHASE UPDATED CHART CAUSE", rows, "CHART", "UPDATED")
 }
 
+// Names prints one a line.
+func (s Screen) Names(names []string) {
+	for _, name := range names {
+		s.verbatim(plain, name)
+	}
+}
+
 // History prints a release's revisions, and then their holds and decisions.
 func (s Screen) History(lines []release.Revision) {
 	var revisions, holds, decisions [][]string

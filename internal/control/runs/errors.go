@@ -14,7 +14,7 @@ var ErrLostContact = connection.ErrLostContact
 // OpenRunError means that the release has a run that must end first.
 type OpenRunError struct{ Status release.Status }
 
-func (e *OpenRunError) Error() string { return run.ExplainOpenRun(e.Status, "") }
+func (e *OpenRunError) Error() string { return run.ExplainOpenRun(e.Status, "belay", "") }
 
 // RefusedError means that a request or a decision had no effect.
 type RefusedError struct{ Message string }

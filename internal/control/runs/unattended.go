@@ -112,7 +112,8 @@ func (s *starting) wasDeployedWhole(ctx context.Context, deployed record.Head) (
 	if err != nil {
 		return false, err
 	}
-	if j.State.Options.NoHooks && !s.request.Spec.NoHooks {
+	spec := s.request.Spec
+	if j.State.Options.NoHooks && !spec.NoHooks || j.State.SawNothingReady() && !spec.WaitForHooksOnly {
 		return false, nil
 	}
 	return len(j.State.Unanswered())+len(j.State.Omissions()) == 0, nil

@@ -32,6 +32,10 @@ func (c *checker) triage(ref object.Ref, err error) error {
 	case t.Fault == run.FaultUnavailable && (c.isOff() || c.brings(defines(ref))): // the run may be what mends it
 		return nil
 	case isMissingNamespace(err):
+		if ref.Namespace == c.namespace() && c.Applier.Options.CreateNamespace {
+			missing := object.Ref{APIVersion: "v1", Kind: "Namespace", Name: ref.Namespace}
+			c.Applier.Note(missing, "it does not exist yet; only a run with --create-namespace makes it")
+		}
 		if c.isOff() || c.bringsNamespace(ref.Namespace) {
 			return nil
 		}

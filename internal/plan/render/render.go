@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -27,6 +28,7 @@ const (
 
 // Request is what rendering depends on.
 type Request struct {
+	// Cluster is nil for a rendering in which lookups find nothing.
 	Cluster *kube.Cluster
 	Catalog *kube.Catalog
 	Run     run.Ref
@@ -60,7 +62,7 @@ func Render(ctx context.Context, r Request) (Result, error) {
 	case err != nil:
 		return Result{}, err
 	case out.Error != "":
-		return Result{}, trouble.Bad("%s", s.mask(out.Error))
+		return Result{}, trouble.Bad("%s", s.mask(source.ExplainRefusal(out.Error, false)))
 	}
 	return out.result(), nil
 }

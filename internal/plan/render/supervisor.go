@@ -39,7 +39,8 @@ func (s *supervisor) render(ctx context.Context) (output, error) {
 	}
 
 	var place subprocess.Environment
-	if postRenders {
+	j.PostRendererArgs = s.Options.PostRendererArgs
+	if postRenders && s.Cluster != nil {
 		caller := s.Cluster.Caller
 		if caller == nil || caller.Dir == "" {
 			return output{}, trouble.Bad("a post-renderer runs only on the machine, and for the command, " +
@@ -157,6 +158,9 @@ func explainExit(ctx context.Context, err error) error {
 
 // lookUp answers a template's lookup. Its error is one that is no fault of the chart; the template gets any other.
 func (s *supervisor) lookUp(ctx context.Context, wanted lookup) (lookupAnswer, error) {
+	if s.Cluster == nil {
+		return lookupAnswer{Found: map[string]any{}}, nil
+	}
 	type result struct {
 		found map[string]any
 		err   error

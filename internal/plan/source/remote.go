@@ -71,14 +71,26 @@ func (l Loader) downloadWithRetries(
 }
 
 func download(from release.Source, settings *cli.EnvSettings) (*bundle.Source, error) {
-	address, err := url.Parse(from.Ref)
-	if err == nil && strings.HasPrefix(address.Scheme, "http") && isManifestName(address.Path) {
+	if address := manifestURL(from.Ref); address != nil {
 		return downloadManifests(from, address)
 	}
 	return downloadChart(from, settings)
 }
 
+// manifestURL is nil unless the reference is the URL of a YAML or JSON file.
+func manifestURL(ref string) *url.URL {
+	address, err := url.Parse(ref)
+	if err != nil || !strings.HasPrefix(address.Scheme, "http") || !isManifestName(address.Path) {
+		return nil
+	}
+	return address
+}
+
 func downloadChart(from release.Source, settings *cli.EnvSettings) (*bundle.Source, error) {
+	from, err := Pinned(from)
+	if err != nil {
+		return nil, err
+	}
 	f := from.Fetch
 	client, err := registryClient(from, settings)
 	if err != nil {

@@ -47,7 +47,7 @@ func (l Loader) Load(ctx context.Context, from release.Source) (*bundle.Source, 
 	l.Progress = cmp.Or(l.Progress, io.Discard)
 	source, err := l.load(ctx, from)
 	if err != nil {
-		return nil, trouble.Bad("%s", hidePasswords(err.Error()))
+		return nil, trouble.Bad("%s", hidePasswords(ExplainRefusal(err.Error(), from.Fetch.Username != "")))
 	}
 	return source, nil
 }
@@ -72,6 +72,9 @@ func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, 
 			from.Ref,
 		)
 	}
+	if isPluginURL(from.Ref) {
+		return l.fetch(ctx, from)
+	}
 	if from.Ref == "-" && l.Stdin != nil {
 		return readManifests("stdin", l.Stdin)
 	}
@@ -94,7 +97,7 @@ func (l Loader) load(ctx context.Context, from release.Source) (*bundle.Source, 
 // loadLocal tells a chart, a kustomization and plain manifests apart by what is on the disk.
 func (l Loader) loadLocal(from release.Source, info os.FileInfo) (*bundle.Source, error) {
 	switch {
-	case info.IsDir() && hasAny(from.Ref, "Chart.yaml"), !info.IsDir() && isArchive(from.Ref, info):
+	case isChart(from.Ref, info):
 		return l.localChart(from, info.IsDir())
 	case from.Fetch.Verify, from.Version != "":
 		return nil, fmt.Errorf("--verify and --version apply to charts, and %s is not one", from.Ref)
@@ -104,6 +107,21 @@ func (l Loader) loadLocal(from release.Source, info os.FileInfo) (*bundle.Source
 		return kustomize(filepath.Dir(from.Ref))
 	}
 	return walkManifests(from.Ref)
+}
+
+func isChart(path string, info os.FileInfo) bool {
+	return info.IsDir() && hasAny(path, "Chart.yaml") || isArchive(path, info)
+}
+
+// IsYAML reports whether the source is Kustomize or plain YAML, and so no chart. It fetches nothing.
+func IsYAML(from release.Source) bool {
+	if from.Repo != "" || isPluginURL(from.Ref) {
+		return false
+	}
+	if info, err := os.Stat(from.Ref); err == nil {
+		return !isChart(from.Ref, info)
+	}
+	return from.Ref == "-" || isGit(from.Ref) || manifestURL(from.Ref) != nil
 }
 
 // namesRepository reports whether the reference looks like REPO/NAME, and not like a mistyped path.

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/cli/values"
 	"helm.sh/helm/v4/pkg/getter"
 
@@ -29,8 +28,9 @@ type ValueFlags = values.Options
 // sensitive are the texts that came from a secrets plugin.
 func Values(flags ValueFlags, stdin io.Reader) (_ release.Values, sensitive []string, _ error) {
 	getters := getter.Getters()
-	if strings.Contains(strings.Join(flags.ValueFiles, ""), "://") {
-		getters = getter.All(cli.New()) // plugins can add schemes, as helm-secrets does
+	var fromPlugins []string
+	if strings.Contains(strings.Join(slices.Concat(flags.ValueFiles, flags.FileValues), ""), "://") {
+		getters = withPlugins(&fromPlugins)
 	}
 	merged := release.Values{}
 	for _, name := range flags.ValueFiles {
@@ -42,21 +42,14 @@ func Values(flags ValueFlags, stdin io.Reader) (_ release.Values, sensitive []st
 		if err != nil {
 			return nil, nil, err
 		}
-		if isFromPlugin(name, getters) {
+		if isPluginURL(name) || strings.HasSuffix(name, decryptedSuffix) {
 			sensitive = append(sensitive, textsIn(layer)...)
 		}
 		merged = Merge(merged, layer)
 	}
+	fromPlugins = nil // of a values file it is the values that count, and of a --set-file the whole
 	merged, err := applySetFlags(merged, flags, getters)
-	return merged, sensitive, err
-}
-
-// isFromPlugin reports whether a plugin reads the file, as helm-secrets does for secrets://. That plugin's own commands
-// hand over a copy whose name ends in .dec.
-func isFromPlugin(name string, getters getter.Providers) bool {
-	_, isURL := getterFor(name, getters)
-	_, isHelms := getterFor(name, getter.Getters())
-	return isURL && !isHelms || strings.HasSuffix(name, ".dec")
+	return merged, slices.Concat(sensitive, fromPlugins, decryptedFiles(flags)), err
 }
 
 // applySetFlags lays the --set flags on top of the values. Helm's parser starts only from files, so it is given the

@@ -9,8 +9,8 @@ import (
 )
 
 // ExplainOpenRun says why no other run can start while this one is open, and what to do about it.
-// flags are those that a suggested command needs in order to reach the release.
-func ExplainOpenRun(open release.Status, flags string) string {
+// A suggested command begins with program, and needs flags in order to reach the release.
+func ExplainOpenRun(open release.Status, program, flags string) string {
 	name := open.Release
 	target := name + " -n " + open.Namespace + flags
 	about := fmt.Sprintf("the %s to revision %d that %s started at %s",
@@ -21,9 +21,9 @@ func ExplainOpenRun(open release.Status, flags string) string {
 			name, about, text.List(open.Hold.Choices, 10))
 	case open.OwnerLost:
 		return fmt.Sprintf("%s is in the middle of %s, and its owner is lost; "+
-			"`belay retry %s` resumes it, and `belay abort` ends it", name, about, target)
+			"`%s retry %s` resumes it, and `%[3]s abort` ends it", name, about, program, target)
 	default:
 		return fmt.Sprintf("%s is in the middle of %s; nothing was changed. "+
-			"`belay watch %s` follows it, and resumes it if its owner is lost", name, about, target)
+			"`%s watch %s` follows it, and resumes it if its owner is lost", name, about, program, target)
 	}
 }

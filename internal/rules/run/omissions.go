@@ -67,6 +67,11 @@ func (s *State) omissionsOf(step Step) []release.Omission {
 	return found
 }
 
+// SawNothingReady reports whether the run was asked to deploy without waiting for its objects.
+func (s *State) SawNothingReady() bool {
+	return s.Options.WaitForHooksOnly && s.Options.Soak == 0 && s.Operation != release.Uninstall
+}
+
 // Unchecked names the objects whose status could not be judged: by a soak that has passed, or else by the last wait.
 func (s *State) Unchecked() []string {
 	last := cmp.Or(

@@ -41,6 +41,10 @@ func (s State) Status() release.Status {
 			status.Warnings = append(status.Warnings, warning)
 		}
 	}
+	if s.Phase == release.Succeeded && s.SawNothingReady() {
+		status.Warnings = slices.Insert(status.Warnings, 0,
+			"it was applied and not waited for, so nothing was seen ready; --wait does that")
+	}
 	if causes := s.Evidence.Causes; len(causes) > 0 {
 		status.Cause = new(causes[0])
 		status.OtherCauses = causes[1:]

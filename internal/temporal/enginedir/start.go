@@ -79,7 +79,8 @@ func (d Dir) spawn(ctx context.Context, program string) (Engine, error) {
 	}
 	defer log.Close()
 
-	command := exec.Command(path, "engine", "run") //nolint:noctx // it outlives this command
+	command := exec.Command(path, "engine", "run")               //nolint:noctx // it outlives this command
+	command.Args[0] = filepath.Join(filepath.Dir(path), "belay") // a copy of the program may be called helm
 	command.Dir = string(d)
 	command.Env = d.environment()
 	command.Stdout = log

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/belay/belay/internal/cli/helm"
+	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/release"
+	"github.com/belay/belay/starter"
+)
+
+// listFlags say which releases to list, and how.
+type listFlags struct {
+	everywhere, held, onlyNames, byDate, reverse bool
+	pattern                                      string
+	byRecord                                     helm.Filter
+	offset, most                                 int
+}
+
+func (l *listFlags) define(f *pflag.FlagSet) {
+	f.BoolVarP(&l.everywhere, "all-namespaces", "A", false, "look in every namespace")
+	f.BoolVar(&l.held, "held", false, "only those that wait for a person, or whose owner is lost")
+	f.BoolVarP(&l.onlyNames, "short", "q", false, "print only their names")
+	f.StringVarP(&l.pattern, "filter", "f", "", "only those whose names match this regular `expression`")
+	f.StringVarP(&l.byRecord.Selector, "selector", "l", "", "only those whose records have these `labels`")
+	for status, into := range map[string]*bool{
+		"deployed": &l.byRecord.Deployed, "failed": &l.byRecord.Failed, "pending": &l.byRecord.Pending,
+		"superseded": &l.byRecord.Superseded, "uninstalled": &l.byRecord.Uninstalled,
+		"uninstalling": &l.byRecord.Uninstalling,
+	} {
+		f.BoolVar(into, status, false, "those that Helm lists as "+status)
+	}
+	f.BoolVarP(&l.byDate, "date", "d", false, "sort by when they were updated")
+	f.BoolVarP(&l.reverse, "reverse", "r", false, "reverse the order")
+	f.IntVar(&l.offset, "offset", 0, "leave out this many of the first")
+	f.IntVarP(&l.most, "max", "m", 0, "list at most this many")
+}
+
+func (a *app) list() *cobra.Command {
+	var flags listFlags
+	command := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List releases",
+		Args:    argsBetween(0, 0),
+		RunE: a.withClient(func(ctx context.Context, client *starter.Client, _ []string) error {
+			lines, err := a.releases(ctx, client, flags)
+			if err != nil {
+				return err
+			}
+			lines = flags.arrange(lines)
+			if !flags.onlyNames {
+				return printResult(a, lines, func(screen view.Screen) { screen.List(lines) })
+			}
+			names := []string{}
+			for _, line := range lines {
+				names = append(names, line.Release)
+			}
+			return printResult(a, names, func(screen view.Screen) { screen.Names(names) })
+		}),
+	}
+	flags.define(command.Flags())
+	a.outputFlag(command.Flags())
+	return command
+}
+
+func (a *app) releases(ctx context.Context, client *starter.Client, flags listFlags) ([]release.Revision, error) {
+	pattern, err := regexp.Compile(flags.pattern)
+	if err != nil {
+		return nil, fmt.Errorf("--filter: %w", err)
+	}
+	namespace := a.namespace
+	if flags.everywhere {
+		namespace = starter.AllNamespaces
+	}
+	lines, err := client.List(ctx, namespace)
+	if err == nil && flags.byRecord != (helm.Filter{}) {
+		lines, err = a.thoseThatHelmLists(ctx, client, lines, flags)
+	}
+	return slices.DeleteFunc(lines, func(line release.Revision) bool {
+		return !pattern.MatchString(line.Release) || flags.held && !line.Phase.Held() && !line.OwnerLost
+	}), err
+}
+
+// thoseThatHelmLists also has those that are uninstalled or superseded, which Belay's own list leaves out.
+func (a *app) thoseThatHelmLists(
+	ctx context.Context, client *starter.Client, latest []release.Revision, flags listFlags,
+) ([]release.Revision, error) {
+	namespace := a.namespace
+	if flags.everywhere {
+		namespace = ""
+	}
+	records, err := helm.RecordsIn(a.config, namespace)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := records.List(flags.byRecord)
+	lines := []release.Revision{}
+	for _, content := range listed {
+		isIt := func(line release.Revision) bool {
+			return line.Namespace == content.Namespace && line.Release == content.Name &&
+				line.Revision == content.Version
+		}
+		rows := latest
+		if !slices.ContainsFunc(rows, isIt) {
+			rows, err = client.History(ctx, content.Namespace, content.Name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if at := slices.IndexFunc(rows, isIt); at >= 0 {
+			lines = append(lines, rows[at])
+		}
+	}
+	return lines, err
+}
+
+func (l *listFlags) arrange(lines []release.Revision) []release.Revision {
+	if l.byDate {
+		slices.SortStableFunc(lines, func(a, b release.Revision) int { return a.UpdatedAt.Compare(b.UpdatedAt) })
+	}
+	if l.reverse {
+		slices.Reverse(lines)
+	}
+	lines = lines[min(max(l.offset, 0), len(lines)):]
+	if l.most > 0 {
+		lines = lines[:min(l.most, len(lines))]
+	}
+	return lines
+}
