@@ -3,6 +3,7 @@ project_name: belay
 before:
   hooks:
     - sh -c 'mkdir -p bin/completions && go build -o bin/belay ./cmd/belay && for shell in bash zsh fish powershell; do bin/belay completion $shell >bin/completions/belay.$shell; done'
+    - ln -sf belay bin/belay-helm
 builds:
   - main: ./cmd/belay
     env: [CGO_ENABLED=0]
@@ -17,6 +18,8 @@ archives:
       - LICENSE
       - README.md
       - plugin.yaml
+      - src: '{{ if eq .Os "windows" }}cmd/belay/belay-helm.cmd{{ else }}bin/belay-helm{{ end }}'
+        strip_parent: true
       - {src: "bin/completions/*", dst: completions, strip_parent: true}
 checksum:
   name_template: checksums.txt

@@ -1,0 +1,1 @@
+@"%~dp0belay.exe" helm %*
