@@ -22,7 +22,7 @@ func (d dryRun) isOn() bool { return d != "" && d != "none" }
 
 func (d *dryRun) String() string { return string(*d) }
 
-func (d *dryRun) Type() string { return "string" }
+func (d *dryRun) Type() string { return "func" }
 
 func (d *dryRun) Set(value string) error {
 	if isOn, err := strconv.ParseBool(value); err == nil && isOn {

@@ -43,7 +43,7 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 	f.BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks")
 	noPreflightFlag(f, &options.NoPreflight)
 	f.StringVar(&options.Description, "description", "", "the revision's description")
-	f.Var(&r.dryRun, "dry-run", "show the plan and change nothing; an install with `client` also works with no cluster")
+	f.Var(&r.dryRun, "dry-run", "show the plan and change nothing; an install with `client` needs no cluster")
 	f.Lookup("dry-run").NoOptDefVal = "server"
 	waitFlag(f, &r.spec.LockTimeout, "lock-timeout", "wait for this `duration` for another run that is moving")
 	notifyFlags(f, &options.Notify)
