@@ -47,6 +47,10 @@ func Register(registry worker.ActivityRegistry, temporal *connection.Conn, env e
 	register(fleet.ActivityObserveMembers, a.observeMembers)
 	register(fleet.ActivitySyncMember, a.syncMember)
 	register(fleet.ActivityWatchMembers, a.watchMembers)
+	register(fleet.ActivityPlanMember, a.planMember)
+	register(fleet.ActivitySave, a.saveFleet)
+	register(fleet.ActivityTend, a.tendFleet)
+	register(fleet.ActivityAnnounce, a.announceFleet)
 }
 
 // logging returns a context whose lines name the run and the step.

@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -14,7 +15,8 @@ import (
 // cache only saves requests: any worker can take any step without it.
 type cache struct {
 	journals *lru.Cache[journalKey, *journal.Store]
-	// bundles and sources are kept by their digest.
+	// bundles, sources and a fleet's inputs are kept by their digest.
+	inputs  *lru.Cache[string, func() ([]byte, error)]
 	bundles *lru.Cache[string, *bundle.Rendered]
 	sources *lru.Cache[string, *bundle.Source]
 }
@@ -30,7 +32,22 @@ func newCache() *cache {
 	journals, _ := lru.New[journalKey, *journal.Store](256)
 	bundles, _ := lru.New[string, *bundle.Rendered](64)
 	sources, _ := lru.New[string, *bundle.Source](8)
-	return &cache{journals: journals, bundles: bundles, sources: sources}
+	inputs, _ := lru.New[string, func() ([]byte, error)](64)
+	return &cache{journals: journals, bundles: bundles, sources: sources, inputs: inputs}
+}
+
+// input fetches the data of a fleet's layer once, however many members ask for it at a time.
+func (c *cache) input(digest string, fetch func() ([]byte, error)) ([]byte, error) {
+	once := sync.OnceValues(fetch)
+	c.inputs.ContainsOrAdd(digest, once)
+	if known, found := c.inputs.Get(digest); found {
+		once = known
+	}
+	data, err := once()
+	if err != nil {
+		c.inputs.Remove(digest)
+	}
+	return data, err
 }
 
 // journal returns the one store that this process has for the run's journal.

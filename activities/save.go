@@ -50,11 +50,15 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) ([]run.Co
 		},
 		Announce: func(ctx context.Context, status release.Status, hook release.Webhook) {
 			a.env.Announced(status)
+			hook = cmp.Or(hook, a.env.Webhook())
+			if state.Fleet.FleetNotifies() {
+				hook = release.Webhook{}
+			}
 			notify.Announce(ctx, notify.Announcement{
 				Cluster: owned.Cluster,
 				Run:     state.Ref(),
 				Status:  status,
-				Webhook: cmp.Or(hook, a.env.Webhook()),
+				Webhook: hook,
 				Link:    a.env.RunLink(status),
 			})
 		},

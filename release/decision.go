@@ -31,6 +31,8 @@ type Decision struct {
 	Refused string `json:"refused,omitempty"`
 	// Set names what a fix has given: the keys of its values, and never the values themselves.
 	Set string `json:"set,omitempty"`
+	// For says which members of a fleet it has chosen, if not all.
+	For string `json:"for,omitempty"`
 	// ID tells the decision from all others. One that came as a signal has none.
 	ID string `json:"id,omitempty"`
 }
@@ -42,6 +44,9 @@ func (d Decision) String() string {
 		s += " (name not verified)"
 	}
 	s += " at " + d.At.UTC().Format(time.RFC3339)
+	if d.For != "" {
+		s += ", for " + d.For
+	}
 	if d.Set != "" {
 		s += ", setting " + d.Set
 	}

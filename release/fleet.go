@@ -25,12 +25,75 @@ type FleetStatus struct {
 	Wave      int       `json:"wave"`
 	Waves     int       `json:"waves"`
 	SoakUntil time.Time `json:"soakUntil,omitzero"`
-	// Source is the digest to which the source is pinned.
+	// Source is the digest to which the source is pinned, and Chart is its name and version.
 	Source     string       `json:"source"`
+	Chart      string       `json:"chart,omitempty"`
 	Members    []Member     `json:"members"`
 	Causes     []FleetCause `json:"causes"`
 	Decisions  []Decision   `json:"decisions"`
 	WorkflowID string       `json:"workflowId"`
+
+	// Input is a digest of the whole file: its source, values, members and waves.
+	Input string `json:"input,omitempty"`
+	// Home is zero on an external Temporal.
+	Home      FleetHome `json:"home,omitzero"`
+	StartedBy string    `json:"startedBy,omitempty"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	// Gate is set while a wave awaits approval.
+	Gate *FleetGate `json:"gate,omitempty"`
+	// Diffs are what a plan, or the wave at the gate, would change.
+	Diffs    []FleetDiff `json:"diffs,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
+}
+
+// FleetHome is where a fleet's own journal is.
+type FleetHome struct {
+	Context   string `json:"context,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// FleetGate is one wave of one input that awaits approval.
+type FleetGate struct {
+	// ID, as an answer's Hold, approves this very wave and no other.
+	ID string `json:"id"`
+	// Members are those that the approval lets start.
+	Members []string `json:"members"`
+}
+
+// NoGate is the Hold of an approval whose sender has seen no gate. That is then only for members that await approval
+// themselves.
+const NoGate = "none"
+
+// FleetDiff is what some members would have changed in the same way.
+type FleetDiff struct {
+	Members []string `json:"members"`
+	// Changes have <namespace> for a member's own, if the members' namespaces differ.
+	Changes []Change `json:"changes"`
+	// Trouble says why the members' runs would be refused, or could not be planned.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// FleetRollout is one file's way through a fleet, as a row of a list or a history.
+type FleetRollout struct {
+	Name    string    `json:"name"`
+	Release string    `json:"release"`
+	Home    FleetHome `json:"home,omitzero"`
+	// Number counts the fleet's rollouts, from 1.
+	Number    int    `json:"number"`
+	Source    string `json:"source"`
+	Input     string `json:"input,omitempty"`
+	Chart     string `json:"chart,omitempty"`
+	Phase     Phase  `json:"phase"`
+	OwnerLost bool   `json:"ownerLost"`
+	Why       string `json:"why,omitempty"`
+	Wave      int    `json:"wave"`
+	Waves     int    `json:"waves"`
+	// Done counts those of the Members that have succeeded with it.
+	Members   int        `json:"members"`
+	Done      int        `json:"done"`
+	StartedBy string     `json:"startedBy,omitempty"`
+	StartedAt time.Time  `json:"startedAt,omitzero"`
+	Decisions []Decision `json:"decisions"`
 }
 
 // Member is how one target of a fleet stands.
@@ -38,7 +101,9 @@ type Member struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Phase     Phase  `json:"phase"`
-	Revision  int    `json:"revision,omitempty"`
+	// Revision and Chart are its newest, whoever has made that.
+	Revision int    `json:"revision,omitempty"`
+	Chart    string `json:"chart,omitempty"`
 	// Wave is zero for a member that the waves in progress leave out.
 	Wave  int    `json:"wave,omitempty"`
 	Cause *Cause `json:"cause,omitempty"`
@@ -70,7 +135,7 @@ type FleetAnswer struct {
 	Cause string   `json:"cause,omitempty"`
 }
 
-// Narrow leaves only the members that the answer chooses, and their causes.
+// Narrow leaves only the members that the answer chooses, and their causes and diffs.
 func (s *FleetStatus) Narrow(to FleetAnswer) error {
 	if to.Only != nil && len(to.Only) == 0 {
 		return errors.New("no member is named; to mean the whole fleet, leave the choice out")
@@ -93,17 +158,23 @@ func (s *FleetStatus) Narrow(to FleetAnswer) error {
 	return nil
 }
 
-// keepMembers removes all other members, from the causes too.
+// keepMembers removes all other members, from the causes and the diffs too.
 func (s *FleetStatus) keepMembers(names []string) {
 	kept := map[string]bool{}
 	for _, name := range names {
 		kept[name] = true
 	}
-	s.Members = slices.DeleteFunc(s.Members, func(member Member) bool { return !kept[member.Name] })
+	isOther := func(name string) bool { return !kept[name] }
+	s.Members = slices.DeleteFunc(s.Members, func(member Member) bool { return isOther(member.Name) })
 	for i := range s.Causes {
 		cause := &s.Causes[i]
-		cause.Members = slices.DeleteFunc(cause.Members, func(name string) bool { return !kept[name] })
+		cause.Members = slices.DeleteFunc(cause.Members, isOther)
 	}
+	for i := range s.Diffs {
+		diff := &s.Diffs[i]
+		diff.Members = slices.DeleteFunc(diff.Members, isOther)
+	}
+	s.Diffs = slices.DeleteFunc(s.Diffs, func(diff FleetDiff) bool { return len(diff.Members) == 0 })
 }
 
 // keepCauses leaves the causes that hold a member and have this ID or reason. An empty one matches all.

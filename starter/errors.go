@@ -18,6 +18,7 @@ var (
 	// ErrNotFound means that there is no such release.
 	ErrNotFound = journal.ErrNoRelease
 	// ErrOutdated means that a run with a lock timeout was not started, since one that was asked for later came first.
+	// Of a fleet, it means that another file has replaced the caller's.
 	ErrOutdated = journal.ErrOutdated
 	// ErrNoFleet means that nothing is known of a fleet of that name.
 	ErrNoFleet = fleets.ErrNoFleet

@@ -14,12 +14,13 @@ type FleetOptions struct {
 	Namespace string
 	// Fetch has the logins for the file's source.
 	Fetch release.Fetch
-	// Notify is told of each member's holds and endings. Workers of an external Temporal use their own instead.
+	// Notify is told of the fleet's gates, new causes and ending. Workers of an external Temporal use their own.
 	Notify release.Webhook
 }
 
-// Fleets acts on fleets. It is not safe for concurrent use.
-// Wherever a method takes fileOrName, a file only names the fleet, unless nothing else is left of that.
+// Fleets acts on fleets. It is safe for concurrent use.
+// Wherever a method takes fileOrName, a file only names the fleet and its home, unless nothing else is left of it.
+// A name is looked for where this machine last knew the fleet to be, and in the cluster that the Config leads to.
 type Fleets struct{ client *fleets.Client }
 
 // NewFleets sends no request and starts nothing. It needs a kubeconfig only for targets that are reached by context.
@@ -45,20 +46,36 @@ func (f *Fleets) Apply(ctx context.Context, file string, limits release.Limits) 
 	return wrapRollout(f.client.Apply(ctx, file, limits))
 }
 
-// Plan is the fleet as Apply would begin it, with each member's wave. It changes nothing and starts no engine.
+// Plan is the fleet as Apply would begin it, with waves and diffs. It changes nothing and starts no engine.
 func (f *Fleets) Plan(ctx context.Context, file string) (release.FleetStatus, error) {
 	status, err := f.client.Plan(ctx, file)
 	return status, translate(err)
 }
 
-// Status says how each member stands, and groups the held ones by cause. It starts no engine.
+// Status says how each member stands, and groups the held ones by cause. At a gate it has the wave's diffs.
+// It starts no engine.
 func (f *Fleets) Status(ctx context.Context, fileOrName string) (release.FleetStatus, error) {
 	status, err := f.client.Status(ctx, fileOrName)
 	return status, translate(err)
 }
 
+// List has the latest rollout of each fleet that is at home in a namespace, or in any for [AllNamespaces].
+func (f *Fleets) List(ctx context.Context, namespace string) ([]release.FleetRollout, error) {
+	if namespace == AllNamespaces {
+		namespace = ""
+	}
+	rows, err := f.client.List(ctx, namespace)
+	return rows, translate(err)
+}
+
+// History lists a fleet's last rollouts with their decisions, oldest first.
+func (f *Fleets) History(ctx context.Context, fileOrName string) ([]release.FleetRollout, error) {
+	rows, err := f.client.History(ctx, fileOrName)
+	return rows, translate(err)
+}
+
 // Decide makes a decision for a whole fleet, or for the members that the answer chooses. A fix has its values in the
-// answer.
+// answer. An approval is for the gate that the answer's Hold names, or else for the one that is open now.
 func (f *Fleets) Decide(
 	ctx context.Context, fileOrName string, action release.Action, answer release.FleetAnswer,
 ) (*Rollout, error) {
@@ -85,6 +102,7 @@ func wrapRollout(r *fleets.Rollout, err error) (*Rollout, error) {
 
 // Wait returns the status once the fleet is no longer running. Cancelling ctx only stops the waiting.
 // A fix that its whole first wave refuses is taken back, and gives a [*RefusedError].
+// If another file is applied meanwhile, the error is [ErrOutdated].
 func (r *Rollout) Wait(ctx context.Context) (release.FleetStatus, error) {
 	return r.Follow(ctx, func(release.FleetStatus) bool { return true })
 }

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -19,30 +21,48 @@ const (
 	// pickUpTimeout is how long a cluster's worker may take to accept an activity before the cluster counts as offline.
 	pickUpTimeout = 10 * time.Second
 	// quietLimit is how long a moving member may say nothing before its journal is looked at.
-	quietLimit = 15 * time.Second
-	// largestBatch and mostPending keep payloads and pending activities within Temporal's limits.
-	largestBatch = 200
-	mostPending  = 400
+	// The run of another machine's engine reports only there.
+	quietLimit          = 15 * time.Second
+	quietLimitElsewhere = 2 * time.Second
+	// These keep payloads and pending activities within Temporal's limits.
+	largestBatch      = 200
+	mostPending       = 400
+	mostBytesInFlight = 1 << 20
 )
 
 // observeAll reads every member's journal, unless an earlier execution has.
 func (f *fleetExecution) observeAll(ctx workflow.Context) {
-	for f.state.Knowledge != fleet.Observed && ctx.Err() == nil {
+	for f.state.Knowledge != fleet.Observed && ctx.Err() == nil && !f.hasLeftJournal() {
 		f.observe(ctx, func(i int) bool { return f.lastHeard[i].IsZero() })
-		if f.inFlight == 0 {
-			f.state.FinishObserving()
-		} else {
+		if f.inFlight > 0 {
 			f.inbox.Select(ctx)
+			continue
 		}
+		if f.state.IsOutnumbered() && f.state.IsJournaled() && f.state.Claim.Trouble == "" {
+			f.save(ctx)
+		}
+		f.state.FinishObserving()
 	}
 }
 
+// observeAgain is observeAll for an execution that can no longer trust what it has heard. Nothing may be in flight.
+func (f *fleetExecution) observeAgain(ctx workflow.Context) {
+	f.mustObserve = false
+	f.state.ObserveAgain()
+	clear(f.lastHeard)
+	f.observeAll(ctx)
+	f.journal.hasRested = false
+	f.journal.at = now(ctx)
+}
+
 // dispatch starts all that can start now, and sets a timer for what cannot yet.
-func (f *fleetExecution) dispatch(ctx workflow.Context) {
-	for _, i := range f.state.Advance(now(ctx)) {
-		f.sync(ctx, i)
+func (f *fleetExecution) dispatch(ctx workflow.Context, toSync []int) {
+	for _, i := range toSync {
+		if f.bytesInFlight < mostBytesInFlight && !f.state.IsCutOff() { // the rest stay due
+			f.sync(ctx, i)
+		}
 	}
-	if f.state.Mode == fleet.Aborted {
+	if f.state.IsCalledOff() {
 		return
 	}
 	f.awaitOffline(ctx)
@@ -50,13 +70,32 @@ func (f *fleetExecution) dispatch(ctx workflow.Context) {
 	if end := f.state.SoakEnd(now(ctx)); !end.IsZero() {
 		f.setTimer(ctx, end, func() {})
 	}
-	isMoving := func(m fleet.Member) bool { return m.Moving() && m.Offline == nil }
-	if slices.ContainsFunc(f.state.Members, isMoving) {
-		isQuiet := func(i int) bool {
-			return isMoving(f.state.Members[i]) && now(ctx).Sub(f.lastHeard[i]) >= quietLimit
+	f.observeQuiet(ctx)
+}
+
+// observeQuiet sets the timer for a look at the moving members that say nothing.
+func (f *fleetExecution) observeQuiet(ctx workflow.Context) {
+	limitOf := func(i int) time.Duration {
+		if f.syncedHere[i] || f.state.HasFirstFormat() || !f.state.HasHome() {
+			return quietLimit
 		}
-		f.setTimer(ctx, now(ctx).Add(quietLimit), func() { f.observe(ctx, isQuiet) })
+		return quietLimitElsewhere
 	}
+	isMoving := func(i int) bool { return f.state.Members[i].Moving() && f.state.Members[i].Offline == nil }
+	isQuiet := func(i int) bool { return isMoving(i) && now(ctx).Sub(f.lastHeard[i]) >= limitOf(i) }
+	var limits []time.Duration
+	for i := range f.state.Members {
+		if isMoving(i) {
+			limits = append(limits, limitOf(i))
+		}
+	}
+	if len(limits) == 0 {
+		return
+	}
+	if !f.state.HasFirstFormat() { // the timer that fires may be one of the journal's
+		f.observe(ctx, isQuiet)
+	}
+	f.setTimer(ctx, now(ctx).Add(slices.Min(limits)), func() { f.observe(ctx, isQuiet) })
 }
 
 // setTimer does nothing if a timer will fire by then anyway, after which dispatch asks again.
@@ -75,16 +114,30 @@ func (f *fleetExecution) sync(ctx workflow.Context, i int) {
 	request.Execution = originalRunID(ctx)
 	options := memberActivityOptions(ctx, m.TaskQueue, m.Name)
 	future := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), fleet.ActivitySyncMember, request)
+	size := f.sizeOf(request)
 	f.inFlight++
+	f.bytesInFlight += size
 	f.inbox.AddFuture(future, func(workflow.Future) {
 		f.inFlight--
+		f.bytesInFlight -= size
 		f.lastHeard[i] = now(ctx)
 		var found fleet.MemberObservation
 		if err := future.Get(ctx, &found); err != nil {
 			found = workerFailure(m.TaskQueue, err)
 		}
 		f.state.FinishSync(i, request, found)
+		f.syncedHere[i] = found.Action != fleet.Leave
+		f.journal.isDue = f.journal.isDue || found.Action == fleet.Defer
 	})
+}
+
+func (f *fleetExecution) sizeOf(request fleet.SyncRequest) int {
+	if f.state.HasFirstFormat() { // its histories know no limit
+		return 0
+	}
+	var encoded bytes.Buffer
+	_ = json.NewEncoder(&encoded).Encode(request) // Temporal reports what cannot be encoded
+	return encoded.Len()
 }
 
 // observe looks once at the members that match.
@@ -136,10 +189,11 @@ func (f *fleetExecution) byTaskQueue(match func(int) bool, room int) [][]int {
 func (f *fleetExecution) observeBatch(ctx workflow.Context, batch []int, untilOnline bool, over func()) {
 	state := f.state
 	request := fleet.ObserveRequest{
-		Fleet:       state.Name,
-		Release:     state.Release,
-		UntilOnline: untilOnline,
-		WithFixes:   state.Knowledge == fleet.Rebuilding,
+		Fleet:          state.Name,
+		Release:        state.Release,
+		UntilOnline:    untilOnline,
+		WithFixes:      state.Knowledge == fleet.Rebuilding,
+		ResumesNothing: f.isPlan,
 	}
 	runBefore := map[int]string{}
 	for _, i := range batch {

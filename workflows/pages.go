@@ -73,6 +73,11 @@ func fleetPage(s release.FleetStatus) string {
 	p := &page{}
 	wave := fmt.Sprintf("%d of %d", s.Wave, s.Waves)
 	p.line("Fleet **%s**, wave %s: **%s**. %s\n", s.Name, wave, string(s.Phase), s.Why)
+	if s.Gate != nil {
+		p.line("The approval is for %s; belay fleet status shows their diffs. To approve just that, add %s.\n",
+			text.List(s.Gate.Members, 10), fmt.Sprintf(`"hold": %q`, s.Gate.ID))
+	}
+	section(p, "Warnings", s.Warnings, func(warning string) { p.line("- %s", warning) })
 	section(p, "Causes", s.Causes[:min(len(s.Causes), mostCauses)], func(cause release.FleetCause) {
 		p.line("- %s (%s): %s. Held: %s", cause.ID, cause.Reason, cause.Message, text.List(cause.Members, 10))
 	})

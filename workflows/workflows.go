@@ -1,4 +1,4 @@
-// Package workflows holds Belay's two Temporal workflows: one for a run (release.go), and one for a fleet (fleet.go).
+// Package workflows holds Belay's Temporal workflows: for a run (release.go), a fleet (fleet.go) and a fleet's plan.
 // They are deterministic: they order, hold and decide, and do no I/O. Packages run and fleet have their rules.
 //
 // It is exported only because Temporal code is customarily laid out so. Use package worker to run it.
@@ -28,6 +28,7 @@ type registry interface {
 func Register(registry registry) {
 	registry.RegisterWorkflowWithOptions(releaseWorkflow, workflow.RegisterOptions{Name: run.Workflow})
 	registry.RegisterWorkflowWithOptions(fleetWorkflow, workflow.RegisterOptions{Name: fleet.Workflow})
+	registry.RegisterWorkflowWithOptions(fleetPlanWorkflow, workflow.RegisterOptions{Name: fleet.PlanWorkflow})
 }
 
 func now(ctx workflow.Context) time.Time { return workflow.Now(ctx).UTC() }

@@ -23,6 +23,8 @@ func (a *app) fleet() *cobra.Command {
 	parent.AddCommand(
 		a.fleetApply(),
 		a.fleetStatus(),
+		a.fleetList(),
+		a.fleetHistory(),
 		a.fleetDecision(release.ActionFix, "Give new values to held, finished and unstarted members, wave by wave"),
 		a.fleetDecision(release.ActionRetry, "Retry the held members, and go on after a pause"),
 		a.fleetDecision(release.ActionSkip, "Let the held members go on without what failed"),
@@ -36,7 +38,7 @@ func (a *app) fleet() *cobra.Command {
 	return parent
 }
 
-// fleetCommand makes a command about one fleet. Any of them may have to fetch the file's source.
+// fleetCommand makes a command about fleets. Any that takes a file may have to fetch its source.
 func (a *app) fleetCommand(
 	use, short string, do func(context.Context, *starter.Fleets, []string) error,
 ) *cobra.Command {
@@ -55,7 +57,9 @@ func (a *app) fleetCommand(
 		defer fleets.Close()
 		return do(command.Context(), fleets, args)
 	}
-	access.defineAccess(command.Flags())
+	if command.Name() != "list" {
+		access.defineAccess(command.Flags())
+	}
 	if command.Name() == "apply" {
 		notifyFlags(command.Flags(), &notify)
 	}
@@ -84,7 +88,7 @@ func (a *app) fleetApply() *cobra.Command {
 	command := a.fleetCommand("apply FILE", "Roll a fleet file out; members that already have it are left alone", apply)
 	f := command.Flags()
 	limitFlags(f, &limits)
-	f.BoolVar(&dryRun, "dry-run", false, "show the waves, and change nothing")
+	f.BoolVar(&dryRun, "dry-run", false, "show the waves and the members' diffs, and change nothing")
 	f.BoolVar(&detach, "detach", false, "return once the rollout is under way")
 	return command
 }
@@ -112,6 +116,37 @@ func (a *app) fleetStatus() *cobra.Command {
 	command := a.fleetCommand("status FILE-or-NAME", "Show the members, with the held ones grouped by cause", show)
 	members.define(command)
 	return command
+}
+
+func (a *app) fleetList() *cobra.Command {
+	var everywhere bool
+	show := func(ctx context.Context, fleets *starter.Fleets, _ []string) error {
+		namespace := a.namespace
+		if everywhere || namespace == "" {
+			namespace = starter.AllNamespaces
+		}
+		rows, err := fleets.List(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		return printResult(a, rows, func(screen view.Screen) { screen.Fleets(rows) })
+	}
+	command := a.fleetCommand("list", "List the fleets that are at home in this cluster, or known here", show)
+	command.Aliases = []string{"ls"}
+	command.Args = argsBetween(0, 0)
+	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace, even if one is given")
+	return command
+}
+
+func (a *app) fleetHistory() *cobra.Command {
+	show := func(ctx context.Context, fleets *starter.Fleets, args []string) error {
+		rows, err := fleets.History(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return printResult(a, rows, func(screen view.Screen) { screen.FleetHistory(rows) })
+	}
+	return a.fleetCommand("history FILE-or-NAME", "List a fleet's last rollouts, and their decisions", show)
 }
 
 // chosenStatus is the fleet's status, with only the members that the answer chooses.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -28,8 +29,11 @@ func (a *app) fleetDecision(action release.Action, short string) *cobra.Command 
 	flags.members.define(command)
 	flags.defineShared(f)
 	f.BoolVar(&flags.detach, "detach", false, "return once the fleet has taken the decision")
-	if action == release.ActionRollback {
+	switch action {
+	case release.ActionRollback:
 		f.BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
+	case release.ActionApprove:
+		f.StringVar(&flags.answer.Hold, "hold", "", "the `ID` of the gate to approve (default: the one that is open)")
 	}
 	return command
 }
@@ -48,12 +52,18 @@ func (a *app) decideFleet(ctx context.Context, fleets *starter.Fleets, flags *fl
 			return err
 		}
 	}
+	wholeFleet := len(answer.Only) == 0 && answer.Cause == ""
+	if action == release.ActionApprove && wholeFleet && answer.Hold == "" {
+		answer.Hold, err = a.showGate(ctx, fleets, name)
+		if err != nil {
+			return err
+		}
+	}
 	rollout, err := fleets.Decide(ctx, name, action, answer)
 	if err != nil {
 		return err
 	}
 
-	wholeFleet := len(answer.Only) == 0 && answer.Cause == ""
 	detach := flags.detach || (stopsRun(action) && wholeFleet)
 	status, err := a.followFleet(ctx, fleets, rollout, name, detach)
 	if err != nil {
@@ -67,6 +77,19 @@ func (a *app) decideFleet(ctx context.Context, fleets *starter.Fleets, flags *fl
 		return nil // a held or aborted fleet is what was asked for
 	}
 	return exitForFleet(status)
+}
+
+// showGate prints what an approval is about to cover, and returns the ID of that gate.
+func (a *app) showGate(ctx context.Context, fleets *starter.Fleets, name string) (string, error) {
+	status, err := fleets.Status(ctx, name)
+	if errors.Is(err, starter.ErrNoFleet) { // the decision may still rebuild it
+		return release.NoGate, nil
+	}
+	if err != nil || status.Gate == nil {
+		return release.NoGate, err
+	}
+	a.screen(os.Stderr).FleetApproving(status)
+	return status.Gate.ID, nil
 }
 
 func (a *app) confirmFleetRollback(

@@ -30,6 +30,9 @@ func (t Target) Contexts() (Contexts, error) {
 // Current is the context that a command would use.
 func (c Contexts) Current() string { return cmp.Or(c.target.Context, c.raw.CurrentContext) }
 
+// Has reports whether Connect knows the context. With no kubeconfig, the one of a pod or of flags has no name.
+func (c Contexts) Has(name string) bool { return name == "" || c.raw.Contexts[name] != nil }
+
 // Namespace is a context's namespace, or "default".
 func (c Contexts) Namespace(name string) string {
 	context := c.raw.Contexts[name]
@@ -41,7 +44,7 @@ func (c Contexts) Namespace(name string) string {
 
 // Connect builds the clients for one context. It sends no request.
 func (c Contexts) Connect(name string) (*Cluster, error) {
-	if name != "" && c.raw.Contexts[name] == nil {
+	if !c.Has(name) {
 		known := slices.Sorted(maps.Keys(c.raw.Contexts))
 		return nil, fmt.Errorf("unknown context %.80q; the kubeconfig has [%s]", name, text.List(known, 10))
 	}

@@ -150,6 +150,31 @@ func TestCompatAHeldFleetIsFixed(t *testing.T) {
 	})
 }
 
+func TestCompatAFleetAtItsGateStaysThereAndIsThenSeenFromAnywhere(t *testing.T) {
+	eachHome(t, func(t *testing.T, old world, after func() world) {
+		f := old.fleet(old.versioned(), "values: {version: a}\n"+threeWaves, "", "", "", "")
+		f.do("apply").exits(3, "needs approval")
+		f.world = after()
+		require.Equal(t, []string{"m2", "m3"}, f.status().Gate.Members)
+		f.do("approve").exits(3, "wave 3 needs approval")
+		require.Equal(t, "a a a -", f.versions())
+		f.job().belay("fleet", "approve", f.namespace).exits(0)
+		require.Equal(t, "a a a a", f.versions())
+	})
+}
+
+func TestCompatTheLastReleaseCanRunAFleetOnTodaysEngine(t *testing.T) {
+	old := newWorld(t).released()
+	old.upgraded().belay("engine", "start").exits(0)
+	f := old.fleet(old.versioned(), "values: {version: one}\n"+threeWaves, "", "")
+	f.do("apply").exits(3, "needs approval")
+	f.do("approve").exits(0)
+	f.edit("version: one", "version: two")
+	f.do("apply").exits(3, "needs approval")
+	f.do("approve").exits(0)
+	require.Equal(t, "one,two one,two", f.versions())
+}
+
 func TestCompatTheLastReleaseCanUseTodaysEngine(t *testing.T) {
 	old := newWorld(t).released()
 	old.upgraded().holdShop()

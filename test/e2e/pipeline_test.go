@@ -253,6 +253,16 @@ func TestAJobThatIsSupersededAtItsGateSaysSoAndStaysInTheHistory(t *testing.T) {
 	require.Equal(t, "+2 -2", p.migrations())
 }
 
+func TestAFleetsGateIsApprovedOnARunnerWhoseEngineHasForgottenItsCredentials(t *testing.T) {
+	w := newWorld(t).elsewhere().with("CI=true")
+	f := w.fleet(w.versioned(), "values: {version: a}\n"+threeWaves, "", "")
+	f.do("apply").exits(3).leavesNothing()
+	f.belay("engine", "start").exits(0)
+	f.temporalCLI("workflow", "signal", "--workflow-id", "belay-fleet/"+f.namespace, "--name", "skip").exits(0)
+	f.until(func() bool { return len(f.status().Decisions) > 0 })
+	f.do("approve").exits(0)
+}
+
 func TestAFleetsEngineGoesWithItsJob(t *testing.T) {
 	f := newWorld(t).elsewhere().with("CI=true").fleet(shop, "", badImage, "")
 	f.do("apply").exits(3).leavesNothing()

@@ -3,12 +3,14 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -45,6 +47,8 @@ func groupOf(member release.Member) memberGroup {
 	switch {
 	case member.Phase == release.Succeeded && member.Outcome == "rolled back":
 		return groupRolledBack
+	case member.Outcome == string(fleet.NothingToUndo) && !member.Pending && !member.Phase.Held():
+		return groupLeftOut
 	case member.Phase == release.Succeeded && !member.Pending && member.Cause == nil:
 		return groupSucceeded
 	case member.Unreachable:
@@ -78,6 +82,7 @@ func counts(members []release.Member) string {
 func (s Screen) Members(status release.FleetStatus) {
 	const most = 50
 	if len(status.Members) > most {
+		s.field("Charts", chartCounts(status.Members)...)
 		s.line(dim, "For single members, use --only, --cause or -o json.\n")
 		return
 	}
@@ -92,13 +97,27 @@ func (s Screen) Members(status release.FleetStatus) {
 			member.Namespace,
 			numberCell(member.Wave),
 			numberCell(member.Revision),
+			cmp.Or(member.Chart, "-"),
 			string(member.Phase),
 			cmp.Or(outcome(member), "-"),
 			reason,
 		})
 	}
-	s.table("MEMBER NAMESPACE WAVE REVISION PHASE OUTCOME CAUSE", rows)
+	s.table("MEMBER NAMESPACE WAVE REVISION CHART PHASE OUTCOME CAUSE", rows, "OUTCOME", "NAMESPACE")
 	fmt.Fprintln(s)
+}
+
+// chartCounts has a line for each chart that members have.
+func chartCounts(members []release.Member) (lines []string) {
+	byChart := map[string][]string{}
+	for _, member := range members {
+		chart := cmp.Or(member.Chart, "none")
+		byChart[chart] = append(byChart[chart], member.Name)
+	}
+	for _, chart := range slices.Sorted(maps.Keys(byChart)) {
+		lines = append(lines, chart+" on "+countedList(byChart[chart], 5))
+	}
+	return lines
 }
 
 func numberCell(n int) string {
@@ -110,15 +129,38 @@ func numberCell(n int) string {
 
 // Fleet says where a fleet stands, with its held members grouped by cause.
 func (s Screen) Fleet(status release.FleetStatus, flags string) {
+	s.fleetDiffs(status.Diffs)
 	s.line(bold, "Fleet %s: %s at wave %d of %d. %s.",
 		status.Name, status.Phase, status.Wave, status.Waves, counts(status.Members))
 	if status.Why != "" {
 		s.field("Why", status.Why)
 	}
+	s.fleetInput(status)
+	if status.Gate != nil {
+		s.field("Wave", countedList(status.Gate.Members, 8))
+	}
 	s.fleetCauses(status.Causes)
 	s.field("Short", shortfalls(status.Members)...)
 	s.decided(status.Decisions)
+	s.field("Warning", status.Warnings...)
 	s.fleetNext(status, flags)
+}
+
+func (s Screen) fleetInput(status release.FleetStatus) {
+	if status.StartedAt.IsZero() {
+		return
+	}
+	s.field("Input", fmt.Sprintf("%s, applied by %s at %s",
+		inputName(status.Chart, status.Input), status.StartedBy, timeCell(status.StartedAt)))
+}
+
+// inputName is as in "shop-1.2.0 (1a2b3c4d)", since one version of a chart may well come with other contents or values.
+func inputName(chart, input string) string {
+	digest := fmt.Sprintf("%.8s", strings.TrimPrefix(input, "sha256:"))
+	if chart == "" {
+		return digest
+	}
+	return chart + " (" + digest + ")"
 }
 
 func (s Screen) fleetCauses(causes []release.FleetCause) {
@@ -146,8 +188,8 @@ func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	switch {
 	case status.OwnerLost:
 		s.field("Next", "no workflow is moving it; belay fleet apply FILE goes on from here")
-	case status.Phase == release.AwaitingApproval:
-		s.field("Next", command("approve")+"      (or: fix, abort)")
+	case status.Gate != nil:
+		s.verbatimField("Next", s.withAside(command("approve")+" --hold "+status.Gate.ID, "(or: fix, abort)")...)
 	case status.Phase == release.Paused && slices.ContainsFunc(status.Members, fixable):
 		s.field("Next", command("fix")+" --set …      (or: retry, skip, abort; --cause ID chooses members)")
 	case status.Phase == release.Paused:
@@ -170,23 +212,6 @@ func shortfalls(members []release.Member) []string {
 	return lines
 }
 
-// FleetPlan prints a dry run: the waves, and the members that they leave out.
-func (s Screen) FleetPlan(status release.FleetStatus) {
-	s.line(bold, "Fleet %s would roll %s out to %s. Its source is pinned to %.19s.",
-		status.Name, status.Release, text.Count(len(status.Members), "member"), status.Source)
-	show := func(label string, match func(release.Member) bool) {
-		if names := memberNames(status.Members, match); len(names) > 0 {
-			s.field(label, countedList(names, 20))
-		}
-	}
-	for wave := 1; wave <= status.Waves; wave++ {
-		show(fmt.Sprint("Wave ", wave), func(m release.Member) bool { return m.Pending && m.Wave == wave })
-	}
-	show("Offline", func(m release.Member) bool { return m.Unreachable })
-	show("Held", func(m release.Member) bool { return !m.Pending && m.Cause != nil && !m.Unreachable })
-	show("Have it", func(m release.Member) bool { return !m.Pending && m.Cause == nil })
-}
-
 func memberNames(members []release.Member, match func(release.Member) bool) []string {
 	var names []string
 	for _, member := range members {
@@ -199,7 +224,12 @@ func memberNames(members []release.Member, match func(release.Member) bool) []st
 
 // FleetRollbackWarning names the members that a rollback would touch.
 func (s Screen) FleetRollbackWarning(status release.FleetStatus) {
-	started := memberNames(status.Members, func(member release.Member) bool { return member.Revision > 0 })
+	started := memberNames(status.Members, func(member release.Member) bool {
+		return member.Revision > 0 && member.Phase != release.NotStarted && member.Phase != release.Superseded
+	})
+	if len(started) == 0 {
+		return
+	}
 	s.line(plain, "%s ran this file's hooks and workloads, which a rollback does not undo: %s",
 		text.Count(len(started), "member"), text.List(started, 20))
 }
@@ -211,6 +241,7 @@ func (s Screen) FixLines(fix release.FleetAnswer) {
 		where = "those targets in the fleet file"
 	}
 	lines, _ := yaml.Marshal(map[string]release.Values{"values": fix.Values}) // they came from YAML or JSON
-	s.line(plain, "\nA changed file replaces this fix. Once it has proved right, merge these lines into %s:\n%s",
+	s.line(plain, "\nA member loses this fix when the file changes its input. "+
+		"Once it has proved right, merge these lines into %s:\n%s",
 		where, strings.TrimSpace(string(lines)))
 }

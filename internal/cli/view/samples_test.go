@@ -151,7 +151,7 @@ func pausedFleet() release.FleetStatus {
 		Why:     "1 member is held",
 		Wave:    2,
 		Waves:   3,
-		Source:  "sha256:0123456789abcdef0123",
+		Input:   "sha256:0123456789abcdef0123",
 		Members: []release.Member{
 			{Name: "canary", Phase: release.Succeeded, Revision: 8, Wave: 1, Outcome: "rolled back"},
 			{Name: "eu", Phase: release.Succeeded, Revision: 7, Outcome: "started", Shortfall: "Job/warm is late"},
@@ -164,6 +164,34 @@ func pausedFleet() release.FleetStatus {
 		},
 		Causes: []release.FleetCause{{ID: "a1", Object: "Deployment/web", Message: "crashed", Members: []string{"us"}}},
 	}
+}
+
+// gatedFleet awaits approval for three members with two diffs.
+func gatedFleet() release.FleetStatus {
+	image := release.Change{Object: "Deployment/web", Action: release.Update, Diff: "-image: web:1\n+image: web:2\n"}
+	return release.FleetStatus{
+		Name: "shop", Phase: release.AwaitingApproval, Why: "wave 2 needs approval", Wave: 2, Waves: 3,
+		Members: pausedFleet().Members[1:2],
+		Gate:    &release.FleetGate{ID: "0a1b2c", Members: []string{"us", "ca", "ship"}},
+		Diffs: []release.FleetDiff{
+			{Members: []string{"us", "ca"}, Changes: []release.Change{image}},
+			{Members: []string{"ship"}, Trouble: "no plan could be made: it is offline"},
+		},
+	}
+}
+
+func fleetRollouts() []release.FleetRollout {
+	first := release.FleetRollout{
+		Name: "shop", Home: release.FleetHome{Namespace: "rollouts"}, Number: 1, Input: "sha256:0123456789",
+		Chart: "shop-1.0.0", Phase: release.Superseded, Why: "another file was applied", Wave: 1, Waves: 3,
+		Members: 8, Done: 1, StartedBy: "ci",
+	}
+	second := first
+	second.Number = 2
+	second.Phase = release.Running
+	second.OwnerLost = true
+	second.Why = ""
+	return []release.FleetRollout{first, second}
 }
 
 func fleetFix() release.FleetAnswer {

@@ -28,6 +28,16 @@ func (f *File) checkHead() error {
 	return nil
 }
 
+func (f *File) checkHome() error {
+	if f.Home == nil || f.Home.Namespace == "" {
+		return nil
+	}
+	if err := f.checkNamespace(f.Home.Namespace); err != nil {
+		return f.Lines.Errorf([]any{"home", "namespace"}, "%v", err)
+	}
+	return nil
+}
+
 var targetName = regexp.MustCompile(`^\w[\w.:@/-]{0,127}$`)
 
 func (f *File) checkTargets() error {

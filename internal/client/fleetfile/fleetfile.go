@@ -20,8 +20,10 @@ type File struct {
 	release.Source
 	Settings
 	Verifying
-	Rollout Rollout  `json:"rollout"`
-	Targets []Target `json:"targets"`
+	// Home is nil if the file names none.
+	Home    *release.FleetHome `json:"home"`
+	Rollout Rollout            `json:"rollout"`
+	Targets []Target           `json:"targets"`
 
 	// Lines makes errors that name a line of the file.
 	Lines yamlfile.Config `json:"-"`
@@ -71,7 +73,8 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	f.Lines = lines
 	f.Release = cmp.Or(f.Release, f.Name)
-	for _, check := range []func() error{f.checkHead, f.checkTargets, f.checkWaves, f.checkLimits, f.checkVerifying} {
+	checks := []func() error{f.checkHead, f.checkHome, f.checkTargets, f.checkWaves, f.checkLimits, f.checkVerifying}
+	for _, check := range checks {
 		if err := check(); err != nil {
 			return nil, err
 		}

@@ -1,4 +1,9 @@
 // Package fleets applies, finds and decides fleets, in the caller's process. The fleet's workflow does the rest.
+//
+//	load.go    a file, as the state of a new rollout
+//	find.go    what is known of a fleet: from its journal (home.go), its workflow (workflow.go) or the engine's folder
+//	apply.go   bringing a file, and decide.go a decision, to the fleet's owner; start.go makes a new owner
+//	status.go  how it stands; diffs.go, what it would change; list.go, all fleets
 package fleets
 
 import (
@@ -7,14 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/fleet"
-	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/temporal/connection"
-	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -32,13 +33,14 @@ type Config struct {
 	Notify    release.Webhook
 }
 
-// Client acts on fleets. It is not safe for concurrent use.
+// Client acts on fleets. It is safe for concurrent use.
 type Client struct {
 	Config
 	// isExternal is set for a team's own Temporal, whose workers reach the members.
 	isExternal bool
 	contexts   func() (kube.Contexts, error)
-	clusters   map[string]*kube.Cluster
+	// clusters has a *kube.Cluster for each context that has been used.
+	clusters *sync.Map
 }
 
 // New sends no request, and reads the kubeconfig only when a target needs it.
@@ -48,13 +50,13 @@ func New(config Config) *Client {
 		Config:     config,
 		isExternal: isExternal,
 		contexts:   sync.OnceValues(config.Target.Contexts),
-		clusters:   map[string]*kube.Cluster{},
+		clusters:   &sync.Map{},
 	}
 }
 
 func (c *Client) cluster(context string) (*kube.Cluster, error) {
-	if known := c.clusters[context]; known != nil {
-		return known, nil
+	if known, found := c.clusters.Load(context); found {
+		return known.(*kube.Cluster), nil
 	}
 	contexts, err := c.contexts()
 	if err != nil {
@@ -64,100 +66,41 @@ func (c *Client) cluster(context string) (*kube.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.clusters[context] = cluster
-	return cluster, nil
+	first, _ := c.clusters.LoadOrStore(context, cluster)
+	return first.(*kube.Cluster), nil
 }
 
 // pinnedCluster is a context's cluster, or nil if the kubeconfig no longer has the one that the fleet was applied to.
+// Machines name their contexts differently, so the caller's own context serves too if it leads there.
 func (c *Client) pinnedCluster(context string, access fleet.Access) *kube.Cluster {
-	cluster, err := c.cluster(context)
-	if err != nil || cluster.Name() != access.Server {
+	contexts, err := c.contexts()
+	if err != nil {
 		return nil
 	}
-	return cluster
-}
-
-// Plan is the fleet as Apply would begin it. It changes nothing and starts no engine.
-func (c *Client) Plan(ctx context.Context, path string) (release.FleetStatus, error) {
-	state, err := c.load(ctx, path)
-	if err != nil {
-		return release.FleetStatus{}, err
-	}
-	earlier, err := c.recall(ctx, state.Name, ifRunning)
-	if err != nil {
-		return release.FleetStatus{}, err
-	}
-	state.Begin(earlier.state)
-	c.observeAll(ctx, state)
-	return state.Status(time.Now()), nil
-}
-
-// Apply starts a file's rollout in place of any earlier one. What the members already have is read from their journals,
-// so it can be repeated.
-func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) (*Rollout, error) {
-	state, err := c.load(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	state.Limits = limits
-	state.By, _ = c.whoami(ctx, state)
-	earlier, err := c.recall(ctx, state.Name, startIfNeeded)
-	if err != nil {
-		return nil, err
-	}
-	state.Begin(earlier.state)
-	if dropped := state.Dropped(earlier.state); len(dropped) > 0 && c.Loader.Progress != nil {
-		fmt.Fprintf(c.Loader.Progress, "These targets are no longer in the fleet %s, and stay as they are: %s\n",
-			state.Name, text.List(dropped, 20))
-	}
-	if err := c.startAnew(ctx, earlier.conn, state); err != nil {
-		return nil, fmt.Errorf("starting the fleet: %w", err)
-	}
-	return &Rollout{conn: earlier.conn, name: state.Name}, nil
-}
-
-// Decide carries a decision to a fleet, and returns once that has answered.
-// A fleet whose workflow has ended or is lost gets a new one.
-func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Command) (*Rollout, error) {
-	found, err := c.find(ctx, fileOrName, startIfNeeded)
-	if err != nil {
-		return nil, err
-	}
-	state := found.state
-	command.ID = uuid.NewString()[:13]
-	if command.By == "" {
-		command.By, command.Confirmed = c.whoami(ctx, state)
-	}
-	if len(command.Values) > 0 {
-		command.Fix, err = layerOf(&bundle.Input{Values: command.Values, Sensitive: command.Sensitive})
-		if err != nil {
-			return nil, err
+	for _, name := range []string{context, contexts.Current()} {
+		if !contexts.Has(name) {
+			continue
 		}
-		command.Values = nil
+		if cluster, err := c.cluster(name); err == nil && cluster.Name() == access.Server {
+			return cluster
+		}
 	}
-	if found.running {
-		c.refresh(ctx, found)
-	} else {
-		state.ForgetObservations()
-		state.OnlyToDecide = true
-	}
-	if err := c.signalWithStart(ctx, found.conn, state, command); err != nil {
-		return nil, fmt.Errorf("sending the decision: %w", err)
-	}
-	r := &Rollout{conn: found.conn, name: state.Name, decision: command.ID}
-	return r, r.awaitAnswer(ctx)
+	return nil
 }
 
-// whoami asks the first member's cluster.
-func (c *Client) whoami(ctx context.Context, state *fleet.State) (name string, confirmed bool) {
-	if c.isExternal {
-		return kube.LocalUser(), false
-	}
-	cluster, err := c.cluster(state.Members[0].Context)
-	if err != nil {
+// whoami asks the fleet's home.
+func (c *Client) whoami(ctx context.Context, at *home) (name string, confirmed bool) {
+	if at == nil || at.cluster == nil {
 		return kube.LocalUser(), false
 	}
 	ctx, cancel := context.WithTimeout(ctx, whoamiTimeout)
 	defer cancel()
-	return cluster.Whoami(ctx)
+	return at.cluster.Whoami(ctx)
+}
+
+// say tells the caller of something beside the result.
+func (c *Client) say(format string, args ...any) {
+	if c.Loader.Progress != nil {
+		fmt.Fprintf(c.Loader.Progress, format+"\n", args...)
+	}
 }

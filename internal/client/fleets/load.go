@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/belay/belay/internal/client/fleetfile"
 	"github.com/belay/belay/internal/kube/yamlfile"
 	"github.com/belay/belay/internal/plan/source"
@@ -18,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -47,12 +50,20 @@ type loading struct {
 	state *fleet.State
 }
 
-func (c *Client) load(ctx context.Context, path string) (*fleet.State, error) {
+// loaded is a file that has been read. Its home is nil with an external Temporal.
+type loaded struct {
+	state     *fleet.State
+	home      *home
+	namesHome bool
+}
+
+func (c *Client) load(ctx context.Context, path string) (*loaded, error) {
 	file, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
 	state := &fleet.State{
+		Format:  fleet.Format,
 		Name:    file.Name,
 		Release: file.Release,
 		Rules:   file.Rules(),
@@ -60,6 +71,10 @@ func (c *Client) load(ctx context.Context, path string) (*fleet.State, error) {
 	}
 	l := loading{Client: c, file: file, dir: filepath.Dir(path), state: state}
 	if err := l.addMembers(); err != nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	at, err := l.addHome()
+	if err != nil {
 		return nil, trouble.Bad("%v", err)
 	}
 	if err := l.addVerification(); err != nil {
@@ -71,7 +86,23 @@ func (c *Client) load(ctx context.Context, path string) (*fleet.State, error) {
 	if err := l.addOwnInputs(); err != nil {
 		return nil, trouble.Bad("%v", err)
 	}
-	return state, nil
+	return &loaded{state: state, home: at, namesHome: file.Home != nil}, nil
+}
+
+func (l loading) addHome() (*home, error) {
+	at, err := l.homeIn(l.file)
+	if err != nil {
+		return nil, l.file.Lines.Errorf([]any{"home"}, "%v", err)
+	}
+	if at == nil {
+		return nil, nil
+	}
+	first := l.state.Members[0]
+	isFirsts := at.Context == first.Context && at.Namespace == first.Namespace
+	l.state.Home.FleetHome = at.FleetHome
+	l.state.Home.CreateNamespace = l.file.CreateNamespace || isFirsts && first.CreateNamespace
+	l.state.Access[at.Context] = fleet.Access{Server: at.cluster.Name()}
+	return at, nil
 }
 
 func (l loading) addMembers() error {
@@ -186,8 +217,21 @@ func (l loading) addSharedInput(ctx context.Context) error {
 	}
 	state.Pin = fetched.Pin()
 	state.Common = manifest.Digest(state.Release, state.Pin, shared.Values)
+	state.Chart = chartOf(fetched)
 	state.Shared, err = layerOf(shared)
+	state.KeepInput(&state.Shared)
 	return err
+}
+
+// chartOf names a chart as Helm does. It is empty for any other source.
+func chartOf(fetched *bundle.Source) string {
+	for _, file := range fetched.Files {
+		var chart struct{ Name, Version string }
+		if fetched.Chart && file.Name == "Chart.yaml" && yaml.Unmarshal(file.Data, &chart) == nil {
+			return text.Line(chart.Name+"-"+chart.Version, 200)
+		}
+	}
+	return ""
 }
 
 // addOwnInputs reads what the file gives to each member alone, and makes the digests that tell a later file's changes.
@@ -199,6 +243,7 @@ func (l loading) addOwnInputs() error {
 		own, err := l.values(given.Settings)
 		if err == nil && len(own.Values) > 0 {
 			m.Own, err = layerOf(own)
+			state.KeepInput(&m.Own)
 		}
 		if err != nil {
 			return l.file.TargetErrorf(i, "valuesFiles", "%v", err)

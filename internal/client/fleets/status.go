@@ -2,6 +2,7 @@ package fleets
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/control/members"
@@ -21,47 +22,84 @@ const (
 	mostToRefresh = 200
 )
 
-// Status reads a fleet's status. It starts no engine: without one, it reads the members' journals.
+// Status reads a fleet's status, with the diffs of a wave that awaits approval. It starts no engine.
 func (c *Client) Status(ctx context.Context, fileOrName string) (release.FleetStatus, error) {
 	found, err := c.find(ctx, fileOrName, ifRunning)
 	if err != nil {
 		return release.FleetStatus{}, err
 	}
-	state := found.state
-	switch {
-	case state.Knowledge == fleet.Observed:
-		remember(ctx, found.conn, state)
-		c.refresh(ctx, found)
-	case !found.running:
-		c.observeAll(ctx, state)
-		state.Advance(time.Now())
+	if found.state.Knowledge == fleet.Observed {
+		remember(ctx, found.conn, found.state)
+	}
+	state, err := c.current(ctx, found)
+	if err != nil {
+		return release.FleetStatus{}, err
 	}
 	status := state.Status(time.Now())
-	status.OwnerLost = !found.running && status.Phase.Moving()
+	status.OwnerLost = found.owner == nobody && status.Phase.Moving()
+	c.addGateDiffs(ctx, found, state, &status, onlyShowThem)
 	return status, nil
 }
 
+// current is a copy of the state that has caught up with the members, as far as that is quick or there is no other way.
+func (c *Client) current(ctx context.Context, found known) (*fleet.State, error) {
+	state, err := found.state.Clone()
+	if err != nil {
+		return nil, err
+	}
+	phase, _ := state.Phase(time.Now())
+	switch {
+	case found.owner == nobody && phase == release.Running: // its owner may have done more than it has journaled
+		state.ObserveAgain()
+		c.observeAll(ctx, found, state)
+	case state.Knowledge == fleet.Observed:
+		c.refresh(ctx, found, state)
+	}
+	if found.owner == nobody {
+		state.EndWaves(time.Now())
+	}
+	// An engine that has forgotten its credentials gets this caller's with a decision.
+	if found.owner != thisTemporal || found.homeTrouble != "" || state.Claim.LacksCredentials {
+		state.Claim.Trouble = found.homeTrouble
+	}
+	return state, nil
+}
+
 // observeAll does in this process what a workflow begins with.
-func (c *Client) observeAll(ctx context.Context, state *fleet.State) {
-	for i, found := range c.observe(ctx, state, func(*fleet.Member) bool { return true }) {
-		if found != nil {
-			state.Observe(i, *found)
+// For a member that this machine has no way to, the journal's word stands.
+func (c *Client) observeAll(ctx context.Context, found known, state *fleet.State) {
+	for i, seen := range c.observe(ctx, state, func(int) bool { return true }) {
+		switch {
+		case seen != nil:
+			state.Observe(i, *seen)
+		case found.journal == nil && !c.isExternal:
+			state.Observe(i, fleet.MemberObservation{Offline: true, Trouble: new(noContext())})
 		}
 	}
 	state.FinishObserving()
 }
 
+func noContext() release.Cause {
+	return release.Cause{Reason: "NoContext", Message: errNoContext.Error()}
+}
+
 // refresh catches up with what was done on another machine or by Helm, of which no report reaches this engine, and
 // tells the fleet's workflow.
-func (c *Client) refresh(ctx context.Context, known known) {
-	state := known.state
-	mayHaveChanged := func(m *fleet.Member) bool {
-		if m.Offline != nil || m.Sync.InFlight() {
+func (c *Client) refresh(ctx context.Context, known known, state *fleet.State) {
+	// The journal of an owner elsewhere is some seconds behind it.
+	next := state.AtGate(time.Now())
+	if known.owner == anotherMachine {
+		next = state.DueInWave()
+	}
+	mayHaveChanged := func(i int) bool {
+		m := &state.Members[i]
+		if m.Offline != nil || m.Sync.InFlight() && known.owner == thisTemporal {
 			return false
 		}
 		finished := m.Goal == fleet.GoalInput && m.Seen.Phase == release.Succeeded
-		unwatched := m.Moving() && !known.running
-		return m.Seen.Phase.Held() || unwatched || finished && len(state.Members) <= mostToRefresh
+		unwatched := (m.Moving() || m.Sync.InFlight()) && known.owner != thisTemporal
+		isNext := len(next) <= mostToRefresh && slices.Contains(next, i)
+		return m.Seen.Phase.Held() || unwatched || isNext || finished && len(state.Members) <= mostToRefresh
 	}
 	briefly, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
@@ -73,31 +111,28 @@ func (c *Client) refresh(ctx context.Context, known known) {
 		found.Report.Member = m.Name
 		found.Report.Namespace = m.Namespace
 		state.Observe(i, *found)
-		if known.running {
+		if known.owner == thisTemporal {
 			err := known.conn.SignalWorkflow(ctx, fleet.WorkflowID(state.Name), "", run.SignalMember, found.Report)
 			logs.Dropped(ctx, "telling the fleet of a member", err) // the next status tries again
 		}
 	}
 }
 
-func differs(a, b run.Report) bool { return a.Run != b.Run || a.Phase != b.Phase || a.Hold != b.Hold }
+func differs(a, b run.Report) bool {
+	return a.Run != b.Run || a.Phase != b.Phase || a.Hold != b.Hold || a.Revision != b.Revision
+}
 
 // observe reads the journals of the members that match and that this process can reach. The others are nil.
-func (c *Client) observe(
-	ctx context.Context, state *fleet.State, match func(*fleet.Member) bool,
-) []*fleet.MemberObservation {
+func (c *Client) observe(ctx context.Context, state *fleet.State, match func(int) bool) []*fleet.MemberObservation {
 	found := make([]*fleet.MemberObservation, len(state.Members))
 	var reads []func() error
 	for i := range state.Members {
 		m := &state.Members[i]
-		if m.TaskQueue != "" || !match(m) {
+		if m.TaskQueue != "" || !match(i) {
 			continue
 		}
 		cluster := c.pinnedCluster(m.Context, state.Access[m.Context])
 		if cluster == nil {
-			const message = "the kubeconfig does not have its context, or that now points at another cluster"
-			cause := release.Cause{Reason: "NoContext", Message: message}
-			found[i] = &fleet.MemberObservation{Offline: true, Trouble: &cause}
 			continue
 		}
 		member := members.Member{

@@ -12,14 +12,13 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
-	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/release"
 )
 
-// Inputs finds the layers of input that a request names: in the request itself or, for the embedded engine, in its
-// folder.
+// Inputs finds the layers of input that a request names.
 type Inputs struct {
-	// EngineDir is empty in a production worker.
-	EngineDir enginedir.Dir
+	// Get finds the data of a layer that the request has only by its digest.
+	Get func(digest string) ([]byte, error)
 	// Sources keeps the remote sources that were fetched, by their pin.
 	Sources *lru.Cache[string, *bundle.Source]
 }
@@ -28,7 +27,7 @@ type Inputs struct {
 func (in Inputs) fixes(request fleet.SyncRequest) ([]run.FleetFix, error) {
 	fixes := slices.Clone(request.Fixes)
 	for i, fix := range fixes {
-		packed, err := in.packed(request.Membership.Name, fix.InputLayer)
+		packed, err := in.packed(fix.InputLayer)
 		if err != nil {
 			return nil, err
 		}
@@ -39,11 +38,11 @@ func (in Inputs) fixes(request fleet.SyncRequest) ([]run.FleetFix, error) {
 
 // file is the source, and the file's values for this member.
 func (in Inputs) file(ctx context.Context, cluster *kube.Cluster, request fleet.SyncRequest) (*bundle.Input, error) {
-	input, err := in.unpacked(request.Membership.Name, request.Shared)
+	input, err := in.unpacked(request.Shared)
 	if err != nil {
 		return nil, err
 	}
-	own, err := in.unpacked(request.Membership.Name, request.Own)
+	own, err := in.unpacked(request.Own)
 	if err != nil {
 		return nil, err
 	}
@@ -56,12 +55,7 @@ func (in Inputs) file(ctx context.Context, cluster *kube.Cluster, request fleet.
 	spec := request.Spec
 	spec.Values = source.Merge(input.Values, own.Values)
 	spec.Sensitive = slices.Concat(input.Sensitive, own.Sensitive)
-	whole, err := source.Input(ctx, cluster, input.Source, spec)
-	if err != nil {
-		return nil, err
-	}
-	whole.Notify = input.Notify
-	return whole, nil
+	return source.Input(ctx, cluster, input.Source, spec)
 }
 
 // fetchPinned fetches a remote source, and makes sure that it is the very one that the other members get.
@@ -83,24 +77,30 @@ func (in Inputs) fetchPinned(
 	return fetched, nil
 }
 
-func (in Inputs) unpacked(fleetName string, layer run.InputLayer) (*bundle.Input, error) {
-	packed, err := in.packed(fleetName, layer)
+func (in Inputs) unpacked(layer run.InputLayer) (*bundle.Input, error) {
+	packed, err := in.packed(layer)
 	if err != nil {
 		return nil, err
 	}
 	return bundle.Unpack[bundle.Input](packed)
 }
 
-func (in Inputs) packed(fleetName string, layer run.InputLayer) (bundle.Packed, error) {
+func (in Inputs) packed(layer run.InputLayer) (bundle.Packed, error) {
 	if layer.Digest == "" {
 		return bundle.Pack(&bundle.Input{Values: layer.Values})
 	}
-	if layer.Data != nil || in.EngineDir == "" {
+	if layer.Data != nil {
 		return bundle.Packed{Digest: layer.Digest, Data: layer.Data}, nil
 	}
-	data, err := enginedir.FleetFiles{Dir: in.EngineDir, Fleet: fleetName}.Get(layer.Digest)
+	data, err := in.Get(layer.Digest)
+	return bundle.Packed{Digest: layer.Digest, Data: data}, err
+}
+
+// Webhook is the one that the file was applied with.
+func (in Inputs) Webhook(shared run.InputLayer) (release.Webhook, error) {
+	input, err := in.unpacked(shared)
 	if err != nil {
-		return bundle.Packed{}, trouble.Bad("the engine no longer has the fleet's input; apply the file again")
+		return release.Webhook{}, err
 	}
-	return bundle.Packed{Digest: layer.Digest, Data: data}, nil
+	return input.Notify, nil
 }

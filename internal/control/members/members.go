@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 )
@@ -46,15 +47,33 @@ func (m Member) ObserveAndResume(ctx context.Context) fleet.MemberObservation {
 }
 
 func (m Member) observe(ctx context.Context) (fleet.MemberObservation, *journal.Journal) {
-	j, _, err := m.findJournal(ctx)
-	switch {
-	case err != nil:
+	j, index, err := m.findJournal(ctx)
+	if err != nil {
 		return Failure(err), nil
-	case j == nil:
-		return fleet.MemberObservation{}, nil
-	default:
-		return fleet.MemberObservation{Report: m.reportOf(j), Fixes: j.Fixes}, j
 	}
+	found := fleet.MemberObservation{Report: m.fullReport(ctx, j, index)}
+	if j != nil {
+		found.Fixes = j.Fixes
+	}
+	return found, j
+}
+
+// fullReport also has the newest generation of any run, and the revision and chart of a release that Helm has made.
+func (m Member) fullReport(ctx context.Context, j *journal.Journal, index journal.RevisionIndex) run.Report {
+	report := m.reportOf(j)
+	report.Generation = index.Generation(m.Fleet)
+	last := index.LastRecord()
+	if j != nil || !last.IsInstalled() {
+		return report
+	}
+	report.Revision = last.Revision
+	records := record.For(m.Runs.Cluster, run.Ref{Namespace: m.Namespace, Release: m.Release})
+	content, err := records.Get(ctx, last.Revision)
+	logs.Dropped(ctx, "reading a member's record", err) // the chart is only shown
+	if err == nil {
+		report.Chart = text.Line(record.Chart(content), 200)
+	}
+	return report
 }
 
 func (m Member) findJournal(ctx context.Context) (*journal.Journal, journal.RevisionIndex, error) {

@@ -3,53 +3,73 @@ package members
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
-	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 )
+
+// ErrNotNow means that an order cannot be carried out just now, though nothing is wrong with it or with its member.
+var ErrNotNow = errors.New("the order is deferred")
+
+// Order is a request, with what it takes to carry it out.
+type Order struct {
+	Request fleet.SyncRequest
+	Inputs  Inputs
+	// StillStands fails with ErrNotNow unless the request is still the fleet's latest word.
+	StillStands func(context.Context) error
+}
 
 // syncing is one Sync in progress.
 type syncing struct {
 	Member
-	request fleet.SyncRequest
-	inputs  Inputs
+	request     fleet.SyncRequest
+	inputs      Inputs
+	stillStands func(context.Context) error
 	// journal is that of the member's newest run, or nil, and seen is its report.
 	journal *journal.Journal
+	index   journal.RevisionIndex
 	seen    run.Report
 }
 
-// Sync brings one member what the request says, and does not wait for the run. It can be repeated.
-func Sync(
-	ctx context.Context, controller runs.Controller, request fleet.SyncRequest, inputs Inputs,
-) fleet.MemberObservation {
+func newSyncing(controller runs.Controller, order Order) *syncing {
+	request := order.Request
 	member := Member{
 		Runs:      controller,
 		Fleet:     request.Membership.Name,
 		Namespace: request.Spec.Namespace,
 		Release:   request.Spec.Release,
 	}
-	j, index, err := member.findLiveJournal(ctx)
-	if err != nil {
+	return &syncing{Member: member, request: request, inputs: order.Inputs, stillStands: order.StillStands}
+}
+
+// Sync brings one member what the order says, and does not wait for the run. It can be repeated.
+func Sync(ctx context.Context, controller runs.Controller, order Order) fleet.MemberObservation {
+	s := newSyncing(controller, order)
+	switch err := s.checkAndLook(ctx); {
+	case isDeferral(err):
+		return s.deferred()
+	case err != nil:
 		return Failure(err)
 	}
-	s := syncing{Member: member, request: request, inputs: inputs, journal: j, seen: member.reportOf(j)}
-	s.request.Membership.Before = s.revisionBeforeFile(index)
-	action := request.ActionFor(s.seen)
-	if request.Decision == nil && (action == fleet.Leave || action == fleet.NothingToUndo) {
-		return fleet.MemberObservation{Action: action, Report: s.seen}
+	action := s.request.ActionFor(s.seen)
+	if s.request.Decision == nil && (action == fleet.Leave || action == fleet.NothingToUndo) {
+		return fleet.MemberObservation{Action: action, Report: s.fullReport(ctx, s.journal, s.index)}
 	}
 	started, err := s.act(ctx, action)
-	if started != nil {
+	switch {
+	case started != nil:
 		return fleet.MemberObservation{Action: action, Report: started.State().Report()}
+	case isDeferral(err):
+		return s.deferred()
 	}
-	found, _ := member.observe(ctx)
+	found, _ := s.observe(ctx)
 	found.Action = action
 	found.Fixes = nil
 	if err != nil {
@@ -60,52 +80,70 @@ func Sync(
 	return found
 }
 
-// findLiveJournal first clears a run of the fleet's that changed nothing and never will: one that was refused, or whose
-// start was cut short.
-func (m Member) findLiveJournal(ctx context.Context) (*journal.Journal, journal.RevisionIndex, error) {
-	j, index, err := m.findJournal(ctx)
-	if err != nil || m.reportOf(j).File == "" {
-		return j, index, err
+func isDeferral(err error) bool {
+	return errors.Is(err, ErrNotNow) || errors.Is(err, journal.ErrOlderGeneration)
+}
+
+func (s *syncing) deferred() fleet.MemberObservation {
+	return fleet.MemberObservation{Action: fleet.Defer, Report: run.Report{Generation: s.index.Generation(s.Fleet)}}
+}
+
+// checkAndLook reads the member, and makes sure that the order stands. It then clears a run of the fleet's that changed
+// nothing and never will: one that was refused, or whose start was cut short.
+func (s *syncing) checkAndLook(ctx context.Context) error {
+	err := parallel.Do(func() error { return s.stillStands(ctx) }, func() error { return s.look(ctx) })
+	if err := cmp.Or(err, s.index.CheckGeneration(&s.request.Membership)); err != nil {
+		return err
 	}
-	if j.State.Phase != release.Refused && !m.Runs.NeverStarted(ctx, j) {
-		return j, index, nil
+	if s.seen.File == "" || s.seen.Phase != release.Refused && !s.Runs.NeverStarted(ctx, s.journal) {
+		return nil
 	}
-	if err := journal.For(m.Runs.Cluster, j.State.Ref()).Delete(ctx); err != nil {
-		return nil, index, err
+	if err := journal.For(s.Runs.Cluster, s.journal.State.Ref()).Delete(ctx); err != nil {
+		return err
 	}
-	return m.findJournal(ctx)
+	return s.look(ctx)
+}
+
+func (s *syncing) look(ctx context.Context) (err error) {
+	s.journal, s.index, err = s.findJournal(ctx)
+	s.seen = s.reportOf(s.journal)
+	s.request.Membership.Before = s.revisionBeforeFile()
+	return err
 }
 
 // revisionBeforeFile is the revision to which a rollback of the fleet would return the member.
-func (s syncing) revisionBeforeFile(index journal.RevisionIndex) int {
+func (s *syncing) revisionBeforeFile() int {
 	succeededWithEarlierFile := s.seen.Phase == release.Succeeded && s.seen.File != s.request.Membership.File
 	if s.seen.File == "" || succeededWithEarlierFile {
-		return index.Deployed()
+		return s.index.Deployed()
 	}
 	return s.seen.Before
 }
 
 // act returns the run that it has started, or nil if it has only answered one.
-func (s syncing) act(ctx context.Context, action fleet.SyncAction) (*runs.Run, error) {
+func (s *syncing) act(ctx context.Context, action fleet.SyncAction) (*runs.Run, error) {
 	if decision := s.request.Decision; decision != nil {
 		_, err := s.Runs.Decide(ctx, s.Namespace, s.Release, s.withVerification(*decision), nil)
 		return nil, err
 	}
 	if action == fleet.RollBack {
-		return s.rollBack(ctx)
+		return s.Runs.Start(ctx, s.rollback())
 	}
 	delivery, err := s.assemble(ctx, action)
 	if err != nil {
 		return nil, err
 	}
 	if action == fleet.Start || action == fleet.Amend {
-		return s.start(ctx, delivery)
+		return s.Runs.Start(ctx, s.start(delivery))
+	}
+	if err := s.stillStands(ctx); err != nil { // fetching the source can take long
+		return nil, err
 	}
 	return nil, s.fixHeldRun(ctx, delivery, action == fleet.ReplaceInPlace)
 }
 
 // withVerification makes a fix of a retry, if the member is held by checks or rules that the file has changed since.
-func (s syncing) withVerification(decision run.Command) run.Command {
+func (s *syncing) withVerification(decision run.Command) run.Command {
 	if decision.Action != release.ActionRetry || s.journal == nil || s.journal.State.Hold == nil || s.seen.Amended {
 		return decision
 	}
@@ -126,7 +164,7 @@ func (s syncing) withVerification(decision run.Command) run.Command {
 	return decision
 }
 
-func (s syncing) rollBack(ctx context.Context) (*runs.Run, error) {
+func (s *syncing) rollback() runs.StartRequest {
 	membership := s.request.Membership
 	membership.File = fleet.RollbackFile
 	membership.Before = s.seen.Before
@@ -139,94 +177,5 @@ func (s syncing) rollBack(ctx context.Context) (*runs.Run, error) {
 		Limits:    s.request.Spec.Limits,
 	}
 	spec.Readiness = s.request.Spec.Readiness
-	return s.Runs.Start(ctx, runs.StartRequest{Spec: spec, Fleet: &membership, By: s.request.By})
-}
-
-// delivery is what a member is given, as a new run or as a fix of its held one.
-type delivery struct {
-	input  *bundle.Input
-	notify release.Webhook
-	// fixes are all that the member is to have, for its journal.
-	fixes []run.FleetFix
-	// answer has the options of the latest fix, or those that go with a new file.
-	answer release.Answer
-}
-
-// assemble gathers the file's input and the fixes, leaving out what the member has already.
-func (s syncing) assemble(ctx context.Context, action fleet.SyncAction) (d delivery, err error) {
-	d.fixes, err = s.inputs.fixes(s.request)
-	if err != nil {
-		return d, err
-	}
-	d.input = &bundle.Input{}
-	if action != fleet.FixInPlace {
-		d.input, err = s.inputs.file(ctx, s.Runs.Cluster, s.request)
-		if err != nil {
-			return d, err
-		}
-	}
-	d.notify = d.input.Notify
-	d.input.Notify = release.Webhook{}
-	d.answer = release.Answer{By: s.request.By, Reason: "the fleet's file has changed", Hooks: release.RerunHooks}
-	buildsOnItsRun := action == fleet.FixInPlace || action == fleet.Amend
-	for _, fix := range d.fixes {
-		if buildsOnItsRun && slices.Contains(s.seen.Fixes, fix.ID) {
-			continue
-		}
-		layer, err := bundle.Unpack[bundle.Input](bundle.Packed{Digest: fix.Digest, Data: fix.Data})
-		if err != nil {
-			return d, err
-		}
-		d.input.Fixes = append(d.input.Fixes, layer.Values)
-		d.input.Sensitive = append(d.input.Sensitive, layer.Sensitive...)
-		if action != fleet.ReplaceInPlace {
-			d.answer = fix.Answer
-		}
-	}
-	if action == fleet.Amend { // the record has the fixes that people made to this member alone, too
-		current, err := record.For(s.Runs.Cluster, s.journal.State.Ref()).Get(ctx, s.seen.Revision)
-		if err != nil {
-			return d, err
-		}
-		d.input.Values = current.Config
-	}
-	return d, nil
-}
-
-func (s syncing) start(ctx context.Context, d delivery) (*runs.Run, error) {
-	spec := s.request.Spec
-	spec.Notify = d.notify
-	spec.ResetValues = true
-	spec.HistoryMax = run.DefaultHistoryMax
-	spec.ForceConflicts = d.answer.ForceConflicts
-	spec.ReplaceObjects = d.answer.ReplaceObjects
-	spec.TakeOwnership = d.answer.TakeOwnership
-	spec.PruneFirst = d.answer.PruneFirst
-	spec.NoPreflight = d.answer.NoPreflight
-	spec.SkipCRDs = d.answer.SkipCRDs
-	spec.Verification = run.VerificationAfter(spec.Verification, d.answer)
-	return s.Runs.Start(ctx, runs.StartRequest{
-		Spec:  spec,
-		Input: d.input,
-		Fleet: &s.request.Membership,
-		Fixes: d.fixes,
-		By:    s.request.By,
-	})
-}
-
-func (s syncing) fixHeldRun(ctx context.Context, d delivery, replacesInput bool) error {
-	if err := journal.For(s.Runs.Cluster, s.journal.State.Ref()).KeepFixes(ctx, d.fixes); err != nil {
-		return err
-	}
-	command := run.Command{
-		Action:        release.ActionFix,
-		ReplacesInput: replacesInput,
-		Fleet:         &s.request.Membership,
-	}
-	command.Answer = run.ReplacingVerification(d.answer, run.VerificationAfter(s.request.Spec.Verification, d.answer))
-	command.Hold = s.seen.Hold
-	command.By = cmp.Or(command.By, s.request.By)
-	command.Limits = s.request.Spec.Limits
-	_, err := s.Runs.Decide(ctx, s.Namespace, s.Release, command, d.input)
-	return err
+	return runs.StartRequest{Spec: spec, Fleet: &membership, By: s.request.By, StillWanted: s.stillStands}
 }

@@ -26,6 +26,8 @@ type StartRequest struct {
 	// Fleet and Fixes are set for a member of a fleet.
 	Fleet *run.Membership
 	Fixes []run.FleetFix
+	// StillWanted, if set, is asked once the release is locked. If it fails, the run is not started.
+	StillWanted func(context.Context) error
 	// AskedAt is when the caller began with it, by this machine's clock. Zero means now.
 	AskedAt time.Time
 	// By is who starts it. If it is empty, the cluster is asked.
@@ -159,6 +161,11 @@ func (s *starting) open(ctx context.Context) (*Run, error) {
 	var r *Run
 	opening := s.opening
 	opening.Begin = func(ctx context.Context, opened *journal.Journal) error {
+		if stillWanted := s.request.StillWanted; stillWanted != nil {
+			if err := stillWanted(ctx); err != nil {
+				return err
+			}
+		}
 		r = s.runOf(opened)
 		r.startedHere = true
 		// The journal has just decided who runs, so a workflow that still has the ID belongs to a run that has ended.

@@ -4,37 +4,89 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
 )
 
 // Begin makes a freshly read file ready to roll out. earlier is the fleet's last state, or nil if that is lost.
 func (s *State) Begin(earlier *State) {
-	s.Format = format
+	s.Format = Format
 	s.Passes = []Pass{s.newPass(s.everyone(), "")}
 	s.WavesProvisional = true
-	if earlier == nil || earlier.Knowledge == Rebuilding {
+	s.Knowledge = Unobserved
+	s.raiseGeneration(run.Generation{})
+	if earlier == nil || earlier.Knowledge == Rebuilding || s.Claim.Blind {
 		s.on(stateLost)
+		s.Passes[0].Resumes = true
 	}
 	if earlier == nil {
 		return
 	}
-	s.Decisions = earlier.Decisions
-	calledOff := earlier.Mode == Aborted || earlier.Goal == GoalRollback
-	if earlier.Mode == Paused && !calledOff { // a pipeline that applies again must not undo a person's pause
+	s.raiseGeneration(earlier.Generation)
+	s.Requests = earlier.Requests
+	s.inheritPause(earlier)
+	rolledBack := earlier.where(func(m *Member) bool { return m.Goal == GoalRollback })
+	isSame := s.Digest == earlier.Digest && len(rolledBack) == 0 && !earlier.wasGivenUp()
+	isSame = isSame && len(s.Dropped(earlier)) == 0 // as when one has moved to another cluster
+	s.inheritUndelivered(earlier)
+	switch {
+	case isSame:
+		s.continueRollout(earlier)
+	case !earlier.wasNeverApplied():
+		s.inheritHistory(earlier)
+	}
+	if s.Common == earlier.Common {
+		s.inheritProgress(earlier, isSame)
+	}
+}
+
+func (s *State) wasGivenUp() bool { return s.IsCalledOff() || s.Goal == GoalRollback }
+
+// wasNeverApplied reports whether the state was made from a file just for a decision, which was refused.
+func (s *State) wasNeverApplied() bool { return s.OnlyToDecide && s.By == "" }
+
+// inheritPause keeps a person's pause, which a pipeline that applies again must not undo.
+func (s *State) inheritPause(earlier *State) {
+	if earlier.Mode == Paused && !earlier.wasGivenUp() {
 		s.on(personPaused)
 		s.PausedBy = earlier.PausedBy
 	}
-	if s.Common != earlier.Common {
+}
+
+// inheritUndelivered keeps the decisions that were made, and have not reached their members yet. One that would go on
+// with input which this file replaces is dropped.
+func (s *State) inheritUndelivered(earlier *State) {
+	if earlier.wasGivenUp() {
 		return
 	}
+	known := earlier.byName()
+	for i := range s.Members {
+		m := &s.Members[i]
+		before := known[m.Name]
+		if before == nil || s.placeOf(m) != earlier.placeOf(before) {
+			continue
+		}
+		if pending := before.PendingDecision; pending != nil && (before.File == m.File || pending.Stops()) {
+			m.PendingDecision = pending
+		}
+		if before.Sync.isQueued() && before.Goal == GoalInput && before.File == m.File {
+			m.on(retryAsked)
+		}
+	}
+}
+
+// inheritProgress is for a file with the same source and shared values.
+func (s *State) inheritProgress(earlier *State, isSame bool) {
 	s.inheritFixes(earlier)
-	if phase, _ := earlier.Phase(time.Time{}); calledOff || phase.Ended() {
+	s.inheritInputs(earlier)
+	phase, _ := earlier.Phase(time.Time{})
+	s.Passes[0].Resumes = s.Passes[0].Resumes || phase != release.Succeeded
+	if earlier.wasGivenUp() || phase.Ended() {
 		return
 	}
 	s.Passes[0].NeedsApproval = earlier.pass().NeedsApproval
 	s.inheritSoak(earlier)
 	// The same file goes on where it stood: at its gate, in its soak, or behind a fix that failed its trial.
-	rolledBack := earlier.where(func(m *Member) bool { return m.Goal == GoalRollback })
-	if s.Digest == earlier.Digest && len(rolledBack) == 0 {
+	if isSame {
 		s.Passes = earlier.Passes
 		s.WavesProvisional = earlier.WavesProvisional
 		s.watchInheritedSoak(earlier)
@@ -42,15 +94,18 @@ func (s *State) Begin(earlier *State) {
 }
 
 // inheritFixes keeps the fixes and the health of members whose input is the same, and gives new members the fixes that
-// were for everyone.
+// were for everyone. What was rolled back does not come back.
 func (s *State) inheritFixes(earlier *State) {
+	if earlier.Goal == GoalRollback {
+		return
+	}
 	s.Fixes = earlier.Fixes
 	known := earlier.byName()
 	for i := range s.Members {
 		m := &s.Members[i]
 		before := known[m.Name]
 		switch {
-		case before == nil:
+		case before == nil, before.File == m.File && before.Goal == GoalRollback:
 			m.Fixes = s.fixesForEveryone()
 		case before.File == m.File:
 			m.Fixes = before.Fixes
@@ -78,28 +133,52 @@ func (s *State) Dropped(earlier *State) []string {
 	var names []string
 	present := s.byName()
 	for _, m := range earlier.Members {
-		if now := present[m.Name]; now == nil || !now.isAt(m.Target) {
+		if now := present[m.Name]; now == nil || s.placeOf(now) != earlier.placeOf(&m) {
 			names = append(names, m.Name)
 		}
 	}
 	return names
 }
 
-func (t Target) isAt(other Target) bool {
-	return t.Namespace == other.Namespace && t.Context == other.Context && t.TaskQueue == other.TaskQueue
+// TakenInAgain names the members that an earlier state had left out, or had rolled back or was to.
+func (s *State) TakenInAgain(earlier *State) (names []string) {
+	if earlier == nil {
+		return nil
+	}
+	present := s.byName()
+	for _, m := range earlier.Members {
+		if present[m.Name] != nil && m.Goal != GoalInput {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
-// ForgetObservations drops what was heard of the members, for a new execution, which must ask them again.
-func (s *State) ForgetObservations() {
+// place is where a member is, by whatever name a machine knows its cluster.
+type place struct{ server, taskQueue, namespace string }
+
+func (s *State) placeOf(m *Member) place {
+	return place{s.Access[m.Context].Server, m.TaskQueue, m.Namespace}
+}
+
+// ObserveAgain has every member asked again before anything starts, as a new execution must. What was last heard of
+// one that is out of reach still stands.
+func (s *State) ObserveAgain() {
 	s.on(executionEnded)
 	for i := range s.Members {
-		s.Members[i].Seen = run.Report{}
-		s.Members[i].on(syncEnded)
+		m := &s.Members[i]
+		if m.Sync.InFlight() && m.PendingDecision == nil { // it may never have got there
+			m.LastSent = ""
+		}
+		m.on(syncEnded)
 	}
 }
 
-// Distrust is ForgetObservations for a copy of the state that may be old, and so may lack fixes.
+// Distrust is ObserveAgain for a copy of the state that may be old, and so may lack fixes.
 func (s *State) Distrust() {
-	s.ForgetObservations()
+	s.ObserveAgain()
+	for i := range s.Members {
+		s.Members[i].Seen = run.Report{}
+	}
 	s.on(stateLost)
 }

@@ -39,8 +39,33 @@ func CauseID(cause release.Cause) string {
 	return fmt.Sprintf("%.3x", sha256.Sum256([]byte(cause.Reason+" "+general)))
 }
 
+// causeIDs are those by which a member's cause joins a group. The first is that of a group which it begins.
+//
+// One leaves out the member's own namespace, and with it the release's name, which a namespace often shares. The other
+// keeps them, for a namespace whose name is also a word of the message.
+func (s *State) causeIDs(member release.Member) []string {
+	cause := *member.Cause
+	asItIs := CauseID(cause)
+	if s.HasFirstFormat() {
+		return []string{asItIs}
+	}
+	for _, name := range []string{member.Namespace, s.Release} {
+		cause.Object = replaceName(cause.Object, name, "…")
+		cause.Message = replaceName(cause.Message, name, "…")
+	}
+	return []string{CauseID(cause), asItIs}
+}
+
+// replaceName replaces a name wherever it is not just part of a word.
+func replaceName(s, name, with string) string {
+	if name == "" || !strings.Contains(s, name) {
+		return s
+	}
+	return regexp.MustCompile(`\b`+regexp.QuoteMeta(name)+`\b`).ReplaceAllLiteralString(s, with)
+}
+
 // groupByCause lists each cause once, with its members. The commonest comes first.
-func groupByCause(members []release.Member) []release.FleetCause {
+func (s *State) groupByCause(members []release.Member) []release.FleetCause {
 	groups := []release.FleetCause{}
 	index := map[string]int{}
 	for _, member := range members {
@@ -48,19 +73,26 @@ func groupByCause(members []release.Member) []release.FleetCause {
 		if cause == nil {
 			continue
 		}
-		id := CauseID(*cause)
-		if _, known := index[id]; !known {
-			index[id] = len(groups)
+		ids := s.causeIDs(member)
+		at := len(groups)
+		for _, id := range ids {
+			if known, isKnown := index[id]; isKnown {
+				at = min(at, known)
+			}
+		}
+		if at == len(groups) {
 			groups = append(groups, release.FleetCause{
-				ID:      id,
+				ID:      ids[0],
 				Reason:  cause.Reason,
 				Message: cause.Message,
 				Object:  cause.Object,
 				Hint:    cause.Hint,
 			})
 		}
-		group := &groups[index[id]]
-		group.Members = append(group.Members, member.Name)
+		for _, id := range ids {
+			index[id] = at
+		}
+		groups[at].Members = append(groups[at].Members, member.Name)
 	}
 	slices.SortStableFunc(groups, func(a, b release.FleetCause) int { return len(b.Members) - len(a.Members) })
 	return groups

@@ -15,11 +15,20 @@ import (
 // mostDecisions is how many earlier decisions a fleet keeps.
 const mostDecisions = 100
 
+// Queue keeps a command for its turn, unless it has come before.
+func (s *State) Queue(c Command) {
+	isIt := func(queued Command) bool { return queued.ID == c.ID }
+	if s.DecisionOn(c.ID) == nil && !slices.ContainsFunc(s.Requests, isIt) {
+		s.Requests = append(s.Requests, c)
+	}
+}
+
 // Decide carries out a command or refuses it, and records which. The command must have an ID.
 func (s *State) Decide(c Command, now time.Time) {
 	if s.DecisionOn(c.ID) != nil {
 		return
 	}
+	s.RenewAccess(c.Access)
 	decision := c.decision(now)
 	if err := s.carryOut(c, now); err != nil {
 		decision.Refused = text.Line(err.Error(), 500)
@@ -32,15 +41,21 @@ func (s *State) Decide(c Command, now time.Time) {
 	s.Decisions = append(kept, decision)
 }
 
-func (c Command) decision(now time.Time) Decision {
-	asRuns := run.Command{Action: c.Action, Answer: release.Answer{By: c.By, Reason: c.Reason}, Confirmed: c.Confirmed}
-	return Decision{ID: c.ID, Decision: asRuns.Decision(nil, now)}
+func (c Command) decision(now time.Time) release.Decision {
+	decision := run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer, Confirmed: c.Confirmed}.Decision(nil, now)
+	decision.Set = text.Line(c.Set, 200)
+	decision.For = text.Line(text.List(c.Only, 5), 200)
+	if c.Cause != "" {
+		decision.For = "the cause " + text.Line(c.Cause, 40)
+	}
+	return decision
 }
 
 // isForEveryone reports whether the command is for the fleet as a whole, and not for chosen members.
 func (c Command) isForEveryone() bool { return len(c.Only) == 0 && c.Cause == "" }
 
-func (c Command) check() error {
+func (s *State) check(c Command) error {
+	approvesGate := c.Action == release.ActionApprove && c.isForEveryone() && !s.HasFirstFormat()
 	isFix := c.Action == release.ActionFix
 	hasValues := len(c.Values) > 0 || c.Fix.Digest != ""
 	switch {
@@ -50,14 +65,19 @@ func (c Command) check() error {
 		return errors.New("a fix needs values; for a new source, change the file and apply it")
 	case !isFix && (hasValues || c.Hooks != ""):
 		return errors.New("only fix takes values and hooks")
-	case c.Hold != "" || len(c.DeletePods) > 0:
-		return errors.New("hold and deletePods are for one member's own run")
+	case c.Hold != "" && !approvesGate, len(c.DeletePods) > 0:
+		return errors.New("deletePods is for one member's own run, and so is hold, except to approve a wave")
+	case !s.HasFirstFormat() && len(c.Fix.Data) > 0 && s.InputBytes()+len(c.Fix.Data) > MostInputBytes:
+		return errors.New("with it, the fleet's values would pass 1 MiB compressed, which is more than " +
+			"Temporal can carry; put them in the file, or in Secrets for valuesFrom")
+	case s.Mode == Superseded:
+		return errors.New(whySuperseded)
 	}
 	return c.Validate()
 }
 
 func (s *State) carryOut(c Command, now time.Time) error {
-	if err := c.check(); err != nil {
+	if err := cmp.Or(s.check(c), s.checkBinding(c, now)); err != nil {
 		return err
 	}
 	chosen, err := s.choose(c, now)
@@ -76,7 +96,7 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	case phase == release.Succeeded:
 		return errors.New("nothing is held or running: the fleet has succeeded")
 	case c.Action == release.ActionApprove && everyone && phase == release.AwaitingApproval:
-		s.pass().NeedsApproval = false
+		s.approveWave(now)
 	case c.Action == release.ActionPause && everyone:
 		s.pause(c, now)
 	case c.Action == release.ActionAbort && everyone:
@@ -134,6 +154,7 @@ func (s *State) fix(c Command, chosen []int) error {
 		s.withdrawFix()
 	}
 	id := s.keepFix(c)
+	s.Generation.Fix++
 	for _, i := range chosen {
 		m := &s.Members[i]
 		if slices.Contains(m.Fixes, id) && !m.hasDesiredInput() {
@@ -160,6 +181,7 @@ func (s *State) keepFix(c Command) string {
 	fix := run.FleetFix{ID: c.ID, InputLayer: c.Fix, Everyone: c.isForEveryone(), Answer: c.Answer}
 	fix.Values = c.Values
 	fix.Answer.Values = nil
+	s.KeepInput(&fix.InputLayer)
 	if n := len(s.Fixes); n > 0 && fix.Digest != "" && s.Fixes[n-1].Digest == fix.Digest {
 		same := s.Fixes[n-1]
 		fix.ID = same.ID
@@ -197,6 +219,7 @@ func (s *State) rollBack(chosen []int, everyone bool) error {
 		s.Goal = GoalRollback
 	}
 	s.on(revivedByRollback)
+	s.Generation.Fix++
 	s.pushPass(chosen, "")
 	return nil
 }

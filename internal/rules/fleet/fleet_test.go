@@ -298,3 +298,20 @@ func TestTenThousandMembersFitInOnePayload(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, p.State, unpacked)
 }
+
+func TestAFixThatWasRolledBackDoesNotComeBackWithTheFile(t *testing.T) {
+	p := newPlay("ab", rules(nil))
+	p.settle()
+	p.command("fix", "good")
+	p.command("fix", "own", "b")
+	p.command("rollback", "1", "b")
+	earlier := p.State
+	p.again("", rules(nil))
+	require.Equal(t, []string{"b"}, p.TakenInAgain(earlier))
+	require.Equal(t, []string{"good"}, p.Members[1].Fixes, "the others still have that")
+	p.settle()
+	p.command("rollback", "2")
+	p.again("", rules(nil))
+	require.Empty(t, p.Members[0].Fixes)
+	require.Empty(t, p.Members[1].Fixes)
+}

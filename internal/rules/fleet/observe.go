@@ -12,14 +12,21 @@ import (
 func (s *State) Observe(i int, found MemberObservation) {
 	m := &s.Members[i]
 	m.Offline = nil
-	if found.Offline {
+	wasNotSeen := found.Trouble != nil && found.Report.Run == "" && found.Action == "" && !s.HasFirstFormat()
+	switch {
+	case found.Offline:
 		m.Offline = found.Trouble
-	} else if found.Report.Run != m.Seen.Run || found.Report.Seq > m.Seen.Seq {
+	case !wasNotSeen && isNews(found.Report, m.Seen):
 		s.updateMember(m, found.Report)
 	}
 	if s.Knowledge == Rebuilding {
 		s.recoverFixes(m, found.Fixes)
 	}
+}
+
+// isNews compares revisions only where Helm has made them, and there is no run.
+func isNews(found, known run.Report) bool {
+	return found.Run != known.Run || found.Seq > known.Seq || found.Run == "" && found.Revision != known.Revision
 }
 
 // TakeReport takes in a member's own report. Reports can come late, or twice.
@@ -35,13 +42,16 @@ func (s *State) TakeReport(report run.Report) {
 
 func isNewer(report, known run.Report) bool {
 	if report.Run == known.Run {
-		return report.Seq > known.Seq
+		return isNews(report, known)
 	}
 	return report.Revision >= known.Revision
 }
 
 func (s *State) updateMember(m *Member, report run.Report) {
 	m.Seen = report
+	if s.Knowledge == Observed {
+		s.yieldTo(report.Generation)
+	}
 	if m.hasThisFile() && report.Phase == release.Succeeded {
 		m.EverSucceeded = true
 	}
@@ -69,6 +79,7 @@ func (s *State) updateMember(m *Member, report run.Report) {
 // recoverFixes takes in the fixes that a member's journal records on top of this very file.
 func (s *State) recoverFixes(m *Member, journaled []run.FleetFix) {
 	for _, fix := range journaled {
+		s.KeepInput(&fix.InputLayer) // of the members that are observed together, only the first brings the data
 		if !m.hasThisFile() || !m.accepted(fix.ID) {
 			continue
 		}
@@ -86,6 +97,8 @@ func (s *State) recoverFixes(m *Member, journaled []run.FleetFix) {
 // FinishObserving lays the waves out over the members that need them, once every journal has been asked for.
 // Recovered fixes go on to the members that they had not reached, on trial as before.
 func (s *State) FinishObserving() {
+	s.settleGeneration()
+	s.dropUnusedInputs()
 	for i := range s.Members {
 		m := &s.Members[i]
 		for _, fix := range s.recovered {
@@ -101,11 +114,16 @@ func (s *State) FinishObserving() {
 		pass.Members = laidOut.Members
 		pass.Ends = laidOut.Ends
 		pass.NeedsApproval = pass.NeedsApproval && s.Rules.ApproveWaves
+		if pass.Resumes {
+			s.gateResumed(pass)
+		}
+		pass.Resumes = false
 		s.WavesProvisional = false
 	}
 	if len(s.recovered) > 0 {
 		latest := s.recovered[len(s.recovered)-1]
 		s.Passes = append(s.Passes, s.newPass(s.everyone(), latest))
+		s.gateResumed(s.pass())
 		s.recovered = nil
 	}
 	s.on(membersObserved)

@@ -26,14 +26,35 @@ func (s *State) passOn(c Command, chosen []int, now time.Time) error {
 	for _, i := range chosen {
 		m := &s.Members[i]
 		answered := m.hasGoneBad() && m.hasDesiredInput() && s.answerGoneBad(m, c.Action, now)
-		if answered || m.take(c) {
+		if answered || !s.HasFirstFormat() && m.rejoinsItsWave(c) || m.take(c) {
 			hadEffect = true
 		}
 	}
-	if !hadEffect {
+	switch {
+	case hadEffect:
+		return nil
+	case !c.isForEveryone():
 		return fmt.Errorf("%s fits none of those members as they stand; see belay fleet status", c.Action)
+	case s.isPaused():
+		return fmt.Errorf("the fleet is %s; retry ends that", s.PausedBy)
+	default:
+		return fmt.Errorf("%s fits neither the fleet nor any member as they stand; see belay fleet status", c.Action)
 	}
-	return nil
+}
+
+// rejoinsItsWave takes in a member that was left out before its turn, if a retry names it. It passes no gate by that.
+func (m *Member) rejoinsItsWave(c Command) bool {
+	if c.Action != release.ActionRetry || m.Goal != GoalNone || len(c.Only) == 0 {
+		return false
+	}
+	back := *m
+	back.on(takenIn)
+	back.Outcome = ""
+	if back.LastSent == back.desiredInput() || back.hasDesiredInput() {
+		return false
+	}
+	*m = back
+	return true
 }
 
 // take acts on the command, and reports whether it fits the member.

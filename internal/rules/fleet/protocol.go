@@ -13,13 +13,28 @@ const (
 	ActivityObserveMembers = "Survey"
 	ActivitySyncMember     = "Visit"
 	ActivityWatchMembers   = "Watch"
-	// QueryState answers with the packed State, and SignalDecide carries the SDK's Command.
-	QueryState   = "state"
+	ActivityPlanMember     = "PlanMember"
+	ActivitySave           = "SaveFleet"
+	ActivityTend           = "TendFleet"
+	ActivityAnnounce       = "AnnounceFleet"
+	// PlanWorkflow has the workers of an external Temporal say what a fleet would change.
+	PlanWorkflow = "FleetPlan"
+	// QueryState takes the newest format that its caller reads, and answers with the packed State.
+	QueryState = "state"
+	// QueryInput answers with the data of the layer that has a digest.
+	QueryInput = "input"
+	// UpdateDecide takes a Command. UpdateApply takes a new file's packed State, and answers with its rollout's ID.
+	UpdateDecide = "decide"
+	UpdateApply  = "apply"
+	// SignalDecide carries the Command of an SDK that knows only format 1.
 	SignalDecide = "decide"
 )
 
 // WorkflowID names a fleet's workflow.
 func WorkflowID(name string) string { return "belay-fleet/" + name }
+
+// PlanWorkflowID names one of its plans.
+func PlanWorkflowID(name, plan string) string { return "belay-fleet-plan/" + name + "/" + plan }
 
 // Command is a decision on its way to a fleet.
 type Command struct {
@@ -30,12 +45,17 @@ type Command struct {
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Fix holds a fix's values, where the SDK has packed them.
 	Fix run.InputLayer `json:"fix,omitzero"`
+	// Set names the keys of those values.
+	Set string `json:"set,omitempty"`
+	// Rollout is the one that its sender saw. Early marks an approval whose sender saw no gate.
+	Rollout string `json:"rollout,omitempty"`
+	Early   bool   `json:"early,omitempty"`
 	// Interrupted marks a pause that comes from a cancelled pipeline, which the next apply ends.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Access renews the credentials of the contexts that it names.
 	Access map[string]Access `json:"access,omitempty"`
 	// Malformed says why a signal's payload could not be read.
-	Malformed string `json:"-"`
+	Malformed string `json:"malformed,omitempty"`
 }
 
 // Address says where to find a member.
@@ -43,6 +63,60 @@ type Address struct {
 	Member      string `json:"member"`
 	Namespace   string `json:"namespace"`
 	Credentials string `json:"credentials,omitempty"`
+}
+
+// HomeAddress says where to find a fleet's journal, and which fence it must have.
+type HomeAddress struct {
+	Fleet       string `json:"fleet"`
+	Namespace   string `json:"namespace"`
+	Credentials string `json:"credentials,omitempty"`
+	Fence       Fence  `json:"fence"`
+}
+
+// TendRequest asks that the journal's owner be shown alive, until it has cause to write the journal.
+type TendRequest struct {
+	Home  HomeAddress   `json:"home"`
+	Every time.Duration `json:"every"`
+	// UntilOnline asks only to be told once the journal can be written again.
+	UntilOnline     bool `json:"untilOnline,omitempty"`
+	CreateNamespace bool `json:"createNamespace,omitempty"`
+}
+
+// Saved is what came of writing a fleet's journal.
+type Saved struct {
+	// Lost means that the journal is another execution's, and Trouble is why it could not be written.
+	Lost             bool   `json:"lost,omitempty"`
+	Trouble          string `json:"trouble,omitempty"`
+	LacksCredentials bool   `json:"lacksCredentials,omitempty"`
+	// Requests are the commands that other machines have left there.
+	Requests []Command `json:"requests,omitempty"`
+	// Replaced is the packed state that a blind apply has found there.
+	Replaced []byte `json:"replaced,omitempty"`
+	// Later is the journal's packed state, if this very execution has written it and has forgotten that since.
+	Later []byte `json:"later,omitempty"`
+}
+
+// Planned is the result of the workflow that plans.
+type Planned struct {
+	// State is packed, and has what was seen of the members.
+	State []byte              `json:"state"`
+	Diffs []release.FleetDiff `json:"diffs"`
+}
+
+// Announcement is what to tell people.
+type Announcement struct {
+	News   []News              `json:"news"`
+	Status release.FleetStatus `json:"status"`
+	// Shared has the webhook that the file was applied with, and Credentials say how to reach that.
+	Shared      run.InputLayer `json:"shared"`
+	Credentials string         `json:"credentials,omitempty"`
+}
+
+// PlanRequest asks what a sync would change.
+type PlanRequest struct {
+	SyncRequest
+	// Known are the keys of the diffs that the caller has already.
+	Known []string `json:"known,omitempty"`
 }
 
 // ObserveRequest asks how some members stand. It changes nothing, but resumes a run whose owner is lost.
@@ -53,8 +127,10 @@ type ObserveRequest struct {
 	// UntilOnline makes it an error if none can be reached, so that Temporal's retries do the waiting and add no
 	// history.
 	UntilOnline bool `json:"insist,omitempty"`
-	// WithFixes asks for the fixes that the journals record.
+	// WithFixes asks for the fixes that the journals record. Only the first member with a fix brings its data.
 	WithFixes bool `json:"recover,omitempty"`
+	// ResumesNothing is set for a plan.
+	ResumesNothing bool `json:"resumesNothing,omitempty"`
 }
 
 // SyncRequest is all that a member is to be given.
@@ -70,6 +146,10 @@ type SyncRequest struct {
 	Fixes      []run.FleetFix `json:"fixes,omitempty"`
 	// Execution is that of the fleet's workflow which made the request.
 	Execution string `json:"execution,omitempty"`
+	// Home is set if the order stands only while the fleet's journal has that fence.
+	Home HomeAddress `json:"home,omitzero"`
+	// IsRetry is set if a person has asked for it, out of turn.
+	IsRetry bool `json:"isRetry,omitempty"`
 	// EverSucceeded is the member's own.
 	EverSucceeded bool `json:"had,omitempty"`
 	// Decision, if set, is all that the sync brings.

@@ -1,16 +1,19 @@
 // Package fleet holds a fleet's State and the pure rules that change it: whose turn it is, when to stop, and what a
-// decision means. The members' journals are the truth. The State is what the fleet last heard of them.
+// decision means. The State is the truth about what is wanted, and what the fleet last heard of its members.
 //
 //	transitions.go   the stored states of a fleet and of a member, and what moves them
 //	member.go        what those mean to the waves: due, in progress, done, held, offline or left out
 //	waves.go         whose turn it is, and when to stop
 //	watch.go         the soak between waves, which watches the members that are done
+//	gate.go          what an approval covers, and diffs.go, how that is shown
 //	trial.go         a fix's trial on its first wave
 //	decide.go        what each decision does
 //	sync.go          what one member is given in its turn
+//	home.go          who may write the fleet's journal, and generation.go, whose orders are the newest
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/rules/run"
@@ -22,17 +25,28 @@ type State struct {
 	Format  int    `json:"format"`
 	Name    string `json:"name"`
 	Release string `json:"release"`
-	By      string `json:"by,omitempty"`
+	// By has last applied the file.
+	By string `json:"by,omitempty"`
+	// Rollout stays the same while the same file is applied again. Earlier has the last ones before it, oldest first.
+	Rollout    Rollout                `json:"rollout,omitzero"`
+	Earlier    []release.FleetRollout `json:"earlier,omitempty"`
+	Generation run.Generation         `json:"generation,omitzero"`
+	// Home is zero on an external Temporal, where the workflow has the only copy.
+	Home  Home  `json:"home,omitzero"`
+	Claim Claim `json:"claim,omitzero"`
 	// Pin is the digest of the source. Workers in other clusters fetch Source, and check it against that.
 	Pin    string         `json:"pin"`
 	Source release.Source `json:"source,omitzero"`
+	Chart  string         `json:"chart,omitempty"`
 	// Shared is what the file gives to every member. Common is a digest of that. Digest also covers each member's
 	// name, namespace and values, the waves, their approval and the soak.
 	Shared run.InputLayer `json:"shared"`
 	Common string         `json:"common"`
 	Digest string         `json:"digest"`
-	Rules  Rules          `json:"rules"`
-	Limits release.Limits `json:"limits,omitzero"`
+	// Inputs has the data of layers, by digest. The embedded engine keeps those in its folder, out of history.
+	Inputs map[string][]byte `json:"inputs,omitempty"`
+	Rules  Rules             `json:"rules"`
+	Limits release.Limits    `json:"limits,omitzero"`
 	// Verification is that of every member's run. Its checks also hold during the soak between waves.
 	Verification release.Verification `json:"verification,omitzero"`
 	// Access holds, by kube context, how the embedded engine reaches each cluster.
@@ -52,10 +66,18 @@ type State struct {
 	Passes []Pass `json:"passes"`
 	// WavesProvisional is set until the file's waves are laid out over the members that turn out to need them.
 	WavesProvisional bool `json:"fresh,omitempty"`
+	// JustApplied is set until the members have been observed after an apply.
+	JustApplied bool `json:"applied,omitempty"`
 	// OnlyToDecide is set in an execution that was started only to take a decision. If that is refused, it ends having
 	// done nothing.
-	OnlyToDecide bool       `json:"dormant,omitempty"`
-	Decisions    []Decision `json:"decisions,omitempty"`
+	OnlyToDecide bool               `json:"dormant,omitempty"`
+	Decisions    []release.Decision `json:"decisions,omitempty"`
+	// Requests are the commands that have come, and are still to be decided.
+	Requests []Command `json:"requests,omitempty"`
+	// Announced has the keys of what people have been told.
+	Announced []string `json:"announced,omitempty"`
+	// Unsettled is set in the answer to a query while what it shows is not in the journal yet.
+	Unsettled bool `json:"unsettled,omitempty"`
 
 	// recovered lists the fixes for everyone that a rebuild has so far found in journals alone.
 	recovered []string
@@ -81,41 +103,30 @@ type Access struct {
 	Server      string `json:"server"`
 }
 
-// Decision is the record of a command, which its sender finds by ID.
-type Decision struct {
-	ID string `json:"id,omitempty"`
-	release.Decision
-}
-
-// DecisionOn finds the record of the command with that ID, or returns nil.
-func (s *State) DecisionOn(id string) *Decision {
-	for i := range s.Decisions {
-		if s.Decisions[i].ID == id {
-			return &s.Decisions[i]
+// DecisionOn finds the record of the command with that ID, in this rollout or an earlier one, or returns nil.
+func (s *State) DecisionOn(id string) *release.Decision {
+	isIt := func(decision release.Decision) bool { return decision.ID == id && id != "" }
+	if i := slices.IndexFunc(s.Decisions, isIt); i >= 0 {
+		return &s.Decisions[i]
+	}
+	for _, earlier := range s.Earlier {
+		if i := slices.IndexFunc(earlier.Decisions, isIt); i >= 0 {
+			return &earlier.Decisions[i]
 		}
 	}
 	return nil
 }
 
-// Layers lists every layer of input.
-func (s *State) Layers() []*run.InputLayer {
-	layers := []*run.InputLayer{&s.Shared}
-	for i := range s.Members {
-		layers = append(layers, &s.Members[i].Own)
-	}
-	for i := range s.Fixes {
-		layers = append(layers, &s.Fixes[i].InputLayer)
-	}
-	return layers
-}
-
 // RenewAccess takes in the credentials that came with a command. A context never moves to another cluster.
 func (s *State) RenewAccess(access map[string]Access) {
-	for i := range s.Members {
-		context := s.Members[i].Context
+	renew := func(context string) {
 		if fresh, given := access[context]; given && fresh.Server == s.Access[context].Server {
 			s.Access[context] = fresh
 		}
+	}
+	renew(s.Home.Context)
+	for i := range s.Members {
+		renew(s.Members[i].Context)
 	}
 }
 

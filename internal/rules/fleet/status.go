@@ -8,18 +8,27 @@ import (
 	"github.com/belay/belay/release"
 )
 
+const whySuperseded = "a member has had the input of another apply since, so this one goes no further; " +
+	"belay fleet apply FILE starts a new one"
+
 // Phase says where the fleet stands, and what keeps it there.
 func (s *State) Phase(now time.Time) (_ release.Phase, why string) {
-	if s.Mode == Aborted {
+	switch {
+	case s.Claim.Lost:
+		return release.Superseded, "another machine has taken the fleet over; belay fleet status shows where it stands"
+	case s.Mode == Aborted:
 		return release.Aborted, "it was aborted; its members' runs are as they were"
-	}
-	if s.Knowledge != Observed {
+	case s.Mode == Superseded:
+		return release.Superseded, whySuperseded
+	case s.Knowledge != Observed:
 		return release.Running, ""
 	}
 	all := s.count(s.everyone())
 	pass := s.pass()
 	stopped := s.whyStopped()
 	switch {
+	case s.IsCutOff() && all[Done]+all[LeftOut] < len(s.Members):
+		return release.Paused, "its home cannot be written to, and no gate is passed on a guess: " + s.Claim.Trouble
 	case all[InProgress] > 0, stopped == "" && len(s.unwatched()) > 0:
 		return release.Running, stopped
 	case all[Due] == 0 && all[Held] == 0 && all[Offline] == 0:
@@ -27,7 +36,7 @@ func (s *State) Phase(now time.Time) (_ release.Phase, why string) {
 	case stopped != "":
 		return release.Paused, stopped
 	case all[Due] > 0 && pass.NeedsApproval && s.soakIsOver(now):
-		return release.AwaitingApproval, fmt.Sprintf("wave %d needs approval", pass.Wave+1)
+		return release.AwaitingApproval, s.whyGated()
 	case s.count(pass.Members)[Due] > 0:
 		return release.Running, ""
 	case all[Held] > 0:
@@ -35,6 +44,14 @@ func (s *State) Phase(now time.Time) (_ release.Phase, why string) {
 	default:
 		return release.Retrying, membersAre(all[Offline]) + " unreachable, and will catch up"
 	}
+}
+
+func (s *State) whyGated() string {
+	why := fmt.Sprintf("wave %d needs approval", s.pass().Wave+1)
+	if due := s.DueInWave(); len(due) > 0 && s.Members[due[0]].Goal == GoalRollback {
+		return why + " to roll back"
+	}
+	return why
 }
 
 // finalPhase is that of a fleet with nothing left to do.
@@ -63,15 +80,23 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 		Name:       s.Name,
 		Release:    s.Release,
 		Source:     s.Pin,
+		Input:      s.Digest,
 		Wave:       pass.Wave + 1,
 		Waves:      len(pass.Ends),
 		SoakUntil:  s.SoakEnd(now),
-		Decisions:  []release.Decision{},
+		Decisions:  append([]release.Decision{}, s.Decisions...),
 		WorkflowID: WorkflowID(s.Name),
+		Chart:      s.Chart,
+		Home:       s.Home.FleetHome,
+		StartedBy:  s.Rollout.By,
+		StartedAt:  s.Rollout.At,
+		Gate:       s.Gate(now),
 	}
 	status.Phase, status.Why = s.Phase(now)
-	for _, decision := range s.Decisions {
-		status.Decisions = append(status.Decisions, decision.Decision)
+	if s.Claim.Trouble != "" && !strings.HasSuffix(status.Why, s.Claim.Trouble) {
+		status.Warnings = []string{
+			"its home cannot be reached, so other machines do not see this rollout: " + s.Claim.Trouble,
+		}
 	}
 	for i := range s.Members {
 		status.Members = append(status.Members, s.Members[i].status())
@@ -82,7 +107,7 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 			status.Members[i].Wave = wave + 1
 		}
 	}
-	status.Causes = groupByCause(status.Members)
+	status.Causes = s.groupByCause(status.Members)
 	return status
 }
 
@@ -92,6 +117,8 @@ func (m *Member) status() release.Member {
 		Name:        m.Name,
 		Namespace:   m.Namespace,
 		Phase:       release.NotStarted,
+		Revision:    m.Seen.Revision,
+		Chart:       m.Seen.Chart,
 		Cause:       m.cause(),
 		Outcome:     m.Outcome,
 		Unreachable: state == Offline,
@@ -102,7 +129,6 @@ func (m *Member) status() release.Member {
 	switch {
 	case m.hasThisFile(), showsEarlierRun:
 		member.Phase = m.Seen.Phase
-		member.Revision = m.Seen.Revision
 		member.Shortfall = m.Seen.Shortfall
 	case state == Held && m.Trouble != nil:
 		member.Phase = release.Refused

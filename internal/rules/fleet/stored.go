@@ -6,12 +6,64 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/belay/belay/release"
 )
 
-// format is the version of a packed State. A field may be added within a version.
-const format = 1
+// Format is the version of a packed State. A field may be added within a version.
+//
+// Format 2 has a home, generations and Inputs. An execution with format 1 acts as its history has it, until it is
+// woken, and then upgrades.
+const Format = 2
 
-// storedState is a State in format 1, which spells its named states as flags.
+// HasFirstFormat reports whether the state is still to be upgraded.
+func (s *State) HasFirstFormat() bool { return s.Format == 1 }
+
+// Upgrade brings a state of format 1 to the present one. Its home is that of a file which names none.
+func (s *State) Upgrade() {
+	if !s.HasFirstFormat() {
+		return
+	}
+	s.Format = Format
+	s.Generation = unknownGeneration
+	s.Rollout.By = s.By
+	for _, layer := range s.layers() {
+		s.KeepInput(layer)
+	}
+	if first := s.Members[0]; first.TaskQueue == "" {
+		s.Home.FleetHome = release.FleetHome{Context: first.Context, Namespace: first.Namespace}
+		s.Home.CreateNamespace = first.CreateNamespace
+	}
+}
+
+// PackForFirstFormat is Pack for a reader that knows only format 1, and passes over what that does not have.
+func (s State) PackForFirstFormat() ([]byte, error) {
+	s.Format = 1
+	s.Members = slices.Clone(s.Members)
+	s.Fixes = slices.Clone(s.Fixes)
+	for _, layer := range s.layers() {
+		if data := s.Inputs[layer.Digest]; data != nil {
+			layer.Data = data
+		}
+	}
+	s.Inputs = nil
+	if s.Mode == Superseded || s.Claim.Lost {
+		s.Mode = Aborted
+	}
+	return s.Pack()
+}
+
+// Clone is a copy that shares nothing.
+func (s *State) Clone() (*State, error) {
+	packed, err := s.Pack()
+	if err != nil {
+		return nil, err
+	}
+	return Unpack(packed)
+}
+
+// storedState is a State as it is packed, which spells its named states as flags.
 type storedState struct {
 	*State
 	Members     []storedMember `json:"members"`
@@ -20,6 +72,7 @@ type storedState struct {
 	PausedBy    string         `json:"paused,omitempty"`
 	Interrupted bool           `json:"interrupted,omitempty"`
 	Aborted     bool           `json:"aborted,omitempty"`
+	Superseded  bool           `json:"superseded,omitempty"`
 	RolledBack  bool           `json:"undone,omitempty"`
 }
 
@@ -40,21 +93,22 @@ func (s *State) Pack() ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-var errNotAState = errors.New("this is not a fleet's state; start a fleet with belay fleet apply")
+// ErrNotAState means that some bytes are no packed State.
+var ErrNotAState = errors.New("this is not a fleet's state; start a fleet with belay fleet apply")
 
 // Unpack is the reverse of Pack.
 func Unpack(packed []byte) (*State, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
-		return nil, errNotAState
+		return nil, ErrNotAState
 	}
 	stored := storedState{State: &State{}}
 	err = json.NewDecoder(reader).Decode(&stored)
 	switch {
-	case stored.Format > format: // which may well not decode
+	case stored.Format > Format: // which may well not decode
 		return nil, fmt.Errorf("the fleet's state has format %d, from a newer Belay; upgrade Belay", stored.Format)
-	case err != nil, len(stored.Passes) == 0:
-		return nil, errNotAState
+	case err != nil, len(stored.Passes) == 0, len(stored.Members) == 0:
+		return nil, ErrNotAState
 	}
 	return stored.restore(), nil
 }
@@ -67,6 +121,7 @@ func (s *State) stored() storedState {
 		PausedBy:    s.PausedBy,
 		Interrupted: s.Mode == Interrupted,
 		Aborted:     s.Mode == Aborted,
+		Superseded:  s.Mode == Superseded,
 		RolledBack:  s.Goal == GoalRollback,
 	}
 	for _, m := range s.Members {
@@ -79,6 +134,8 @@ func (s *State) stored() storedState {
 func (stored storedState) restore() *State {
 	s := stored.State
 	switch {
+	case stored.Superseded:
+		s.Mode = Superseded
 	case stored.Aborted:
 		s.Mode = Aborted
 	case stored.PausedBy != "" && stored.Interrupted:

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/release"
 )
 
 // format1 packs a state of one member, with the given flags on each.
@@ -51,9 +53,32 @@ func TestTheFlagsOfFormat1BecomeNamedStatesAndBack(t *testing.T) {
 
 func TestWhatIsNotAStateIsRefused(t *testing.T) {
 	_, err := Unpack([]byte("{}"))
-	require.ErrorIs(t, err, errNotAState)
-	newer, err := (&State{Format: format + 1}).Pack()
+	require.ErrorIs(t, err, ErrNotAState)
+	newer, err := (&State{Format: Format + 1}).Pack()
 	require.NoError(t, err)
 	_, err = Unpack(newer)
 	require.ErrorContains(t, err, "from a newer Belay")
+}
+
+func TestFormat1IsUpgradedAndStillServedToThoseWhoKnowNoOther(t *testing.T) {
+	const shared = `"shared": {"digest": "sha256:1", "data": "aGk="},`
+	s, err := Unpack(format1(t, shared, `"namespace": "eu", "context": "prod", "createNamespace": true,`))
+	require.NoError(t, err)
+	s.Upgrade()
+	require.Equal(t, Home{release.FleetHome{Context: "prod", Namespace: "eu"}, true}, s.Home)
+	require.Equal(t, map[string][]byte{"sha256:1": []byte("hi")}, s.Inputs)
+	require.Nil(t, s.Shared.Data)
+
+	packed, err := s.PackForFirstFormat()
+	require.NoError(t, err)
+	require.Nil(t, s.Shared.Data)
+	first, err := Unpack(packed)
+	require.NoError(t, err)
+	require.True(t, first.HasFirstFormat())
+	require.Equal(t, "hi", string(first.Shared.Data))
+
+	behindWorker, err := Unpack(format1(t, "", `"taskQueue": "edge", "namespace": "eu",`))
+	require.NoError(t, err)
+	behindWorker.Upgrade()
+	require.False(t, behindWorker.HasHome())
 }

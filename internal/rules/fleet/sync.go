@@ -19,6 +19,8 @@ const (
 	ReplaceInPlace SyncAction = "given the new input in place"
 	RollBack       SyncAction = "rolled back"
 	NothingToUndo  SyncAction = "left alone, with nothing to roll back to"
+	// Defer means that nothing was done, since the order may no longer be the fleet's latest.
+	Defer SyncAction = "deferred"
 )
 
 // ActionFor says how to get a member from its newest run to the request's goal.
@@ -64,6 +66,26 @@ func (s *State) Address(i int) Address {
 // StartSync notes that a member is being synced, and returns what it is to be given.
 func (s *State) StartSync(i int) SyncRequest {
 	m := &s.Members[i]
+	if m.PendingDecision != nil {
+		m.on(decisionSent)
+		request := s.order(i)
+		request.Decision = m.PendingDecision
+		return request
+	}
+	isRetry := m.Sync == Queued
+	if isRetry { // a person's retry overrides what was done outside the fleet
+		m.EverSucceeded = false
+	}
+	m.on(inputSent)
+	m.LastSent = m.desiredInput()
+	request := s.InputFor(i)
+	request.IsRetry = isRetry
+	return request
+}
+
+// order is what every sync of a member has.
+func (s *State) order(i int) SyncRequest {
+	m := &s.Members[i]
 	request := SyncRequest{
 		Address: s.Address(i),
 		By:      s.By,
@@ -77,52 +99,67 @@ func (s *State) StartSync(i int) SyncRequest {
 			Member:  m.Name,
 		},
 	}
+	if !s.HasFirstFormat() {
+		request.Membership.Generation = s.Generation
+	}
+	if s.HasHome() && s.Claim.Trouble == "" {
+		request.Home = s.HomeAddress()
+	}
 	request.Spec.Verification = s.Verification
 	if s.Verification.Soak == 0 { // the checks are then for the soak between waves alone
 		request.Spec.Checks = nil
 	}
-	if m.PendingDecision != nil {
-		m.on(decisionSent)
-		request.Decision = m.PendingDecision
-		return request
-	}
-	if m.Sync == Queued { // a person's retry overrides what was done outside the fleet
-		m.EverSucceeded = false
-	}
-	m.on(inputSent)
-	m.LastSent = m.desiredInput()
-	request.EverSucceeded = m.EverSucceeded
-	if m.Goal == GoalRollback {
-		request.Membership.Fixes = nil
-	} else {
-		s.addInput(&request, m)
-	}
 	return request
 }
 
-func (s *State) addInput(request *SyncRequest, m *Member) {
+// InputFor is the request that brings a member to its goal.
+func (s *State) InputFor(i int) SyncRequest {
+	m := &s.Members[i]
+	request := s.order(i)
+	request.EverSucceeded = m.EverSucceeded
+	if m.Goal == GoalRollback {
+		request.Membership.Fixes = nil
+		return request
+	}
 	request.Spec.Source = s.Source
 	request.Spec.ValuesFrom = m.ValuesFrom
 	request.Spec.CreateNamespace = m.CreateNamespace
 	request.Pin = s.Pin
-	request.Shared = s.Shared
-	request.Own = m.Own
+	request.Shared = s.toSend(s.Shared)
+	request.Own = s.toSend(m.Own)
 	for _, fix := range s.Fixes {
 		if slices.Contains(m.Fixes, fix.ID) {
+			fix.InputLayer = s.toSend(fix.InputLayer)
 			request.Fixes = append(request.Fixes, fix)
 		}
 	}
+	return request
 }
 
 // FinishSync takes in the result of a sync.
 func (s *State) FinishSync(i int, request SyncRequest, found MemberObservation) {
 	m := &s.Members[i]
 	m.on(syncEnded)
+	if found.Action == Defer {
+		s.yieldTo(found.Report.Generation)
+		m.noteDeferred(request)
+		return
+	}
 	s.Observe(i, found)
 	if request.Decision != nil {
 		m.noteDecisionSent(*request.Decision, found)
 	} else {
 		m.noteInputSent(found)
+	}
+}
+
+// noteDeferred gives the member its turn back. A decision is still pending.
+func (m *Member) noteDeferred(request SyncRequest) {
+	if request.Decision == nil {
+		m.LastSent = ""
+	}
+	if request.IsRetry && m.Goal == request.Goal {
+		m.on(retryAsked)
 	}
 }
 

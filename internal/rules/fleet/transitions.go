@@ -11,6 +11,8 @@ const (
 	// Interrupted is the pause of a cancelled pipeline, which the next apply ends.
 	Interrupted
 	Aborted
+	// Superseded means that a member has had a newer order, from another machine.
+	Superseded
 )
 
 // Knowledge says how much a fleet knows of its members. Nothing starts until they are Observed.
@@ -59,6 +61,7 @@ const (
 	pipelineCancelled
 	resumed
 	aborted
+	overtaken
 	revivedByRollback
 	membersObserved
 	executionEnded
@@ -68,6 +71,7 @@ const (
 	rollbackAsked
 	retryAsked
 	leftOut
+	takenIn
 	passedOver
 	inputSent
 	decisionSent
@@ -98,6 +102,10 @@ var transitions = struct {
 		{Interrupted, resumed, Active},
 		{Interrupted, aborted, Aborted},
 		{Aborted, revivedByRollback, Active},
+		{Active, overtaken, Superseded},
+		{Paused, overtaken, Superseded},
+		{Interrupted, overtaken, Superseded},
+		{Aborted, overtaken, Superseded},
 	},
 	knowledge: []transition[Knowledge]{
 		{Unobserved, membersObserved, Observed},
@@ -114,6 +122,7 @@ var transitions = struct {
 		{GoalRollback, passedOver, GoalNone},
 		{GoalNone, rollbackAsked, GoalRollback},
 		{GoalNone, retryAsked, GoalInput},
+		{GoalNone, takenIn, GoalInput},
 	},
 	sync: []transition[SyncState]{
 		{Idle, retryAsked, Queued},
@@ -154,6 +163,9 @@ func (m *Member) on(e event) {
 }
 
 func (s *State) isPaused() bool { return s.Mode == Paused || s.Mode == Interrupted }
+
+// IsCalledOff reports whether the rollout was ended before its time.
+func (s *State) IsCalledOff() bool { return s.Mode == Aborted || s.Mode == Superseded }
 
 // InFlight reports whether a sync is under way.
 func (s SyncState) InFlight() bool { return s == Syncing || s == SyncingThenQueued }

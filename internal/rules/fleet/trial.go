@@ -43,6 +43,7 @@ func (s *State) dropRefusedFix(firstWave []int) {
 	}
 	s.withdrawFix()
 	s.Fixes = slices.DeleteFunc(s.Fixes, func(fix run.FleetFix) bool { return fix.ID == id })
+	s.dropUnusedInputs()
 }
 
 // withdrawFix ends the present pass, and takes its fix from the members that have not had it.

@@ -132,7 +132,10 @@ func (s *State) replaceCanaries() {
 	}
 	if earlier := s.count(s.membersUpTo(pass.Wave - 1)); earlier[Due]+earlier[InProgress] > 0 {
 		pass.Wave--
-		pass.NeedsApproval = false
+		// A member that takes another's place was not shown at that wave's gate.
+		hasGate := s.bindsApprovals() && pass.Wave > 0
+		pass.NeedsApproval = hasGate && earlier[Due] > 0
+		pass.Closed = hasGate && earlier[Due] == 0
 		pass.endSoak()
 	}
 }

@@ -29,6 +29,11 @@ type Pass struct {
 	// SoakUntil and NeedsApproval keep the present wave from starting.
 	SoakUntil     time.Time `json:"soakUntil,omitzero"`
 	NeedsApproval bool      `json:"gated,omitempty"`
+	// Approved lists, in order, the members that its gates have shown. No other may start in a wave that is Closed.
+	Approved []int `json:"approved,omitempty"`
+	Closed   bool  `json:"closed,omitempty"`
+	// Resumes is set in provisional waves if the file may have been rolled out in part already.
+	Resumes bool `json:"resumes,omitempty"`
 	// WatchUntil is set until the wave starts: the members that are done must be seen well up to then, and since Began.
 	WatchUntil time.Time `json:"watchUntil,omitzero"`
 	Began      time.Time `json:"began,omitzero"`
@@ -43,6 +48,7 @@ func (s *State) pushPass(members []int, fix string) {
 	}
 	pass := s.newPass(members, fix)
 	pass.IgnoresPause = s.isPaused()
+	s.gateResumed(&pass)
 	s.Passes = append(s.Passes, pass)
 }
 
@@ -54,16 +60,19 @@ func (s *State) newPass(members []int, fix string) Pass {
 	slices.SortStableFunc(pass.Members, func(a, b int) int {
 		return cmp.Compare(s.Members[a].turn(), s.Members[b].turn())
 	})
-	changing := len(members) - s.count(members)[Done]
+	pass.Ends = s.waveEnds(len(members)-s.count(members)[Done], len(members))
+	return pass
+}
+
+func (s *State) waveEnds(changing, total int) (ends []int) {
 	lastEnd := 0
 	for _, wave := range s.Rules.Waves {
 		if end := wave.Of(changing); end > lastEnd && end < changing {
-			pass.Ends = append(pass.Ends, end)
+			ends = append(ends, end)
 			lastEnd = end
 		}
 	}
-	pass.Ends = append(pass.Ends, len(members))
-	return pass
+	return append(ends, total)
 }
 
 // turn orders the members of a new pass. Those of one turn keep the file's order.
@@ -113,7 +122,7 @@ func (s *State) membersUpTo(wave int) []int {
 		}
 		m := &s.Members[i]
 		state := m.State()
-		if state == Offline || state == LeftOut {
+		if state == Offline || state == LeftOut || state == Due && wave <= pass.Wave && pass.shutsOut(i) {
 			continue
 		}
 		members = append(members, i)
@@ -133,20 +142,30 @@ func (s *State) hasPrivateFix(m *Member) bool {
 	return m.Seen.Amended || slices.ContainsFunc(later, isPrivate)
 }
 
-// Advance moves on through the waves that are over, and returns the members to sync now.
-func (s *State) Advance(now time.Time) []int {
-	if s.Knowledge != Observed || s.Mode == Aborted {
-		return nil
+func (s *State) mayMove() bool { return s.Knowledge == Observed && !s.IsCalledOff() && !s.IsCutOff() }
+
+// EndWaves moves on through the waves that are over.
+func (s *State) EndWaves(now time.Time) {
+	if !s.mayMove() {
+		return
 	}
 	s.judgeUnseen()
 	s.replaceCanaries()
 	for moved := true; moved; {
 		moved = s.endWave(now)
 	}
+	s.gateStandIns()
 	if s.Rules.Watch && s.pass().Began.IsZero() {
 		s.pass().Began = now
 	}
+}
 
+// Advance is EndWaves, and returns the members to sync now.
+func (s *State) Advance(now time.Time) []int {
+	if !s.mayMove() {
+		return nil
+	}
+	s.EndWaves(now)
 	var toSync []int
 	busy := s.where(func(m *Member) bool { return m.Offline == nil && (m.Sync.InFlight() || m.Moving()) })
 	room := s.Rules.MaxParallel - len(busy)
@@ -194,6 +213,9 @@ func (s *State) endWave(now time.Time) bool {
 		return false
 	case pass.Wave < len(pass.Ends)-1:
 		s.beginNextWave(now)
+	case pass.Closed && s.count(pass.Members)[Due] > 0: // one is back that no approval covers
+		pass.Closed = false
+		pass.NeedsApproval = true
 	case len(s.Passes) > 1:
 		s.popPass()
 		s.soakAgain(now)
@@ -209,10 +231,13 @@ func (s *State) beginNextWave(now time.Time) {
 	pass := s.pass()
 	pass.Wave++
 	pass.NeedsApproval = false
+	pass.Closed = false
 	pass.endSoak()
 	if s.count(s.membersUpTo(pass.Wave))[Due] > 0 {
 		pass.NeedsApproval = s.Rules.ApproveWaves
 		s.beginSoak(now)
+	} else {
+		pass.Closed = s.bindsApprovals() // nobody has approved its members that are offline
 	}
 }
 

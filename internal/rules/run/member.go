@@ -7,6 +7,20 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// Generation puts a fleet's orders in sequence. It is zero in those of a fleet's state of format 1.
+type Generation struct {
+	// Apply rises with each apply. It is the time in milliseconds where that is higher, so that it also rises among
+	// machines that cannot read the fleet's journal.
+	Apply int64 `json:"apply"`
+	// Fix counts the fixes and rollbacks since.
+	Fix int `json:"fix,omitempty"`
+}
+
+// After reports whether g is the newer one.
+func (g Generation) After(other Generation) bool {
+	return g.Apply > other.Apply || g.Apply == other.Apply && g.Fix > other.Fix
+}
+
 // Membership records which input of a fleet a member was given.
 type Membership struct {
 	Name string `json:"name"`
@@ -21,12 +35,17 @@ type Membership struct {
 	// Watcher is the workflow to tell when the run holds, goes on or ends, and Member is the run's name there.
 	Watcher string `json:"watcher,omitempty"`
 	Member  string `json:"member"`
+	// Generation is that of the order which brought the input. The member takes no order of an older one.
+	Generation Generation `json:"generation,omitzero"`
 }
+
+// FleetNotifies reports whether the run's fleet tells people of it, so that the run itself must not.
+func (m *Membership) FleetNotifies() bool { return m != nil && m.Generation != Generation{} }
 
 // InputLayer is one part of the input that a fleet gives to a member, as a packed bundle.Input.
 type InputLayer struct {
 	Digest string `json:"digest,omitempty"`
-	// Data is empty where the embedded engine keeps it, out of history.
+	// Data is empty where it is kept by its digest: in the embedded engine's folder, or once in the fleet's state.
 	Data []byte `json:"data,omitempty"`
 	// Values are those of a signal, which come unpacked.
 	Values release.Values `json:"values,omitempty"`
@@ -52,11 +71,13 @@ type Report struct {
 	Phase     release.Phase  `json:"phase,omitempty"`
 	Cause     *release.Cause `json:"cause,omitempty"`
 	Fault     Fault          `json:"fault"`
-	// File, Fixes, Amended and Before are those of the run's Membership. File is empty for a run that no fleet started.
-	File    string   `json:"file,omitempty"`
-	Fixes   []string `json:"fixes,omitempty"`
-	Amended bool     `json:"amended,omitempty"`
-	Before  int      `json:"before,omitempty"`
+	Chart     string         `json:"chart,omitempty"`
+	// These five are those of the run's Membership. File is empty for a run that no fleet started.
+	File       string     `json:"file,omitempty"`
+	Fixes      []string   `json:"fixes,omitempty"`
+	Amended    bool       `json:"amended,omitempty"`
+	Before     int        `json:"before,omitempty"`
+	Generation Generation `json:"generation,omitzero"`
 
 	Hold      string `json:"hold,omitempty"`
 	Shortfall string `json:"shortfall,omitempty"`
@@ -65,6 +86,7 @@ type Report struct {
 // Report is the state as a fleet sees it.
 func (s State) Report() Report {
 	report := Report{Run: s.ID, Seq: s.Seq, Namespace: s.Namespace, Revision: s.Revision, Phase: s.Phase}
+	report.Chart = s.Plan.Chart
 	if s.Phase.Held() || s.Phase == release.Refused {
 		report.Cause = new(s.Evidence.Cause())
 		report.Fault = s.Evidence.Fault
@@ -82,6 +104,7 @@ func (s State) Report() Report {
 		report.Fixes = s.Fleet.Fixes
 		report.Before = s.Fleet.Before
 		report.Amended = s.Fleet.Amended
+		report.Generation = s.Fleet.Generation
 	}
 	return report
 }

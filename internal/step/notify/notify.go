@@ -53,7 +53,11 @@ func Announce(ctx context.Context, a Announcement) {
 			if a.Webhook.URL == "" {
 				return nil
 			}
-			return postStatus(ctx, a.Cluster.Caller.Transport(), a.Webhook, a.Status, a.Link)
+			document := struct {
+				release.Status
+				Link string `json:"link"`
+			}{a.Status, a.Link}
+			return send(ctx, a.Cluster.Caller.Transport(), a.Webhook, document, Summary(a.Status)+"\n"+a.Link)
 		})
 	logs.Dropped(ctx, "sending a notification", err)
 }
@@ -96,11 +100,9 @@ func Event(ctx context.Context, cluster *kube.Cluster, ref run.Ref, kind, reason
 	return err
 }
 
-// postStatus sends the status to a webhook, with a link to the run, and tries once more if that fails.
-func postStatus(
-	ctx context.Context, transport *http.Transport, hook release.Webhook, status release.Status, link string,
-) error {
-	body, err := payload(hook, status, link)
+// send posts the document to a webhook, or the words to Slack's, and tries once more if that fails.
+func send[T any](ctx context.Context, transport *http.Transport, hook release.Webhook, document T, words string) error {
+	body, err := payload(hook, document, words)
 	if err != nil {
 		return err
 	}
@@ -112,18 +114,15 @@ func postStatus(
 	return retry.OnError(apiwait.Backoff{Steps: 2}, always, func() error { return post(ctx, client, hook.URL, body) })
 }
 
-func payload(hook release.Webhook, status release.Status, link string) ([]byte, error) {
+func payload[T any](hook release.Webhook, document T, words string) ([]byte, error) {
 	if !hook.Slack {
-		return json.Marshal(struct {
-			release.Status
-			Link string `json:"link"`
-		}{status, link})
+		return json.Marshal(document)
 	}
 	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;") // or a log could mention @channel
 	return json.Marshal(struct {
 		Text     string `json:"text"`
 		Markdown bool   `json:"mrkdwn"`
-	}{Text: escaper.Replace(Summary(status) + "\n" + link)})
+	}{Text: escaper.Replace(words)})
 }
 
 func post(ctx context.Context, client *http.Client, address string, body []byte) error {

@@ -34,6 +34,7 @@ type Head struct {
 	hasSensitive bool
 	// askedAt is when its run was asked for, or the latest command that found nothing to change in it.
 	askedAt time.Time
+	order   fleetOrder
 	// secret is the name of the Secret that has the journal.
 	secret string
 }
@@ -47,6 +48,7 @@ func HeadOf(secret meta.ObjectMeta) Head {
 	askedAt, _ := time.Parse(time.RFC3339Nano, secret.Annotations[askedAnnotation]) // an earlier Belay wrote none
 	return Head{
 		askedAt:      askedAt,
+		order:        parseFleetOrder(secret.Annotations[generationAnnotation]),
 		hasSensitive: secret.Annotations[sensitiveAnnotation] == "true",
 		Revision:     revision,
 		Phase:        release.Phase(secret.Labels["phase"]),

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -33,7 +34,7 @@ func Open(
 	ctx context.Context, cluster *kube.Cluster, index RevisionIndex, draft Journal, yieldsAfter time.Time,
 ) (*Journal, error) {
 	try := func(index RevisionIndex) (*Journal, error) {
-		if err := index.CheckNoneNewer(yieldsAfter); err != nil {
+		if err := cmp.Or(index.CheckNoneNewer(yieldsAfter), index.CheckGeneration(draft.State.Fleet)); err != nil {
 			return nil, err
 		}
 		return tryOpen(ctx, cluster, index, draft)
