@@ -4,7 +4,7 @@
 // the method.
 //
 //	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
-//	bench cause | resume | engine | scale | fleet [MEMBERS]…
+//	bench cause | resume | engine | scale | fleet [MEMBERS]… | team-fleet [MEMBERS]
 package main
 
 import (
@@ -49,15 +49,16 @@ func main() {
 		return
 	}
 	measure := map[string]func(*bench, []string){
-		"charts": (*bench).charts,
-		"cause":  (*bench).cause,
-		"resume": (*bench).resume,
-		"engine": (*bench).engine,
-		"scale":  (*bench).scale,
-		"fleet":  (*bench).fleet,
+		"charts":     (*bench).charts,
+		"cause":      (*bench).cause,
+		"resume":     (*bench).resume,
+		"engine":     (*bench).engine,
+		"scale":      (*bench).scale,
+		"fleet":      (*bench).fleet,
+		"team-fleet": (*bench).teamFleet,
 	}[cmp.Or(flag.Arg(0), "charts")]
 	if measure == nil {
-		log.Fatal("choose charts, cause, resume, engine, scale or fleet")
+		log.Fatal("choose charts, cause, resume, engine, scale, fleet or team-fleet")
 	}
 	b := &bench{
 		dir:   must(os.MkdirTemp("", "belay-bench-")),
@@ -65,13 +66,25 @@ func main() {
 		helm:  must(cluster.Tool(ctx, "helm")),
 	}
 	defer os.RemoveAll(b.dir) // an engine whose folder is gone exits by itself
-	b.Cluster = must(cluster.Start(ctx, filepath.Join(b.dir, "lab"), must(os.Executable()), "node"))
-	defer b.Stop()
-	b.far = must(b.Far(30 * time.Millisecond))
+	b.newCluster()
+	defer func() { b.Stop() }()
 	check(os.Setenv("BELAY_HOME", filepath.Join(b.dir, "home")))
-	check(os.Setenv("KUBECONFIG", b.Kubeconfig))
 	defer b.run(b.belay, "engine", "stop")
 	measure(b, flag.Args()[min(1, flag.NArg()):])
+}
+
+// newCluster starts an empty one, in place of any that has been used.
+func (b *bench) newCluster() {
+	if b.Cluster != nil && b.namespaces == 0 {
+		return
+	}
+	if b.Cluster != nil {
+		b.Stop()
+	}
+	b.namespaces = 0
+	b.Cluster = must(cluster.Start(ctx, must(os.MkdirTemp(b.dir, "lab-")), must(os.Executable()), "node"))
+	b.far = must(b.Far(30 * time.Millisecond))
+	check(os.Setenv("KUBECONFIG", b.Kubeconfig))
 }
 
 // check panics, so that the cluster is still stopped.
