@@ -187,6 +187,12 @@ linters:
             - {pkg: github.com/belay/belay/activities, desc: the SDK runs no worker}
             - {pkg: github.com/belay/belay/workflows, desc: the SDK runs no worker}
             - {pkg: github.com/belay/belay/internal/engine, desc: the SDK runs no worker}
+        console:
+          files: ["**/internal/console/**"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/control, desc: the console acts on runs through package starter}
+            - {pkg: github.com/belay/belay/internal/client, desc: the console acts on runs through package starter}
+            - {pkg: github.com/belay/belay/internal/cli, desc: the CLI starts the console}
         cli:
           files: ["**/internal/cli/**"]
           deny:

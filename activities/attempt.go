@@ -139,14 +139,14 @@ func (at *attempt) run(ctx context.Context, do stepFunc) (run.Outcome, error) {
 		at.journaled = cmp.Or(t.view.Journal, at.journaled)
 		logTry(ctx, tries, r.Outcome, err)
 		if err == nil {
-			return r.Outcome, at.deliver(ctx, r)
+			return at.deliver(ctx, r)
 		}
 		if _, ends := endsExecution(err); ends || ctx.Err() != nil || info.IsLocalActivity {
 			return run.Outcome{}, err
 		}
 		outcome, again := at.react(err, tries)
 		if !again {
-			return outcome, at.deliver(ctx, result{Outcome: outcome})
+			return at.deliver(ctx, result{Outcome: outcome})
 		}
 		at.reporter.set(true, "", outcome.Evidence)
 		timeLeft := at.State.Limits.Timeout - time.Since(at.began)

@@ -16,16 +16,20 @@ import (
 
 // deliver sends the parts of a result that do not travel with the outcome: logs to the journal, and a timeout as a
 // signal.
-func (at *attempt) deliver(ctx context.Context, r result) error {
-	err := at.keepEvidence(ctx, r)
+func (at *attempt) deliver(ctx context.Context, r result) (run.Outcome, error) {
+	changed := at.changedFields(r.Evidence.Causes)
+	for _, field := range changed { // history has no values
+		r.Evidence.Changed = append(r.Evidence.Changed, release.Difference{Object: field.Object, Field: field.Field})
+	}
+	err := at.keepEvidence(ctx, r, changed)
 	if errors.Is(err, journal.ErrLost) {
-		return err
+		return r.Outcome, err
 	}
 	logs.Dropped(ctx, "journaling logs", err) // the hold is worth more than they are
 	if r.Verdict != run.TimedOut {
-		return nil
+		return r.Outcome, nil
 	}
-	return at.reporter.signal(ctx, run.SignalTimeout, run.Timeout{
+	return r.Outcome, at.reporter.signal(ctx, run.SignalTimeout, run.Timeout{
 		Step:    at.step.ID,
 		Attempt: at.step.Attempts,
 		Objects: object.Labels(r.Late, at.State.Namespace),
@@ -34,7 +38,7 @@ func (at *attempt) deliver(ctx context.Context, r result) error {
 }
 
 // keepEvidence makes the journal's logs and changed fields those of the run's leading cause, if the result is that.
-func (at *attempt) keepEvidence(ctx context.Context, r result) error {
+func (at *attempt) keepEvidence(ctx context.Context, r result, changed []release.Difference) error {
 	failed := r.Verdict != run.Done && !r.Verdict.GaveWay()
 	leads := failed && at.task.Fix == nil && len(at.State.Late) == 0
 	known := at.journaled
@@ -46,7 +50,6 @@ func (at *attempt) keepEvidence(ctx context.Context, r result) error {
 	if len(r.logs) == 0 && hookHasFailed {
 		return nil
 	}
-	changed := at.changedFields(r.Evidence.Causes)
 	if len(r.logs)+len(changed)+len(known.Logs)+len(known.Changed) == 0 {
 		return nil
 	}
@@ -61,7 +64,7 @@ func (at *attempt) keepEvidence(ctx context.Context, r result) error {
 func (at *attempt) changedFields(causes []release.Cause) (changed []release.Difference) {
 	const most = 5
 	rendered := at.secretsOf.Load()
-	if rendered == nil {
+	if rendered == nil || len(causes) == 0 {
 		return nil
 	}
 	compare := func(former, now manifest.Object) {

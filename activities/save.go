@@ -55,11 +55,12 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) ([]run.Co
 				hook = release.Webhook{}
 			}
 			notify.Announce(ctx, notify.Announcement{
-				Cluster: owned.Cluster,
-				Run:     state.Ref(),
-				Status:  status,
-				Webhook: hook,
-				Link:    a.env.RunLink(status),
+				Cluster:     owned.Cluster,
+				Run:         state.Ref(),
+				Status:      status,
+				Webhook:     hook,
+				Link:        a.env.RunLink(status),
+				ClusterName: a.temporal.ClusterName(owned.Cluster),
 			})
 		},
 	}

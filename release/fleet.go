@@ -36,7 +36,9 @@ type FleetStatus struct {
 	// Input is a digest of the whole file: its source, values, members and waves.
 	Input string `json:"input,omitempty"`
 	// Home is zero on an external Temporal.
-	Home      FleetHome `json:"home,omitzero"`
+	Home FleetHome `json:"home,omitzero"`
+	// Rollout tells this rollout from the fleet's others.
+	Rollout   string    `json:"rollout,omitempty"`
 	StartedBy string    `json:"startedBy,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	// Gate is set while a wave awaits approval.
@@ -44,6 +46,8 @@ type FleetStatus struct {
 	// Diffs are what a plan, or the wave at the gate, would change.
 	Diffs    []FleetDiff `json:"diffs,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
+	// ConsoleURL is the fleet's page, if its home's policy names a console.
+	ConsoleURL string `json:"consoleURL,omitempty"`
 }
 
 // FleetHome is where a fleet's own journal is.
@@ -89,10 +93,12 @@ type FleetRollout struct {
 	Wave      int    `json:"wave"`
 	Waves     int    `json:"waves"`
 	// Done counts those of the Members that have succeeded with it.
-	Members   int        `json:"members"`
-	Done      int        `json:"done"`
-	StartedBy string     `json:"startedBy,omitempty"`
-	StartedAt time.Time  `json:"startedAt,omitzero"`
+	Members   int       `json:"members"`
+	Done      int       `json:"done"`
+	StartedBy string    `json:"startedBy,omitempty"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	// UpdatedAt is when its phase has last changed.
+	UpdatedAt time.Time  `json:"updatedAt,omitzero"`
 	Decisions []Decision `json:"decisions"`
 }
 
@@ -100,7 +106,9 @@ type FleetRollout struct {
 type Member struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
-	Phase     Phase  `json:"phase"`
+	// Context is empty for a member behind a worker.
+	Context string `json:"context,omitempty"`
+	Phase   Phase  `json:"phase"`
 	// Revision and Chart are its newest, whoever has made that.
 	Revision int    `json:"revision,omitempty"`
 	Chart    string `json:"chart,omitempty"`
@@ -133,6 +141,8 @@ type FleetAnswer struct {
 	// Only names members, and Cause chooses those that one cause holds, by its ID or its reason.
 	Only  []string `json:"only,omitzero"`
 	Cause string   `json:"cause,omitempty"`
+	// Rollout names the one that is answered. Without it, the answer is for the one that is under way on arrival.
+	Rollout string `json:"rollout,omitempty"`
 }
 
 // Narrow leaves only the members that the answer chooses, and their causes and diffs.

@@ -40,6 +40,8 @@ type Change struct {
 	Hook string `json:"hook,omitempty"`
 	// NeedsApproval marks the deletion of a claim, a Namespace or a CRD.
 	NeedsApproval bool `json:"needsApproval,omitempty"`
+	// Fields names the first of those that an update changes, without their values.
+	Fields string `json:"fields,omitempty"`
 	// Diff is a unified diff against the live object, with secrets masked.
 	Diff string `json:"diff,omitempty"`
 }

@@ -84,6 +84,10 @@ type Status struct {
 	// Notes is the chart's NOTES.txt, once the run has succeeded.
 	Notes      string `json:"notes,omitempty"`
 	WorkflowID string `json:"workflowId"`
+	// Checks are the values that the latest soak has seen.
+	Checks []CheckSeries `json:"checks,omitempty"`
+	// ConsoleURL is the run's page, if the cluster's policy names a console.
+	ConsoleURL string `json:"consoleURL,omitempty"`
 }
 
 // Revision is one line of a release's history or of a list of releases.
@@ -104,7 +108,9 @@ type Revision struct {
 	CIURL       string     `json:"ciURL,omitempty"`
 	// Holds are without their events and logs.
 	Holds []PastHold `json:"holds,omitempty"`
-	// Replaced is as in a Status.
+	// Late, LeftOut and Replaced are as in a Status.
+	Late     []string   `json:"late,omitempty"`
+	LeftOut  []Omission `json:"leftOut,omitempty"`
 	Replaced []Revision `json:"replaced,omitempty"`
 }
 

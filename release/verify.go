@@ -1,5 +1,7 @@
 package release
 
+import "time"
+
 // Verification says what a run must see, beyond ready workloads, before it says "deployed".
 type Verification struct {
 	// Test runs the chart's test hooks.
@@ -52,4 +54,18 @@ type Service struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 	Port      int32  `json:"port"`
+}
+
+// CheckSeries is what a soak has seen of one check. A long one is thinned out, to the worse of each two values.
+type CheckSeries struct {
+	Name   string       `json:"name"`
+	Min    *float64     `json:"min,omitempty"`
+	Max    *float64     `json:"max,omitempty"`
+	Points []CheckPoint `json:"points"`
+}
+
+// CheckPoint is one value of a check.
+type CheckPoint struct {
+	At    time.Time `json:"at"`
+	Value float64   `json:"value"`
 }

@@ -22,6 +22,9 @@ var (
 	ErrOutdated = journal.ErrOutdated
 	// ErrNoFleet means that nothing is known of a fleet of that name.
 	ErrNoFleet = fleets.ErrNoFleet
+	// ErrOnlyJournaled means that a fleet has taken a decision, and that the caller cannot reach all of its members to
+	// act on it.
+	ErrOnlyJournaled = fleets.ErrOnlyJournaled
 	// ErrLostContact means that the cluster or Temporal did not answer. A run may be going on all the same.
 	ErrLostContact = runs.ErrLostContact
 )

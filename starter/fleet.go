@@ -16,6 +16,9 @@ type FleetOptions struct {
 	Fetch release.Fetch
 	// Notify is told of the fleet's gates, new causes and ending. Workers of an external Temporal use their own.
 	Notify release.Webhook
+	// OnlyAtHome leaves only the fleets whose journals are in the Config's cluster. Every argument is then a name, and
+	// means the fleet that is at home in Namespace.
+	OnlyAtHome bool
 }
 
 // Fleets acts on fleets. It is safe for concurrent use.
@@ -26,13 +29,21 @@ type Fleets struct{ client *fleets.Client }
 // NewFleets sends no request and starts nothing. It needs a kubeconfig only for targets that are reached by context.
 func NewFleets(config Config, options FleetOptions) *Fleets {
 	return &Fleets{fleets.New(fleets.Config{
-		Target:    config.target(),
-		Temporal:  config.connector(),
-		Loader:    config.loader(),
-		Fetch:     options.Fetch,
-		Namespace: options.Namespace,
-		Notify:    options.Notify,
+		Target:     config.target(),
+		Temporal:   config.connector(),
+		Loader:     config.loader(),
+		Fetch:      options.Fetch,
+		Namespace:  options.Namespace,
+		Notify:     options.Notify,
+		OnlyAtHome: options.OnlyAtHome,
 	})}
+}
+
+// OnBehalfOf is as [Client.OnBehalfOf].
+func (f *Fleets) OnBehalfOf(person string) *Fleets {
+	acting := *f.client
+	acting.Person = person
+	return &Fleets{&acting}
 }
 
 // Close releases the connection to Temporal. Rollouts go on.
@@ -80,6 +91,20 @@ func (f *Fleets) Decide(
 	ctx context.Context, fileOrName string, action release.Action, answer release.FleetAnswer,
 ) (*Rollout, error) {
 	return wrapRollout(f.client.Decide(ctx, fileOrName, fleet.Command{Action: action, FleetAnswer: answer}))
+}
+
+// PlanFix says what a fix would change on the members of its first wave. It writes nothing and starts no engine.
+func (f *Fleets) PlanFix(
+	ctx context.Context, fileOrName string, answer release.FleetAnswer,
+) ([]release.FleetDiff, error) {
+	diffs, err := f.client.PlanFix(ctx, fileOrName, fleet.Command{Action: release.ActionFix, FleetAnswer: answer})
+	return diffs, translate(err)
+}
+
+// UI is as [Client.UI], for a fleet's own workflow.
+func (f *Fleets) UI(ctx context.Context, fileOrName string) (string, error) {
+	address, err := f.client.UI(ctx, fileOrName)
+	return address, translate(err)
 }
 
 // Interrupt pauses a fleet because its caller is going away, as a cancelled pipeline is. Unlike a person's pause, the

@@ -119,6 +119,26 @@ func (c *Client) Fix(ctx context.Context, namespace, name string, fix Fix) (*Run
 	return wrap(controller.Decide(ctx, state.Namespace, name, command, input))
 }
 
+// PlanFix says what Fix would do, with a diff for each object. It writes nothing and starts no engine.
+// Beside a [*RefusedError], the plan has the changes that could be worked out.
+func (c *Client) PlanFix(ctx context.Context, namespace, name string, fix Fix) (release.Plan, error) {
+	held, err := c.Watch(ctx, namespace, name)
+	if err != nil {
+		return release.Plan{}, err
+	}
+	controller, err := c.controllerFor(held.run.State().Options.PostRenderer, fix.PostRendererArgs)
+	if err != nil {
+		return release.Plan{}, translate(err)
+	}
+	input, err := c.loadFix(ctx, fix)
+	if err != nil {
+		return release.Plan{}, translate(err)
+	}
+	command := run.Command{Action: release.ActionFix, Answer: fix.Answer}
+	plan, err := controller.PlanFix(ctx, held.run, command, input)
+	return plan, translate(err)
+}
+
 // loadFix returns nil for a fix that has neither values nor a source.
 func (c *Client) loadFix(ctx context.Context, fix Fix) (*bundle.Input, error) {
 	if fix.Source.Ref != "" {

@@ -7,7 +7,6 @@ package starter
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"time"
@@ -43,6 +42,9 @@ type Config struct {
 	// ForCIJob has an engine that this client starts exit, and forget its credentials, once no client uses it.
 	// A run that is still moving then is paused or, with Detached, first runs until it ends or holds.
 	ForCIJob, Detached bool
+
+	// NoPlugins refuses to run the post-renderer that a run names, as a server that acts on others' runs must.
+	NoPlugins bool
 
 	// Stdin is read for the source "-", and Progress is told of downloads.
 	Stdin    io.Reader
@@ -97,6 +99,7 @@ type Client struct {
 	config    Config
 	runs      runs.Controller
 	namespace string
+	rows      *releases.Rows
 }
 
 // New reads the kubeconfig. It sends no request and starts nothing.
@@ -113,7 +116,16 @@ func New(config Config) (*Client, error) {
 		config:    config,
 		runs:      runs.Controller{Cluster: cluster, Temporal: config.connector()},
 		namespace: config.target().Namespace(),
+		rows:      releases.NewRows(),
 	}, nil
+}
+
+// OnBehalfOf is the client for a person whom the caller has verified. Runs and decisions are recorded under that name,
+// as verified. The two share their connections, so close only one.
+func (c *Client) OnBehalfOf(person string) *Client {
+	acting := *c
+	acting.runs.Person = person
+	return &acting
 }
 
 // Close releases the connection to Temporal. Runs go on.
@@ -174,10 +186,16 @@ func (c *Client) controllerFor(postRenderer string, args []string) (runs.Control
 	if postRenderer == "" {
 		return c.runs, nil
 	}
+	if c.config.NoPlugins {
+		return c.runs, &runs.RefusedError{Message: "the run has a post-renderer, and no program is run here; " +
+			"use belay fix on a machine that has it"}
+	}
 	credentials := c.runs.Cluster.Caller.WithEnvironment()
 	credentials.PostRendererArgs = slices.Clone(args)
-	cluster, err := credentials.Connect()
-	return runs.Controller{Cluster: cluster, Temporal: c.runs.Temporal}, err
+	controller := c.runs
+	var err error
+	controller.Cluster, err = credentials.Connect()
+	return controller, err
 }
 
 // resolve fills in the namespace, and refuses names that no release can have.
@@ -218,7 +236,7 @@ func (c *Client) List(ctx context.Context, namespace string) ([]release.Revision
 	if namespace == AllNamespaces {
 		namespace = ""
 	}
-	lines, err := releases.Reader{Runs: c.runs}.List(ctx, namespace)
+	lines, err := releases.Reader{Runs: c.runs}.List(ctx, namespace, c.rows)
 	return lines, translate(err)
 }
 
@@ -239,28 +257,19 @@ func (c *Client) UI(ctx context.Context, namespace, name string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	if conn.EngineDir == "" {
-		return "", errors.New(
-			"an external Temporal has a web UI of its own; `belay status` shows the workflow ID to look for there")
+	if err := conn.OpenUI(c.runs.Cluster.Caller); err != nil {
+		return "", err
 	}
-	credentials, err := conn.ShareCredentials(c.runs.Cluster.Caller)
+	if name == "" {
+		return conn.UIAddress(""), nil
+	}
+	namespace, err = c.resolve(namespace, name)
 	if err != nil {
 		return "", err
 	}
-	if err := conn.EngineDir.SetUICredentials(credentials); err != nil {
-		return "", err
+	path, err := c.runs.UIPath(ctx, namespace, name)
+	if err != nil {
+		return "", translate(err)
 	}
-	page := conn.Engine.UI + "/namespaces/" + conn.Namespace + "/workflows"
-	if name != "" {
-		namespace, err := c.resolve(namespace, name)
-		if err != nil {
-			return "", err
-		}
-		path, err := c.runs.UIPath(ctx, namespace, name)
-		if err != nil {
-			return "", translate(err)
-		}
-		page += "/" + path
-	}
-	return page + "?token=" + conn.Engine.Token, nil
+	return conn.UIAddress(path), nil
 }

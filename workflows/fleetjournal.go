@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -74,6 +75,9 @@ func (f *fleetExecution) publish(ctx workflow.Context) {
 	if j.course != f.state.Course() {
 		f.state.Claim.Serial++
 	}
+	if j.phase != phase {
+		f.state.UpdatedAt = now(ctx)
+	}
 	news := f.state.TakeNews(now(ctx))
 	if f.state.IsJournaled() && (j.isDue || f.state.Claim.Trouble == "" && !f.isSaved()) {
 		f.save(ctx)
@@ -88,6 +92,9 @@ func (f *fleetExecution) publish(ctx workflow.Context) {
 	j.isDue = false
 	j.unsaved = nil
 	f.tend(ctx)
+	setAttributes(ctx, f.logger(ctx), [][2]string{
+		{run.AttributeRelease, f.state.Release}, {run.AttributePhase, string(j.phase)},
+	})
 }
 
 // isSaved reports whether the journal has this very state, as after a timer that has fired for nothing.

@@ -14,8 +14,8 @@ const (
 	mostPlanned = 5000
 )
 
-// fleetPlanWorkflow asks the members' workers what a fleet would change: a file that has not been applied, or the wave
-// at a gate. It changes nothing.
+// fleetPlanWorkflow asks the members' workers what a fleet would change: a file that has not been applied, the wave at
+// a gate, or the trial of a fix. It changes nothing.
 func fleetPlanWorkflow(ctx workflow.Context, packed []byte) (fleet.Planned, error) {
 	f, err := loadFleet(ctx, packed)
 	if err != nil {
@@ -25,7 +25,7 @@ func fleetPlanWorkflow(ctx workflow.Context, packed []byte) (fleet.Planned, erro
 	isDryRun := f.state.JustApplied
 	f.observeAll(ctx)
 	var diffs fleet.Diffs
-	for n, i := range f.state.ToPlan(isDryRun, now(ctx)) {
+	for n, i := range f.state.ToPlan(isDryRun) {
 		for f.inFlight >= plansAtOnce {
 			f.inbox.Select(ctx)
 		}

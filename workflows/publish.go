@@ -3,6 +3,7 @@ package workflows
 import (
 	"slices"
 
+	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -82,22 +83,33 @@ func (e *execution) show(ctx workflow.Context) {
 		status.Warnings = append(status.Warnings, unjournaled)
 	}
 	e.published.status = status
-	workflow.SetCurrentDetails(ctx, runPage(status))
+	e.showPage(ctx, isOpen)
+	setAttributes(ctx, e.logger(ctx), [][2]string{
+		{run.AttributeRelease, status.Release},
+		{run.AttributeNamespace, status.Namespace},
+		{run.AttributeCluster, e.request.Start.Cluster},
+		{run.AttributePhase, string(status.Phase)},
+	})
+}
 
+func (e *execution) showPage(ctx workflow.Context, workflowIs openness) {
+	status := e.published.status
+	status.Changed = e.state.Evidence.Changed
+	workflow.SetCurrentDetails(ctx, runPage(status, workflowIs))
+}
+
+// setAttributes sets those of the search attributes, as names and values, that have changed and are not empty.
+func setAttributes(ctx workflow.Context, logger log.Logger, attributes [][2]string) {
 	var updates []temporal.SearchAttributeUpdate
 	present := workflow.GetTypedSearchAttributes(ctx)
-	set := func(name, value string) {
-		key := temporal.NewSearchAttributeKeyKeyword(name)
-		if known, _ := present.GetKeyword(key); known != value && value != "" {
-			updates = append(updates, key.ValueSet(value))
+	for _, attribute := range attributes {
+		key := temporal.NewSearchAttributeKeyKeyword(attribute[0])
+		if known, _ := present.GetKeyword(key); known != attribute[1] && attribute[1] != "" {
+			updates = append(updates, key.ValueSet(attribute[1]))
 		}
 	}
-	set(run.AttributeRelease, status.Release)
-	set(run.AttributeNamespace, status.Namespace)
-	set(run.AttributeCluster, e.request.Start.Cluster)
-	set(run.AttributePhase, string(status.Phase))
 	if len(updates) > 0 {
-		logDropped(e.logger(ctx), "setting search attributes", workflow.UpsertTypedSearchAttributes(ctx, updates...))
+		logDropped(logger, "setting search attributes", workflow.UpsertTypedSearchAttributes(ctx, updates...))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/release"
 )
 
@@ -171,9 +172,10 @@ func (e *execution) nextRequest(operation release.Operation) *run.Request {
 	return &run.Request{
 		Spec: release.Spec{Operation: operation, Release: e.state.Release, Namespace: e.state.Namespace},
 		Start: run.StartOptions{
-			Cluster:     e.request.Start.Cluster,
-			Credentials: e.state.Claim.Credentials,
-			BySignal:    e.state.Claim.BySignal,
+			Cluster:         e.request.Start.Cluster,
+			Credentials:     e.state.Claim.Credentials,
+			BySignal:        e.state.Claim.BySignal,
+			FailsUnlessDone: e.request.Start.FailsUnlessDone,
 		},
 	}
 }
@@ -191,15 +193,19 @@ func (e *execution) close(ctx workflow.Context) (release.Status, error) {
 	if wasReset(ctx) {
 		e.lose(run.WasReset)
 	}
-	switch {
+	e.showPage(ctx, isClosed)
+	switch status := e.published.status; {
 	case e.exit.isLost():
 		return release.Status{}, temporal.NewNonRetryableApplicationError(e.exit.whyLost, run.ErrorLost, nil)
 	case e.exit.successor != nil:
 		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.exit.successor)
 	case !e.state.Phase.Ended():
 		return release.Status{}, temporal.NewCanceledError("the run is paused, and any decision resumes it")
+	case e.request.Start.FailsUnlessDone && status.Phase != release.Succeeded:
+		return release.Status{},
+			temporal.NewNonRetryableApplicationError(words.Headline(status), string(status.Phase), nil, status)
 	default:
-		return e.published.status, nil
+		return status, nil
 	}
 }
 

@@ -4,11 +4,12 @@ imagePullSecrets: []
 replicas: 2
 
 temporal:
+  # Empty means no workers: the console then has its own engine.
   address: temporal-frontend.temporal:7233
   namespace: default
   # A Secret whose keys become variables: TEMPORAL_API_KEY, TEMPORAL_TLS_CLIENT_CERT_DATA and the like, and BELAY_NOTIFY_URL.
   envSecret: ""
-  # For the links in notifications.
+  # For the links in notifications and in the console.
   uiURL: ""
 
 # Each cluster needs a task queue of its own.
@@ -20,7 +21,27 @@ rbac:
   # The namespaces that they may do it in. Empty means all, and lets them create namespaces.
   namespaces: []
   # If set, the workers get no such role. They act as the service account of this name in each release's namespace.
+  # The console needs it.
   impersonateServiceAccount: ""
+
+console:
+  enabled: false
+  # Where people reach it. Route that to the Service RELEASE-console, port 80, with its Host header unchanged.
+  url: ""
+  sessionLifetime: 1h
+  oidc:
+    issuer: ""
+    # Its redirect URL is the console's, with /callback.
+    clientID: ""
+    # A Secret with the key BELAY_OIDC_CLIENT_SECRET, and if you like BELAY_SESSION_KEY.
+    secret: ""
+    # Many providers send groups only for the scope groups.
+    scopes: [email, profile]
+    # Set these as your API server has them, so that one binding names a person for both.
+    usernameClaim: email
+    usernamePrefix: ""
+    groupsClaim: groups
+    groupsPrefix: ""
 
 resources:
   requests: {cpu: 100m, memory: 256Mi}

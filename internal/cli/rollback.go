@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -66,13 +64,13 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 	if err != nil {
 		return err
 	}
-	if ran := view.HooksThatRan(status); len(ran) > 0 {
+	if ran := words.HooksThatRan(status); len(ran) > 0 {
 		fmt.Fprintf(os.Stderr, "These hooks ran for revision %d, and a rollback does not undo them: %s\n",
 			status.Revision, text.Clean(text.List(ran, 20)))
 	}
 	plan, err := client.Plan(ctx, spec)
 	logs.Dropped(ctx, "planning the rollback", err) // the run itself reports what is wrong
-	if workloads := revertedWorkloads(plan); len(workloads) > 0 {
+	if workloads := words.RevertedWorkloads(plan); len(workloads) > 0 {
 		fmt.Fprintf(os.Stderr, "These workloads are at a newer version. "+
 			"Any of their pods that started may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
 	}
@@ -83,18 +81,4 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 		fmt.Fprintf(os.Stderr, "The rollback of %s is to revision %d.\n", spec.Release, plan.Target)
 	}
 	return a.confirm(ctx, fmt.Sprintf("Roll %s back to revision %d?", spec.Release, plan.Target), yes)
-}
-
-var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Pod"}
-
-// revertedWorkloads names the existing workloads that the rollback would change or delete.
-func revertedWorkloads(plan release.Plan) []string {
-	var workloads []string
-	for _, change := range plan.Changes {
-		kind, _, _ := strings.Cut(change.Object, "/")
-		if change.Action != release.Create && change.Hook == "" && slices.Contains(workloadKinds, kind) {
-			workloads = append(workloads, change.Object)
-		}
-	}
-	return workloads
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/worker"
 )
 
@@ -33,12 +32,7 @@ func (a *app) worker() *cobra.Command {
 
 // runWorker completes the configuration from the global flags, and works until ctx ends.
 func (a *app) runWorker(ctx context.Context, config worker.Config) error {
-	settings := connection.Settings{
-		Address:   a.config.TemporalAddress,
-		Namespace: a.config.TemporalNamespace,
-		Profile:   a.config.TemporalProfile,
-	}
-	temporal, external, err := settings.External()
+	temporal, external, err := a.temporalSettings().External()
 	if err != nil {
 		return err
 	}
@@ -69,7 +63,17 @@ func (a *app) workerCluster() (config *rest.Config, inCluster bool, err error) {
 			return config, true, nil
 		}
 	}
-	target := kube.Target{
+	credentials, err := a.kubeTarget().Capture()
+	if err != nil {
+		return nil, false, err
+	}
+	config, err = credentials.Config()
+	return config, false, err
+}
+
+func (a *app) kubeTarget() kube.Target {
+	c := a.config
+	return kube.Target{
 		Kubeconfig: c.Kubeconfig,
 		Context:    c.KubeContext,
 		Server:     c.KubeAPIServer,
@@ -80,10 +84,4 @@ func (a *app) workerCluster() (config *rest.Config, inCluster bool, err error) {
 		AsUser:     c.KubeAsUser,
 		AsGroups:   c.KubeAsGroups,
 	}
-	credentials, err := target.Capture()
-	if err != nil {
-		return nil, false, err
-	}
-	config, err = credentials.Config()
-	return config, false, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/temporalio/ui-server/v2/ui"
 
 	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/internal/util/guard"
 	"github.com/belay/belay/internal/util/logs"
 )
 
@@ -40,7 +41,7 @@ func serveUI(ctx context.Context, dir enginedir.Dir, info enginedir.Engine, stop
 	})
 	address := listener.Addr().String()
 	server := &http.Server{
-		Handler:           guard{address: address, token: info.Token, next: mux},
+		Handler:           guard.Guard{Address: address, Token: info.Token, Command: "belay ui", Next: mux},
 		ReadHeaderTimeout: 10 * time.Second,
 	}
 	go func() {

@@ -50,7 +50,11 @@ func (c Contexts) Connect(name string) (*Cluster, error) {
 	}
 	target := c.target
 	target.Context = name
-	credentials, err := target.capture(clientcmd.NewNonInteractiveClientConfig(c.raw, name, target.overrides(), nil))
+	var from clientcmd.ClientConfig = clientcmd.NewNonInteractiveClientConfig(c.raw, name, target.overrides(), nil)
+	if name == "" {
+		from = target.loader()
+	}
+	credentials, err := target.capture(from)
 	if err != nil {
 		return nil, err
 	}

@@ -67,6 +67,9 @@ func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
 	if err != nil {
 		return Credentials{}, fmt.Errorf("reading the kubeconfig: %w; check --kubeconfig and --kube-context", err)
 	}
+	if t.AsUser != "" { // a pod's own configuration would pass over it
+		config.Impersonate = rest.ImpersonationConfig{UserName: t.AsUser, Groups: t.AsGroups}
+	}
 	credentials := Credentials{Format: credentialsFormat, QPS: t.QPS, Burst: t.Burst, Env: networkEnvironment()}
 	credentials.Proxy, err = proxyOf(config)
 	if err != nil {

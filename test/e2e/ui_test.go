@@ -1,10 +1,6 @@
 package e2e
 
 import (
-	"context"
-	"flag"
-	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -13,63 +9,6 @@ import (
 
 	"github.com/belay/belay/release"
 )
-
-var screenshot = flag.String("screenshot", "", "a file for a picture of a paused run in the web UI")
-
-// browser is a headless Chromium that can reach nothing but loopback.
-type browser struct {
-	world
-	ctx context.Context
-}
-
-func (w world) browse(address string) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.WindowSize(1500, 1250),
-		chromedp.WSURLReadTimeout(eventually),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("disable-component-update", true))
-	ctx, cancel := context.WithTimeout(background, 2*eventually)
-	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithErrorf(func(string, ...any) {}))
-	w.t.Cleanup(func() {
-		closeTab()
-		closeBrowser()
-		cancel()
-	})
-	b := browser{w, ctx}
-	b.do(chromedp.Navigate(strings.TrimSpace(address)))
-	return b
-}
-
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
-}
-
-// shows waits for text on the page, or in the frames in which the UI renders Markdown.
-func (b browser) shows(phrase string) {
-	b.t.Helper()
-	var page output
-	b.until(func() bool {
-		const script = `[document, ...[...document.querySelectorAll("iframe")].map(f => f.contentDocument)]
-  .map(d => d?.body?.innerText).join("\n")`
-		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
-		page.buffer.Reset()
-		fmt.Fprint(&page, text)
-		return strings.Contains(text, phrase)
-	}, "for %q in: %s", phrase, &page)
-}
-
-// click waits for a visible element with exactly that text, and clicks the first such.
-func (b browser) click(text string) {
-	b.t.Helper()
-	b.until(func() bool {
-		const script = `(e => (e?.click(), !!e))([...document.querySelectorAll("a, button, li, [role=option]")]
-  .find(e => e.checkVisibility() && !e.disabled && e.innerText.trim() == %q))`
-		clicked, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(script, text)))
-		return clicked
-	}, "for something to click that says %q", text)
-}
 
 func (b browser) send(signal string) {
 	b.click("More Actions")
@@ -87,11 +26,7 @@ func TestInTheWebUIAPausedRunIsFoundReadAndRetried(t *testing.T) {
 	b.click("User Metadata")
 	b.shows(`secret "late" not found`)
 	b.shows("send one of these signals")
-	if *screenshot != "" {
-		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(*screenshot, picture, 0o600))
-	}
+	b.picture("temporal")
 	w.createLateSecret()
 	w.until(func() bool { return w.status().Now[0].Ready })
 	b.send("retry")
@@ -112,4 +47,38 @@ func TestInTheWebUIAGateFromElsewhereIsApprovedAndMarkupIsText(t *testing.T) {
 	w.until(func() bool { return w.status().Phase == release.Paused })
 	b.do(chromedp.Reload())
 	b.shows(markup)
+}
+
+func TestInTheWebUIARefusalIsOnTopAndAnAbortedRunIsNoSuccess(t *testing.T) {
+	w := newWorld(t).elsewhere()
+	w.holdShop()
+	w.signal("fix", "--input", `{"values": {"web.envSecret": ""}}`)
+	w.until(func() bool { return len(w.status().Decisions) == 1 })
+	b := w.browse(w.belay("ui", "shop").exits(0).out.String())
+	b.shows("Refused: the fix")
+	b.shows("has a dot")
+	b.shows(`{"hold":"` + w.status().Hold.ID)
+	b.shows(".spec.template.spec.containers")
+	b.send("abort")
+	w.until(func() bool { return w.status().Phase == release.Aborted })
+	w.temporalCLI("workflow", "result", "--workflow-id", w.workflowID()).exits(1, "FAILED", "was aborted")
+	w.temporalCLI("workflow", "query", "--workflow-id", w.workflowID(), "--type", "status").exits(0, `"Aborted"`)
+	b.do(chromedp.Reload())
+	b.shows("revision 2: Aborted")
+	require.NotContains(t, b.text(), "send one of these signals")
+}
+
+func TestInTheWebUIAHeldFleetIsFoundByItsPhaseAndItsName(t *testing.T) {
+	w := newWorld(t)
+	f := w.fleet(w.yaml(configMap("a")), "rollout: {waves: [1, 100%], approveWaves: true}", "", "")
+	f.do("apply").exits(3)
+	there := w.elsewhere()
+	b := w.browse(there.belay("ui", f.namespace, "-n", f.member(1).namespace).exits(0).out.String())
+	b.shows("wave 2 needs approval")
+	w.until(func() bool {
+		held := there.temporalCLI("workflow", "list", "--query", `BelayPhase = "AwaitingApproval"`)
+		return strings.Contains(held.exitsAnyhow(), "belay-fleet/"+f.namespace)
+	})
+	b.send("approve")
+	w.until(func() bool { return f.status().Phase == release.Succeeded })
 }

@@ -1,3 +1,7 @@
+{{- if not (or .Values.temporal.address .Values.console.enabled) }}
+{{- fail "there is nothing to install: set temporal.address for workers, or console.enabled for the console" }}
+{{- end }}
+{{- if .Values.temporal.address }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -53,3 +57,4 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {}}
+{{- end }}

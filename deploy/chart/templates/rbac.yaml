@@ -1,3 +1,4 @@
+{{- if .Values.temporal.address }}
 {{- $name := printf "%s-%s" .Release.Namespace .Release.Name }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" .Release.Name "namespace" .Release.Namespace) | toJson }}
 {{- $role := .Values.rbac.clusterRole }}
@@ -55,4 +56,5 @@ metadata:
   name: {{ $name }}-{{ $role | sha256sum | trunc 6 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role | quote }}}
 subjects: {{ $subjects }}
+{{- end }}
 {{- end }}

@@ -10,73 +10,10 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
-
-func outcome(member release.Member) string {
-	words := member.Outcome
-	if words == "started" && member.Phase == release.Succeeded {
-		words = "deployed"
-	}
-	if member.Shortfall != "" {
-		words += "; " + text.Line(member.Shortfall, 200)
-	}
-	return words
-}
-
-// memberGroup is the heading under which a member is counted.
-type memberGroup string
-
-const (
-	groupRolledBack  memberGroup = "rolled back"
-	groupSucceeded   memberGroup = "succeeded"
-	groupRunning     memberGroup = "running"
-	groupHeld        memberGroup = "held"
-	groupUnreachable memberGroup = "unreachable"
-	groupToGo        memberGroup = "to go"
-	groupLeftOut     memberGroup = "left out"
-)
-
-var groupOrder = []memberGroup{
-	groupRolledBack, groupSucceeded, groupRunning, groupHeld, groupUnreachable, groupToGo, groupLeftOut,
-}
-
-func groupOf(member release.Member) memberGroup {
-	switch {
-	case member.Phase == release.Succeeded && member.Outcome == "rolled back":
-		return groupRolledBack
-	case member.Outcome == string(fleet.NothingToUndo) && !member.Pending && !member.Phase.Held():
-		return groupLeftOut
-	case member.Phase == release.Succeeded && !member.Pending && member.Cause == nil:
-		return groupSucceeded
-	case member.Unreachable:
-		return groupUnreachable
-	case member.Phase.Moving():
-		return groupRunning
-	case member.Cause != nil:
-		return groupHeld
-	case member.Pending:
-		return groupToGo
-	}
-	return groupLeftOut
-}
-
-// counts sums members up, as in "3 succeeded, 1 held".
-func counts(members []release.Member) string {
-	sizes := map[memberGroup]int{}
-	for _, member := range members {
-		sizes[groupOf(member)]++
-	}
-	var parts []string
-	for _, group := range groupOrder {
-		if sizes[group] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", sizes[group], group))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
 
 // Members prints a line for each member of a small fleet. Of a large one, the causes say more.
 func (s Screen) Members(status release.FleetStatus) {
@@ -99,7 +36,7 @@ func (s Screen) Members(status release.FleetStatus) {
 			numberCell(member.Revision),
 			cmp.Or(member.Chart, "-"),
 			string(member.Phase),
-			cmp.Or(outcome(member), "-"),
+			cmp.Or(words.Outcome(member), "-"),
 			reason,
 		})
 	}
@@ -131,7 +68,7 @@ func numberCell(n int) string {
 func (s Screen) Fleet(status release.FleetStatus, flags string) {
 	s.fleetDiffs(status.Diffs)
 	s.line(bold, "Fleet %s: %s at wave %d of %d. %s.",
-		status.Name, status.Phase, status.Wave, status.Waves, counts(status.Members))
+		status.Name, status.Phase, status.Wave, status.Waves, words.Counts(status.Members))
 	if status.Why != "" {
 		s.field("Why", status.Why)
 	}
@@ -144,6 +81,9 @@ func (s Screen) Fleet(status release.FleetStatus, flags string) {
 	s.decided(status.Decisions)
 	s.field("Warning", status.Warnings...)
 	s.fleetNext(status, flags)
+	if status.Phase.Held() && status.ConsoleURL != "" {
+		s.verbatimField("", status.ConsoleURL)
+	}
 }
 
 func (s Screen) fleetInput(status release.FleetStatus) {
@@ -151,16 +91,7 @@ func (s Screen) fleetInput(status release.FleetStatus) {
 		return
 	}
 	s.field("Input", fmt.Sprintf("%s, applied by %s at %s",
-		inputName(status.Chart, status.Input), status.StartedBy, timeCell(status.StartedAt)))
-}
-
-// inputName is as in "shop-1.2.0 (1a2b3c4d)", since one version of a chart may well come with other contents or values.
-func inputName(chart, input string) string {
-	digest := fmt.Sprintf("%.8s", strings.TrimPrefix(input, "sha256:"))
-	if chart == "" {
-		return digest
-	}
-	return chart + " (" + digest + ")"
+		words.InputName(status.Chart, status.Input), status.StartedBy, timeCell(status.StartedAt)))
 }
 
 func (s Screen) fleetCauses(causes []release.FleetCause) {
@@ -224,14 +155,9 @@ func memberNames(members []release.Member, match func(release.Member) bool) []st
 
 // FleetRollbackWarning names the members that a rollback would touch.
 func (s Screen) FleetRollbackWarning(status release.FleetStatus) {
-	started := memberNames(status.Members, func(member release.Member) bool {
-		return member.Revision > 0 && member.Phase != release.NotStarted && member.Phase != release.Superseded
-	})
-	if len(started) == 0 {
-		return
+	if warning := words.RollbackWarning(status); warning != "" {
+		s.line(plain, "%s", warning)
 	}
-	s.line(plain, "%s ran this file's hooks and workloads, which a rollback does not undo: %s",
-		text.Count(len(started), "member"), text.List(started, 20))
 }
 
 // FixLines prints what to put in the file, so that a fix outlasts the file's next change.

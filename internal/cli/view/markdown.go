@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -69,7 +70,7 @@ func (m Markdown) table(header []string, rows [][]string) {
 
 func (m Markdown) changes(changes []release.Change) {
 	for _, change := range changes {
-		m.heading(4, changeTitle(change))
+		m.heading(4, words.ChangeTitle(change))
 		if change.Diff != "" {
 			m.code("diff", change.Diff)
 		}
@@ -113,7 +114,7 @@ func (m Markdown) Drift(drifts []release.Drift) {
 
 // Status writes a run's timeline, and the evidence of its holds.
 func (m Markdown) Status(status release.Status) {
-	m.heading(3, headline(status))
+	m.heading(3, words.Headline(status))
 	m.list(facts(status)...)
 	if job, err := url.Parse(status.CIURL); err == nil && (job.Scheme == "https" || job.Scheme == "http") {
 		fmt.Fprintf(m, "[The CI job](<%s>)\n\n", strings.NewReplacer("<", "%3C", ">", "%3E").Replace(job.String()))
@@ -123,7 +124,8 @@ func (m Markdown) Status(status release.Status) {
 	}
 	for _, hold := range status.Holds {
 		m.heading(4, "Held at "+hold.Step+" since "+utc(hold.Since))
-		m.list(slices.Concat([]string{describe(hold.Cause)}, changedLines(hold.Changed), eventLines(hold.Events))...)
+		cause := []string{words.Describe(hold.Cause)}
+		m.list(slices.Concat(cause, changedLines(hold.Changed), eventLines(hold.Events))...)
 		for _, log := range hold.Logs {
 			m.code("text", fmt.Sprintf("%s, container %s:\n%s", log.Object, log.Container, log.Text))
 		}
@@ -141,7 +143,7 @@ func facts(status release.Status) (lines []string) {
 	add("Started by", status.StartedBy)
 	add("Description", status.Description)
 	if status.Cause != nil {
-		add("Cause", describe(*status.Cause))
+		add("Cause", words.Describe(*status.Cause))
 	}
 	add("Not ready", text.List(status.Late, 20))
 	add("Unchecked", text.List(status.Unchecked, 20))
@@ -167,12 +169,12 @@ func timeline(status release.Status) (rows [][]string) {
 	}
 	moments := []moment{{status.StartedAt, string(status.Operation) + " started", "by " + status.StartedBy}}
 	for _, step := range status.Steps {
-		if !isBookkeeping(step) {
+		if !words.IsBookkeeping(step) {
 			moments = append(moments, moment{step.StartedAt, step.ID, stepOutcome(step)})
 		}
 	}
 	for _, hold := range status.Holds {
-		moments = append(moments, moment{hold.Since, "held at " + hold.Step, describe(hold.Cause)})
+		moments = append(moments, moment{hold.Since, "held at " + hold.Step, words.Describe(hold.Cause)})
 	}
 	for _, decision := range status.Decisions {
 		moments = append(moments, moment{decision.At, "decision", decision.String()})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -19,7 +20,7 @@ func (s Screen) Plan(plan release.Plan) {
 
 func stepsToShow(steps []release.Step) (ids []string) {
 	for _, step := range steps {
-		if !isBookkeeping(step) {
+		if !words.IsBookkeeping(step) {
 			ids = append(ids, step.ID)
 		}
 	}
@@ -63,7 +64,7 @@ func heldLines(plan release.Plan) []string {
 	}
 	why := "its owner is lost"
 	if !held.OwnerLost && held.Cause != nil {
-		why = describe(*held.Cause)
+		why = words.Describe(*held.Cause)
 	}
 	lines := []string{fmt.Sprintf("revision %d is held: %s", held.Revision, why)}
 	if plan.Operation == release.Install || plan.Operation == release.Upgrade {
@@ -87,21 +88,9 @@ func diffHeadline(diff release.Diff) string {
 		countChanges(diff.Changes))
 }
 
-func changeTitle(change release.Change) string {
-	title := string(change.Action) + " " + change.Object
-	switch {
-	case change.Hook != "":
-		return title + " (a hook for " + change.Hook + ")"
-	case change.NeedsApproval:
-		return title + " (destroys data, and needs approval)"
-	default:
-		return title
-	}
-}
-
 func (s Screen) changes(changes []release.Change) {
 	for _, change := range changes {
-		s.line(bold, "%s", changeTitle(change))
+		s.line(bold, "%s", words.ChangeTitle(change))
 		for line := range strings.Lines(change.Diff) {
 			s.verbatim(diffColour(line), "  "+strings.TrimSuffix(line, "\n"))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -26,7 +27,7 @@ type Progress struct {
 func (p *Progress) Show(status release.Status) {
 	p.Clear()
 	for _, step := range status.Steps {
-		if step.State != release.StepPending && !isBookkeeping(step) {
+		if step.State != release.StepPending && !words.IsBookkeeping(step) {
 			p.showOutput(step, status.Output)
 			p.showStep(step, status.Cause)
 		}
@@ -73,9 +74,9 @@ func (p *Progress) showStep(step release.Step, cause *release.Cause) {
 
 func causeLine(step release.Step, cause release.Cause) string {
 	if step.State == release.StepRetrying {
-		return "  Retrying: " + describe(cause)
+		return "  Retrying: " + words.Describe(cause)
 	}
-	return "  Waiting: " + describe(cause)
+	return "  Waiting: " + words.Describe(cause)
 }
 
 // once calls show, unless the last call for this ID had the same content.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -14,7 +15,7 @@ import (
 func (s Screen) Status(status release.Status, flags string) {
 	shown := false
 	for _, step := range status.Steps {
-		if !isBookkeeping(step) {
+		if !words.IsBookkeeping(step) {
 			s.step(step)
 			shown = true
 		}
@@ -55,7 +56,8 @@ func earlierHolds(status release.Status) (lines []string) {
 		isOpen := status.Hold != nil && status.Hold.ID == hold.ID
 		if !isOpen && (status.Cause == nil || *status.Cause != hold.Cause) {
 			lines = append(lines,
-				fmt.Sprintf("at %s, %s: %s", hold.Step, hold.Since.UTC().Format(time.RFC3339), describe(hold.Cause)))
+				fmt.Sprintf("at %s, %s: %s", hold.Step, hold.Since.UTC().Format(time.RFC3339),
+					words.Describe(hold.Cause)))
 		}
 	}
 	return lines
@@ -105,7 +107,7 @@ func shortened(status release.Status, most int) release.Status {
 }
 
 func (s Screen) report(status release.Status, flags string) {
-	s.line(bold, "%s", headline(status))
+	s.line(bold, "%s", words.Headline(status))
 	if status.Cause != nil {
 		s.causes(append([]release.Cause{*status.Cause}, status.OtherCauses...))
 	}
@@ -121,7 +123,7 @@ func (s Screen) report(status release.Status, flags string) {
 			"to add a rule: --readiness FILE, with [{apiVersion, kind, current: EXPRESSION IN CEL}]",
 		)
 	}
-	s.field("Already", alreadyLines(status)...)
+	s.field("Already", words.AlreadyRan(status)...)
 	s.field("Note", status.Warnings...)
 	s.field("Held", earlierHolds(status)...)
 	s.decided(status.Decisions)
@@ -142,7 +144,7 @@ func (s Screen) report(status release.Status, flags string) {
 func (s Screen) causes(causes []release.Cause) {
 	var lines, hints []string
 	for _, cause := range causes {
-		lines = append(lines, describe(cause))
+		lines = append(lines, words.Describe(cause))
 		if cause.Hint != "" && !slices.Contains(hints, cause.Hint) {
 			hints = append(hints, cause.Hint)
 		}
@@ -173,54 +175,6 @@ func (s Screen) decided(decisions []release.Decision) {
 	s.field("Decided", lines...)
 }
 
-func headline(s release.Status) string {
-	untouched := "Nothing was rolled back."
-	if s.Serving != "" {
-		untouched = "Nothing was rolled back; " + s.Serving + "."
-	}
-	switch {
-	case s.Operation == release.Uninstall && s.Phase.Held():
-		return fmt.Sprintf("The uninstall of %s is held. To go on deletes the release; "+
-			"abort leaves what is still there.", s.Release)
-	case s.Operation == release.Uninstall && s.Phase == release.Aborted:
-		return fmt.Sprintf("The uninstall of %s was aborted. The cluster is as the run left it.", s.Release)
-	case s.Phase == release.Paused:
-		return fmt.Sprintf("%s is paused at revision %d. %s", s.Release, s.Revision, untouched)
-	case s.Phase == release.AwaitingApproval:
-		return fmt.Sprintf("%s is awaiting approval at revision %d.", s.Release, s.Revision)
-	case s.Phase == release.Aborted, s.Phase == release.Superseded:
-		return fmt.Sprintf("%s: revision %d was %s. The cluster is as the run left it.",
-			s.Release, s.Revision, strings.ToLower(string(s.Phase)))
-	case s.Phase == release.Refused:
-		return fmt.Sprintf("%s: the %s was refused, and nothing was changed.", s.Release, s.Operation)
-	case s.OwnerLost:
-		return fmt.Sprintf("%s: owner lost. Revision %d stopped in the middle; nothing was rolled back.",
-			s.Release, s.Revision)
-	case s.Phase != release.Succeeded:
-		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)
-	}
-	return successHeadline(s)
-}
-
-func successHeadline(s release.Status) string {
-	switch {
-	case s.Skipped:
-		return fmt.Sprintf("%s is unchanged, and stays deployed at revision %d in namespace %s.", s.Release, s.Revision,
-			s.Namespace)
-	case s.Operation == release.Uninstall && len(s.LeftOut) > 0:
-		return s.Release + " is uninstalled, but for what was left out."
-	case s.Operation == release.Uninstall:
-		return s.Release + " is uninstalled."
-	case len(s.Late) > 0:
-		return fmt.Sprintf("%s is deployed at revision %d, with %s not ready.",
-			s.Release, s.Revision, text.Count(len(s.Late), "object"))
-	case len(s.LeftOut) > 0:
-		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, but for what was left out.",
-			s.Release, s.Revision, s.Namespace)
-	}
-	return fmt.Sprintf("%s is deployed at revision %d in namespace %s.", s.Release, s.Revision, s.Namespace)
-}
-
 func (s Screen) evidence(status release.Status) {
 	s.field("Events", eventLines(status.Events)...)
 	for _, log := range slices.Concat(status.Logs, status.HookLogs) {
@@ -230,10 +184,10 @@ func (s Screen) evidence(status release.Status) {
 	switch {
 	case len(status.Now) == 0:
 	case status.Hold == nil:
-		s.field("Now", deployedLines(status.Now)...)
+		s.field("Now", words.Standing(status)...)
 	default:
 		s.field("Paused", "at "+status.Hold.Since.UTC().Format(time.RFC3339)+"; the above is from then")
-		s.field("Now", nowLines(status.Now)...)
+		s.field("Now", words.Standing(status)...)
 	}
 }
 
@@ -249,61 +203,4 @@ func eventLines(events []release.Event) []string {
 		}
 	}
 	return lines[:min(len(lines), most)]
-}
-
-func nowLines(objects []release.Standing) []string {
-	var lines []string
-	for _, object := range objects {
-		detail := object.Detail
-		if object.Ready {
-			detail = "ready, so a retry would go on"
-		}
-		lines = append(lines, object.Object+": "+detail)
-	}
-	return lines
-}
-
-// deployedLines names the objects of a deployed release that are not ready, and counts the others.
-func deployedLines(objects []release.Standing) (lines []string) {
-	const most = 10
-	ready, unchecked := 0, 0
-	for _, object := range objects {
-		switch {
-		case object.Ready:
-			ready++
-		case object.Unchecked:
-			unchecked++
-		case len(lines) < most:
-			lines = append(lines, object.Object+" is not ready: "+object.Detail)
-		}
-	}
-	summary := fmt.Sprintf("%d of %s ready", ready, text.Count(len(objects), "object"))
-	if unchecked > 0 {
-		summary += fmt.Sprintf(", %d unchecked", unchecked)
-	}
-	return append(lines, summary)
-}
-
-// HooksThatRan names the hooks that have done their work. Tests are not among them, since they may run again.
-func HooksThatRan(status release.Status) []string {
-	var ran []string
-	for _, step := range status.Steps {
-		if step.Runs && step.State == release.StepDone && !strings.HasPrefix(step.ID, "test/") {
-			_, name, _ := strings.Cut(step.ID, "/")
-			ran = append(ran, name)
-		}
-	}
-	return ran
-}
-
-func alreadyLines(status release.Status) []string {
-	ran := HooksThatRan(status)
-	switch {
-	case len(ran) == 0, status.Phase == release.Succeeded:
-		return nil
-	case status.Phase.Ended():
-		return []string{text.List(ran, 10) + " ran"}
-	default:
-		return []string{text.List(ran, 10) + " ran, and will not run again"}
-	}
 }

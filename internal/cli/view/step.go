@@ -4,15 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
-
-// isBookkeeping reports whether a step is of no interest, as long as it goes well.
-func isBookkeeping(step release.Step) bool {
-	quiet := step.ID == "claim" || step.ID == "record" || step.ID == "finish" || strings.HasSuffix(step.ID, "/cleanup")
-	return quiet && step.State != release.StepHeld && step.State != release.StepRetrying
-}
 
 func (s Screen) step(step release.Step) {
 	c, line := stepLine(step)
@@ -46,25 +39,4 @@ func stepMark(state release.StepState) (colour, string) {
 	default:
 		return dim, "·"
 	}
-}
-
-// describe is a cause in one line, with where and how often it was seen.
-func describe(cause release.Cause) string {
-	var seen []string
-	switch {
-	case cause.Pod != "" && cause.Count > 1:
-		seen = append(seen, fmt.Sprintf("%s and %d more", cause.Pod, cause.Count-1))
-	case cause.Pod != "":
-		seen = append(seen, cause.Pod)
-	case cause.Count > 1:
-		seen = append(seen, fmt.Sprintf("and %d more", cause.Count-1))
-	}
-	if cause.Attempts > 1 {
-		seen = append(seen, text.Count(cause.Attempts, "attempt"))
-	}
-	cause.Hint = ""
-	if len(seen) == 0 {
-		return cause.String()
-	}
-	return fmt.Sprintf("%s (%s)", cause, strings.Join(seen, ", "))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/release"
 )
 
@@ -168,7 +169,7 @@ func TestNextOffersTheDecisionThatFitsTheCause(t *testing.T) {
 		status := pausedRun()
 		status.Hold.Suggested = ""
 		status.Cause = &cause
-		action, options := fittingDecision(status)
+		action, options := words.FittingDecision(status)
 		require.Equal(t, want, string(action)+options)
 	}
 }

@@ -78,6 +78,10 @@ func (a *applying) try(ctx context.Context) (*Rollout, error) {
 		return nil, err
 	}
 	state.Claim = found.newClaim()
+	state.Policy, err = a.policyOf(ctx, found)
+	if err != nil && state.Rules.ApproveWaves { // with no gate, it has only the link to the console to give
+		return nil, err
+	}
 	rollout := &Rollout{client: a.Client, found: found}
 	rollout.id, err = a.send(ctx, found, state)
 	if err != nil {

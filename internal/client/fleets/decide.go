@@ -25,6 +25,9 @@ const (
 	withdrawTimeout = 2 * time.Second
 )
 
+// ErrOnlyJournaled means that a decision stands, and that another machine must act on it.
+var ErrOnlyJournaled = errors.New("no member was started")
+
 // Decide carries a decision to a fleet, wherever it is, and returns once that is journaled as carried out or refused.
 // A fleet that rests elsewhere, or whose owner is lost, is taken over.
 func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Command) (*Rollout, error) {
@@ -40,6 +43,9 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	}
 	command, err = c.complete(ctx, found, command)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.checkApprover(ctx, found, command); err != nil {
 		return nil, err
 	}
 	id := found.state.Rollout.ID
@@ -177,15 +183,16 @@ func (c *Client) takeOver(ctx context.Context, found known, command fleet.Comman
 		return err
 	}
 	command.Access = nil // the state has them
+	found.state.Queue(command)
+	return cmp.Or(c.startToDecide(ctx, found), errTryAgain)
+}
+
+func (c *Client) startToDecide(ctx context.Context, found known) error {
 	state := found.state
 	state.ObserveAgain()
 	state.OnlyToDecide = true
-	state.Queue(command)
 	state.Claim = found.newClaim()
-	if err := c.start(ctx, found, state); err != nil {
-		return err
-	}
-	return errTryAgain
+	return c.start(ctx, found, state)
 }
 
 // request leaves the command in the journal, and waits until it is answered or the owner no longer looks there.
@@ -244,8 +251,8 @@ func (c *Client) saveWithoutOwner(
 	case phase != release.Running:
 		return nil
 	default:
-		return fmt.Errorf("the fleet's journal has the %s, but no member was started, since this kubeconfig lacks "+
+		return fmt.Errorf("the fleet's journal has the %s, but %w, since this kubeconfig lacks "+
 			"the contexts %s; `belay fleet apply FILE` goes on from a machine that has them",
-			action, text.List(lacking, 5))
+			action, ErrOnlyJournaled, text.List(lacking, 5))
 	}
 }

@@ -26,7 +26,25 @@ const (
 	// manyPlans take long enough to say so.
 	manyPlans   = 20
 	planTimeout = time.Hour
+	// planLifetime is how long a caller that keeps asking is shown the same plan.
+	planLifetime = 5 * time.Minute
+	// troubleLifetime is that of one which could not be made in full.
+	troubleLifetime = 10 * time.Second
 )
+
+type plannedGate struct {
+	diffs []release.FleetDiff
+	at    time.Time
+}
+
+// cloneDiffs copies what narrowing a status would change.
+func cloneDiffs(diffs []release.FleetDiff) []release.FleetDiff {
+	diffs = slices.Clone(diffs)
+	for i := range diffs {
+		diffs[i].Members = slices.Clone(diffs[i].Members)
+	}
+	return diffs
+}
 
 // Plan is the fleet as Apply would begin it, with the members' diffs. It changes nothing and starts no engine.
 func (c *Client) Plan(ctx context.Context, path string) (release.FleetStatus, error) {
@@ -45,7 +63,7 @@ func (c *Client) Plan(ctx context.Context, path string) (release.FleetStatus, er
 		state, diffs, err = c.planOnWorkers(ctx, found, state, uuid.NewString())
 	} else {
 		c.observeAll(ctx, known{}, state)
-		diffs, err = c.planHere(ctx, found, state, state.ToPlan(true, time.Now()))
+		diffs, err = c.planHere(ctx, found, state, state.ToPlan(true))
 	}
 	if err != nil {
 		return release.FleetStatus{}, err
@@ -65,6 +83,11 @@ const (
 	onlyShowThem diffUse = iota
 	keepThem
 )
+
+func (p plannedGate) isFresh() bool {
+	age := time.Since(p.at)
+	return age < troubleLifetime || age < planLifetime && !slices.ContainsFunc(p.diffs, hasTrouble)
+}
 
 // addGateDiffs adds what the wave at the gate would change, or a warning that says why that is not known.
 func (c *Client) addGateDiffs(
@@ -95,7 +118,13 @@ func (c *Client) gateDiffsHere(
 			return kept, nil
 		}
 	}
+	if last, isKnown := c.diffs.Get(gate); isKnown && last.isFresh() {
+		return cloneDiffs(last.diffs), nil
+	}
 	diffs, err := c.planHere(ctx, found, state, state.AtGate(time.Now()))
+	if err == nil {
+		c.diffs.Add(gate, plannedGate{cloneDiffs(diffs), time.Now()})
+	}
 	if use == keepThem && found.journal != nil && err == nil && !slices.ContainsFunc(diffs, hasTrouble) {
 		logs.Dropped(ctx, "keeping a gate's diffs", found.home.store(found.name).KeepDiffs(ctx, gate, diffs))
 	}
@@ -187,4 +216,25 @@ func (c *Client) runPlanWorkflow(
 		return planned, fmt.Errorf("having the workers plan the fleet: %w", err)
 	}
 	return planned, nil
+}
+
+// PlanFix says what a fix would change on the members of its first wave, which is its trial. It writes nothing.
+func (c *Client) PlanFix(ctx context.Context, fileOrName string, command fleet.Command) ([]release.FleetDiff, error) {
+	found, err := c.find(ctx, fileOrName, ifRunning)
+	if err != nil {
+		return nil, err
+	}
+	command, err = c.complete(ctx, found, command)
+	if err != nil {
+		return nil, err
+	}
+	state, err := c.tryOut(ctx, found, command)
+	if err != nil {
+		return nil, err
+	}
+	if c.isExternal {
+		_, diffs, err := c.planOnWorkers(ctx, found, state, command.ID)
+		return diffs, err
+	}
+	return c.planHere(ctx, found, state, state.ToPlan(false))
 }

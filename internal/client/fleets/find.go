@@ -69,7 +69,7 @@ func (k *known) noteHomeTrouble(err error) {
 
 // find takes a file for the fleet's name and home alone, unless nothing else is left of the fleet.
 func (c *Client) find(ctx context.Context, fileOrName string, use engineUse) (known, error) {
-	if isName(fileOrName) {
+	if c.OnlyAtHome || isName(fileOrName) {
 		return c.findByName(ctx, fileOrName, use)
 	}
 	path := fileOrName
@@ -114,8 +114,10 @@ func (c *Client) findByName(ctx context.Context, name string, use engineUse) (kn
 		found, err = c.withJournal(ctx, found, at)
 	}
 	switch {
-	case err != nil || found.state != nil:
+	case err != nil:
 		return found, err
+	case found.state != nil && (!c.OnlyAtHome || c.isExternal || found.home.isOf(found.state)):
+		return found, nil
 	case found.homeTrouble != "":
 		return found, fmt.Errorf("%w: %s", connection.ErrLostContact, found.homeIsAway())
 	default:

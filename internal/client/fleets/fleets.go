@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/fleet"
@@ -31,6 +33,10 @@ type Config struct {
 	Fetch     release.Fetch
 	Namespace string
 	Notify    release.Webhook
+	// Person, if set, is the one whom the caller has verified and acts for.
+	Person string
+	// OnlyAtHome takes every argument for the name of a fleet whose journal is in Namespace.
+	OnlyAtHome bool
 }
 
 // Client acts on fleets. It is safe for concurrent use.
@@ -41,16 +47,20 @@ type Client struct {
 	contexts   func() (kube.Contexts, error)
 	// clusters has a *kube.Cluster for each context that has been used.
 	clusters *sync.Map
+	// diffs are those of the gates that were last planned in this process, by their IDs.
+	diffs *lru.Cache[string, plannedGate]
 }
 
 // New sends no request, and reads the kubeconfig only when a target needs it.
 func New(config Config) *Client {
 	_, isExternal, _ := config.Temporal.External() // connecting reports bad settings
+	diffs, _ := lru.New[string, plannedGate](8)    // it fails only for a size below one
 	return &Client{
 		Config:     config,
 		isExternal: isExternal,
 		contexts:   sync.OnceValues(config.Target.Contexts),
 		clusters:   &sync.Map{},
+		diffs:      diffs,
 	}
 }
 
@@ -90,12 +100,19 @@ func (c *Client) pinnedCluster(context string, access fleet.Access) *kube.Cluste
 
 // whoami asks the fleet's home.
 func (c *Client) whoami(ctx context.Context, at *home) (name string, confirmed bool) {
-	if at == nil || at.cluster == nil {
+	if c.Person != "" {
+		return c.Person, true
+	}
+	cluster := c.clusterForNoHome()
+	if at != nil {
+		cluster = at.cluster
+	}
+	if cluster == nil {
 		return kube.LocalUser(), false
 	}
 	ctx, cancel := context.WithTimeout(ctx, whoamiTimeout)
 	defer cancel()
-	return at.cluster.Whoami(ctx)
+	return cluster.Whoami(ctx)
 }
 
 // say tells the caller of something beside the result.

@@ -101,16 +101,22 @@ func (c *Client) homeIn(file *fleetfile.File) (*home, error) {
 	return at, err
 }
 
-// homesHere finds the journals in the caller's own cluster: of one namespace, or of all if that is empty.
-// One who may not list them all gets those of the namespace that they are in.
-func (c *Client) homesHere(ctx context.Context, namespace string) (*home, []fleetjournal.Place, error) {
+// callersHome is the caller's own cluster and namespace, as a home.
+func (c *Client) callersHome() (*home, error) {
 	contexts, err := c.contexts()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	here := &home{FleetHome: release.FleetHome{Context: contexts.Current()}}
 	here.Namespace = cmp.Or(c.Namespace, contexts.Namespace(here.Context))
 	here.cluster, err = c.cluster(here.Context)
+	return here, err
+}
+
+// homesHere finds the journals in the caller's own cluster: of one namespace, or of all if that is empty.
+// One who may not list them all gets those of the namespace that they are in.
+func (c *Client) homesHere(ctx context.Context, namespace string) (*home, []fleetjournal.Place, error) {
+	here, err := c.callersHome()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,6 +135,9 @@ func (h home) in(namespace string) *home {
 // searchHome finds a fleet by its name alone, or returns nil. local is what this machine knows of it, or nil.
 // It prefers the caller's namespace, then the home that this machine knows, then any other in the caller's cluster.
 func (c *Client) searchHome(ctx context.Context, name string, local *fleet.State) (*home, error) {
+	if c.OnlyAtHome {
+		return c.callersHome()
+	}
 	var known *home
 	if local != nil {
 		known = c.homeOf(local)

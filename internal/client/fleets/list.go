@@ -88,6 +88,9 @@ func (c *Client) listAtHomes(ctx context.Context, namespace string) (fleets []li
 	for _, place := range places {
 		fleets = append(fleets, listed{place.Fleet, here.in(place.Namespace)})
 	}
+	if c.OnlyAtHome {
+		return fleets, nil
+	}
 	dir, err := enginedir.Find(c.Temporal.EngineDir)
 	if err != nil {
 		return fleets, nil //nolint:nilerr // with no folder, this machine knows of none

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/parallel"
@@ -19,15 +21,27 @@ func compareKeys(a, b releaseKey) int {
 	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 }
 
+// Rows keeps the rows of releases that rest, by the versions of their Secrets, so that a list which is asked for again
+// reads only what has changed.
+type Rows = lru.Cache[string, release.Revision]
+
+// NewRows has room for a large cluster's.
+func NewRows() *Rows {
+	rows, _ := lru.New[string, release.Revision](10_000) // it fails only for a size below one
+	return rows
+}
+
 // List lists the newest revision of each release in a namespace, or in all if that is empty.
-func (r Reader) List(ctx context.Context, namespace string) ([]release.Revision, error) {
+func (r Reader) List(ctx context.Context, namespace string, known *Rows) ([]release.Revision, error) {
 	heads, err := r.Runs.Cluster.SecretMetadata(ctx, namespace, journal.Selector)
 	if err != nil {
 		return nil, fmt.Errorf("listing releases: %w", err)
 	}
 	indexes := map[releaseKey]journal.RevisionIndex{}
+	versions := map[releaseKey]string{}
 	for _, head := range heads {
 		key := releaseKey{head.Namespace, head.Labels["name"]}
+		versions[key] += head.ResourceVersion + " " + string(head.UID)
 		index := indexes[key]
 		index.Add(head.ObjectMeta)
 		indexes[key] = index
@@ -35,7 +49,14 @@ func (r Reader) List(ctx context.Context, namespace string) ([]release.Revision,
 	keys := slices.SortedFunc(maps.Keys(indexes), compareKeys)
 	rows := make([]release.Revision, len(keys))
 	err = parallel.Each(keys, func(i int, key releaseKey) error {
+		if row, isKnown := known.Get(versions[key]); isKnown {
+			rows[i] = row
+			return nil
+		}
 		row, err := r.listRow(ctx, key, indexes[key])
+		if err == nil && !row.Phase.Moving() {
+			known.Add(versions[key], row)
+		}
 		if kube.IgnoreNotFound(err) != nil { // one release that cannot be read must not hide the others
 			row = release.Revision{Namespace: key.namespace, Release: key.name, Cause: unreadable(err)}
 			row.Revision = indexes[key].LastRecord().Revision

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/belay/belay/internal/plan/conventions"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/logs"
@@ -34,6 +35,9 @@ func (c Controller) Decide(
 	if err := r.checkNames(ctx, command); err != nil {
 		return r, err
 	}
+	if err := r.checkApprover(ctx, command); err != nil {
+		return r, err
+	}
 	if fix != nil {
 		command.Input, err = bundle.Upload(ctx, r.bundles(), fix)
 		if err != nil {
@@ -47,7 +51,7 @@ func (c Controller) Decide(
 func (c Controller) identify(ctx context.Context, command run.Command) run.Command {
 	command.ID = cmp.Or(command.ID, uuid.NewString())
 	if command.By == "" {
-		command.By, command.Confirmed = c.Cluster.Whoami(ctx)
+		command.By, command.Confirmed = c.whoami(ctx)
 	}
 	return command
 }
@@ -120,6 +124,21 @@ func (r *Run) checkNames(ctx context.Context, command run.Command) error {
 	}
 	names := bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst}
 	if err := rendered.CheckNames(names, r.state.Namespace); err != nil {
+		return r.refuse(ctx, command, err)
+	}
+	return nil
+}
+
+// checkApprover goes by the policy as it is now. The run itself knows only the one that it was planned under.
+func (r *Run) checkApprover(ctx context.Context, command run.Command) error {
+	if command.Action != release.ActionApprove || r.state.Phase != release.AwaitingApproval {
+		return nil
+	}
+	policy, err := conventions.LoadPolicy(ctx, r.controller.Cluster)
+	if err != nil {
+		return err
+	}
+	if err := policy.ForRuns().AdmitApproval(command.By, command.Confirmed, r.state.StartedBy); err != nil {
 		return r.refuse(ctx, command, err)
 	}
 	return nil

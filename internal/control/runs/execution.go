@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.temporal.io/sdk/converter"
+
 	enums "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
@@ -34,8 +36,8 @@ var errElsewhere = errors.New("the run goes on elsewhere")
 type execution struct {
 	conn              *connection.Conn
 	workflowID, runID string
-	// taskQueue is known only once isRunning has asked.
-	taskQueue string
+	// These are known only once isRunning has asked. A run that was started from plain JSON has no namespace at first.
+	taskQueue, workflow, namespace string
 }
 
 func (e *execution) isRunning(ctx context.Context) (bool, error) {
@@ -49,7 +51,18 @@ func (e *execution) isRunning(ctx context.Context) (bool, error) {
 	info := described.GetWorkflowExecutionInfo()
 	e.runID = info.GetExecution().GetRunId()
 	e.taskQueue = info.GetTaskQueue()
+	e.workflow = info.GetType().GetName()
+	if attribute := info.GetSearchAttributes().GetIndexedFields()[run.AttributeNamespace]; attribute != nil {
+		if err := converter.GetDefaultDataConverter().FromPayload(attribute, &e.namespace); err != nil {
+			return false, fmt.Errorf("reading the run's namespace in Temporal: %w", err)
+		}
+	}
 	return info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
+}
+
+// isRunIn keeps a journal, which anyone in its namespace can write, from leading to another namespace's workflow.
+func (e *execution) isRunIn(namespace string) bool {
+	return e.workflow == run.Workflow && (e.namespace == "" || e.namespace == namespace)
 }
 
 // isNotFound reports whether Temporal does not know an execution, or not as running.
@@ -171,7 +184,11 @@ func intervalAfter(status release.Status) time.Duration {
 func (e *execution) seeResult(ctx context.Context, see func(release.Status) bool) error {
 	var status release.Status
 	onlyThisOne := client.WorkflowRunGetOptions{DisableFollowingRuns: true}
-	if err := e.conn.GetWorkflow(ctx, e.workflowID, e.runID).GetWithOptions(ctx, &status, onlyThisOne); err != nil {
+	err := e.conn.GetWorkflow(ctx, e.workflowID, e.runID).GetWithOptions(ctx, &status, onlyThisOne)
+	if failure, failed := errors.AsType[*temporal.ApplicationError](err); failed && failure.HasDetails() {
+		err = failure.Details(&status)
+	}
+	if err != nil {
 		return cmp.Or(context.Cause(ctx), errElsewhere)
 	}
 	see(status)

@@ -39,6 +39,45 @@ func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Pla
 	return plan, err
 }
 
+// PlanFix says what the held run would do with a fix, which may be nil. It plans in this process, and writes nothing.
+func (c Controller) PlanFix(
+	ctx context.Context, r *Run, command run.Command, fix *bundle.Input,
+) (release.Plan, error) {
+	admissible := command
+	admissible.Input = "still to be uploaded"
+	if err := r.state.Admit(admissible); err != nil {
+		return release.Plan{}, refused(command, err.Error())
+	}
+	state := r.state.ForFix(command)
+	request := planner.Request{
+		Cluster:        c.Cluster,
+		Run:            state.Ref(),
+		Options:        state.Options,
+		Timeout:        state.Limits.Timeout,
+		StartedAt:      state.StartedAt,
+		Target:         state.Target,
+		JustNamed:      bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst},
+		WithDiffs:      true,
+		OnlyFixedHooks: true,
+		ReadInput: func() (*bundle.Input, error) {
+			own, err := bundle.Get[bundle.Input](ctx, r.bundles(), state.Input)
+			if err != nil {
+				return nil, err
+			}
+			return own.WithFix(cmp.Or(fix, &bundle.Input{}), false), nil
+		},
+	}
+	var err error
+	request.Revisions, err = journal.ListRevisions(ctx, c.Cluster, state.Namespace, state.Release)
+	if err == nil && state.Plan.Bundle != "" {
+		request.BeforeFix, err = bundle.Get[bundle.Rendered](ctx, r.bundles(), state.Plan.Bundle)
+	}
+	if err != nil {
+		return release.Plan{}, err
+	}
+	return planOptions{}.plan(ctx, request)
+}
+
 // checkRollback refuses a rollback that is bound to be refused. lastGood is the open run's.
 func (c Controller) checkRollback(ctx context.Context, spec release.Spec, lastGood int) error {
 	spec.Revision = cmp.Or(spec.Revision, lastGood)
@@ -64,7 +103,7 @@ func (c Controller) plan(ctx context.Context, request StartRequest, options plan
 	if err != nil {
 		return release.Plan{}, err
 	}
-	planned, err := planner.Plan(ctx, planner.Request{
+	return options.plan(ctx, planner.Request{
 		Cluster: c.Cluster,
 		Run: run.Ref{
 			ID:        uuid.NewString(),
@@ -82,22 +121,26 @@ func (c Controller) plan(ctx context.Context, request StartRequest, options plan
 		JustNamed: bundle.NamesIn(spec.Options),
 		WithDiffs: options.withDiffs,
 	})
+}
+
+func (o planOptions) plan(ctx context.Context, request planner.Request) (release.Plan, error) {
+	planned, err := planner.Plan(ctx, request)
 	plan := release.Plan{
-		Release:   spec.Release,
-		Namespace: spec.Namespace,
-		Revision:  place.Revision,
-		Operation: place.Operation,
-		Target:    place.Target,
+		Release:   request.Run.Release,
+		Namespace: request.Run.Namespace,
+		Revision:  request.Run.Revision,
+		Operation: request.Run.Operation,
+		Target:    request.Target,
 		Steps:     []release.Step{},
 		Changes:   planned.Changes,
 		Unchanged: planned.Unchanged,
 		Warnings:  planned.Plan.Warnings,
 	}
 	if err == nil {
-		plan.Steps = run.PublicSteps(run.Steps(planned.Plan, spec.Options))
+		plan.Steps = run.PublicSteps(run.Steps(planned.Plan, request.Options))
 		return plan, nil
 	}
-	refusal := options.refusal(trouble.All(err), planned.Rendered.Mask())
+	refusal := o.refusal(trouble.All(err), planned.Rendered.Mask())
 	if refusal != nil {
 		plan.Refused = refusal.Error()
 	}

@@ -26,6 +26,16 @@ type Controller struct {
 	Temporal *connection.Connector
 	// Credentials names the caller's credentials, where the engine has them already.
 	Credentials string
+	// Person, if set, is the one whom the caller has verified and acts for.
+	Person string
+}
+
+// whoami names the one who acts, and says whether that name is verified.
+func (c Controller) whoami(ctx context.Context) (name string, confirmed bool) {
+	if c.Person != "" {
+		return c.Person, true
+	}
+	return c.Cluster.Whoami(ctx)
 }
 
 // Run is one run, reached through Temporal while its execution is here, and through its journal otherwise.
@@ -88,16 +98,8 @@ func (c Controller) connect(ctx context.Context) (*connection.Conn, error) {
 	return conn, conn.CheckWorker(ctx, conn.TaskQueue)
 }
 
-// clusterName is the cluster's name in workflow IDs. A task queue of its own is a name that every caller agrees on.
-func (c Controller) clusterName(conn *connection.Conn) string {
-	if conn.TaskQueue == run.TaskQueue {
-		return c.Cluster.Name()
-	}
-	return conn.TaskQueue
-}
-
 func (c Controller) workflowID(conn *connection.Conn, namespace, name string) string {
-	return run.WorkflowID(c.clusterName(conn), namespace, name)
+	return run.WorkflowID(conn.ClusterName(c.Cluster), namespace, name)
 }
 
 // credentialsFor is the name by which the embedded engine knows the caller's credentials.

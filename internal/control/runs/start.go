@@ -122,7 +122,7 @@ func (s *starting) gather(ctx context.Context) error {
 		},
 		func() error {
 			if request.By == "" {
-				s.opening.By, s.opening.Confirmed = s.Cluster.Whoami(ctx)
+				s.opening.By, s.opening.Confirmed = s.whoami(ctx)
 			}
 			return nil
 		})

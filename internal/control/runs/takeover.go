@@ -69,10 +69,11 @@ func (r *Run) attachThrough(ctx context.Context, conn *connection.Conn) (here bo
 	}
 	owner := &execution{conn: conn, workflowID: claim.WorkflowID, runID: claim.Execution}
 	running, err := owner.isRunning(ctx)
-	if running {
-		r.execution = owner
+	if !running || !owner.isRunIn(r.state.Namespace) {
+		return false, err
 	}
-	return running, err
+	r.execution = owner
+	return true, nil
 }
 
 // needsNewRules reports whether the run's execution acts by former rules, and can be replaced at no cost since the run
@@ -173,14 +174,15 @@ func (r *Run) startExecution(
 	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
 		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
 		Start: run.StartOptions{
-			JournalUID:  state.Claim.JournalUID,
-			Revision:    state.Revision,
-			New:         state.Claim.Epoch == 0,
-			GoneEpoch:   goneEpoch,
-			Cluster:     r.controller.clusterName(conn),
-			Credentials: credentials,
-			By:          state.StartedBy,
-			Fleet:       state.Fleet,
+			JournalUID:      state.Claim.JournalUID,
+			Revision:        state.Revision,
+			New:             state.Claim.Epoch == 0,
+			GoneEpoch:       goneEpoch,
+			Cluster:         conn.ClusterName(r.controller.Cluster),
+			Credentials:     credentials,
+			By:              state.StartedBy,
+			Fleet:           state.Fleet,
+			FailsUnlessDone: true,
 		},
 	})
 	if err != nil {
@@ -205,7 +207,7 @@ func (r *Run) workflowOptions(conn *connection.Conn) client.StartWorkflowOptions
 		TypedSearchAttributes: temporal.NewSearchAttributes(
 			keyword(run.AttributeRelease, state.Release),
 			keyword(run.AttributeNamespace, state.Namespace),
-			keyword(run.AttributeCluster, r.controller.clusterName(conn)),
+			keyword(run.AttributeCluster, conn.ClusterName(r.controller.Cluster)),
 			keyword(run.AttributePhase, string(release.Running)),
 		),
 	}

@@ -12,15 +12,21 @@ import (
 
 	"github.com/belay/belay/internal/kube/yamlfile"
 	"github.com/belay/belay/internal/plan/verifyfile"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/pem"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-// Policy is the cluster operator's word on conventions and on readiness.
+// Policy is the cluster operator's word on conventions, readiness, approvals and the console.
 type Policy struct {
 	OnFailure   string                  `json:"onConventionFailure"`
 	Conventions []Convention            `json:"conventions"`
 	Readiness   []release.ReadinessRule `json:"readiness"`
+	Approval    struct {
+		NotBySelf bool `json:"notBySelf"`
+	} `json:"approval"`
+	ConsoleURL string `json:"consoleURL"`
 	// Notes say what could not be read.
 	Notes []string `json:"-"`
 }
@@ -67,6 +73,9 @@ func ParsePolicy(data []byte) (Policy, error) {
 	if err := verifyfile.CheckRules(policy.Readiness, verifyfile.At(file, "readiness")); err != nil {
 		return policy, err
 	}
+	if policy.ConsoleURL != "" && !text.IsWebAddress(policy.ConsoleURL) {
+		return policy, file.Errorf([]any{"consoleURL"}, "consoleURL must start with https:// or http://")
+	}
 	named := map[string]bool{}
 	for i, convention := range policy.Conventions {
 		if named[convention.Name] {
@@ -79,6 +88,11 @@ func ParsePolicy(data []byte) (Policy, error) {
 		}
 	}
 	return policy, nil
+}
+
+// ForRuns is what a run or a fleet keeps of the policy.
+func (p Policy) ForRuns() run.Policy {
+	return run.Policy{NotBySelf: p.Approval.NotBySelf, ConsoleURL: p.ConsoleURL}
 }
 
 // check returns the field that is wrong, and how.

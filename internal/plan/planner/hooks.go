@@ -139,6 +139,9 @@ func (p *planning) compareHooks() {
 	if current := p.past.current; current != nil && current.Info.Status == record.Deployed {
 		before = diff.HooksOf(current)
 	}
+	if p.OnlyFixedHooks && p.BeforeFix != nil {
+		before = diff.HooksOf(p.BeforeFix.Record)
+	}
 	after := diff.HooksOf(p.rendered.Record)
 	p.setNamespaces(diff.ObjectsIn(before, after))
 	p.hookChanges = diff.Changed(before, after, p.Run.Namespace)

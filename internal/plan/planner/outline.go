@@ -32,6 +32,7 @@ func (p *planning) changes(effects []preflight.Effect) (changes []release.Change
 		change := pair.Change(p.Run.Namespace)
 		if p.WithDiffs {
 			change.Diff = pair.Unified(mask())
+			change.Fields = changedFields(pair.Before.Object, pair.After.Object, mask())
 		}
 		changes = append(changes, change)
 	}
@@ -48,10 +49,22 @@ func (p *planning) changes(effects []preflight.Effect) (changes []release.Change
 		}
 		if p.WithDiffs {
 			change.Diff = diff.Unified(effect.Before, effect.After, mask())
+			change.Fields = changedFields(effect.Before, effect.After, mask())
 		}
 		changes = append(changes, change)
 	}
 	return changes, unchanged
+}
+
+func changedFields(before, after manifest.Object, mask text.Mask) string {
+	if before == nil || after == nil {
+		return ""
+	}
+	var fields []string
+	for _, difference := range diff.Fields(before, after, mask) {
+		fields = append(fields, difference.Field)
+	}
+	return text.Line(text.List(fields, 5), 400)
 }
 
 // outline is the plan as the workflow knows it.
@@ -66,6 +79,7 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Stale:    len(p.rendered.Stale),
 		Post:     outlineHooks(p.rendered.Hooks, post),
 		Warnings: p.maskedWarnings(),
+		Policy:   p.policy.ForRuns(),
 	}
 	if p.Options.Test {
 		plan.Tests = outlineHooks(p.rendered.Hooks, run.EventTest)

@@ -40,6 +40,8 @@ type Request struct {
 	BeforeFix *bundle.Rendered
 	// JustNamed has the objects that the options of the run, or of its fix, have just named.
 	JustNamed bundle.Names
+	// OnlyFixedHooks compares the hooks with BeforeFix's, and not with those of the last revision.
+	OnlyFixedHooks bool
 	// WithDiffs asks for a diff with each change.
 	WithDiffs bool
 }

@@ -70,6 +70,8 @@ func (s *State) check(c Command) error {
 	case !s.HasFirstFormat() && len(c.Fix.Data) > 0 && s.InputBytes()+len(c.Fix.Data) > MostInputBytes:
 		return errors.New("with it, the fleet's values would pass 1 MiB compressed, which is more than " +
 			"Temporal can carry; put them in the file, or in Secrets for valuesFrom")
+	case !s.HasFirstFormat() && run.DottedKey(c.Values, nil) != nil:
+		return run.DottedKey(c.Values, nil)
 	case s.Mode == Superseded:
 		return errors.New(whySuperseded)
 	}
@@ -96,6 +98,9 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	case phase == release.Succeeded:
 		return errors.New("nothing is held or running: the fleet has succeeded")
 	case c.Action == release.ActionApprove && everyone && phase == release.AwaitingApproval:
+		if err := s.Policy.AdmitApproval(c.By, c.Confirmed, s.Rollout.By, s.By); err != nil {
+			return err
+		}
 		s.approveWave(now)
 	case c.Action == release.ActionPause && everyone:
 		s.pause(c, now)

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -52,6 +51,7 @@ func inAnyNamespace(diff release.FleetDiff, namespace string) release.FleetDiff 
 	diff.Changes = slices.Clone(diff.Changes)
 	for i, change := range diff.Changes {
 		diff.Changes[i].Object = replaceName(change.Object, namespace, ownNamespace)
+		diff.Changes[i].Fields = replaceName(change.Fields, namespace, ownNamespace)
 		diff.Changes[i].Diff = replaceName(change.Diff, namespace, ownNamespace)
 	}
 	return diff
@@ -94,12 +94,12 @@ func NotShown() MemberDiff {
 	return MemberDiff{Key: "not shown", Trouble: "the diffs are too many to show, and theirs are left out"}
 }
 
-// ToPlan lists the members of the wave at the gate or, for a dry run, all that would be given the input.
-func (s *State) ToPlan(isDryRun bool, now time.Time) []int {
+// ToPlan lists the members that the present wave would start or, for a dry run, all that would be given the input.
+func (s *State) ToPlan(isDryRun bool) []int {
 	if isDryRun {
 		return s.where(func(m *Member) bool { return m.Goal != GoalNone && m.Offline == nil && !m.hasDesiredInput() })
 	}
-	return s.AtGate(now)
+	return s.DueInWave()
 }
 
 // Add takes the diff of the state's member i.

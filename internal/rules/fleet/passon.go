@@ -69,7 +69,7 @@ func (m *Member) take(c Command) (fits bool) {
 		fits = true
 	}
 	if m.runTakes(c.Action) {
-		m.PendingDecision = &run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer}
+		m.PendingDecision = &run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer, Confirmed: c.Confirmed}
 		m.PendingDecision.Hold = m.Seen.Hold
 		fits = true
 	}

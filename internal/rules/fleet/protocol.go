@@ -47,9 +47,8 @@ type Command struct {
 	Fix run.InputLayer `json:"fix,omitzero"`
 	// Set names the keys of those values.
 	Set string `json:"set,omitempty"`
-	// Rollout is the one that its sender saw. Early marks an approval whose sender saw no gate.
-	Rollout string `json:"rollout,omitempty"`
-	Early   bool   `json:"early,omitempty"`
+	// Early marks an approval whose sender saw no gate.
+	Early bool `json:"early,omitempty"`
 	// Interrupted marks a pause that comes from a cancelled pipeline, which the next apply ends.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Access renews the credentials of the contexts that it names.

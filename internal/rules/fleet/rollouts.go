@@ -37,6 +37,7 @@ func (s *State) Summary(now time.Time) release.FleetRollout {
 		Done:      len(s.where(func(m *Member) bool { return m.Goal == GoalInput && m.State() == Done })),
 		StartedBy: s.Rollout.By,
 		StartedAt: s.Rollout.At,
+		UpdatedAt: s.UpdatedAt,
 		Decisions: append([]release.Decision{}, s.Decisions...),
 	}
 	row.Phase, row.Why = s.Phase(now)

@@ -34,6 +34,8 @@ type State struct {
 	// Home is zero on an external Temporal, where the workflow has the only copy.
 	Home  Home  `json:"home,omitzero"`
 	Claim Claim `json:"claim,omitzero"`
+	// Policy is that of the home's cluster.
+	Policy run.Policy `json:"policy,omitzero"`
 	// Pin is the digest of the source. Workers in other clusters fetch Source, and check it against that.
 	Pin    string         `json:"pin"`
 	Source release.Source `json:"source,omitzero"`
@@ -74,6 +76,8 @@ type State struct {
 	Decisions    []release.Decision `json:"decisions,omitempty"`
 	// Requests are the commands that have come, and are still to be decided.
 	Requests []Command `json:"requests,omitempty"`
+	// UpdatedAt is when the phase has last changed.
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
 	// Announced has the keys of what people have been told.
 	Announced []string `json:"announced,omitempty"`
 	// Unsettled is set in the answer to a query while what it shows is not in the journal yet.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 
@@ -88,9 +89,11 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 		WorkflowID: WorkflowID(s.Name),
 		Chart:      s.Chart,
 		Home:       s.Home.FleetHome,
+		Rollout:    s.Rollout.ID,
 		StartedBy:  s.Rollout.By,
 		StartedAt:  s.Rollout.At,
 		Gate:       s.Gate(now),
+		ConsoleURL: s.Policy.PageURL(run.FleetPages, s.Home.Namespace, s.Name),
 	}
 	status.Phase, status.Why = s.Phase(now)
 	if s.Claim.Trouble != "" && !strings.HasSuffix(status.Why, s.Claim.Trouble) {
@@ -116,6 +119,7 @@ func (m *Member) status() release.Member {
 	member := release.Member{
 		Name:        m.Name,
 		Namespace:   m.Namespace,
+		Context:     m.Context,
 		Phase:       release.NotStarted,
 		Revision:    m.Seen.Revision,
 		Chart:       m.Seen.Chart,

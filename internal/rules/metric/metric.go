@@ -25,6 +25,7 @@ const (
 	leastEvery      = 100 * time.Millisecond
 	// mostRemembered is how many of the latest values the evidence has.
 	mostRemembered = 10
+	mostPoints     = 120
 )
 
 // Validate says which field of a check is wrong, and how.
@@ -93,10 +94,26 @@ type Tally struct {
 	Failures int      `json:"failures,omitempty"`
 	// Unknown says why the latest query has given no value, or is empty.
 	Unknown string `json:"unknown,omitempty"`
+	// Points are the values of the whole soak, for a plot.
+	Points []release.CheckPoint `json:"points,omitempty"`
+}
+
+// withPoint adds a value. When there is no room, the older half is thinned out.
+func withPoint(c release.Check, points []release.CheckPoint, latest release.CheckPoint) []release.CheckPoint {
+	latest.Value = max(-math.MaxFloat32, min(latest.Value, math.MaxFloat32)) // JSON has no infinity
+	if len(points) < mostPoints {
+		return append(slices.Clone(points), latest)
+	}
+	worseFirst := func(a, b release.CheckPoint) int { return cmp.Compare(excess(c, b.Value), excess(c, a.Value)) }
+	var thinned []release.CheckPoint
+	for pair := range slices.Chunk(points[:mostPoints/2], 2) {
+		thinned = append(thinned, slices.MinFunc(pair, worseFirst))
+	}
+	return append(append(thinned, points[mostPoints/2:]...), latest)
 }
 
 // Take takes in a query's result. The series that is worst off stands for all.
-func (t Tally) Take(c release.Check, result []Series) Tally {
+func (t Tally) Take(c release.Check, result []Series, now time.Time) Tally {
 	var shown *Series
 	hasGap := false
 	for _, series := range result {
@@ -119,6 +136,7 @@ func (t Tally) Take(c release.Check, result []Series) Tally {
 		t.Failures = 0
 	}
 	t.Unknown = ""
+	t.Points = withPoint(c, t.Points, release.CheckPoint{At: now, Value: shown.Value})
 	latest := t.Values[max(0, len(t.Values)+1-mostRemembered):]
 	t.Values = append(slices.Clone(latest), strings.TrimSpace(number(shown.Value)+" "+shown.Labels))
 	return t

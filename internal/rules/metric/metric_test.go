@@ -3,6 +3,7 @@ package metric
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -35,7 +36,7 @@ func TestWhatResultsLeadTo(t *testing.T) {
 			for _, value := range values {
 				result = append(result, Series{Value: value})
 			}
-			tally = tally.Take(check, result)
+			tally = tally.Take(check, result, time.Time{})
 		}
 		found, isWrong := tally.Trouble(check, run.Ref{})
 		require.Equal(t, row.message != "", isWrong, name)

@@ -62,6 +62,11 @@ func (s *State) admitAnswer(c Command) error {
 		return fmt.Errorf("%s is not a choice at %s; the choices are %s",
 			text.Line(string(c.Action), 40), s.Hold.Step, text.List(s.Hold.Choices, 10))
 	}
+	if c.Action == release.ActionApprove {
+		if err := s.Plan.Policy.AdmitApproval(c.By, c.Confirmed, s.StartedBy); err != nil {
+			return err
+		}
+	}
 	return s.admitOptions(c)
 }
 

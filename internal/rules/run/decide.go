@@ -53,7 +53,9 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	}
 	s.warnOfDroppedHooks(prepared.Hooks)
 	s.Input = prepared.Input
+	notBySelf := s.Plan.Policy.NotBySelf // a fix by one who cannot read the policy must not end that
 	s.Plan = *prepared.Plan
+	s.Plan.Policy.NotBySelf = s.Plan.Policy.NotBySelf || notBySelf
 	s.Steps = steps
 	s.resume()
 	return nil

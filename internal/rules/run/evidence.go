@@ -14,6 +14,8 @@ type Evidence struct {
 	Fault Fault `json:"fault"`
 	// InInput is set if the leading cause lies in the source or the values, so that a fix is the likely way out.
 	InInput bool `json:"inInput,omitempty"`
+	// Changed has the first fields that the revision changes on the objects that have failed, without their values.
+	Changed []release.Difference `json:"changed,omitempty"`
 }
 
 // Because is evidence that consists of one cause.

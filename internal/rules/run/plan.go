@@ -104,6 +104,7 @@ type Plan struct {
 	// Changes are the first of the changes, without their diffs.
 	Changes  []release.Change `json:"changes,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
+	Policy   Policy           `json:"policy,omitzero"`
 }
 
 // Hooks are the hooks of one Helm event, in the order in which they run.

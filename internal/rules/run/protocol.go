@@ -89,6 +89,9 @@ type StartOptions struct {
 	By          string `json:"by,omitempty"`
 	// Fleet is set for a member of a fleet.
 	Fleet *Membership `json:"fleet,omitempty"`
+	// FailsUnlessDone has a run that ends without success fail its workflow, with the status as the failure's detail.
+	// It is for callers that know of that. For any other, the status is the result of a workflow that has completed.
+	FailsUnlessDone bool `json:"failsUnlessDone,omitempty"`
 	// Signals are those that came while the execution before this one was continuing as new.
 	Signals []Command `json:"signals,omitempty"`
 }

@@ -34,6 +34,7 @@ func (s State) Status() release.Status {
 		Decisions:   append([]release.Decision{}, s.Decisions...),
 		Warnings:    slices.Concat(s.Plan.Warnings, s.Warnings),
 		WorkflowID:  s.Claim.WorkflowID,
+		ConsoleURL:  s.Plan.Policy.PageURL(ReleasePages, s.Namespace, s.Release),
 	}
 	for _, step := range s.Steps {
 		if step.Kept {

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -14,14 +15,15 @@ import (
 
 // AnnounceFleet posts each piece of a fleet's news to the webhook. What goes wrong is logged.
 func AnnounceFleet(ctx context.Context, transport *http.Transport, hook release.Webhook, a fleet.Announcement) {
-	link := "belay fleet status " + a.Status.Name
+	link := cmp.Or(a.Status.ConsoleURL, "belay fleet status "+a.Status.Name)
 	err := parallel.Each(a.News, func(_ int, news fleet.News) error {
 		document := struct {
 			release.FleetStatus
 			fleet.News
 			Link string `json:"link"`
 		}{a.Status, news, link}
-		return send(ctx, transport, hook, document, fleetSummary(a.Status, news)+"\n"+link)
+		words := fleetSummary(a.Status, news) + "\nStarted by " + a.Status.StartedBy + "\n" + link
+		return send(ctx, transport, hook, document, words)
 	})
 	logs.Dropped(ctx, "sending a notification", err)
 }

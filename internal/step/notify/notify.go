@@ -3,12 +3,14 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/plan/conventions"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
@@ -38,6 +41,33 @@ type Announcement struct {
 	// Webhook may have no URL. Link leads a person from its message to the run.
 	Webhook release.Webhook
 	Link    string
+	// ClusterName is the task queue of the cluster's own workers, or else its address.
+	ClusterName string
+}
+
+// post leads to the console, if the cluster has one.
+func (a Announcement) post(ctx context.Context) error {
+	link := cmp.Or(a.Status.ConsoleURL, a.Link)
+	if a.Status.Chart == "" { // it has not been planned, and so knows no policy
+		briefly, cancel := context.WithTimeout(ctx, timeout/2)
+		defer cancel()
+		policy, _ := conventions.LoadPolicy(briefly, a.Cluster) // with none, there is no console
+		link = cmp.Or(policy.ForRuns().PageURL(run.ReleasePages, a.Run.Namespace, a.Run.Release), link)
+	}
+	document := struct {
+		release.Status
+		Link    string `json:"link"`
+		Cluster string `json:"cluster"`
+	}{a.Status, link, a.ClusterName}
+	lines := []string{
+		Summary(a.Status),
+		"Cluster " + a.ClusterName + ", started by " + a.Status.StartedBy,
+		a.Status.Description,
+		a.Status.CIURL,
+		link,
+	}
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+	return send(ctx, a.Cluster.Caller.Transport(), a.Webhook, document, strings.Join(lines, "\n"))
 }
 
 // Announce emits a Kubernetes Event, and posts to the webhook. It never fails a run: what goes wrong is logged.
@@ -53,11 +83,7 @@ func Announce(ctx context.Context, a Announcement) {
 			if a.Webhook.URL == "" {
 				return nil
 			}
-			document := struct {
-				release.Status
-				Link string `json:"link"`
-			}{a.Status, a.Link}
-			return send(ctx, a.Cluster.Caller.Transport(), a.Webhook, document, Summary(a.Status)+"\n"+a.Link)
+			return a.post(ctx)
 		})
 	logs.Dropped(ctx, "sending a notification", err)
 }

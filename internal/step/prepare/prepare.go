@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
@@ -53,6 +54,9 @@ func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
 	own, err := bundle.Get[bundle.Input](ctx, in.Bundles, in.Digest)
 	if err != nil {
 		return Result{}, err
+	}
+	if err := run.DottedKey(command.Values, own.TopValues()); err != nil {
+		return Result{}, trouble.Bad("%v", err)
 	}
 	fix := &bundle.Input{Values: command.Values} // a signal brings its values along, and the SDK uploads them
 	if command.Input != "" {

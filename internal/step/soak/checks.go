@@ -73,7 +73,7 @@ func (c *checker) makeOnce(ctx context.Context, check release.Check) metric.Tall
 	if err != nil {
 		c.tallies[check.Name] = c.tallies[check.Name].Without(err.Error())
 	} else {
-		c.tallies[check.Name] = c.tallies[check.Name].Take(check, result)
+		c.tallies[check.Name] = c.tallies[check.Name].Take(check, result, began.UTC())
 	}
 	c.asked[check.Name] = began
 	c.refused[check.Name] = errors.Is(err, errBadQuery)

@@ -67,12 +67,14 @@ func Run(ctx context.Context, in Input) (wait.Result, error) {
 	}
 	var saved time.Time
 	for {
-		if result, over := s.look(ctx); over {
-			return result, ctx.Err()
-		}
-		if in.Save != nil && time.Since(saved) > saveEvery && !s.Progress.Baseline.Since.IsZero() {
+		result, over := s.look(ctx)
+		isDue := time.Since(saved) > saveEvery || over && len(in.Checks) > 0 // a plot must have the last values
+		if in.Save != nil && isDue && !s.Progress.Baseline.Since.IsZero() {
 			saved = time.Now()
 			in.Save(s.Progress)
+		}
+		if over {
+			return result, ctx.Err()
 		}
 		select {
 		case <-ctx.Done():

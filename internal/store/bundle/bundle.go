@@ -4,8 +4,11 @@ package bundle
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/release"
 )
@@ -33,6 +36,22 @@ func (in *Input) WithFix(fix *Input, replace bool) *Input {
 	fixed.Fixes = slices.Concat(in.Fixes, []release.Values{fix.Values}, fix.Fixes)
 	fixed.Sensitive = slices.Concat(in.Sensitive, fix.Sensitive)
 	return &fixed
+}
+
+// TopValues has the outermost keys of the input's values, and of its chart's own.
+func (in *Input) TopValues() release.Values {
+	top := release.Values{}
+	for _, file := range cmp.Or(in.Source, &Source{}).Files {
+		if file.Name == "values.yaml" {
+			var defaults release.Values
+			_ = yaml.Unmarshal(file.Data, &defaults) // rendering reports one that is not valid
+			maps.Copy(top, defaults)
+		}
+	}
+	for _, values := range append([]release.Values{in.Values}, in.Fixes...) {
+		maps.Copy(top, values)
+	}
+	return top
 }
 
 // Given names what the input has: a source, and the keys of its values, such as image.tag.

@@ -94,6 +94,7 @@ func (j *Journal) Complete(status *release.Status) {
 	}
 	status.Holds = j.withEvidence(status.Holds)
 	status.Output = j.Output
+	status.Checks = j.checkSeries()
 	status.Replaced = j.Replaced
 	status.HookLogs = nil
 	for _, step := range j.State.Steps {

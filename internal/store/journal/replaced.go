@@ -30,6 +30,8 @@ func RowOf(status release.Status) release.Revision {
 		StartedBy: status.StartedBy,
 		CIURL:     status.CIURL,
 		Replaced:  status.Replaced,
+		Late:      status.Late,
+		LeftOut:   status.LeftOut,
 	}
 	for _, hold := range status.Holds {
 		hold.Events = nil

@@ -21,6 +21,7 @@ func (j *Journal) Waiting() []run.Command {
 	waiting := slices.Clone(j.Requests)
 	for i := range waiting {
 		waiting[i].Early = true
+		waiting[i].Credentials = "" // whoever can write a journal does not choose among the engine's
 	}
 	return waiting
 }

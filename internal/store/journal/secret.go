@@ -63,6 +63,7 @@ func Decode(secret *core.Secret) (*Journal, error) {
 		return nil, damaged(secret)
 	}
 	j.State.Claim.JournalUID = string(secret.UID)
+	j.State.Namespace = cmp.Or(secret.Namespace, j.State.Namespace) // it speaks for no other
 	j.Renewed = lastRenewal(secret)
 	return j, nil
 }

@@ -47,6 +47,14 @@ func (c *Conn) Alive() bool {
 	return running && engine.PID == c.Engine.PID
 }
 
+// ClusterName is a cluster's name in workflow IDs. A task queue of its own is a name that every caller agrees on.
+func (c *Conn) ClusterName(cluster *kube.Cluster) string {
+	if c.TaskQueue == run.TaskQueue {
+		return cluster.Name()
+	}
+	return c.TaskQueue
+}
+
 // Resumed reports whether the run had lost its owner until connecting started the engine, which went on with it.
 func (c *Conn) Resumed(state run.State) bool {
 	return c.StartedEngine && state.Claim.Temporal == c.ID && state.StartedAt.Before(c.Engine.Since)

@@ -18,7 +18,12 @@ func (d Dir) StoreCredentials(credentials kube.Credentials) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256(append(data, d...))
+	// Journals name credentials, and whoever can write one must not be able to guess another's name.
+	key, err := os.ReadFile(d.Key())
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(append(key, data...))
 	name := hex.EncodeToString(sum[:16])
 	if _, err := os.Stat(d.Path("credentials", name)); err == nil {
 		return name, nil

@@ -118,3 +118,8 @@ var (
 func WithoutRunnerCommands(s string) string {
 	return inlineCommand.ReplaceAllString(leadingCommand.ReplaceAllString(s, "$1: $2"), "# $1")
 }
+
+var webAddress = regexp.MustCompile(`^https?://[\w.:\[\]-]+(/[\w./~%-]*)?$`)
+
+// IsWebAddress reports whether s is an HTTP URL that a path can be added to, and that needs no escaping in a link.
+func IsWebAddress(s string) bool { return webAddress.MatchString(s) }

@@ -1,4 +1,5 @@
-package engine
+// Package guard keeps a page on loopback to the one who has its link.
+package guard
 
 import (
 	"crypto/subtle"
@@ -7,32 +8,34 @@ import (
 	"strings"
 )
 
-// guard keeps out other local users, by the token, and web pages, by the Host and Origin headers.
-type guard struct {
-	address, token string
-	next           http.Handler
+// Guard keeps out other local users, by the token, and web pages, by the Host and Origin headers.
+type Guard struct {
+	Address, Token string
+	// Command is the one that prints the link.
+	Command string
+	Next    http.Handler
 }
 
-func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (g Guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case g.isCrossSite(r):
 		http.Error(w, "this request comes from, or was meant for, another site", http.StatusForbidden)
 	case r.Method == http.MethodGet && g.valid(r.URL.Query().Get("token")):
 		g.logIn(w, r)
 	case g.isLoggedIn(r):
-		g.next.ServeHTTP(w, r)
+		g.Next.ServeHTTP(w, r)
 	default:
-		http.Error(w, "open the address that `belay ui` prints", http.StatusUnauthorized)
+		http.Error(w, "open the address that `"+g.Command+"` prints", http.StatusUnauthorized)
 	}
 }
 
-func (g guard) isCrossSite(r *http.Request) bool {
+func (g Guard) isCrossSite(r *http.Request) bool {
 	origin := r.Header.Get("Origin")
-	foreignOrigin := origin != "" && origin != "http://"+g.address
-	return r.Host != g.address || foreignOrigin
+	foreignOrigin := origin != "" && origin != "http://"+g.Address
+	return r.Host != g.Address || foreignOrigin
 }
 
-func (g guard) isLoggedIn(r *http.Request) bool {
+func (g Guard) isLoggedIn(r *http.Request) bool {
 	if cookie, err := r.Cookie(g.cookieName()); err == nil && g.valid(cookie.Value) {
 		return true
 	}
@@ -40,11 +43,11 @@ func (g guard) isLoggedIn(r *http.Request) bool {
 }
 
 // logIn moves the token from the URL into a cookie, since it must not stay in the address bar.
-func (g guard) logIn(w http.ResponseWriter, r *http.Request) {
+func (g Guard) logIn(w http.ResponseWriter, r *http.Request) {
 	//nolint:gosec // Secure would need TLS, which a browser has no way to trust on loopback
 	http.SetCookie(w, &http.Cookie{
 		Name:     g.cookieName(),
-		Value:    g.token,
+		Value:    g.Token,
 		Path:     "/",
 		HttpOnly: true,
 		SameSite: http.SameSiteLaxMode,
@@ -58,12 +61,12 @@ func (g guard) logIn(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, target, http.StatusSeeOther)
 }
 
-// cookieName has the port in it. Cookies do not tell ports apart, so each engine needs a name of its own.
-func (g guard) cookieName() string {
-	_, port, _ := net.SplitHostPort(g.address) // it is a listener's
+// cookieName has the port in it. Cookies do not tell ports apart, so each server needs a name of its own.
+func (g Guard) cookieName() string {
+	_, port, _ := net.SplitHostPort(g.Address) // it is a listener's
 	return "belay-" + port
 }
 
-func (g guard) valid(token string) bool {
-	return subtle.ConstantTimeCompare([]byte(token), []byte(g.token)) == 1
+func (g Guard) valid(token string) bool {
+	return subtle.ConstantTimeCompare([]byte(token), []byte(g.Token)) == 1
 }

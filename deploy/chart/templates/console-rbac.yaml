@@ -1,0 +1,54 @@
+{{- if .Values.console.enabled }}
+{{- $name := printf "%s-%s-console" .Release.Namespace .Release.Name }}
+{{- $account := printf "%s-console" .Release.Name }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" $account "namespace" .Release.Namespace) | toJson }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $account }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-reviewer
+rules:
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-reviewer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-reviewer}
+subjects: {{ $subjects }}
+---
+# It reads journals and records, which are Secrets, and does all else as each namespace's deploying account.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [{{ .Values.rbac.impersonateServiceAccount | quote }}], verbs: [impersonate]}
+{{- range .Values.rbac.namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if . }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ $name }}
+  {{- with . }}
+  namespace: {{ . | quote }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: {{ $subjects }}
+{{- end }}
+{{- range $role, $verbs := dict "viewer" "get" "approver" "get, approve" "operator" "get, approve, decide, fix" }}
+---
+# For people. Bind it in a namespace, or for the whole cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $.Release.Name }}-{{ $role }}
+rules:
+  - {apiGroups: [belay.dev], resources: [releases], verbs: [{{ $verbs }}]}
+{{- end }}
+{{- end }}

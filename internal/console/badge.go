@@ -1,0 +1,56 @@
+package console
+
+import (
+	"cmp"
+
+	"github.com/belay/belay/release"
+)
+
+// badge is a state in a word or two. Its tone gives it a colour and a sign.
+type badge struct{ Tone, Text string }
+
+func badgeOf(phase release.Phase, ownerLost bool) badge {
+	switch {
+	case ownerLost:
+		return badge{"bad", "Owner lost"}
+	case phase == release.Paused:
+		return badge{"bad", "Paused"}
+	case phase == release.AwaitingApproval:
+		return badge{"gate", "Needs approval"}
+	case phase == release.Retrying:
+		return badge{"warn", "Retrying"}
+	case phase == release.Running:
+		return badge{"busy", "Running"}
+	case phase == release.Succeeded:
+		return badge{"good", "Succeeded"}
+	case phase == release.NotStarted:
+		return badge{"idle", "Not started"}
+	default:
+		return badge{"idle", cmp.Or(string(phase), "Unreadable")}
+	}
+}
+
+// revisionBadge is green only for a release that is there, and whole.
+func revisionBadge(r release.Revision) badge {
+	hasSucceeded := r.Phase == release.Succeeded
+	switch {
+	case r.Cause != nil && r.Cause.Reason == "HelmFailed":
+		return badge{"bad", "Failed"}
+	case hasSucceeded && r.HelmStatus == "uninstalled":
+		return badge{"idle", "Uninstalled"}
+	case hasSucceeded && len(r.Late) > 0:
+		return badge{"warn", "Not ready"}
+	case hasSucceeded && len(r.LeftOut) > 0:
+		return badge{"warn", "Done in part"}
+	default:
+		return badgeOf(r.Phase, r.OwnerLost)
+	}
+}
+
+func runBadge(s release.Status) badge {
+	row := release.Revision{Phase: s.Phase, OwnerLost: s.OwnerLost, Cause: s.Cause, Late: s.Late, LeftOut: s.LeftOut}
+	if s.Operation == release.Uninstall {
+		row.HelmStatus = "uninstalled"
+	}
+	return revisionBadge(row)
+}

@@ -1,0 +1,107 @@
+package console
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/release"
+)
+
+func TestValuesAreYAMLOrLinesOfKeyAndValue(t *testing.T) {
+	tagged := release.Values{"image": map[string]any{"tag": "v2"}}
+	for typed, want := range map[string]release.Values{
+		"image.tag=v2":                   tagged,
+		"\r\n  image.tag=v2 \r\n\r\n":    tagged,
+		"image:\r\n  tag: v2\r\n":        tagged,
+		`{"image": {"tag": "v2"}}`:       tagged,
+		"# was tag=v1\nimage: {tag: v2}": tagged,
+		"image.tag=v2\n# why":            tagged,
+		"args: --level=debug":            {"args": "--level=debug"},
+		"url=http://a/?b=c\non=true":     {"url": "http://a/?b=c", "on": true},
+	} {
+		values, err := parseValues(typed)
+		require.NoError(t, err, typed)
+		require.Equal(t, want, values, typed)
+	}
+	for _, typed := range []string{
+		"", "# nothing", "image.tag: v2", "- a", "a: [", "tag", "a=1\nb", "a[65535]=1", `a[6\5535]=1`,
+	} {
+		_, err := parseValues(typed)
+		require.Equal(t, http.StatusUnprocessableEntity, problemOf(err).Code, typed)
+	}
+}
+
+func TestAPlotHasItsLimitInSightAndMarksWhatFailed(t *testing.T) {
+	start := time.Unix(0, 0)
+	series := release.CheckSeries{Name: "errors", Max: new(2.0)}
+	require.Empty(t, plotOf(series).Line)
+	for i, value := range []float64{0, 4, 1} {
+		at := start.Add(time.Duration(i) * time.Minute)
+		series.Points = append(series.Points, release.CheckPoint{At: at, Value: value})
+	}
+	require.Equal(t, plot{
+		Name:    "errors",
+		Line:    "6,74 150,6 294,57 ",
+		Limits:  []float64{40},
+		Marks:   []mark{{150, 6, true}, {294, 57, false}},
+		Summary: "Last 1, and from 0 to 4. It must be at most 2.",
+	}, plotOf(series))
+}
+
+func TestAnAddressCannotBeBrokenOutOf(t *testing.T) {
+	at := place{Context: "a&b=#c", Kind: "releases", Namespace: "prod", Name: "x?y"}
+	require.Equal(t, "/releases/prod/x%3Fy/diff?context=a%26b%3D%23c&to=2", at.URL("/diff", "from", "", "to", "2"))
+}
+
+func TestOneVisitorsRequestsLimitNoOthers(t *testing.T) {
+	l := newLimits()
+	allowed := 0
+	for range 1000 {
+		if l.allow("one", http.MethodPost) {
+			allowed++
+		}
+	}
+	require.InDelta(t, 50, allowed, 30)
+	require.True(t, l.allow("one", http.MethodGet))
+	require.True(t, l.allow("other", http.MethodPost))
+}
+
+func TestProtect(t *testing.T) {
+	for name, row := range map[string]struct {
+		method, url, site string
+		code              int
+	}{
+		"its own form":            {"POST", "https://belay.example/", "same-origin", http.StatusOK},
+		"a link from elsewhere":   {"GET", "https://belay.example/", "cross-site", http.StatusOK},
+		"a form from elsewhere":   {"POST", "https://belay.example/", "cross-site", http.StatusForbidden},
+		"a form from a neighbour": {"POST", "https://belay.example/", "same-site", http.StatusForbidden},
+		"another host":            {"GET", "https://other.example/", "none", http.StatusForbidden},
+	} {
+		request := httptest.NewRequestWithContext(t.Context(), row.method, row.url, strings.NewReader(""))
+		request.Header.Set("Sec-Fetch-Site", row.site)
+		answer := httptest.NewRecorder()
+		empty := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+		Protect("belay.example", empty).ServeHTTP(answer, request)
+		require.Equal(t, row.code, answer.Code, name)
+		require.Contains(t, answer.Header().Get("Content-Security-Policy"), "default-src 'none'", name)
+	}
+}
+
+func TestOnlyAReleaseThatIsThereAndWholeIsGreen(t *testing.T) {
+	for want, status := range map[badge]release.Status{
+		{"good", "Succeeded"}:    {Phase: release.Succeeded},
+		{"warn", "Not ready"}:    {Phase: release.Succeeded, Late: []string{"Deployment/web"}},
+		{"warn", "Done in part"}: {Phase: release.Succeeded, LeftOut: []release.Omission{{}}},
+		{"idle", "Uninstalled"}:  {Phase: release.Succeeded, Operation: release.Uninstall},
+		{"bad", "Paused"}:        {Phase: release.Paused, Operation: release.Uninstall},
+		{"bad", "Failed"}:        {Phase: release.Aborted, Cause: &release.Cause{Reason: "HelmFailed"}},
+		{"bad", "Owner lost"}:    {Phase: release.Running, OwnerLost: true},
+	} {
+		require.Equal(t, want, runBadge(status))
+	}
+}

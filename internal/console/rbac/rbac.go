@@ -1,0 +1,53 @@
+// Package rbac asks Kubernetes what a person may do with releases.belay.dev. No such resource is served: it exists only
+// in roles.
+package rbac
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/expirable"
+	authorization "k8s.io/api/authorization/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/console/login"
+	"github.com/belay/belay/internal/kube"
+)
+
+// listLifetime is how long the overview goes by an answer, since it needs one for each namespace.
+const listLifetime = 10 * time.Second
+
+// Reviewer makes SubjectAccessReviews.
+type Reviewer struct {
+	cluster *kube.Cluster
+	lists   *expirable.LRU[string, bool]
+}
+
+// New needs credentials that may create those.
+func New(cluster *kube.Cluster) Reviewer {
+	return Reviewer{cluster, expirable.NewLRU[string, bool](100_000, nil, listLifetime)}
+}
+
+// May asks anew each time about one release or fleet.
+func (r Reviewer) May(ctx context.Context, person login.Person, verb, namespace, name string) (bool, error) {
+	key := fmt.Sprintf("%q %q %q", person, verb, namespace)
+	if isAllowed, isKnown := r.lists.Get(key); isKnown && name == "" {
+		return isAllowed, nil
+	}
+	review := &authorization.SubjectAccessReview{Spec: authorization.SubjectAccessReviewSpec{
+		User:   person.Name,
+		Groups: append([]string{"system:authenticated"}, person.Groups...),
+		ResourceAttributes: &authorization.ResourceAttributes{
+			Group: "belay.dev", Resource: "releases", Verb: verb, Namespace: namespace, Name: name,
+		},
+	}}
+	review, err := r.cluster.Typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, meta.CreateOptions{})
+	if err != nil {
+		return false, fmt.Errorf("asking the cluster what you may do: %w", err)
+	}
+	if name == "" {
+		r.lists.Add(key, review.Status.Allowed)
+	}
+	return review.Status.Allowed, nil
+}

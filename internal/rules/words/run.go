@@ -1,0 +1,184 @@
+// Package words says of a status what every view says alike: the terminal, the console and Temporal's page.
+package words
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// Headline says where a run stands.
+func Headline(s release.Status) string {
+	untouched := "Nothing was rolled back."
+	if s.Serving != "" {
+		untouched = "Nothing was rolled back; " + s.Serving + "."
+	}
+	switch {
+	case s.Operation == release.Uninstall && s.Phase.Held():
+		return fmt.Sprintf("The uninstall of %s is held. To go on deletes the release; "+
+			"abort leaves what is still there.", s.Release)
+	case s.Operation == release.Uninstall && s.Phase == release.Aborted:
+		return fmt.Sprintf("The uninstall of %s was aborted. The cluster is as the run left it.", s.Release)
+	case s.Phase == release.Paused:
+		return fmt.Sprintf("%s is paused at revision %d. %s", s.Release, s.Revision, untouched)
+	case s.Phase == release.AwaitingApproval:
+		return fmt.Sprintf("%s is awaiting approval at revision %d.", s.Release, s.Revision)
+	case s.Phase == release.Aborted, s.Phase == release.Superseded:
+		return fmt.Sprintf("%s: revision %d was %s. The cluster is as the run left it.",
+			s.Release, s.Revision, strings.ToLower(string(s.Phase)))
+	case s.Phase == release.Refused:
+		return fmt.Sprintf("%s: the %s was refused, and nothing was changed.", s.Release, s.Operation)
+	case s.OwnerLost:
+		return fmt.Sprintf("%s: owner lost. Revision %d stopped in the middle; nothing was rolled back.",
+			s.Release, s.Revision)
+	case s.Phase != release.Succeeded:
+		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)
+	}
+	return successHeadline(s)
+}
+
+func successHeadline(s release.Status) string {
+	switch {
+	case s.Skipped:
+		return fmt.Sprintf("%s is unchanged, and stays deployed at revision %d in namespace %s.", s.Release, s.Revision,
+			s.Namespace)
+	case s.Operation == release.Uninstall && len(s.LeftOut) > 0:
+		return s.Release + " is uninstalled, but for what was left out."
+	case s.Operation == release.Uninstall:
+		return s.Release + " is uninstalled."
+	case len(s.Late) > 0:
+		return fmt.Sprintf("%s is deployed at revision %d, with %s not ready.",
+			s.Release, s.Revision, text.Count(len(s.Late), "object"))
+	case len(s.LeftOut) > 0:
+		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, but for what was left out.",
+			s.Release, s.Revision, s.Namespace)
+	}
+	return fmt.Sprintf("%s is deployed at revision %d in namespace %s.", s.Release, s.Revision, s.Namespace)
+}
+
+// Describe is a cause with where and how often it was seen, and without its hint.
+func Describe(cause release.Cause) string {
+	var seen []string
+	switch {
+	case cause.Pod != "" && cause.Count > 1:
+		seen = append(seen, fmt.Sprintf("%s and %d more", cause.Pod, cause.Count-1))
+	case cause.Pod != "":
+		seen = append(seen, cause.Pod)
+	case cause.Count > 1:
+		seen = append(seen, fmt.Sprintf("and %d more", cause.Count-1))
+	}
+	if cause.Attempts > 1 {
+		seen = append(seen, text.Count(cause.Attempts, "attempt"))
+	}
+	cause.Hint = ""
+	if len(seen) == 0 {
+		return cause.String()
+	}
+	return fmt.Sprintf("%s (%s)", cause, strings.Join(seen, ", "))
+}
+
+// IsBookkeeping reports whether a step is of no interest to people.
+func IsBookkeeping(step release.Step) bool {
+	quiet := step.ID == "claim" || step.ID == "record" || step.ID == "finish" || strings.HasSuffix(step.ID, "/cleanup")
+	return quiet && step.State != release.StepHeld && step.State != release.StepRetrying
+}
+
+// HooksThatRan names the hooks that have done their work. Tests are not among them, since they may run again.
+func HooksThatRan(status release.Status) []string {
+	var ran []string
+	for _, step := range status.Steps {
+		if step.Runs && step.State == release.StepDone && !strings.HasPrefix(step.ID, "test/") {
+			_, name, _ := strings.Cut(step.ID, "/")
+			ran = append(ran, name)
+		}
+	}
+	return ran
+}
+
+// AlreadyRan says what a run that has not succeeded cannot take back.
+func AlreadyRan(status release.Status) []string {
+	ran := HooksThatRan(status)
+	switch {
+	case len(ran) == 0, status.Phase == release.Succeeded:
+		return nil
+	case status.Phase.Ended():
+		return []string{text.List(ran, 10) + " ran"}
+	default:
+		return []string{text.List(ran, 10) + " ran, and will not run again"}
+	}
+}
+
+// ChangeTitle names a change, without its diff.
+func ChangeTitle(change release.Change) string {
+	title := string(change.Action) + " " + change.Object
+	switch {
+	case change.Hook != "":
+		return title + " (a hook for " + change.Hook + ")"
+	case change.NeedsApproval:
+		return title + " (destroys data, and needs approval)"
+	default:
+		return title
+	}
+}
+
+var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Pod"}
+
+// RevertedWorkloads names the existing workloads that the rollback would change or delete.
+func RevertedWorkloads(plan release.Plan) []string {
+	var workloads []string
+	for _, change := range plan.Changes {
+		kind, _, _ := strings.Cut(change.Object, "/")
+		if change.Action != release.Create && change.Hook == "" && slices.Contains(workloadKinds, kind) {
+			workloads = append(workloads, change.Object)
+		}
+	}
+	return workloads
+}
+
+// Standing says how a run's objects stand at the time of asking.
+func Standing(status release.Status) []string {
+	switch {
+	case len(status.Now) == 0:
+		return nil
+	case status.Hold == nil:
+		return deployedLines(status.Now)
+	default:
+		return nowLines(status.Now)
+	}
+}
+
+func nowLines(objects []release.Standing) []string {
+	var lines []string
+	for _, object := range objects {
+		detail := object.Detail
+		if object.Ready {
+			detail = "ready, so a retry would go on"
+		}
+		lines = append(lines, object.Object+": "+detail)
+	}
+	return lines
+}
+
+// deployedLines names the objects of a deployed release that are not ready, and counts the others.
+func deployedLines(objects []release.Standing) (lines []string) {
+	const most = 10
+	ready, unchecked := 0, 0
+	for _, object := range objects {
+		switch {
+		case object.Ready:
+			ready++
+		case object.Unchecked:
+			unchecked++
+		case len(lines) < most:
+			lines = append(lines, object.Object+" is not ready: "+object.Detail)
+		}
+	}
+	summary := fmt.Sprintf("%d of %s ready", ready, text.Count(len(objects), "object"))
+	if unchecked > 0 {
+		summary += fmt.Sprintf(", %d unchecked", unchecked)
+	}
+	return append(lines, summary)
+}
