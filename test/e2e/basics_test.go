@@ -52,7 +52,7 @@ func TestBadInputExitsOneAndTouchesNothing(t *testing.T) {
 		"add --install":              {"upgrade", "shop", shop},
 		"--create-namespace":         {"install", "shop", shop, "-n", "nowhere"},
 		"belay rollback NAME --yes":  {"upgrade", "shop", shop, "--atomic"},
-		"must be positive":           {"install", "shop", shop, "--timeout", "0s"},
+		"must be positive":           {"install", "shop", shop, "--timeout=-1s"},
 		"there is no shop":           {"status", "shop"},
 		"all.yaml:1 and in":          {"install", "shop", w.yaml(configMap("a"), configMap("a"))},
 		"would prune the whole":      {"install", "shop", w.yaml("# nothing")},

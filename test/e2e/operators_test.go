@@ -140,7 +140,8 @@ func TestV6ASidecarIsNotBlamedForItsJobsFailure(t *testing.T) {
 	require.NotContains(t, said, `"proxy"`)
 
 	serving := withPodField(deployment("web", "image: app"), sidecar("echo no certificate; exit 1"))
-	w.belay("fix", "shop", w.yaml(serving)).exits(3, `container "proxy" crashed`, "│ no certificate")
+	// With no time to settle, a container is ready for the instant that it runs.
+	w.belay("fix", "shop", w.yaml(serving), "--settle=10s").exits(3, `container "proxy" crashed`, "│ no certificate")
 }
 
 func TestV7APodThatNeverEndsSaysWhatIsAwaited(t *testing.T) {
