@@ -32,6 +32,10 @@ rules:
   - apiGroups: [conventions.carto.run]
     resources: [clusterpodconventions]
     verbs: [list]
+  # For the authorities of their servers. A request has no private key.
+  - apiGroups: [cert-manager.io]
+    resources: [certificaterequests]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -16,7 +16,9 @@ temporal:
 taskQueue: belay
 
 rbac:
-  # What the workers may do in a release's namespace. Charts with CRDs or ClusterRoles need cluster-admin.
+  # What the workers may do in a release's namespace. admin cannot create ResourceQuotas or LimitRanges, Roles with
+  # rights that it lacks, custom resources whose operator adds no rules to it, or anything that has no namespace, such
+  # as CRDs, ClusterRoles and webhook configurations. Charts with those need a role of yours, or cluster-admin.
   clusterRole: admin
   # The namespaces that they may do it in. Empty means all, and lets them create namespaces.
   namespaces: []

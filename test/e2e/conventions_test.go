@@ -177,15 +177,72 @@ func server(port string) string {
 {apiVersion: v1, kind: Service, metadata: {name: hook}, spec: {selector: {app: hook}, ports: [{port: ` + port + `}]}}`
 }
 
-func TestAConventionServerInstallsWithItsRegistrationAndBlocksNobody(t *testing.T) {
-	w := newWorld(t)
+const registration = "conventions.carto.run/v1alpha1/ClusterPodConvention/NS"
+
+func (w world) serveRegistrations() {
 	w.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
   metadata: {name: clusterpodconventions.conventions.carto.run},
   spec: {group: conventions.carto.run, scope: Cluster,
     names: {kind: ClusterPodConvention, plural: clusterpodconventions},
     versions: [{name: v1alpha1, served: true, storage: true, ` + anySchema + `}]}}`)
-	const registration = "conventions.carto.run/v1alpha1/ClusterPodConvention/NS"
 	w.client(w.ref(registration))
+}
+
+func TestAServerWithACertificateAndOlderTypesGetsPrivateImagesAndKeepsASidecar(t *testing.T) {
+	w := newWorld(t)
+	w.serveRegistrations()
+	w.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: certificaterequests.cert-manager.io},
+  spec: {group: cert-manager.io, scope: Namespaced, names: {kind: CertificateRequest, plural: certificaterequests},
+    versions: [{name: v1, served: true, storage: true, ` + anySchema + `}]}}`)
+	w.client(w.ref("cert-manager.io/v1/CertificateRequest/any"))
+	id := w.identity("convention")
+	address := w.serveTLS("127.0.0.1:0", id.config(), func(w http.ResponseWriter, r *http.Request) {
+		sent, _ := io.ReadAll(r.Body)
+		sent = bytes.ReplaceAll(sent, []byte(`"restartPolicy":"Always"`), []byte(`"workingDir":"/"`))
+		r.Body = io.NopCloser(bytes.NewReader(sent))
+		hardening.Serve(w, r)
+	}).URL
+	w.apply(`{apiVersion: conventions.carto.run/v1alpha1, kind: ClusterPodConvention, metadata: {name: NS},
+  spec: {selectors: [{matchLabels: {app: NS}}],
+    webhook: {certificate: {namespace: NS, name: server}, clientConfig: {url: "` + address + `"}}}}`)
+
+	var isPrivate atomic.Bool
+	images := newRegistry()
+	host := hostOf(w.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); isPrivate.Load() && password != "let-me-pull" {
+			w.Header().Set("WWW-Authenticate", "Basic")
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		images.ServeHTTP(w, r)
+	})))
+	content, err := mutate.Config(empty.Image, oci.Config{User: "1000"})
+	require.NoError(t, err)
+	require.NoError(t, crane.Push(content, host+"/app:1"))
+	isPrivate.Store(true)
+	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: pull}, type: kubernetes.io/dockerconfigjson,
+  stringData: {.dockerconfigjson: '{"auths": {"` + host + `": {"username": "u", "password": "let-me-pull"}}}'}}`)
+
+	image := "image: " + host + "/app:1"
+	fields := "serviceAccountName: puller, initContainers: [{name: proxy, restartPolicy: Always, " + image + "}]"
+	const account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: pull}]}"
+	w.deploy(w.yaml(account, withPodField(deployment("NS", image), fields))).
+		exits(3, "has no CertificateRequest that is ready")
+	for name, ca := range map[string]string{"server": id.bundle, "other": w.identity("other").bundle} {
+		w.apply(`{apiVersion: cert-manager.io/v1, kind: CertificateRequest,
+  metadata: {name: ` + name + `, annotations: {cert-manager.io/certificate-name: ` + name + `}},
+  status: {ca: ` + ca + `, conditions: [{type: Ready, status: "True"}]}}`)
+	}
+	w.belay("retry", "shop").exits(0)
+	pod := manifest.Map(manifest.PodTemplate(w.get("apps/v1/Deployment/NS")), "spec")
+	require.Equal(t, "Always", manifest.Maps(pod, "initContainers")[0]["restartPolicy"])
+	require.Contains(t, fmt.Sprint(pod), "runAsNonRoot:true", "the server got the image's config")
+}
+
+func TestAConventionServerInstallsWithItsRegistrationAndBlocksNobody(t *testing.T) {
+	w := newWorld(t)
+	w.serveRegistrations()
 	id := w.identity("hook.NS.svc")
 	port := w.freePort()
 	convention := `{apiVersion: conventions.carto.run/v1alpha1, kind: ClusterPodConvention, metadata: {name: NS},

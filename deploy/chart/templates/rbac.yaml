@@ -25,6 +25,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [belay-policy], verbs: [get]}
   - {apiGroups: [conventions.carto.run], resources: [clusterpodconventions], verbs: [list]}
+  - {apiGroups: [cert-manager.io], resources: [certificaterequests], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
   {{- if not .Values.rbac.namespaces }}

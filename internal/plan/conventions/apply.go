@@ -47,7 +47,7 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 			workloads = append(workloads, &workload{object: o, template: template})
 		}
 	}
-	images := newImageReader(cluster)
+	images := newImageReader(cluster, objects)
 	defer images.transport.CloseIdleConnections()
 	for _, convention := range p.Conventions {
 		err := convention.run(ctx, cluster, images, workloads)
@@ -101,6 +101,7 @@ func (c Convention) run(ctx context.Context, cluster *kube.Cluster, images *imag
 		return err
 	}
 	for i, w := range selected {
+		restoreDropped("", w.template, replies[i].Template)
 		w.template = replies[i].Template
 		for _, id := range replies[i].AppliedConventions {
 			w.applied = append(w.applied, c.Name+"/"+id)

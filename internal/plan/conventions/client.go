@@ -51,7 +51,13 @@ type server struct {
 }
 
 // connect prepares to call the convention. Its certificate is always verified, through a port-forward too.
-func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (*server, error) {
+func (c Convention) connect(ctx context.Context, cluster *kube.Cluster) (_ *server, err error) {
+	if c.certificate != nil && c.ClientConfig.CABundle == "" {
+		c.ClientConfig.CABundle, err = c.certificate.caBundle(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if _, err := c.check(); err != nil {
 		return nil, err
 	}

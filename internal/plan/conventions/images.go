@@ -6,19 +6,14 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	core "k8s.io/api/core/v1"
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/manifest"
-	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 )
 
@@ -34,7 +29,7 @@ type imageConfig struct {
 
 // imageReader reads each image's OCI config once.
 type imageReader struct {
-	cluster   *kube.Cluster
+	logins    logins
 	transport *http.Transport
 
 	mu      sync.Mutex
@@ -43,9 +38,9 @@ type imageReader struct {
 	unread []string
 }
 
-func newImageReader(cluster *kube.Cluster) *imageReader {
+func newImageReader(cluster *kube.Cluster, objects []manifest.Object) *imageReader {
 	return &imageReader{
-		cluster:   cluster,
+		logins:    logins{cluster, objects},
 		transport: cluster.Caller.Transport(),
 		lookups:   map[string]func() json.RawMessage{},
 	}
@@ -100,7 +95,7 @@ func (r *imageReader) read(ctx context.Context, image string, w *workload) (json
 	}
 	found, err := remote.Image(reference,
 		remote.WithContext(ctx),
-		remote.WithAuth(r.login(ctx, reference.Context().RegistryStr(), w)),
+		remote.WithAuth(r.logins.find(ctx, reference.Context().RegistryStr(), w)),
 		remote.WithTransport(r.transport),
 		remote.WithRetryBackoff(remote.Backoff{Steps: 1}),
 	)
@@ -115,48 +110,6 @@ func (r *imageReader) read(ctx context.Context, image string, w *workload) (json
 		return nil, err
 	}
 	return json.Marshal(config)
-}
-
-// login finds the registry among the pod's own pull secrets, as a kubelet would.
-func (r *imageReader) login(ctx context.Context, registry string, w *workload) authn.Authenticator {
-	for _, named := range manifest.Maps(w.template, "spec", "imagePullSecrets") {
-		logins, err := r.pullSecret(ctx, w.object.GetNamespace(), manifest.String(named, "name"))
-		if err != nil {
-			logs.Dropped(ctx, "reading a pull secret", err)
-			continue
-		}
-		for address, login := range logins {
-			if isRegistry(address, registry) {
-				return authn.FromConfig(login)
-			}
-		}
-	}
-	return authn.Anonymous
-}
-
-// pullSecret reads a Secret's logins, by the address of their registry.
-func (r *imageReader) pullSecret(ctx context.Context, namespace, name string) (map[string]authn.AuthConfig, error) {
-	secret, err := r.cluster.Secrets(namespace).Get(ctx, name, meta.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	var file struct {
-		Auths map[string]authn.AuthConfig `json:"auths"`
-	}
-	if err := json.Unmarshal(secret.Data[core.DockerConfigJsonKey], &file); err != nil {
-		// The decoder's own error may quote a password.
-		return nil, fmt.Errorf("the Secret %s has no valid %s", name, core.DockerConfigJsonKey)
-	}
-	return file.Auths, nil
-}
-
-// isRegistry reports whether an address in a pull secret, which may be a URL, means the registry.
-func isRegistry(address, registry string) bool {
-	address = strings.TrimPrefix(address, "https://")
-	address = strings.TrimPrefix(address, "http://")
-	host, _, _ := strings.Cut(address, "/")
-	parsed, err := name.NewRegistry(host)
-	return err == nil && parsed.RegistryStr() == registry
 }
 
 func (r *imageReader) notes() []string { return slices.Sorted(slices.Values(r.unread)) }

@@ -110,6 +110,7 @@ func decodeRegistration(ctx context.Context, o manifest.Object) Convention {
 			Convention
 			Webhook struct {
 				ClientConfig ClientConfig `json:"clientConfig"`
+				Certificate  *certificate `json:"certificate"`
 			} `json:"webhook"`
 		} `json:"spec"`
 	}
@@ -120,6 +121,7 @@ func decodeRegistration(ctx context.Context, o manifest.Object) Convention {
 	convention := registration.Spec.Convention
 	convention.Name = o.GetName()
 	convention.ClientConfig = registration.Spec.Webhook.ClientConfig
+	convention.certificate = registration.Spec.Webhook.Certificate
 	return convention
 }
 

@@ -38,6 +38,8 @@ type Convention struct {
 	Selectors      []meta.LabelSelector `json:"selectors"`
 	SelectorTarget string               `json:"selectorTarget"`
 	ClientConfig   ClientConfig         `json:"clientConfig"`
+	// certificate, which only a ClusterPodConvention can have, stands in for a missing caBundle.
+	certificate *certificate
 }
 
 // ClientConfig says how to reach a server, as in an admission webhook.
