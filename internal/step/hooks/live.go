@@ -63,7 +63,9 @@ func (r Runner) remove(ctx context.Context, live manifest.Object) error {
 }
 
 func targetOf(live manifest.Object) wait.Target {
-	return wait.Target{Ref: manifest.RefOf(live), Unlabelled: true, UID: string(live.GetUID())}
+	return wait.Target{
+		Ref: manifest.RefOf(live), Unlabelled: true, UID: string(live.GetUID()), PodLabels: wait.PodLabels(live),
+	}
 }
 
 // isRunning reports whether a hook is a Job or a Pod that has not ended.

@@ -66,12 +66,13 @@ func (w Waiter) observe(ctx context.Context, targets []Target) *observer {
 	o.owners = newOwnerTracer(ctx, o)
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	pods := w.podQueriesByNamespace(targets)
 	for _, target := range targets {
 		if q := target.query(); o.feeds[q] == nil {
 			o.startFeed(ctx, q, &feed{})
 			o.learnAboutKind(ctx, target.Ref)
 		}
-		for _, q := range target.surroundings() {
+		for _, q := range append(target.surroundings(), pods[target.Namespace]...) {
 			if o.feeds[q] == nil {
 				o.startFeed(ctx, q, &feed{optional: true})
 				o.surroundings = append(o.surroundings, q)

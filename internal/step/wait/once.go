@@ -66,7 +66,7 @@ func Lasting(objects []manifest.Object) (targets []Target) {
 		serves := ref.Is("", "Pod") && cmp.Or(manifest.String(o.Object, "spec", "restartPolicy"), "Always") == "Always"
 		if readiness.Waits(o) && !readiness.Expires(o) && !ref.IsCRD() && (serves || !ref.IsTask()) {
 			replicas, _ := manifest.Replicas(o).(int64)
-			targets = append(targets, Target{Ref: ref, HasReplicas: replicas > 0})
+			targets = append(targets, Target{Ref: ref, HasReplicas: replicas > 0, PodLabels: PodLabels(o)})
 		}
 	}
 	return targets

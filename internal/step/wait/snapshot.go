@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	batch "k8s.io/api/batch/v1"
 	core "k8s.io/api/core/v1"
 	discovery "k8s.io/api/discovery/v1"
@@ -64,8 +66,9 @@ func (o *observer) snapshot() snapshot {
 	s.scene.RunStarted = o.runStarted
 	s.scene.Contracts = o.contracts
 	s.scene.BindsLate = o.bindsLate
+	added := map[types.UID]bool{}
 	for _, q := range o.surroundings {
-		s.addSurroundings(q, o.feeds[q])
+		s.addSurroundings(q, o.feeds[q], added)
 	}
 	if !o.traceOwners(s.scene) {
 		return snapshot{}
@@ -101,7 +104,8 @@ func (o *observer) faults() []trouble.Trouble {
 	return faults
 }
 
-func (s *snapshot) addSurroundings(q query, f *feed) {
+// addSurroundings passes over what has been added, since two selectors can match one pod.
+func (s *snapshot) addSurroundings(q query, f *feed, added map[types.UID]bool) {
 	if f.forbidden {
 		s.forbidden = append(s.forbidden, strings.ToLower(q.kind)+"s")
 		if q.kind == "Pod" || q.kind == "ReplicaSet" {
@@ -110,7 +114,10 @@ func (s *snapshot) addSurroundings(q query, f *feed) {
 		s.scene.EventsHidden = s.scene.EventsHidden || q.kind == "Event"
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.objects)) {
-		s.scene.Add(f.objects[name])
+		if o := f.objects[name]; !added[o.GetUID()] {
+			added[o.GetUID()] = true
+			s.scene.Add(o)
+		}
 	}
 }
 

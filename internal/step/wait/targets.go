@@ -1,6 +1,8 @@
 package wait
 
 import (
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
@@ -22,6 +24,8 @@ type Target struct {
 	UID string
 	// Expires marks an object that its TTL may have removed.
 	Expires bool
+	// PodLabels narrow the watch on pods. With none, it is on all in the namespace.
+	PodLabels labels.Set
 	// Rivals are old objects that hold what the target's pods need, and are pruned only after the wait.
 	Rivals []Rival
 }
@@ -36,19 +40,21 @@ func (t Target) query() query {
 	return q
 }
 
-// surroundings are the queries for what a verdict on the target looks at, besides the target.
+func (t Target) needsPods() bool {
+	isWorkload := t.Is("apps", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
+	return t.Namespace != "" && (t.Endpoints || isWorkload || t.IsTask() || health.IsCustom(t.Ref))
+}
+
+// surroundings are the queries for what a verdict on the target looks at, besides the target and its pods.
 func (t Target) surroundings() []query {
 	warnings := query{apiVersion: "v1", kind: "Event", namespace: t.Namespace, fields: "type=Warning"}
-	pods := query{apiVersion: "v1", kind: "Pod", namespace: t.Namespace}
 	switch {
 	case t.Namespace == "":
 		return nil
 	case t.Endpoints:
-		return []query{warnings, pods, endpointSlicesIn(t.Namespace)}
+		return []query{warnings, endpointSlicesIn(t.Namespace)}
 	case t.Is("apps", "Deployment"):
-		return []query{warnings, pods, {apiVersion: "apps/v1", kind: "ReplicaSet", namespace: t.Namespace}}
-	case t.Is("apps", "StatefulSet", "DaemonSet", "ReplicaSet"), t.IsTask(), health.IsCustom(t.Ref):
-		return []query{warnings, pods}
+		return []query{warnings, {apiVersion: "apps/v1", kind: "ReplicaSet", namespace: t.Namespace}}
 	case t.Is("", "PersistentVolumeClaim"):
 		awaitsPod := warnings
 		awaitsPod.fields = "reason=WaitForFirstConsumer"
@@ -93,6 +99,7 @@ func Targets(scope Scope) []Target {
 		}
 		seen[need] = true
 		target := Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: expires}
+		target.PodLabels = PodLabels(entry.Object)
 		target.Rivals = scope.rivalsOf(entry)
 		targets = append(targets, target)
 	}
