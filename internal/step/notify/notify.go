@@ -2,14 +2,9 @@
 package notify
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +12,6 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/conventions"
@@ -25,7 +19,6 @@ import (
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
-	"github.com/belay/belay/internal/util/retry"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -124,46 +117,4 @@ func Event(ctx context.Context, cluster *kube.Cluster, ref run.Ref, kind, reason
 	}
 	_, err := cluster.Typed.CoreV1().Events(ref.Namespace).Create(ctx, event, meta.CreateOptions{})
 	return err
-}
-
-// send posts the document to a webhook, or the words to Slack's, and tries once more if that fails.
-func send[T any](ctx context.Context, transport *http.Transport, hook release.Webhook, document T, words string) error {
-	body, err := payload(hook, document, words)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	defer transport.CloseIdleConnections()
-	client := &http.Client{Transport: transport}
-	always := func(error) bool { return true }
-	return retry.OnError(apiwait.Backoff{Steps: 2}, always, func() error { return post(ctx, client, hook.URL, body) })
-}
-
-func payload[T any](hook release.Webhook, document T, words string) ([]byte, error) {
-	if !hook.Slack {
-		return json.Marshal(document)
-	}
-	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;") // or a log could mention @channel
-	return json.Marshal(struct {
-		Text     string `json:"text"`
-		Markdown bool   `json:"mrkdwn"`
-	}{Text: escaper.Replace(words)})
-}
-
-func post(ctx context.Context, client *http.Client, address string, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
-		return errors.New("its address is not a URL")
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err // the address itself is often the secret
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= 300 {
-		return errors.New("it answered " + response.Status)
-	}
-	return nil
 }
