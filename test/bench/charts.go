@@ -17,49 +17,62 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/belay/belay/internal/temporal/enginedir"
 )
+
+// way is how a command meets the cluster.
+type way struct {
+	name, kubeconfig string
+	// isCold has each command begin with an empty home, as on a CI runner.
+	isCold bool
+}
 
 // charts has Helm, Belay and the floor take turns at installing and upgrading each chart.
 func (b *bench) charts(args []string) {
 	if len(args) == 0 {
 		args = []string{wide + " --set-string tag=2"}
 	}
-	fmt.Println("| Chart | Round trip | | Helm, s | Belay, s | Ratio | Floor, s " +
+	fmt.Println("| Chart | Round trip, engine | | Helm, s | Belay, s | Ratio | Floor, s " +
 		"| Requests, Helm / Belay | Peak MiB, Helm / Belay |")
 	fmt.Println("|---|---|---|---|---|---|---|---|---|")
 	for _, arg := range args {
 		chart := strings.Fields(arg)[0]
 		change := strings.Fields(arg)[1:]
-		b.run(b.belay, "engine", "stop")                       // so that its peak is this chart's
-		b.turn(b.helm, b.Kubeconfig, chart, change, func() {}) // this puts any CRDs in place
+		b.run(b.belay, "engine", "stop")                                        // so that its peak is this chart's
+		b.turn(b.helm, way{kubeconfig: b.Kubeconfig}, chart, change, func() {}) // this puts any CRDs in place
 		requests := map[string][]int32{}
 		for _, program := range []string{b.helm, b.belay} {
 			var count atomic.Int32
 			kubeconfig, stop := b.counting(&count)
 			noteCount := func() { requests[program] = append(requests[program], count.Swap(0)) }
-			b.turn(program, kubeconfig, chart, change, noteCount)
+			b.turn(program, way{kubeconfig: kubeconfig}, chart, change, noteCount)
 			stop()
 		}
-		for _, way := range [][2]string{{"30 ms", b.far}, {"none", b.Kubeconfig}} {
+		for _, way := range []way{
+			{"30 ms, empty home", b.far, true},
+			{"30 ms, running", b.far, false},
+			{"none, running", b.Kubeconfig, false},
+		} {
 			var helm, belay, floor [2]samples
 			var helmMiB, belayMiB [2]int
 			for range *rounds {
-				theirs := b.turn(b.helm, way[1], chart, change, func() {})
-				ours := b.turn(b.belay, way[1], chart, change, func() {})
-				bare := b.floor(way[1], []string{chart}, change)
+				theirs := b.turn(b.helm, way, chart, change, func() {})
+				ours := b.turn(b.belay, way, chart, change, func() {})
+				bare := b.floor(way.kubeconfig, []string{chart}, change)
 				for i := range 2 {
 					helm[i] = append(helm[i], theirs[i].seconds)
 					belay[i] = append(belay[i], ours[i].seconds)
 					floor[i] = append(floor[i], bare[i])
 					helmMiB[i] = max(helmMiB[i], theirs[i].peakMiB)
-					belayMiB[i] = max(belayMiB[i], ours[i].peakMiB+engineMiB("VmHWM"))
+					belayMiB[i] = max(belayMiB[i], ours[i].peakMiB)
 				}
 			}
 			for i, operation := range []string{"install", "upgrade"} {
 				name := strings.TrimSuffix(filepath.Base(chart), ".tgz")
 				ratio := belay[i].median() / helm[i].median()
 				fmt.Printf("| %s | %s | %s | %s | %s | **%.2f** | %.2f | %d / %d | %d / %d |\n",
-					name, way[0], operation, helm[i], belay[i], ratio, floor[i].median(),
+					name, way.name, operation, helm[i], belay[i], ratio, floor[i].median(),
 					requests[b.helm][i], requests[b.belay][i], helmMiB[i], belayMiB[i])
 			}
 		}
@@ -67,9 +80,9 @@ func (b *bench) charts(args []string) {
 }
 
 // turn installs and upgrades in a new namespace, calling after each time, and then clears up.
-func (b *bench) turn(program, kubeconfig, chart string, change []string, after func()) (costs [2]cost) {
+func (b *bench) turn(program string, way way, chart string, change []string, after func()) (costs [2]cost) {
 	namespace := b.newNamespace()
-	args := []string{"app", chart, "-n", namespace, "--kubeconfig", kubeconfig, "--timeout", "20m"}
+	args := []string{"app", chart, "-n", namespace, "--kubeconfig", way.kubeconfig, "--timeout", "20m"}
 	if program == b.helm {
 		args = append(args, helmAtItsBest...)
 	} else {
@@ -78,8 +91,15 @@ func (b *bench) turn(program, kubeconfig, chart string, change []string, after f
 	install := slices.Concat([]string{"install"}, args)
 	upgrade := slices.Concat([]string{"upgrade"}, args, change)
 	for i, command := range [][]string{install, upgrade} {
+		if way.isCold && program == b.belay {
+			b.run(b.belay, "engine", "stop")
+			check(os.RemoveAll(string(must(enginedir.Find("")))))
+		}
 		b.rest()
 		costs[i] = b.run(program, command...)
+		if program == b.belay {
+			costs[i].peakMiB += engineMiB("VmHWM")
+		}
 		after()
 	}
 	b.run(b.belay, "uninstall", "app", "-n", namespace, "--yes", "--no-hooks")

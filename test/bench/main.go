@@ -4,7 +4,7 @@
 // the method.
 //
 //	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
-//	bench cause | resume | engine | scale | fleet [MEMBERS]… | team-fleet [MEMBERS]
+//	bench cause | resume | engine | scale | crowd | fleet [MEMBERS]… | team-fleet [MEMBERS]
 package main
 
 import (
@@ -54,11 +54,12 @@ func main() {
 		"resume":     (*bench).resume,
 		"engine":     (*bench).engine,
 		"scale":      (*bench).scale,
+		"crowd":      (*bench).crowd,
 		"fleet":      (*bench).fleet,
 		"team-fleet": (*bench).teamFleet,
 	}[cmp.Or(flag.Arg(0), "charts")]
 	if measure == nil {
-		log.Fatal("choose charts, cause, resume, engine, scale, fleet or team-fleet")
+		log.Fatal("choose charts, cause, resume, engine, scale, crowd, fleet or team-fleet")
 	}
 	b := &bench{
 		dir:   must(os.MkdirTemp("", "belay-bench-")),

@@ -96,7 +96,8 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 	return r, err
 }
 
-// gather does all at once that changes nothing. It connects to Temporal only if that starts no engine.
+// gather does all at once that changes nothing.
+// It starts an engine only in an empty home, where that has no run to resume.
 func (s *starting) gather(ctx context.Context) error {
 	request := s.request
 	s.opening = newrun.Request{
@@ -109,7 +110,7 @@ func (s *starting) gather(ctx context.Context) error {
 	return parallel.Do(
 		func() error { return s.listRevisions(ctx) },
 		func() (err error) {
-			if !s.Temporal.WouldStartEngine() {
+			if !s.Temporal.WouldStartEngine() || s.Temporal.HasNoData() && !request.Spec.SkipUnchanged {
 				s.conn, err = s.connect(ctx)
 			}
 			return err

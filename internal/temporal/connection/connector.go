@@ -140,3 +140,9 @@ func (c *Connector) WouldStartEngine() bool {
 	dir, err := enginedir.Find(c.EngineDir)
 	return !external && err == nil && !dir.Alive()
 }
+
+// HasNoData reports whether the embedded engine has never run in its folder.
+func (c *Connector) HasNoData() bool {
+	dir, err := enginedir.Find(c.EngineDir)
+	return err == nil && dir.DataMark().ID == ""
+}

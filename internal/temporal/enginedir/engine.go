@@ -21,7 +21,7 @@ const Namespace = "default"
 const (
 	startTimeout = time.Minute
 	stopTimeout  = 30 * time.Second
-	pollInterval = 20 * time.Millisecond
+	pollInterval = 5 * time.Millisecond
 )
 
 // Engine describes a running engine. It is the content of engine.json.
