@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [compat]
+  build-tags: [compat, pod]
 linters:
   default: standard
   enable:

@@ -8,7 +8,7 @@ WORKFLOWCHECK := v0.6.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test unit race lint compat soak parity statuses bench docs
+.PHONY: build demo clean test unit race lint compat soak pod parity statuses bench docs
 
 build:
 	go build -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
@@ -56,6 +56,10 @@ SEQUENCES ?= 200
 SEED ?= 1
 soak:
 	go test -vet=off -count 1 -parallel 6 -timeout 3h -run 'TestSoak|TestModel' ./test/e2e -soak-rounds $(ROUNDS) -model-sequences $(SEQUENCES) -soak-seed $(SEED)
+
+# Belay with a pod's credentials. It needs Linux with user namespaces, which many containers forbid.
+pod:
+	go test -vet=off -count 1 -tags pod -run TestInAPod ./test/e2e
 
 # CHART is a chart and the flags that change it, such as "podinfo.tgz --set replicaCount=2".
 parity:

@@ -14,7 +14,14 @@ import (
 )
 
 // heartbeatEvery is also how long a pause may take to reach a step, since it comes with the reply to a heartbeat.
-const heartbeatEvery = 500 * time.Millisecond
+// Temporal Cloud bills and limits heartbeats, so a worker sends only as many as let two in a row be lost.
+func (a *activities) heartbeatEvery(timeout time.Duration) time.Duration {
+	const shortest = 500 * time.Millisecond
+	if a.temporal.EngineDir != "" {
+		return shortest
+	}
+	return max(shortest, timeout/4)
+}
 
 var errCutOff = errors.New("no heartbeat has reached Temporal in time, so it gives the activity to another worker")
 
@@ -27,7 +34,7 @@ func (a *activities) heartbeat(ctx context.Context, stop context.CancelCauseFunc
 	}
 	cutOff := time.AfterFunc(info.HeartbeatTimeout, func() { stop(errCutOff) })
 	defer cutOff.Stop()
-	every(ctx, heartbeatEvery, func() {
+	every(ctx, a.heartbeatEvery(info.HeartbeatTimeout), func() {
 		err := a.temporal.RecordActivityHeartbeat(ctx, info.TaskToken)
 		switch {
 		case err == nil:

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -16,6 +18,9 @@ import (
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
+
+// countLifetime keeps scrapes from using up Temporal Cloud's 30 visibility calls a second, which a namespace shares.
+const countLifetime = 15 * time.Second
 
 // metrics are what a worker serves at /metrics.
 type metrics struct {
@@ -37,9 +42,9 @@ func newMetrics(conn *connection.Conn, logger *slog.Logger) *metrics {
 			Help:        "Open runs on the task queue, by phase.",
 			ConstLabels: prometheus.Labels{"phase": string(phase)},
 		}
-		factory.NewGaugeFunc(options, func() float64 {
+		factory.NewGaugeFunc(options, cached(countLifetime, func() float64 {
 			return countRuns(logs.Into(context.Background(), logger), conn, phase)
-		})
+		}))
 	}
 	return &metrics{
 		registry: registry,
@@ -56,6 +61,22 @@ func newMetrics(conn *connection.Conn, logger *slog.Logger) *metrics {
 			Help:    "How long steps took.",
 			Buckets: prometheus.ExponentialBuckets(0.05, 3, 10),
 		}, []string{"kind", "verdict"}),
+	}
+}
+
+// cached reads a value at most once in its lifetime.
+func cached(lifetime time.Duration, read func() float64) func() float64 {
+	var mu sync.Mutex
+	var value float64
+	var expires time.Time
+	return func() float64 {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Now().After(expires) {
+			value = read()
+			expires = time.Now().Add(lifetime)
+		}
+		return value
 	}
 }
 

@@ -50,6 +50,14 @@ func Run(ctx context.Context, config Config) error {
 	ctx = logs.Into(ctx, logger)
 	config.Temporal.Logger = log.NewStructuredLogger(logger)
 	config.Temporal.Namespace = cmp.Or(config.Temporal.Namespace, client.DefaultNamespace)
+	var health probes
+	if config.Listen != "" {
+		server, err := serve(ctx, config.Listen, health.routes())
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+	}
 	conn, err := connection.Dial(ctx, config.Temporal, config.TaskQueue)
 	if err != nil {
 		return err
@@ -62,13 +70,7 @@ func Run(ctx context.Context, config Config) error {
 	w := conn.NewWorker(drainTimeout)
 	workflows.Register(w)
 	activities.Register(w, conn, env)
-	if config.Listen != "" {
-		server, err := serve(ctx, config.Listen, env.routes())
-		if err != nil {
-			return err
-		}
-		defer server.Close()
-	}
+	health.working.Store(env)
 	stop := make(chan any)
 	context.AfterFunc(ctx, func() { close(stop) })
 	return w.Run(stop)

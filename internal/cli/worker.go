@@ -56,14 +56,11 @@ func (a *app) runWorker(ctx context.Context, config worker.Config) error {
 
 // workerCluster is the cluster of the worker's pod, unless there is no pod or a kubeconfig is named.
 func (a *app) workerCluster() (config *rest.Config, inCluster bool, err error) {
-	c := a.config
-	if c.Kubeconfig == "" && os.Getenv("KUBECONFIG") == "" {
-		// A pod's own configuration reads its token afresh, which a captured one would not.
-		if config, err := rest.InClusterConfig(); err == nil {
-			return config, true, nil
-		}
+	target := a.kubeTarget()
+	if config, isPod := target.InPod(); isPod {
+		return config, true, nil
 	}
-	credentials, err := a.kubeTarget().Capture()
+	credentials, err := target.Capture()
 	if err != nil {
 		return nil, false, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -59,15 +60,41 @@ func (t Target) Namespace() string {
 // Capture resolves the target now, so that a later change of kube context cannot redirect a run.
 func (t Target) Capture() (Credentials, error) { return t.capture(t.loader()) }
 
+// InPod is the pod's own configuration with the target's flags on top, unless there is no pod, or a kubeconfig or
+// a server is named: the pod's token must go to no other. It reads that token afresh.
+func (t Target) InPod() (_ *rest.Config, isPod bool) {
+	if cmp.Or(t.Kubeconfig, t.Context, t.Server, os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) != "" {
+		return nil, false
+	}
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, false
+	}
+	config.CAFile = cmp.Or(t.CAFile, config.CAFile)
+	config.ServerName = t.ServerName
+	config.Impersonate = rest.ImpersonationConfig{UserName: t.AsUser, Groups: t.AsGroups}
+	if t.Insecure {
+		config.TLSClientConfig = rest.TLSClientConfig{Insecure: true, ServerName: t.ServerName}
+	}
+	if t.Token != "" {
+		config.BearerToken = t.Token
+		config.BearerTokenFile = ""
+	}
+	return config, true
+}
+
 func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
 	config, err := from.ClientConfig()
+	if own, isPod := t.InPod(); isPod && isEmpty(from) { // client-go would pass over most of the flags
+		config, err = own, nil
+	}
 	if clientcmd.IsEmptyConfig(err) {
 		return Credentials{}, errors.New("no kubeconfig names a cluster: set KUBECONFIG, or pass --kubeconfig")
 	}
 	if err != nil {
 		return Credentials{}, fmt.Errorf("reading the kubeconfig: %w; check --kubeconfig and --kube-context", err)
 	}
-	if t.AsUser != "" { // a pod's own configuration would pass over it
+	if t.AsUser != "" { // also where client-go has fallen back on the pod's own configuration
 		config.Impersonate = rest.ImpersonationConfig{UserName: t.AsUser, Groups: t.AsGroups}
 	}
 	credentials := Credentials{Format: credentialsFormat, QPS: t.QPS, Burst: t.Burst, Env: networkEnvironment()}
@@ -89,6 +116,11 @@ func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
 	}
 	credentials.Kubeconfig, err = clientcmd.Write(*portable)
 	return credentials, err
+}
+
+func isEmpty(from clientcmd.ClientConfig) bool {
+	raw, err := from.RawConfig()
+	return err == nil && api.IsConfigEmpty(&raw)
 }
 
 // userEntry finds the target's user in the files that make up the kubeconfig.

@@ -4,16 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"go.temporal.io/sdk/client"
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/api/taskqueue/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/logs"
 )
 
 const pollInterval = 250 * time.Millisecond
@@ -46,41 +47,23 @@ func isRecent(poller *taskqueue.PollerInfo) bool {
 	return time.Since(poller.GetLastAccessTime().AsTime()) < 90*time.Second
 }
 
-// EnsureAttributes registers Belay's search attributes, without which a run would hang, and waits until Temporal's
-// caches know of them.
-func (c *Conn) EnsureAttributes(ctx context.Context) error {
-	missing := c.missingAttributes(ctx)
-	if len(missing) == 0 {
-		return nil
-	}
-	request := &operatorservice.AddSearchAttributesRequest{
-		Namespace:        c.Namespace,
-		SearchAttributes: map[string]enums.IndexedValueType{},
-	}
-	for _, name := range missing {
-		request.SearchAttributes[name] = enums.INDEXED_VALUE_TYPE_KEYWORD
-	}
-	if _, err := c.OperatorService().AddSearchAttributes(ctx, request); err != nil {
-		return fmt.Errorf("search attributes are missing, and adding them failed: %w. Add them with: "+
-			"temporal operator search-attribute create --namespace %s --name %s --type Keyword",
-			err, c.Namespace, strings.Join(missing, " --type Keyword --name "))
-	}
-	allKnown := func(context.Context) (bool, error) { return len(c.missingAttributes(ctx)) == 0, nil }
-	if err := wait.PollUntilContextTimeout(ctx, pollInterval, 2*time.Minute, true, allKnown); err != nil {
-		return fmt.Errorf("the search attributes %s were added, and Temporal still does not know them; "+
-			"check its visibility store", strings.Join(missing, ", "))
+// oldestTemporal is the first release that takes updates by default, and keeps what the UI shows of a run.
+var oldestTemporal = version.MajorMinor(1, 25)
+
+// checkVersion lets a server pass that does not tell its version, as Temporal Cloud does not.
+func checkVersion(ctx context.Context, c client.Client) error {
+	info, err := c.WorkflowService().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{})
+	logs.Dropped(ctx, "asking Temporal for its version", err)
+	if found, err := version.ParseGeneric(info.GetServerVersion()); err == nil && found.LessThan(oldestTemporal) {
+		return fmt.Errorf("this Temporal has version %s, and Belay needs %s or later; upgrade it, or leave its "+
+			"address out to use the embedded engine", found, oldestTemporal)
 	}
 	return nil
 }
 
-// missingAttributes asks by query, which needs fewer rights than the operator API. Temporal Cloud does not offer that.
-func (c *Conn) missingAttributes(ctx context.Context) []string {
-	var missing []string
-	for _, name := range run.Attributes() {
-		request := &workflowservice.CountWorkflowExecutionsRequest{Query: name + ` = ""`}
-		if _, err := c.CountWorkflow(ctx, request); err != nil {
-			missing = append(missing, name)
-		}
-	}
-	return missing
+// Ping asks about the namespace, since Temporal Cloud refuses a health check with an API key.
+func (c *Conn) Ping(ctx context.Context) error {
+	request := &workflowservice.DescribeNamespaceRequest{Namespace: c.Namespace}
+	_, err := c.WorkflowService().DescribeNamespace(ctx, request)
+	return err
 }

@@ -117,6 +117,10 @@ func Dial(ctx context.Context, options client.Options, taskQueue string) (*Conn,
 	if err != nil {
 		return nil, fmt.Errorf("reaching Temporal at %s: %w", options.HostPort, err)
 	}
+	if err := checkVersion(ctx, connected); err != nil {
+		connected.Close()
+		return nil, err
+	}
 	// The namespace's ID is the same by whatever address it is reached.
 	request := &workflowservice.DescribeNamespaceRequest{Namespace: options.Namespace}
 	described, err := connected.WorkflowService().DescribeNamespace(ctx, request)
