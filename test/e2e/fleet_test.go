@@ -200,16 +200,22 @@ func TestFleetReachesTwoClustersAndOneThatIsOfflineCatchesUp(t *testing.T) {
 
 func TestFleetSurvivesAKillInMidWaveAndTheLossOfItsEngine(t *testing.T) {
 	w := newWorld(t).elsewhere()
-	gate, open := w.gated()
-	f := w.fleet(shop, badImage+"\nrollout: {waves: [1, 3, 100%], maxParallel: 2}", "",
-		fmt.Sprintf("values: {migration: {script: %q}}", strings.SplitN(gate, "=", 3)[2]), "", "")
+	gatedMember := func(n int) (fields string, open func()) {
+		gate, open := testFleet{world: w}.member(n).gated()
+		return fmt.Sprintf("values: {migration: {script: %q}}", strings.SplitN(gate, "=", 3)[2]), open
+	}
+	second, open := gatedMember(2)
+	third, openThird := gatedMember(3)
+	f := w.fleet(shop, badImage+"\nrollout: {waves: [1, 3, 100%], maxParallel: 2}", "", second, third, "")
 	f.do("apply").exits(3)
 	fixing := f.do("fix", "--set", "web.image=lab/web:2")
 	f.member(2).awaitMigrations(1)
+	f.member(3).awaitMigrations(1) // a kill just before a hook is created would rightly need a person
 	f.killEngine()
 	fixing.exits(1, "lost contact")
 	require.True(t, f.status().OwnerLost)
 
+	openThird()
 	f.belay("engine", "start").exits(0)
 	f.until(func() bool { return f.phases() == "SRSN" })
 	f.killEngine()

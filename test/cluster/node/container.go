@@ -135,14 +135,16 @@ func (c *container) execute(ctx context.Context, env []string, attempt int32) in
 	started := meta.Now()
 	code := 0
 	wasKilled := false
+	argv := slices.Concat(c.spec.Command, c.spec.Args)
+	hasProcess := isShell(c.spec) && len(argv) > 0
 	c.pod.change(ctx, func() {
 		c.status.State = core.ContainerState{Running: &core.ContainerStateRunning{StartedAt: started}}
 		c.status.RestartCount = attempt
 		c.status.Started = new(true)
-		c.status.Ready = !c.isInit() && (!isShell(c.spec) || c.spec.ReadinessProbe == nil)
+		c.status.Ready = !c.isInit() && !hasProcess && (!isShell(c.spec) || c.spec.ReadinessProbe == nil)
 	})
 	c.event(core.EventTypeNormal, "Started", "Started container %s", c.spec.Name)
-	if argv := slices.Concat(c.spec.Command, c.spec.Args); isShell(c.spec) && len(argv) > 0 {
+	if hasProcess {
 		code, wasKilled = c.spawn(ctx, argv, env, attempt)
 	} else if c.policy == core.RestartPolicyAlways {
 		<-ctx.Done()
@@ -173,6 +175,7 @@ func (c *container) spawn(ctx context.Context, argv, env []string, attempt int32
 	process := command(running, argv, env, filepath.Dir(path))
 	process.Stdout = output
 	process.Stderr = output
+	go c.noticeRunning(running)
 	go c.probeReadiness(running, env, process.Dir)
 	go c.probeLiveness(running, env, process.Dir, kill)
 	process.Run()
@@ -183,6 +186,15 @@ func (c *container) spawn(ctx context.Context, argv, env []string, attempt int32
 		return 128, false
 	default:
 		return process.ProcessState.ExitCode(), false
+	}
+}
+
+// noticeRunning makes a container with no probe ready after a moment. A kubelet looks only once a second, and so
+// seldom sees one ready that ends at once.
+func (c *container) noticeRunning(running context.Context) {
+	const moment = 200 * time.Millisecond
+	if c.spec.ReadinessProbe == nil && !c.isInit() && sleep(running, moment) {
+		c.pod.change(running, func() { c.status.Ready = c.status.State.Running != nil })
 	}
 }
 
