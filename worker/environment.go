@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
@@ -41,7 +40,7 @@ func newEnvironment(config Config, conn *connection.Conn, logger *slog.Logger) *
 func (e *environment) Cluster(namespace string, _ run.Claim) (*kube.Cluster, error) {
 	var user string
 	if e.config.ServiceAccount != "" {
-		user = "system:serviceaccount:" + namespace + ":" + e.config.ServiceAccount
+		user = kube.ServiceAccountUser(namespace, e.config.ServiceAccount)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -65,8 +64,7 @@ func (e *environment) RunLink(status release.Status) string {
 	if e.config.UIURL == "" {
 		return fmt.Sprintf("belay status %s -n %s", status.Release, status.Namespace)
 	}
-	base := strings.TrimSuffix(e.config.UIURL, "/")
-	return base + "/namespaces/" + url.PathEscape(e.conn.Namespace) + "/workflows/" + url.PathEscape(status.WorkflowID)
+	return connection.WorkflowsPage(e.config.UIURL, e.conn.Namespace) + "/" + url.PathEscape(status.WorkflowID)
 }
 
 func (e *environment) Logger() *slog.Logger { return e.logger }

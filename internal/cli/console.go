@@ -9,9 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -76,8 +74,7 @@ func (a *app) consoleConfig(temporalUI string) (console.Config, error) {
 	options, isExternal, err := a.temporalSettings().External()
 	config := console.Config{OpensEngineUI: !isExternal, Logger: slog.Default()}
 	if temporalUI != "" {
-		namespace := url.PathEscape(cmp.Or(options.Namespace, "default"))
-		config.TemporalUI = strings.TrimSuffix(temporalUI, "/") + "/namespaces/" + namespace + "/workflows"
+		config.TemporalUI = connection.WorkflowsPage(temporalUI, cmp.Or(options.Namespace, "default"))
 	}
 	return config, err
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
 
@@ -34,7 +35,7 @@ func badgeOf(phase release.Phase, ownerLost bool) badge {
 func revisionBadge(r release.Revision) badge {
 	hasSucceeded := r.Phase == release.Succeeded
 	switch {
-	case r.Cause != nil && r.Cause.Reason == "HelmFailed":
+	case r.Cause != nil && r.Cause.Reason == run.ReasonHelmFailed:
 		return badge{"bad", "Failed"}
 	case hasSucceeded && r.HelmStatus == "uninstalled":
 		return badge{"idle", "Uninstalled"}

@@ -5,6 +5,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/starter"
 )
 
@@ -51,7 +52,7 @@ func (c *Cluster) in(namespace string) clients {
 	}
 	config := c.config
 	if c.deployer != "" {
-		config.KubeAsUser = "system:serviceaccount:" + namespace + ":" + c.deployer
+		config.KubeAsUser = kube.ServiceAccountUser(namespace, c.deployer)
 		config.KubeAsGroups = nil
 	}
 	made := connect(config, namespace)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -64,7 +65,7 @@ func dataLosses(status release.Status) (losses []string) {
 	if status.Phase != release.AwaitingApproval {
 		return nil
 	}
-	if status.Hold.Step != "approval" && status.Cause != nil {
+	if status.Hold.Step != run.ApprovalStep && status.Cause != nil {
 		return []string{words.Describe(*status.Cause)}
 	}
 	for _, change := range status.Changes {

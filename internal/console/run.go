@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/belay/belay/internal/console/login"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -137,14 +138,14 @@ func (v *visit) renderRun(code int, sent form, refusal *problem) error {
 	if status.Cause != nil {
 		page.Causes = append([]release.Cause{*status.Cause}, status.OtherCauses...)
 	}
-	if status.Hold != nil && status.Hold.Step == "approval" {
+	if status.Hold != nil && status.Hold.Step == run.ApprovalStep {
 		page.Losses = dataLosses(status)
 	}
 	page.Standing = words.Standing(status)
 	page.Printed = printedBy(status)
 	page.HasDiff = hasRecord(status)
 	page.EarlierHolds = slices.DeleteFunc(slices.Clone(status.Holds), func(hold release.PastHold) bool {
-		return status.Hold != nil && status.Hold.ID == hold.ID || hold.Step == "approval"
+		return status.Hold != nil && status.Hold.ID == hold.ID || hold.Step == run.ApprovalStep
 	})
 	for _, series := range status.Checks {
 		page.Plots = append(page.Plots, plotOf(series))

@@ -82,9 +82,11 @@ func (v *visit) decideOn(status release.Status, sent form) error {
 	if sent.Action == release.ActionFix {
 		return v.fixRun(client, status, sent, answer)
 	}
-	if q, asks := v.questionOn(client, status, sent, answer); asks && !sent.IsConfirmed {
-		q.form = sent
-		return v.ask(q)
+	if !sent.IsConfirmed { // a rollback's question takes a whole plan
+		if q, asks := v.questionOn(client, status, sent, answer); asks {
+			q.form = sent
+			return v.ask(q)
+		}
 	}
 	if _, err := client.Decide(v.ctx, v.Namespace, v.Name, sent.Action, answer); err != nil {
 		return err

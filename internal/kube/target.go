@@ -51,6 +51,11 @@ func (t Target) overrides() *clientcmd.ConfigOverrides {
 	}
 }
 
+// ServiceAccountUser is the name under which a service account is impersonated.
+func ServiceAccountUser(namespace, name string) string {
+	return "system:serviceaccount:" + namespace + ":" + name
+}
+
 // Namespace is the context's namespace, or "default".
 func (t Target) Namespace() string {
 	namespace, _, _ := t.loader().Namespace() // Capture reports a bad kubeconfig

@@ -166,7 +166,7 @@ func statusOfRecord(content *record.Release) release.Status {
 	switch {
 	case info.Status == record.Failed:
 		status.Phase = release.Aborted
-		status.Cause = &release.Cause{Reason: "HelmFailed", Message: message}
+		status.Cause = &release.Cause{Reason: run.ReasonHelmFailed, Message: message}
 	case info.Status.IsPending(), info.Status == record.Uninstalling:
 		status.Phase = release.Running
 		status.Cause = &release.Cause{

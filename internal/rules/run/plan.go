@@ -123,6 +123,9 @@ type Hook struct {
 	Runs     bool   `json:"runs,omitempty"`
 }
 
+// ApprovalStep is the ID of the step at which a plan awaits its approval.
+const ApprovalStep = "approval"
+
 // Steps lays a plan out:
 //
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune
@@ -132,7 +135,7 @@ type Hook struct {
 func Steps(plan Plan, options release.Options) []Step {
 	steps := firstSteps()
 	if options.RequireApproval {
-		steps = append(steps, newStep(KindApproval, "approval"))
+		steps = append(steps, newStep(KindApproval, ApprovalStep))
 	}
 	steps = append(steps, newStep(KindRecord, "record"))
 	if plan.CRDs > 0 {

@@ -61,6 +61,7 @@ const (
 	ReasonBadInput      = "BadInput"
 	ReasonOvertaken     = "Overtaken"
 	ReasonInternal      = "InternalError"
+	ReasonHelmFailed    = "HelmFailed"
 )
 
 // WorkflowID names a release's workflow, within the 255 bytes that Temporal's SQL stores allow.

@@ -2,7 +2,9 @@ package connection
 
 import (
 	"errors"
+	"net/url"
 	"path"
+	"strings"
 
 	"github.com/belay/belay/internal/kube"
 )
@@ -26,4 +28,9 @@ func (c *Conn) OpenUI(caller *kube.Credentials) error {
 // UIAddress is the embedded engine's list of workflows, or a path below that, with its token.
 func (c *Conn) UIAddress(below string) string {
 	return c.Engine.UI + path.Join("/namespaces", c.Namespace, "workflows", below) + "?token=" + c.Engine.Token
+}
+
+// WorkflowsPage is the list of a namespace's workflows, in the web UI of an external Temporal.
+func WorkflowsPage(ui, namespace string) string {
+	return strings.TrimSuffix(ui, "/") + "/namespaces/" + url.PathEscape(namespace) + "/workflows"
 }
