@@ -2,13 +2,14 @@ version: 2
 project_name: belay
 before:
   hooks:
-    - sh -c 'mkdir -p bin/completions && go build -o bin/belay ./cmd/belay && for shell in bash zsh fish powershell; do bin/belay completion $shell >bin/completions/belay.$shell; done'
+    - sh -c 'mkdir -p bin/completions && go build -tags disable_grpc_modules -o bin/belay ./cmd/belay && for shell in bash zsh fish powershell; do bin/belay completion $shell >bin/completions/belay.$shell; done'
     - ln -sf belay bin/belay-helm
 builds:
   - main: ./cmd/belay
     env: [CGO_ENABLED=0]
     ldflags: ["-s -w -X github.com/belay/belay/internal/cli.version=v{{ .Version }}"]
     flags: [-trimpath]
+    tags: [disable_grpc_modules]
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
 archives:
   - formats: [tar.gz]

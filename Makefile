@@ -10,8 +10,9 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLA
 
 .PHONY: build demo clean test unit race lint compat soak pod parity statuses bench docs
 
+# The tag leaves out Google Cloud Storage's gRPC plugins, which Temporal links for an archive that Belay never uses.
 build:
-	go build -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
+	go build -tags disable_grpc_modules -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
 
 demo: build
 	@test/demo

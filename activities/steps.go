@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/belay/belay/internal/plan/render"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -20,29 +21,33 @@ import (
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
 )
 
 // stepsByKind has the activity of each kind of step. The kind is the activity's name.
 func stepsByKind() map[run.Kind]stepFunc {
 	return map[run.Kind]stepFunc{
-		run.KindClaim:   claimStep,
+		run.KindClaim:   afterCheckpoint(claimStep),
 		run.KindPrepare: prepareStep,
-		run.ActivityFix: fixStep,
-		run.KindRecord:  recordStep,
-		run.KindCRDs:    crdsStep,
+		run.ActivityFix: afterCheckpoint(fixStep),
+		run.KindRecord:  afterCheckpoint(recordStep),
+		run.KindCRDs:    afterCheckpoint(crdsStep),
 		run.KindHook:    hookStep,
-		run.KindCleanup: cleanupStep,
+		run.KindCleanup: afterCheckpoint(cleanupStep),
 		run.KindApply:   applyStep,
 		run.KindWait:    waitStep,
-		run.KindPrune:   pruneStep,
-		run.KindSoak:    soakStep,
-		run.KindFinish:  finishStep,
+		run.KindPrune:   afterCheckpoint(pruneStep),
+		run.KindSoak:    afterCheckpoint(soakStep),
+		run.KindFinish:  afterCheckpoint(finishStep),
 	}
 }
 
 func claimStep(ctx context.Context, t *try) (result, error) {
 	go func() { _, _ = t.Cluster.Discover(ctx) }() // prepare will want it, and reports any failure
 	request := t.task.Request
+	if request.Start.New && request.Operation != release.Rollback && request.Operation != release.Uninstall {
+		render.Anticipate()
+	}
 	in := claim.Input{Journal: t.Journal.Store, Claim: t.State.Claim, GoneEpoch: request.Start.GoneEpoch}
 	in.Claim.Temporal = t.temporal.ID
 	in.Claim.Remote = t.temporal.EngineDir == ""
@@ -58,14 +63,17 @@ func claimStep(ctx context.Context, t *try) (result, error) {
 	return done(run.Outcome{Claimed: &claimed.State, Requests: claimed.Requests}), err
 }
 
-func prepareStep(ctx context.Context, t *try) (result, error) {
-	prepared, err := prepare.Run(ctx, t.prepareInput())
-	t.maskWith(prepared.Rendered)
-	if err != nil {
-		return result{}, err
+func prepareStep(ctx context.Context, t *try) work {
+	plan := prepare.Begin(ctx, t.prepareInput())
+	return func() (result, error) {
+		prepared, err := plan(t.view.Revisions)
+		t.maskWith(prepared.Rendered)
+		if err != nil {
+			return result{}, err
+		}
+		t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
+		return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Detail: prepared.Plan.Summary}), nil
 	}
-	t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
-	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Detail: prepared.Plan.Summary}), nil
 }
 
 func fixStep(ctx context.Context, t *try) (result, error) {
@@ -90,20 +98,23 @@ func crdsStep(ctx context.Context, t *try) (result, error) {
 	return done(run.Outcome{Detail: detail}), err
 }
 
-func hookStep(ctx context.Context, t *try) (result, error) {
-	hook := t.rendered.Hook(t.step.ID)
-	ran, err := t.hookRunner().Run(ctx, hooks.Input{
-		Step:    t.step,
-		Hook:    hook,
-		Rules:   t.State.Claim.Rules,
-		Entries: t.view.Journal.Hooks,
-		Earlier: t.view.Revisions.Journals,
-	})
+func hookStep(ctx context.Context, t *try) work {
+	in := hooks.Input{Step: t.step, Hook: t.rendered.Hook(t.step.ID), Rules: t.State.Claim.Rules}
+	in = t.hookRunner().ReadingAhead(ctx, in)
+	return func() (result, error) {
+		in.Entries = t.view.Journal.Hooks
+		in.Earlier = t.view.Revisions.Journals
+		return t.runHook(ctx, in)
+	}
+}
+
+func (t *try) runHook(ctx context.Context, in hooks.Input) (result, error) {
+	ran, err := t.hookRunner().Run(ctx, in)
 	if _, ends := endsExecution(err); ends {
 		return result{}, err
 	}
 	if err != nil {
-		return result{}, trouble.About(manifest.RefOf(hook.Object), t.State.Namespace, err)
+		return result{}, trouble.About(manifest.RefOf(in.Hook.Object), t.State.Namespace, err)
 	}
 	if t.step.Event == run.EventTest && ran.Verdict != run.Done && !ran.Verdict.GaveWay() {
 		logs.Dropped(ctx, "recording a test's failure", t.recordHookResults(ctx))
@@ -130,8 +141,8 @@ func cleanupStep(ctx context.Context, t *try) (result, error) {
 	return done(run.Outcome{}), t.hookRunner().Cleanup(ctx, in)
 }
 
-func applyStep(ctx context.Context, t *try) (result, error) {
-	applied, err := apply.Wave(ctx, apply.Input{
+func applyStep(ctx context.Context, t *try) work {
+	applyWave := apply.BeginWave(ctx, apply.Input{
 		Applier:  t.applier(),
 		Rendered: t.rendered,
 		Wave:     t.step.Wave,
@@ -140,19 +151,23 @@ func applyStep(ctx context.Context, t *try) (result, error) {
 		Settled:  t.State.Settled,
 		Progress: t.applied,
 	})
-	return done(run.Outcome{Detail: applied.Detail, Withheld: applied.Withheld, Warnings: applied.Warnings}), err
+	return func() (result, error) {
+		applied, err := applyWave()
+		return done(run.Outcome{Detail: applied.Detail, Withheld: applied.Withheld, Warnings: applied.Warnings}), err
+	}
 }
 
-func waitStep(ctx context.Context, t *try) (result, error) {
+func waitStep(ctx context.Context, t *try) work {
 	if t.step.Recheck {
-		return verified(ctx, t, t.step.Wave, done(run.Outcome{Detail: "the objects are still there"}))
+		return func() (result, error) {
+			return verified(ctx, t, t.step.Wave, done(run.Outcome{Detail: "the objects are still there"}))
+		}
 	}
-	isLast := t.State.IsLastWait(t.step)
 	waiter := t.waiter()
 	waiter.Deletion = wait.PodDeletion{
 		Pods:     t.State.DeletePods,
 		Asked:    cmp.Or(t.State.DeletePodsAsked, t.State.UpdatedAt),
-		LastWait: isLast,
+		LastWait: t.State.IsLastWait(t.step),
 	}
 	targets := wait.Targets(wait.Scope{
 		Rendered:  t.rendered,
@@ -163,14 +178,21 @@ func waitStep(ctx context.Context, t *try) (result, error) {
 		Named:     bundle.NamesIn(t.State.Options),
 		Namespace: t.State.Namespace,
 	})
-	waited, err := waiter.Wait(ctx, targets)
-	if err != nil {
-		return result{}, err
+	await := waiter.Begin(ctx, targets)
+	return func() (result, error) {
+		waited, err := await()
+		if err != nil {
+			return result{}, err
+		}
+		return t.concludeWait(ctx, waited)
 	}
-	if isLast && waited.Verdict == run.Done {
+}
+
+func (t *try) concludeWait(ctx context.Context, waited wait.Result) (result, error) {
+	if t.State.IsLastWait(t.step) && waited.Verdict == run.Done {
 		return verified(ctx, t, t.step.Wave, resultOfWait(waited))
 	}
-	err = apply.RestoreTTLsOfFailed(ctx, t.applier(), t.rendered, waited.Late)
+	err := apply.RestoreTTLsOfFailed(ctx, t.applier(), t.rendered, waited.Late)
 	logs.Dropped(ctx, "giving failed Jobs their TTL back", err) // the end of the run does it too
 	waited.HintAtOrder(t.State.Plan)
 	return resultOfWait(waited), nil

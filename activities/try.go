@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -28,8 +29,19 @@ type try struct {
 	rendered *bundle.Rendered
 }
 
-// stepFunc does one try at a step. The attempt decides what its error means.
-type stepFunc func(context.Context, *try) (result, error)
+// stepFunc begins one try at a step. It runs beside the checkpoint, so it has no view yet and must change nothing: it
+// only starts the reads that the work will want, which saves a round trip.
+type stepFunc func(context.Context, *try) work
+
+// work is the rest of a try, which follows its checkpoint. The attempt decides what its error means.
+type work func() (result, error)
+
+// afterCheckpoint is a step that reads nothing ahead.
+func afterCheckpoint(do func(context.Context, *try) (result, error)) stepFunc {
+	return func(ctx context.Context, t *try) work {
+		return func() (result, error) { return do(ctx, t) }
+	}
+}
 
 // result is a try's outcome, with the logs, which must stay out of history.
 type result struct {
@@ -43,11 +55,14 @@ func done(outcome run.Outcome) result {
 }
 
 // run does the try, behind a checkpoint. No try relies on an earlier one's, however recent.
-func (t *try) run(ctx context.Context, do stepFunc, isFirst bool) (result, error) {
+func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, error) {
+	ctx, stopReading := context.WithCancel(ctx)
+	defer stopReading()
 	if t.State.Claim.Epoch == 0 { // the claim is what makes an owner
-		return do(ctx, t)
+		return step(ctx, t)()
 	}
-	if err := t.begin(ctx); err != nil {
+	do, err := t.begin(ctx, step)
+	if err != nil {
 		return result{}, err
 	}
 	if requests := t.view.Journal.Waiting(); len(requests) > 0 && t.mayGiveWay() {
@@ -62,25 +77,25 @@ func (t *try) run(ctx context.Context, do stepFunc, isFirst bool) (result, error
 		return result{}, err
 	}
 	t.view.Revisions = index
-	return do(ctx, t)
+	return do()
 }
 
-// begin takes the checkpoint, and meanwhile reads the bundle.
-func (t *try) begin(ctx context.Context) error {
+// begin takes the checkpoint, and meanwhile reads the bundle and lets the step read ahead.
+func (t *try) begin(ctx context.Context, step stepFunc) (work, error) {
 	take := t.Take
 	if t.task.Fix != nil {
 		take = t.Check
 	}
-	return parallel.Do(
-		func() (err error) {
-			t.view, err = take(ctx)
-			return err
-		},
-		func() (err error) {
-			t.rendered, err = t.cache.rendered(ctx, t.bundles(), t.State.Plan.Bundle)
-			t.maskWith(t.rendered)
-			return err
-		})
+	checkpointed := parallel.Begin(func() (checkpoint.View, error) { return take(ctx) })
+	var do work
+	var bundleErr, checkpointErr error
+	t.rendered, bundleErr = t.cache.rendered(ctx, t.bundles(), t.State.Plan.Bundle)
+	if bundleErr == nil {
+		t.maskWith(t.rendered)
+		do = step(ctx, t)
+	}
+	t.view, checkpointErr = checkpointed()
+	return do, cmp.Or(checkpointErr, bundleErr)
 }
 
 // mayGiveWay reports whether the step can stop here for a request.

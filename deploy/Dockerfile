@@ -4,7 +4,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o /belay ./cmd/belay
+RUN CGO_ENABLED=0 go build -trimpath -tags disable_grpc_modules -ldflags '-s -w' -o /belay ./cmd/belay
 
 # Alpine brings certificate authorities, and a wget for health checks.
 FROM alpine:3.22

@@ -86,7 +86,7 @@ func (c *Cluster) start(ctx context.Context, node []string) error {
 	err = errors.Join(
 		c.run(ctx, "kube-controller-manager", append(common, "--root-ca-file", c.path("tls.crt"),
 			"--service-account-private-key-file", c.path("tls.key"),
-			"--controllers", "*,-node-lifecycle-controller")...),
+			"--controllers", "*,-nodelifecycle")...),
 		c.run(ctx, "kube-scheduler", common...),
 		c.spawn("node", node[0], append(node[1:], c.Dir)))
 	if err != nil {

@@ -44,6 +44,25 @@ type Request struct {
 	OnlyFixedHooks bool
 	// WithDiffs asks for a diff with each change.
 	WithDiffs bool
+
+	readPolicy func() (conventions.Policy, error)
+}
+
+// ReadingAhead starts the reads that do not depend on Revisions, unless they are under way. Plan takes their results.
+func (r Request) ReadingAhead(ctx context.Context) Request {
+	if r.readPolicy != nil {
+		return r
+	}
+	cluster := r.Cluster
+	isUninstall := r.Run.Operation == release.Uninstall
+	r.ReadInput = parallel.Begin(r.ReadInput)
+	r.readPolicy = parallel.Begin(func() (conventions.Policy, error) {
+		if isUninstall {
+			return conventions.Policy{}, nil
+		}
+		return conventions.Load(ctx, cluster)
+	})
+	return r
 }
 
 // Result is a planned run. Rendered is set even beside an error, for its mask, and so are the Changes that
@@ -113,6 +132,7 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 
 // gather reads all that does not depend on rendering.
 func (p *planning) gather(ctx context.Context) error {
+	p.Request = p.ReadingAhead(ctx)
 	return parallel.Do(
 		func() (err error) {
 			p.input, err = p.ReadInput()
@@ -131,9 +151,7 @@ func (p *planning) gather(ctx context.Context) error {
 			return err
 		},
 		func() (err error) {
-			if p.Run.Operation != release.Uninstall {
-				p.policy, err = conventions.Load(ctx, p.Cluster)
-			}
+			p.policy, err = p.readPolicy()
 			return err
 		})
 }

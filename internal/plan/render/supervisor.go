@@ -23,6 +23,11 @@ import (
 // slots bounds the renderings of one process, and so their memory together.
 var slots = semaphore.NewWeighted(int64(max(8, runtime.NumCPU())))
 
+var children = renderJob.NewSpare(3 * time.Second)
+
+// Anticipate starts the process for a rendering that is likely to follow.
+func Anticipate() { children.Prepare() }
+
 // supervisor is the parent's side of one rendering.
 type supervisor struct {
 	Request
@@ -97,7 +102,7 @@ func (s *supervisor) supervise(ctx context.Context, j job, place subprocess.Envi
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
-	child, err := renderJob.Start(ctx, place)
+	child, err := children.Start(ctx, place)
 	if err != nil {
 		return output{}, err
 	}

@@ -26,7 +26,7 @@ type Input struct {
 	Late, LeftOut []object.Ref
 	// Settled is set if the objects were seen ready before. A Job that its TTL has removed since is not brought back.
 	Settled bool
-	// Progress is what earlier tries have got through. It must not be nil, and Wave adds to it.
+	// Progress is what earlier tries have got through. It must not be nil, and the wave adds to it.
 	Progress Progress
 }
 
@@ -41,21 +41,33 @@ type Result struct {
 	Warnings []string
 }
 
-// Wave applies the objects of one wave.
-func Wave(ctx context.Context, in Input) (Result, error) {
-	if err := in.pruneFirst(ctx); err != nil {
-		return Result{}, err
-	}
+// BeginWave starts to read the objects of one wave, and returns the function that applies them.
+func BeginWave(ctx context.Context, in Input) func() (Result, error) {
 	entries, withheld := in.choose()
-	if err := in.applyAll(ctx, entries); err != nil {
-		return Result{}, err
+	pending, refs := in.pending(entries)
+	read := func() (kube.Objects, error) { return in.Applier.Cluster.ReadAll(ctx, refs, in.Applier.Run.Namespace) }
+	first := in.toPruneFirst()
+	if len(first) == 0 { // what is pruned may change the others until it is gone
+		read = parallel.Begin(read)
 	}
-	return in.result(len(entries), withheld), nil
+	return func() (Result, error) {
+		if err := in.pruneFirst(ctx, first); err != nil {
+			return Result{}, err
+		}
+		known, err := read()
+		if err != nil {
+			return Result{}, err
+		}
+		if err := in.applyAll(ctx, pending, known); err != nil {
+			return Result{}, err
+		}
+		return in.result(len(entries), withheld), nil
+	}
 }
 
-// pruneFirst deletes the old objects that cannot wait for the prune: an autoscaler that would undo the new count of
+// toPruneFirst lists the old objects that cannot wait for the prune: an autoscaler that would undo the new count of
 // replicas, and those that a person has named.
-func (in Input) pruneFirst(ctx context.Context) error {
+func (in Input) toPruneFirst() []bundle.Stale {
 	leftOut := object.SetOf(in.LeftOut)
 	var first []bundle.Stale
 	for _, stale := range in.Rendered.Stale {
@@ -64,6 +76,10 @@ func (in Input) pruneFirst(ctx context.Context) error {
 			first = append(first, stale)
 		}
 	}
+	return first
+}
+
+func (in Input) pruneFirst(ctx context.Context, first []bundle.Stale) error {
 	p := pruner{Applier: in.Applier}
 	deleted, err := p.deleteTier(ctx, first)
 	if err != nil {
@@ -96,20 +112,19 @@ func (in Input) choose() (entries []bundle.Entry, withheld []object.Ref) {
 	return entries, withheld
 }
 
-// applyAll goes in Helm's order of kinds, and in parallel wherever order cannot matter.
-func (in Input) applyAll(ctx context.Context, entries []bundle.Entry) error {
-	var pending []bundle.Entry
-	var refs []object.Ref
+// pending lists the entries that no earlier try has got through.
+func (in Input) pending(entries []bundle.Entry) (pending []bundle.Entry, refs []object.Ref) {
 	for _, entry := range entries {
 		if _, done := in.Progress[entry.Ref().Key()]; !done {
 			pending = append(pending, entry)
 			refs = append(refs, entry.Ref())
 		}
 	}
-	known, err := in.Applier.Cluster.ReadAll(ctx, refs, in.Applier.Run.Namespace)
-	if err != nil {
-		return err
-	}
+	return pending, refs
+}
+
+// applyAll goes in Helm's order of kinds, and in parallel wherever order cannot matter.
+func (in Input) applyAll(ctx context.Context, pending []bundle.Entry, known kube.Objects) error {
 	if err := in.checkLosses(ctx, pending, known); err != nil {
 		return err
 	}

@@ -15,8 +15,6 @@ package hooks
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/kube/write"
@@ -52,6 +50,8 @@ type Input struct {
 	Entries map[string]journal.HookRun
 	// Earlier are the release's journals, oldest first. Their runs may have left hooks running.
 	Earlier []journal.Head
+
+	readSupporting func() (manifest.Object, error)
 }
 
 // Result is how a hook's step ended.
@@ -90,39 +90,6 @@ func (r Runner) Run(ctx context.Context, in Input) (Result, error) {
 		return Result{}, err
 	}
 	return r.await(ctx, in.Step, entry, live)
-}
-
-// applySupporting puts a hook in place that does nothing by itself, such as a ServiceAccount. It needs no intent.
-func (r Runner) applySupporting(ctx context.Context, in Input) error {
-	stamp := fmt.Sprintf("%s/%s/%s", r.Applier.Run.ID, in.Step.Event, in.Step.Digest)
-	desired := stamped(in.Hook, stamp)
-	ref := manifest.RefOf(desired)
-	live, err := r.Applier.Cluster.Get(ctx, ref)
-	if err != nil {
-		return err
-	}
-	// The cleanup would ask too, but only after the other hooks have run.
-	if live != nil && in.Hook.Deletes() {
-		if err := r.mayDelete(live); err != nil {
-			return err
-		}
-	}
-	switch {
-	case r.Applier.Replaces(ref):
-		return r.Applier.Replace(ctx, desired, live)
-	case live != nil && strings.TrimSuffix(stampOf(live), appliedOver) == stamp:
-		return write.CheckStaying(live)
-	case live != nil && in.Hook.DeleteBefore:
-		if err := r.remove(ctx, live); err != nil {
-			return err
-		}
-		live = nil
-	case live != nil && !r.createdByThisRun(live):
-		desired = stamped(in.Hook, stamp+appliedOver)
-		desired.SetName(ref.Name)
-	}
-	_, err = r.Applier.Apply(ctx, desired, live)
-	return err
 }
 
 // await waits for the hook that entry announced, and journals how far it gets. live is nil if the hook is gone.

@@ -41,11 +41,16 @@ type Result struct {
 	Set string
 }
 
-// Run plans the run.
-func Run(ctx context.Context, in Input) (Result, error) {
+// Begin starts to read the run's input and the cluster's policy, and returns the function that plans the run, given a
+// recent index of the release.
+func Begin(ctx context.Context, in Input) func(journal.RevisionIndex) (Result, error) {
 	in.Planning.JustNamed = bundle.NamesIn(in.Planning.Options)
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return in.awaitInput(ctx) }
-	return in.planAndStore(ctx)
+	request := in.Planning.ReadingAhead(ctx)
+	return func(revisions journal.RevisionIndex) (Result, error) {
+		request.Revisions = revisions
+		return in.planAndStore(ctx, request)
+	}
 }
 
 // Fix plans the run again, with the fix on top of its input. Until the workflow adopts the result, the run is as it
@@ -72,7 +77,7 @@ func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
 	}
 	in.Planning.JustNamed = bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst}
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return fixed, nil }
-	result, err := in.planAndStore(ctx)
+	result, err := in.planAndStore(ctx, in.Planning)
 	result.Set = result.Rendered.Mask().Line(text.List(fix.Given(), 20), 1000)
 	return result, err
 }
@@ -95,8 +100,8 @@ func (in Input) awaitInput(ctx context.Context) (*bundle.Input, error) {
 	return input, err
 }
 
-func (in Input) planAndStore(ctx context.Context) (Result, error) {
-	planned, err := planner.Plan(ctx, in.Planning)
+func (in Input) planAndStore(ctx context.Context, request planner.Request) (Result, error) {
+	planned, err := planner.Plan(ctx, request)
 	result := Result{Plan: planned.Plan, Digest: in.Digest, Rendered: planned.Rendered}
 	if err != nil {
 		return result, err

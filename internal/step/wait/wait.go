@@ -83,12 +83,23 @@ type waiting struct {
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop.
 // Its only errors are from ctx and from deleting pods.
 func (w Waiter) Wait(ctx context.Context, targets []Target) (Result, error) {
+	return w.Begin(ctx, targets)()
+}
+
+// Begin starts to watch the targets, and returns the function that does the rest of a Wait.
+func (w Waiter) Begin(ctx context.Context, targets []Target) func() (Result, error) {
 	if len(targets) == 0 {
-		return Result{Verdict: run.Done, Detail: "nothing to wait for"}, nil
+		return func() (Result, error) { return Result{Verdict: run.Done, Detail: "nothing to wait for"}, nil }
 	}
 	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	observer := w.observe(ctx, targets)
+	return func() (Result, error) {
+		defer stop()
+		return w.judgeUntilOver(ctx, observer)
+	}
+}
+
+func (w Waiter) judgeUntilOver(ctx context.Context, observer *observer) (Result, error) {
 	waiting := &waiting{Waiter: w, logs: newLogCatcher(w.Cluster, w.Mask)}
 	output := newOutputReader(w)
 	for {

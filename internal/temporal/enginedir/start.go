@@ -126,6 +126,7 @@ func (d Dir) awaitStarted(ctx context.Context) (Engine, error) {
 func (d Dir) environment() []string {
 	scratch := d.Path("tmp")
 	env := []string{"BELAY_HOME=" + string(d), "TMPDIR=" + scratch, "TEMP=" + scratch, "TMP=" + scratch}
+	env = append(env, "GOGC=400") // for a quicker start; the engine then sets its own
 	passed := []string{"SYSTEMROOT", "BELAY_ENGINE_IDLE"}
 	if d.Lifetime() == WhileAttached {
 		passed = append(passed, "RUNNER_TRACKING_ID") // by which GitHub's runner ends what a job has left
