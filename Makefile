@@ -8,7 +8,7 @@ WORKFLOWCHECK := v0.6.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test unit race lint compat soak pod parity statuses bench docs
+.PHONY: build demo clean test unit race lint compat soak fuzz pod parity statuses bench docs
 
 # The tag leaves out Google Cloud Storage's gRPC plugins, which Temporal links for an archive that Belay never uses.
 build:
@@ -57,6 +57,12 @@ SEQUENCES ?= 200
 SEED ?= 1
 soak:
 	go test -vet=off -count 1 -parallel 6 -timeout 3h -run 'TestSoak|TestModel' ./test/e2e -soak-rounds $(ROUNDS) -model-sequences $(SEQUENCES) -soak-seed $(SEED)
+
+# Each fuzz test in turn. What one finds is written to its package's testdata, and is a test from then on.
+FUZZTIME ?= 10m
+fuzz:
+	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read file _ name; do \
+		go test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; done
 
 # Belay with a pod's credentials. It needs Linux with user namespaces, which many containers forbid.
 pod:

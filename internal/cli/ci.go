@@ -21,7 +21,7 @@ func jobURL() string {
 		return os.Getenv("GITHUB_SERVER_URL") + "/" + os.Getenv("GITHUB_REPOSITORY") + "/actions/runs/" + run
 	}
 	for _, name := range []string{"CI_JOB_URL", "BUILDKITE_BUILD_URL", "CIRCLE_BUILD_URL", "BUILD_URL"} {
-		if address := os.Getenv(name); isHTTPURL(address) {
+		if address := os.Getenv(name); text.IsHTTPURL(address) {
 			return address
 		}
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -122,7 +122,7 @@ func (r *runFlags) defineReuse(f *pflag.FlagSet) {
 
 func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
 	f.Func("notify-url", "the `URL` of a webhook to tell of holds and endings", func(value string) error {
-		if !isHTTPURL(value) {
+		if !text.IsHTTPURL(value) {
 			return errors.New("give an http:// or https:// URL")
 		}
 		hook.URL = value
@@ -173,14 +173,6 @@ func noPreflightFlag(f *pflag.FlagSet, into *bool) {
 
 func skipCRDsFlag(f *pflag.FlagSet, into *bool) {
 	f.BoolVar(into, "skip-crds", false, "leave the chart's crds/ out")
-}
-
-func isHTTPURL(value string) bool {
-	address, err := url.Parse(value)
-	if err != nil {
-		return false
-	}
-	return address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // defineUpgrade defines what upgrade and plan take.

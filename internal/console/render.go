@@ -48,7 +48,7 @@ var helpers = template.FuncMap{
 	"inputName":     words.InputName,
 	"count":         text.Count,
 	"list":          text.List[string],
-	"isWeb":         func(s string) bool { return strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://") },
+	"isWeb":         text.IsHTTPURL,
 }
 
 // frame is what the layout needs.

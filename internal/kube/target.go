@@ -99,7 +99,7 @@ func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
 	if err != nil {
 		return Credentials{}, fmt.Errorf("reading the kubeconfig: %w; check --kubeconfig and --kube-context", err)
 	}
-	if t.AsUser != "" { // also where client-go has fallen back on the pod's own configuration
+	if t.AsUser != "" { // client-go also falls back on the pod's configuration for a kubeconfig that names no cluster
 		config.Impersonate = rest.ImpersonationConfig{UserName: t.AsUser, Groups: t.AsGroups}
 	}
 	credentials := Credentials{Format: credentialsFormat, QPS: t.QPS, Burst: t.Burst, Env: networkEnvironment()}

@@ -202,7 +202,7 @@ func TestFleetSurvivesAKillInMidWaveAndTheLossOfItsEngine(t *testing.T) {
 	w := newWorld(t).elsewhere()
 	gatedMember := func(n int) (fields string, open func()) {
 		gate, open := testFleet{world: w}.member(n).gated()
-		return fmt.Sprintf("values: {migration: {script: %q}}", strings.SplitN(gate, "=", 3)[2]), open
+		return fmt.Sprintf("values: {migration: {script: %q}}", scriptOf(gate)), open
 	}
 	second, open := gatedMember(2)
 	third, openThird := gatedMember(3)
@@ -262,7 +262,7 @@ func TestFleetFileIsRefusedByItsLineBeforeAnyMemberStarts(t *testing.T) {
 func TestFleetIsNotWokenByARefusedDecisionAndIsPausedByACancelledPipeline(t *testing.T) {
 	w := newWorld(t)
 	gate, open := w.gated()
-	f := w.fleet(shop, fmt.Sprintf("values: {migration: {script: %q}}", strings.SplitN(gate, "=", 3)[2]), "", "")
+	f := w.fleet(shop, fmt.Sprintf("values: {migration: {script: %q}}", scriptOf(gate)), "", "")
 	f.do("approve").exits(1, "refused")
 	f.until(func() bool { return f.status().OwnerLost })
 	require.Equal(t, "NN", f.phases())
@@ -283,3 +283,6 @@ func TestFleetNamesWhatASkipLeftOut(t *testing.T) {
 	f.do("apply").exits(0, "left out: Deployment/web")
 	require.Contains(t, f.status().Members[0].Shortfall, "Deployment/web")
 }
+
+// scriptOf is the script in a gate's flag.
+func scriptOf(gate string) string { return strings.SplitN(gate, "=", 3)[2] }

@@ -59,7 +59,7 @@ func (f testFleet) job() testFleet { return f.on(f.elsewhere().with("CI=true")) 
 // waitsAtGate is the values of a target whose migration runs until the world's gate opens.
 func (w world) waitsAtGate() (fields string, open func()) {
 	flag, open := w.gated()
-	return fmt.Sprintf("values: {then: %q}", strings.SplitN(flag, "=", 3)[2]), open
+	return fmt.Sprintf("values: {then: %q}", scriptOf(flag)), open
 }
 
 // freeze stops the world's engine as a laptop's sleep does. The engine holds its home's lock, and so still has its ID.

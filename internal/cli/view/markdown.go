@@ -116,7 +116,7 @@ func (m Markdown) Drift(drifts []release.Drift) {
 func (m Markdown) Status(status release.Status) {
 	m.heading(3, words.Headline(status))
 	m.list(facts(status)...)
-	if job, err := url.Parse(status.CIURL); err == nil && (job.Scheme == "https" || job.Scheme == "http") {
+	if job, err := url.Parse(status.CIURL); err == nil && text.IsHTTPURL(status.CIURL) {
 		fmt.Fprintf(m, "[The CI job](<%s>)\n\n", strings.NewReplacer("<", "%3C", ">", "%3E").Replace(job.String()))
 	}
 	if rows := timeline(status); len(rows) > 0 {

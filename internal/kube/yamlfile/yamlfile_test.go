@@ -88,6 +88,18 @@ func TestAReplacementCharacterOfTheAuthorsOwnIsKept(t *testing.T) {
 // FuzzDocuments checks that any file gives objects or an error that names it.
 func FuzzDocuments(f *testing.F) {
 	f.Add([]byte(clean))
+	f.Add([]byte(`
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, annotations: {config.kubernetes.io/depends-on: /Service/db}}
+spec: {template: {spec: {containers: [&web {name: web, ports: [{containerPort: 80}]}, *web]}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: db}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: guard}
+webhooks: [{clientConfig: {service: {name: db}}, rules: [{apiGroups: ["*"], resources: ["*"]}]}]`))
 	f.Add([]byte(`{"kind": "List", "items": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}]} []`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		documents, err := Documents("file", data)
@@ -103,6 +115,13 @@ func FuzzDocuments(f *testing.F) {
 			manifest.Tidy(one.Object)
 			manifest.Mark(one.Object, "release", "namespace")
 			require.Equal(t, "namespace/release", manifest.Owner(one.Object))
+		}
+		if ordered, err := manifest.Order(manifest.Objects(parsed), "namespace"); err == nil {
+			for _, place := range ordered.Places {
+				for _, need := range place.Needs {
+					require.Less(t, ordered.Places[need.On].Wave, place.Wave)
+				}
+			}
 		}
 	})
 }

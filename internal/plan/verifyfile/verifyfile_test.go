@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/release"
 )
 
 func file(t *testing.T, content string) string {
@@ -57,4 +59,25 @@ func TestABadCheckIsRefusedByItsLine(t *testing.T) {
 		_, err := Checks(file(t, "checks:\n"+strings.Replace(one, m.right, m.wrong, 1)))
 		require.ErrorContains(t, err, m.says)
 	}
+}
+
+// What a file's reader takes, the check at the start of the run must take too.
+func FuzzFiles(f *testing.F) {
+	f.Add("- {apiVersion: db.example.com/v1, kind: Data*, current: status.ready >= 1, message: \"'no'\"}")
+	f.Add("checks:\n- {name: up, prometheus: {url: 'http://a'}, query: up, min: 1, max: 2, every: 1s, failures: 2}")
+	f.Add("checks:\n- {name: up, prometheus: {service: {name: a, port: 1}, tokenFrom: {secret: b}}, query: up, max: 1}")
+	path := filepath.Join(f.TempDir(), "file.yaml")
+	f.Fuzz(func(t *testing.T, content string) {
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		if rules, err := Rules(path); err != nil {
+			require.ErrorContains(t, err, path)
+		} else {
+			require.NoError(t, Check(release.Verification{Readiness: rules}))
+		}
+		if checks, err := Checks(path); err != nil {
+			require.ErrorContains(t, err, path)
+		} else {
+			require.NoError(t, Check(release.Verification{Checks: checks, Soak: 1}))
+		}
+	})
 }

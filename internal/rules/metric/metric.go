@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/pem"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -48,21 +49,20 @@ func Validate(c release.Check) (field string, _ error) {
 }
 
 func validateServer(p release.Prometheus) error {
-	address, err := url.Parse(p.URL)
-	isWeb := err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+	address, _ := url.Parse(p.URL) // one that does not parse is no HTTP URL
 	switch {
 	case (p.URL == "") == (p.Service == nil):
 		return errors.New("prometheus needs either a url or a service")
 	case p.Service != nil && (p.Service.Name == "" || p.Service.Port < 1):
 		return errors.New("a service needs a name and a port")
-	case p.Service == nil && !isWeb:
+	case p.Service == nil && !text.IsHTTPURL(p.URL):
 		return errors.New("the url must start with http:// or https://")
 	case address.User != nil:
 		return errors.New("the url is kept with the run, so it may have no password; use tokenFrom")
 	case p.TokenFrom != nil && p.TokenFrom.Secret == "":
 		return errors.New("tokenFrom needs a secret")
 	}
-	_, err = pem.Authorities(p.CABundle)
+	_, err := pem.Authorities(p.CABundle)
 	return err
 }
 

@@ -47,12 +47,12 @@ func TestAWaveGoesInHelmsOrderAndARetryGoesOnFromWhereItFailed(t *testing.T) {
 	cluster := kubetest.New(t)
 	in := inputFor(cluster, owned(t, "Deployment/web"), owned(t, "ConfigMap/settings"), owned(t, "ServiceAccount/web"))
 	cluster.Refuse("patch configmaps/settings", apierrors.NewServiceUnavailable("later"))
-	_, err := Wave(t.Context(), in)
+	_, err := BeginWave(t.Context(), in)()
 	require.ErrorContains(t, err, "ConfigMap/settings")
 	require.Equal(t, []string{"patch serviceaccounts/web"}, cluster.Writes())
 
 	cluster.Refuse("patch configmaps/settings", nil)
-	result, err := Wave(t.Context(), in)
+	result, err := BeginWave(t.Context(), in)()
 	require.NoError(t, err)
 	require.Equal(t, []string{"patch configmaps/settings", "patch deployments/web"}, cluster.Writes())
 	require.Equal(t, "3 applied", result.Detail)
@@ -63,7 +63,7 @@ func TestAnObjectIsPassedOverOnlyWhileItIsAsTheDryRunSawIt(t *testing.T) {
 		cluster := kubetest.New(t, owned(t, "ConfigMap/settings"))
 		in := inputFor(cluster, owned(t, "ConfigMap/settings"))
 		in.Rendered.Entries[0].UnchangedAt = seen
-		result, err := Wave(t.Context(), in)
+		result, err := BeginWave(t.Context(), in)()
 		require.NoError(t, err)
 		require.Equal(t, writes, cluster.Writes())
 		require.Equal(t, "0 applied, 1 unchanged", result.Detail)
@@ -75,12 +75,12 @@ func TestAnotherOwnersObjectIsWrittenOnlyIfItIsAdopted(t *testing.T) {
 	manifest.Mark(theirs, "blog", kubetest.Namespace)
 	cluster := kubetest.New(t, theirs)
 	in := inputFor(cluster, owned(t, "ConfigMap/settings"))
-	_, err := Wave(t.Context(), in)
+	_, err := BeginWave(t.Context(), in)()
 	require.ErrorContains(t, err, "belongs to the release prod/blog")
 	require.Empty(t, cluster.Writes())
 
 	in.Rendered.Entries[0].Adopt = true
-	_, err = Wave(t.Context(), in)
+	_, err = BeginWave(t.Context(), in)()
 	require.NoError(t, err)
 	require.Equal(t, []string{"patch configmaps/settings"}, cluster.Writes())
 }
@@ -98,7 +98,7 @@ func TestAnObjectIsReplacedOnceForEachRequest(t *testing.T) {
 	} {
 		in := inputFor(cluster, owned(t, "Deployment/web"))
 		in.Applier.Options.ReplaceObjects = slices.Repeat([]string{"deployment/web"}, row.requests)
-		_, err := Wave(t.Context(), in)
+		_, err := BeginWave(t.Context(), in)()
 		require.NoError(t, err)
 		require.Equal(t, row.writes, cluster.Writes())
 	}
@@ -117,7 +117,7 @@ func TestAWaveSaysWhatItDidNotApply(t *testing.T) {
 	in.Wave = 1
 	in.Late = []object.Ref{manifest.RefOf(db)}
 	in.LeftOut = []object.Ref{manifest.RefOf(skipped)}
-	result, err := Wave(t.Context(), in)
+	result, err := BeginWave(t.Context(), in)()
 	require.NoError(t, err)
 	require.Equal(t, []string{"patch configmaps/settings"}, cluster.Writes())
 	require.Equal(t, []object.Ref{manifest.RefOf(app)}, result.Withheld)

@@ -20,14 +20,12 @@ type Connector struct {
 	Settings
 	mu   sync.Mutex
 	conn *Conn
-	// isFixed is set if conn is a worker's own, which is never replaced.
-	isFixed bool
 	// attached is held from the first use of the embedded engine.
 	attached *flock.Flock
 }
 
-// Established is a Connector that is already connected.
-func Established(conn *Conn) *Connector { return &Connector{conn: conn, isFixed: true} }
+// Established is a Connector for a worker's own connection, which counts as alive and so is never replaced.
+func Established(conn *Conn) *Connector { return &Connector{conn: conn} }
 
 // Connect returns the connection. It starts the embedded engine if need be.
 func (c *Connector) Connect(ctx context.Context) (*Conn, error) { return c.connect(ctx, true) }
@@ -41,7 +39,7 @@ func (c *Connector) Existing(ctx context.Context) (*Conn, bool) {
 func (c *Connector) connect(ctx context.Context, start bool) (*Conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.isFixed || c.conn != nil && c.conn.Alive() {
+	if c.conn != nil && c.conn.Alive() {
 		return c.conn, nil
 	}
 	options, external, err := c.External()

@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -123,3 +124,9 @@ var webAddress = regexp.MustCompile(`^https?://[\w.:\[\]-]+(/[\w./~%-]*)?$`)
 
 // IsWebAddress reports whether s is an HTTP URL that a path can be added to, and that needs no escaping in a link.
 func IsWebAddress(s string) bool { return webAddress.MatchString(s) }
+
+// IsHTTPURL reports whether s is an http or https URL with a host.
+func IsHTTPURL(s string) bool {
+	address, err := url.Parse(s)
+	return err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+}

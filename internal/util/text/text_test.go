@@ -63,6 +63,10 @@ func FuzzLine(f *testing.F) {
 		require.LessOrEqual(t, len(line), int(limit)+3)
 		require.True(t, utf8.ValidString(line))
 		require.False(t, strings.ContainsFunc(line, unicode.IsControl))
+
+		const secret = "hunter2-hunter2"
+		at := min(int(limit), len(s))
+		require.NotContains(t, NewMask(secret, s[:at]).Line(s[:at]+secret+s[at:], 1<<20), secret)
 	})
 }
 
