@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	authentication "k8s.io/api/authentication/v1"
+	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -97,7 +98,9 @@ func (w world) secretNames() (names []string) {
 	heads, err := w.cluster().SecretMetadata(background, w.namespace, "")
 	require.NoError(w.t, err)
 	for _, head := range heads {
-		names = append(names, head.Name)
+		if head.Annotations[core.ServiceAccountNameKey] == "" { // before 1.24, each account has a token there
+			names = append(names, head.Name)
+		}
 	}
 	return names
 }

@@ -109,7 +109,8 @@ func TestDriftIsWhatPeopleChangedAndNotWhatTheClusterDid(t *testing.T) {
 			require.Nil(t, w.get("v1/ConfigMap/banner"))
 
 			_, err := lab.Client.AppsV1().Deployments(w.namespace).UpdateScale(background, "web",
-				&autoscaling.Scale{ObjectMeta: meta.ObjectMeta{Name: "web"}}, meta.UpdateOptions{})
+				&autoscaling.Scale{ObjectMeta: meta.ObjectMeta{Name: "web", Namespace: w.namespace}},
+				meta.UpdateOptions{})
 			require.NoError(t, err)
 			w.belay("drift").exits(2, ".spec.replicas: 2 → 0")
 		})

@@ -59,7 +59,7 @@ func queryState(
 ) (*fleet.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	answer, err := conn.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
+	answer, err := conn.Query(ctx, &client.QueryWorkflowWithOptionsRequest{
 		WorkflowID:           fleet.WorkflowID(name),
 		QueryType:            fleet.QueryState,
 		Args:                 []any{fleet.Format},

@@ -82,11 +82,15 @@ func (e *execution) status(ctx context.Context) (release.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var status release.Status
-	answer, err := e.conn.QueryWorkflow(ctx, e.workflowID, e.runID, run.QueryStatus)
+	answer, err := e.conn.Query(ctx, &client.QueryWorkflowWithOptionsRequest{
+		WorkflowID: e.workflowID,
+		RunID:      e.runID,
+		QueryType:  run.QueryStatus,
+	})
 	if err != nil {
 		return status, err
 	}
-	err = answer.Get(&status)
+	err = answer.QueryResult.Get(&status)
 	return status, err
 }
 

@@ -115,10 +115,14 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	if err := p.gather(ctx); err != nil {
 		return result, err
 	}
+	if err := p.refuseOldCluster(); err != nil {
+		return result, err
+	}
 	p.rendered.Readiness = p.policy.Readiness
 	if err := p.compose(ctx); err != nil {
 		return result, err
 	}
+	p.warnOfOldCluster()
 	effects, err := p.check(ctx)
 	result.Changes, result.Unchanged = p.changes(effects)
 	if err != nil {
