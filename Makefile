@@ -61,7 +61,7 @@ soak:
 # Each fuzz test in turn. What one finds is written to its package's testdata, and is a test from then on.
 FUZZTIME ?= 10m
 fuzz:
-	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read file _ name; do \
+	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' internal | while IFS=': ' read file _ name; do \
 		go test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; done
 
 # Belay with a pod's credentials. It needs Linux with user namespaces, which many containers forbid.

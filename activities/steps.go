@@ -45,7 +45,8 @@ func stepsByKind() map[run.Kind]stepFunc {
 func claimStep(ctx context.Context, t *try) (result, error) {
 	go func() { _, _ = t.Cluster.Discover(ctx) }() // prepare will want it, and reports any failure
 	request := t.task.Request
-	if request.Start.New && request.Operation != release.Rollback && request.Operation != release.Uninstall {
+	mayRender := request.Start.New && request.Operation != release.Rollback && request.Operation != release.Uninstall
+	if mayRender && t.temporal.EngineDir != "" { // a worker may be another's program, which is not started on a guess
 		render.Anticipate()
 	}
 	in := claim.Input{Journal: t.Journal.Store, Claim: t.State.Claim, GoneEpoch: request.Start.GoneEpoch}

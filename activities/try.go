@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/planner"
@@ -33,6 +34,9 @@ type try struct {
 // only starts the reads that the work will want, which saves a round trip.
 type stepFunc func(context.Context, *try) work
 
+// longestReadAhead keeps a slow checkpoint from leaving a step to decide, such as who owns an object, on an old read.
+const longestReadAhead = 250 * time.Millisecond
+
 // work is the rest of a try, which follows its checkpoint. The attempt decides what its error means.
 type work func() (result, error)
 
@@ -61,7 +65,10 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 	if t.State.Claim.Epoch == 0 { // the claim is what makes an owner
 		return step(ctx, t)()
 	}
-	do, err := t.begin(ctx, step)
+	began := time.Now()
+	ahead, dropWhatWasRead := context.WithCancel(ctx)
+	defer dropWhatWasRead()
+	do, err := t.begin(ahead, step)
 	if err != nil {
 		return result{}, err
 	}
@@ -77,6 +84,10 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 		return result{}, err
 	}
 	t.view.Revisions = index
+	if time.Since(began) > longestReadAhead {
+		dropWhatWasRead()
+		do = step(ctx, t)
+	}
 	return do()
 }
 

@@ -56,7 +56,8 @@ func runAll(m *testing.M) (code int, err error) {
 	built := filepath.Join(scratch, "belay")
 	if belayProgram == "" {
 		belayProgram = built
-		output, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", built, "../../cmd/belay").CombinedOutput()
+		asReleased := []string{"build", "-tags", "disable_grpc_modules", "-ldflags", "-s -w"}
+		output, err := exec.Command("go", append(asReleased, "-o", built, "../../cmd/belay")...).CombinedOutput()
 		if err != nil {
 			return 0, fmt.Errorf("building belay: %w\n%s", err, output)
 		}

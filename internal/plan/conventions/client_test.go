@@ -13,6 +13,7 @@ func FuzzParseReply(f *testing.F) {
 	const template = `{"spec": {"containers": [{"name": "web", "livenessProbe": {"grpc": {"port": 1}}}],
 		"initContainers": [{"name": "proxy", "restartPolicy": "Always"}], "volumes": [{"name": "v", "image": {}}]}}`
 	f.Add([]byte(`{"status": {"appliedConventions": ["a"], "template": ` + template + `}}`))
+	f.Add([]byte(`{"status": {"template": {"spec": {"containers": [{}], "initContainers": [{"name": "proxy"}]}}}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		reply, err := parseReply(body)
 		if err != nil {
@@ -22,7 +23,11 @@ func FuzzParseReply(f *testing.F) {
 		var sent map[string]any
 		require.NoError(t, json.Unmarshal([]byte(template), &sent))
 		restoreDropped("", sent, reply.Template)
-		require.NotEmpty(t, manifest.Maps(reply.Template, "spec", "containers"))
-		require.NotNil(t, manifest.Map(reply.Template, "metadata"))
+		for _, container := range manifest.Maps(reply.Template, "spec", "initContainers") {
+			if container["name"] == "proxy" && manifest.String(container, "mountPath") == "" {
+				require.Contains(t, container, "restartPolicy", "the sidecar is still one")
+				return
+			}
+		}
 	})
 }

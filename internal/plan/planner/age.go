@@ -39,7 +39,7 @@ func (p *planning) warnOfOldCluster() {
 			checksFields)
 	}
 	if p.policy.Approval.NotBySelf && p.isOlderThan(confirmsNames) {
-		p.warn("Kubernetes before %s does not say who runs a command, so notBySelf cannot keep that person "+
-			"from approving in the console", confirmsNames)
+		p.warn("Kubernetes before %s does not say who runs a command, so notBySelf takes an approval only in a "+
+			"team's console, and cannot recognise the starter there", confirmsNames)
 	}
 }

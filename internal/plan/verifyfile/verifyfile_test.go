@@ -1,6 +1,7 @@
 package verifyfile
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -61,7 +62,14 @@ func TestABadCheckIsRefusedByItsLine(t *testing.T) {
 	}
 }
 
-// What a file's reader takes, the check at the start of the run must take too.
+func asSent(t *testing.T, given release.Verification) (received release.Verification) {
+	data, err := json.Marshal(given)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &received))
+	return received
+}
+
+// What a file's reader takes, the worker that plans the run must take too.
 func FuzzFiles(f *testing.F) {
 	f.Add("- {apiVersion: db.example.com/v1, kind: Data*, current: status.ready >= 1, message: \"'no'\"}")
 	f.Add("checks:\n- {name: up, prometheus: {url: 'http://a'}, query: up, min: 1, max: 2, every: 1s, failures: 2}")
@@ -72,12 +80,12 @@ func FuzzFiles(f *testing.F) {
 		if rules, err := Rules(path); err != nil {
 			require.ErrorContains(t, err, path)
 		} else {
-			require.NoError(t, Check(release.Verification{Readiness: rules}))
+			require.NoError(t, Check(asSent(t, release.Verification{Readiness: rules})))
 		}
 		if checks, err := Checks(path); err != nil {
 			require.ErrorContains(t, err, path)
 		} else {
-			require.NoError(t, Check(release.Verification{Checks: checks, Soak: 1}))
+			require.NoError(t, Check(asSent(t, release.Verification{Checks: checks, Soak: 1})))
 		}
 	})
 }

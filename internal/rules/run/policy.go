@@ -23,7 +23,7 @@ func (p Policy) AdmitApproval(by string, confirmed bool, starters ...string) err
 		return nil
 	case !confirmed:
 		return errors.New("the cluster's policy has notBySelf, so an approval needs a verified name; " +
-			"give it in the console, or with belay approve")
+			"give it in the console, or with belay approve on Kubernetes 1.28 or later")
 	case slices.Contains(starters, text.Line(by, 200)):
 		return fmt.Errorf("%s has started this, and the cluster's policy has notBySelf; someone else must approve it",
 			text.Line(by, 200))

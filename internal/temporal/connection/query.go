@@ -11,7 +11,7 @@ import (
 const firstQueryTimeout = 5 * time.Second
 
 // Query asks a workflow. Temporal may never answer a query that comes just as the workflow closes, so one that has no
-// prompt answer is asked again, for as long as ctx lasts.
+// prompt answer is asked once more, with the time that ctx has left.
 func (c *Conn) Query(
 	ctx context.Context, request *client.QueryWorkflowWithOptionsRequest,
 ) (*client.QueryWorkflowWithOptionsResponse, error) {

@@ -66,7 +66,11 @@ func FuzzLine(f *testing.F) {
 
 		const secret = "hunter2-hunter2"
 		at := min(int(limit), len(s))
-		require.NotContains(t, NewMask(secret, s[:at]).Line(s[:at]+secret+s[at:], 1<<20), secret)
+		masked := NewMask(secret, s[:at]).Line(s[:at]+secret+s[at:], 1<<20)
+		require.NotContains(t, masked, secret)
+		if !strings.Contains(s, "2") {
+			require.NotContains(t, masked, "2", "nor any part of it")
+		}
 	})
 }
 
