@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/internal/step/hooks"
 	"github.com/belay/belay/internal/step/prepare"
 	"github.com/belay/belay/internal/step/revision"
-	"github.com/belay/belay/internal/step/verify"
 	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
@@ -212,31 +211,6 @@ func resultOfWait(waited wait.Result) result {
 	return result{Outcome: outcome, logs: waited.Logs}
 }
 
-// verified turns the success of the last wait into a hold, if what was seen ready is no longer what was applied.
-func verified(ctx context.Context, t *try, wave int, r result) (result, error) {
-	found, err := verify.AsRendered(ctx, verify.Input{
-		Applier:       t.applier(),
-		Rendered:      t.rendered,
-		Wave:          wave,
-		Late:          t.State.Late,
-		Skipped:       t.State.Skipped(),
-		AfterPostHook: t.State.PostHookHasRun(),
-	})
-	if err != nil {
-		return result{}, err
-	}
-	r.Settled = len(t.State.Late) == 0 // late objects were left out of this wait
-	if len(found.Troubles) == 0 {
-		r.Warnings = append(r.Warnings, found.Warnings...)
-		return r, nil
-	}
-	r.Verdict = run.Stuck
-	r.Detail = text.Count(len(found.Troubles), "object") + " not as applied"
-	r.Late = trouble.Refused(found.Troubles)
-	r.Evidence = trouble.Explain(found.Troubles, t.mask(), 10)
-	return r, nil
-}
-
 func pruneStep(ctx context.Context, t *try) (result, error) {
 	detail, err := apply.Prune(ctx, apply.PruneInput{
 		Applier:  t.applier(),
@@ -260,7 +234,8 @@ func finishStep(ctx context.Context, t *try) (result, error) {
 	if err := apply.RestoreTTLs(ctx, t.applier(), t.rendered); err != nil {
 		return result{}, err
 	}
+	warnings := t.changesDuringPostHooks(ctx)
 	description := cmp.Or(t.State.Options.Description, record.FinalDescription(t.State.Operation, t.State.Target))
 	err := revision.Finish(ctx, t.revisionInput(description+t.State.Shortfall()), t.State.Options)
-	return done(run.Outcome{}), err
+	return done(run.Outcome{Warnings: warnings}), err
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/activities"
@@ -41,6 +42,8 @@ type Config struct {
 // drainTimeout is how long steps in flight may go on after a stop. Longer ones are taken up by another worker.
 const drainTimeout = 5 * time.Second
 
+const redialEvery = 2 * time.Second
+
 // Run works until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	if config.Cluster == nil {
@@ -58,7 +61,10 @@ func Run(ctx context.Context, config Config) error {
 		}
 		defer server.Close()
 	}
-	conn, err := connection.Dial(ctx, config.Temporal, config.TaskQueue)
+	conn, err := dial(ctx, config)
+	if ctx.Err() != nil && err != nil {
+		return nil // it was stopped while it waited
+	}
 	if err != nil {
 		return err
 	}
@@ -74,4 +80,17 @@ func Run(ctx context.Context, config Config) error {
 	stop := make(chan any)
 	context.AfterFunc(ctx, func() { close(stop) })
 	return w.Run(stop)
+}
+
+// dial waits for a Temporal that does not answer, if the worker has a readiness probe to say so.
+func dial(ctx context.Context, config Config) (conn *connection.Conn, err error) {
+	err = wait.PollUntilContextCancel(ctx, redialEvery, true, func(ctx context.Context) (bool, error) {
+		conn, err = connection.Dial(ctx, config.Temporal, config.TaskQueue)
+		if config.Listen != "" && connection.IsUnreachable(err) {
+			logs.Dropped(ctx, "waiting for Temporal", err)
+			return false, nil
+		}
+		return true, err
+	})
+	return conn, err
 }

@@ -125,3 +125,19 @@ func TestAnOlderTemporalIsRefused(t *testing.T) {
 	c.deploy(c.yaml(configMap("a"))).exits(1, "1.24.2, and Belay needs 1.25")
 	c.belay("status", "shop").exits(1, "not found")
 }
+
+func TestAWorkerWithProbesWaitsForItsTemporal(t *testing.T) {
+	w := newWorld(t)
+	port := w.freePort()
+	early := w.with("TEMPORAL_ADDRESS=127.0.0.1:" + port)
+	early.belay("worker").exits(1, "reaching Temporal")
+	address := "127.0.0.1:" + w.freePort()
+	worker := early.belay("worker", "--listen", address).says("waiting for Temporal")
+	code, _ := fetch("http://" + address + "/healthz")
+	require.Equal(t, http.StatusOK, code)
+	require.Zero(t, early.belay("worker", "--listen", "127.0.0.1:0").says("waiting for Temporal").stop(syscall.SIGTERM))
+
+	w.teamOn(port)
+	worker.says("Started Worker")
+	require.Zero(t, worker.stop(syscall.SIGTERM))
+}

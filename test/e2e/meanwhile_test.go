@@ -79,3 +79,13 @@ func TestARollbackThatCannotBeginLeavesTheHoldAndIsRecorded(t *testing.T) {
 	w.belay("rollback", "shop", "--yes", "--force-conflicts").exits(0)
 	require.Equal(t, "app:1", w.webImage())
 }
+
+func TestAnObjectDeletedDuringAPostHookIsNamed(t *testing.T) {
+	w := newWorld(t)
+	gate, open := w.gated()
+	hook := job("announce", "helm.sh/hook: post-install", "", "Never", scriptOf(gate))
+	run := w.deploy(w.yaml(configMap("a"), hook)).says("Job/announce")
+	w.delete("v1/ConfigMap/a")
+	open()
+	run.exits(0, "changed or deleted by something else since the apply: ConfigMap/a")
+}

@@ -107,6 +107,10 @@ func TestAStatusThatCannotBeReadIsNamedUntilARuleReadsIt(t *testing.T) {
 	w.deploy(source, "--readiness", rule(strict)).exits(3, "Gadget/one", "it is mauve")
 	w.belay("fix", "shop", "--readiness", rule("current: status.colour == 'mauve'")).exits(0, "1 object ready")
 	require.Empty(t, w.status().Unchecked)
+	require.Empty(t, w.status().Warnings)
+
+	misspelt := w.files("rules.yaml", "- {apiVersion: NS.test/v1, kind: Gadgets, current: 'true'}") + "/rules.yaml"
+	w.belay("plan", "shop", source, "--readiness", misspelt).exits(0, "no object of the release", `"Gadgets"`)
 }
 
 func TestV4ADaemonSetThatReturnsToAnEarlierTemplateIsReady(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -261,4 +262,12 @@ func TestAnAPIServerInTroubleIsRetryingAndNeverAWrongVerdict(t *testing.T) {
 	mode.Store("")
 	w.belay("retry", "shop").exits(0)
 	require.Equal(t, 1, w.ran("migrations"))
+}
+
+func TestAReplicationControllerIsJudgedByItsPods(t *testing.T) {
+	w := newWorld(t)
+	const controller = `{apiVersion: v1, kind: ReplicationController, metadata: {name: %s},
+  spec: {template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: app, image: %q}]}}}}`
+	w.deploy(w.yaml(fmt.Sprintf(controller, "a", "app:missing"))).exits(3, "ReplicationController/a", "was not found")
+	w.belay("fix", "shop", w.yaml(fmt.Sprintf(controller, "b", "app:1"))).exits(0, "1 object ready")
 }

@@ -108,8 +108,9 @@ func fetch(url string, headers ...string) (int, string) {
 }
 
 // team starts a Temporal that is not Belay's own, and returns the world of its users.
-func (w world) team() world {
-	port := w.freePort()
+func (w world) team() world { return w.teamOn(w.freePort()) }
+
+func (w world) teamOn(port string) world {
 	w.spawn(w.temporalProgram(), "server", "start-dev", "--headless",
 		"--ip", "127.0.0.1", "--port", port, "--log-level", "error")
 	w = w.with("TEMPORAL_ADDRESS=127.0.0.1:" + port)

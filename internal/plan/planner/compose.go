@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -10,11 +11,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/internal/plan/render"
+	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -32,6 +35,7 @@ func (p *planning) compose(ctx context.Context) error {
 		objects = append(objects, hook.Object)
 	}
 	p.findSecrets(objects)
+	p.warnOfIdleRules(manifest.Objects(parsed))
 	if err := p.applyConventions(ctx, parsed, objects); err != nil {
 		return err
 	}
@@ -53,6 +57,19 @@ func (p *planning) compose(ctx context.Context) error {
 	p.compareHooks()
 	p.recallEarlier()
 	return nil
+}
+
+// warnOfIdleRules keeps a misspelt kind from leaving its objects to a laxer reader in silence.
+func (p *planning) warnOfIdleRules(objects []manifest.Object) {
+	var idle []string
+	for _, rule := range p.Options.Readiness {
+		if !slices.ContainsFunc(objects, func(o manifest.Object) bool { return health.IsFor(rule, o) }) {
+			idle = append(idle, fmt.Sprintf("%.80q in %.80q", rule.Kind, rule.APIVersion))
+		}
+	}
+	if len(idle) > 0 {
+		p.warn("no object of the release has a readiness rule's kind: %s", text.List(idle, 5))
+	}
 }
 
 // composeRecord makes the record that the run writes, and returns the objects of its manifest.

@@ -95,8 +95,8 @@ func (s *supervisor) supervise(ctx context.Context, j job, place subprocess.Envi
 	totalTime := max(s.Timeout, templateTime+time.Second)
 	templatesTooSlow := trouble.Bad("the chart's templates ran for longer than %s, and were stopped; "+
 		"look for a loop that does not end", templateTime)
-	allTooSlow := trouble.Bad("rendering, with its lookups and any post-renderer, took longer than the timeout of %s",
-		totalTime)
+	allTooSlow := trouble.Bad("rendering, with its lookups and any post-renderer, took longer than %s; "+
+		"raise --timeout if it needs that", totalTime)
 	ctx, cancel := context.WithTimeoutCause(ctx, totalTime, allTooSlow)
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -158,7 +158,8 @@ func explainExit(ctx context.Context, err error) error {
 		return trouble.Bad("the chart and what it renders come to more than %d MiB; "+
 			"leave files out with .helmignore, or split the release", subprocess.MostOutput>>20)
 	}
-	return fmt.Errorf("rendering the chart: %w", err)
+	// Something else has ended it, such as the system for lack of memory.
+	return trouble.New(trouble.MayHeal, "Failed", "rendering the chart: %v", err)
 }
 
 // lookUp answers a template's lookup. Its error is one that is no fault of the chart; the template gets any other.

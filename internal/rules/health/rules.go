@@ -139,14 +139,19 @@ func (r *Rules) find(o manifest.Object) *rule {
 		return nil
 	}
 	for _, candidate := range r.all {
-		group, _, _ := strings.Cut(candidate.APIVersion, "/")
-		sameGroup, _ := path.Match(group, o.GroupVersionKind().Group) // a malformed pattern matches nothing
-		sameKind, _ := path.Match(strings.ToLower(candidate.Kind), strings.ToLower(o.GetKind()))
-		if sameGroup && sameKind {
+		if IsFor(candidate.ReadinessRule, o) {
 			return candidate
 		}
 	}
 	return nil
+}
+
+// IsFor reports whether the rule is for the object's kind.
+func IsFor(given release.ReadinessRule, o manifest.Object) bool {
+	group, _, _ := strings.Cut(given.APIVersion, "/")
+	sameGroup, _ := path.Match(group, o.GroupVersionKind().Group) // a malformed pattern matches nothing
+	sameKind, _ := path.Match(strings.ToLower(given.Kind), strings.ToLower(o.GetKind()))
+	return sameGroup && sameKind
 }
 
 func (r *rule) read(o manifest.Object) Reading {

@@ -60,6 +60,11 @@ func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceD
 // IsTask reports whether the object runs to an end: a Job or a bare Pod.
 func (r Ref) IsTask() bool { return r.Is("batch", "Job") || r.Is("", "Pod") }
 
+// KeepsPods reports whether the object is a built-in workload whose pods are meant to keep running.
+func (r Ref) KeepsPods() bool {
+	return r.Is("apps", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet") || r.Is("", "ReplicationController")
+}
+
 // HoldsData reports whether deleting the object destroys data.
 func (r Ref) HoldsData() bool {
 	return r.Is("", "PersistentVolumeClaim", "PersistentVolume", "Namespace") || r.IsCRD()

@@ -54,18 +54,3 @@ func deploymentTroubles(conditions []apps.DeploymentCondition) []trouble.Trouble
 	}
 	return nil
 }
-
-func (s *Scene) replicaSet(set *apps.ReplicaSet) Verdict {
-	if set.Status.ObservedGeneration < set.Generation {
-		return notObserved()
-	}
-	wanted := ptr.Deref(set.Spec.Replicas, 1)
-	available := set.Status.AvailableReplicas
-	return s.judgeWorkload(workload{
-		creator:   set.UID,
-		pods:      s.Pods[set.UID],
-		wanted:    wanted,
-		available: available,
-		complete:  available >= wanted,
-	})
-}

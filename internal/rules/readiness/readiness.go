@@ -114,6 +114,8 @@ func (s *Scene) Judge(o meta.Object) Verdict {
 		return s.daemonSet(o)
 	case *apps.ReplicaSet:
 		return s.replicaSet(o)
+	case *core.ReplicationController:
+		return s.replicationController(o)
 	case *batch.Job:
 		return s.job(o)
 	case *core.Pod:

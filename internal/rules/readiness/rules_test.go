@@ -54,6 +54,8 @@ func TestRules(t *testing.T) {
 		},
 		{"apps/v1", "DaemonSet", "status: {" + current + "}", true, "0 of 0"},
 		{"apps/v1", "ReplicaSet", "status: {" + current + "availableReplicas: 1}", true, "1 of 1"},
+		{"v1", "ReplicationController", "status: {" + current + "availableReplicas: 1}", true, "1 of 1"},
+		{"v1", "ReplicationController", "status: {" + current + "replicas: 1}", false, "0 of 1"},
 		{"batch/v1", "Job", "status: {active: 1}", false, "no pod yet"},
 		{"batch/v1", "Job", "status: {conditions: [{type: Complete, status: 'True'}]}", true, "complete"},
 		{"batch/v1", "Job", "spec: {suspend: true}", true, "not waited for"},

@@ -124,7 +124,9 @@ func ChangeTitle(change release.Change) string {
 	}
 }
 
-var workloadKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Pod"}
+var workloadKinds = []string{
+	"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Pod",
+}
 
 // RevertedWorkloads names the existing workloads that the rollback would change or delete.
 func RevertedWorkloads(plan release.Plan) []string {

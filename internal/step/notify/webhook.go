@@ -92,7 +92,7 @@ func (m message) post(ctx context.Context) (time.Duration, error) {
 
 // retryAfter reads seconds or a date. Anything else is no delay.
 func retryAfter(header string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}
 	at, _ := http.ParseTime(header) // the zero time is long past

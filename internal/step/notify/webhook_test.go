@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -14,7 +15,7 @@ import (
 func TestRetryAfterIsSecondsOrADate(t *testing.T) {
 	now := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	for header, want := range map[string]time.Duration{
-		"": 0, "soon": 0, "-1": 0, "30": 30 * time.Second,
+		"": 0, "soon": 0, "-1": 0, "30": 30 * time.Second, "99999999999999999999": math.MaxUint32 * time.Second,
 		"Thu, 01 Jan 2026 12:01:00 GMT": time.Minute, "Thu, 01 Jan 2026 11:00:00 GMT": 0,
 	} {
 		require.Equal(t, want, retryAfter(header, now), header)

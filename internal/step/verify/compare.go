@@ -108,7 +108,7 @@ func othersWrotePodTemplate(live manifest.Object) bool {
 }
 
 func podTemplate(o manifest.Object) map[string]any {
-	if o.GroupVersionKind().Group != "apps" {
+	if !manifest.RefOf(o).KeepsPods() {
 		return nil
 	}
 	return manifest.Map(o.Object, "spec", "template")

@@ -51,7 +51,7 @@ func sourceOf(ctx context.Context, cluster *kube.Cluster, q query) (source, erro
 	ref := object.Ref{APIVersion: q.apiVersion, Kind: q.kind, Namespace: q.namespace}
 	var client rest.Interface
 	switch {
-	case ref.Is("", "Pod", "Event", "Service", "PersistentVolumeClaim"):
+	case ref.Is("", "Pod", "Event", "Service", "PersistentVolumeClaim", "ReplicationController"):
 		client = cluster.Typed.CoreV1().RESTClient()
 	case ref.Is("apps", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"):
 		client = cluster.Typed.AppsV1().RESTClient()

@@ -41,8 +41,7 @@ func (t Target) query() query {
 }
 
 func (t Target) needsPods() bool {
-	isWorkload := t.Is("apps", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
-	return t.Namespace != "" && (t.Endpoints || isWorkload || t.IsTask() || health.IsCustom(t.Ref))
+	return t.Namespace != "" && (t.Endpoints || t.KeepsPods() || t.IsTask() || health.IsCustom(t.Ref))
 }
 
 // surroundings are the queries for what a verdict on the target looks at, besides the target and its pods.

@@ -152,6 +152,10 @@ func isScaledToZero(live meta.Object) bool {
 		return ptr.Deref(live.Spec.Replicas, 1) == 0
 	case *apps.StatefulSet:
 		return ptr.Deref(live.Spec.Replicas, 1) == 0
+	case *apps.ReplicaSet:
+		return ptr.Deref(live.Spec.Replicas, 1) == 0
+	case *core.ReplicationController:
+		return ptr.Deref(live.Spec.Replicas, 1) == 0
 	default:
 		return false
 	}

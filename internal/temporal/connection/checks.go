@@ -2,6 +2,7 @@ package connection
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/taskqueue/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -38,8 +40,8 @@ func (c *Conn) CheckWorker(ctx context.Context, taskQueue string) error {
 	if lastErr != nil {
 		return fmt.Errorf("asking Temporal about the task queue %s: %w", taskQueue, lastErr)
 	}
-	return fmt.Errorf("no worker serves the task queue %[1]s; start one with: belay worker --task-queue %[1]s",
-		taskQueue)
+	return fmt.Errorf("no worker serves the task queue %[1]s; start one on this Temporal with: "+
+		"belay worker --task-queue %[1]s", taskQueue)
 }
 
 // isRecent allows for a poll that is still open, which lasts a minute.
@@ -59,6 +61,13 @@ func checkVersion(ctx context.Context, c client.Client) error {
 			"address out to use the embedded engine", found, oldestTemporal)
 	}
 	return nil
+}
+
+// IsUnreachable reports whether Temporal has given no answer, as opposed to a refusal.
+func IsUnreachable(err error) bool {
+	_, isDown := errors.AsType[*serviceerror.Unavailable](err)
+	_, isSilent := errors.AsType[*serviceerror.DeadlineExceeded](err)
+	return isDown || isSilent || errors.Is(err, context.DeadlineExceeded)
 }
 
 // Ping asks about the namespace, since Temporal Cloud refuses a health check with an API key.

@@ -97,7 +97,7 @@ func (d Dir) notWritable(err error) error {
 		return nil
 	}
 	return fmt.Errorf("the engine's folder %s cannot be written: %w. "+
-		"Free some space on its disk, or set BELAY_HOME to another folder; open runs go on from their journals", d, err)
+		"Set BELAY_HOME to another folder, or mend this one; open runs go on from their journals", d, err)
 }
 
 // DataMark is data/format.json. It is written last, so a data folder without one was never complete.
