@@ -101,16 +101,11 @@ func pauseWhatWasLeft(ctx context.Context, conn *connection.Conn) error {
 		pause := run.Command{ID: uuid.NewString(), Action: release.ActionPause, Interrupted: true}
 		pause.By = "the engine"
 		pause.Reason = "the command of its CI job is gone"
-		handle, err := conn.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
-			WorkflowID:   execution.GetWorkflowId(),
-			RunID:        execution.GetRunId(),
-			UpdateName:   run.UpdateDecide,
-			Args:         []any{pause},
-			WaitForStage: client.WorkflowUpdateStageCompleted,
-		})
-		if err != nil {
-			return err
-		}
-		return handle.Get(ctx, nil)
+		return conn.Update(ctx, client.UpdateWorkflowOptions{
+			WorkflowID: execution.GetWorkflowId(),
+			RunID:      execution.GetRunId(),
+			UpdateName: run.UpdateDecide,
+			Args:       []any{pause},
+		}, nil)
 	})
 }

@@ -94,15 +94,11 @@ func update[In, Out any](
 ) error {
 	ctx, stop := conn.WhileAlive(ctx, errEngineStopped)
 	defer stop()
-	handle, err := conn.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
-		WorkflowID:   fleet.WorkflowID(fleetName),
-		UpdateName:   name,
-		Args:         []any{in},
-		WaitForStage: client.WorkflowUpdateStageCompleted,
-	})
-	if err == nil {
-		err = handle.Get(ctx, out)
-	}
+	err := conn.Update(ctx, client.UpdateWorkflowOptions{
+		WorkflowID: fleet.WorkflowID(fleetName),
+		UpdateName: name,
+		Args:       []any{in},
+	}, out)
 	failure, failed := errors.AsType[*temporal.ApplicationError](err)
 	switch {
 	case err == nil:

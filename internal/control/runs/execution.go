@@ -128,18 +128,13 @@ func (e *execution) decide(ctx context.Context, command run.Command) error {
 }
 
 func (e *execution) update(ctx context.Context, command run.Command) error {
-	handle, err := e.conn.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
-		UpdateID:     command.ID,
-		WorkflowID:   e.workflowID,
-		RunID:        e.runID,
-		UpdateName:   run.UpdateDecide,
-		Args:         []any{command},
-		WaitForStage: client.WorkflowUpdateStageCompleted,
-	})
-	if err != nil {
-		return err
-	}
-	return handle.Get(ctx, nil)
+	return e.conn.Update(ctx, client.UpdateWorkflowOptions{
+		UpdateID:   command.ID,
+		WorkflowID: e.workflowID,
+		RunID:      e.runID,
+		UpdateName: run.UpdateDecide,
+		Args:       []any{command},
+	}, nil)
 }
 
 // follow asks for the status whenever the history grows, until see returns false or the run ends.
