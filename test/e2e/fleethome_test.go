@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -130,6 +133,29 @@ func TestAnEngineThatWakesInMidWaveStartsNoMoreOfItsInput(t *testing.T) {
 	wake()
 	stale.exits(4, "has applied another file")
 	require.Equal(t, "old,new old,new new new", f.versions())
+}
+
+func TestAMemberWhoseUploadWasCutShortIsStartedAgainByTheNextMachine(t *testing.T) {
+	var isCut atomic.Bool
+	w := newWorld(t)
+	laptop := w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "-2/secrets") {
+			body, _ := io.ReadAll(r.Body) // one that is cut off is refused
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			if bytes.Contains(body, []byte("belay.dev/bundle-of")) && isCut.CompareAndSwap(false, true) {
+				<-r.Context().Done()
+				return
+			}
+		}
+		cluster.ServeHTTP(w, r)
+	}).elsewhere()
+	f := laptop.fleet(w.versioned(), "values: {version: one}", "", "")
+	apply := f.do("apply")
+	w.until(isCut.Load)
+	laptop.killEngine()
+	apply.code()
+	f.on(laptop.elsewhere()).do("apply").exits(0)
+	require.Equal(t, "one one", f.versions())
 }
 
 func TestAFleetThatMovesElsewhereIsPausedAndFixedThroughItsJournal(t *testing.T) {

@@ -64,20 +64,33 @@ func (m *fleetModel) current() string { return fmt.Sprintf("v%02d", m.version) }
 
 func (m *fleetModel) anyMachine() testFleet { return m.machines[m.dice.IntN(len(m.machines))] }
 
-func (m *fleetModel) run(machine testFleet, verb string, args ...string) int {
+func (m *fleetModel) run(machine testFleet, verb string, args ...string) *process {
 	p := machine.do(verb, args...)
 	m.t.Logf("%s %v on %s: exit %d", verb, args, machine.home, p.code())
-	return p.code()
+	return p
 }
 
 func (m *fleetModel) applyNew() { m.applyNewOn(m.anyMachine()) }
 
 func (m *fleetModel) applyNewOn(machine testFleet) {
-	before := m.current()
+	before, canary := m.current(), m.canary()
 	m.version++
 	m.edit(before, m.current())
-	m.approved[m.current()] = []string{"m1"}
-	require.Equal(m.t, 3, m.run(machine, "apply"))
+	m.approved[m.current()] = []string{canary}
+	m.run(machine, "apply").exits(3)
+}
+
+// canary is the one member that a new file may reach with no approval: the first that is held, or else m1.
+func (m *fleetModel) canary() string {
+	if m.version == 0 {
+		return "m1"
+	}
+	for _, member := range m.status().Members {
+		if member.Phase.Held() {
+			return member.Name
+		}
+	}
+	return "m1"
 }
 
 // approveOpenGate lets the members of the open gate have the version, and returns that gate's ID.
@@ -117,7 +130,7 @@ func (m *fleetModel) move() {
 		m.machines[0].signalApproval().code()
 	case 7:
 		m.down.Store(true)
-		require.Equal(m.t, 1, m.run(m.anyMachine(), "approve"))
+		m.run(m.anyMachine(), "approve").exits(1)
 		m.down.Store(false)
 	}
 }

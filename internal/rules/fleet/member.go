@@ -37,6 +37,8 @@ type Member struct {
 	Seen run.Report `json:"seen,omitzero"`
 	// LastSent is the desired input that it was last given. It is given each once, unless a person asks again.
 	LastSent string `json:"tried,omitempty"`
+	// StartedAgain is set once it has had a second turn because the upload for its first was cut short.
+	StartedAgain bool `json:"startedAgain,omitempty"`
 	// EverSucceeded is set once it has succeeded with the file's input. If that is gone since, someone meant it, and
 	// only a person overrides that.
 	EverSucceeded bool `json:"had,omitempty"`

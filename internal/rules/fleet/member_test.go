@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -32,6 +33,28 @@ func TestMemberState(t *testing.T) {
 	} {
 		row.member.File = "file"
 		require.Equal(t, row.want, row.member.State(), name)
+	}
+}
+
+func TestAMemberGetsOneMoreTurnOnlyIfItsUploadWasCutShort(t *testing.T) {
+	for name, row := range map[string]struct {
+		faults []run.Fault
+		want   MemberState
+	}{
+		"its bundle is missing":     {[]run.Fault{run.FaultNoBundle}, Due},
+		"and is missing once again": {[]run.Fault{run.FaultNoBundle, run.FaultNoBundle}, Held},
+		"its input is bad":          {[]run.Fault{run.FaultInvalid}, Held},
+	} {
+		p := newPlay("a", rules(nil))
+		for turn, fault := range row.faults {
+			report := run.Report{Member: "a", Run: fmt.Sprint("run", turn), File: "file", Phase: release.Running}
+			p.FinishSync(0, p.StartSync(0), MemberObservation{Action: Start, Report: report})
+			report.Seq++
+			report.Phase = release.Refused
+			report.Fault = fault
+			p.TakeReport(report)
+		}
+		require.Equal(t, row.want, p.Members[0].State(), name)
 	}
 }
 

@@ -60,6 +60,12 @@ func (s *State) updateMember(m *Member, report run.Report) {
 		m.Trouble = nil
 		m.Outcome = cmp.Or(m.Outcome, string(Leave))
 	}
+	// Such a run has changed nothing. If the next one loses its bundle too, something other than a kill is at work.
+	uploadWasCutShort := m.hasThisFile() && report.Phase == release.Refused && report.Fault == run.FaultNoBundle
+	if uploadWasCutShort && !m.StartedAgain && !s.HasFirstFormat() {
+		m.StartedAgain = true
+		m.LastSent = ""
+	}
 	// A cluster that went away in the middle of a run is offline like any other, and needs no person when it is back.
 	pausedByOutage := m.hasFleetRun() && report.Phase == release.Paused && report.Fault == run.FaultOutage
 	if pausedByOutage && m.Goal != GoalNone {

@@ -15,6 +15,8 @@ const (
 	FaultServer Fault = "Server"
 	// FaultPolicy means that a convention failed, or that the cluster's policy is invalid.
 	FaultPolicy Fault = "Policy"
+	// FaultNoBundle means that a part of the run's bundle is not in the cluster.
+	FaultNoBundle Fault = "NoBundle"
 
 	// These say why the API server, or Belay, refused to write one object.
 	FaultWebhook   Fault = "Webhook"

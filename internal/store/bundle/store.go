@@ -30,8 +30,9 @@ const (
 )
 
 // ErrMissing means that a part is not in the cluster.
-var ErrMissing = trouble.Bad(
-	"the run's bundle is missing, as after a command that was killed while it uploaded; start the run again")
+var ErrMissing = trouble.New(trouble.BadInput, run.ReasonBadInput,
+	"the run's bundle is missing, as after a command that was killed while it uploaded; start the run again",
+).WithFault(run.FaultNoBundle)
 
 // Store is the bundle of one run.
 type Store struct {
