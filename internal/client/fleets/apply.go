@@ -114,7 +114,7 @@ func (a *applying) send(ctx context.Context, found known, state *fleet.State) (r
 	if err != nil {
 		return "", err
 	}
-	err = update(ctx, found.conn, state.Name, fleet.UpdateApply, "apply", packed, &rollout)
+	err = update(ctx, found, fleet.UpdateApply, "apply", packed, &rollout)
 	return rollout, err
 }
 

@@ -173,7 +173,7 @@ func (c *Client) sendToWorkflow(ctx context.Context, found known, command fleet.
 	if err != nil {
 		return err
 	}
-	return update(ctx, found.conn, found.name, fleet.UpdateDecide, string(command.Action), command, new(struct{}))
+	return update(ctx, found, fleet.UpdateDecide, string(command.Action), command, new(struct{}))
 }
 
 // takeOver starts an execution that does nothing unless it carries the command out.

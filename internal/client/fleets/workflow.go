@@ -88,14 +88,14 @@ func unpack(packed []byte) (*fleet.State, error) {
 	return state, nil
 }
 
-// update sends a decision or a file to the fleet's workflow, and waits for the answer. what names it in a refusal.
-func update[In, Out any](
-	ctx context.Context, conn *connection.Conn, fleetName, name, what string, in In, out *Out,
-) error {
-	ctx, stop := conn.WhileAlive(ctx, errEngineStopped)
+// update sends a decision or a file to the execution that was found, and to no later one, which may have a newer
+// file. It waits for the answer. what names it in a refusal.
+func update[In, Out any](ctx context.Context, found known, name, what string, in In, out *Out) error {
+	ctx, stop := found.conn.WhileAlive(ctx, errEngineStopped)
 	defer stop()
-	err := conn.Update(ctx, client.UpdateWorkflowOptions{
-		WorkflowID: fleet.WorkflowID(fleetName),
+	err := found.conn.Update(ctx, client.UpdateWorkflowOptions{
+		WorkflowID: fleet.WorkflowID(found.name),
+		RunID:      found.running,
 		UpdateName: name,
 		Args:       []any{in},
 	}, out)

@@ -112,6 +112,8 @@ func (m *Member) cause() *release.Cause {
 		return &cause
 	case m.Trouble != nil:
 		return m.Trouble
+	case m.uploadWasCutShort() && state != Held:
+		return nil
 	case m.hasFleetRun() && (m.Seen.Phase.Held() || m.Seen.Phase == release.Refused):
 		return m.Seen.Cause
 	case state == Held:

@@ -35,9 +35,9 @@ type Member struct {
 
 	// Seen is the latest that is known of its newest run.
 	Seen run.Report `json:"seen,omitzero"`
-	// LastSent is the desired input that it was last given. It is given each once, unless a person asks again.
+	// LastSent is the desired input that it was last given. It gets no other turn at that unless this is cleared.
 	LastSent string `json:"tried,omitempty"`
-	// StartedAgain is set once it has had a second turn because the upload for its first was cut short.
+	// StartedAgain is set from the second turn that follows an upload which was cut short, until it succeeds.
 	StartedAgain bool `json:"startedAgain,omitempty"`
 	// EverSucceeded is set once it has succeeded with the file's input. If that is gone since, someone meant it, and
 	// only a person overrides that.
@@ -127,6 +127,17 @@ func (m *Member) hasDesiredInput() bool {
 func (m *Member) changedOutside() bool {
 	endedByOthers := m.Seen.Phase == release.Aborted || m.Seen.Phase == release.Superseded
 	return m.EverSucceeded && (!m.hasThisFile() || endedByOthers)
+}
+
+// uploadWasCutShort reports whether the member's newest run has ended, with nothing changed, for lack of its bundle.
+func (m *Member) uploadWasCutShort() bool {
+	return m.Seen.Phase == release.Refused && m.Seen.Fault == run.FaultNoBundle
+}
+
+// deservesSecondTurn reports whether a kill has cost the member its turn. Twice in a row is likely something else.
+func (m *Member) deservesSecondTurn() bool {
+	isToStop := m.PendingDecision != nil && m.PendingDecision.Stops()
+	return m.hasThisFile() && m.uploadWasCutShort() && !m.StartedAgain && !isToStop
 }
 
 // accepted reports whether the member's newest run has taken the fix, whatever came of that.

@@ -37,25 +37,40 @@ func TestMemberState(t *testing.T) {
 }
 
 func TestAMemberGetsOneMoreTurnOnlyIfItsUploadWasCutShort(t *testing.T) {
+	cutShort := run.Report{Phase: release.Refused, Fault: run.FaultNoBundle, Cause: &release.Cause{}}
+	invalid := run.Report{Phase: release.Refused, Fault: run.FaultInvalid, Cause: &release.Cause{}}
+	succeeded := run.Report{Phase: release.Succeeded}
 	for name, row := range map[string]struct {
-		faults []run.Fault
-		want   MemberState
+		endings []run.Report
+		pending *run.Command
+		want    MemberState
 	}{
-		"its bundle is missing":     {[]run.Fault{run.FaultNoBundle}, Due},
-		"and is missing once again": {[]run.Fault{run.FaultNoBundle, run.FaultNoBundle}, Held},
-		"its input is bad":          {[]run.Fault{run.FaultInvalid}, Held},
+		"once":                      {endings: []run.Report{cutShort}, want: Due},
+		"twice in a row":            {endings: []run.Report{cutShort, cutShort}, want: Held},
+		"again after a success":     {endings: []run.Report{cutShort, succeeded, cutShort}, want: Due},
+		"its input is bad":          {endings: []run.Report{invalid}, want: Held},
+		"a pause is on its way too": {[]run.Report{cutShort}, &run.Command{Action: release.ActionPause}, Held},
 	} {
 		p := newPlay("a", rules(nil))
-		for turn, fault := range row.faults {
-			report := run.Report{Member: "a", Run: fmt.Sprint("run", turn), File: "file", Phase: release.Running}
-			p.FinishSync(0, p.StartSync(0), MemberObservation{Action: Start, Report: report})
-			report.Seq++
-			report.Phase = release.Refused
-			report.Fault = fault
-			p.TakeReport(report)
+		m := &p.Members[0]
+		for turn, ending := range row.endings {
+			started := run.Report{Run: fmt.Sprint("run", turn), File: "file", Phase: release.Running}
+			p.FinishSync(0, p.StartSync(0), MemberObservation{Action: Start, Report: started})
+			m.PendingDecision = row.pending
+			ending.Member, ending.Run, ending.File, ending.Seq = "a", started.Run, "file", 1
+			p.TakeReport(ending)
+			m.PendingDecision = nil
 		}
-		require.Equal(t, row.want, p.Members[0].State(), name)
+		require.Equal(t, row.want, m.State(), name)
+		require.Equal(t, row.want == Held, m.cause() != nil, name)
 	}
+}
+
+func TestAnUploadThatWasCutShortMakesNoCanary(t *testing.T) {
+	p := newPlay("abc", rules(nil))
+	p.Members[1].Seen = run.Report{File: "earlier", Phase: release.Refused, Fault: run.FaultNoBundle}
+	p.Members[2].Seen = run.Report{File: "earlier", Phase: release.Refused, Fault: run.FaultInvalid}
+	require.Equal(t, []int{2, 0, 1}, p.newPass(p.everyone(), "").Members)
 }
 
 func TestOnlyAPersonsPauseOutlastsAnApply(t *testing.T) {

@@ -54,15 +54,14 @@ func (s *State) updateMember(m *Member, report run.Report) {
 	}
 	if m.hasThisFile() && report.Phase == release.Succeeded {
 		m.EverSucceeded = true
+		m.StartedAgain = false
 	}
 	if m.hasDesiredInput() {
 		m.LastSent = m.desiredInput()
 		m.Trouble = nil
 		m.Outcome = cmp.Or(m.Outcome, string(Leave))
 	}
-	// Such a run has changed nothing. If the next one loses its bundle too, something other than a kill is at work.
-	uploadWasCutShort := m.hasThisFile() && report.Phase == release.Refused && report.Fault == run.FaultNoBundle
-	if uploadWasCutShort && !m.StartedAgain && !s.HasFirstFormat() {
+	if m.deservesSecondTurn() && !s.HasFirstFormat() {
 		m.StartedAgain = true
 		m.LastSent = ""
 	}

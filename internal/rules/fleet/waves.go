@@ -99,7 +99,7 @@ func (m *Member) turn() turn {
 		return turnBegun
 	case m.hasFleetRun() && m.Seen.Phase.Held(), m.hasGoneBad():
 		return turnHeld
-	case m.Seen.Phase == release.Refused:
+	case m.Seen.Phase == release.Refused && !m.uploadWasCutShort():
 		return turnRefused
 	case m.changedOutside(), m.Trouble != nil:
 		return turnUnlikely
