@@ -149,7 +149,7 @@ func (m *model) harm() {
 	m.t.Log("fault:", fault)
 	switch fault {
 	case "delete":
-		m.delete("batch/v1/Job/" + m.witness.runningMigration())
+		m.deleteMigration()
 	case "revoke", "outage":
 		m.witness.fault.Store(fault)
 		m.until(m.someEngineHolds, "for the %s to pause the run", fault)
@@ -166,6 +166,18 @@ func (m *model) harm() {
 		return
 	}
 	m.until(func() bool { return m.world.status().Phase.Held() }, "for the journal to have the hold")
+}
+
+// deleteMigration waits for one that runs, since a fix may be replacing the one that was last seen.
+func (m *model) deleteMigration() {
+	var running string
+	m.until(func() bool {
+		running = m.witness.runningMigration()
+		return running != "" || m.world.status().Phase.Held()
+	}, "for a migration to run")
+	if running != "" {
+		m.delete("batch/v1/Job/" + running)
+	}
 }
 
 // someEngineHolds asks the engines, since a run that is cut off cannot write its hold.
