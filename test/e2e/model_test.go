@@ -115,8 +115,11 @@ func (m *model) rest() {
 	m.until(func() bool {
 		m.status = m.world.status()
 		_, err := os.Stat(filepath.Join(lab.Dir, m.namespace+".gate"))
-		runsHook := func(step release.Step) bool { return step.Runs && step.State == release.StepRunning }
-		waitsAtGate := err != nil && m.witness.runningMigration() != "" && slices.ContainsFunc(m.status.Steps, runsHook)
+		// A migration that was skipped goes on running, and the run does not wait for it.
+		migrates := slices.ContainsFunc(m.status.Steps, func(step release.Step) bool {
+			return strings.Contains(step.ID, "Job/migrate") && step.State == release.StepRunning
+		})
+		waitsAtGate := err != nil && migrates && m.witness.runningMigration() != ""
 		return !m.status.Phase.Moving() || waitsAtGate
 	}, "for the run to come to rest")
 	m.t.Logf("  now %s %s: %v", m.status.Phase, m.heldStep(), m.status.Cause)
