@@ -108,13 +108,17 @@ func (n *node) register(ctx context.Context, port int) {
 			Name:        "standard",
 			Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
 		},
-		Provisioner: "lab/volumes",
+		Provisioner: provisioner,
 	}, meta.CreateOptions{}))
 }
 
-// provision makes a volume for each claim of the default class.
+const provisioner = "lab/volumes"
+
+// provision makes a volume for each claim of the default class. Like a real provisioner, it waits until the controller
+// manager has asked for one, so that all claims end up with the same annotations.
 func (n *node) provision(ctx context.Context, claim *core.PersistentVolumeClaim) {
-	if class := claim.Spec.StorageClassName; claim.Spec.VolumeName != "" || class == nil || *class != "standard" {
+	const askedOf = "volume.beta.kubernetes.io/storage-provisioner" // Kubernetes 1.22 sets no other
+	if claim.Spec.VolumeName != "" || claim.Annotations[askedOf] != provisioner {
 		return
 	}
 	n.client.CoreV1().PersistentVolumes().Create(ctx, &core.PersistentVolume{
