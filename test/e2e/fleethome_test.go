@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -140,9 +139,7 @@ func TestAMemberWhoseUploadWasCutShortIsStartedAgainByTheNextMachine(t *testing.
 	w := newWorld(t)
 	laptop := w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
 		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "-2/secrets") {
-			body, _ := io.ReadAll(r.Body) // one that is cut off is refused
-			r.Body = io.NopCloser(bytes.NewReader(body))
-			if bytes.Contains(body, []byte("belay.dev/bundle-of")) && isCut.CompareAndSwap(false, true) {
+			if bytes.Contains(peekBody(r), []byte("belay.dev/bundle-of")) && isCut.CompareAndSwap(false, true) {
 				<-r.Context().Done()
 				return
 			}

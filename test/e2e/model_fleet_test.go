@@ -73,7 +73,8 @@ func (m *fleetModel) run(machine testFleet, verb string, args ...string) *proces
 func (m *fleetModel) applyNew() { m.applyNewOn(m.anyMachine()) }
 
 func (m *fleetModel) applyNewOn(machine testFleet) {
-	before, canary := m.current(), m.canary()
+	canary := m.canary()
+	before := m.current()
 	m.version++
 	m.edit(before, m.current())
 	m.approved[m.current()] = []string{canary}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -97,10 +96,8 @@ func (x *witness) serve(w http.ResponseWriter, r *http.Request, cluster http.Han
 }
 
 func (x *witness) noteCreation(r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
 	var job batch.Job
-	if json.Unmarshal(body, &job) != nil {
+	if json.Unmarshal(peekBody(r), &job) != nil {
 		return // its sender has gone, and the API server gets no more of it
 	}
 	x.mu.Lock()

@@ -47,12 +47,17 @@ func (w world) behind(meddle func(w http.ResponseWriter, r *http.Request, cluste
 // isWrite reports whether a request changes the cluster.
 func isWrite(r *http.Request) bool {
 	if r.Method == http.MethodDelete { // its dry run is in its body
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		return !bytes.Contains(body, []byte("dryRun"))
+		return !bytes.Contains(peekBody(r), []byte("dryRun"))
 	}
 	asksWhoItIs := filepath.Base(r.URL.Path) == "selfsubjectreviews"
 	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !asksWhoItIs
+}
+
+// peekBody returns a request's body, and leaves it there for the next reader.
+func peekBody(r *http.Request) []byte {
+	body, _ := io.ReadAll(r.Body) // the API server refuses one that is cut off
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return body
 }
 
 // hangUp breaks a request off with no reply.
