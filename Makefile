@@ -22,7 +22,8 @@ clean:
 	rm -rf .demo bin dist
 
 # The packages that have unit or workflow tests. Leaving the others out spares building the Temporal server.
-UNIT = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /test/e2e)
+# The recipe's shell lists them, since make before 4.4 does not export GOTOOLCHAIN to its own shell function.
+UNIT = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /test/e2e)
 
 unit:
 	go test -vet=off $(UNIT)
@@ -44,10 +45,10 @@ $(TOOLS)/golangci-lint:
 $(TOOLS)/workflowcheck:
 	GOBIN=$(TOOLS) go install go.temporal.io/sdk/contrib/tools/workflowcheck@$(WORKFLOWCHECK)
 
-# The last release, which test/compat/run builds and tries this tree against.
-RELEASED := 1892139
+# The releases, each of which test/compat/run builds and tries this tree against.
+RELEASED := 1892139 1536efd
 compat: $(TOOLS)/apidiff
-	@test/compat/run $(RELEASED) $(TOOLS)/apidiff $(COMPAT)
+	@for commit in $(RELEASED); do test/compat/run $$commit $(TOOLS)/apidiff $(COMPAT) || exit; done
 
 $(TOOLS)/apidiff:
 	GOBIN=$(TOOLS) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF)
