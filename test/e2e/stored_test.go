@@ -3,12 +3,10 @@ package e2e
 import (
 	"encoding/json"
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/history/v1"
@@ -20,13 +18,14 @@ import (
 	"github.com/belay/belay/workflows"
 )
 
-var keep = flag.String("keep", "", "the repository's root, to add what TestWhatAPausedRunStores finds to the test data")
+var keepAs = flag.String("keep-as", "", "a release's commit, to add what its -program stores to the test data")
 
+// keep adds a file to the test data of a package, which is named from the repository's root.
 func (w world) keep(folder, name string, data []byte) {
-	if *keep != "" {
-		require.NoError(w.t, os.MkdirAll(filepath.Join(*keep, folder, "testdata"), 0o755))
-		file := time.Now().Format(time.DateOnly) + "-" + name + ".json"
-		require.NoError(w.t, os.WriteFile(filepath.Join(*keep, folder, "testdata", file), data, 0o644))
+	if *keepAs != "" {
+		testdata := filepath.Join("..", "..", folder, "testdata")
+		require.NoError(w.t, os.MkdirAll(testdata, 0o755))
+		require.NoError(w.t, os.WriteFile(filepath.Join(testdata, *keepAs+"-"+name), data, 0o644))
 	}
 }
 
@@ -36,7 +35,7 @@ func (w world) replay(name, workflowID string) {
 	require.NoError(w.t, err)
 	host, _ := os.Hostname()
 	anyHost := strings.NewReplacer("@"+host, "@host", `"`+host+":", `"host:`)
-	w.keep("workflows", name, []byte(anyHost.Replace(string(data))))
+	w.keep("workflows", name+".json", []byte(anyHost.Replace(string(data))))
 	replayer := worker.NewWorkflowReplayer()
 	workflows.Register(replayer)
 	require.NoError(w.t, replayer.ReplayWorkflowHistory(nil, events))
@@ -56,11 +55,11 @@ func TestWhatAPausedRunStores(t *testing.T) {
 	require.NoError(t, err)
 	data, err := json.Marshal(secrets)
 	require.NoError(t, err)
-	w.keep("internal/store/bundle", "paused", data)
+	w.keep("internal/store/bundle", "paused.json", data)
 
 	f := w.fleet(shop, "", "", badImage, "")
 	f.do("apply").exits(3)
 	f.do("fix", "--only", "m2", "--set", "web.image=lab/other:missing").exits(3)
 	w.replay("fleet", fleet.WorkflowID(w.namespace))
-	w.replay("member", strings.Replace(w.workflowID(), w.namespace, fmt.Sprint(w.namespace, "-2"), 1))
+	w.replay("member", f.member(2).workflowID())
 }

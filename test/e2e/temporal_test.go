@@ -1,14 +1,10 @@
 package e2e
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 	history "go.temporal.io/api/history/v1"
 	"google.golang.org/protobuf/encoding/prototext"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/belay/belay/internal/temporal/connection"
 )
@@ -21,10 +17,12 @@ func (w world) temporal() *connection.Conn {
 	return conn
 }
 
-func (w world) workflowID() string {
-	config, err := clientcmd.BuildConfigFromFlags("", w.kubeconfig)
-	require.NoError(w.t, err)
-	return fmt.Sprintf("belay/%s/%s/shop", strings.TrimPrefix(config.Host, "https://"), w.namespace)
+func (w world) workflowID() (id string) {
+	w.until(func() bool {
+		id = w.status().WorkflowID
+		return id != ""
+	}, "for the run to have a workflow")
+	return id
 }
 
 func (w world) events(workflowID string) (events []*history.HistoryEvent) {
