@@ -88,7 +88,10 @@ func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.
 	defer endTurn()
 	go at.reporter.run(ctx)
 	go a.heartbeat(ctx, stop)
-	go at.renewClaim(ctx, stop)
+	if task.State.Claim.Epoch > 0 { // the claim is what makes an owner
+		ctx = at.Journal.Fence(ctx)
+		go at.keepLease(ctx, stop)
+	}
 
 	outcome, err := at.run(kube.OnThrottle(ctx, at.reporter.throttled), do)
 	if err == nil {
@@ -206,22 +209,17 @@ func failure(verdict run.Verdict, troubles []trouble.Trouble, mask text.Mask) ru
 	}
 }
 
-// renewClaim shows the journal that its owner lives, and hands the workflow what others have left there.
-func (at *attempt) renewClaim(ctx context.Context, stop context.CancelCauseFunc) {
-	if at.State.Claim.Epoch == 0 {
-		return
-	}
-	every(ctx, journal.RenewEvery, func() {
-		j, err := at.Journal.Renew(ctx)
-		if _, ends := endsExecution(err); ends {
+// keepLease shows the journal that its owner lives, and hands the workflow what others have left there.
+func (at *attempt) keepLease(ctx context.Context, stop context.CancelCauseFunc) {
+	at.Journal.KeepLease(ctx, func(j *journal.Journal, err error) {
+		switch _, ends := endsExecution(err); {
+		case ends:
 			stop(err)
-			return
+		case err != nil:
+			logs.Dropped(ctx, "renewing the lease", err)
+		default:
+			at.reporter.forward(ctx, j.Waiting())
 		}
-		if err != nil {
-			logs.Dropped(ctx, "renewing the claim", err)
-			return
-		}
-		at.reporter.forward(ctx, j.Waiting())
 	})
 }
 

@@ -21,7 +21,7 @@ import (
 // save journals a state between steps, and brings back the requests that wait.
 func (a *activities) save(ctx context.Context, state run.State) (run.Outcome, error) {
 	ctx = a.logging(ctx, state.Ref(), "save")
-	requests, err := a.saveAsOwner(ctx, state)
+	saved, err := a.saveAsOwner(ctx, state)
 	// Saves can overtake each other, so only the workflow can tell what it means to be behind.
 	if errors.Is(err, journal.ErrBehind) {
 		return run.Outcome{Verdict: run.Behind, Detail: err.Error()}, nil
@@ -32,29 +32,34 @@ func (a *activities) save(ctx context.Context, state run.State) (run.Outcome, er
 	if err != nil {
 		return run.Outcome{}, err
 	}
-	return run.Outcome{Verdict: run.Done, Requests: requests}, nil
+	return run.Outcome{Verdict: run.Done, Requests: saved.Requests, Warnings: saved.Warnings}, nil
 }
 
-func (a *activities) saveAsOwner(ctx context.Context, state run.State) ([]run.Command, error) {
+func (a *activities) saveAsOwner(ctx context.Context, state run.State) (checkpoint.Saved, error) {
 	if err := checkExecution(ctx, state.Claim.Execution); err != nil {
-		return nil, err
+		return checkpoint.Saved{}, err
 	}
 	owned, err := a.connect(state)
 	if err != nil {
-		return nil, err
+		return checkpoint.Saved{}, err
 	}
 	saver := checkpoint.Saver{
 		Run: owned,
 		Rendered: func(ctx context.Context) (*bundle.Rendered, error) {
 			return a.cache.rendered(ctx, bundle.For(owned.Cluster, state.Ref(), state.Owner()), state.Plan.Bundle)
 		},
-		Announce: func(ctx context.Context, status release.Status, hook release.Webhook) {
-			a.env.Announced(status)
-			hook = cmp.Or(hook, a.env.Webhook())
+		Webhook: func(own release.Webhook) release.Webhook {
 			if state.Fleet.FleetNotifies() {
-				hook = release.Webhook{}
+				return release.Webhook{}
 			}
-			notify.Announce(ctx, notify.Announcement{
+			return cmp.Or(own, a.env.Webhook())
+		},
+		Announce: func(
+			ctx context.Context, status release.Status, hook release.Webhook, onTry func(context.Context, error),
+		) error {
+			a.env.Announced(status)
+			return notify.Announce(ctx, notify.Announcement{
+				OnTry:       onTry,
 				Cluster:     owned.Cluster,
 				Run:         state.Ref(),
 				Status:      status,
@@ -64,11 +69,11 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) ([]run.Co
 			})
 		},
 	}
-	requests, err := saver.Save(ctx)
+	saved, err := saver.Save(ctx)
 	if state.Phase.Ended() {
 		a.cache.bundles.Remove(state.Plan.Bundle)
 	}
-	return requests, err
+	return saved, err
 }
 
 // holdIfTerminated pauses a run whose workflow was terminated, since no workflow code is left to do it and Helm must

@@ -15,7 +15,7 @@ import (
 func soakStep(ctx context.Context, t *try) (result, error) {
 	in := soak.Input{
 		Waiter:   t.waiter(),
-		Targets:  wait.Lasting(t.rendered.Answerable(t.State.Late, t.State.Skipped())),
+		Targets:  wait.LastingIn(t.rendered, t.rendered.SetAside(t.State.Late, t.State.Skipped()), t.State.UncheckedByWait()),
 		Duration: time.Duration(t.State.Options.Soak),
 		Checks:   t.State.Options.Checks,
 		Progress: t.soakProgress(ctx),

@@ -77,13 +77,23 @@ func prepareStep(ctx context.Context, t *try) work {
 }
 
 func fixStep(ctx context.Context, t *try) (result, error) {
-	prepared, err := prepare.Fix(ctx, t.prepareInput(), *t.task.Fix)
+	progress, err := t.hookRunner().Progress(ctx, t.State.AllHooks(), t.view.Journal.Hooks)
+	if err != nil {
+		return result{}, err
+	}
+	in := t.prepareInput()
+	in.Planning.Started, err = t.started(ctx, progress)
+	if err != nil {
+		return result{}, err
+	}
+	prepared, err := prepare.Fix(ctx, in, *t.task.Fix)
 	t.maskWith(prepared.Rendered)
 	if err != nil {
 		return result{}, err
 	}
 	t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
-	progress, err := t.hookRunner().Progress(ctx, t.State.AllHooks(), t.view.Journal.Hooks)
+	// A hook may have started while the fix was planned.
+	progress, err = t.hookRunner().Progress(ctx, t.State.AllHooks(), t.view.Journal.Hooks)
 	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Hooks: progress, Set: prepared.Set}), err
 }
 
@@ -149,6 +159,7 @@ func applyStep(ctx context.Context, t *try) work {
 		Late:     t.State.Late,
 		LeftOut:  t.step.LeftOut,
 		Settled:  t.State.Settled,
+		Again:    t.step.Applied,
 		Progress: t.applied,
 	})
 	return func() (result, error) {
@@ -234,8 +245,7 @@ func finishStep(ctx context.Context, t *try) (result, error) {
 	if err := apply.RestoreTTLs(ctx, t.applier(), t.rendered); err != nil {
 		return result{}, err
 	}
-	warnings := t.changesDuringPostHooks(ctx)
 	description := cmp.Or(t.State.Options.Description, record.FinalDescription(t.State.Operation, t.State.Target))
 	err := revision.Finish(ctx, t.revisionInput(description+t.State.Shortfall()), t.State.Options)
-	return done(run.Outcome{Warnings: warnings}), err
+	return done(run.Outcome{}), err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/step/checkpoint"
 	"github.com/belay/belay/internal/step/hooks"
 	"github.com/belay/belay/internal/step/prepare"
@@ -138,11 +139,16 @@ func (t *try) applier() write.Applier {
 }
 
 func (t *try) waiter() wait.Waiter {
+	var ownSecrets []secrets.Reference
+	if t.rendered != nil {
+		ownSecrets = wait.OwnSecrets(t.rendered.Objects())
+	}
 	return wait.Waiter{
 		Cluster:     t.Cluster,
 		Run:         t.State.Ref(),
 		Limits:      t.State.Limits,
 		Mask:        t.mask(),
+		OwnSecrets:  ownSecrets,
 		Rules:       t.readinessRules(),
 		RunStarted:  t.State.StartedAt,
 		LastGood:    t.State.LastGood,

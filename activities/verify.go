@@ -6,18 +6,16 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/verify"
-	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 )
 
 func (t *try) compare(ctx context.Context, wave int) (verify.Result, error) {
 	return verify.AsRendered(ctx, verify.Input{
-		Applier:       t.applier(),
-		Rendered:      t.rendered,
-		Wave:          wave,
-		Late:          t.State.Late,
-		Skipped:       t.State.Skipped(),
-		AfterPostHook: t.State.PostHookHasRun(),
+		Applier:  t.applier(),
+		Rendered: t.rendered,
+		Wave:     wave,
+		Late:     t.State.Late,
+		Skipped:  t.State.Skipped(),
 	})
 }
 
@@ -37,17 +35,4 @@ func verified(ctx context.Context, t *try, wave int, r result) (result, error) {
 	r.Late = trouble.Refused(found.Troubles)
 	r.Evidence = trouble.Explain(found.Troubles, t.mask(), 10)
 	return r, nil
-}
-
-// changesDuringPostHooks names what has changed since the last wait. That holds no run, since a hook may have meant it.
-func (t *try) changesDuringPostHooks(ctx context.Context) (warnings []string) {
-	if !t.State.Settled || !t.State.PostHookHasRun() {
-		return nil
-	}
-	found, err := t.compare(ctx, t.rendered.Waves()-1)
-	if err != nil {
-		logs.Dropped(ctx, "comparing the objects after the post hooks", err)
-		return []string{"the objects could not be compared with what was rendered, after the post hooks"}
-	}
-	return found.Warnings
 }

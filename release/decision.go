@@ -29,7 +29,8 @@ type Decision struct {
 	Hold    string `json:"hold,omitempty"`
 	// Refused says why the decision had no effect.
 	Refused string `json:"refused,omitempty"`
-	// Set names what a fix has given: the keys of its values, and never the values themselves.
+	// Set names what a fix has given: the keys of its values, and never the values themselves. For a retry, it names
+	// the options that change what is written.
 	Set string `json:"set,omitempty"`
 	// For says which members of a fleet it has chosen, if not all.
 	For string `json:"for,omitempty"`

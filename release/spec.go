@@ -53,7 +53,11 @@ type Unattended struct {
 	// DecisionTimeout is how long to go on following the run at each hold, for someone to answer it.
 	DecisionTimeout Duration `json:"decisionTimeout,omitempty"`
 	// SkipUnchanged starts no run if the release is deployed, and neither its objects nor its hooks would change.
+	// It still waits for the release's objects, and is refused if they do not become ready.
 	SkipUnchanged bool `json:"skipUnchanged,omitempty"`
+	// Hold names the hold that a rollback or an uninstall is to end. It is refused if that is not the open one. Without
+	// it, a run that a person has paused is not ended.
+	Hold string `json:"hold,omitempty"`
 }
 
 // Source says where a release's objects come from.
@@ -198,6 +202,8 @@ func (s Spec) Validate() error {
 	switch {
 	case s.LockTimeout < 0 || s.DecisionTimeout < 0:
 		return errors.New("a timeout cannot be negative")
+	case s.Hold != "" && s.Operation != Rollback && s.Operation != Uninstall:
+		return errors.New("only a rollback or an uninstall ends a hold that it names")
 	case s.Soak < 0:
 		return errors.New("the soak cannot be negative")
 	case s.Operation == Uninstall && (s.Test || s.Soak > 0):

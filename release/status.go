@@ -81,8 +81,12 @@ type Status struct {
 	Decisions []Decision `json:"decisions"`
 	// Warnings say what was skipped, left alone or could not be read.
 	Warnings []string `json:"warnings,omitempty"`
-	// Notes is the chart's NOTES.txt, once the run has succeeded.
-	Notes      string `json:"notes,omitempty"`
+	// Notes is the chart's NOTES.txt with secrets masked, once the run has succeeded. UnmaskedNotes is what Helm would
+	// print, and is never part of the JSON.
+	Notes         string `json:"notes,omitempty"`
+	UnmaskedNotes string `json:"-"`
+	// ToCommit has the values that the run's fixes have set, as masked YAML. They belong in the release's values file.
+	ToCommit   string `json:"toCommit,omitempty"`
 	WorkflowID string `json:"workflowId"`
 	// Checks are the values that the latest soak has seen.
 	Checks []CheckSeries `json:"checks,omitempty"`
@@ -112,6 +116,12 @@ type Revision struct {
 	Late     []string   `json:"late,omitempty"`
 	LeftOut  []Omission `json:"leftOut,omitempty"`
 	Replaced []Revision `json:"replaced,omitempty"`
+	// In a list of releases, Live says which revisions' objects are in the cluster, and Attention says why the release
+	// needs a person, if it does.
+	Live      string `json:"live,omitempty"`
+	Attention string `json:"attention,omitempty"`
+	// Fleet is set in the row of a fleet that is on hold. Namespace is then that of its home.
+	Fleet string `json:"fleet,omitempty"`
 }
 
 // StepState is where one step stands.
@@ -230,6 +240,17 @@ type Log struct {
 	// Previous marks the output from before the container's last restart.
 	Previous bool   `json:"previous"`
 	Text     string `json:"text"`
+	// Restricted is set if the pod can see a Secret that could not be read, and so could not be masked. Text then only
+	// says so, unless the log has been revealed to someone who may read it from the pod too.
+	Restricted *Restriction `json:"restricted,omitempty"`
+}
+
+// Restriction names the pod whose log one must be allowed to read.
+type Restriction struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	// Withheld is the log itself. It is never part of the JSON.
+	Withheld string `json:"-"`
 }
 
 // Standing is how one object stands.

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/plan/verifyfile"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
@@ -40,7 +41,8 @@ type Config struct {
 	// Home is the embedded engine's folder, and Program is the belay program that runs it.
 	Home, Program string
 	// ForCIJob has an engine that this client starts exit, and forget its credentials, once no client uses it.
-	// A run that is still moving then is paused or, with Detached, first runs until it ends or holds.
+	// A run that is still moving then is paused or, with Detached, first runs until it ends or holds. In such a job, a
+	// decision ends a person's pause only if it names that hold.
 	ForCIJob, Detached bool
 
 	// NoPlugins refuses to run the post-renderer that a run names, as a server that acts on others' runs must.
@@ -114,7 +116,7 @@ func New(config Config) (*Client, error) {
 	}
 	return &Client{
 		config:    config,
-		runs:      runs.Controller{Cluster: cluster, Temporal: config.connector()},
+		runs:      runs.Controller{Cluster: cluster, Temporal: config.connector(), Unattended: config.ForCIJob},
 		namespace: config.target().Namespace(),
 		rows:      releases.NewRows(),
 	}, nil
@@ -217,6 +219,12 @@ func (c *Client) Status(ctx context.Context, namespace, name string) (release.St
 	return status, translate(err)
 }
 
+// RevealLogs puts into a status the [release.Log.Restricted] logs that this client's own account may read from their
+// pods. Such a log may have secrets in it, so do not pass the status on.
+func (c *Client) RevealLogs(ctx context.Context, status *release.Status) {
+	secrets.Reveal(status, func(namespace, pod string) bool { return c.runs.Cluster.MayReadLog(ctx, namespace, pod) })
+}
+
 // History lists a release's revisions, oldest first, with their decisions.
 func (c *Client) History(ctx context.Context, namespace, name string) ([]release.Revision, error) {
 	namespace, err := c.resolve(namespace, name)
@@ -257,7 +265,7 @@ func (c *Client) UI(ctx context.Context, namespace, name string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	if err := conn.OpenUI(c.runs.Cluster.Caller); err != nil {
+	if err := conn.OpenUI(c.runs.Cluster.CredentialsFor(c.runs.Cluster.ID(ctx))); err != nil {
 		return "", err
 	}
 	if name == "" {

@@ -182,7 +182,7 @@ func (f *fleetExecution) upgrade(ctx workflow.Context) {
 	f.state.Claim.Token = originalRunID(ctx)
 	f.mustObserve = !isNew
 	if isNew && !f.state.OnlyToDecide {
-		f.state.MarkApplied(originalRunID(ctx), f.state.By, now(ctx))
+		f.state.MarkApplied(originalRunID(ctx), run.Person{Name: f.state.By, Confirmed: !f.state.Unverified}, now(ctx))
 	}
 }
 

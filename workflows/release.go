@@ -17,7 +17,7 @@ import (
 // releaseWorkflow is one execution of a run: an install, an upgrade, a rollback or an uninstall. It walks the plan,
 //
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune
-//	      → post hooks → [tests] → [soak] → finish
+//	      → post hooks → [tests] → [soak or recheck] → finish
 //
 // and where a step cannot go on, it holds until a person decides. Nothing here starts a rollback but a person's
 // decision.
@@ -99,7 +99,7 @@ func decodeRequest(input json.RawMessage) (run.Request, error) {
 		return request, nil
 	}
 	if request.Unattended != (release.Unattended{}) {
-		return request, errors.New("lockTimeout, decisionTimeout and skipUnchanged need the CLI or the SDK")
+		return request, errors.New("lockTimeout, decisionTimeout, skipUnchanged and hold need the CLI or the SDK")
 	}
 	return request, request.Validate()
 }

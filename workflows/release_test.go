@@ -39,6 +39,7 @@ var allSteps = []string{
 	"wait-2",
 	"prune",
 	"post-upgrade/Job/announce",
+	"recheck",
 	"finish",
 }
 
@@ -75,7 +76,7 @@ func newRig(t *testing.T, verdict func(step string, attempt int) run.Verdict) *r
 	r.requests = []run.Command{{ID: "request", Action: release.ActionAbort, Early: true}}
 	for _, kind := range []run.Kind{
 		run.KindClaim, run.KindPrepare, run.ActivityFix, run.KindRecord, run.KindCRDs,
-		run.KindHook, run.KindApply, run.KindWait, run.KindPrune, run.KindFinish,
+		run.KindHook, run.KindApply, run.KindWait, run.KindPrune, run.KindSoak, run.KindFinish,
 	} {
 		r.env.RegisterActivityWithOptions(
 			r.step,

@@ -53,6 +53,7 @@ func (e *execution) finishSave(ctx workflow.Context, saving save) error {
 // takeSaveOutcome takes in what a write has found out, and reports whether that has ended the run.
 func (e *execution) takeSaveOutcome(saving save, outcome run.Outcome) (ended bool) {
 	e.queue.addAll(outcome.Requests)
+	e.state.Warn(outcome.Warnings...)
 	switch {
 	case outcome.Verdict == run.Lost:
 		e.lose(outcome.Detail)

@@ -23,8 +23,8 @@ import (
 
 // ownFlags are the flags of a run that Helm does not have. Under its name, each can be given by a variable.
 var ownFlags = []string{
-	"checks", "decision-timeout", "detach", "grace", "lock-timeout", "max-attempts", "no-logs", "no-preflight",
-	"notify-format", "notify-url", "on-timeout", "prune-first", "readiness", "reason", "replace-object",
+	"checks", "decision-timeout", "detach", "grace", "hold", "lock-timeout", "max-attempts", "no-logs",
+	"no-preflight", "notify-format", "notify-url", "on-timeout", "prune-first", "readiness", "reason", "replace-object",
 	"require-approval", "settle", "skip-unchanged", "soak", "supersede", "task-queue", "temporal-address",
 	"temporal-namespace", "temporal-profile", "test", "yes",
 }

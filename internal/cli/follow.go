@@ -68,12 +68,15 @@ func (a *app) follow(
 		if err != nil {
 			return err
 		}
-		if status.Phase == release.Refused && !options.watchOnly {
+		if status.Phase == release.Refused && !status.Skipped && !options.watchOnly {
 			return a.reportRefusal(status)
 		}
 
-		if options.hideNotes {
+		switch {
+		case options.hideNotes:
 			status.Notes = ""
+		case a.output == formatTable && !options.watchOnly: // as Helm prints them
+			status.Notes = status.UnmaskedNotes
 		}
 		show(status)
 		progress.Clear()

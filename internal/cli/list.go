@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/cli/helm"
 	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -25,7 +27,8 @@ type listFlags struct {
 
 func (l *listFlags) define(f *pflag.FlagSet) {
 	f.BoolVarP(&l.everywhere, "all-namespaces", "A", false, "look in every namespace")
-	f.BoolVar(&l.held, "held", false, "only those that wait for a person, or whose owner is lost")
+	f.BoolVar(&l.held, "held", false,
+		"only those that need a person: on hold, left unfinished, deployed only in part, or with a lost owner")
 	f.BoolVarP(&l.onlyNames, "short", "q", false, "print only their names")
 	f.StringVarP(&l.pattern, "filter", "f", "", "only those whose names match this regular `expression`")
 	f.StringVarP(&l.byRecord.Selector, "selector", "l", "", "only those whose records have these `labels`")
@@ -53,6 +56,15 @@ func (a *app) list() *cobra.Command {
 			lines, err := a.releases(ctx, client, flags)
 			if err != nil {
 				return err
+			}
+			// Scripts that ask for releases get no fleet, unless they ask for all that needs a person.
+			if !flags.onlyNames && flags.byRecord == (helm.Filter{}) && (flags.held || a.output == formatTable) {
+				fleets, err := a.heldFleets(ctx, flags)
+				if err != nil && flags.held {
+					return err
+				}
+				logs.Dropped(ctx, "listing fleets", err)
+				lines = append(lines, fleets...)
 			}
 			lines = flags.arrange(lines)
 			if !flags.onlyNames {
@@ -84,8 +96,37 @@ func (a *app) releases(ctx context.Context, client *starter.Client, flags listFl
 		lines, err = a.thoseThatHelmLists(ctx, client, lines, flags)
 	}
 	return slices.DeleteFunc(lines, func(line release.Revision) bool {
-		return !pattern.MatchString(line.Release) || flags.held && !line.Phase.Held() && !line.OwnerLost
+		return !pattern.MatchString(line.Release) || flags.held && line.Attention == ""
 	}), err
+}
+
+// heldFleets has a row for each fleet that needs a person. Its members can all look well, as at the gate of a wave.
+func (a *app) heldFleets(ctx context.Context, flags listFlags) (lines []release.Revision, _ error) {
+	fleets := starter.NewFleets(a.config, starter.FleetOptions{Namespace: a.namespace})
+	defer fleets.Close()
+	namespace := a.namespace
+	if flags.everywhere {
+		namespace = starter.AllNamespaces
+	}
+	rollouts, err := fleets.List(ctx, namespace)
+	for _, rollout := range rollouts {
+		matches, _ := regexp.MatchString(flags.pattern, rollout.Release) // it has compiled for the releases
+		if matches && (rollout.Phase.Held() || rollout.OwnerLost) {
+			lines = append(lines, release.Revision{
+				Fleet:     rollout.Name,
+				Release:   rollout.Release,
+				Namespace: rollout.Home.Namespace,
+				Phase:     rollout.Phase,
+				OwnerLost: rollout.OwnerLost,
+				Chart:     rollout.Chart,
+				UpdatedAt: rollout.UpdatedAt,
+				Decisions: rollout.Decisions,
+				Live:      fmt.Sprintf("%d of %d members", rollout.Done, rollout.Members),
+				Attention: cmp.Or(rollout.Why, "see belay fleet status "+rollout.Name),
+			})
+		}
+	}
+	return lines, err
 }
 
 // thoseThatHelmLists also has those that are uninstalled or superseded, which Belay's own list leaves out.

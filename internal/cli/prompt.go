@@ -107,7 +107,7 @@ func (a *app) answerHold(
 	}
 	if action == release.ActionRollback {
 		spec := release.Spec{Operation: release.Rollback, Release: status.Release, Namespace: status.Namespace}
-		if err := a.confirmRollback(ctx, client, spec, false); err != nil {
+		if err := a.confirmRollback(ctx, client, &spec, false); err != nil {
 			return nil, err
 		}
 	}

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/logs"
@@ -43,7 +45,7 @@ func (a *app) rollback() *cobra.Command {
 				r.spec.Revision = previous
 			}
 			if !r.dryRun.isOn() {
-				if err := a.confirmRollback(ctx, client, r.spec, yes); err != nil {
+				if err := a.confirmRollback(ctx, client, &r.spec, yes); err != nil {
 					return err
 				}
 			}
@@ -54,25 +56,39 @@ func (a *app) rollback() *cobra.Command {
 	r.defineCommon(a, f)
 	r.defineApply(f)
 	f.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	endedHoldFlag(f, &r.spec.Hold)
 	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
 	return command
 }
 
-// confirmRollback says what a rollback cannot undo, and asks.
-func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec release.Spec, yes bool) error {
+func endedHoldFlag(f *pflag.FlagSet, hold *string) {
+	f.StringVar(hold, "hold", "", "the `ID` of the hold to end, which a person's pause needs; any other is refused")
+}
+
+// confirmRollback says what a rollback cannot undo, and asks. The answer is for the hold that was open then.
+func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec *release.Spec, yes bool) error {
 	status, err := client.Status(ctx, spec.Namespace, spec.Release)
 	if err != nil {
 		return err
 	}
-	if ran := words.HooksThatRan(status); len(ran) > 0 {
-		fmt.Fprintf(os.Stderr, "These hooks ran for revision %d, and a rollback does not undo them: %s\n",
-			status.Revision, text.Clean(text.List(ran, 20)))
-	}
-	plan, err := client.Plan(ctx, spec)
+	plan, err := client.Plan(ctx, *spec)
 	logs.Dropped(ctx, "planning the rollback", err) // the run itself reports what is wrong
+
+	const mostRevisions = 10
+	for revision := max(plan.Target+1, status.Revision-mostRevisions); plan.Target > 0 && revision < status.Revision; revision++ {
+		earlier, err := client.StatusAt(ctx, spec.Namespace, spec.Release, revision)
+		logs.Dropped(ctx, "reading a revision that the rollback passes", err) // it may no longer be kept
+		warnOfHooks(earlier)
+	}
+	warnOfHooks(status)
 	if workloads := words.RevertedWorkloads(plan); len(workloads) > 0 {
 		fmt.Fprintf(os.Stderr, "These workloads are at a newer version. "+
 			"Any of their pods that started may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
+	}
+	if status.Hold != nil && !yes {
+		fmt.Fprintf(os.Stderr, "This ends the run that is held at %s: %s\n",
+			status.Hold.Step, text.Line(status.Cause.Message, 300))
+		spec.Hold = cmp.Or(spec.Hold, status.Hold.ID)
 	}
 	if plan.Target == 0 {
 		return a.confirm(ctx, "Roll "+spec.Release+" back?", yes)
@@ -81,4 +97,15 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 		fmt.Fprintf(os.Stderr, "The rollback of %s is to revision %d.\n", spec.Release, plan.Target)
 	}
 	return a.confirm(ctx, fmt.Sprintf("Roll %s back to revision %d?", spec.Release, plan.Target), yes)
+}
+
+func warnOfHooks(status release.Status) {
+	if ran := words.HooksThatRan(status); len(ran) > 0 {
+		fmt.Fprintf(os.Stderr, "These hooks ran for revision %d, and a rollback does not undo them: %s\n",
+			status.Revision, text.Clean(text.List(ran, 20)))
+	}
+	if unfinished := words.HooksThatDidNotFinish(status); len(unfinished) > 0 {
+		fmt.Fprintf(os.Stderr, "These hooks started for revision %d and did not succeed, so their work may be half done: %s\n",
+			status.Revision, text.Clean(text.List(unfinished, 20)))
+	}
 }

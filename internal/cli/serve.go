@@ -121,7 +121,9 @@ func (a *app) runServer(ctx context.Context, flags serveFlags) error {
 	acting.Stdin = nil
 	config.Clusters = []*console.Cluster{console.NewCluster("", acting, flags.deployer)}
 	config.Clusters[0].Only = flags.namespaces
-	config.May = rbac.New(cluster).May
+	reviewer := rbac.New(cluster)
+	config.May = reviewer.May
+	config.MayReadLog = reviewer.MayReadLog
 	config.OpensEngineUI = false
 	config.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	private, err := login.Require(ctx, flags.login, console.New(config))

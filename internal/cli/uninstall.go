@@ -43,6 +43,7 @@ func (a *app) uninstall() *cobra.Command {
 	f.BoolVar(&r.ignoreMissing, "ignore-not-found", false, "succeed if there is no such release")
 	f.StringVar(&r.spec.Cascade, "cascade", "background",
 		"how dependents are deleted: background, foreground or orphan")
+	endedHoldFlag(f, &r.spec.Hold)
 	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
 	return command
 }

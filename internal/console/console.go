@@ -45,6 +45,8 @@ type Config struct {
 	Clusters []*Cluster
 	// May is nil if the credentials are the visitor's own. Otherwise each request must carry a login.Person.
 	May Authorizer
+	// MayReadLog goes with May, and says whether a person may read a pod's log with their own rights.
+	MayReadLog func(ctx context.Context, person login.Person, namespace, pod string) bool
 	// TemporalUI is the address of the workflows' list in an external Temporal's web UI.
 	TemporalUI string
 	// OpensEngineUI is set if the visitor's browser can reach the embedded engine's web UI.

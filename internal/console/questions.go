@@ -96,6 +96,10 @@ func (v *visit) rollbackQuestion(client *starter.Client, status release.Status) 
 	if ran := words.HooksThatRan(status); len(ran) > 0 {
 		q.Warnings = append(q.Warnings, "These hooks have run, and a rollback does not undo them: "+text.List(ran, 20))
 	}
+	if unfinished := words.HooksThatDidNotFinish(status); len(unfinished) > 0 {
+		q.Warnings = append(q.Warnings,
+			"These hooks started and did not succeed, so their work may be half done: "+text.List(unfinished, 20))
+	}
 	if workloads := words.RevertedWorkloads(plan); len(workloads) > 0 {
 		q.Warnings = append(q.Warnings,
 			"These are at a newer version, whose pods may have changed data: "+text.List(workloads, 20))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/console/login"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -96,12 +97,20 @@ func (v *visit) number(name string) int {
 }
 
 func (v *visit) status(revision int) (release.Status, error) {
-	status, ownRights, err := read(v, func(client *starter.Client) (release.Status, error) {
+	status, ownRights, err := read(v, func(client *starter.Client) (status release.Status, err error) {
 		if revision > 0 {
-			return client.StatusAt(v.ctx, v.Namespace, v.Name, revision)
+			status, err = client.StatusAt(v.ctx, v.Namespace, v.Name, revision)
+		} else {
+			status, err = client.Status(v.ctx, v.Namespace, v.Name)
 		}
-		return client.Status(v.ctx, v.Namespace, v.Name)
+		if v.May == nil { // the client has the visitor's own credentials
+			client.RevealLogs(v.ctx, &status)
+		}
+		return status, err
 	})
+	if v.MayReadLog != nil {
+		secrets.Reveal(&status, func(namespace, pod string) bool { return v.MayReadLog(v.ctx, v.person, namespace, pod) })
+	}
 	if _, isRefused := errors.AsType[*starter.RefusedError](err); isRefused && revision > 0 {
 		return status, problem{http.StatusNotFound, "There is no such revision", text.Line(err.Error(), 500)}
 	}

@@ -11,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/clusterid"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/temporal/enginedir"
@@ -50,11 +51,17 @@ func (e *environment) Cluster(_ string, claim run.Claim) (*kube.Cluster, error) 
 	}
 	if claim.BySignal {
 		// Credentials for another cluster must not redirect a run.
-		if ui, err := e.connect(e.dir.UICredentials()); err == nil && ui.Name() == own.Name() {
+		if ui, err := e.connect(e.dir.UICredentials()); err == nil && isSameCluster(ui, own) {
 			return ui, nil
 		}
 	}
 	return own, nil
+}
+
+// isSameCluster needs proof: the same ID or, where one is not known, kubeconfigs that lead to the same place.
+func isSameCluster(a, b *kube.Cluster) bool {
+	proof := a.Caller.Cluster.Compare(b.Caller.Cluster)
+	return proof == clusterid.Same || proof == clusterid.Unproven && a.Endpoint() == b.Endpoint()
 }
 
 func noCredentials() error {

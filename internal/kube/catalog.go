@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -146,6 +147,20 @@ func (c *Catalog) Served(ref object.Ref) (object.Ref, bool) {
 		ref.APIVersion = preferred
 	}
 	return ref, served
+}
+
+// HasGroup reports whether the cluster has an API group, even one that does not answer.
+func (c *Catalog) HasGroup(group string) bool {
+	isOfIt := func(apiVersion string) bool { return strings.HasPrefix(apiVersion, group+"/") }
+	return c.unavailable[group] || slices.ContainsFunc(c.APIVersions, isOfIt)
+}
+
+// Kinds lists the kinds that the cluster serves, each at its preferred version, as references with no name.
+func (c *Catalog) Kinds() (kinds []object.Ref) {
+	for kind, apiVersion := range c.preferred {
+		kinds = append(kinds, object.Ref{APIVersion: apiVersion, Kind: kind.Kind})
+	}
+	return kinds
 }
 
 // Unavailable reports whether the object's kind may be missing only because its API does not answer.

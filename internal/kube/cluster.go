@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -22,7 +24,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/retry"
 )
 
 // requestTimeout is above the 30 s that an admission webhook may take. Watches end at it too, and are opened again.
@@ -34,14 +38,19 @@ type Cluster struct {
 	Typed    kubernetes.Interface
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
+	// Unthrottled is not held back by a client-side rate limit. Nor is ForRenewals, which also has connections of its
+	// own, so that no other request can hold up the renewal of a lease.
+	Unthrottled, ForRenewals typedcore.SecretsGetter
 	// Caller is set where the cluster is reached with the credentials of a command on this machine.
 	Caller *Credentials
 	// InCluster is set in a worker that runs in the cluster, and so can reach its Services.
 	InCluster bool
 
 	// skew is how far the API server's clock is ahead of this machine's, as a time.Duration.
-	skew    atomic.Int64
-	catalog catalogCache
+	skew     atomic.Int64
+	catalog  catalogCache
+	identity identity
+	client   *http.Client
 }
 
 // Connect builds the clients. It sends no request.
@@ -56,11 +65,12 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	} else {
 		config.QPS = -1 // the server's priority and fairness does it better
 	}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return responseReader{c, next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fence{responseReader{c, next}} })
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("using the kubeconfig's credentials: %w", err)
 	}
+	c.client = client
 	protobuf := rest.CopyConfig(config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
 	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -73,15 +83,33 @@ func Connect(config *rest.Config) (*Cluster, error) {
 		return nil, err
 	}
 	c.Metadata, err = metadata.NewForConfigAndClient(config, client)
-	return c, err
+	if err != nil {
+		return nil, err
+	}
+	return c, c.connectForJournals(rest.CopyConfig(protobuf))
 }
 
-// Name is the API server's host and port.
-func (c *Cluster) Name() string {
-	if parsed, err := url.Parse(c.Config.Host); err == nil && parsed.Host != "" {
+func (c *Cluster) connectForJournals(config *rest.Config) (err error) {
+	config.RateLimiter = nil
+	config.QPS = -1
+	c.Unthrottled, err = typedcore.NewForConfigAndClient(config, c.client)
+	if err != nil {
+		return err
+	}
+	// With HTTP/1.1, a request that times out closes its connection, and so the next one does not use a dead one.
+	config.NextProtos = []string{"http/1.1"}
+	c.ForRenewals, err = typedcore.NewForConfig(config)
+	return err
+}
+
+// Name is the API server's host and port. Several clusters can have the same: see Identify.
+func (c *Cluster) Name() string { return serverName(c.Config.Host) }
+
+func serverName(address string) string {
+	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
 		return parsed.Host + parsed.Path
 	}
-	return c.Config.Host
+	return address
 }
 
 // Now is the API server's time as of its last reply. It is never ahead, and at most a second and a round trip behind.
@@ -107,12 +135,24 @@ func (c *Cluster) SecretMetadata(
 // Whoami names the caller, and says whether the cluster confirmed the name.
 func (c *Cluster) Whoami(ctx context.Context) (name string, confirmed bool) {
 	reviews := c.Typed.AuthenticationV1().SelfSubjectReviews()
-	review, err := reviews.Create(ctx, &authentication.SelfSubjectReview{}, meta.CreateOptions{})
-	if err != nil || review.Status.UserInfo.Username == "" {
+	err := RepeatIfUnanswered(func() error {
+		review, err := reviews.Create(ctx, &authentication.SelfSubjectReview{}, meta.CreateOptions{})
+		if err == nil {
+			name = review.Status.UserInfo.Username
+		}
+		return cmp.Or(ctx.Err(), err)
+	})
+	if name == "" {
 		logs.Dropped(ctx, "asking the cluster who the caller is", err)
 		return LocalUser(), false
 	}
-	return review.Status.UserInfo.Username, true
+	return name, true
+}
+
+// RepeatIfUnanswered sends an idempotent request a few times, while the cluster fails in a way that may pass.
+func RepeatIfUnanswered(request func() error) error {
+	mayPass := func(err error) bool { return trouble.Classify(err).MayPass() }
+	return retry.OnError(apiwait.Backoff{Steps: 4, Duration: 200 * time.Millisecond, Factor: 2}, mayPass, request)
 }
 
 // LocalUser is the name that a caller claims where no cluster confirms one.

@@ -33,6 +33,17 @@ func (c Contexts) Current() string { return cmp.Or(c.target.Context, c.raw.Curre
 // Has reports whether Connect knows the context. With no kubeconfig, the one of a pod or of flags has no name.
 func (c Contexts) Has(name string) bool { return name == "" || c.raw.Contexts[name] != nil }
 
+// WithServer lists the contexts whose cluster has that Name, in order.
+func (c Contexts) WithServer(server string) (names []string) {
+	for name, context := range c.raw.Contexts {
+		if cluster := c.raw.Clusters[context.Cluster]; cluster != nil && serverName(cluster.Server) == server {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Namespace is a context's namespace, or "default".
 func (c Contexts) Namespace(name string) string {
 	context := c.raw.Contexts[name]

@@ -9,6 +9,8 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs that name an auth provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/belay/belay/internal/rules/clusterid"
 )
 
 // credentialsFormat is the version of the stored form of Credentials.
@@ -22,6 +24,8 @@ type Credentials struct {
 	Proxy      string  `json:"proxy,omitempty"`
 	QPS        float32 `json:"qps,omitempty"`
 	Burst      int     `json:"burst,omitempty"`
+	// Cluster, if it is known, is the only one that the credentials are to be used with.
+	Cluster clusterid.ID `json:"cluster,omitzero"`
 	// Env has the caller's network variables. Where a plugin must run as the caller would run it, it has all, and Dir
 	// is set too.
 	Env []string `json:"env,omitempty"`

@@ -99,6 +99,7 @@ func shortened(status release.Status, most int) release.Status {
 	status.Changed = status.Changed[:min(len(status.Changed), (most+1)/2)]
 	status.Now = status.Now[:min(len(status.Now), (most+1)/2)]
 	status.HookLogs = nil
+	status.ToCommit = ""
 	status.Logs = slices.Clone(status.Logs[:min(len(status.Logs), most, 1)])
 	for i, log := range status.Logs {
 		status.Logs[i].Text = text.Tail(log.Text, most, 200)
@@ -127,6 +128,10 @@ func (s Screen) report(status release.Status, flags string) {
 	s.field("Note", status.Warnings...)
 	s.field("Held", earlierHolds(status)...)
 	s.decided(status.Decisions)
+	if status.ToCommit != "" {
+		s.verbatimField("Commit", append([]string{"# Add the fix to your values, or the next run may undo it."},
+			strings.Split(status.ToCommit, "\n")...)...)
+	}
 	s.verbatimField("Next", s.nextCommands(status, flags)...)
 	if len(status.Changes) > 0 {
 		fmt.Fprintln(s)

@@ -117,7 +117,9 @@ func revisions() []release.Revision {
 	deployed := line(5, release.Succeeded)
 	deployed.HelmStatus = "deployed"
 	deployed.Description = "Upgrade complete"
+	deployed.Live = "5"
 	paused := line(6, release.Paused)
+	paused.Live = "5, 6"
 	paused.HelmStatus = "failed"
 	paused.Cause = crashLoop()
 	paused.Decisions = decisions()

@@ -19,8 +19,8 @@ func phaseCell(line release.Revision) string {
 func timeCell(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func causeCell(line release.Revision) string {
-	if line.Cause == nil {
-		return ""
+	if line.Attention != "" || line.Cause == nil {
+		return line.Attention
 	}
 	return line.Cause.Message
 }
@@ -37,17 +37,25 @@ func descriptionCell(line release.Revision) string {
 func (s Screen) List(lines []release.Revision) {
 	var rows [][]string
 	for _, line := range lines {
+		name, revision, phase := line.Release, strconv.Itoa(line.Revision), phaseCell(line)
+		if line.Fleet != "" {
+			name, revision = "fleet/"+line.Fleet, "-"
+		}
+		if line.Phase == release.Succeeded && line.Attention != "" {
+			phase += " (in part)"
+		}
 		rows = append(rows, []string{
-			line.Release,
-			line.Namespace,
-			strconv.Itoa(line.Revision),
-			phaseCell(line),
+			name,
+			cmp.Or(line.Namespace, "-"),
+			revision,
+			phase,
+			cmp.Or(line.Live, "-"),
 			timeCell(line.UpdatedAt),
 			line.Chart,
 			causeCell(line),
 		})
 	}
-	s.table("NAME NAMESPACE REVISION PHASE UPDATED CHART CAUSE", rows, "CHART", "UPDATED")
+	s.table("NAME NAMESPACE REVISION PHASE LIVE UPDATED CHART CAUSE", rows, "CHART", "UPDATED")
 }
 
 // Names prints one a line.

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/text"
@@ -56,8 +57,8 @@ func (c *Client) loadToApply(ctx context.Context, path string) (*loaded, error) 
 	if err != nil {
 		return nil, err
 	}
-	by, _ := c.whoami(ctx, file.home)
-	file.state.MarkApplied(uuid.NewString(), by, askedAt)
+	name, confirmed := c.whoami(ctx, file.home)
+	file.state.MarkApplied(uuid.NewString(), run.Person{Name: name, Confirmed: confirmed}, askedAt)
 	file.state.Begin(nil)
 	return file, nil
 }

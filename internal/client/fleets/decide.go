@@ -115,7 +115,7 @@ func (c *Client) deliver(ctx context.Context, found known, command fleet.Command
 		return c.request(ctx, found, command)
 	}
 	found.state.Requests = nil // their senders send them again, if they are still there
-	lacking := c.lackingContexts(found)
+	lacking := c.lackingContexts(ctx, found)
 	phase, _ := found.state.Phase(time.Now())
 	// An engine that rests may be waiting for a member, and must not lose the fleet to a decision that is refused.
 	if len(lacking) > 0 || phase.Held() && found.journal != nil && !c.isOwnEngine(found) {
@@ -156,11 +156,11 @@ func resultOf(answer release.Decision) error {
 }
 
 // forEngine is the command as the embedded engine gets it: with its values in the folder, and fresh credentials.
-func (c *Client) forEngine(found known, command fleet.Command) (fleet.Command, error) {
+func (c *Client) forEngine(ctx context.Context, found known, command fleet.Command) (fleet.Command, error) {
 	if found.conn.EngineDir == "" {
 		return command, nil
 	}
-	if err := c.shareCredentials(found.conn, found.state); err != nil {
+	if err := c.shareCredentials(ctx, found.conn, found.state); err != nil {
 		return command, err
 	}
 	command.Access = found.state.Access
@@ -169,7 +169,7 @@ func (c *Client) forEngine(found known, command fleet.Command) (fleet.Command, e
 }
 
 func (c *Client) sendToWorkflow(ctx context.Context, found known, command fleet.Command) error {
-	command, err := c.forEngine(found, command)
+	command, err := c.forEngine(ctx, found, command)
 	if err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (c *Client) sendToWorkflow(ctx context.Context, found known, command fleet.
 
 // takeOver starts an execution that does nothing unless it carries the command out.
 func (c *Client) takeOver(ctx context.Context, found known, command fleet.Command) error {
-	command, err := c.forEngine(found, command)
+	command, err := c.forEngine(ctx, found, command)
 	if err != nil {
 		return err
 	}
@@ -221,12 +221,13 @@ func (c *Client) request(ctx context.Context, found known, command fleet.Command
 }
 
 // lackingContexts names those of the fleet that this machine has no way to, if the fleet was last moved elsewhere.
-func (c *Client) lackingContexts(found known) (lacking []string) {
+func (c *Client) lackingContexts(ctx context.Context, found known) (lacking []string) {
 	if found.journal == nil || c.isOwnEngine(found) {
 		return nil
 	}
+	reached := c.pinnedClusters(ctx, found.state)
 	for _, context := range slices.Sorted(maps.Keys(found.state.Access)) {
-		if c.pinnedCluster(context, found.state.Access[context]) == nil {
+		if reached[context] == nil {
 			lacking = append(lacking, context)
 		}
 	}

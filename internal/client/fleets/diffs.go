@@ -141,13 +141,14 @@ func (c *Client) planHere(
 	if len(toPlan) > manyPlans {
 		c.say("Planning %d members…", len(toPlan))
 	}
+	clusters := c.pinnedClusters(ctx, state)
 	var mu sync.Mutex
 	var diffs fleet.Diffs
 	var group errgroup.Group
 	group.SetLimit(plansAtOnce)
 	for _, i := range toPlan {
 		m := &state.Members[i]
-		cluster := c.pinnedCluster(m.Context, state.Access[m.Context])
+		cluster := clusters[m.Context]
 		order := members.Order{Request: state.InputFor(i), Inputs: members.Inputs{Get: state.Input}}
 		mu.Lock()
 		isFull := diffs.IsFull()

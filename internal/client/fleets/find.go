@@ -81,10 +81,10 @@ func (c *Client) find(ctx context.Context, fileOrName string, use engineUse) (kn
 	if err != nil {
 		return local, err
 	}
-	at, _ := c.homeIn(file) // with no context, it is out of reach
+	at, _ := c.homeIn(ctx, file) // with no context, it is out of reach
 	found, err := c.withJournal(ctx, local, at)
 	if err == nil && found.journal == nil && local.state != nil && at != nil && !at.isOf(local.state) {
-		found, err = c.withJournal(ctx, local, c.homeOf(local.state)) // the file has moved it, and is not applied yet
+		found, err = c.withJournal(ctx, local, c.homeOf(ctx, local.state)) // the file has moved it, and is not applied yet
 	}
 	switch {
 	case err != nil:

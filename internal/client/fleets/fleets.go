@@ -16,13 +16,12 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
-	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/release"
 )
 
 // whoamiTimeout is short, since the cluster that is asked may be offline.
-const whoamiTimeout = time.Second
+const whoamiTimeout = 3 * time.Second
 
 // Config is all that a fleet file leaves to its caller.
 type Config struct {
@@ -47,6 +46,8 @@ type Client struct {
 	contexts   func() (kube.Contexts, error)
 	// clusters has a *kube.Cluster for each context that has been used.
 	clusters *sync.Map
+	// ids has what those clusters have last said about themselves.
+	ids *lru.Cache[*kube.Cluster, askedID]
 	// diffs are those of the gates that were last planned in this process, by their IDs.
 	diffs *lru.Cache[string, plannedGate]
 }
@@ -55,47 +56,15 @@ type Client struct {
 func New(config Config) *Client {
 	_, isExternal, _ := config.Temporal.External() // connecting reports bad settings
 	diffs, _ := lru.New[string, plannedGate](8)    // it fails only for a size below one
+	ids, _ := lru.New[*kube.Cluster, askedID](10_000)
 	return &Client{
+		ids:        ids,
 		Config:     config,
 		isExternal: isExternal,
 		contexts:   sync.OnceValues(config.Target.Contexts),
 		clusters:   &sync.Map{},
 		diffs:      diffs,
 	}
-}
-
-func (c *Client) cluster(context string) (*kube.Cluster, error) {
-	if known, found := c.clusters.Load(context); found {
-		return known.(*kube.Cluster), nil
-	}
-	contexts, err := c.contexts()
-	if err != nil {
-		return nil, err
-	}
-	cluster, err := contexts.Connect(context)
-	if err != nil {
-		return nil, err
-	}
-	first, _ := c.clusters.LoadOrStore(context, cluster)
-	return first.(*kube.Cluster), nil
-}
-
-// pinnedCluster is a context's cluster, or nil if the kubeconfig no longer has the one that the fleet was applied to.
-// Machines name their contexts differently, so the caller's own context serves too if it leads there.
-func (c *Client) pinnedCluster(context string, access fleet.Access) *kube.Cluster {
-	contexts, err := c.contexts()
-	if err != nil {
-		return nil
-	}
-	for _, name := range []string{context, contexts.Current()} {
-		if !contexts.Has(name) {
-			continue
-		}
-		if cluster, err := c.cluster(name); err == nil && cluster.Name() == access.Server {
-			return cluster
-		}
-	}
-	return nil
 }
 
 // whoami asks the fleet's home.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/client/fleetfile"
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/clusterid"
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/fleetjournal"
@@ -21,8 +22,9 @@ import (
 // home is a fleet's home as this machine reaches it.
 type home struct {
 	release.FleetHome
-	// cluster is nil if the kubeconfig does not lead there.
+	// cluster is nil if the kubeconfig does not lead there, and access is then zero.
 	cluster *kube.Cluster
+	access  fleet.Access
 }
 
 var errNoContext = errors.New("the kubeconfig does not have its context, or that now points at another cluster")
@@ -55,10 +57,11 @@ func (h *home) adopt(state *fleet.State) {
 	theirs := state.Access
 	state.Access = map[string]fleet.Access{}
 	add := func(context string) {
-		access := fleet.Access{Server: theirs[context].Server, Credentials: noCredentials}
-		if access.Server == theirs[state.Home.Context].Server {
-			access.Server = h.cluster.Name()
+		access := theirs[context]
+		if context == state.Home.Context || access.Cluster.Compare(theirs[state.Home.Context].Cluster) == clusterid.Same {
+			access = h.access
 		}
+		access.Credentials = noCredentials
 		state.Access[context] = access
 	}
 	add(state.Home.Context)
@@ -69,20 +72,30 @@ func (h *home) adopt(state *fleet.State) {
 }
 
 func (h *home) isOf(state *fleet.State) bool {
-	sameCluster := h.cluster == nil || h.cluster.Name() == state.Access[state.Home.Context].Server
+	sameCluster := h.cluster == nil || h.access.IsSameCluster(state.Access[state.Home.Context])
 	return sameCluster && h.Namespace == state.Home.Namespace
 }
 
 // homeOf is nil for a fleet that has none.
-func (c *Client) homeOf(state *fleet.State) *home {
+func (c *Client) homeOf(ctx context.Context, state *fleet.State) *home {
 	if !state.HasHome() {
 		return nil
 	}
-	return &home{state.Home.FleetHome, c.pinnedCluster(state.Home.Context, state.Access[state.Home.Context])}
+	pinned := c.pinnedCluster(ctx, state.Home.Context, state.Access[state.Home.Context])
+	return c.homeAt(ctx, state.Home.FleetHome, pinned)
+}
+
+// homeAt is a home in that cluster, which may be nil.
+func (c *Client) homeAt(ctx context.Context, place release.FleetHome, cluster *kube.Cluster) *home {
+	at := &home{FleetHome: place, cluster: cluster}
+	if cluster != nil {
+		at.access = accessTo(cluster, c.idOf(ctx, cluster))
+	}
+	return at
 }
 
 // homeIn is the home that a file names, or else its first target's. It is nil with an external Temporal.
-func (c *Client) homeIn(file *fleetfile.File) (*home, error) {
+func (c *Client) homeIn(ctx context.Context, file *fleetfile.File) (*home, error) {
 	if c.isExternal {
 		return nil, nil
 	}
@@ -91,32 +104,32 @@ func (c *Client) homeIn(file *fleetfile.File) (*home, error) {
 		return nil, err
 	}
 	first := file.Targets[0]
-	at := &home{FleetHome: release.FleetHome{Context: first.Context, Namespace: first.Namespace}}
+	at := release.FleetHome{Context: first.Context, Namespace: first.Namespace}
 	if given := file.Home; given != nil && *given != (release.FleetHome{}) {
-		at.FleetHome = release.FleetHome{Context: cmp.Or(given.Context, first.Context), Namespace: given.Namespace}
+		at = release.FleetHome{Context: cmp.Or(given.Context, first.Context), Namespace: given.Namespace}
 	}
 	at.Context = cmp.Or(at.Context, contexts.Current())
 	at.Namespace = cmp.Or(at.Namespace, file.Namespace, c.Namespace, contexts.Namespace(at.Context))
-	at.cluster, err = c.cluster(at.Context)
-	return at, err
+	cluster, err := c.cluster(at.Context)
+	return c.homeAt(ctx, at, cluster), err
 }
 
 // callersHome is the caller's own cluster and namespace, as a home.
-func (c *Client) callersHome() (*home, error) {
+func (c *Client) callersHome(ctx context.Context) (*home, error) {
 	contexts, err := c.contexts()
 	if err != nil {
 		return nil, err
 	}
-	here := &home{FleetHome: release.FleetHome{Context: contexts.Current()}}
+	here := release.FleetHome{Context: contexts.Current()}
 	here.Namespace = cmp.Or(c.Namespace, contexts.Namespace(here.Context))
-	here.cluster, err = c.cluster(here.Context)
-	return here, err
+	cluster, err := c.cluster(here.Context)
+	return c.homeAt(ctx, here, cluster), err
 }
 
 // homesHere finds the journals in the caller's own cluster: of one namespace, or of all if that is empty.
 // One who may not list them all gets those of the namespace that they are in.
 func (c *Client) homesHere(ctx context.Context, namespace string) (*home, []fleetjournal.Place, error) {
-	here, err := c.callersHome()
+	here, err := c.callersHome(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -136,11 +149,11 @@ func (h home) in(namespace string) *home {
 // It prefers the caller's namespace, then the home that this machine knows, then any other in the caller's cluster.
 func (c *Client) searchHome(ctx context.Context, name string, local *fleet.State) (*home, error) {
 	if c.OnlyAtHome {
-		return c.callersHome()
+		return c.callersHome(ctx)
 	}
 	var known *home
 	if local != nil {
-		known = c.homeOf(local)
+		known = c.homeOf(ctx, local)
 	}
 	if known != nil && known.cluster != nil && c.Target.Context == "" && c.Namespace == "" {
 		return known, nil

@@ -100,7 +100,7 @@ func (c *Client) listAtHomes(ctx context.Context, namespace string) (fleets []li
 		if local == nil || namespace != "" && local.Home.Namespace != namespace {
 			continue
 		}
-		at := c.homeOf(local)
+		at := c.homeOf(ctx, local)
 		isListed := func(one listed) bool { return one.name == name && one.home.isOf(local) }
 		if !slices.ContainsFunc(fleets, isListed) {
 			fleets = append(fleets, listed{name, at})

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/kube/yamlfile"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/plan/verifyfile"
+	"github.com/belay/belay/internal/rules/clusterid"
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
@@ -73,8 +74,12 @@ func (c *Client) load(ctx context.Context, path string) (*loaded, error) {
 	if err := l.addMembers(); err != nil {
 		return nil, trouble.Bad("%v", err)
 	}
-	at, err := l.addHome()
+	at, err := l.addHome(ctx)
 	if err != nil {
+		return nil, trouble.Bad("%v", err)
+	}
+	l.identifyClusters(ctx)
+	if err := l.checkDistinct(); err != nil {
 		return nil, trouble.Bad("%v", err)
 	}
 	if err := l.addVerification(); err != nil {
@@ -89,8 +94,8 @@ func (c *Client) load(ctx context.Context, path string) (*loaded, error) {
 	return &loaded{state: state, home: at, namesHome: file.Home != nil}, nil
 }
 
-func (l loading) addHome() (*home, error) {
-	at, err := l.homeIn(l.file)
+func (l loading) addHome(ctx context.Context) (*home, error) {
+	at, err := l.homeIn(ctx, l.file)
 	if err != nil {
 		return nil, l.file.Lines.Errorf([]any{"home"}, "%v", err)
 	}
@@ -101,13 +106,11 @@ func (l loading) addHome() (*home, error) {
 	isFirsts := at.Context == first.Context && at.Namespace == first.Namespace
 	l.state.Home.FleetHome = at.FleetHome
 	l.state.Home.CreateNamespace = l.file.CreateNamespace || isFirsts && first.CreateNamespace
-	l.state.Access[at.Context] = fleet.Access{Server: at.cluster.Name()}
+	l.state.Access[at.Context] = at.access
 	return at, nil
 }
 
 func (l loading) addMembers() error {
-	type place struct{ cluster, namespace string }
-	taken := map[place]string{}
 	for i, given := range l.file.Targets {
 		target := fleet.Target{
 			Name:            given.Name,
@@ -121,51 +124,66 @@ func (l loading) addMembers() error {
 		if l.isExternal {
 			locate = l.locateByTaskQueue
 		}
-		cluster, err := locate(i, &target)
-		if err != nil {
+		if err := locate(i, &target); err != nil {
 			return err
 		}
-		at := place{cluster, target.Namespace}
-		if other, isTaken := taken[at]; isTaken {
-			return l.file.TargetErrorf(i, "name",
-				"duplicate target: %s and %s are both namespace %s of the same cluster",
-				other, target.Name, target.Namespace)
-		}
-		taken[at] = target.Name
 		l.state.Members = append(l.state.Members, fleet.Member{Target: target})
 	}
 	return nil
 }
 
-// locateByTaskQueue fills in how a target is reached from an external Temporal, and names its cluster.
-func (l loading) locateByTaskQueue(i int, target *fleet.Target) (cluster string, _ error) {
+// locateByTaskQueue fills in how a target is reached from an external Temporal.
+func (l loading) locateByTaskQueue(i int, target *fleet.Target) error {
 	if target.Context != "" {
-		return "", l.file.TargetErrorf(i, "context", "with an external Temporal, "+
+		return l.file.TargetErrorf(i, "context", "with an external Temporal, "+
 			"a target is reached through its cluster's worker: name its taskQueue, and not a context")
 	}
 	target.TaskQueue = cmp.Or(target.TaskQueue, l.Temporal.TaskQueue, run.TaskQueue)
 	target.Namespace = cmp.Or(target.Namespace, "default")
-	return target.TaskQueue, nil
+	return nil
 }
 
-// locateByContext fills in how a target is reached from the embedded engine, and names its cluster.
-func (l loading) locateByContext(i int, target *fleet.Target) (string, error) {
+// locateByContext fills in how a target is reached from the embedded engine.
+func (l loading) locateByContext(i int, target *fleet.Target) error {
 	if target.TaskQueue != "" {
-		return "", l.file.TargetErrorf(i, "taskQueue",
+		return l.file.TargetErrorf(i, "taskQueue",
 			"a target that is reached by taskQueue needs an external Temporal: add --temporal-address")
 	}
 	contexts, err := l.contexts()
 	if err != nil {
-		return "", err
+		return err
 	}
 	target.Context = cmp.Or(target.Context, contexts.Current())
 	target.Namespace = cmp.Or(target.Namespace, contexts.Namespace(target.Context))
 	cluster, err := l.cluster(target.Context)
 	if err != nil {
-		return "", l.file.TargetErrorf(i, "context", "%v", err)
+		return l.file.TargetErrorf(i, "context", "%v", err)
 	}
-	l.state.Access[target.Context] = fleet.Access{Server: cluster.Name()}
-	return cluster.Name(), nil
+	l.state.Access[target.Context] = accessTo(cluster, clusterid.ID{})
+	return nil
+}
+
+// identifyClusters pins each context to the cluster that answers there now.
+func (l loading) identifyClusters(ctx context.Context) {
+	for name, cluster := range l.pinnedClusters(ctx, l.state) {
+		l.state.Access[name] = accessTo(cluster, l.idOf(ctx, cluster))
+	}
+}
+
+// checkDistinct refuses two targets that are one release.
+func (l loading) checkDistinct() error {
+	type place struct{ cluster, taskQueue, namespace string }
+	taken := map[place]string{}
+	for i, m := range l.state.Members {
+		access := l.state.Access[m.Context]
+		at := place{cmp.Or(access.Cluster.String(), access.Endpoint), m.TaskQueue, m.Namespace}
+		if other, isTaken := taken[at]; isTaken {
+			return l.file.TargetErrorf(i, "name",
+				"duplicate target: %s and %s are both namespace %s of the same cluster", other, m.Name, m.Namespace)
+		}
+		taken[at] = m.Name
+	}
+	return nil
 }
 
 // addVerification is in no digest: a member is not deployed again for a change in how it is judged.

@@ -21,7 +21,7 @@ func (c *Client) policyOf(ctx context.Context, found known) (run.Policy, error) 
 	if cluster == nil {
 		return run.Policy{}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*whoamiTimeout)
+	ctx, cancel := context.WithTimeout(ctx, whoamiTimeout)
 	defer cancel()
 	policy, err := conventions.LoadPolicy(ctx, cluster)
 	logs.Dropped(ctx, "reading the cluster's policy", err)
@@ -46,7 +46,9 @@ func (c *Client) checkApprover(ctx context.Context, found known, command fleet.C
 	if err != nil {
 		return err
 	}
-	if err := policy.AdmitApproval(command.By, command.Confirmed, found.state.Rollout.By, found.state.By); err != nil {
+	policy.NotBySelf = policy.NotBySelf || found.state.Policy.NotBySelf
+	approver := run.Person{Name: command.By, Confirmed: command.Confirmed}
+	if err := policy.AdmitApproval(approver, found.state.Authors()); err != nil {
 		return refused(string(command.Action), err.Error())
 	}
 	return nil

@@ -1,6 +1,7 @@
 package fleets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,7 +98,7 @@ func servedQueue(ctx context.Context, conn *connection.Conn, state *fleet.State)
 // that they stay out of history.
 func (c *Client) packFor(ctx context.Context, found known, state *fleet.State) ([]byte, error) {
 	if found.conn.EngineDir != "" {
-		if err := c.shareCredentials(found.conn, state); err != nil {
+		if err := c.shareCredentials(ctx, found.conn, state); err != nil {
 			return nil, err
 		}
 		if err := c.shareInputs(ctx, found, state); err != nil {
@@ -154,13 +155,11 @@ func (c *Client) fetchInputs(ctx context.Context, found known, state *fleet.Stat
 }
 
 // shareCredentials renews those of each context that the caller has. The others keep what they have.
-func (c *Client) shareCredentials(conn *connection.Conn, state *fleet.State) error {
-	for context, access := range state.Access {
-		cluster := c.pinnedCluster(context, access)
-		if cluster == nil {
-			continue
-		}
-		name, err := conn.ShareCredentials(cluster.Caller)
+func (c *Client) shareCredentials(ctx context.Context, conn *connection.Conn, state *fleet.State) error {
+	for context, cluster := range c.pinnedClusters(ctx, state) {
+		access := state.Access[context]
+		access.Cluster = cmp.Or(access.Cluster, c.idOf(ctx, cluster)) // it may have been offline until now
+		name, err := conn.ShareCredentials(cluster.CredentialsFor(access.Cluster))
 		if err != nil {
 			return err
 		}

@@ -3,10 +3,12 @@ package fleets
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/control/members"
 	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/fleet"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/logs"
@@ -125,13 +127,14 @@ func differs(a, b run.Report) bool {
 // observe reads the journals of the members that match and that this process can reach. The others are nil.
 func (c *Client) observe(ctx context.Context, state *fleet.State, match func(int) bool) []*fleet.MemberObservation {
 	found := make([]*fleet.MemberObservation, len(state.Members))
+	clusters := sync.OnceValue(func() map[string]*kube.Cluster { return c.pinnedClusters(ctx, state) })
 	var reads []func() error
 	for i := range state.Members {
 		m := &state.Members[i]
 		if m.TaskQueue != "" || !match(i) {
 			continue
 		}
-		cluster := c.pinnedCluster(m.Context, state.Access[m.Context])
+		cluster := clusters()[m.Context]
 		if cluster == nil {
 			continue
 		}

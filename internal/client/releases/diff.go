@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/plan/diff"
-	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -38,7 +38,7 @@ func (r Reader) Diff(ctx context.Context, namespace, name string, from, to int) 
 	if err != nil {
 		return result, err
 	}
-	mask := maskOf(revisions, name, namespace, before, after)
+	mask := maskOf(ctx, r.records(namespace, name), revisions, result.From, max(result.To, 1))
 	for _, pair := range slices.Concat(
 		diff.Changed(before.Hooks, after.Hooks, namespace), diff.Changed(before.Objects, after.Objects, namespace),
 	) {
@@ -79,17 +79,21 @@ func contentsAt(revisions map[int]stored, name string, revision int) (diff.Conte
 	return contents, nil
 }
 
-// maskOf hides the Secrets of the contents, and the sensitive values of all that are kept.
-func maskOf(revisions map[int]stored, name, namespace string, contents ...diff.Contents) text.Mask {
-	var objects []manifest.Object
-	for _, one := range contents {
-		objects = append(objects, diff.ObjectsIn(one.Objects, one.Hooks)...)
-	}
-	secrets := manifest.SecretValues(objects)
-	for _, revision := range revisions {
+// maskOf hides the secrets of the revisions with those numbers, and the sensitive values of all that are kept.
+func maskOf(ctx context.Context, records record.Store, revisions map[int]stored, numbers ...int) text.Mask {
+	var sensitive []string
+	var contents []*record.Release
+	for number, revision := range revisions {
 		if revision.journal != nil {
-			secrets = append(secrets, revision.journal.Sensitive...)
+			sensitive = append(sensitive, revision.journal.Sensitive...)
+		}
+		if slices.Contains(numbers, number) {
+			contents = append(contents, revision.record)
 		}
 	}
-	return text.NewMask(manifest.ToMask(secrets, objects, name, namespace)...)
+	return records.Mask(ctx, sensitive, contents...)
+}
+
+func (r Reader) records(namespace, name string) record.Store {
+	return record.Store{Cluster: r.Runs.Cluster, Namespace: namespace, Release: name}
 }

@@ -77,18 +77,21 @@ func (d *drifting) read(ctx context.Context, revisions map[int]stored, standing 
 		return err
 	}
 	d.manifests = map[object.Key][]manifest.Object{}
-	var all []diff.Contents
+	var numbers []int
 	for i, head := range standing {
 		contents, err := contentsAt(revisions, d.name, head.Revision)
 		if err != nil {
 			return err
 		}
-		all = append(all, contents)
+		numbers = append(numbers, head.Revision)
 		if head.Status == record.Uninstalled {
 			continue
 		}
 		for _, o := range diff.ObjectsIn(contents.Objects[contents.CRDs:]) {
 			ref := d.place(catalog, o)
+			if ref.Name == "" { // Helm's record does not have the name that a generateName has led to
+				continue
+			}
 			if d.manifests[ref.Key()] == nil {
 				d.manifests[ref.Key()] = make([]manifest.Object, len(standing))
 				d.refs = append(d.refs, ref)
@@ -96,7 +99,7 @@ func (d *drifting) read(ctx context.Context, revisions map[int]stored, standing 
 			d.manifests[ref.Key()][i] = kube.WithoutUnknownFields(o)
 		}
 	}
-	d.mask = maskOf(revisions, d.name, d.namespace, all...)
+	d.mask = maskOf(ctx, record.Store{Cluster: d.cluster, Namespace: d.namespace, Release: d.name}, revisions, numbers...)
 	return nil
 }
 

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -59,6 +63,7 @@ func (r Reader) List(ctx context.Context, namespace string, known *Rows) ([]rele
 		}
 		if kube.IgnoreNotFound(err) != nil { // one release that cannot be read must not hide the others
 			row = release.Revision{Namespace: key.namespace, Release: key.name, Cause: unreadable(err)}
+			row.Attention = row.Cause.Message
 			row.Revision = indexes[key].LastRecord().Revision
 		}
 		rows[i] = row
@@ -78,16 +83,66 @@ func (r Reader) listRow(ctx context.Context, key releaseKey, index journal.Revis
 	if !hasOpenRun && !last.IsInstalled() {
 		return release.Revision{}, nil
 	}
+	// A run that has ended with no record of its own, or an uninstall that has deleted nothing, leaves all as it was.
+	if !hasOpenRun && j != nil && (j.State.RecordUID == "" || j.State.Revision > last.Revision && last.Status == record.Deployed) {
+		index.Journals = index.Journals[:len(index.Journals)-1]
+		return r.listRow(ctx, key, index)
+	}
+
+	var row release.Revision
 	if j != nil {
-		row := journal.RowOf(r.Runs.StatusOf(j))
+		row = journal.RowOf(r.Runs.StatusOf(j))
 		if last.Revision == j.State.Revision {
 			row.HelmStatus = last.Status.String()
 		}
-		return row, nil
+	} else {
+		content, err := r.readRecord(ctx, last)
+		if err != nil {
+			return release.Revision{}, err
+		}
+		row = withRecord(journal.RowOf(statusOfRecord(content)), content)
 	}
-	content, err := r.readRecord(ctx, last)
-	if err != nil {
-		return release.Revision{}, err
+	row.Live = live(index, j)
+	row.Attention = attention(row)
+	return row, nil
+}
+
+// live says which revisions have objects in the cluster. j is the newest run's journal, or nil.
+func live(index journal.RevisionIndex, j *journal.Journal) string {
+	var parts []string
+	for _, head := range record.Standing(index.Records, index.LastRecord().Revision+1) {
+		switch {
+		case head.Status == record.Deployed:
+			parts = append(parts, strconv.Itoa(head.Revision))
+		case head.IsInstalled() && (j == nil || head.Run != j.State.ID || j.State.MayHaveApplied()):
+			parts = append(parts, fmt.Sprintf("parts of %d", head.Revision))
+		}
 	}
-	return withRecord(journal.RowOf(statusOfRecord(content)), content), nil
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
+}
+
+// attention says why a release needs a person, or is empty.
+func attention(row release.Revision) string {
+	var leftOut []string
+	for _, omission := range row.LeftOut {
+		leftOut = append(leftOut, omission.String())
+	}
+	switch {
+	case row.OwnerLost:
+		return "the process that was running it is gone"
+	case row.Phase.Held(), row.Cause != nil && row.Cause.Reason == reasonHelmPending:
+		return row.Cause.Message
+	case row.Phase.Moving():
+		return ""
+	case row.Phase != release.Succeeded && row.Cause != nil:
+		return "it was left unfinished: " + row.Cause.Message
+	case row.Phase != release.Succeeded:
+		return "it was left unfinished"
+	case len(row.Late) > 0:
+		return "not ready in time: " + text.List(row.Late, 3)
+	case len(leftOut) > 0:
+		return "left out: " + text.List(leftOut, 3)
+	default:
+		return ""
+	}
 }

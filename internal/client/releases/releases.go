@@ -28,6 +28,8 @@ const (
 	lookTimeout  = 5 * time.Second
 )
 
+const reasonHelmPending = "HelmPending"
+
 // Reader reads the releases of one cluster.
 type Reader struct{ Runs runs.Controller }
 
@@ -41,9 +43,9 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 		status := r.Runs.StatusOf(j)
 		status.Now = r.lateObjectsNow(ctx, j)
 		if j.State.Phase == release.Succeeded && j.State.Operation != release.Uninstall {
-			r.addHowItStands(ctx, &status, j.State.Options.Readiness)
+			r.addHowItStands(ctx, &status, j.State.Options.Readiness, j.Sensitive)
 		}
-		return status, nil
+		return r.withMaskedNotes(ctx, status, j.Sensitive), nil
 	case len(index.Records) == 0:
 		return release.Status{}, journal.NoRelease(namespace, name)
 	}
@@ -53,17 +55,34 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 	}
 	status := statusOfRecord(content)
 	if content.Info.Status == record.Deployed {
-		r.addHowItStands(ctx, &status, nil)
+		r.addHowItStands(ctx, &status, nil, nil)
 	}
-	return status, nil
+	return r.withMaskedNotes(ctx, status, nil), nil
+}
+
+// withMaskedNotes masks notes that no run has masked, such as those of a revision that Helm has made. They are left out
+// if its record cannot be read.
+func (r Reader) withMaskedNotes(ctx context.Context, status release.Status, sensitive []string) release.Status {
+	if status.Notes != "" || status.UnmaskedNotes == "" {
+		return status
+	}
+	records := r.records(status.Namespace, status.Release)
+	content, err := records.Get(ctx, status.Revision)
+	logs.Dropped(ctx, "reading a record, to mask its notes", err)
+	if err == nil {
+		status.Notes = records.Mask(ctx, sensitive, content).Apply(status.UnmaskedNotes)
+	}
+	return status
 }
 
 // addHowItStands looks at a deployed release's objects, since "deployed" tells only of the end of its run.
-func (r Reader) addHowItStands(ctx context.Context, status *release.Status, own []release.ReadinessRule) {
+func (r Reader) addHowItStands(
+	ctx context.Context, status *release.Status, own []release.ReadinessRule, sensitive []string,
+) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	of := run.Ref{Release: status.Release, Namespace: status.Namespace, Revision: status.Revision}
-	deployed, err := soak.ReadDeployed(ctx, r.Runs.Cluster, of, own)
+	deployed, err := soak.ReadDeployed(ctx, r.Runs.Cluster, of, own, sensitive)
 	if err == nil {
 		status.Now, err = deployed.Waiter.Deployed(ctx, deployed.Targets)
 	}
@@ -74,8 +93,7 @@ func (r Reader) addHowItStands(ctx context.Context, status *release.Status, own 
 }
 
 func (r Reader) readRecord(ctx context.Context, head record.Head) (*record.Release, error) {
-	store := record.Store{Cluster: r.Runs.Cluster, Namespace: head.Namespace, Release: head.Release}
-	return store.Get(ctx, head.Revision)
+	return r.records(head.Namespace, head.Release).Get(ctx, head.Revision)
 }
 
 // lateObjectsNow looks at what a paused step was waiting for, since a pause does not freeze Kubernetes.
@@ -124,9 +142,9 @@ func (r Reader) StatusAt(ctx context.Context, namespace, name string, revision i
 	case revision == slices.Max(slices.Collect(maps.Keys(revisions))) && !numberWasTakenOver(found, index):
 		return r.Status(ctx, namespace, name)
 	case j != nil && !numberWasReused(j, index.Record(revision)):
-		return r.statusOfJournal(j, index), nil
+		return r.withMaskedNotes(ctx, r.statusOfJournal(j, index), j.Sensitive), nil
 	case found.record != nil:
-		return statusOfRecord(found.record), nil
+		return r.withMaskedNotes(ctx, statusOfRecord(found.record), nil), nil
 	case found.damage != nil:
 		return release.Status{}, found.damage
 	default:
@@ -147,14 +165,14 @@ func noRevision(name string, revision int) error {
 func statusOfRecord(content *record.Release) release.Status {
 	info := content.Info
 	status := release.Status{
-		Release:     content.Name,
-		Namespace:   content.Namespace,
-		Revision:    content.Version,
-		Chart:       text.Line(record.Chart(content), 200),
-		Phase:       release.Succeeded,
-		UpdatedAt:   info.LastDeployed.UTC(),
-		Description: text.Line(info.Description, 2000),
-		Notes:       text.Clean(info.Notes),
+		Release:       content.Name,
+		Namespace:     content.Namespace,
+		Revision:      content.Version,
+		Chart:         text.Line(record.Chart(content), 200),
+		Phase:         release.Succeeded,
+		UpdatedAt:     info.LastDeployed.UTC(),
+		Description:   text.Line(info.Description, 2000),
+		UnmaskedNotes: text.Clean(info.Notes),
 		// In JSON, these are empty lists and not null.
 		Late:      []string{},
 		Steps:     []release.Step{},
@@ -170,7 +188,7 @@ func statusOfRecord(content *record.Release) release.Status {
 	case info.Status.IsPending(), info.Status == record.Uninstalling:
 		status.Phase = release.Running
 		status.Cause = &release.Cause{
-			Reason:  "HelmPending",
+			Reason:  reasonHelmPending,
 			Message: message,
 			Hint:    "if that Helm is dead, take over with: belay upgrade --supersede",
 		}

@@ -158,7 +158,7 @@ func (g *gate) identify(r *http.Request, a attempt) (Person, error) {
 	if err := verified.Claims(&claims); err != nil {
 		return Person{}, err
 	}
-	return g.Claims.person(claims)
+	return g.Claims.person(g.Issuer, claims)
 }
 
 func (g *gate) refuse(w http.ResponseWriter, r *http.Request, why error) {

@@ -23,7 +23,7 @@ func TestWhoATokenNames(t *testing.T) {
 	} {
 		var claims map[string]json.RawMessage
 		require.NoError(t, json.Unmarshal([]byte(token), &claims))
-		person, err := Claims{Username: "email", Groups: "groups"}.person(claims)
+		person, err := Claims{Username: "email", Groups: "groups"}.person("https://login.example", claims)
 		require.Equal(t, want, person, token)
 		require.Equal(t, want.Name == "", err != nil, token)
 	}
@@ -59,4 +59,19 @@ func TestACookieIsOnlyGoodForWhatItWasMadeFor(t *testing.T) {
 	require.False(t, opens(config, "login"))
 	config.SessionKey = "another key"
 	require.False(t, opens(config, "session"))
+}
+
+func TestAPrefixMeansWhatItMeansToTheAPIServer(t *testing.T) {
+	claims := map[string]json.RawMessage{"email": []byte(`"a@b"`), "sub": []byte(`"7"`)}
+	for given, want := range map[Claims]string{
+		{Username: "email"}:                          "a@b",
+		{Username: "email", UsernamePrefix: "-"}:     "a@b",
+		{Username: "email", UsernamePrefix: "oidc:"}: "oidc:a@b",
+		{Username: "sub"}:                            "https://login.example#7",
+		{Username: "sub", UsernamePrefix: "-"}:       "7",
+	} {
+		person, err := given.person("https://login.example", claims)
+		require.NoError(t, err)
+		require.Equal(t, want, person.Name)
+	}
 }

@@ -31,7 +31,20 @@ type Claims struct {
 // reserved begins the names that Kubernetes keeps for itself. A provider must not hand out system:masters.
 const reserved = "system:"
 
-func (c Claims) person(claims map[string]json.RawMessage) (Person, error) {
+// usernamePrefix means what it means to the API server: "-" is no prefix, and without one, any claim but the email
+// address gets the issuer's URL, so that it cannot be mistaken for another provider's name.
+func (c Claims) usernamePrefix(issuer string) string {
+	switch {
+	case c.UsernamePrefix == "-":
+		return ""
+	case c.UsernamePrefix == "" && c.Username != "email":
+		return issuer + "#"
+	default:
+		return c.UsernamePrefix
+	}
+}
+
+func (c Claims) person(issuer string, claims map[string]json.RawMessage) (Person, error) {
 	var name string
 	if json.Unmarshal(claims[c.Username], &name) != nil || name == "" {
 		return Person{}, fmt.Errorf("the provider's token has no claim %s", c.Username)
@@ -40,7 +53,7 @@ func (c Claims) person(claims map[string]json.RawMessage) (Person, error) {
 	if c.Username == "email" && isGiven && strings.Trim(string(verified), `"`) != "true" {
 		return Person{}, errors.New("the provider has not verified your email address")
 	}
-	person := Person{Name: c.UsernamePrefix + name}
+	person := Person{Name: c.usernamePrefix(issuer) + name}
 	if strings.HasPrefix(person.Name, reserved) {
 		return Person{}, errors.New("your name is one that Kubernetes keeps for itself")
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/console/login"
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/util/logs"
 )
 
 // listLifetime is how long the overview goes by an answer, since it needs one for each namespace.
@@ -35,19 +36,33 @@ func (r Reviewer) May(ctx context.Context, person login.Person, verb, namespace,
 	if isAllowed, isKnown := r.lists.Get(key); isKnown && name == "" {
 		return isAllowed, nil
 	}
+	isAllowed, err := r.review(ctx, person, &authorization.ResourceAttributes{
+		Group: "belay.dev", Resource: "releases", Verb: verb, Namespace: namespace, Name: name,
+	})
+	if err == nil && name == "" {
+		r.lists.Add(key, isAllowed)
+	}
+	return isAllowed, err
+}
+
+// MayReadLog reports whether the cluster confirms that the person may read a pod's log themselves.
+func (r Reviewer) MayReadLog(ctx context.Context, person login.Person, namespace, pod string) bool {
+	isAllowed, err := r.review(ctx, person, kube.LogAccess(namespace, pod))
+	logs.Dropped(ctx, "asking whether a person may read a log", err)
+	return isAllowed
+}
+
+func (r Reviewer) review(
+	ctx context.Context, person login.Person, access *authorization.ResourceAttributes,
+) (bool, error) {
 	review := &authorization.SubjectAccessReview{Spec: authorization.SubjectAccessReviewSpec{
-		User:   person.Name,
-		Groups: append([]string{"system:authenticated"}, person.Groups...),
-		ResourceAttributes: &authorization.ResourceAttributes{
-			Group: "belay.dev", Resource: "releases", Verb: verb, Namespace: namespace, Name: name,
-		},
+		User:               person.Name,
+		Groups:             append([]string{"system:authenticated"}, person.Groups...),
+		ResourceAttributes: access,
 	}}
 	review, err := r.cluster.Typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, meta.CreateOptions{})
 	if err != nil {
 		return false, fmt.Errorf("asking the cluster what you may do: %w", err)
-	}
-	if name == "" {
-		r.lists.Add(key, review.Status.Allowed)
 	}
 	return review.Status.Allowed, nil
 }

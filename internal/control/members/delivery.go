@@ -21,6 +21,8 @@ type delivery struct {
 	fixes []run.FleetFix
 	// answer has the options of the latest fix, or those that go with a new file.
 	answer release.Answer
+	// confirmed is set if an API server has confirmed the name in the answer.
+	confirmed bool
 }
 
 // assemble gathers the file's input and the fixes, leaving out what the member has already.
@@ -37,6 +39,7 @@ func (s *syncing) assemble(ctx context.Context, action fleet.SyncAction) (d deli
 		}
 	}
 	d.answer = release.Answer{By: s.request.By, Reason: "the fleet's file has changed", Hooks: release.RerunHooks}
+	d.confirmed = !s.request.Unverified
 	buildsOnItsRun := action == fleet.FixInPlace || action == fleet.Amend
 	for _, fix := range d.fixes {
 		if buildsOnItsRun && slices.Contains(s.seen.Fixes, fix.ID) {
@@ -50,6 +53,7 @@ func (s *syncing) assemble(ctx context.Context, action fleet.SyncAction) (d deli
 		d.input.Sensitive = append(d.input.Sensitive, layer.Sensitive...)
 		if action != fleet.ReplaceInPlace {
 			d.answer = fix.Answer
+			d.confirmed = fix.Confirmed
 		}
 	}
 	if action == fleet.Amend { // the record has the fixes that people made to this member alone, too
@@ -79,6 +83,7 @@ func (s *syncing) start(d delivery) runs.StartRequest {
 		Fleet:       &s.request.Membership,
 		Fixes:       d.fixes,
 		By:          s.request.By,
+		Confirmed:   !s.request.Unverified,
 		StillWanted: s.stillStands,
 	}
 }
@@ -89,6 +94,7 @@ func (s *syncing) fixHeldRun(ctx context.Context, d delivery, replacesInput bool
 	}
 	command := run.Command{
 		Action:        release.ActionFix,
+		Confirmed:     d.confirmed,
 		ReplacesInput: replacesInput,
 		Fleet:         &s.request.Membership,
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
 )
 
@@ -76,8 +77,14 @@ func (m Member) fullReport(ctx context.Context, j *journal.Journal, index journa
 	return report
 }
 
+// findJournal fails if the credentials lead to another cluster than the member's.
 func (m Member) findJournal(ctx context.Context) (*journal.Journal, journal.RevisionIndex, error) {
-	return journal.Find(ctx, m.Runs.Cluster, m.Namespace, m.Release)
+	checked := parallel.Begin(func() (struct{}, error) { return struct{}{}, m.Runs.Cluster.CheckIdentity(ctx) })
+	j, index, err := journal.Find(ctx, m.Runs.Cluster, m.Namespace, m.Release)
+	if _, err := checked(); err != nil {
+		return nil, journal.RevisionIndex{}, err
+	}
+	return j, index, err
 }
 
 // reportOf leaves out the membership of any other fleet. The journal may be nil.

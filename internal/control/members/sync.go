@@ -177,5 +177,7 @@ func (s *syncing) rollback() runs.StartRequest {
 		Limits:    s.request.Spec.Limits,
 	}
 	spec.Readiness = s.request.Spec.Readiness
-	return runs.StartRequest{Spec: spec, Fleet: &membership, By: s.request.By, StillWanted: s.stillStands}
+	return runs.StartRequest{
+		Spec: spec, Fleet: &membership, By: s.request.By, Confirmed: !s.request.Unverified, StillWanted: s.stillStands,
+	}
 }

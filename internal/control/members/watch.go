@@ -41,7 +41,7 @@ func (m Member) watchOnce(
 	if found.Report.Run != of.Run {
 		return fleet.WatchResult{Replaced: &found.Report}, nil
 	}
-	deployed, err := soak.ReadDeployed(briefly, m.Runs.Cluster, j.State.Ref(), request.Readiness)
+	deployed, err := soak.ReadDeployed(briefly, m.Runs.Cluster, j.State.Ref(), request.Readiness, j.Sensitive)
 	if err != nil {
 		return fleet.WatchResult{Unseen: Failure(err).Trouble}, ctx.Err()
 	}

@@ -32,6 +32,11 @@ func (c Controller) Decide(
 	if r.state.Phase.Ended() {
 		return r, r.refuse(ctx, command, r.state.Admit(command))
 	}
+	if c.Unattended || command.Action == release.ActionRollback {
+		if err := r.state.CheckPauseIsNamed(command); err != nil {
+			return r, r.refuse(ctx, command, err)
+		}
+	}
 	if err := r.checkNames(ctx, command); err != nil {
 		return r, err
 	}
@@ -134,11 +139,11 @@ func (r *Run) checkApprover(ctx context.Context, command run.Command) error {
 	if command.Action != release.ActionApprove || r.state.Phase != release.AwaitingApproval {
 		return nil
 	}
-	policy, err := conventions.LoadPolicy(ctx, r.controller.Cluster)
+	policy, err := conventions.LoadForApproval(ctx, r.controller.Cluster)
 	if err != nil {
 		return err
 	}
-	if err := policy.ForRuns().AdmitApproval(command.By, command.Confirmed, r.state.StartedBy); err != nil {
+	if err := policy.AdmitApproval(command.Sender(), r.state.Authors()); err != nil {
 		return r.refuse(ctx, command, err)
 	}
 	return nil

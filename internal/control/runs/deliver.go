@@ -93,7 +93,7 @@ func (r *Run) send(ctx context.Context, command run.Command) error {
 	if r.execution == nil {
 		return errUndelivered
 	}
-	credentials, err := r.controller.credentialsFor(r.execution.conn)
+	credentials, err := r.controller.credentialsFor(ctx, r.execution.conn)
 	if err != nil {
 		return err
 	}

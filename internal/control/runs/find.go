@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"net/url"
 
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/converter"
+
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
@@ -52,13 +56,43 @@ func (c Controller) findInTemporal(ctx context.Context, namespace, name string, 
 	if !connected {
 		return nil, journalErr
 	}
-	found := &execution{conn: conn, workflowID: c.workflowID(conn, namespace, name)}
-	running, err := found.isRunning(ctx)
+	found, err := c.openExecutions(ctx, conn, namespace, name)
 	logs.Dropped(ctx, "looking for the run in Temporal", err)
-	if !running {
+	if len(found) != 1 { // of several, only the cluster could say which is its own
 		return nil, journalErr
 	}
-	return &Run{controller: c, execution: found, state: run.State{Release: name, Namespace: namespace}}, nil
+	return &Run{controller: c, execution: found[0], state: run.State{Release: name, Namespace: namespace}}, nil
+}
+
+// openExecutions lists those of a release whose cluster does not answer, and so cannot give its ID. They count as that
+// cluster's if they are on its own task queue, or were started with a kubeconfig that leads where this one does.
+func (c Controller) openExecutions(
+	ctx context.Context, conn *connection.Conn, namespace, name string,
+) (found []*execution, _ error) {
+	query := fmt.Sprintf(`ExecutionStatus = "Running" AND %s = %q AND %s = %q AND %s = %q`,
+		run.AttributeRelease, name, run.AttributeNamespace, namespace, run.AttributeCluster, conn.ClusterName(c.Cluster))
+	listed, err := conn.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range listed.GetExecutions() {
+		endpoint := c.Cluster.Endpoint()
+		if memo := info.GetMemo().GetFields()[run.MemoEndpoint]; memo != nil && conn.TaskQueue == run.TaskQueue {
+			if err := converter.GetDefaultDataConverter().FromPayload(memo, &endpoint); err != nil {
+				return nil, err
+			}
+		}
+		listed := info.GetExecution()
+		one := &execution{conn: conn, workflowID: listed.GetWorkflowId(), runID: listed.GetRunId()}
+		running, err := one.isRunning(ctx) // the list can be behind
+		if err != nil {
+			return nil, err
+		}
+		if running && endpoint == c.Cluster.Endpoint() {
+			found = append(found, one)
+		}
+	}
+	return found, nil
 }
 
 // StatusFromTemporal is the status of a run whose journal could not be read, or failing that, the journal's error.
@@ -78,7 +112,7 @@ func (c Controller) NeverStarted(ctx context.Context, j *journal.Journal) bool {
 	if !connected || j.State.Claim.Epoch > 0 {
 		return false
 	}
-	latest := &execution{conn: conn, workflowID: c.workflowID(conn, j.State.Namespace, j.State.Release)}
+	latest := &execution{conn: conn, workflowID: c.workflowID(ctx, conn, j.State)}
 	running, err := latest.isRunning(ctx)
 	logs.Dropped(ctx, "looking for the run in Temporal", err)
 	return err == nil && !running

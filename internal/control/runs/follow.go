@@ -185,7 +185,7 @@ func (r *Run) complete(ctx context.Context, status release.Status, watched *jour
 	case r.journal == nil:
 	case status.Phase == release.Refused && r.startedHere:
 		logs.Dropped(ctx, "deleting a refused run's journal", r.journal.Delete(ctx)) // the next run clears it too
-	case watched != nil && watched.State.Phase.Ended():
+	case watched != nil && watched.State.Phase.Ended() && len(watched.Undelivered) == 0:
 		watched.Complete(&status)
 	default:
 		j, err := r.journal.Read(ctx)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
@@ -16,6 +17,11 @@ import (
 func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) error {
 	spec := s.request.Spec
 	command := s.endingCommand()
+	if s.request.undoes() && s.request.Fleet == nil { // a fleet's rollback is a person's decision about each member
+		if err := open.State.CheckPauseIsNamed(command); err != nil {
+			return s.runOf(open).refuse(ctx, s.identify(ctx, command), err)
+		}
+	}
 	status := open.Status(s.Cluster.Now())
 	if status.Phase.Moving() && s.conn.Resumed(open.State) {
 		status.OwnerLost = true
@@ -42,6 +48,25 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) error 
 	return nil
 }
 
+// endNamedHold ends the run at the hold that the request names. If the release has moved on from there, the request is
+// refused, so that it never undoes what has been fixed meanwhile.
+func (s *starting) endNamedHold(ctx context.Context) error {
+	spec := s.request.Spec
+	open, err := s.index.ReadCurrent(ctx, s.Cluster, spec.Namespace)
+	if err != nil {
+		return err
+	}
+	if open == nil || open.State.Hold == nil || open.State.Hold.ID != spec.Hold {
+		return &RefusedError{fmt.Sprintf("the %s was refused: hold %s is not open; see belay status",
+			spec.Operation, text.Line(spec.Hold, 40))}
+	}
+	if err := s.endOpenRun(ctx, open); err != nil {
+		return err
+	}
+	s.request.Spec.Hold = ""
+	return s.listRevisions(ctx)
+}
+
 // lostRaceFor reports whether the attempt to end an open run has failed since someone else has answered that first.
 func (s *starting) lostRaceFor(ctx context.Context, open *journal.Journal, err error) bool {
 	if _, isRefused := errors.AsType[*RefusedError](err); !isRefused || !s.request.Spec.Supersede {
@@ -58,6 +83,7 @@ func (s *starting) endingCommand() run.Command {
 	if s.request.Fleet != nil {
 		command.By = s.request.By
 	}
+	command.Hold = spec.Hold
 	switch spec.Operation {
 	case release.Rollback:
 		command.Action = release.ActionRollback

@@ -99,6 +99,12 @@ func (c Controller) plan(ctx context.Context, request StartRequest, options plan
 	if err != nil {
 		return release.Plan{}, err
 	}
+	if spec.Operation == release.Rollback && spec.Revision == 0 {
+		spec.Revision, err = index.RollbackTarget(ctx, c.Cluster)
+		if err != nil {
+			return release.Plan{}, err
+		}
+	}
 	place, err := index.Place(spec)
 	if err != nil {
 		return release.Plan{}, err
@@ -135,6 +141,9 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (release
 		Changes:   planned.Changes,
 		Unchanged: planned.Unchanged,
 		Warnings:  planned.Plan.Warnings,
+	}
+	for _, concern := range planned.Plan.Concerns {
+		plan.Warnings = slices.Insert(plan.Warnings, 0, "the run would need approval, since "+concern)
 	}
 	if err == nil {
 		plan.Steps = run.PublicSteps(run.Steps(planned.Plan, request.Options))

@@ -2,13 +2,15 @@
 // The SDK uses it in its caller's process, and a fleet's activities use it in a worker.
 //
 //	start.go      opening a run, and starting its workflow
-//	unattended.go waiting for another run or for a person, and skipping a run that would change nothing
+//	unattended.go waiting for another run or for a person
+//	unchanged.go  skipping a run that would change nothing
 //	decide.go     sending a decision (and deliver.go, for how it finds the run's owner)
 //	follow.go     watching a run until it holds or ends
 //	takeover.go   starting an execution for a run that is in the journal
 package runs
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -28,6 +30,8 @@ type Controller struct {
 	Credentials string
 	// Person, if set, is the one whom the caller has verified and acts for.
 	Person string
+	// Unattended is set in a pipeline, where no person has seen the hold that a decision would end.
+	Unattended bool
 }
 
 // whoami names the one who acts, and says whether that name is verified.
@@ -98,16 +102,24 @@ func (c Controller) connect(ctx context.Context) (*connection.Conn, error) {
 	return conn, conn.CheckWorker(ctx, conn.TaskQueue)
 }
 
-func (c Controller) workflowID(conn *connection.Conn, namespace, name string) string {
-	return run.WorkflowID(conn.ClusterName(c.Cluster), namespace, name)
+// workflowID is the one that the run has in this Temporal already, or else a new one. Starting a run ends whatever
+// still has its workflow ID, so that must not be shared with another cluster's release. Where the cluster does not say
+// which one it is, the run's journal stands in for it.
+func (c Controller) workflowID(ctx context.Context, conn *connection.Conn, state run.State) string {
+	claim := state.Claim
+	if claim.Temporal == conn.ID && run.IsWorkflowOf(claim.WorkflowID, state.Namespace, state.Release) {
+		return claim.WorkflowID
+	}
+	clusterID := cmp.Or(c.Cluster.ID(ctx).String(), claim.JournalUID)
+	return run.WorkflowID(conn.ClusterName(c.Cluster), clusterID, state.Namespace, state.Release)
 }
 
 // credentialsFor is the name by which the embedded engine knows the caller's credentials.
-func (c Controller) credentialsFor(conn *connection.Conn) (string, error) {
+func (c Controller) credentialsFor(ctx context.Context, conn *connection.Conn) (string, error) {
 	if c.Credentials != "" {
 		return c.Credentials, nil
 	}
-	return conn.ShareCredentials(c.Cluster.Caller)
+	return conn.ShareCredentials(c.Cluster.CredentialsFor(c.Cluster.ID(ctx)))
 }
 
 // mayPass reports whether the cluster may well answer the next request.

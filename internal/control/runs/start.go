@@ -30,8 +30,10 @@ type StartRequest struct {
 	StillWanted func(context.Context) error
 	// AskedAt is when the caller began with it, by this machine's clock. Zero means now.
 	AskedAt time.Time
-	// By is who starts it. If it is empty, the cluster is asked.
-	By string
+	// By is who starts it, and Confirmed is set if a cluster has confirmed that name. If it is empty, the cluster is
+	// asked.
+	By        string
+	Confirmed bool
 }
 
 // undoes reports whether the run is a rollback or an uninstall, which end an open run that is in their way.
@@ -75,6 +77,11 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 	if s.request.Spec.PostRenderer != "" && s.conn.EngineDir == "" {
 		return nil, newrun.ErrPostRenderer
 	}
+	if s.request.Spec.Hold != "" {
+		if err := s.endNamedHold(ctx); err != nil {
+			return nil, err
+		}
+	}
 	r, err := s.open(ctx)
 	busy, isBusy := errors.AsType[journal.BusyError](err)
 	if !isBusy {
@@ -101,14 +108,19 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 func (s *starting) gather(ctx context.Context) error {
 	request := s.request
 	s.opening = newrun.Request{
-		ID:    uuid.NewString(),
-		Spec:  request.Spec,
-		By:    request.By,
-		Fleet: request.Fleet,
-		Fixes: request.Fixes,
+		ID:        uuid.NewString(),
+		Spec:      request.Spec,
+		By:        request.By,
+		Confirmed: request.Confirmed,
+		Fleet:     request.Fleet,
+		Fixes:     request.Fixes,
 	}
 	return parallel.Do(
 		func() error { return s.listRevisions(ctx) },
+		func() error {
+			s.Cluster.IdentifyBriefly(ctx) // for the workflow's ID and the stored credentials
+			return nil
+		},
 		func() (err error) {
 			if !s.Temporal.WouldStartEngine() || s.Temporal.HasNoData() && !request.Spec.SkipUnchanged {
 				s.conn, err = s.connect(ctx)
@@ -172,8 +184,9 @@ func (s *starting) open(ctx context.Context) (*Run, error) {
 		// The journal has just decided who runs, so a workflow that still has the ID belongs to a run that has ended.
 		return r.startExecution(ctx, s.conn, enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING, 0)
 	}
-	if _, err := newrun.Open(ctx, s.Cluster, s.index, opening); err != nil {
+	opened, err := newrun.Open(ctx, s.Cluster, s.index, opening)
+	if err != nil {
 		return nil, err
 	}
-	return r, nil
+	return cmp.Or(r, s.runOf(opened)), nil
 }

@@ -119,7 +119,7 @@ func (r *Run) tryTakeOver(ctx context.Context) (settled bool, _ error) {
 	if !isTaken {
 		return true, err
 	}
-	workflowID := r.controller.workflowID(conn, r.state.Namespace, r.state.Release)
+	workflowID := r.controller.workflowID(ctx, conn, r.state)
 	return r.joinOrTerminate(ctx, &execution{conn: conn, workflowID: workflowID, runID: taken.RunId})
 }
 
@@ -164,12 +164,12 @@ func (r *Run) takeOverAndWait(ctx context.Context) error {
 func (r *Run) startExecution(
 	ctx context.Context, conn *connection.Conn, onConflict enums.WorkflowIdConflictPolicy, goneEpoch int,
 ) error {
-	credentials, err := r.controller.credentialsFor(conn)
+	credentials, err := r.controller.credentialsFor(ctx, conn)
 	if err != nil {
 		return err
 	}
 	state := r.state
-	options := r.workflowOptions(conn)
+	options := r.workflowOptions(ctx, conn)
 	options.WorkflowIDConflictPolicy = onConflict
 	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
 		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
@@ -192,14 +192,15 @@ func (r *Run) startExecution(
 	return nil
 }
 
-func (r *Run) workflowOptions(conn *connection.Conn) client.StartWorkflowOptions {
+func (r *Run) workflowOptions(ctx context.Context, conn *connection.Conn) client.StartWorkflowOptions {
 	state := r.state
 	keyword := func(name, value string) temporal.SearchAttributeUpdate {
 		return temporal.NewSearchAttributeKeyKeyword(name).ValueSet(value)
 	}
 	summary := fmt.Sprintf("%s %s to revision %d", state.Operation, state.Release, state.Revision)
 	options := client.StartWorkflowOptions{
-		ID:                                       r.controller.workflowID(conn, state.Namespace, state.Release),
+		ID:                                       r.controller.workflowID(ctx, conn, state),
+		Memo:                                     map[string]any{run.MemoEndpoint: r.controller.Cluster.Endpoint()},
 		TaskQueue:                                conn.TaskQueue,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 		WorkflowTaskTimeout:                      workflowTaskTimeout,

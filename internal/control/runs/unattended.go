@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/store/journal"
-	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -70,85 +68,6 @@ func (s *starting) listAfterPause(ctx context.Context, deadline time.Time) error
 func (c Controller) notice(format string, args ...any) {
 	if notices := c.Temporal.Notices; notices != nil {
 		fmt.Fprintf(notices, format+"\n", args...)
-	}
-}
-
-// skipIfUnchanged returns a run that is over before it began, if that is asked for and there is nothing to do.
-func (s *starting) skipIfUnchanged(ctx context.Context) (*Run, error) {
-	spec := s.request.Spec
-	deployed := s.index.LastRecord()
-	if !spec.SkipUnchanged || s.request.undoes() || deployed.Status != record.Deployed {
-		return nil, nil
-	}
-	latest, err := s.index.ReadCurrent(ctx, s.Cluster, spec.Namespace)
-	if err != nil || latest != nil && !latest.State.Phase.Ended() {
-		return nil, err
-	}
-	if isWhole, err := s.wasDeployedWhole(ctx, deployed); !isWhole || err != nil {
-		return nil, err
-	}
-	if err := s.index.CheckNoneNewer(s.opening.YieldsAfter()); err != nil {
-		return nil, err
-	}
-	plan, err := s.plan(ctx, s.request, planOptions{})
-	logs.Dropped(ctx, "looking for changes", err)
-	if err != nil || len(plan.Changes) > 0 || len(spec.ReplaceObjects) > 0 {
-		return nil, nil //nolint:nilerr // the run reports what is wrong
-	}
-	if stands, err := s.confirm(ctx, latest); !stands || err != nil {
-		return nil, err
-	}
-	return &Run{controller: s.Controller, skipped: skippedStatus(deployed)}, nil
-}
-
-// wasDeployedWhole is false if the revision's run went on without a step or an object, or without seeing it ready.
-// The same input again is then the way to finish it.
-func (s *starting) wasDeployedWhole(ctx context.Context, deployed record.Head) (bool, error) {
-	at := slices.IndexFunc(s.index.Journals, func(head journal.Head) bool { return head.Run == deployed.Run })
-	if at < 0 { // Helm has made it
-		return true, nil
-	}
-	j, err := s.index.Journals[at].Store(s.Cluster, deployed.Namespace).Read(ctx)
-	if err != nil {
-		return false, err
-	}
-	spec := s.request.Spec
-	if j.State.Options.NoHooks && !spec.NoHooks || j.State.SawNothingReady() && !spec.WaitForHooksOnly {
-		return false, nil
-	}
-	return len(j.State.Unanswered())+len(j.State.Omissions()) == 0, nil
-}
-
-// confirm keeps older commands that still wait from changing what this one has found right. It reports whether the
-// release still stands as it was found.
-func (s *starting) confirm(ctx context.Context, latest *journal.Journal) (stands bool, _ error) {
-	if latest != nil && s.request.Spec.LockTimeout > 0 {
-		err := s.runOf(latest).journal.Confirm(ctx, s.opening.AskedAt)
-		if err != nil && !errors.Is(err, journal.ErrGone) {
-			return false, err
-		}
-	}
-	before := s.index
-	if err := s.listRevisions(ctx); err != nil {
-		return false, err
-	}
-	was, _ := before.LastJournal()
-	is, _ := s.index.LastJournal()
-	return was.UID == is.UID && before.LastRecord().UID == s.index.LastRecord().UID, nil
-}
-
-func skippedStatus(deployed record.Head) *release.Status {
-	return &release.Status{
-		Release:   deployed.Release,
-		Namespace: deployed.Namespace,
-		Revision:  deployed.Revision,
-		Phase:     release.Succeeded,
-		Skipped:   true,
-		// In JSON, these are empty lists and not null.
-		Late:      []string{},
-		Steps:     []release.Step{},
-		Events:    []release.Event{},
-		Decisions: []release.Decision{},
 	}
 }
 

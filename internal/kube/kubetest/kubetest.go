@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/metadata"
+	metadatafake "k8s.io/client-go/metadata/fake"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/belay/belay/internal/kube"
@@ -64,7 +66,8 @@ func New(t testing.TB, objects ...manifest.Object) *Cluster {
 	}
 	c := &Cluster{t: t, refusals: map[string]error{}}
 	c.objects = dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)
-	c.Cluster = &kube.Cluster{Typed: typed, Dynamic: c.objects}
+	c.Cluster = &kube.Cluster{Typed: typed, Dynamic: c.objects, Unthrottled: typed.CoreV1(), ForRenewals: typed.CoreV1()}
+	c.Metadata = c.metadata()
 	for _, o := range objects {
 		require.NoError(t, c.objects.Tracker().Add(c.asStored(o.DeepCopy())))
 	}
@@ -73,6 +76,24 @@ func New(t testing.TB, objects ...manifest.Object) *Cluster {
 		return c.versionSecret(typed.Tracker(), action)
 	})
 	return c
+}
+
+// metadata lists the same objects as the dynamic client does.
+func (c *Cluster) metadata() metadata.Interface {
+	client := metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme())
+	client.PrependReactor("list", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		live, err := c.objects.Resource(action.GetResource()).Namespace(action.GetNamespace()).
+			List(c.t.Context(), meta.ListOptions{})
+		if err != nil {
+			return true, nil, err
+		}
+		list := &meta.List{}
+		for _, item := range live.Items {
+			list.Items = append(list.Items, runtime.RawExtension{Object: apimeta.AsPartialObjectMetadata(&item)})
+		}
+		return true, list, nil
+	})
+	return client
 }
 
 // Object parses one object, and puts it in Namespace.

@@ -67,6 +67,22 @@ func (w *writing) merge(ctx context.Context) (manifest.Object, error) {
 	return w.merge(ctx)
 }
 
+// Merged is what a write would most likely make of the live object. It sends no request. If the two cannot be merged,
+// it is the desired object.
+func (a Applier) Merged(desired, live manifest.Object, earlier ...manifest.Object) manifest.Object {
+	w := &writing{Applier: a, ref: manifest.RefOf(desired), desired: desired, live: live, earlier: earlier}
+	w.owners = fields.OwnersOf(live)
+	in, err := w.mergeInput()
+	if err != nil {
+		return desired
+	}
+	merged, err := merge.ThreeWay(in)
+	if err != nil {
+		return desired
+	}
+	return merged
+}
+
 // respectAdditions sees to what others have added and the merge has lost. A custom resource loses it only because its
 // lists are replaced whole, and gets it back. Any other kind loses it because it does not go with the change.
 func (w *writing) respectAdditions(merged manifest.Object, schema merge.Schema) error {
@@ -102,6 +118,9 @@ func (w *writing) mergeInput() (in merge.Input, err error) {
 		Live:    w.owners.WithoutDropped(w.desired, len(w.earlier) == 0),
 	}
 	manifest.ForgetRunAnnotations(in.Live)
+	if w.wouldKeepAccount() {
+		removeAccount(in.Live)
+	}
 	if typed, unknown := scheme.Scheme.New(w.desired.GroupVersionKind()); unknown == nil {
 		in.Schema, err = merge.SchemaOf(typed)
 	}

@@ -24,7 +24,7 @@ func (a Applier) IsToReplace(live manifest.Object) bool {
 // Replace deletes the live object and creates it anew, once for each time that a person has asked.
 func (a Applier) Replace(ctx context.Context, desired, live manifest.Object, earlier ...manifest.Object) error {
 	if live != nil && a.IsToReplace(live) {
-		if err := a.MayDelete(live, "replacing it"); err != nil {
+		if err := a.MayDelete(ctx, live, "replacing it"); err != nil {
 			return err
 		}
 		if err := a.Cluster.DeleteAndWait(ctx, live, meta.DeleteOptions{}, a.Timeout); err != nil {

@@ -41,6 +41,8 @@ type Applier struct {
 	Traits
 	// MayLose names the objects whose data a person has agreed to lose.
 	MayLose []string
+	// Dependents, if it is not nil, shares its reads among the checks for lost data.
+	Dependents *Dependents
 	// Notes takes what people should know about a write, if it is not nil.
 	Notes *Notes
 }
@@ -157,7 +159,7 @@ func (w *writing) write(ctx context.Context) (manifest.Object, error) {
 	if err := w.MayChange(w.live, w.desired); err != nil {
 		return nil, err
 	}
-	if w.ClientSide || takesScale || !w.owners.AreServerSide() || w.owners.LackKey() {
+	if w.ClientSide || takesScale || !w.owners.AreServerSide() || w.owners.LackKey() || w.wouldKeepAccount() {
 		return w.merge(ctx)
 	}
 	result, err := w.applyServerSide(ctx)

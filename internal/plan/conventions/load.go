@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,22 +27,35 @@ const (
 )
 
 // Load reads the policy and the cluster's ClusterPodConventions, and puts the conventions in the order in which they
-// run.
+// run. Beside an error, it returns what it could read.
 func Load(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
-	var policy, registered Policy
-	err := parallel.Do(
-		func() (err error) {
-			policy, err = LoadPolicy(ctx, cluster)
-			return err
-		},
-		func() (err error) {
-			registered, err = loadRegistered(ctx, cluster)
-			return err
-		})
-	policy.Conventions = append(policy.Conventions, registered.Conventions...)
-	policy.Notes = append(policy.Notes, registered.Notes...)
+	listRegistered := parallel.Begin(func() ([]Convention, error) { return loadRegistered(ctx, cluster) })
+	policy, policyErr := LoadPolicy(ctx, cluster)
+	registered, err := listRegistered()
+	if errors.Is(err, errMayNotListConventions) && policy.OnFailure == "skip" {
+		policy.Notes = append(policy.Notes, mayNotListConventions+", and the cluster's policy lets them be skipped")
+		err = nil
+	}
+	policy.Conventions = append(policy.Conventions, registered...)
 	slices.SortStableFunc(policy.Conventions, byPriorityAndName)
-	return policy, err
+	return policy, cmp.Or(policyErr, err)
+}
+
+// IsOfThePolicy reports whether an error lies in the cluster's policy or conventions, and not in reaching the cluster.
+func IsOfThePolicy(err error) bool {
+	return err != nil && slices.ContainsFunc(trouble.All(err), func(t trouble.Trouble) bool {
+		return t.Fault == run.FaultPolicy
+	})
+}
+
+// LoadForApproval reads who may approve. A policy that is invalid, or that this account may not read, could have
+// notBySelf, and so counts as if it had.
+func LoadForApproval(ctx context.Context, cluster *kube.Cluster) (run.Policy, error) {
+	policy, err := LoadPolicy(ctx, cluster)
+	if IsOfThePolicy(err) {
+		return run.Policy{NotBySelf: true}, nil
+	}
+	return policy.ForRuns(), err
 }
 
 func byPriorityAndName(a, b Convention) int {
@@ -53,7 +67,12 @@ func byPriorityAndName(a, b Convention) int {
 func LoadPolicy(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
 	config, err := cluster.Typed.CoreV1().ConfigMaps(policyNamespace).Get(ctx, policyName, meta.GetOptions{})
 	if apierrors.IsForbidden(err) {
-		return Policy{Notes: []string{mayNotReadPolicy}}, nil
+		// The answer is the same where there is no policy, and most clusters have none.
+		mayHaveOne, err := servesAny(ctx, cluster, belayGroup, clusterPodConventions.Group)
+		if mayHaveOne {
+			return Policy{}, unreadable(mayNotReadPolicy)
+		}
+		return Policy{Notes: []string{policyNotApplied}}, err
 	}
 	if err != nil {
 		return Policy{}, kube.IgnoreNotFound(err)
@@ -67,6 +86,21 @@ func LoadPolicy(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
 		return Policy{}, invalidPolicy(err)
 	}
 	return policy, nil
+}
+
+// belayGroup is in API discovery once a cluster has one of Belay's CRDs.
+const belayGroup = "belay.dev"
+
+// servesAny asks API discovery, which every account may read.
+func servesAny(ctx context.Context, cluster *kube.Cluster, groups ...string) (bool, error) {
+	catalog, err := cluster.DiscoverSince(ctx, time.Time{})
+	return err == nil && slices.ContainsFunc(groups, catalog.HasGroup), err
+}
+
+func unreadable(message string) trouble.Trouble {
+	t := trouble.New(trouble.Final, "PolicyUnreadable", "%s", message)
+	t.Hint = "the cluster's operator must apply Belay's deploy/policy-reader.yaml; then retry"
+	return t.WithFault(run.FaultPolicy)
 }
 
 func invalidPolicy(err error) error {
@@ -83,23 +117,22 @@ var clusterPodConventions = schema.GroupVersionResource{
 }
 
 // loadRegistered reads the cluster's ClusterPodConventions.
-func loadRegistered(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
+func loadRegistered(ctx context.Context, cluster *kube.Cluster) (registered []Convention, _ error) {
 	list, err := cluster.Dynamic.Resource(clusterPodConventions).List(ctx, meta.ListOptions{})
 	if apierrors.IsForbidden(err) { // which is also the answer where there is no such CRD
-		groupVersion := clusterPodConventions.GroupVersion().String()
-		if _, err := cluster.Typed.Discovery().ServerResourcesForGroupVersion(groupVersion); err != nil {
-			return Policy{}, kube.IgnoreNotFound(err)
+		isServed, err := servesAny(ctx, cluster, clusterPodConventions.Group)
+		if isServed {
+			return nil, errMayNotListConventions
 		}
-		return Policy{Notes: []string{mayNotListConventions}}, nil
+		return nil, err
 	}
 	if err != nil {
-		return Policy{}, kube.IgnoreNotFound(err)
+		return nil, kube.IgnoreNotFound(err)
 	}
-	var policy Policy
 	for _, item := range list.Items {
-		policy.Conventions = append(policy.Conventions, decodeRegistration(ctx, &item))
+		registered = append(registered, decodeRegistration(ctx, &item))
 	}
-	return policy, nil
+	return registered, nil
 }
 
 // decodeRegistration reads a ClusterPodConvention. One that does not decode is left without a client, and fails when it
@@ -126,12 +159,12 @@ func decodeRegistration(ctx context.Context, o manifest.Object) Convention {
 }
 
 const (
-	mayNotReadPolicy = "this account may not read the ConfigMap belay-policy in belay-system, " +
-		"so any conventions in it were not applied"
-	mayNotListConventions = "this account may not list ClusterPodConventions, so they were not applied"
+	mayNotReadPolicy      = "this account may not read the ConfigMap belay-policy in belay-system"
+	mayNotListConventions = "this account may not list the cluster's ClusterPodConventions"
+	policyNotApplied      = mayNotReadPolicy + ", so any conventions in it were not applied"
 )
 
-// IsAboutRights reports whether a note says only that the account may not read the cluster's conventions.
-func IsAboutRights(note string) bool {
-	return note == mayNotReadPolicy || note == mayNotListConventions
-}
+var errMayNotListConventions = unreadable(mayNotListConventions)
+
+// IsAboutRights reports whether a note says only that the account may not read the cluster's policy.
+func IsAboutRights(note string) bool { return note == policyNotApplied }

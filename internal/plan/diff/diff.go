@@ -2,6 +2,7 @@
 package diff
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 	"strings"
@@ -81,15 +82,25 @@ func yamlLines(fields map[string]any, mask text.Mask) []string {
 	if fields == nil {
 		return nil
 	}
+	return difflib.SplitLines(MaskedYAML(fields, mask))
+}
+
+// MaskedYAML writes JSON data for people to read.
+func MaskedYAML(fields map[string]any, mask text.Mask) string {
 	written, _ := yaml.Marshal(masked(fields, mask)) // it came from JSON
-	return difflib.SplitLines(strings.TrimSuffix(text.Clean(string(written)), "\n"))
+	return strings.TrimSuffix(text.Clean(string(written)), "\n")
 }
 
 // masked comes before values are written, since YAML may fold a secret over two lines, and JSON may escape it.
 func masked(fields map[string]any, mask text.Mask) map[string]any {
 	return manifest.MapLeaves(fields, func(value any) any {
-		if s, ok := value.(string); ok {
-			return mask.Apply(s)
+		switch value := value.(type) {
+		case string:
+			return mask.Apply(value)
+		case int64, float64: // a PIN is a secret too
+			if digits, _ := json.Marshal(value); mask.Apply(string(digits)) == text.Masked {
+				return text.Masked
+			}
 		}
 		return value
 	})

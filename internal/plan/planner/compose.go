@@ -41,17 +41,28 @@ func (p *planning) compose(ctx context.Context) error {
 	}
 	withCRDs := slices.Concat(objects, p.crds)
 	p.setNamespaces(withCRDs)
+	if err := p.readEarlier(ctx); err != nil {
+		return err
+	}
+	p.nameGenerated(parsed)
 	for _, o := range withCRDs {
 		for _, warning := range manifest.Tidy(o) {
 			p.note(o, "%s", warning)
 		}
 	}
 	p.nameHooks()
-	if p.BeforeFix != nil {
-		p.rendered.Dropped = identify(p.rendered.Hooks, knownHooks(p.BeforeFix), p.Run.Release)
-	}
 	if err := p.composeEntries(parsed); err != nil {
 		return err
+	}
+	if p.BeforeFix != nil {
+		known := knownHooks(p.BeforeFix)
+		p.rendered.Dropped = identify(p.rendered.Hooks, known, p.Run.Release)
+		continued := func(hook bundle.Hook) bool {
+			return slices.ContainsFunc(known, func(old bundle.Hook) bool { return old.Key() == hook.Key() })
+		}
+		if err := p.carryTasksOver(continued); err != nil {
+			return err
+		}
 	}
 	p.spareObjects()
 	p.compareHooks()
@@ -78,8 +89,10 @@ func (p *planning) composeRecord(ctx context.Context) (parsed []manifest.Parsed,
 	case release.Uninstall:
 		return nil, nil
 	case release.Rollback:
+		p.rendered.FromHelm3 = p.isFromHelm3(p.past.target)
 		parsed, err = p.restoreTarget()
 	default:
+		p.rendered.FromHelm3 = p.Run.Operation == release.Upgrade && p.isFromHelm3(p.past.current)
 		parsed, err = p.render(ctx)
 	}
 	if err != nil {
@@ -104,6 +117,10 @@ func (p *planning) composeRecord(ctx context.Context) (parsed []manifest.Parsed,
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "null" }) // Helm's way to drop a label
 	p.rendered.Labels = labels
 	return parsed, nil
+}
+
+func (p *planning) isFromHelm3(content *record.Release) bool {
+	return content != nil && record.IsFromHelm3(p.Revisions.Record(content.Version), content)
 }
 
 // model is the revision from which the new one takes its labels and its way of applying, as in Helm. An install has
@@ -133,13 +150,14 @@ func (p *planning) restoreTarget() ([]manifest.Parsed, error) {
 
 func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 	request := render.Request{
-		Cluster: p.Cluster,
-		Catalog: p.catalog,
-		Run:     p.Run,
-		Options: p.Options,
-		Timeout: p.Timeout,
-		Input:   p.input,
-		Current: p.past.current,
+		Cluster:   p.Cluster,
+		Catalog:   p.catalog,
+		Run:       p.Run,
+		Options:   p.Options,
+		Timeout:   p.Timeout,
+		Input:     p.input,
+		Current:   p.past.current,
+		FromHelm3: p.rendered.FromHelm3,
 	}
 	if p.BeforeFix != nil {
 		request.Recording = p.BeforeFix.Recording
@@ -151,6 +169,7 @@ func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 	p.rendered.Record = result.Record
 	p.rendered.Recording = result.Recording
 	p.crds = result.CRDs
+	p.lookedUp = result.LookedUp
 	p.warnings = append(p.warnings, result.Warnings...)
 	return result.Objects, nil
 }

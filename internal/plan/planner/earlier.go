@@ -15,14 +15,23 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// recallEarlier reads the objects of the earlier revisions, and gives each entry the manifests that it has had.
+// readEarlier reads the objects of the standing revisions.
+func (p *planning) readEarlier(ctx context.Context) error {
+	for _, old := range p.past.standing {
+		entries, err := p.entriesOf(ctx, old)
+		if err != nil {
+			return err
+		}
+		p.earlier = append(p.earlier, entries)
+	}
+	return nil
+}
+
+// recallEarlier gives each entry the manifests that it has had.
 func (p *planning) recallEarlier() {
 	entries := map[object.Key]*bundle.Entry{}
 	for i, entry := range p.rendered.Entries {
 		entries[entry.Ref().Key()] = &p.rendered.Entries[i]
-	}
-	for _, old := range p.past.standing {
-		p.earlier = append(p.earlier, p.entriesOf(old))
 	}
 	for _, old := range slices.Concat(p.earlier...) {
 		if entry := entries[old.Ref().Key()]; entry != nil {
@@ -55,11 +64,14 @@ func (p *planning) addEarlier(entry *bundle.Entry, recorded manifest.Object) {
 }
 
 // entriesOf lists the objects of an earlier revision, each with the wave that it was applied in.
-func (p *planning) entriesOf(old *record.Release) []bundle.Entry {
+func (p *planning) entriesOf(ctx context.Context, old *record.Release) ([]bundle.Entry, error) {
 	if old.Info.Status == record.Uninstalled {
-		return nil
+		return nil, nil
 	}
-	objects := p.objectsOf(old)
+	objects, err := p.findGenerated(ctx, p.objectsOf(old))
+	if err != nil {
+		return nil, err
+	}
 	ordered, err := manifest.Order(objects, p.Run.Namespace)
 	if err != nil { // Helm does not check depends-on, and applies all in one wave
 		ordered.Places = make([]manifest.Place, len(objects))
@@ -68,7 +80,7 @@ func (p *planning) entriesOf(old *record.Release) []bundle.Entry {
 	for i, o := range objects {
 		entries[i] = bundle.Entry{Object: o, Place: ordered.Places[i]}
 	}
-	return entries
+	return entries, nil
 }
 
 // objectsOf reads an earlier revision's manifest, and names each document of it that cannot be read.

@@ -29,23 +29,11 @@ func knownHooks(earlier *bundle.Rendered) []bundle.Hook {
 // Charts put image tags and checksums in the names of their hooks, so a name alone does not tell. In doubt two hooks
 // count as one: a person is then asked, where otherwise a migration would run twice.
 func identify(hooks, known []bundle.Hook, release string) (dropped []bundle.Hook) {
-	type pair struct{ hook, known, likeness int }
-	var pairs []pair
-	for i, hook := range hooks {
-		for k, old := range known {
-			if score := likeness(hook, old, release); score > 0 {
-				pairs = append(pairs, pair{i, k, score})
-			}
-		}
-	}
-	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(b.likeness, a.likeness) })
 	continues, continued := map[int]bool{}, map[int]bool{}
-	for _, p := range pairs {
-		if !continues[p.hook] && !continued[p.known] {
-			continues[p.hook] = true
-			continued[p.known] = true
-			setKey(&hooks[p.hook], known[p.known].Key())
-		}
+	for i, k := range pairUp(len(hooks), len(known), func(i, k int) int { return likeness(hooks[i], known[k], release) }) {
+		continues[i] = true
+		continued[k] = true
+		setKey(&hooks[i], known[k].Key())
 	}
 	for i := range hooks {
 		// A new hook may have the name that a renamed one began with.
@@ -60,6 +48,29 @@ func identify(hooks, known []bundle.Hook, release string) (dropped []bundle.Hook
 		}
 	}
 	return dropped
+}
+
+// pairUp matches the items of two lists, the likeliest pairs first, and gives each index of the first its partner.
+// A likeness of zero makes no pair.
+func pairUp(first, second int, likeness func(a, b int) int) map[int]int {
+	type pair struct{ a, b, likeness int }
+	var pairs []pair
+	for a := range first {
+		for b := range second {
+			if score := likeness(a, b); score > 0 {
+				pairs = append(pairs, pair{a, b, score})
+			}
+		}
+	}
+	slices.SortStableFunc(pairs, func(x, y pair) int { return cmp.Compare(y.likeness, x.likeness) })
+	partners, taken := map[int]int{}, map[int]bool{}
+	for _, p := range pairs {
+		if _, hasOne := partners[p.a]; !hasOne && !taken[p.b] {
+			partners[p.a] = p.b
+			taken[p.b] = true
+		}
+	}
+	return partners
 }
 
 func setKey(hook *bundle.Hook, key string) {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/plan/render"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -39,8 +40,8 @@ func Offline(ctx context.Context, spec release.Spec, input *bundle.Input) (relea
 		parts = append(parts, diff.Part{Object: o})
 	}
 	objects := diff.ObjectsIn(parts)
-	secrets := append(manifest.SecretValues(objects), input.Sensitive...)
-	mask := text.NewMask(manifest.ToMask(secrets, objects, spec.Release, spec.Namespace)...)
+	found := slices.Concat(secrets.In(objects), secrets.InValues(input.Values), input.Sensitive)
+	mask := text.NewMask(secrets.ToMask(found, objects, spec.Release, spec.Namespace)...)
 	plan := release.Plan{
 		Release:   spec.Release,
 		Namespace: spec.Namespace,

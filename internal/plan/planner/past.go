@@ -2,13 +2,13 @@ package planner
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/rules/object"
-	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
@@ -42,7 +42,7 @@ func (p *planning) readPast(ctx context.Context) (past, error) {
 			return err
 		},
 		func() (err error) {
-			found.leftovers, err = p.readLeftovers(ctx)
+			found.leftovers, err = p.Revisions.ReadLeftovers(ctx, p.Cluster, p.Run.Namespace)
 			return err
 		})
 	if err != nil || len(heads) == 0 {
@@ -56,25 +56,6 @@ func (p *planning) readPast(ctx context.Context) (past, error) {
 	return found, nil
 }
 
-func (p *planning) readLeftovers(ctx context.Context) ([]object.Ref, error) {
-	leftovers := make([][]object.Ref, len(p.Revisions.Journals))
-	err := parallel.Each(p.Revisions.Journals, func(i int, head journal.Head) error {
-		if !head.HasLeftovers {
-			return nil
-		}
-		j, err := head.Store(p.Cluster, p.Run.Namespace).Read(ctx)
-		if errors.Is(err, journal.ErrGone) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		leftovers[i] = j.Leftovers
-		return nil
-	})
-	return slices.Concat(leftovers...), err
-}
-
 // subject is the record that the run is about: the one that it writes or, for an uninstall, the one that it removes.
 func (p *planning) subject() *record.Release {
 	switch {
@@ -85,4 +66,22 @@ func (p *planning) subject() *record.Release {
 	default:
 		return p.past.last
 	}
+}
+
+// refuseHiddenRelease keeps a release whose records Helm has in ConfigMaps from being installed afresh, which would run
+// its install hooks again and give it new passwords.
+func (p *planning) refuseHiddenRelease(ctx context.Context) error {
+	if p.Run.Operation != release.Install || len(p.Revisions.Records) > 0 {
+		return nil
+	}
+	ofRelease := meta.ListOptions{LabelSelector: "owner=helm,status!=uninstalled,version,name=" + p.Run.Release, Limit: 1}
+	records, err := p.Cluster.Typed.CoreV1().ConfigMaps(p.Run.Namespace).List(ctx, ofRelease)
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil
+	case err != nil || len(records.Items) == 0:
+		return err
+	}
+	return trouble.Bad("%s is installed already, and its records are in ConfigMaps, as with HELM_DRIVER=configmap; "+
+		"move them to Secrets first, as docs/as-helm.md shows", p.Run.Release)
 }

@@ -38,6 +38,10 @@ type Request struct {
 	ReadInput func() (*bundle.Input, error)
 	// BeforeFix is what the run had rendered so far, if this is a fix.
 	BeforeFix *bundle.Rendered
+	// Started is the work that the run has begun, if this is a fix. FixedBy is who has made the fix, unless it is a
+	// fleet's new file.
+	Started Started
+	FixedBy string
 	// JustNamed has the objects that the options of the run, or of its fix, have just named.
 	JustNamed bundle.Names
 	// OnlyFixedHooks compares the hooks with BeforeFix's, and not with those of the last revision.
@@ -57,8 +61,9 @@ func (r Request) ReadingAhead(ctx context.Context) Request {
 	isUninstall := r.Run.Operation == release.Uninstall
 	r.ReadInput = parallel.Begin(r.ReadInput)
 	r.readPolicy = parallel.Begin(func() (conventions.Policy, error) {
-		if isUninstall {
-			return conventions.Policy{}, nil
+		if isUninstall { // it applies no convention, but may need an approval
+			policy, err := conventions.LoadPolicy(ctx, cluster)
+			return conventions.Policy{Approval: policy.Approval, ConsoleURL: policy.ConsoleURL}, err
 		}
 		return conventions.Load(ctx, cluster)
 	})
@@ -90,6 +95,8 @@ type planning struct {
 
 	// sensitive are the texts that earlier revisions have had to mask.
 	sensitive []string
+	// overrides are what the fixes of earlier revisions have changed.
+	overrides []journal.Override
 
 	// What compose makes.
 	hookChanges []diff.Pair
@@ -97,6 +104,10 @@ type planning struct {
 	named    []manifest.Object
 	rendered *bundle.Rendered
 	crds     []manifest.Object
+	// lookedUp has the values of the Secrets that the templates have looked up, and shownSecrets those that they used.
+	lookedUp, shownSecrets []string
+	// replaced names the objects to replace, since a fix has asked to run them again.
+	replaced []string
 	// earlier has the objects of each standing revision, and of the plan before a fix, oldest first.
 	earlier [][]bundle.Entry
 	// warnings are about the release, and notes about single objects.
@@ -124,12 +135,17 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	}
 	p.warnOfOldCluster()
 	effects, err := p.check(ctx)
+	concerns := p.concerns()
+	p.WithDiffs = p.WithDiffs || len(concerns) > 0
 	result.Changes, result.Unchanged = p.changes(effects)
 	if err != nil {
 		return result, err
 	}
 	result.Sensitive = p.ownSensitive()
+	p.rendered.Overrides = p.ownOverrides()
 	result.Plan = p.outline(result.Changes, result.Unchanged)
+	result.Plan.Concerns = concerns
+	result.Plan.Replaces = p.replaced
 	result.SkippedConventions = p.skippedConventions
 	return result, nil
 }
@@ -137,7 +153,7 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 // gather reads all that does not depend on rendering.
 func (p *planning) gather(ctx context.Context) error {
 	p.Request = p.ReadingAhead(ctx)
-	return parallel.Do(
+	err := parallel.Do(
 		func() (err error) {
 			p.input, err = p.ReadInput()
 			return err
@@ -155,13 +171,19 @@ func (p *planning) gather(ctx context.Context) error {
 			return err
 		},
 		func() (err error) {
-			p.policy, err = p.readPolicy()
+			p.overrides, err = p.Revisions.ReadOverrides(ctx, p.Cluster, p.Run.Namespace, p.overriddenRevisions())
 			return err
-		})
+		},
+		func() error { return p.refuseHiddenRelease(ctx) })
+	if err != nil {
+		return err
+	}
+	return p.gatherPolicy()
 }
 
 // check dry-runs what was composed, and completes the bundle with what that finds.
 func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
+	maskOutsideSecrets := p.readOutsideSecrets(ctx)
 	p.rendered.Stale = p.unwanted()
 	found, err := preflight.Check(ctx, preflight.Request{
 		Applier: write.Applier{
@@ -186,8 +208,9 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 	for _, hook := range p.hookChanges {
 		replaced = append(replaced, hook.Before.Object)
 	}
-	p.maskAlso(manifest.SecretValues(replaced))
+	maskOutsideSecrets(replaced)
 	p.rendered.Entries = found.Entries
+	p.noteStatuses(found.OfEntries)
 	p.rendered.CRDs = found.CRDs
 	p.rendered.Stale = found.Stale
 	p.rendered.Noted = p.notes.Without(nil)

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
@@ -45,6 +48,9 @@ func (c *checker) checkEntries(ctx context.Context) ([]bundle.Entry, []Effect, e
 // checkEntry returns the likely effect even with an error, since that may turn out to be harmless.
 func (c *checker) checkEntry(ctx context.Context, entry *bundle.Entry, known kube.Objects) (Effect, error) {
 	ref := entry.Ref()
+	if entry.HasRun {
+		return Effect{}, nil
+	}
 	creation := Effect{Action: release.Create, After: entry.Object}
 	if err := c.Catalog.Check(ref); err != nil {
 		return creation, err
@@ -84,38 +90,49 @@ func (c *checker) wouldCreate(ctx context.Context, desired manifest.Object) bool
 
 func (c *checker) checkUpdate(ctx context.Context, entry *bundle.Entry, live manifest.Object) (Effect, error) {
 	ref := entry.Ref()
-	effect := Effect{Action: release.Update, Before: live, After: entry.Object}
-	if err := c.checkOwner(entry, live); err != nil {
-		return effect, err
+	effect := Effect{Action: release.Update, Before: live}
+	err := c.checkOwner(entry, live)
+	if err == nil && ref.Is("", "Secret") {
+		err = c.AddRevoked(entry, live)
 	}
-	if ref.Is("", "Secret") {
-		if err := c.AddRevoked(entry, live); err != nil {
-			return effect, err
-		}
+	if c.Applier.Replaces(ref) {
+		takesData, lossErr := c.takesData(ctx, live)
+		return Effect{Action: release.Replace, Before: live, After: entry.Object, TakesData: takesData}, cmp.Or(err, lossErr)
 	}
+
 	applier := c.Applier
 	if entry.Adopt {
 		applier = applier.Forcing()
 	}
-	if applier.Replaces(ref) {
-		effect.Action = release.Replace
+	if err == nil && c.dryRuns(ref) {
+		effect.After, err = applier.Apply(ctx, entry.Object, live, entry.Earlier()...)
 	}
-	if !c.dryRuns(ref) {
-		return effect, nil
-	}
-	result, err := applier.Apply(ctx, entry.Object, live, entry.Earlier()...)
-	if err != nil {
+	if err != nil || effect.After == nil {
+		effect.After = c.likelyResult(ctx, *entry, live, err)
 		return effect, err
 	}
-	effect.After = result
-	if !diff.Equal(live, result) {
-		return effect, nil
+	if err := c.checkKept(ctx, *entry, live, effect.After); err != nil || !diff.Equal(live, effect.After) {
+		return effect, err
 	}
 	effect.Action = ""
-	if reflect.DeepEqual(managedFields(live), managedFields(result)) && !applier.NeedsHandover(live) {
+	if reflect.DeepEqual(managedFields(live), managedFields(effect.After)) && !applier.NeedsHandover(live) {
 		entry.UnchangedAt = live.GetResourceVersion()
 	}
 	return effect, nil
+}
+
+// likelyResult is what an update whose dry run was refused, or not made, would make of the live object. The manifest
+// alone would show all that others have added as removed.
+func (c *checker) likelyResult(ctx context.Context, entry bundle.Entry, live manifest.Object, refusal error) manifest.Object {
+	forcing := c.Applier.Forcing()
+	forcing.Notes = nil
+	mayBeForced := refusal != nil && slices.Contains([]run.Fault{run.FaultConflict, run.FaultNotOwned}, trouble.Classify(refusal).Fault)
+	if mayBeForced && !c.isOff() {
+		if forced, err := forcing.Apply(ctx, entry.Object, live, entry.Earlier()...); err == nil {
+			return forced
+		}
+	}
+	return forcing.Merged(entry.Object, live, entry.Earlier()...)
 }
 
 // checkOwner refuses a live object that is not the release's, and notes in the entry by what right it is written.

@@ -35,13 +35,15 @@ type Request struct {
 type Effect struct {
 	Action        release.Effect
 	Before, After manifest.Object
+	// TakesData is set if data goes with an object that is deleted or replaced.
+	TakesData bool
 }
 
 // LosesData reports whether the effect destroys data.
 func (e Effect) LosesData() bool {
 	switch e.Action {
 	case release.Delete, release.Replace:
-		return manifest.HoldsData(e.Before)
+		return e.TakesData
 	case release.Update:
 		return manifest.Loss(e.Before, e.After) != ""
 	default:
@@ -53,6 +55,8 @@ func (e Effect) LosesData() bool {
 type Result struct {
 	// Effects has one for each CRD, each entry and each stale object, in that order.
 	Effects []Effect
+	// OfEntries is the part of those that is for the entries.
+	OfEntries []Effect
 	// Entries are the rendered ones, with Adopt, Unmarked and UnchangedAt filled in.
 	Entries []bundle.Entry
 	// CRDs are those that need a write, and Stale are the unwanted objects that are there to be deleted.
@@ -71,6 +75,7 @@ type checker struct {
 func Check(ctx context.Context, request Request) (Result, error) {
 	c := &checker{Request: request}
 	c.Applier.DryRun = true
+	c.Applier.Dependents = &write.Dependents{}
 	c.crdFindings = parallel.Begin(func() (crdFindings, error) { return c.checkCRDs(ctx) })
 	var (
 		result             Result
@@ -93,6 +98,7 @@ func Check(ctx context.Context, request Request) (Result, error) {
 		func() error { return c.checkHooks(ctx) },
 		func() error { return checkRecord(c.Rendered, c.Applier.Options.Labels) })
 	result.Effects = slices.Concat(crds.effects, ofEntries, ofStale)
+	result.OfEntries = ofEntries
 	result.CRDs = crds.toWrite
 	return result, err
 }
@@ -101,3 +107,12 @@ func (c *checker) namespace() string { return c.Applier.Run.Namespace }
 
 // isOff reports whether --no-preflight leaves out all that is not needed for the plan.
 func (c *checker) isOff() bool { return c.Applier.Options.NoPreflight }
+
+// takesData reports whether deleting a live object destroys data, and notes why if its kind does not make that plain.
+func (c *checker) takesData(ctx context.Context, live manifest.Object) (bool, error) {
+	loss, err := c.Applier.LossByDeleting(ctx, live)
+	if loss.IsLoss && loss.Why != "" {
+		c.Applier.Note(manifest.RefOf(live), "deleting it counts as a loss of data, since %s", loss.Why)
+	}
+	return loss.IsLoss, err
+}

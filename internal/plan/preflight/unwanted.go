@@ -23,7 +23,7 @@ func (c *checker) checkUnwanted(ctx context.Context) (stale []bundle.Stale, effe
 	for i, live := range lives {
 		if live != nil {
 			stale = append(stale, unwanted[i])
-			effects = append(effects, Effect{Action: release.Delete, Before: live})
+			effects = append(effects, Effect{Action: release.Delete, Before: live, TakesData: unwanted[i].HoldsData()})
 		}
 	}
 	return stale, effects, err
@@ -46,9 +46,15 @@ func (c *checker) checkDeletion(ctx context.Context, stale *bundle.Stale) (manif
 	if err != nil || !c.Applier.MayPrune(live, stale.Unmarked) {
 		return nil, err
 	}
-	stale.TakesData = manifest.HoldsData(live)
-	if c.isOff() {
-		return live, nil
-	}
-	return live, c.Applier.Cluster.Delete(ctx, live, meta.DeleteOptions{DryRun: []string{meta.DryRunAll}})
+	return live, parallel.Do(
+		func() (err error) {
+			stale.TakesData, err = c.takesData(ctx, live)
+			return err
+		},
+		func() error {
+			if c.isOff() {
+				return nil
+			}
+			return c.Applier.Cluster.Delete(ctx, live, meta.DeleteOptions{DryRun: []string{meta.DryRunAll}})
+		})
 }

@@ -50,7 +50,7 @@ func (r *rendering) chartFiles(ctx context.Context) (map[string]string, error) {
 	for _, crd := range crds {
 		r.out.CRDs = append(r.out.CRDs, crd.Object)
 	}
-	values, err := r.templateData(loaded, given, crds)
+	values, err := r.templateData(loaded, r.withParentNulls(loaded, given), crds)
 	if err != nil {
 		return nil, err
 	}

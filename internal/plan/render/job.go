@@ -29,6 +29,7 @@ type job struct {
 	Input              bundle.Packed
 	Current            *record.Release
 	AfterUninstall     bool
+	FromHelm3          bool
 	Replay             Recording
 
 	Server      version.Info

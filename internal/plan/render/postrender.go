@@ -48,7 +48,7 @@ func (r *rendering) throughPlugin(plugin postrenderer.PostRenderer, files map[st
 		return err
 	}
 	output, err := plugin.Run(bytes.NewBufferString(input))
-	if err := r.checkPostRendered(output.String(), err); err != nil {
+	if err := r.checkPostRendered(input, output.String(), err); err != nil {
 		return err
 	}
 	files, err = splitFiles(output.String())
@@ -65,22 +65,28 @@ func (r *rendering) throughProgram(program *exec.Cmd, files map[string]string) e
 	program.Stdin = strings.NewReader(r.out.Record.Manifest)
 	program.Stderr = os.Stderr
 	output, err := program.Output()
-	if err := r.checkPostRendered(string(output), err); err != nil {
+	if err := r.checkPostRendered(r.out.Record.Manifest, string(output), err); err != nil {
 		return err
 	}
 	r.out.Record.Manifest = string(output)
 	return nil
 }
 
-func (r *rendering) checkPostRendered(output string, err error) error {
+func (r *rendering) checkPostRendered(input, output string, err error) error {
 	name := r.Options.PostRenderer
 	if err != nil {
 		return fmt.Errorf("%w %s failed: %w", errPostRenderer, name, err)
 	}
-	if strings.TrimSpace(output) == "" {
-		return fmt.Errorf("%w %s printed nothing, which would prune the whole release", errPostRenderer, name)
+	if hasNoObject(output) && !hasNoObject(input) {
+		return fmt.Errorf("%w %s printed no object, which would prune the whole release", errPostRenderer, name)
 	}
 	return nil
+}
+
+// hasNoObject is false for text that cannot be parsed, which is reported when it is parsed for good.
+func hasNoObject(stream string) bool {
+	parsed, err := manifest.Parse(manifest.SplitRendered(stream))
+	return err == nil && len(parsed) == 0
 }
 
 // joinFiles makes one stream of the files' documents, each annotated with its file's name.

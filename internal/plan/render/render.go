@@ -38,6 +38,8 @@ type Request struct {
 	Input   *bundle.Input
 	// Current is the revision whose values an upgrade may reuse.
 	Current *record.Release
+	// FromHelm3 is set for a release that Helm 3 has rendered, and Helm 4 has not rendered since.
+	FromHelm3 bool
 	// Recording is an earlier rendering's recording, to replay.
 	Recording Recording
 }
@@ -50,6 +52,8 @@ type Result struct {
 	CRDs      []manifest.Object
 	Recording Recording
 	Warnings  []string
+	// LookedUp has the values of the Secrets that the templates have looked up.
+	LookedUp []string
 }
 
 // Render renders once. A fault in the chart or the values is bad input.
@@ -64,5 +68,7 @@ func Render(ctx context.Context, r Request) (Result, error) {
 	case out.Error != "":
 		return Result{}, trouble.Bad("%s", s.mask(source.ExplainRefusal(out.Error, false)))
 	}
-	return out.result(), nil
+	result := out.result()
+	result.LookedUp = s.secrets
+	return result, nil
 }

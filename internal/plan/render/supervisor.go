@@ -13,11 +13,13 @@ import (
 
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/subprocess"
 	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
 )
 
 // slots bounds the renderings of one process, and so their memory together.
@@ -77,6 +79,7 @@ func (s *supervisor) job() job {
 		Server:      s.Catalog.Version,
 		APIVersions: s.Catalog.APIVersions,
 		Replay:      s.Recording,
+		FromHelm3:   s.FromHelm3,
 	}
 	if s.Current != nil {
 		j.Current = &record.Release{Version: s.Current.Version, Config: s.Current.Config}
@@ -200,18 +203,19 @@ func (s *supervisor) noteSecrets(found map[string]any) {
 	for _, item := range manifest.Maps(found, "items") {
 		objects = append(objects, manifest.Wrap(item))
 	}
-	s.secrets = append(s.secrets, manifest.SecretValues(objects)...)
+	s.secrets = append(s.secrets, secrets.In(objects)...)
 }
 
 // mask hides all of a person's values, since nothing has been rendered that could say which are secret.
 func (s *supervisor) mask(message string) string {
-	secrets := slices.Concat(s.secrets, manifest.Scalars(s.Input.Values))
-	for _, fix := range s.Input.Fixes {
-		secrets = append(secrets, manifest.Scalars(fix)...)
-	}
+	layers := append([]release.Values{s.Input.Values}, s.Input.Fixes...)
 	if s.Current != nil {
-		secrets = append(secrets, manifest.Scalars(s.Current.Config)...)
+		layers = append(layers, s.Current.Config)
 	}
-	message = text.NewMask(secrets...).Apply(text.WithoutYAMLInput(message))
-	return text.WithoutQuotedParts(message, secrets)
+	hidden := slices.Clone(s.secrets)
+	for _, values := range layers {
+		hidden = slices.Concat(hidden, manifest.Scalars(values), secrets.InValues(values))
+	}
+	message = text.NewMask(hidden...).Apply(text.WithoutYAMLInput(message))
+	return text.WithoutQuotedParts(message, hidden)
 }

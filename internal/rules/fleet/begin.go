@@ -62,7 +62,7 @@ func (s *State) inheritUndelivered(earlier *State) {
 	for i := range s.Members {
 		m := &s.Members[i]
 		before := known[m.Name]
-		if before == nil || s.placeOf(m) != earlier.placeOf(before) {
+		if before == nil || !s.isInPlaceOf(m, earlier, before) {
 			continue
 		}
 		if pending := before.PendingDecision; pending != nil && (before.File == m.File || pending.Stops()) {
@@ -133,7 +133,7 @@ func (s *State) Dropped(earlier *State) []string {
 	var names []string
 	present := s.byName()
 	for _, m := range earlier.Members {
-		if now := present[m.Name]; now == nil || s.placeOf(now) != earlier.placeOf(&m) {
+		if now := present[m.Name]; now == nil || !s.isInPlaceOf(now, earlier, &m) {
 			names = append(names, m.Name)
 		}
 	}
@@ -154,11 +154,11 @@ func (s *State) TakenInAgain(earlier *State) (names []string) {
 	return names
 }
 
-// place is where a member is, by whatever name a machine knows its cluster.
-type place struct{ server, taskQueue, namespace string }
-
-func (s *State) placeOf(m *Member) place {
-	return place{s.Access[m.Context].Server, m.TaskQueue, m.Namespace}
+// isInPlaceOf reports whether a member is where one of an earlier state was, by whatever name a machine knows its
+// cluster.
+func (s *State) isInPlaceOf(m *Member, earlier *State, was *Member) bool {
+	sameCluster := m.TaskQueue == was.TaskQueue && s.Access[m.Context].IsSameCluster(earlier.Access[was.Context])
+	return sameCluster && m.Namespace == was.Namespace
 }
 
 // ObserveAgain has every member asked again before anything starts, as a new execution must. What was last heard of

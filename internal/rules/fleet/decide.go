@@ -98,7 +98,9 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	case phase == release.Succeeded:
 		return errors.New("nothing is held or running: the fleet has succeeded")
 	case c.Action == release.ActionApprove && everyone && phase == release.AwaitingApproval:
-		if err := s.Policy.AdmitApproval(c.By, c.Confirmed, s.Rollout.By, s.By); err != nil {
+		// Only the CLI and the SDK bring a confirmed name, and they have checked it against all the authors.
+		starters := []run.Person{{Name: s.Rollout.By, Confirmed: true}, {Name: s.By, Confirmed: true}}
+		if err := s.Policy.AdmitApproval(run.Person{Name: c.By, Confirmed: c.Confirmed}, starters); err != nil {
 			return err
 		}
 		s.approveWave(now)
@@ -184,6 +186,7 @@ func (m *Member) hasHadATurn() bool {
 // again, keeps its first ID, so that it makes no second revision.
 func (s *State) keepFix(c Command) string {
 	fix := run.FleetFix{ID: c.ID, InputLayer: c.Fix, Everyone: c.isForEveryone(), Answer: c.Answer}
+	fix.Confirmed = c.Confirmed
 	fix.Values = c.Values
 	fix.Answer.Values = nil
 	s.KeepInput(&fix.InputLayer)

@@ -20,9 +20,10 @@ func (s *State) raiseGeneration(above run.Generation) {
 }
 
 // MarkApplied makes a state that was just read from a file the one that a person has asked for.
-func (s *State) MarkApplied(id, by string, now time.Time) {
-	s.By = by
-	s.Rollout = Rollout{ID: id, By: by, At: now}
+func (s *State) MarkApplied(id string, by run.Person, now time.Time) {
+	s.By = by.Name
+	s.Unverified = !by.Confirmed
+	s.Rollout = Rollout{ID: id, By: by.Name, Unverified: !by.Confirmed, At: now}
 	s.Generation = run.Generation{Apply: now.UnixMilli()}
 	s.JustApplied = true
 }

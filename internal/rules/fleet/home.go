@@ -50,7 +50,7 @@ func (s *State) HasHome() bool { return s.Home.Namespace != "" }
 
 // IsAtHomeOf reports whether two states have the same journal.
 func (s *State) IsAtHomeOf(other *State) bool {
-	sameCluster := s.Access[s.Home.Context].Server == other.Access[other.Home.Context].Server
+	sameCluster := s.Access[s.Home.Context].IsSameCluster(other.Access[other.Home.Context])
 	return sameCluster && s.Home.Namespace == other.Home.Namespace
 }
 

@@ -38,7 +38,7 @@ func TestWhoMayWriteTheJournal(t *testing.T) {
 }
 
 func TestAMembersNewerGeneration(t *testing.T) {
-	applied := func(s *State) { s.MarkApplied("id", "ada", time.UnixMilli(10)) }
+	applied := func(s *State) { s.MarkApplied("id", run.Person{Name: "ada"}, time.UnixMilli(10)) }
 	blind := func(s *State) { applied(s); s.Claim.Trouble = "away" }
 	takenOver := func(s *State) { applied(s); s.JustApplied = false }
 	for name, row := range map[string]struct {

@@ -138,6 +138,7 @@ type SyncRequest struct {
 	Spec       release.Spec   `json:"spec"`
 	Membership run.Membership `json:"membership"`
 	By         string         `json:"by,omitempty"`
+	Unverified bool           `json:"unverified,omitempty"`
 	Goal       Goal           `json:"goal,omitempty"`
 	Pin        string         `json:"pin,omitempty"`
 	Shared     run.InputLayer `json:"shared,omitzero"`

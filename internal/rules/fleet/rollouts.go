@@ -16,9 +16,11 @@ const (
 // Rollout is one file's way through the fleet, with its fixes.
 type Rollout struct {
 	// ID is empty if the state was rebuilt from the members, or migrated.
-	ID string    `json:"id,omitempty"`
-	By string    `json:"by,omitempty"`
-	At time.Time `json:"at,omitzero"`
+	ID string `json:"id,omitempty"`
+	By string `json:"by,omitempty"`
+	// Unverified is set if no cluster has confirmed the name in By.
+	Unverified bool      `json:"unverified,omitempty"`
+	At         time.Time `json:"at,omitzero"`
 }
 
 // Summary is the present rollout as a row.

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/rules/clusterid"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
@@ -25,8 +26,9 @@ type State struct {
 	Format  int    `json:"format"`
 	Name    string `json:"name"`
 	Release string `json:"release"`
-	// By has last applied the file.
-	By string `json:"by,omitempty"`
+	// By has last applied the file. Unverified is set if no cluster has confirmed that name.
+	By         string `json:"by,omitempty"`
+	Unverified bool   `json:"unverified,omitempty"`
 	// Rollout stays the same while the same file is applied again. Earlier has the last ones before it, oldest first.
 	Rollout    Rollout                `json:"rollout,omitzero"`
 	Earlier    []release.FleetRollout `json:"earlier,omitempty"`
@@ -101,10 +103,29 @@ type Rules struct {
 	Watch bool `json:"watch,omitempty"`
 }
 
-// Access names a caller's credentials in the engine's folder. Server pins the context to one cluster.
+// Access names a caller's credentials in the engine's folder, and pins their context to one cluster.
 type Access struct {
 	Credentials string `json:"credentials,omitempty"`
-	Server      string `json:"server"`
+	// Cluster is unknown if the cluster did not answer when the file was applied. Server is its address, and Endpoint
+	// is a digest of all that the kubeconfig said about the way there.
+	Cluster  clusterid.ID `json:"cluster,omitzero"`
+	Server   string       `json:"server"`
+	Endpoint string       `json:"endpoint,omitempty"`
+}
+
+// IsSameCluster goes by the clusters' IDs. Where those prove nothing, it goes by what is known of the way there.
+func (a Access) IsSameCluster(other Access) bool {
+	if proof := a.Cluster.Compare(other.Cluster); proof != clusterid.Unproven {
+		return proof == clusterid.Same
+	}
+	return a.Server == other.Server && (a.Endpoint == other.Endpoint || a.Endpoint == "" || other.Endpoint == "")
+}
+
+// Authors lists everyone who has shaped the rollout.
+func (s *State) Authors() []run.Person {
+	return append(run.AuthorsOf(s.Decisions),
+		run.Person{Name: s.Rollout.By, Confirmed: !s.Rollout.Unverified},
+		run.Person{Name: s.By, Confirmed: !s.Unverified})
 }
 
 // DecisionOn finds the record of the command with that ID, in this rollout or an earlier one, or returns nil.
@@ -124,7 +145,7 @@ func (s *State) DecisionOn(id string) *release.Decision {
 // RenewAccess takes in the credentials that came with a command. A context never moves to another cluster.
 func (s *State) RenewAccess(access map[string]Access) {
 	renew := func(context string) {
-		if fresh, given := access[context]; given && fresh.Server == s.Access[context].Server {
+		if fresh, given := access[context]; given && fresh.IsSameCluster(s.Access[context]) {
 			s.Access[context] = fresh
 		}
 	}

@@ -87,10 +87,11 @@ func (s *State) StartSync(i int) SyncRequest {
 func (s *State) order(i int) SyncRequest {
 	m := &s.Members[i]
 	request := SyncRequest{
-		Address: s.Address(i),
-		By:      s.By,
-		Goal:    m.Goal,
-		Spec:    release.Spec{Release: s.Release, Namespace: m.Namespace, Limits: s.Limits},
+		Address:    s.Address(i),
+		By:         s.By,
+		Unverified: s.Unverified,
+		Goal:       m.Goal,
+		Spec:       release.Spec{Release: s.Release, Namespace: m.Namespace, Limits: s.Limits},
 		Membership: run.Membership{
 			Name:    s.Name,
 			File:    m.File,

@@ -52,9 +52,15 @@ func IsBehind(o manifest.Object) bool {
 	return isDated && observed < o.GetGeneration()
 }
 
+// IsDated reports whether the status says which generation it is about, or there has been only one.
+func IsDated(o manifest.Object) bool {
+	_, isDated := generationIn(manifest.Map(o.Object, "status"))
+	anyFresh := slices.ContainsFunc(conditionsOf(o), func(c condition) bool { return c.dated && !c.stale })
+	return isDated || anyFresh || o.GetGeneration() <= 1
+}
+
 // Read says how a resource stands. Nil rules leave it all to the general reader.
 func (r *Rules) Read(o manifest.Object) Reading {
-	_, isDated := generationIn(manifest.Map(o.Object, "status"))
 	switch {
 	case IsBehind(o) && isSuspended(manifest.Map(o.Object, "spec"), nil):
 		return Reading{State: Unchecked, Message: "it is suspended", ByRule: true}
@@ -69,9 +75,8 @@ func (r *Rules) Read(o manifest.Object) Reading {
 		reading = readGenerally(o)
 	}
 	conditions := conditionsOf(o)
-	anyFresh := slices.ContainsFunc(conditions, func(c condition) bool { return c.dated && !c.stale })
 	anyStale := slices.ContainsFunc(conditions, func(c condition) bool { return c.stale })
-	reading.Dated = isDated || anyFresh || o.GetGeneration() <= 1
+	reading.Dated = IsDated(o)
 	if reading.ByRule && anyStale && !reading.Dated && !isSuspended(manifest.Map(o.Object, "spec"), nil) {
 		return Reading{State: InProgress, Message: notSeenYet, ByRule: true}
 	}

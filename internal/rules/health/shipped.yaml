@@ -257,7 +257,7 @@
 - operator: Flagger
   groups: [flagger.app]
   kinds: [Canary]
-  ready: Its phase is Initialized or Succeeded. That may still be about the image before, until Flagger's next interval
+  ready: Its phase is Initialized or Succeeded, after Flagger has noticed any change that the run made to its workload
   failed: status.phase == 'Failed'
   current: status.phase in ['Initialized', 'Succeeded']
 - operator: Flagger

@@ -1,8 +1,13 @@
 package manifest
 
 import (
+	"path"
+	"slices"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/util/text"
 )
 
@@ -11,6 +16,44 @@ func HoldsData(o Object) bool {
 	ref := RefOf(o)
 	deletesClaims := String(o.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 	return ref.HoldsData() || ref.Is("apps", "StatefulSet") && deletesClaims
+}
+
+// statelessKinds are custom resources that hold no data, though their operators may give them finalizers. Each is a
+// pattern for GROUP/KIND.
+var statelessKinds = []string{
+	"acme.cert-manager.io/*", "cert-manager.io/*", "trust.cert-manager.io/*",
+	"external-secrets.io/*ExternalSecret", "external-secrets.io/*SecretStore", "bitnami.com/SealedSecret",
+	"secrets-store.csi.x-k8s.io/*", "secrets.hashicorp.com/*",
+	"monitoring.coreos.com/*", "opentelemetry.io/*", "operator.victoriametrics.com/VMRule",
+	"operator.victoriametrics.com/VM*Scrape", "grafana.integreatly.org/GrafanaDashboard",
+	"grafana.integreatly.org/GrafanaDatasource",
+	"autoscaling.k8s.io/*", "keda.sh/*", "flagger.app/*", "argoproj.io/Rollout", "argoproj.io/*Template",
+	"serving.knative.dev/*",
+	"gateway.networking.k8s.io/*", "gateway.envoyproxy.io/*", "projectcontour.io/*", "traefik.io/*",
+	"traefik.containo.us/*", "configuration.konghq.com/*", "route.openshift.io/*", "elbv2.k8s.aws/*",
+	"networking.gke.io/*", "cloud.google.com/BackendConfig", "externaldns.k8s.io/*",
+	"networking.istio.io/*", "security.istio.io/*", "telemetry.istio.io/*", "extensions.istio.io/*",
+	"linkerd.io/*", "policy.linkerd.io/*", "cilium.io/Cilium*NetworkPolicy",
+	"kyverno.io/*Policy", "*.gatekeeper.sh/*",
+	"source.toolkit.fluxcd.io/*", "notification.toolkit.fluxcd.io/*", "image.toolkit.fluxcd.io/*",
+}
+
+// IsStateless reports whether a custom resource is of a kind that is known to hold no data itself.
+func IsStateless(ref object.Ref) bool {
+	return slices.ContainsFunc(statelessKinds, func(pattern string) bool {
+		matches, _ := path.Match(pattern, ref.Key().Group+"/"+ref.Kind) // the patterns are valid
+		return matches
+	})
+}
+
+// OperatorFinalizer is the first of an object's finalizers that is not the garbage collector's, or "".
+func OperatorFinalizer(finalizers []string) string {
+	for _, finalizer := range finalizers {
+		if finalizer != meta.FinalizerOrphanDependents && finalizer != meta.FinalizerDeleteDependents {
+			return finalizer
+		}
+	}
+	return ""
 }
 
 // Loss says how a change to a live object would destroy data, or returns "".

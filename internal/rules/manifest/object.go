@@ -2,7 +2,6 @@
 package manifest
 
 import (
-	"encoding/base64"
 	"maps"
 	"slices"
 
@@ -125,23 +124,4 @@ func PodTemplate(o Object) map[string]any {
 		}
 	}
 	return nil
-}
-
-// SecretValues lists the decoded values of the Secrets among the objects. A value in the wrong shape is a secret all
-// the same.
-func SecretValues(objects []Object) []string {
-	var values []string
-	for _, o := range objects {
-		if o == nil || !RefOf(o).Is("", "Secret") {
-			continue
-		}
-		values = append(values, Scalars(o.Object["stringData"])...)
-		for _, value := range Scalars(o.Object["data"]) {
-			if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
-				value = string(decoded)
-			}
-			values = append(values, value)
-		}
-	}
-	return values
 }

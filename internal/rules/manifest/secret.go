@@ -4,9 +4,6 @@ import (
 	"encoding/base64"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/belay/belay/internal/util/text"
 )
 
 // FoldStringData moves a Secret's stringData into its data, as the API server does. No way of applying can remove a key
@@ -53,23 +50,4 @@ func WithKeysOf(secret, live Object, keys []string) Object {
 	secret = secret.DeepCopy()
 	secret.Object["data"] = data
 	return secret
-}
-
-// ToMask makes of a release's secrets the texts to hide. One that is part of its own names, such as a user name that is
-// also the release's, is not among them: to hide it would spoil the evidence, and the names around it would give it
-// away.
-func ToMask(secrets []string, objects []Object, releaseName, namespace string) []string {
-	names := []string{releaseName, namespace}
-	for _, o := range objects {
-		names = append(names, o.GetName(), o.GetGenerateName())
-		for _, container := range containers(o) {
-			names = append(names, String(container, "name"))
-		}
-	}
-	shown := strings.Join(names, "\x00")
-	secrets = slices.DeleteFunc(text.WithURLPasswords(secrets), func(secret string) bool {
-		return strings.Contains(shown, strings.TrimSpace(secret))
-	})
-	slices.Sort(secrets)
-	return slices.Compact(secrets)
 }

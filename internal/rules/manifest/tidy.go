@@ -15,7 +15,7 @@ func Tidy(o Object) (warnings []string) {
 	if RefOf(o).Is("", "Secret") {
 		FoldStringData(o)
 	}
-	for _, container := range containers(o) {
+	for _, container := range Containers(o) {
 		name := String(container, "name")
 		for _, variable := range repeats(Maps(container, "env"), envKey) {
 			warnings = append(warnings, fmt.Sprintf("container %q lists %s twice; the last one counts", name, variable))
@@ -27,7 +27,8 @@ func Tidy(o Object) (warnings []string) {
 	return warnings
 }
 
-func containers(o Object) []map[string]any {
+// Containers lists those of the object's pod template, init containers first.
+func Containers(o Object) []map[string]any {
 	spec := Map(PodTemplate(o), "spec")
 	return slices.Concat(Maps(spec, "initContainers"), Maps(spec, "containers"))
 }

@@ -30,7 +30,7 @@ func IsAutoscaler(o Object) bool { return Map(o.Object, "spec", "scaleTargetRef"
 func HostPorts(o Object) []string {
 	onHostNetwork := Map(PodTemplate(o), "spec")["hostNetwork"] == true
 	var ports []string
-	for _, container := range containers(o) {
+	for _, container := range Containers(o) {
 		for _, port := range Maps(container, "ports") {
 			number := port["hostPort"]
 			if onHostNetwork {

@@ -102,8 +102,6 @@ func (s *Scene) custom(o manifest.Object) Verdict {
 		return s.unwritten(o, reading, contract, knowsContract)
 	case reading.State == health.Unchecked:
 		return Verdict{Ready: true, Unchecked: true, Detail: cmp.Or(reading.Message, "its status cannot be judged")}
-	case !reading.Dated && s.Now.Sub(s.Began) < s.Settle:
-		return waiting("settling, since its status may be from before the change")
 	}
 	return Verdict{Ready: true}
 }

@@ -3,6 +3,7 @@
 package readiness
 
 import (
+	"cmp"
 	"time"
 
 	apps "k8s.io/api/apps/v1"
@@ -173,6 +174,13 @@ func Waits(o manifest.Object) bool {
 // Expires reports whether an object is removed some time after its work is done.
 func Expires(o manifest.Object) bool {
 	return manifest.Map(o.Object, "spec")["ttlSecondsAfterFinished"] != nil
+}
+
+// RunsOnce reports whether an object does its work and then ends, so that to create it again repeats that work.
+func RunsOnce(o manifest.Object) bool {
+	ref := manifest.RefOf(o)
+	serves := ref.Is("", "Pod") && cmp.Or(manifest.String(o.Object, "spec", "restartPolicy"), "Always") == "Always"
+	return ref.IsTask() && !serves || Expires(o)
 }
 
 // notReady is the verdict on an object that is not ready, with its latest warning as the likely cause.

@@ -63,7 +63,7 @@ func (s *State) admitAnswer(c Command) error {
 			text.Line(string(c.Action), 40), s.Hold.Step, text.List(s.Hold.Choices, 10))
 	}
 	if c.Action == release.ActionApprove {
-		if err := s.Plan.Policy.AdmitApproval(c.By, c.Confirmed, s.StartedBy); err != nil {
+		if err := s.Plan.Policy.AdmitApproval(c.Sender(), s.authorsByItsRules()); err != nil {
 			return err
 		}
 	}
@@ -76,6 +76,16 @@ func (s *State) admitSupersede() error {
 			s.Evidence.Cause().Message)
 	}
 	return nil
+}
+
+// CheckPauseIsNamed refuses a command that would end a person's pause without naming it. It is for commands whose
+// sender may not have looked at the run.
+func (s *State) CheckPauseIsNamed(c Command) error {
+	if s.Hold == nil || s.Evidence.Fault != FaultPaused || c.Hold != "" || c.Action == release.ActionPause {
+		return nil
+	}
+	return fmt.Errorf("a person is holding the run (%s); to end their pause, name it with --hold %s",
+		s.Evidence.Cause().Message, s.Hold.ID)
 }
 
 func (s *State) admitSkip() error {

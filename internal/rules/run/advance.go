@@ -23,10 +23,7 @@ func (s *State) Begin(now time.Time) (_ Step, started bool) {
 		step.State = release.StepDone
 		step.noteEnd(now)
 	case step.Kind == KindApproval:
-		s.Evidence = Because(ReasonApproval, "the plan needs approval: "+s.Plan.Summary)
-		if len(s.Plan.Losses) > 0 {
-			s.Evidence.Causes[0].Message += "; it may destroy the data of " + text.List(s.Plan.Losses, 20)
-		}
+		s.Evidence = Because(ReasonApproval, s.Plan.whyApproval())
 		s.hold(step, release.AwaitingApproval, now)
 	case step.Kind == KindPrune && len(s.Plan.Data) > 0 && !dataDecided:
 		s.Evidence = Because(ReasonApproval, "deleting "+text.List(s.Plan.Data, 5)+" destroys data, and needs approval")
@@ -152,6 +149,7 @@ func (s *State) complete(step *Step, outcome Outcome) {
 		s.RecordUID = outcome.RecordUID
 	case KindApply:
 		step.Withheld = outcome.Withheld
+		step.Applied = len(outcome.Withheld)+len(step.LeftOut) == 0
 	case KindWait:
 		if step.Partial {
 			step.State = release.StepSkipped
@@ -168,6 +166,7 @@ func (s *State) takeOver(journaled State) {
 	*s = journaled.Snapshot()
 	s.Claim.Rules = beforeClaim.Claim.Rules
 	s.Decisions = append(s.Decisions, beforeClaim.Decisions...) // the claim itself may have been held
+	s.Steps = s.withItsRecheck(s.Steps, s.Plan, s.Options)
 	claim := &s.Steps[0]
 	claim.State = release.StepDone
 	claim.Attempts++

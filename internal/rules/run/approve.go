@@ -1,10 +1,12 @@
 package run
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // approve agrees to what the held step has shown, and no more: the data that a write would destroy, the whole plan, or
@@ -27,4 +29,16 @@ func (s *State) withdrawApproval(labels []string) {
 	s.MayLose = without(s.MayLose, func(approved string) bool {
 		return slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, approved) })
 	})
+}
+
+// whyApproval says all that an approval of the plan agrees to.
+func (p Plan) whyApproval() string {
+	why := "the plan needs approval: " + p.Summary
+	if len(p.Concerns) > 0 {
+		why = fmt.Sprintf("the plan needs approval, since %s (%s)", strings.Join(p.Concerns, ", and "), p.Summary)
+	}
+	if losses := slices.Concat(p.Losses, p.Data); len(losses) > 0 {
+		why += "; it may destroy the data of " + text.List(losses, 20)
+	}
+	return why
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -38,6 +39,27 @@ type Resume struct {
 	// Epoch is that owner's. A later one shows that it was lost.
 	Epoch     int  `json:"epoch"`
 	OwnerLost bool `json:"ownerLost,omitempty"`
+}
+
+// Sender is who has sent the command.
+func (c Command) Sender() Person { return Person{Name: c.By, Confirmed: c.Confirmed} }
+
+// repairOptions names the options of a retry that change what the run writes.
+func (c Command) repairOptions() string {
+	var options []string
+	if c.ForceConflicts {
+		options = append(options, "--force-conflicts")
+	}
+	if c.TakeOwnership {
+		options = append(options, "--take-ownership")
+	}
+	for _, label := range c.ReplaceObjects {
+		options = append(options, "--replace-object "+label)
+	}
+	for _, label := range c.PruneFirst {
+		options = append(options, "--prune-first "+label)
+	}
+	return text.Line(text.List(options, 10), 1000)
 }
 
 // Stops reports whether the command is one that a moving run takes.

@@ -56,6 +56,7 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	notBySelf := s.Plan.Policy.NotBySelf // a fix by one who cannot read the policy must not end that
 	s.Plan = *prepared.Plan
 	s.Plan.Policy.NotBySelf = s.Plan.Policy.NotBySelf || notBySelf
+	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, s.Plan.Replaces)
 	s.Steps = steps
 	s.resume()
 	return nil

@@ -98,7 +98,7 @@ func TestAHoldAfterTheLastWaitHasTheObjectsCheckedAgain(t *testing.T) {
 	s.doNext(stuck(FaultMissing))
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 	require.False(t, s.Step("wait-2").Recheck, "what is applied again is waited for in full")
-	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", announce, "finish"}, s.walkTo(""))
+	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", announce, "recheck", "finish"}, s.walkTo(""))
 }
 
 func TestPodsToDeleteAreKeptUntilAWaitHasDealtWithThem(t *testing.T) {

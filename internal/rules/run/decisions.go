@@ -23,6 +23,9 @@ func (c Command) Decision(refusal error, now time.Time) release.Decision {
 		Reason:  text.Line(c.Reason, 500),
 		Hold:    text.Line(c.Hold, 40),
 	}
+	if refusal == nil && c.Action == release.ActionRetry {
+		decision.Set = c.repairOptions()
+	}
 	if refusal != nil {
 		decision.Refused = text.Line(refusal.Error(), 500)
 	}

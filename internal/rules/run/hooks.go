@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/belay/belay/release"
 )
 
 // A hook that does work, such as a migration, is created at most once in a run unless a person asks for more.
@@ -98,13 +96,6 @@ func (s Step) isSameHook(other Step) bool {
 // AllHooks lists the steps of the run's hooks, with those that a fix has dropped.
 func (s *State) AllHooks() []Step {
 	return without(slices.Concat(s.Steps, s.Dropped), func(step Step) bool { return step.Kind != KindHook })
-}
-
-// PostHookHasRun reports whether a hook that may have changed the objects on purpose has succeeded.
-func (s *State) PostHookHasRun() bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool {
-		return step.Runs && step.Event == s.Plan.Post.Event && step.State == release.StepDone
-	})
 }
 
 // nextHookNamed is the first unfinished step of the hook with that label, or nil.

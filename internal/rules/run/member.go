@@ -59,6 +59,8 @@ type FleetFix struct {
 	Everyone bool `json:"everyone,omitempty"`
 	// Answer has the rest of the decision, for the members that are fixed in place.
 	Answer release.Answer `json:"answer,omitzero"`
+	// Confirmed is set if an API server has confirmed the name in the answer.
+	Confirmed bool `json:"confirmed,omitempty"`
 }
 
 // Report tells a fleet how one of its members stands.

@@ -83,6 +83,14 @@ func (s *State) Unchecked() []string {
 	return object.Labels(last.Unchecked, s.Namespace)
 }
 
+// UncheckedByWait lists the objects whose status the last wait could not judge.
+func (s *State) UncheckedByWait() []object.Ref {
+	if last := s.find(func(step Step) bool { return step.Kind == KindWait && s.IsLastWait(step) }); last != nil {
+		return last.Unchecked
+	}
+	return nil
+}
+
 // Shortfall says what a run that has reached its end did not do, for the end of its record's description. It is empty
 // if it did all.
 func (s *State) Shortfall() string {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/release"
@@ -50,6 +51,8 @@ type Step struct {
 
 	// LeftOut are the objects that the step failed on, and that a person chose to go on without.
 	LeftOut []object.Ref `json:"leftOut,omitempty"`
+	// Applied marks an apply that has been done, even if it is to be done again.
+	Applied bool `json:"applied,omitempty"`
 	// Withheld are the objects that an apply passed over, since they depend on late ones.
 	Withheld []object.Ref `json:"withheld,omitempty"`
 	// Unchecked are the objects whose status a wait could not judge.
@@ -101,6 +104,10 @@ type Plan struct {
 	// Data names the stale objects that hold data, and Losses the others whose data the run would destroy.
 	Data   []string `json:"data,omitempty"`
 	Losses []string `json:"losses,omitempty"`
+	// Concerns are the reasons for which the plan needs an approval, whatever the run's options.
+	Concerns []string `json:"concerns,omitempty"`
+	// Replaces names the objects to replace, since a fix has asked to run them again.
+	Replaces []string `json:"replaces,omitempty"`
 	// Changes are the first of the changes, without their diffs.
 	Changes  []release.Change `json:"changes,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
@@ -129,12 +136,12 @@ const ApprovalStep = "approval"
 // Steps lays a plan out:
 //
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune
-//	      → post hooks → [tests] → [soak] → finish
+//	      → post hooks → [tests] → [soak or recheck] → finish
 //
 // Each group of hooks ends with a cleanup step if it needs one.
 func Steps(plan Plan, options release.Options) []Step {
 	steps := firstSteps()
-	if options.RequireApproval {
+	if options.RequireApproval || len(plan.Concerns) > 0 {
 		steps = append(steps, newStep(KindApproval, ApprovalStep))
 	}
 	steps = append(steps, newStep(KindRecord, "record"))
@@ -156,11 +163,19 @@ func Steps(plan Plan, options release.Options) []Step {
 	steps = append(steps, hookSteps(plan.Tests)...)
 	if options.Soak > 0 {
 		steps = append(steps, newStep(KindSoak, "soak"))
-	} else if len(plan.Tests.List) > 0 && !options.WaitForHooksOnly {
-		// A soak of no length sees what the tests have done to the release.
-		steps = append(steps, newStep(KindSoak, "recheck"))
+	} else if needsRecheck(plan, options) {
+		steps = append(steps, newStep(KindSoak, recheckStep))
 	}
 	return append(steps, newStep(KindFinish, "finish"))
+}
+
+// recheckStep is a soak of no length. It sees what the post hooks and the tests have done to the release, and what has
+// happened to it while they ran.
+const recheckStep = "recheck"
+
+func needsRecheck(plan Plan, options release.Options) bool {
+	postHookRuns := plan.Waves > 0 && slices.ContainsFunc(plan.Post.List, func(hook Hook) bool { return hook.Runs })
+	return (postHookRuns || len(plan.Tests.List) > 0) && !options.WaitForHooksOnly
 }
 
 // firstSteps are those that are known before there is a plan.
@@ -197,7 +212,7 @@ func hookSteps(hooks Hooks) []Step {
 
 // stepsFor lays out a plan that has just been prepared. Its steps count on from the run's own.
 func (s *State) stepsFor(plan Plan, options release.Options) []Step {
-	steps := Steps(plan, options)
+	steps := s.withItsRecheck(Steps(plan, options), plan, options)
 	for i := range steps {
 		step := &steps[i]
 		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
 )
 
 // Policy is what a run or a fleet keeps of its cluster's policy, as that was when it was planned.
@@ -16,20 +16,51 @@ type Policy struct {
 	ConsoleURL string `json:"consoleURL,omitempty"`
 }
 
-// AdmitApproval says why that person may not approve what the starters have started, or returns nil.
-func (p Policy) AdmitApproval(by string, confirmed bool, starters ...string) error {
-	switch {
-	case !p.NotBySelf:
-		return nil
-	case !confirmed:
-		return errors.New("the cluster's policy has notBySelf, so an approval needs a verified name; " +
-			"give it in the console, or with belay approve on Kubernetes 1.28 or later")
-	case slices.Contains(starters, text.Line(by, 200)):
-		return fmt.Errorf("%s has started this, and the cluster's policy has notBySelf; someone else must approve it",
-			text.Line(by, 200))
-	default:
+// Person is someone who has acted on a run or a fleet.
+type Person struct {
+	Name string
+	// Confirmed is set if an API server or the console's login has confirmed the name.
+	Confirmed bool
+}
+
+// AdmitApproval says why a person may not approve a plan that the authors have shaped, or returns nil.
+func (p Policy) AdmitApproval(approver Person, authors []Person) error {
+	if !p.NotBySelf {
 		return nil
 	}
+	if !approver.Confirmed {
+		return errors.New("the cluster's policy has notBySelf, so an approval needs a verified name; " +
+			"give it in the console, or with belay approve on Kubernetes 1.28 or later")
+	}
+	name := text.Line(approver.Name, 200)
+	for _, author := range authors {
+		if strings.EqualFold(author.Name, name) { // providers differ in how they spell an email address
+			return fmt.Errorf("%s has started this or changed it, and the cluster's policy has notBySelf; "+
+				"someone else must approve it", name)
+		}
+	}
+	for _, author := range authors {
+		if !author.Confirmed {
+			return fmt.Errorf("the cluster's policy has notBySelf, and nobody can tell who %q is, who has started "+
+				"this or changed it; abort it, and start it again under a name that the cluster verifies", author.Name)
+		}
+	}
+	return nil
+}
+
+// Authors lists everyone who has shaped the run's plan.
+func (s *State) Authors() []Person {
+	return append(AuthorsOf(s.Decisions), Person{Name: s.StartedBy, Confirmed: !s.StarterUnverified})
+}
+
+// AuthorsOf lists those whose decisions have changed what is deployed, or how.
+func AuthorsOf(decisions []release.Decision) (authors []Person) {
+	for _, decision := range decisions {
+		if decision.Refused == "" && (decision.Action == release.ActionFix || decision.Set != "") {
+			authors = append(authors, Person{Name: decision.By, Confirmed: !decision.Claimed})
+		}
+	}
+	return authors
 }
 
 // The kinds of pages in the console.

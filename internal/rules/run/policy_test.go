@@ -9,11 +9,40 @@ import (
 )
 
 func TestWhoMayApprove(t *testing.T) {
-	strict := Policy{NotBySelf: true}
-	require.NoError(t, Policy{}.AdmitApproval("ci", false, "ci"))
-	require.NoError(t, strict.AdmitApproval("lead", true, "ci"))
-	require.ErrorContains(t, strict.AdmitApproval("ci", true, "ci"), "someone else")
-	require.ErrorContains(t, strict.AdmitApproval("lead", false, "ci"), "verified name")
+	verified := func(name string) Person { return Person{Name: name, Confirmed: true} }
+	fix := release.Decision{Action: release.ActionFix, By: "lead"}
+	for name, c := range map[string]struct {
+		state    State
+		approver Person
+		refusal  string
+	}{
+		"someone else":             {State{StartedBy: "ci"}, verified("lead"), ""},
+		"the starter":              {State{StartedBy: "ci"}, verified("ci"), "someone else"},
+		"in another letter case":   {State{StartedBy: "Ada@x.example"}, verified("ada@x.example"), "someone else"},
+		"a name that is claimed":   {State{StartedBy: "ci"}, Person{Name: "lead"}, "verified name"},
+		"after an unknown starter": {State{StartedBy: "ci", StarterUnverified: true}, verified("lead"), "nobody can tell"},
+		"who has fixed it":         {State{Decisions: []release.Decision{fix}}, verified("lead"), "someone else"},
+		"after an unknown fixer": {
+			State{Decisions: []release.Decision{{Action: release.ActionFix, Claimed: true}}}, verified("lead"), "nobody can",
+		},
+		"whose fix was refused": {
+			State{Decisions: []release.Decision{{Action: release.ActionFix, By: "lead", Refused: "no"}}}, verified("lead"), "",
+		},
+		"who has asked to replace an object": {
+			State{Decisions: []release.Decision{Command{
+				Action: release.ActionRetry, Confirmed: true, Answer: release.Answer{By: "lead", ReplaceObjects: []string{"a/b"}},
+			}.Decision(nil, noon)}},
+			verified("lead"), "someone else",
+		},
+	} {
+		require.NoError(t, Policy{}.AdmitApproval(c.approver, c.state.Authors()), name)
+		err := Policy{NotBySelf: true}.AdmitApproval(c.approver, c.state.Authors())
+		if c.refusal == "" {
+			require.NoError(t, err, name)
+		} else {
+			require.ErrorContains(t, err, c.refusal, name)
+		}
+	}
 }
 
 func TestAFixThatCannotReadThePolicyKeepsNotBySelf(t *testing.T) {

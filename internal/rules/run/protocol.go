@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/belay/belay/release"
 )
@@ -64,10 +65,19 @@ const (
 	ReasonHelmFailed    = "HelmFailed"
 )
 
-// WorkflowID names a release's workflow, within the 255 bytes that Temporal's SQL stores allow.
-func WorkflowID(cluster, namespace, name string) string {
-	return fmt.Sprintf("belay/%.120s/%s/%s", cluster, namespace, name)
+// WorkflowID names a release's workflow, within the 255 bytes that Temporal's SQL stores allow. The cluster's name is
+// for people, and its ID tells clusters of one name apart.
+func WorkflowID(clusterName, clusterID, namespace, name string) string {
+	return fmt.Sprintf("belay/%.100s@%.13s/%s/%s", clusterName, clusterID, namespace, name)
 }
+
+// IsWorkflowOf reports whether a workflow ID has the form of that release's, in some cluster.
+func IsWorkflowOf(id, namespace, name string) bool {
+	return strings.HasPrefix(id, "belay/") && strings.HasSuffix(id, "/"+namespace+"/"+name)
+}
+
+// MemoEndpoint is the key under which a workflow's memo says how its starter reached the cluster.
+const MemoEndpoint = "endpoint"
 
 // Request is the workflow's input: a plain Spec for a new run, or a pointer to a run that is in the journal.
 type Request struct {

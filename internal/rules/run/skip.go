@@ -74,6 +74,18 @@ func (s *State) Unanswered() []object.Ref {
 	return refs
 }
 
+// HasApplied reports whether the present plan's wave has been applied.
+func (s *State) HasApplied(wave int) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool {
+		return step.Kind == KindApply && step.Wave == wave && (step.Applied || step.State == release.StepDone)
+	})
+}
+
+// MayHaveApplied reports whether the run has begun to write the release's objects.
+func (s *State) MayHaveApplied() bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.writesObjects() && step.Attempts > 0 })
+}
+
 // IsLastWait reports whether no wait comes after the step.
 func (s *State) IsLastWait(step Step) bool {
 	isLater := func(other Step) bool { return other.Kind == KindWait && other.Wave > step.Wave }

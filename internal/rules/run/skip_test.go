@@ -41,7 +41,7 @@ func TestARunThatDidAllHasNoShortfall(t *testing.T) {
 	s.walkTo(announce)
 	s.doNext(stuck(FaultTaskFailed))
 	s.Decide(command(release.ActionRetry, release.Answer{ReplaceObjects: []string{"configmap/extra"}}), noon)
-	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", announce, "finish"}, s.walkTo(""))
+	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", announce, "recheck", "finish"}, s.walkTo(""))
 	require.Empty(t, s.Shortfall())
 }
 

@@ -38,6 +38,8 @@ type State struct {
 	StartedAt time.Time `json:"startedAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 
+	// StarterUnverified is set if no cluster has confirmed the name in StartedBy.
+	StarterUnverified bool `json:"starterUnverified,omitempty"`
 	// AskedAt is when its command began, which may be long before it got the release.
 	AskedAt time.Time `json:"askedAt,omitzero"`
 

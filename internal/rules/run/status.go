@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,7 +29,7 @@ func (s State) Status() release.Status {
 		Unchecked:   s.Unchecked(),
 		LeftOut:     s.Omissions(),
 		Steps:       PublicSteps(s.Steps),
-		Serving:     s.Evidence.Serving,
+		Serving:     cmp.Or(s.Evidence.Serving, s.untouched()),
 		Hold:        s.Hold,
 		Events:      append([]release.Event{}, s.Evidence.Events...),
 		Decisions:   append([]release.Decision{}, s.Decisions...),
@@ -54,6 +55,19 @@ func (s State) Status() release.Status {
 		status.Changes = s.Plan.Changes
 	}
 	return status
+}
+
+// untouched says what still serves, for a run that has paused before it changed any object.
+func (s State) untouched() string {
+	changesNothingYet := s.Phase == release.Paused && !s.MayHaveApplied() && s.Operation != release.Uninstall
+	switch {
+	case !changesNothingYet || s.LastGood == 0:
+		return ""
+	case s.LastGood == s.Revision-1:
+		return fmt.Sprintf("revision %d still serves, since no object has been changed", s.LastGood)
+	default:
+		return fmt.Sprintf("what revision %d left still serves, since no object has been changed", s.Revision-1)
+	}
 }
 
 // Description is the line that Helm shows for the run's record while it is held or aborted.

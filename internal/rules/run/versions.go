@@ -22,12 +22,37 @@ const (
 	FirstRules Rules = iota
 	// TypedRules judge a hook by what the journal says of it, and let skip leave out only what failed.
 	TypedRules
+	// SafeRules look at the release again after its post hooks, and let nobody approve a plan that they have shaped.
+	SafeRules
 
 	// LatestRules are those of a new execution.
-	LatestRules = TypedRules
+	LatestRules = SafeRules
 )
 
 func (s *State) hasFirstRules() bool { return s.Claim.Rules == FirstRules }
+
+// authorsByItsRules has only the starter, where the execution is from before SafeRules.
+func (s *State) authorsByItsRules() []Person {
+	if s.Claim.Rules < SafeRules {
+		return []Person{{Name: s.StartedBy, Confirmed: true}}
+	}
+	return s.Authors()
+}
+
+// withItsRecheck gives a run's steps the recheck that the execution's rules call for. Before SafeRules, only tests were
+// followed by one.
+func (s *State) withItsRecheck(steps []Step, plan Plan, options release.Options) []Step {
+	isSoak := func(step Step) bool { return step.Kind == KindSoak }
+	finish := len(steps) - 1
+	switch {
+	case s.Claim.Rules < SafeRules && len(plan.Tests.List) == 0:
+		return without(steps, func(step Step) bool { return step.ID == recheckStep })
+	case needsRecheck(plan, options) && !slices.ContainsFunc(steps, isSoak) && steps[finish].Attempts == 0:
+		return slices.Insert(slices.Clone(steps), finish, newStep(KindSoak, recheckStep))
+	default:
+		return steps
+	}
+}
 
 // firstRulesFate guesses from the held run's cause whether a hook has run.
 func (s *State) firstRulesFate(old Step, changed bool, choice release.HookChoice) hookFate {

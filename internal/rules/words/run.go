@@ -29,6 +29,8 @@ func Headline(s release.Status) string {
 	case s.Phase == release.Aborted, s.Phase == release.Superseded:
 		return fmt.Sprintf("%s: revision %d was %s. The cluster is as the run left it.",
 			s.Release, s.Revision, strings.ToLower(string(s.Phase)))
+	case s.Phase == release.Refused && s.Skipped:
+		return fmt.Sprintf("%s is unchanged at revision %d, but it is not ready. No run was started.", s.Release, s.Revision)
 	case s.Phase == release.Refused:
 		return fmt.Sprintf("%s: the %s was refused, and nothing was changed.", s.Release, s.Operation)
 	case s.OwnerLost:
@@ -88,14 +90,22 @@ func IsBookkeeping(step release.Step) bool {
 
 // HooksThatRan names the hooks that have done their work. Tests are not among them, since they may run again.
 func HooksThatRan(status release.Status) []string {
-	var ran []string
+	return hooksThat(status, func(step release.Step) bool { return step.State == release.StepDone })
+}
+
+// HooksThatDidNotFinish names those that were started, and have failed, were skipped or have no result.
+func HooksThatDidNotFinish(status release.Status) []string {
+	return hooksThat(status, func(step release.Step) bool { return step.Attempts > 0 && step.State != release.StepDone })
+}
+
+func hooksThat(status release.Status, match func(release.Step) bool) (names []string) {
 	for _, step := range status.Steps {
-		if step.Runs && step.State == release.StepDone && !strings.HasPrefix(step.ID, "test/") {
+		if step.Runs && match(step) && !strings.HasPrefix(step.ID, "test/") {
 			_, name, _ := strings.Cut(step.ID, "/")
-			ran = append(ran, name)
+			names = append(names, name)
 		}
 	}
-	return ran
+	return names
 }
 
 // AlreadyRan says what a run that has not succeeded cannot take back.

@@ -26,6 +26,8 @@ type Input struct {
 	Late, LeftOut []object.Ref
 	// Settled is set if the objects were seen ready before. A Job that its TTL has removed since is not brought back.
 	Settled bool
+	// Again is set if the wave has been applied whole before.
+	Again bool
 	// Progress is what earlier tries have got through. It must not be nil, and the wave adds to it.
 	Progress Progress
 }
@@ -100,7 +102,7 @@ func (in Input) choose() (entries []bundle.Entry, withheld []object.Ref) {
 		if entry.Wave != in.Wave || leftOut[ref.Key()] {
 			continue
 		}
-		if in.Settled && readiness.Expires(entry.Object) && !in.Applier.Replaces(ref) {
+		if in.hasRun(entry) && !in.Applier.Replaces(ref) {
 			continue
 		}
 		if blocked[i] {
@@ -110,6 +112,13 @@ func (in Input) choose() (entries []bundle.Entry, withheld []object.Ref) {
 		}
 	}
 	return entries, withheld
+}
+
+// hasRun reports whether applying an entry could repeat work that the run has done, since its TTL may have removed it.
+// One that is waited for keeps no TTL until it has been seen to end.
+func (in Input) hasRun(entry bundle.Entry) bool {
+	mayHaveEnded := in.Settled || in.Again && !readiness.Waits(entry.Object)
+	return entry.HasRun || readiness.Expires(entry.Object) && mayHaveEnded
 }
 
 // pending lists the entries that no earlier try has got through.
@@ -149,7 +158,7 @@ func (in Input) checkLosses(ctx context.Context, entries []bundle.Entry, known k
 		switch {
 		case err != nil, live == nil:
 		case in.Applier.IsToReplace(live):
-			err = in.Applier.MayDelete(live, "replacing it")
+			err = in.Applier.MayDelete(ctx, live, "replacing it")
 		case ref.IsCRD():
 			err = in.Applier.MayChange(live, entry.Object)
 		}

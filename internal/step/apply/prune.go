@@ -46,6 +46,7 @@ func Prune(ctx context.Context, in PruneInput) (detail string, _ error) {
 		return "", err
 	}
 	p := pruner{Applier: in.Applier, known: known}
+	p.Dependents = &write.Dependents{}
 	total := 0
 	for _, wave := range manifest.Batches(stale, func(s bundle.Stale) int { return -s.Wave }) {
 		deleted, err := p.deleteWave(ctx, wave)
@@ -117,7 +118,7 @@ func (p pruner) deleteTier(ctx context.Context, tier []bundle.Stale) ([]manifest
 			return p.About(stale.Ref, err)
 		}
 		if !stale.HoldsData() { // the gate before the prune has asked for all that held data when the run was planned
-			if err := p.MayDelete(live, "deleting it"); err != nil {
+			if err := p.MayDelete(ctx, live, "deleting it"); err != nil {
 				return p.About(stale.Ref, err)
 			}
 		}

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -28,29 +27,42 @@ type Saver struct {
 	Run
 	// Rendered reads the run's bundle. That is nil before the run is prepared.
 	Rendered func(context.Context) (*bundle.Rendered, error)
-	// Announce tells people of a hold or an ending. It is called once for each, with the run's own webhook.
-	Announce func(context.Context, release.Status, release.Webhook)
+	// Webhook chooses where notifications go, given the run's own. It has no URL if they go nowhere.
+	Webhook func(own release.Webhook) release.Webhook
+	// Announce tells people of a hold or an ending. It is called once for each. It passes the result of each try at the
+	// webhook to onTry, also after it has returned, and fails if the webhook has not been told by then.
+	Announce func(_ context.Context, _ release.Status, _ release.Webhook, onTry func(context.Context, error)) error
 }
 
-// Save returns the requests that wait in the journal.
-func (s Saver) Save(ctx context.Context) ([]run.Command, error) {
+// Saved is what a save has found out.
+type Saved struct {
+	// Requests are those that wait in the journal.
+	Requests []run.Command
+	// Warnings are for the status of a run that has left no journal to have them.
+	Warnings []string
+}
+
+// Save journals the state.
+func (s Saver) Save(ctx context.Context) (Saved, error) {
 	var j *journal.Journal
+	var saved Saved
 	var err error
 	switch {
 	case s.State.Phase.Held():
 		j, err = s.saveHold(ctx)
 	case s.State.Phase.Ended():
-		j, err = s.saveEnding(ctx)
+		j, saved.Warnings, err = s.saveEnding(ctx)
 		if errors.Is(err, journal.ErrGone) {
-			return nil, nil // as after an uninstall: there is nothing left to write to
+			return Saved{}, nil // as after an uninstall: there is nothing left to write to
 		}
 	default:
 		j, err = s.Journal.Update(ctx, func(j *journal.Journal) { j.Set(s.State) })
 	}
 	if err != nil {
-		return nil, err
+		return Saved{}, err
 	}
-	return j.Waiting(), nil
+	saved.Requests = j.Waiting()
+	return saved, nil
 }
 
 // saveHold lets Helm in before the journal says that the run is held, so that a crash in between never leaves a held
@@ -59,14 +71,30 @@ func (s Saver) saveHold(ctx context.Context) (*journal.Journal, error) {
 	if err := s.unlockRecord(ctx); err != nil {
 		return nil, err
 	}
-	j, isNews, err := s.write(ctx, s.State.Hold.ID, "")
+	j, isNews, err := s.write(ctx, s.State.Hold.ID, nil)
 	if err != nil {
 		return nil, err
 	}
 	if isNews {
-		s.Announce(ctx, s.State.Status(), j.Notify)
+		_ = s.announce(ctx, j) // the journal says what has become of it
 	}
 	return j, nil
+}
+
+// announce tells people of what the journal has just been given.
+func (s Saver) announce(ctx context.Context, j *journal.Journal) error {
+	news := s.news()
+	return s.Announce(ctx, s.State.Status(), s.Webhook(j.Notify), func(ctx context.Context, failure error) {
+		logs.Dropped(ctx, "journaling a notification's result", s.Journal.NoteDelivery(ctx, news, failure))
+	})
+}
+
+// news names the hold or the ending for people.
+func (s Saver) news() string {
+	if s.State.Hold != nil {
+		return "hold " + s.State.Hold.ID
+	}
+	return "the run's end"
 }
 
 // unlockRecord fails with a journal.OvertakenError, and writes nothing, if the release has moved on.
@@ -82,33 +110,44 @@ func (s Saver) unlockRecord(ctx context.Context) error {
 	return index.CheckNotOvertaken(s.State.Ref())
 }
 
-// write journals a hold or an ending, and reports whether people are still to be told of it.
-func (s Saver) write(ctx context.Context, occasion, notes string) (_ *journal.Journal, isNews bool, _ error) {
+// write journals a hold or an ending, and reports whether people are still to be told of it. A notification counts as
+// undelivered from then on, so that a crash cannot lose it unnoticed. deployed is the bundle of a run that has succeeded.
+func (s Saver) write(
+	ctx context.Context, occasion string, deployed *bundle.Rendered,
+) (_ *journal.Journal, isNews bool, _ error) {
 	j, err := s.Journal.Update(ctx, func(j *journal.Journal) {
 		j.Set(s.State)
 		isNews = j.Announced != occasion
 		j.Announced = occasion
+		if isNews && s.Webhook(j.Notify).URL != "" {
+			j.AwaitDelivery(s.news())
+		}
 		if s.State.Phase.Ended() {
 			j.BundleParts = nil
 		}
-		j.Notes = cmp.Or(notes, j.Notes)
+		if deployed != nil && deployed.Record != nil && deployed.Record.Info.Notes != "" {
+			j.Notes = text.Cap(text.Clean(deployed.Record.Info.Notes), longestNotes)
+			j.MaskedNotes = text.Cap(deployed.Mask().Apply(deployed.Record.Info.Notes), longestNotes)
+		}
 	})
 	return j, isNews, err
 }
 
-func (s Saver) saveEnding(ctx context.Context) (*journal.Journal, error) {
-	var notes string
+func (s Saver) saveEnding(ctx context.Context) (_ *journal.Journal, warnings []string, _ error) {
+	var deployed *bundle.Rendered
 	if s.State.Phase == release.Succeeded {
-		notes = s.notes(ctx)
+		deployed = s.renderedIfThere(ctx)
 	} else if err := s.giveUpRevision(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+
 	bundles := bundle.For(s.Cluster, s.State.Ref(), s.State.Owner())
 	listChunks := parallel.Begin(func() ([]meta.PartialObjectMetadata, error) { return bundles.Chunks(ctx) })
-	j, isNews, err := s.write(ctx, string(s.State.Phase), notes)
+	j, isNews, err := s.write(ctx, string(s.State.Phase), deployed)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+
 	deleteBundle := func() error {
 		chunks, err := listChunks()
 		if err != nil {
@@ -117,27 +156,21 @@ func (s Saver) saveEnding(ctx context.Context) (*journal.Journal, error) {
 		return bundles.Delete(ctx, chunks)
 	}
 	announce := func() error {
-		if isNews {
-			s.Announce(ctx, s.State.Status(), j.Notify)
+		if !isNews {
+			return nil
+		}
+		if err := s.announce(ctx, j); err != nil && s.leavesNothing() {
+			warnings = []string{journal.UndeliveredWarning(s.news(), err.Error())}
 		}
 		return nil
 	}
 	if err := parallel.Do(deleteBundle, announce); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if s.leavesNothing() {
-		return j, s.clearJournals(ctx)
+		return j, warnings, s.clearJournals(ctx)
 	}
-	return j, nil
-}
-
-// notes is the chart's NOTES.txt.
-func (s Saver) notes(ctx context.Context) string {
-	rendered := s.renderedIfThere(ctx)
-	if rendered == nil || rendered.Record == nil {
-		return ""
-	}
-	return text.Cap(text.Clean(rendered.Record.Info.Notes), longestNotes)
+	return j, nil, nil
 }
 
 // renderedIfThere does without the bundle, which is gone if an earlier attempt at the save got further than this.
@@ -159,7 +192,7 @@ func (s Saver) giveUpRevision(ctx context.Context) error {
 	}
 	if rendered := s.renderedIfThere(ctx); rendered != nil {
 		// What is not done now, the next run will.
-		ctx := logs.WithMask(ctx, rendered.Mask)
+		ctx := logs.WithMask(s.Journal.Fence(ctx), rendered.Mask)
 		applier := write.Applier{Cluster: s.Cluster, Run: s.State.Ref(), Traits: rendered.Traits()}
 		applier.MayLose = s.State.MayLose
 		logs.Dropped(ctx, "cleaning up hooks", s.cleanUpHooks(ctx, applier, rendered))

@@ -48,6 +48,9 @@ func Run(ctx context.Context, in Input) (Result, error) {
 // Open opens a run that has no journal yet: one that was started from plain JSON, or by a rollback signal.
 // The request's input is fetched here. Opening the same run again finds its journal.
 func Open(ctx context.Context, cluster *kube.Cluster, request newrun.Request) (run.Ref, error) {
+	if err := cluster.CheckIdentity(ctx); err != nil { // no journal ties the run to its cluster yet
+		return run.Ref{}, err
+	}
 	spec := request.Spec
 	input, err := fetchInput(ctx, cluster, spec)
 	if err != nil {

@@ -71,7 +71,7 @@ func (r Runner) cleanUp(ctx context.Context, hook bundle.Hook, live manifest.Obj
 	stillNeeded := anyRunning && !manifest.HasFailed(live) // a hook that still runs needs what the others provide
 	switch {
 	case deletesAtEnd(hook, live) && !stillNeeded:
-		if err := r.mayDelete(live); err != nil {
+		if err := r.mayDelete(ctx, live); err != nil {
 			return err
 		}
 		return r.Applier.Cluster.Delete(ctx, live, meta.DeleteOptions{})

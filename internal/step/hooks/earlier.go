@@ -94,7 +94,7 @@ func (r Runner) freeName(ctx context.Context, in Input, ref object.Ref) (held *R
 	if stampOf(live) == r.stampFor(in.Step) {
 		return nil, errCreatedElsewhere
 	}
-	if err := r.Applier.MayDelete(live, "making the hook anew"); err != nil {
+	if err := r.Applier.MayDelete(ctx, live, "making the hook anew"); err != nil {
 		return nil, err
 	}
 	// --replace-object lasts for the whole run, but what the run has started since was not meant by it.

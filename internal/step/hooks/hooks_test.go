@@ -39,7 +39,7 @@ func newRig(t *testing.T, hook string, live ...manifest.Object) *rig {
 	cluster := kubetest.New(t, live...)
 	state := run.New("run", release.Spec{Release: "shop", Namespace: kubetest.Namespace}, "ada", time.Now())
 	j, err := journal.Open(t.Context(), cluster.Cluster, journal.RevisionIndex{}, journal.Journal{State: state},
-		time.Time{})
+		journal.Turn{})
 	require.NoError(t, err)
 	ref := j.State.Ref()
 	o := kubetest.Object(t, hook)

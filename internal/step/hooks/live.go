@@ -36,12 +36,14 @@ func (r Runner) createdByThisRun(live manifest.Object) bool {
 	return r.madeByThisRun(live) && !strings.HasSuffix(stampOf(live), appliedOver)
 }
 
-// mayDelete asks for an approval before a delete policy destroys data that is older than the run.
-func (r Runner) mayDelete(live manifest.Object) error {
-	if r.createdByThisRun(live) {
+// mayDelete asks for an approval before a delete policy destroys data that is older than the run. A hook such as a
+// ServiceAccount is made anew by every run, and so nothing that lasts can belong to it.
+func (r Runner) mayDelete(ctx context.Context, live manifest.Object) error {
+	ref := manifest.RefOf(live)
+	if r.createdByThisRun(live) || ref.IsPassive() && !ref.HoldsData() {
 		return nil
 	}
-	return r.Applier.About(manifest.RefOf(live), r.Applier.MayDelete(live, "the hook's delete policy"))
+	return r.Applier.About(ref, r.Applier.MayDelete(ctx, live, "the hook's delete policy"))
 }
 
 // find reads the object that an intent led to. It is nil if that is not there.

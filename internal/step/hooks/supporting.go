@@ -38,7 +38,7 @@ func (r Runner) applySupporting(ctx context.Context, in Input) error {
 	}
 	// The cleanup would ask too, but only after the other hooks have run.
 	if live != nil && hook.Deletes() {
-		if err := r.mayDelete(live); err != nil {
+		if err := r.mayDelete(ctx, live); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/belay/belay/internal/rules/fleet"
-	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -16,16 +15,16 @@ import (
 // AnnounceFleet posts each piece of a fleet's news to the webhook. What goes wrong is logged.
 func AnnounceFleet(ctx context.Context, transport *http.Transport, hook release.Webhook, a fleet.Announcement) {
 	link := cmp.Or(a.Status.ConsoleURL, "belay fleet status "+a.Status.Name)
-	err := parallel.Each(a.News, func(_ int, news fleet.News) error {
+	to := webhook{Webhook: hook, transport: transport, onTry: func(context.Context, error) {}}
+	_ = parallel.Each(a.News, func(_ int, news fleet.News) error {
 		document := struct {
 			release.FleetStatus
 			fleet.News
 			Link string `json:"link"`
 		}{a.Status, news, link}
 		words := fleetSummary(a.Status, news) + "\nStarted by " + a.Status.StartedBy + "\n" + link
-		return send(ctx, transport, hook, document, words)
+		return to.send(ctx, document, words)
 	})
-	logs.Dropped(ctx, "sending a notification", err)
 }
 
 // fleetSummary is the news in one sentence.

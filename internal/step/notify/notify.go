@@ -34,6 +34,8 @@ type Announcement struct {
 	// Webhook may have no URL. Link leads a person from its message to the run.
 	Webhook release.Webhook
 	Link    string
+	// OnTry gets the result of each try at the webhook.
+	OnTry func(context.Context, error)
 	// ClusterName is the task queue of the cluster's own workers, or else its address.
 	ClusterName string
 }
@@ -60,25 +62,28 @@ func (a Announcement) post(ctx context.Context) error {
 		link,
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
-	return send(ctx, a.Cluster.Caller.Transport(), a.Webhook, document, strings.Join(lines, "\n"))
+	hook := webhook{Webhook: a.Webhook, transport: a.Cluster.Caller.Transport(), onTry: a.OnTry}
+	return hook.send(ctx, document, strings.Join(lines, "\n"))
 }
 
-// Announce emits a Kubernetes Event, and posts to the webhook. It never fails a run: what goes wrong is logged.
-func Announce(ctx context.Context, a Announcement) {
+// Announce emits a Kubernetes Event, and posts to the webhook. It fails if the webhook has not taken the message yet.
+func Announce(ctx context.Context, a Announcement) error {
 	phase := a.Status.Phase
 	kind := core.EventTypeWarning
 	if phase == release.Succeeded || phase == release.AwaitingApproval {
 		kind = core.EventTypeNormal
 	}
-	err := parallel.All(
-		func() error { return Event(ctx, a.Cluster, a.Run, kind, string(phase), Summary(a.Status)) },
+	return parallel.Do(
+		func() error {
+			logs.Dropped(ctx, "emitting an event", Event(ctx, a.Cluster, a.Run, kind, string(phase), Summary(a.Status)))
+			return nil
+		},
 		func() error {
 			if a.Webhook.URL == "" {
 				return nil
 			}
 			return a.post(ctx)
 		})
-	logs.Dropped(ctx, "sending a notification", err)
 }
 
 // Summary is the status in one sentence.

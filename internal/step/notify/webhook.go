@@ -5,46 +5,62 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
 
-// longestDelay is how far a Retry-After may put the second try off. A message that is to come later is dropped.
-const longestDelay = 5 * time.Minute
+const (
+	tryTimeout = 5 * time.Second
+	// The waits between tries double from firstWait, unless the webhook asks for others, and end at longestDelivery.
+	firstWait       = 250 * time.Millisecond
+	longestWait     = time.Minute
+	longestDelivery = 10 * time.Minute
+	mostRetries     = 12
+	mostRedirects   = 5
+)
 
-// send posts the document to a webhook, or the words to Slack's, and tries once more if that fails. If the webhook
-// asks for more time than a run can wait, the second try is made after send has returned.
-func send[T any](ctx context.Context, transport *http.Transport, hook release.Webhook, document T, words string) error {
-	body, err := payload(hook, document, words)
+var errNoAnswer = errors.New("it has not answered")
+
+// webhook is where a message goes.
+type webhook struct {
+	release.Webhook
+	transport *http.Transport
+	// onTry gets the result of each try.
+	onTry func(context.Context, error)
+}
+
+// send posts the document, or the words if the webhook is Slack's. It waits only briefly, and fails if the message has
+// not arrived by then. The tries go on after that, for as long as the process lives.
+func (w webhook) send(ctx context.Context, document any, words string) error {
+	body, err := w.payload(document, words)
 	if err != nil {
 		return err
 	}
-	m := message{transport, hook.URL, body}
-	now, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	delay, err := m.post(now)
-	switch deadline, _ := now.Deadline(); {
-	case err == nil || delay > longestDelay:
-		return err
-	case delay == 0 || delay+timeout/4 < time.Until(deadline):
-		return m.postAfter(now, delay)
-	}
+	delivered := make(chan error, 1)
 	go func() {
-		later, cancel := context.WithTimeout(context.WithoutCancel(ctx), delay+timeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestDelivery)
 		defer cancel()
-		logs.Dropped(later, "sending a notification", m.postAfter(later, delay))
+		delivered <- w.deliver(ctx, body)
 	}()
-	return nil
+	select {
+	case err := <-delivered:
+		return err
+	case <-time.After(timeout):
+		return errNoAnswer
+	}
 }
 
-func payload[T any](hook release.Webhook, document T, words string) ([]byte, error) {
-	if !hook.Slack {
+func (w webhook) payload(document any, words string) ([]byte, error) {
+	if !w.Slack {
 		return json.Marshal(document)
 	}
 	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;") // or a log could mention @channel
@@ -54,47 +70,67 @@ func payload[T any](hook release.Webhook, document T, words string) ([]byte, err
 	}{Text: escaper.Replace(words)})
 }
 
-type message struct {
-	transport *http.Transport
-	address   string
-	body      []byte
-}
-
-func (m message) postAfter(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(delay):
-		_, err := m.post(ctx)
-		return err
+// deliver returns the last try's failure.
+func (w webhook) deliver(ctx context.Context, body []byte) (failure error) {
+	defer w.transport.CloseIdleConnections()
+	report := func(err error) {
+		failure = err
+		logs.Dropped(ctx, "sending a notification", err)
+		w.onTry(ctx, err)
 	}
-}
-
-// post also returns the delay that a refusal asks for.
-func (m message) post(ctx context.Context) (time.Duration, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, m.address, bytes.NewReader(m.body))
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, w.URL, body)
 	if err != nil {
-		return 0, errors.New("its address is not a URL")
+		report(errors.New("its address is not a URL"))
+		return failure
 	}
 	request.Header.Set("Content-Type", "application/json")
-	defer m.transport.CloseIdleConnections()
-	response, err := (&http.Client{Transport: m.transport}).Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return 0, failed.Err // the address itself is often the secret
+	client := &retryablehttp.Client{
+		HTTPClient:   &http.Client{Transport: w.transport, Timeout: tryTimeout, CheckRedirect: postAgain(body)},
+		RetryWaitMin: firstWait,
+		RetryWaitMax: longestWait,
+		RetryMax:     mostRetries,
+		Backoff:      retryablehttp.DefaultBackoff,
+		CheckRetry: func(ctx context.Context, response *http.Response, err error) (bool, error) {
+			report(failureOf(response, err))
+			return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+		},
 	}
-	defer response.Body.Close()
-	if response.StatusCode >= 300 {
-		delay := retryAfter(response.Header.Get("Retry-After"), time.Now())
-		return delay, errors.New("it answered " + response.Status)
+	if response, err := client.Do(request); err == nil { // its own error has the address, which is often the secret
+		_ = response.Body.Close()
 	}
-	return 0, nil
+	return failure
 }
 
-// retryAfter reads seconds or a date. Anything else is no delay.
-func retryAfter(header string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
+func failureOf(response *http.Response, err error) error {
+	if failed, isRequest := errors.AsType[*url.Error](err); isRequest {
+		if failed.Timeout() {
+			return errNoAnswer
+		}
+		return failed.Err
 	}
-	at, _ := http.ParseTime(header) // the zero time is long past
-	return max(at.Sub(now), 0)
+	switch code := response.StatusCode; {
+	case code < http.StatusMultipleChoices, code == http.StatusSeeOther: // which says that the message has been taken
+		return nil
+	case code < http.StatusBadRequest:
+		return fmt.Errorf("it answered %s, and redirects to another host or without end", response.Status)
+	default:
+		return errors.New("it answered " + response.Status)
+	}
+}
+
+// postAgain follows a redirect with the same message, where Go would send an empty GET. It stays on the webhook's own
+// host, since a redirect to another is usually to a login page, which answers 200 and delivers nothing.
+func postAgain(body []byte) func(*http.Request, []*http.Request) error {
+	return func(next *http.Request, earlier []*http.Request) error {
+		first := earlier[0]
+		staysSafe := next.URL.Hostname() == first.URL.Hostname() && (next.URL.Scheme == "https" || first.URL.Scheme == "http")
+		if !staysSafe || len(earlier) > mostRedirects || next.Response.StatusCode == http.StatusSeeOther {
+			return http.ErrUseLastResponse
+		}
+		next.Method = http.MethodPost
+		next.Body = io.NopCloser(bytes.NewReader(body))
+		next.ContentLength = int64(len(body))
+		next.Header.Set("Content-Type", "application/json")
+		return nil
+	}
 }

@@ -2,6 +2,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,7 +10,9 @@ import (
 	core "k8s.io/api/core/v1"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/planner"
+	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/notify"
@@ -19,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/retry"
 	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
 )
 
 // Input is a run to prepare.
@@ -29,6 +33,8 @@ type Input struct {
 	Digest  string
 	Bundles bundle.Store
 	Journal journal.Writer
+	// fixes are the values of the run's fixes.
+	fixes []release.Values
 }
 
 // Result is a prepared run. Rendered may be set even beside an error, for its mask.
@@ -77,6 +83,10 @@ func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
 	}
 	in.Planning.JustNamed = bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst}
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return fixed, nil }
+	if !command.ReplacesInput {
+		in.Planning.FixedBy = cmp.Or(command.By, "someone in Temporal")
+		in.fixes = fixed.Fixes
+	}
 	result, err := in.planAndStore(ctx, in.Planning)
 	result.Set = result.Rendered.Mask().Line(text.List(fix.Given(), 20), 1000)
 	return result, err
@@ -110,10 +120,13 @@ func (in Input) planAndStore(ctx context.Context, request planner.Request) (Resu
 	if err != nil {
 		return result, err
 	}
-	if in.Planning.WithDiffs || len(planned.Sensitive) > 0 {
+	fixed := journal.Fixed{Overrides: planned.Rendered.Overrides, ToCommit: toCommit(in.fixes, planned.Rendered)}
+	withDiffs := in.Planning.WithDiffs || len(planned.Plan.Concerns) > 0
+	if withDiffs || len(planned.Sensitive)+len(fixed.Overrides)+len(fixed.ToCommit) > 0 {
 		keep := func(j *journal.Journal) {
 			j.KeepSensitive(planned.Sensitive)
-			if in.Planning.WithDiffs {
+			j.KeepFixed(in.Digest, fixed)
+			if withDiffs {
 				j.KeepChanges(planned.Plan.Fingerprint, planned.Changes)
 			}
 		}
@@ -128,4 +141,17 @@ func (in Input) planAndStore(ctx context.Context, request planner.Request) (Resu
 		logs.Dropped(ctx, "emitting the event of a skipped convention", err) // the status reports it too
 	}
 	return result, nil
+}
+
+// toCommit is the values of a run's fixes, as lines for a values file. It is empty if there are none.
+func toCommit(fixes []release.Values, rendered *bundle.Rendered) string {
+	const longest = 4 << 10
+	merged := release.Values{}
+	for _, fix := range fixes {
+		merged = source.Merge(merged, fix)
+	}
+	if len(merged) == 0 {
+		return ""
+	}
+	return text.Cap(diff.MaskedYAML(merged, rendered.Mask()), longest)
 }

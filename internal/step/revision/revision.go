@@ -61,7 +61,8 @@ func Begin(ctx context.Context, in Input, writer journal.Writer) (Begun, error) 
 			return Begun{}, err
 		}
 	}
-	written, err := in.Records.Put(ctx, in.content(record.PendingStatus(in.Run.Operation)), in.Run.ID)
+	pending := in.content(record.PendingStatus(in.Run.Operation))
+	written, err := in.Records.Put(ctx, pending, in.Run.ID, in.Rendered.FromHelm3)
 	if err != nil {
 		return Begun{}, err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
-	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -24,11 +23,12 @@ type Deployed struct {
 	Targets []wait.Target
 }
 
-// ReadDeployed reads the record of a revision. own are the run's readiness rules.
+// ReadDeployed reads the record of a revision. own are the run's readiness rules, and sensitive are its journal's.
 func ReadDeployed(
-	ctx context.Context, cluster *kube.Cluster, of run.Ref, own []release.ReadinessRule,
+	ctx context.Context, cluster *kube.Cluster, of run.Ref, own []release.ReadinessRule, sensitive []string,
 ) (Deployed, error) {
-	content, err := record.For(cluster, of).Get(ctx, of.Revision)
+	records := record.For(cluster, of)
+	content, err := records.Get(ctx, of.Revision)
 	if err != nil {
 		return Deployed{}, err
 	}
@@ -41,7 +41,7 @@ func ReadDeployed(
 		Cluster: cluster,
 		Run:     of,
 		Limits:  run.DefaultLimits(),
-		Mask:    text.NewMask(manifest.SecretValues(objects)...),
+		Mask:    records.Mask(ctx, sensitive, content),
 		Report:  func(bool, string, run.Evidence) {},
 	}}
 	for _, target := range wait.Lasting(objects) {

@@ -3,6 +3,7 @@ package soak
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -27,7 +28,10 @@ import (
 
 const queryTimeout = 10 * time.Second
 
-var errBadQuery = errors.New("the query is wrong")
+var (
+	errBadQuery = errors.New("the query is wrong")
+	errPartial  = errors.New("the server's answer may be partial")
+)
 
 // query asks the check's server once. It connects anew each time, so a new token or a new pod needs nothing more.
 func query(ctx context.Context, cluster *kube.Cluster, of run.Ref, check release.Check) ([]metric.Series, error) {
@@ -42,11 +46,29 @@ func query(ctx context.Context, cluster *kube.Cluster, of run.Ref, check release
 		return nil, err
 	}
 	defer disconnect()
-	value, _, err := client.Query(ctx, metric.Query(check, of), time.Time{}) // at the server's own time
+	value, warnings, err := client.Query(ctx, metric.Query(check, of), time.Time{}) // at the server's own time
 	if err != nil {
 		return nil, explain(err, text.NewMask(token))
 	}
+	// A server warns when a store is down or it has dropped series. Prometheus 2 also sends its hints as warnings.
+	for _, warning := range warnings {
+		if !strings.HasPrefix(warning, "PromQL info: ") {
+			return nil, fmt.Errorf("%w: %s", errPartial, text.NewMask(token).Line(warning, 300))
+		}
+	}
 	return seriesOf(value)
+}
+
+// wholeAnswers is a client that also knows how VictoriaMetrics marks a partial answer.
+type wholeAnswers struct{ api.Client }
+
+func (c wholeAnswers) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
+	response, body, err := c.Client.Do(ctx, request)
+	var answer struct{ IsPartial bool }
+	if err == nil && json.Unmarshal(body, &answer) == nil && answer.IsPartial {
+		return response, nil, errPartial
+	}
+	return response, body, err
 }
 
 func readToken(ctx context.Context, cluster *kube.Cluster, namespace string, from *release.SecretKey) (string, error) {
@@ -102,7 +124,7 @@ func connect(
 		disconnect()
 		return nil, nil, err
 	}
-	return prometheus.NewAPI(made), disconnect, nil
+	return prometheus.NewAPI(wholeAnswers{made}), disconnect, nil
 }
 
 // explain leaves out all that differs from one try to the next, and anything but a Prometheus' own words.
@@ -110,6 +132,8 @@ func explain(err error, mask text.Mask) error {
 	answer, hasAnswered := errors.AsType[*prometheus.Error](err)
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
+	case errors.Is(err, errPartial):
+		return err
 	case hasAnswered && answer.Type == prometheus.ErrBadData:
 		return fmt.Errorf("%w: %s", errBadQuery, mask.Line(answer.Msg, 300))
 	case hasAnswered && answer.Type == prometheus.ErrBadResponse:

@@ -89,6 +89,7 @@ func (s *soaking) look(ctx context.Context) (_ wait.Result, over bool) {
 	checks := s.checks.standing()
 	s.Progress.Baseline = s.watch.Baseline()
 	s.Progress.Tallies = checks.tallies
+	s.Waiter.Mask = finding.Mask
 	if finding.Failure != nil {
 		return *finding.Failure, true
 	}

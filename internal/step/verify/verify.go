@@ -22,8 +22,6 @@ type Input struct {
 	Wave int
 	// The run no longer answers for objects that are Late or were Skipped.
 	Late, Skipped []object.Ref
-	// AfterPostHook is set once a hook may have changed the objects on purpose. Changes are then only named.
-	AfterPostHook bool
 }
 
 // Result is how the objects stand.
@@ -63,7 +61,7 @@ func (in Input) judge(applied []bundle.Entry, drifts []drift) Result {
 	for i, drift := range drifts {
 		ref := applied[i].Ref()
 		label := ref.Label(in.Applier.Run.Namespace)
-		mayHold := !in.AfterPostHook && manifest.Annotation(applied[i].Object, readiness.WaitAnnotation) != "false"
+		mayHold := manifest.Annotation(applied[i].Object, readiness.WaitAnnotation) != "false"
 		switch {
 		case drift == asRendered:
 		case drift == unreadable:

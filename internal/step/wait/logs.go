@@ -36,7 +36,7 @@ const (
 // whichever pod tells most.
 type logCatcher struct {
 	cluster *kube.Cluster
-	mask    text.Mask
+	masks   *podMasks
 
 	mu        sync.Mutex
 	caught    map[logKey]*caughtLog
@@ -65,8 +65,8 @@ type wantedLog struct {
 	crashed bool
 }
 
-func newLogCatcher(cluster *kube.Cluster, mask text.Mask) *logCatcher {
-	return &logCatcher{cluster: cluster, mask: mask, caught: map[logKey]*caughtLog{}}
+func newLogCatcher(cluster *kube.Cluster, masks *podMasks) *logCatcher {
+	return &logCatcher{cluster: cluster, masks: masks, caught: map[logKey]*caughtLog{}}
 }
 
 // wantedLogs picks a few containers: first those that have crashed, and then those that run without getting done.
@@ -175,6 +175,12 @@ func (c *logCatcher) read(ctx context.Context, want wantedLog) {
 		output, err = c.fetch(ctx, want, previous)
 	}
 	logs.Dropped(ctx, "reading a container's log", err)
+	complete := true
+	if output != "" { // the Secrets are read second, so that they have all that the log can have
+		var mask text.Mask
+		mask, complete = c.masks.read(ctx, want.pod)
+		output = text.Excerpt(mask.Apply(output), logLines, logLineWidth)
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -194,6 +200,9 @@ func (c *logCatcher) read(ctx context.Context, want wantedLog) {
 		Previous:  previous || want.status.State.Waiting != nil,
 		Text:      output,
 	}
+	if !complete {
+		entry.log.Restricted = &release.Restriction{Namespace: want.pod.Namespace, Pod: want.pod.Name}
+	}
 }
 
 func (c *logCatcher) fetch(ctx context.Context, want wantedLog, previous bool) (string, error) {
@@ -207,7 +216,7 @@ func (c *logCatcher) fetch(ctx context.Context, want wantedLog, previous bool) (
 	if isKubeletsExcuse(raw) {
 		return "", err
 	}
-	return text.Excerpt(c.mask.Apply(string(raw)), logLines, logLineWidth), err
+	return string(raw), err
 }
 
 // isKubeletsExcuse recognises what a kubelet sends in place of a log, with status 200.

@@ -1,7 +1,6 @@
 package wait
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/release"
 )
 
@@ -63,10 +63,25 @@ func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing,
 func Lasting(objects []manifest.Object) (targets []Target) {
 	for _, o := range objects {
 		ref := manifest.RefOf(o)
-		serves := ref.Is("", "Pod") && cmp.Or(manifest.String(o.Object, "spec", "restartPolicy"), "Always") == "Always"
-		if readiness.Waits(o) && !readiness.Expires(o) && !ref.IsCRD() && (serves || !ref.IsTask()) {
+		isKnown := ref.Name != "" // Helm's record does not have the name that a generateName has led to
+		if readiness.Waits(o) && !readiness.RunsOnce(o) && !ref.IsCRD() && isKnown {
 			replicas, _ := manifest.Replicas(o).(int64)
 			targets = append(targets, Target{Ref: ref, HasReplicas: replicas > 0, PodLabels: PodLabels(o)})
+		}
+	}
+	return targets
+}
+
+// LastingIn is Lasting for a run: without the objects that it has set aside, and with what it knows of the others.
+func LastingIn(rendered *bundle.Rendered, aside map[int]bool, unchecked []object.Ref) (targets []Target) {
+	wasUnchecked := object.SetOf(unchecked)
+	for i, entry := range rendered.Entries {
+		for _, target := range Lasting([]manifest.Object{entry.Object}) {
+			target.Before = entry.Before
+			target.WasUnchecked = wasUnchecked[target.Key()]
+			if !aside[i] {
+				targets = append(targets, target)
+			}
 		}
 	}
 	return targets
@@ -76,6 +91,7 @@ func Lasting(objects []manifest.Object) (targets []Target) {
 func (w Waiter) Deployed(ctx context.Context, targets []Target) ([]release.Standing, error) {
 	w.Limits.Settle = 0
 	now, err := w.lookOnce(ctx, targets)
+	w.Mask = newPodMasks(w).forMessages(ctx, now.targets)
 	var standings []release.Standing
 	for _, j := range now.targets {
 		detail := j.Detail

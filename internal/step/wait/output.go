@@ -27,6 +27,7 @@ const (
 // in halves, and a worker that takes over numbers the lines alike.
 type outputReader struct {
 	Waiter
+	masks     *podMasks
 	lastAsked time.Time
 
 	// reading guards the rest, which are by a container's life: the lines passed on, and whether there will be no more.
@@ -35,8 +36,10 @@ type outputReader struct {
 	isOver  map[string]bool
 }
 
-func newOutputReader(w Waiter) *outputReader {
-	return &outputReader{Waiter: w, passed: map[string]int{}, isOver: map[string]bool{}, lastAsked: time.Now()}
+func newOutputReader(w Waiter, masks *podMasks) *outputReader {
+	return &outputReader{
+		Waiter: w, masks: masks, passed: map[string]int{}, isOver: map[string]bool{}, lastAsked: time.Now(),
+	}
 }
 
 // catchUp reads in the background, if it is time to.
@@ -80,13 +83,17 @@ func (r *outputReader) read(ctx context.Context, pod *core.Pod, status core.Cont
 	}
 	options := &core.PodLogOptions{Container: status.Name, LimitBytes: new(int64(mostOutputBytes))}
 	raw, err := r.Cluster.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
-	if err != nil || isKubeletsExcuse(raw) {
+	if err != nil || len(raw) == 0 || isKubeletsExcuse(raw) {
 		return err
+	}
+	mask, complete := r.masks.read(ctx, pod)
+	if !complete { // whoever follows the run would see it, whatever their own rights
+		return nil
 	}
 	hasEnded := status.State.Terminated != nil
 	isCut := len(raw) >= mostOutputBytes
 	r.isOver[life] = hasEnded || isCut
-	lines := strings.Split(r.Mask.Apply(string(raw)), "\n")
+	lines := strings.Split(mask.Apply(string(raw)), "\n")
 	if unfinished := len(lines) - 1; lines[unfinished] == "" || !hasEnded || isCut {
 		lines = lines[:unfinished]
 	}

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	batch "k8s.io/api/batch/v1"
 	core "k8s.io/api/core/v1"
 	discovery "k8s.io/api/discovery/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/run"
@@ -158,6 +158,9 @@ func (o *observer) judgeLive(scene *readiness.Scene, target Target, live meta.Ob
 		return scene.Backing(service, o.hasEndpoint(service))
 	}
 	verdict := scene.Judge(live)
+	if custom, ok := live.(manifest.Object); ok {
+		verdict = scene.Since(target.Before, custom, verdict)
+	}
 	if pod, ok := live.(*core.Pod); ok && pod.DeletionTimestamp != nil && !verdict.Ready {
 		verdict.Troubles = nil // deleting a pod makes it fail, which says nothing about its work
 	}

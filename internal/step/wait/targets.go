@@ -24,6 +24,10 @@ type Target struct {
 	UID string
 	// Expires marks an object that its TTL may have removed.
 	Expires bool
+	// Before is how a custom resource stood before the run, and WasUnchecked is set if an earlier wait has given its
+	// status time to be written.
+	Before       readiness.Before
+	WasUnchecked bool
 	// PodLabels narrow the watch on pods. With none, it is on all in the namespace.
 	PodLabels labels.Set
 	// Rivals are old objects that hold what the target's pods need, and are pruned only after the wait.
@@ -97,7 +101,7 @@ func Targets(scope Scope) []Target {
 			continue
 		}
 		seen[need] = true
-		target := Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: expires}
+		target := Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: expires, Before: entry.Before}
 		target.PodLabels = PodLabels(entry.Object)
 		target.Rivals = scope.rivalsOf(entry)
 		targets = append(targets, target)

@@ -8,11 +8,14 @@ import (
 	"slices"
 	"time"
 
+	core "k8s.io/api/core/v1"
+
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -32,7 +35,9 @@ type Waiter struct {
 	Cluster *kube.Cluster
 	Run     run.Ref
 	Limits  run.Limits
-	Mask    text.Mask
+	// Mask hides the release's secrets as they were rendered, and OwnSecrets are those of its Secrets to read again.
+	Mask       text.Mask
+	OwnSecrets []secrets.Reference
 	// Rules read custom resources.
 	Rules *health.Rules
 	// RunStarted tells this run's events from earlier ones, and LastGood names the revision whose pods may still serve.
@@ -71,6 +76,7 @@ type Result struct {
 // waiting is one wait in progress.
 type waiting struct {
 	Waiter
+	masks    *podMasks
 	failures *failureCount
 	logs     *logCatcher
 	deleted  deletionResult
@@ -78,6 +84,11 @@ type waiting struct {
 	late []judged
 	// quietSince is since when only statuses that may never be written have been waited for.
 	quietSince time.Time
+}
+
+func newWaiting(w Waiter) *waiting {
+	masks := newPodMasks(w)
+	return &waiting{Waiter: w, masks: masks, logs: newLogCatcher(w.Cluster, masks)}
 }
 
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop.
@@ -100,8 +111,8 @@ func (w Waiter) Begin(ctx context.Context, targets []Target) func() (Result, err
 }
 
 func (w Waiter) judgeUntilOver(ctx context.Context, observer *observer) (Result, error) {
-	waiting := &waiting{Waiter: w, logs: newLogCatcher(w.Cluster, w.Mask)}
-	output := newOutputReader(w)
+	waiting := newWaiting(w)
+	output := newOutputReader(w, waiting.masks)
 	for {
 		began := time.Now()
 		now := observer.snapshot()
@@ -139,6 +150,7 @@ func (w *waiting) judge(ctx context.Context, now snapshot) (_ Result, over bool,
 			return w.succeed(ctx, now), true, nil
 		}
 		w.logs.catch(ctx, w.late)
+		w.Mask = w.masks.forMessages(ctx, w.late)
 		situation = w.failures.situation(w.late, time.Now())
 	}
 	situation.Elapsed = time.Since(w.Began)
@@ -201,7 +213,7 @@ func (w *waiting) giveUpOnUnwritten(targets []judged) {
 		w.quietSince = time.Now()
 	}
 	for i, j := range targets {
-		if j.Patience > 0 && time.Since(w.quietSince) >= j.Patience {
+		if j.Patience > 0 && (j.WasUnchecked || time.Since(w.quietSince) >= j.Patience) {
 			targets[i].Verdict = readiness.Verdict{Ready: true, Unchecked: true, Detail: j.Detail}
 		}
 	}
@@ -252,6 +264,13 @@ func (w *waiting) detail() string {
 func (w *waiting) giveUp(
 	ctx context.Context, reaction trouble.Reaction, troubles []trouble.Trouble, now snapshot,
 ) Result {
+	var pods []*core.Pod
+	for _, j := range w.late {
+		pods = append(pods, j.Pods...)
+	}
+	if len(pods) > 0 && now.current {
+		w.Mask, _ = w.masks.read(ctx, pods...)
+	}
 	result := Result{Verdict: run.Stuck, Detail: w.detail(), Unchecked: now.unchecked()}
 	if !now.current { // nothing is known to be late, so --on-timeout does not apply
 		if len(troubles) == 0 {

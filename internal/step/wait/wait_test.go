@@ -52,7 +52,7 @@ func begun(ago time.Duration) *waiting {
 		Began:  time.Now().Add(-ago),
 		Report: func(bool, string, run.Evidence) {},
 	}
-	return &waiting{Waiter: waiter, logs: newLogCatcher(nil, text.Mask{})}
+	return newWaiting(waiter)
 }
 
 // verdictOn is empty if the wait goes on.

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // Baseline is how the pods stood when a watch began. It outlasts the watch, so that one which takes over can tell what
@@ -46,6 +47,8 @@ type Finding struct {
 	Seen, Steady bool
 	// Troubles says why not, where that is known.
 	Troubles []trouble.Trouble
+	// Mask hides the secrets that the troubles may have.
+	Mask text.Mask
 	// Unchecked are the objects whose status cannot be judged, and Warnings say what could not be read.
 	Unchecked []object.Ref
 	Warnings  []string
@@ -58,7 +61,7 @@ func (w Waiter) Watch(ctx context.Context, targets []Target, baseline Baseline) 
 	w.Limits.Settle = 0
 	w.Began = time.Time{}
 	return &Watch{
-		waiting:  &waiting{Waiter: w, logs: newLogCatcher(w.Cluster, w.Mask)},
+		waiting:  newWaiting(w),
 		observer: w.observe(ctx, targets),
 		baseline: baseline,
 		readyAt:  map[object.Key]int64{},
@@ -73,7 +76,7 @@ func (w *Watch) Baseline() Baseline { return w.baseline }
 func (w *Watch) Look(ctx context.Context) Finding {
 	now := w.observer.snapshot()
 	if !now.current {
-		return Finding{Troubles: now.faults}
+		return Finding{Troubles: now.faults, Mask: w.waiting.Mask}
 	}
 	if w.baseline.Since.IsZero() {
 		w.takeBaseline(now)
@@ -102,6 +105,7 @@ func (w *Watch) Look(ctx context.Context) Finding {
 		w.unsteadySince = time.Now()
 	}
 	w.noteReadyPods(now)
+	finding.Mask = w.waiting.masks.forMessages(ctx, now.targets)
 	if len(bad) > 0 {
 		w.waiting.late = bad
 		finding.Failure = new(w.waiting.giveUp(ctx, trouble.Pause, finding.Troubles, now))

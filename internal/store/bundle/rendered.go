@@ -9,6 +9,8 @@ import (
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -26,6 +28,12 @@ type Rendered struct {
 	Stale   []Stale           `json:"stale,omitempty"`
 	// Dropped are the hooks that a fix has taken out, so that a later fix which brings one back is known to.
 	Dropped []Hook `json:"dropped,omitempty"`
+	// Spent are the Jobs and Pods that have run in this run and that a fix has not asked to run again.
+	Spent []Task `json:"spent,omitempty"`
+	// Overrides are what the run's fixes have changed in its input, with what earlier fixes still hold.
+	Overrides []journal.Override `json:"overrides,omitempty"`
+	// FromHelm3 is set if the release was rendered as Helm 3 would.
+	FromHelm3 bool `json:"fromHelm3,omitempty"`
 	// Recording holds the results of the random and certificate functions, for a fix to replay.
 	Recording map[string][]json.RawMessage `json:"tape,omitempty"`
 	// Secrets are the values to mask.
@@ -55,6 +63,18 @@ type Entry struct {
 	// Former are the other manifests that may have been applied to it, and AsBefore is set if its own may have been.
 	Former   []manifest.Object `json:"former,omitempty"`
 	AsBefore bool              `json:"asBefore,omitempty"`
+	// Before is how a custom resource stood when the run was planned.
+	Before readiness.Before `json:"before,omitzero"`
+	// HasRun is set for a Job or a Pod whose work the run has done already. It is neither applied nor waited for.
+	HasRun bool `json:"hasRun,omitempty"`
+}
+
+// Task is a Job or a Pod that a run has started, as a hook or as one of its objects.
+type Task struct {
+	Object manifest.Object `json:"object"`
+	IsHook bool            `json:"isHook,omitempty"`
+	// IsThere is set for one of the objects that is still in the cluster.
+	IsThere bool `json:"-"`
 }
 
 // Earlier lists the manifests that may have been applied to the object.
@@ -183,26 +203,26 @@ func (r *Rendered) Blocked(late []object.Ref) map[int]bool {
 	return blocked
 }
 
-// SetAside is the entries that a run no longer answers for, by their index: the late and the skipped ones, and those
-// that depend on a late one.
+// SetAside is the entries that a run no longer answers for, by their index: the late and the skipped ones, those
+// that depend on a late one, and those that have run.
 func (r *Rendered) SetAside(late, skipped []object.Ref) map[int]bool {
 	aside := r.Blocked(late)
 	named := object.SetOf(late, skipped)
 	for i, entry := range r.Entries {
-		if named[entry.Ref().Key()] {
+		if named[entry.Ref().Key()] || entry.HasRun {
 			aside[i] = true
 		}
 	}
 	return aside
 }
 
-// Answerable is the objects that are not set aside.
-func (r *Rendered) Answerable(late, skipped []object.Ref) (objects []manifest.Object) {
-	aside := r.SetAside(late, skipped)
-	for i, entry := range r.Entries {
-		if !aside[i] {
-			objects = append(objects, entry.Object)
-		}
+// Objects lists those of the entries and of the hooks.
+func (r *Rendered) Objects() (objects []manifest.Object) {
+	for _, entry := range r.Entries {
+		objects = append(objects, entry.Object)
+	}
+	for _, hook := range r.Hooks {
+		objects = append(objects, hook.Object)
 	}
 	return objects
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/release"
 )
 
@@ -42,7 +43,7 @@ func (j *Journal) withEvidence(holds []release.PastHold) []release.PastHold {
 	for _, kept := range j.HoldEvidence {
 		if i := slices.IndexFunc(holds, func(hold release.PastHold) bool { return hold.ID == kept.ID }); i >= 0 {
 			holds[i].Events = kept.Events
-			holds[i].Logs = kept.Logs
+			holds[i].Logs = secrets.Withhold(kept.Logs)
 			holds[i].Changed = kept.Changed
 		}
 	}

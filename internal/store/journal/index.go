@@ -32,6 +32,7 @@ type Head struct {
 	Run          string
 	HasLeftovers bool
 	hasSensitive bool
+	hasOverrides bool
 	// askedAt is when its run was asked for, or the latest command that found nothing to change in it.
 	askedAt time.Time
 	order   fleetOrder
@@ -50,6 +51,7 @@ func HeadOf(secret meta.ObjectMeta) Head {
 		askedAt:      askedAt,
 		order:        parseFleetOrder(secret.Annotations[generationAnnotation]),
 		hasSensitive: secret.Annotations[sensitiveAnnotation] == "true",
+		hasOverrides: secret.Annotations[overridesAnnotation] == "true",
 		Revision:     revision,
 		Phase:        release.Phase(secret.Labels["phase"]),
 		UID:          secret.UID,

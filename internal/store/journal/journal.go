@@ -9,15 +9,9 @@ import (
 
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
-)
-
-const (
-	// RenewEvery is how often a running owner shows that it is alive.
-	RenewEvery = 3 * time.Second
-	// Silence is how long it may fail to.
-	Silence = 12 * time.Second
 )
 
 // Journal is a run's state, and what goes with it but must stay out of Temporal's history.
@@ -54,8 +48,14 @@ type Journal struct {
 	ConfirmedAt time.Time `json:"confirmedAt,omitzero"`
 	// Changes holds plans with their diffs, by fingerprint: the run's own, and that of a fix that it may yet adopt.
 	Changes map[string][]release.Change `json:"changes,omitempty"`
-	Notes   string                      `json:"notes,omitempty"`
-	Notify  release.Webhook             `json:"notify,omitzero"`
+	// Fixed is by the digest of an input: the run's own, and that of a fix that it may yet adopt.
+	Fixed map[string]Fixed `json:"fixed,omitempty"`
+	// Notes is the chart's NOTES.txt as Helm prints it. A status has MaskedNotes, or a reader masks Notes itself.
+	Notes       string          `json:"notes,omitempty"`
+	MaskedNotes string          `json:"maskedNotes,omitempty"`
+	Notify      release.Webhook `json:"notify,omitzero"`
+	// Undelivered are the holds and the ending of which the webhook has not been told, with the latest reason of each.
+	Undelivered map[string]string `json:"undelivered,omitempty"`
 	// Fixes are a fleet's, kept so that it can be rebuilt.
 	Fixes []run.FleetFix `json:"fixes,omitempty"`
 	// Announced is the last hold or ending that people were told of.
@@ -89,23 +89,26 @@ func (j *Journal) Status(serverNow time.Time) release.Status {
 func (j *Journal) Complete(status *release.Status) {
 	status.Decisions = j.withRefusals(status.Decisions)
 	if status.Cause != nil && (status.Phase == release.Paused || status.Phase.Ended()) {
-		status.Logs = j.Logs
+		status.Logs = secrets.Withhold(j.Logs)
 		status.Changed = j.changedOfCauses()
 	}
 	status.Holds = j.withEvidence(status.Holds)
 	status.Output = j.Output
 	status.Checks = j.checkSeries()
 	status.Replaced = j.Replaced
+	status.ToCommit = j.Fixed[j.State.Input].ToCommit
+	status.Warnings = slices.Concat(status.Warnings, j.undeliveredWarnings())
 	status.HookLogs = nil
 	for _, step := range j.State.Steps {
-		status.HookLogs = append(status.HookLogs, j.Hooks[step.HookKey()].Logs...)
+		status.HookLogs = append(status.HookLogs, secrets.Withhold(j.Hooks[step.HookKey()].Logs)...)
 	}
 	changes := j.Changes[j.State.Plan.Fingerprint]
 	if status.Phase == release.AwaitingApproval && len(changes) > 0 {
 		status.Changes = changes
 	}
 	if status.Phase == release.Succeeded {
-		status.Notes = j.Notes
+		status.Notes = j.MaskedNotes
+		status.UnmaskedNotes = j.Notes
 	}
 }
 

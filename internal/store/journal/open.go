@@ -29,12 +29,12 @@ func (e BusyError) Error() string {
 
 // Open writes the journal of a new run, with no owner yet. Of two that open at once, one gets a BusyError.
 // Opening the same run again returns its journal. index is a recent one, which is listed again after a lost race.
-// The run gives way to any that was asked for after yieldsAfter.
+// The run gives way to any that was asked for later.
 func Open(
-	ctx context.Context, cluster *kube.Cluster, index RevisionIndex, draft Journal, yieldsAfter time.Time,
+	ctx context.Context, cluster *kube.Cluster, index RevisionIndex, draft Journal, turn Turn,
 ) (*Journal, error) {
 	try := func(index RevisionIndex) (*Journal, error) {
-		if err := cmp.Or(index.CheckNoneNewer(yieldsAfter), index.CheckGeneration(draft.State.Fleet)); err != nil {
+		if err := cmp.Or(index.CheckNoneNewer(turn), index.CheckGeneration(draft.State.Fleet)); err != nil {
 			return nil, err
 		}
 		return tryOpen(ctx, cluster, index, draft)

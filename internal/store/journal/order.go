@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Runs that wait for a release keep their order by the times at which they were asked for. There is no queue: an older
+// Runs keep their order by the times at which they were asked for. There is no queue: an older
 // one that finds a newer one's journal gives up.
 
 // ErrOutdated means that a run was not started, since one that was asked for later has come first.
@@ -22,12 +22,19 @@ func (j *Journal) lastAskedAt() time.Time {
 	return j.State.AskedAt
 }
 
-// CheckNoneNewer fails with ErrOutdated if the release has had a run that was asked for after that time.
-// A zero time yields to none.
-func (x RevisionIndex) CheckNoneNewer(askedAt time.Time) error {
+// Turn is when a run was asked for. The zero Turn gives way to none.
+type Turn struct {
+	AskedAt time.Time
+	// PassesOpenRun is set if the run would wait for an open one, or end it. Any other is refused while one is open.
+	PassesOpenRun bool
+}
+
+// CheckNoneNewer fails with ErrOutdated if the release has had a run that was asked for after that one.
+func (x RevisionIndex) CheckNoneNewer(turn Turn) error {
 	for _, head := range x.Journals {
-		if !askedAt.IsZero() && head.askedAt.After(askedAt) && head.Phase != release.Refused {
-			return fmt.Errorf("%w: revision %d was asked for at %s, while this command was waiting. "+
+		counts := head.Phase != release.Refused && (head.Phase.Ended() || turn.PassesOpenRun)
+		if counts && !turn.AskedAt.IsZero() && head.askedAt.After(turn.AskedAt) {
+			return fmt.Errorf("%w: revision %d was asked for at %s, after this command began. "+
 				"Nothing was changed, since an older input never replaces a newer one",
 				ErrOutdated, head.Revision, head.askedAt.UTC().Format(time.RFC3339))
 		}
@@ -37,7 +44,7 @@ func (x RevisionIndex) CheckNoneNewer(askedAt time.Time) error {
 
 // Confirm notes that a command which was given at that time has found nothing to change, so that no older one does.
 func (s *Store) Confirm(ctx context.Context, askedAt time.Time) error {
-	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+	_, err := s.swap(ctx, s.asVisitor(), func(j *Journal) error {
 		if askedAt.After(j.ConfirmedAt) {
 			j.ConfirmedAt = askedAt
 		}

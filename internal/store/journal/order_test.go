@@ -22,7 +22,11 @@ func TestWhichRunIsOutdated(t *testing.T) {
 		"behind a newer, refused one": {Head{askedAt: asked.Add(time.Hour), Phase: release.Refused}, nil},
 	} {
 		index := RevisionIndex{Journals: []Head{row.other}}
-		require.ErrorIs(t, index.CheckNoneNewer(asked), row.want, name)
-		require.NoError(t, index.CheckNoneNewer(time.Time{}), name)
+		require.ErrorIs(t, index.CheckNoneNewer(Turn{AskedAt: asked, PassesOpenRun: true}), row.want, name)
+		require.NoError(t, index.CheckNoneNewer(Turn{}), name)
+	}
+	for phase, want := range map[release.Phase]error{release.Succeeded: ErrOutdated, release.Paused: nil} {
+		index := RevisionIndex{Journals: []Head{{askedAt: asked.Add(time.Second), Phase: phase}}}
+		require.ErrorIs(t, index.CheckNoneNewer(Turn{AskedAt: asked}), want, "with no lock timeout, behind one that is %s", phase)
 	}
 }

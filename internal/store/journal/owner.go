@@ -28,21 +28,33 @@ type Writer struct {
 	Owner run.Owner
 }
 
-// Update edits the journal, and so renews the claim. The edit may run more than once.
+// Update edits the journal, and so renews the lease. The edit may run more than once.
 // The write is what checks the ownership: the API server takes it only if the journal is still as it was judged.
 func (w Writer) Update(ctx context.Context, edit func(*Journal)) (*Journal, error) {
-	return w.swap(ctx, ownerManager, func(j *Journal) error {
+	return w.update(ctx, w.asOwner(w.cluster.Unthrottled), edit)
+}
+
+func (w Writer) update(ctx context.Context, by route, edit func(*Journal)) (*Journal, error) {
+	var sentAt time.Time
+	j, err := w.swap(ctx, by, func(j *Journal) error {
 		if err := j.checkOwner(w.Owner); err != nil {
 			return err
 		}
 		j.Renewals++
 		edit(j)
+		sentAt = time.Now()
 		return nil
 	})
+	if err == nil {
+		w.lease.Store(&lease{execution: w.Owner.Execution, until: sentAt.Add(leaseDuration)})
+	}
+	return j, err
 }
 
 // Renew shows that the owner lives, and changes nothing else.
-func (w Writer) Renew(ctx context.Context) (*Journal, error) { return w.Update(ctx, func(*Journal) {}) }
+func (w Writer) Renew(ctx context.Context) (*Journal, error) {
+	return w.update(ctx, w.asOwner(w.cluster.ForRenewals), func(*Journal) {})
+}
 
 // checkOwner fails unless the writer still speaks for the run.
 func (j *Journal) checkOwner(writer run.Owner) error {
@@ -68,7 +80,7 @@ func (s *Store) Claim(ctx context.Context, claim run.Claim, goneEpoch int) (*Jou
 	c := &claimant{claim: claim, goneEpoch: goneEpoch}
 	var claimed *Journal
 	err := apiwait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		j, err := s.swap(ctx, ownerManager, func(j *Journal) error { return c.take(j, time.Now()) })
+		j, err := s.swap(ctx, s.asOwner(s.cluster.Unthrottled), func(j *Journal) error { return c.take(j, time.Now()) })
 		if errors.Is(err, errOwnerMayLive) {
 			return false, nil
 		}

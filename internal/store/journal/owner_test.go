@@ -55,7 +55,7 @@ func TestAMovingRunIsClaimedOnlyAfterItsOwnersSilence(t *testing.T) {
 func claimed(t *testing.T) (Writer, *Store) {
 	cluster := kubetest.New(t).Cluster
 	state := run.New("run", release.Spec{Release: "shop", Namespace: kubetest.Namespace}, "ada", time.Now())
-	opened, err := Open(t.Context(), cluster, RevisionIndex{}, Journal{State: state}, time.Time{})
+	opened, err := Open(t.Context(), cluster, RevisionIndex{}, Journal{State: state}, Turn{})
 	require.NoError(t, err)
 	store := For(cluster, opened.State.Ref())
 	j, err := store.Claim(t.Context(), run.Claim{Execution: "first"}, 0)

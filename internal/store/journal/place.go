@@ -2,10 +2,12 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/record"
@@ -43,7 +45,7 @@ func (x RevisionIndex) Place(spec release.Spec) (run.Placement, error) {
 	if spec.Operation != release.Rollback {
 		return place, nil
 	}
-	place.Target = cmp.Or(spec.Revision, x.defaultRollbackTarget())
+	place.Target = cmp.Or(spec.Revision, x.LastGoodBeforeLatest())
 	if place.Target == 0 {
 		return place, trouble.Bad("%s has no earlier revision that succeeded; name a revision, or uninstall it",
 			spec.Release)
@@ -79,11 +81,25 @@ func (x RevisionIndex) checkOperation(spec release.Spec) error {
 	return nil
 }
 
-// defaultRollbackTarget is the last revision that succeeded, other than the one that is deployed now. It may be 0.
-func (x RevisionIndex) defaultRollbackTarget() int {
+// LastGoodBeforeLatest is the last revision that succeeded, other than the latest if that is deployed. It may be 0.
+func (x RevisionIndex) LastGoodBeforeLatest() int {
 	last := x.LastRecord()
 	if last.Status == record.Deployed {
 		return x.LastGood(last.Revision)
 	}
 	return x.LastGood(last.Revision + 1)
+}
+
+// RollbackTarget is where a rollback goes if it names no revision. It may be 0. If the deployed revision is itself a
+// rollback, someone has given up the revisions since its target, and they are passed over.
+func (x RevisionIndex) RollbackTarget(ctx context.Context, cluster *kube.Cluster) (int, error) {
+	last := x.LastRecord()
+	if last.Status != record.Deployed {
+		return x.LastGoodBeforeLatest(), nil
+	}
+	deployed, err := record.Store{Cluster: cluster, Namespace: last.Namespace, Release: last.Release}.Get(ctx, last.Revision)
+	if err != nil {
+		return 0, err
+	}
+	return cmp.Or(record.RolledBackTo(deployed), x.LastGoodBeforeLatest()), nil
 }

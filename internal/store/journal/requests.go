@@ -74,7 +74,7 @@ func (j *Journal) dropAnsweredRequests() {
 // rest has no further write, so nothing is left with it: delivered is then false, with the journal as it stands.
 func (s *Store) Request(ctx context.Context, command run.Command) (_ *Journal, delivered bool, _ error) {
 	command.Credentials = "" // they name a file on this machine
-	j, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+	j, err := s.swap(ctx, s.asVisitor(), func(j *Journal) error {
 		switch {
 		case j.hasCommand(command.ID), !j.State.Phase.Moving():
 			return errNothingToWrite
@@ -99,7 +99,7 @@ func (j *Journal) hasCommand(id string) bool {
 // Refuse records that a decision had no effect, and withdraws it if it still waits. From then on no owner can carry it
 // out. If the decision has been answered after all, Refuse returns that answer and writes nothing.
 func (s *Store) Refuse(ctx context.Context, command run.Command, refusal error) (release.Decision, error) {
-	j, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+	j, err := s.swap(ctx, s.asVisitor(), func(j *Journal) error {
 		if _, answered := j.AnswerTo(command.ID); answered {
 			return errNothingToWrite
 		}

@@ -37,6 +37,7 @@ const (
 	leftoversAnnotation = "belay.dev/leftovers"
 	askedAnnotation     = "belay.dev/asked-at"
 	sensitiveAnnotation = "belay.dev/sensitive"
+	overridesAnnotation = "belay.dev/overrides"
 	runAnnotation       = "belay.dev/run"
 
 	largestUnpacked = 64 << 20
@@ -141,6 +142,7 @@ func (j *Journal) encode(secret *core.Secret) error {
 	meta.SetMetaDataAnnotation(metadata, leftoversAnnotation, strconv.Itoa(len(j.Leftovers)))
 	meta.SetMetaDataAnnotation(metadata, askedAnnotation, j.lastAskedAt().Format(time.RFC3339Nano))
 	meta.SetMetaDataAnnotation(metadata, sensitiveAnnotation, strconv.FormatBool(len(j.Sensitive) > 0))
+	meta.SetMetaDataAnnotation(metadata, overridesAnnotation, strconv.FormatBool(len(j.overrides()) > 0))
 	if fleet := state.Fleet; fleet != nil {
 		meta.SetMetaDataAnnotation(metadata, generationAnnotation, fleetOrder{fleet.Name, fleet.Generation}.String())
 	}

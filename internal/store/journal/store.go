@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
@@ -39,6 +41,32 @@ type Store struct {
 	mu sync.Mutex
 	// cached is the Secret as last seen. A write starts from it, and reads only after a conflict.
 	cached *core.Secret
+	// lease is what the owner's latest write through this store has granted it.
+	lease atomic.Pointer[lease]
+}
+
+// route is how a write reaches the journal.
+type route struct {
+	secrets typedcore.SecretInterface
+	manager string
+	// timeout bounds each request, if it is not zero.
+	timeout time.Duration
+}
+
+func (s *Store) asVisitor() route {
+	return route{secrets: s.cluster.Secrets(s.namespace), manager: visitorManager}
+}
+
+// asOwner gives each request a deadline, since one that hangs keeps the renewals behind it waiting.
+func (s *Store) asOwner(client typedcore.SecretsGetter) route {
+	return route{secrets: client.Secrets(s.namespace), manager: ownerManager, timeout: ownerTimeout}
+}
+
+func (r route) request(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, r.timeout)
 }
 
 // For returns the store of the run's journal. It sends no request.
@@ -57,19 +85,22 @@ func (h Head) Store(cluster *kube.Cluster, namespace string) *Store {
 
 // Read reads the journal afresh.
 func (s *Store) Read(ctx context.Context) (*Journal, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	secret, err := s.get(ctx)
+	secret, err := s.get(ctx, s.asVisitor())
 	if err != nil {
 		return nil, err
 	}
-	s.cached = secret
+	if s.mu.TryLock() { // a write that is under way leaves a later copy
+		s.cached = secret
+		s.mu.Unlock()
+	}
 	return Decode(secret)
 }
 
-func (s *Store) get(ctx context.Context) (*core.Secret, error) {
+func (s *Store) get(ctx context.Context, by route) (*core.Secret, error) {
+	ctx, cancel := by.request(ctx)
+	defer cancel()
 	for _, name := range s.names {
-		secret, err := s.cluster.Secrets(s.namespace).Get(ctx, name, meta.GetOptions{})
+		secret, err := by.secrets.Get(ctx, name, meta.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			continue
 		}
@@ -80,7 +111,7 @@ func (s *Store) get(ctx context.Context) (*core.Secret, error) {
 			return secret, nil
 		}
 	}
-	return nil, ErrGone
+	return nil, cmp.Or(s.cluster.CheckIdentity(ctx), ErrGone) // another cluster says nothing about the journal
 }
 
 // Watch follows the journal until ctx ends, and returns the function that gives the latest copy, or nil.
@@ -114,12 +145,12 @@ func (s *Store) Watch(ctx context.Context) (latest func() *Journal) {
 
 // swap edits the journal by compare-and-swap. The edit may run more than once. If it fails, nothing is written, and
 // swap returns its error with the journal as the edit left it.
-func (s *Store) swap(ctx context.Context, manager string, edit func(*Journal) error) (*Journal, error) {
+func (s *Store) swap(ctx context.Context, by route, edit func(*Journal) error) (*Journal, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var j *Journal
 	err := retry.OnError(apiwait.Backoff{Steps: mostConflicts + 1}, isStale, func() (err error) {
-		j, err = s.swapOnce(ctx, manager, edit)
+		j, err = s.swapOnce(ctx, by, edit)
 		return err
 	})
 	return j, err
@@ -132,12 +163,12 @@ func isStale(err error) bool {
 	return errors.Is(err, errCachedCopy) || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
 }
 
-func (s *Store) swapOnce(ctx context.Context, manager string, edit func(*Journal) error) (*Journal, error) {
+func (s *Store) swapOnce(ctx context.Context, by route, edit func(*Journal) error) (*Journal, error) {
 	wasCached := s.cached != nil
 	secret := s.cached.DeepCopy()
 	s.cached = nil
 	if !wasCached {
-		fresh, err := s.get(ctx)
+		fresh, err := s.get(ctx, by)
 		if err != nil {
 			return nil, err
 		}
@@ -157,7 +188,9 @@ func (s *Store) swapOnce(ctx context.Context, manager string, edit func(*Journal
 	if err := j.encode(secret); err != nil {
 		return nil, err
 	}
-	written, err := s.cluster.Secrets(s.namespace).Update(ctx, secret, meta.UpdateOptions{FieldManager: manager})
+	ctx, cancel := by.request(kube.Fenced(ctx, nil)) // this write is what renews a lease
+	defer cancel()
+	written, err := by.secrets.Update(ctx, secret, meta.UpdateOptions{FieldManager: by.manager})
 	if err != nil {
 		return nil, fmt.Errorf("writing the journal: %w", err)
 	}
@@ -167,7 +200,7 @@ func (s *Store) swapOnce(ctx context.Context, manager string, edit func(*Journal
 
 // KeepFixes stores the fixes that a fleet is about to give to the run.
 func (s *Store) KeepFixes(ctx context.Context, fixes []run.FleetFix) error {
-	_, err := s.swap(ctx, visitorManager, func(j *Journal) error {
+	_, err := s.swap(ctx, s.asVisitor(), func(j *Journal) error {
 		j.Fixes = fixes
 		return nil
 	})
@@ -176,25 +209,49 @@ func (s *Store) KeepFixes(ctx context.Context, fixes []run.FleetFix) error {
 
 // Delete removes the journal, and with it any bundle.
 func (s *Store) Delete(ctx context.Context) error {
+	return s.deleteIf(ctx, func(*core.Secret) error { return nil })
+}
+
+// ErrBegun means that a run was not withdrawn, since it has read its input and may have changed the cluster.
+var ErrBegun = errors.New("the run has begun")
+
+// Withdraw deletes the journal of a run that has not been planned yet. Every later step begins by writing the plan to
+// the journal, so such a run has changed nothing, and now never will. For any other, Withdraw fails with ErrBegun.
+func (s *Store) Withdraw(ctx context.Context) error {
+	return s.deleteIf(ctx, func(secret *core.Secret) error {
+		j, err := Decode(secret)
+		if err == nil && j.State.Plan.Bundle != "" {
+			return ErrBegun
+		}
+		return err
+	})
+}
+
+// deleteIf deletes the journal only as it was when it passed the check.
+func (s *Store) deleteIf(ctx context.Context, check func(*core.Secret) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cached = nil
 	backoff := apiwait.Backoff{Steps: mostConflicts + 1}
-	err := retry.OnError(backoff, apierrors.IsConflict, func() error { return s.deleteOnce(ctx) })
+	err := retry.OnError(backoff, apierrors.IsConflict, func() error { return s.deleteOnce(ctx, check) })
 	if errors.Is(err, ErrGone) {
 		return nil
 	}
 	return kube.IgnoreNotFound(err)
 }
 
-func (s *Store) deleteOnce(ctx context.Context) error {
-	secret, err := s.get(ctx)
+func (s *Store) deleteOnce(ctx context.Context, check func(*core.Secret) error) error {
+	secret, err := s.get(ctx, s.asVisitor())
 	if err != nil {
+		return err
+	}
+	if err := check(secret); err != nil {
 		return err
 	}
 	secrets := s.cluster.Secrets(s.namespace)
 	if !IsRecord(secret.ObjectMeta) {
-		return secrets.Delete(ctx, secret.Name, *meta.NewPreconditionDeleteOptions(string(s.uid)))
+		asRead := &meta.Preconditions{UID: &s.uid, ResourceVersion: &secret.ResourceVersion}
+		return secrets.Delete(ctx, secret.Name, meta.DeleteOptions{Preconditions: asRead})
 	}
 	removeFromRecord(secret)
 	_, err = secrets.Update(ctx, secret, meta.UpdateOptions{FieldManager: visitorManager})

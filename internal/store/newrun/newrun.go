@@ -5,9 +5,9 @@ package newrun
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
-
-	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
-	"github.com/belay/belay/internal/util/retry"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -43,7 +42,7 @@ type Request struct {
 	// Fleet and Fixes are set for a member of a fleet.
 	Fleet *run.Membership
 	Fixes []run.FleetFix
-	// Begin, if set, is called once the release is locked, beside the upload. If it fails, the lock is given up.
+	// Begin, if set, is called once the release is locked, beside the upload. If it fails, the run is withdrawn.
 	Begin func(context.Context, *journal.Journal) error
 }
 
@@ -52,7 +51,7 @@ func Open(
 	ctx context.Context, cluster *kube.Cluster, index journal.RevisionIndex, r Request,
 ) (*journal.Journal, error) {
 	var opened *journal.Journal
-	err := repeatIfUnanswered(func() (err error) {
+	err := kube.RepeatIfUnanswered(func() (err error) {
 		opened, err = r.lock(ctx, cluster, index)
 		return err
 	})
@@ -73,35 +72,49 @@ func Open(
 	}
 	bundles := bundle.For(cluster, opened.State.Ref(), opened.State.Owner())
 	upload := func() error {
-		return repeatIfUnanswered(func() error { return bundles.Put(ctx, r.Input) })
+		return kube.RepeatIfUnanswered(func() error { return bundles.Put(ctx, r.Input) })
 	}
 	if err := parallel.Do(begin, upload); err != nil {
-		// If this fails too, the run shows as "owner lost".
-		logs.Dropped(ctx, "unlocking the release", journal.For(cluster, opened.State.Ref()).Delete(ctx))
-		return nil, err
+		return withdraw(ctx, cluster, opened, err)
 	}
 	return opened, nil
 }
 
-// YieldsAfter is the time after which another run must have been asked for, for this one to give way to it. It is zero
-// for a run that waits for none.
-func (r Request) YieldsAfter() time.Time {
-	if r.Spec.LockTimeout == 0 {
-		return time.Time{}
+// withdraw gives up a run whose start has failed. A request that failed may have been carried out all the same, and
+// if the run has begun for that, it stands.
+func withdraw(
+	ctx context.Context, cluster *kube.Cluster, opened *journal.Journal, cause error,
+) (*journal.Journal, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journal.Silence)
+	defer cancel()
+	store := journal.For(cluster, opened.State.Ref())
+	switch err := kube.RepeatIfUnanswered(func() error { return store.Withdraw(ctx) }); {
+	case errors.Is(err, journal.ErrBegun):
+		logs.Dropped(ctx, "starting the run", cause)
+		return opened, nil
+	case err != nil:
+		logs.Dropped(ctx, "unlocking the release", err)
+		return nil, fmt.Errorf("%w. The run could not be withdrawn and may have begun; see belay status", cause)
+	default:
+		return nil, cause
 	}
-	return r.AskedAt
+}
+
+// Turn is the request's place among the others for its release.
+func (r Request) Turn() journal.Turn {
+	return journal.Turn{AskedAt: r.AskedAt, PassesOpenRun: r.Spec.LockTimeout > 0 || r.Spec.Supersede}
 }
 
 // checkStillNewest follows the lock. A newer command may have found nothing to change since the index was listed.
 func (r Request) checkStillNewest(ctx context.Context, cluster *kube.Cluster) error {
-	if r.YieldsAfter().IsZero() {
+	if r.Spec.LockTimeout == 0 { // its index is from just before the lock
 		return nil
 	}
 	index, err := journal.ListRevisions(ctx, cluster, r.Spec.Namespace, r.Spec.Release)
 	if err != nil {
 		return err
 	}
-	return index.CheckNoneNewer(r.YieldsAfter())
+	return index.CheckNoneNewer(r.Turn())
 }
 
 func (r Request) lock(
@@ -115,13 +128,22 @@ func (r Request) lock(
 		}
 		newest = current
 	}
-	return journal.Open(ctx, cluster, index, r.draft(newest, time.Now().UTC()), r.YieldsAfter())
+	draft := r.draft(newest, time.Now().UTC())
+	if r.Spec.Operation == release.Rollback && draft.State.Target == 0 {
+		target, err := index.RollbackTarget(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+		draft.State.Target = target
+	}
+	return journal.Open(ctx, cluster, index, draft, r.Turn())
 }
 
 // draft is the run's first journal. newest is the journal of the release's latest run, which only a rollback needs.
 func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
 	j := journal.Journal{State: run.New(r.ID, r.Spec, text.Line(r.By, 200), now), Notify: r.Spec.Notify, Fixes: r.Fixes}
 	j.State.AskedAt = cmp.Or(r.AskedAt, now)
+	j.State.StarterUnverified = !r.Confirmed
 	j.State.Input = r.Input.Digest
 	j.State.Fleet = r.Fleet
 	if r.Spec.Operation != release.Rollback {
@@ -145,10 +167,4 @@ func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
 		j.State.Record(asked, nil, now)
 	}
 	return j
-}
-
-// repeatIfUnanswered repeats an idempotent write that the cluster did not answer, since it may have landed.
-func repeatIfUnanswered(write func() error) error {
-	mayPass := func(err error) bool { return trouble.Classify(err).MayPass() }
-	return retry.OnError(apiwait.Backoff{Steps: 4, Duration: 200 * time.Millisecond, Factor: 2}, mayPass, write)
 }

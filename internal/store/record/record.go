@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -32,6 +33,15 @@ const secretType = "helm.sh/release.v1"
 
 // runAnnotation names the run that made a record. It is no label, because Helm hands labels on to later revisions.
 const runAnnotation = "belay.dev/run"
+
+// helm3Annotation marks a record that Belay has rendered as Helm 3 would, since it continues a release of Helm 3's.
+const helm3Annotation = "belay.dev/from-helm-3"
+
+// IsFromHelm3 reports whether Helm 3 has rendered the revision, or Belay has in its way. Helm 4 names a method of
+// applying in each record, and so does Belay.
+func IsFromHelm3(head Head, content *Release) bool {
+	return content.ApplyMethod == "" || head.metadata.Annotations[helm3Annotation] == "true"
+}
 
 // SystemLabels are the labels that Helm keeps for itself.
 func SystemLabels() []string {
@@ -87,4 +97,14 @@ func Chart(content *Release) string {
 		return ""
 	}
 	return content.Chart.Metadata.Name + "-" + content.Chart.Metadata.Version
+}
+
+// RolledBackTo is the revision that a record restores, or 0 if it is nil or not a rollback's. Helm 3 says so only in
+// the description.
+func RolledBackTo(content *Release) (revision int) {
+	if content == nil {
+		return 0
+	}
+	_, _ = fmt.Sscanf(content.Info.Description, "Rollback to %d", &revision) // any other description leaves it 0
+	return cmp.Or(content.Info.RollbackRevision, revision)
 }

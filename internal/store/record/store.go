@@ -46,7 +46,7 @@ func (s Store) read(ctx context.Context, revision int) (*core.Secret, *Release, 
 }
 
 // Put writes the run's record, or writes it again after a fix or a lost reply.
-func (s Store) Put(ctx context.Context, content *Release, runID string) (*core.Secret, error) {
+func (s Store) Put(ctx context.Context, content *Release, runID string, fromHelm3 bool) (*core.Secret, error) {
 	secret := &core.Secret{
 		Type: secretType,
 		ObjectMeta: meta.ObjectMeta{
@@ -54,6 +54,9 @@ func (s Store) Put(ctx context.Context, content *Release, runID string) (*core.S
 			Annotations: map[string]string{runAnnotation: runID},
 			Labels:      map[string]string{"createdAt": unixNow()},
 		},
+	}
+	if fromHelm3 {
+		secret.Annotations[helm3Annotation] = "true"
 	}
 	if err := fill(secret, content); err != nil {
 		return nil, err

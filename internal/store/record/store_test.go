@@ -23,18 +23,18 @@ func newStore(t *testing.T) Store {
 
 func TestOnlyItsOwnRunWritesARecordAgain(t *testing.T) {
 	store := newStore(t)
-	first, err := store.Put(t.Context(), pendingRecord(), "run")
+	first, err := store.Put(t.Context(), pendingRecord(), "run", false)
 	require.NoError(t, err)
-	again, err := store.Put(t.Context(), pendingRecord(), "run")
+	again, err := store.Put(t.Context(), pendingRecord(), "run", false)
 	require.NoError(t, err)
 	require.Equal(t, first.UID, again.UID)
-	_, err = store.Put(t.Context(), pendingRecord(), "another run")
+	_, err = store.Put(t.Context(), pendingRecord(), "another run", false)
 	require.ErrorIs(t, err, ErrReplaced)
 }
 
 func TestARecordIsWrittenOnlyAsItWasSeen(t *testing.T) {
 	store := newStore(t)
-	written, err := store.Put(t.Context(), pendingRecord(), "run")
+	written, err := store.Put(t.Context(), pendingRecord(), "run", false)
 	require.NoError(t, err)
 	head := HeadOf(written.ObjectMeta)
 

@@ -47,7 +47,7 @@ func (c *Conn) Alive() bool {
 	return running && engine.PID == c.Engine.PID
 }
 
-// ClusterName is a cluster's name in workflow IDs. A task queue of its own is a name that every caller agrees on.
+// ClusterName is what people see of a cluster in Temporal. A task queue of its own is a name that all callers share.
 func (c *Conn) ClusterName(cluster *kube.Cluster) string {
 	if c.TaskQueue == run.TaskQueue {
 		return cluster.Name()

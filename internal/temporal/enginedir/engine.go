@@ -12,7 +12,7 @@ import (
 // lack. A command restarts an engine that is behind it in either.
 const (
 	Protocol = 1
-	Features = 3
+	Features = 4
 )
 
 // Namespace is the engine's one Temporal namespace.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -17,15 +19,48 @@ const (
 	Masked = "***"
 	// shortestSecret keeps values such as "true" or "admin" from blanking ordinary words.
 	shortestSecret = 6
+	// shortestCredential is the same for a value that is known to be a credential.
+	shortestCredential = 3
+	// credentialMark begins a short credential in a list of secrets. No other secret that is masked has it.
+	credentialMark = "\x00credential "
 )
 
+// Credential is a password or the like, as NewMask takes it. Unlike other secrets, it is masked even if it is short,
+// wherever it stands as a word of its own.
+func Credential(value string) string {
+	if len(value) < shortestCredential || len(value) >= shortestSecret {
+		return value
+	}
+	return credentialMark + value
+}
+
+// SecretItself undoes Credential.
+func SecretItself(secret string) string { return strings.TrimPrefix(secret, credentialMark) }
+
 // Mask hides a set of secrets in any text. Any Mask, even the zero one, hides the password of a URL.
-type Mask struct{ replacer *strings.Replacer }
+type Mask struct {
+	secrets  []string
+	replacer *strings.Replacer
+	words    []string
+}
+
+// With is the mask that hides further secrets too.
+func (m Mask) With(secrets ...string) Mask {
+	if len(secrets) == 0 {
+		return m
+	}
+	return NewMask(slices.Concat(m.secrets, secrets)...)
+}
 
 // NewMask hides each secret as it is, in base64, in quotes, in a URL, and line by line.
 func NewMask(secrets ...string) Mask {
 	forms := map[string]bool{}
+	var words []string
 	for _, secret := range secrets {
+		if short, isShort := strings.CutPrefix(secret, credentialMark); isShort {
+			words = append(words, short, base64.StdEncoding.EncodeToString([]byte(short)))
+			continue
+		}
 		for _, form := range formsOf(secret) {
 			forms[form] = true
 		}
@@ -36,7 +71,7 @@ func NewMask(secrets ...string) Mask {
 	for _, form := range slices.SortedFunc(maps.Keys(forms), longestFirst) {
 		pairs = append(pairs, form, Masked)
 	}
-	return Mask{strings.NewReplacer(pairs...)}
+	return Mask{secrets: secrets, replacer: strings.NewReplacer(pairs...), words: words}
 }
 
 // formsOf lists the ways in which a secret may show in a text. A short one has none.
@@ -85,7 +120,29 @@ func (m Mask) Apply(s string) string {
 		return withoutURLPasswords(Clean(s))
 	}
 	// Cleaning can both break a binary secret up and join one that colour codes had split.
-	return withoutURLPasswords(m.replacer.Replace(Clean(m.replacer.Replace(s))))
+	s = m.replacer.Replace(Clean(m.replacer.Replace(s)))
+	for _, word := range m.words {
+		s = withoutWord(s, word)
+	}
+	return withoutURLPasswords(s)
+}
+
+// withoutWord masks a word wherever no letter or digit touches it.
+func withoutWord(s, word string) string {
+	isOfAWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	pieces := strings.Split(s, word)
+	var masked strings.Builder
+	for i, piece := range pieces[:len(pieces)-1] {
+		before, _ := utf8.DecodeLastRuneInString(piece)
+		after, _ := utf8.DecodeRuneInString(pieces[i+1])
+		masked.WriteString(piece)
+		if isOfAWord(before) || isOfAWord(after) {
+			masked.WriteString(word)
+		} else {
+			masked.WriteString(Masked)
+		}
+	}
+	return masked.String() + pieces[len(pieces)-1]
 }
 
 // urlPassword finds what comes before the password of a URL, and the password. People leave a / or an @ in one

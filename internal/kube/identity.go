@@ -1,0 +1,155 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/belay/belay/internal/rules/clusterid"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/parallel"
+)
+
+const (
+	// identifyTimeout is short, since a cluster that is asked may be offline.
+	identifyTimeout = 3 * time.Second
+	// identityLifetime lets the members of a fleet that share a cluster share an answer.
+	identityLifetime = time.Second
+)
+
+// identity is what a cluster last said about itself.
+type identity struct {
+	mu         sync.Mutex
+	id         clusterid.ID
+	err        error
+	answeredAt time.Time
+}
+
+// Identify asks the cluster which one it is. The ID is unknown, with no error, if the cluster gives this account no
+// way to tell.
+func (c *Cluster) Identify(ctx context.Context) (clusterid.ID, error) {
+	known := &c.identity
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	if time.Since(known.answeredAt) < identityLifetime {
+		return known.id, known.err
+	}
+	id, err := c.askForID(ctx)
+	if ctx.Err() == nil {
+		known.id, known.err, known.answeredAt = id, err, time.Now()
+	}
+	return id, err
+}
+
+func (c *Cluster) askForID(ctx context.Context) (id clusterid.ID, _ error) {
+	err := parallel.Do(
+		func() error {
+			system, err := c.Typed.CoreV1().Namespaces().Get(ctx, meta.NamespaceSystem, meta.GetOptions{})
+			if err == nil {
+				id.System = string(system.UID)
+			}
+			if apierrors.IsForbidden(err) {
+				return nil
+			}
+			return IgnoreNotFound(err)
+		},
+		func() (err error) {
+			id.Exempt, err = c.exemptLevel(ctx)
+			return err
+		})
+	if err != nil {
+		return clusterid.ID{}, fmt.Errorf("asking the cluster which one it is: %w", err)
+	}
+	return id, nil
+}
+
+// exemptLevel sends a health check, which is in the priority level "exempt" whoever sends it.
+func (c *Cluster) exemptLevel(ctx context.Context) (uid string, _ error) {
+	server, _, err := rest.DefaultServerUrlFor(c.Config)
+	if err != nil {
+		return "", err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.JoinPath("livez").String(), nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := c.client.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	uid = response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID)
+	if uid == "" && response.StatusCode >= http.StatusTooManyRequests {
+		return "", trouble.Outage("the API server answered its health check with %s", response.Status)
+	}
+	return uid, nil
+}
+
+// ID is the cluster that the credentials are meant for, or else the one that last answered. It is unknown if none has.
+func (c *Cluster) ID(ctx context.Context) clusterid.ID {
+	if c.Caller != nil && c.Caller.Cluster.IsKnown() {
+		return c.Caller.Cluster
+	}
+	c.identity.mu.Lock()
+	id := c.identity.id
+	c.identity.mu.Unlock()
+	if id.IsKnown() {
+		return id
+	}
+	return c.IdentifyBriefly(ctx)
+}
+
+// IdentifyBriefly is Identify for a caller that can do without the ID, and will not wait long for it.
+func (c *Cluster) IdentifyBriefly(ctx context.Context) clusterid.ID {
+	ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
+	defer cancel()
+	id, err := c.Identify(ctx)
+	logs.Dropped(ctx, "identifying the cluster", err)
+	return id
+}
+
+// CheckIdentity fails if the credentials are meant for one cluster, and the one that answers does not prove to be it.
+func (c *Cluster) CheckIdentity(ctx context.Context) error {
+	if c.Caller == nil || !c.Caller.Cluster.IsKnown() {
+		return nil
+	}
+	found, err := c.Identify(ctx)
+	if err != nil || found.Compare(c.Caller.Cluster) == clusterid.Same {
+		return err
+	}
+	t := trouble.New(trouble.Final, "WrongCluster",
+		"the cluster at %s is not the one that the run was meant for, so nothing was written to it", c.Name())
+	t.Hint = "point the tunnel or the kubeconfig at the right cluster again, then retry"
+	return t.WithFault(run.FaultCredentials)
+}
+
+// Endpoint is a digest of all that a kubeconfig says about where its requests go. Unlike the ID, it needs no answer
+// from the cluster. Some proxies choose the cluster by the client's certificate, or by what a plugin is asked for.
+func (c *Cluster) Endpoint() string {
+	config := c.Config
+	var pluginArgs []string
+	if config.ExecProvider != nil {
+		pluginArgs = config.ExecProvider.Args
+	}
+	return manifest.Digest(config.Host, config.ServerName, config.CAData, config.CertData, pluginArgs)
+}
+
+// CredentialsFor is the caller's credentials, for use with that cluster only. It is nil if there is no caller.
+func (c *Cluster) CredentialsFor(id clusterid.ID) *Credentials {
+	if c.Caller == nil {
+		return nil
+	}
+	pinned := *c.Caller
+	pinned.Cluster = id
+	return &pinned
+}

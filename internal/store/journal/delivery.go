@@ -1,0 +1,49 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/util/text"
+)
+
+// AwaitDelivery notes that the webhook is about to be told of some news.
+func (j *Journal) AwaitDelivery(news string) {
+	if j.Undelivered == nil {
+		j.Undelivered = map[string]string{}
+	}
+	j.Undelivered[news] = "it has not answered"
+}
+
+// NoteDelivery records how a try at telling the webhook has ended. failure is nil if it has been told.
+func (s *Store) NoteDelivery(ctx context.Context, news string, failure error) error {
+	by := s.asOwner(s.cluster.Unthrottled)
+	by.manager = visitorManager // a late try is no sign of life from the run
+	_, err := s.swap(ctx, by, func(j *Journal) error {
+		delete(j.Undelivered, news)
+		if failure != nil {
+			j.AwaitDelivery(news)
+			j.Undelivered[news] = text.Line(failure.Error(), 200)
+		}
+		return nil
+	})
+	if errors.Is(err, ErrGone) {
+		return nil
+	}
+	return err
+}
+
+// UndeliveredWarning words a notification that has not arrived.
+func UndeliveredWarning(news, why string) string {
+	return fmt.Sprintf("the notification of %s has not been delivered to the webhook: %s", news, why)
+}
+
+func (j *Journal) undeliveredWarnings() (warnings []string) {
+	for _, news := range slices.Sorted(maps.Keys(j.Undelivered)) {
+		warnings = append(warnings, UndeliveredWarning(news, j.Undelivered[news]))
+	}
+	return warnings
+}
