@@ -20,7 +20,8 @@ rbac:
   # rights that it lacks, custom resources whose operator adds no rules to it, or anything that has no namespace, such
   # as CRDs, ClusterRoles and webhook configurations. Charts with those need a role of yours, or cluster-admin.
   clusterRole: admin
-  # The namespaces that they may do it in. Empty means all, and lets them create namespaces.
+  # The namespaces that they may do it in. Anyone who can reach Temporal can act with the workers' rights, so you must
+  # set this or impersonateServiceAccount. ["*"] means all, and lets them create namespaces.
   namespaces: []
   # If set, the workers get no such role. They act as the service account of this name in each release's namespace.
   # The console needs it.

@@ -29,7 +29,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list]}
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [{{ .Values.rbac.impersonateServiceAccount | quote }}], verbs: [impersonate]}
-{{- range .Values.rbac.namespaces | default (list "") }}
+{{- range include "belay.namespaces" . | fromJsonArray | default (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ if . }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}

@@ -5,7 +5,7 @@
 {{- $flags := dict
   "url" (required "set console.url to the address at which people reach the console" $console.url)
   "impersonate-service-account" (required "set rbac.impersonateServiceAccount; the console never acts with its own rights" .Values.rbac.impersonateServiceAccount)
-  "namespaces" (join "," .Values.rbac.namespaces)
+  "namespaces" (include "belay.namespaces" . | fromJsonArray | join ",")
   "session-lifetime" $console.sessionLifetime
   "oidc-issuer" (required "set console.oidc.issuer; the console does not start without a login" $oidc.issuer)
   "oidc-client-id" (required "set console.oidc.clientID" $oidc.clientID)

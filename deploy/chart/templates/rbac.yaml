@@ -2,6 +2,10 @@
 {{- $name := printf "%s-%s" .Release.Namespace .Release.Name }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" .Release.Name "namespace" .Release.Namespace) | toJson }}
 {{- $role := .Values.rbac.clusterRole }}
+{{- if not (or .Values.rbac.namespaces .Values.rbac.impersonateServiceAccount) }}
+{{- fail "Anyone who can reach Temporal can act with the workers' rights, so choose those: list the namespaces in rbac.namespaces, or name an account in rbac.impersonateServiceAccount. For every namespace, set rbac.namespaces to [\"*\"]." }}
+{{- end }}
+{{- $namespaces := include "belay.namespaces" . | fromJsonArray }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -28,7 +32,7 @@ rules:
   - {apiGroups: [cert-manager.io], resources: [certificaterequests], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
-  {{- if not .Values.rbac.namespaces }}
+  {{- if not $namespaces }}
   - {apiGroups: [""], resources: [namespaces], verbs: [create]}
   {{- end }}
 ---
@@ -39,7 +43,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects: {{ $subjects }}
 {{- end }}
-{{- range .Values.rbac.namespaces }}
+{{- range $namespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
