@@ -146,7 +146,7 @@ func (m *model) commandLine(d decision, reason string) []string {
 	args := append([]string{d.action, "shop", "--reason", reason}, d.args...)
 	switch d.action {
 	case "rollback":
-		return append(args, "--yes", "--detach")
+		args = append(args, "--yes")
 	case "pause", "abort":
 		return args
 	}

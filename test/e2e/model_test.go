@@ -46,6 +46,7 @@ type model struct {
 	// world reaches the cluster directly, and the machines through the witness.
 	world
 	machines []world
+	ways     []*way
 	witness  *witness
 	dice     *rand.Rand
 	source   string
@@ -65,8 +66,11 @@ const modelScript = "echo $HOSTNAME >>$LAB/NS.migrations; until test -e $LAB/NS.
 
 func newModel(w world, dice *rand.Rand) *model {
 	m := &model{world: w, dice: dice, witness: newWitness(w), accepted: map[string]bool{}}
-	watched := w.behind(m.witness.serve)
-	m.machines = []world{watched.elsewhere(), watched.elsewhere()}
+	for range 2 {
+		way := &way{witness: m.witness}
+		m.ways = append(m.ways, way)
+		m.machines = append(m.machines, w.behind(way.serve).elsewhere())
+	}
 	name := oneOf(m, "migrate", `"migrate-{{ .Values.tag }}"`)
 	migration := job(name, "helm.sh/hook: pre-upgrade", "backoffLimit: 0", "Never", modelScript)
 	m.source = w.chart(strings.Join([]string{
@@ -99,6 +103,7 @@ func (m *model) begin() {
 	m.witness.refusesExtra.Store(m.chance(50))
 	approval := "--require-approval=" + fmt.Sprint(m.chance(15))
 	images := "image=" + oneOf(m, "1", "missing") + ",hookImage=" + oneOf(m, "1", "1", "1", "1", "missing")
+	m.disturb()
 	m.upgrade(approval, "--set", images)
 	m.rest()
 }
@@ -141,14 +146,38 @@ func (m *model) move() {
 		m.race()
 	default:
 		m.witness.losesNextReply.Store(m.chance(10))
+		m.disturb()
 		m.decide(m.randomDecision())
 	}
 	m.rest()
 }
 
+// disturb chooses what the network does to each machine's requests during the next move.
+func (m *model) disturb() {
+	for i, way := range m.ways {
+		trouble := oneOf(m, calm, calm, calm, slow, throttled, stuckRenewal, stuckWrite, lostJournalReply, lostUploadReply)
+		m.t.Logf("machine %d: %s", i, trouble)
+		way.trouble.Store(trouble)
+	}
+}
+
+// cutOffOwner keeps the owner's renewals from getting through while its other requests do, until the other machine has
+// taken the run over. The migration ends meanwhile, so the owner has every reason to go on.
+func (m *model) cutOffOwner() {
+	engine := m.journal(m.status.Revision).State.Claim.Temporal
+	owner := slices.IndexFunc(m.machines, func(w world) bool { return enginedir.Dir(w.home).DataMark().ID == engine })
+	m.ways[owner].trouble.Store(noRenewals)
+	m.ways[1-owner].trouble.Store(calm)
+	m.until(func() bool { return m.world.status().OwnerLost || !m.world.status().Phase.Moving() })
+	m.flag("gate", true)
+	m.machines[1-owner].belay("watch", "shop").code()
+	m.ways[owner].trouble.Store(calm)
+}
+
 // harm brings one fault on a run whose migration is running.
 func (m *model) harm() {
-	fault := oneOf(m, "delete", "delete", "delete", "delete", "revoke", "revoke", "outage", "kill", "open", "fail")
+	fault := oneOf(m, "delete", "delete", "delete", "delete", "revoke", "revoke", "outage", "kill", "open", "fail",
+		"cut off")
 	m.t.Log("fault:", fault)
 	switch fault {
 	case "delete":
@@ -162,6 +191,9 @@ func (m *model) harm() {
 			machine.killEngine()
 		}
 		m.decide(decision{action: "retry"})
+		return
+	case "cut off":
+		m.cutOffOwner()
 		return
 	case "open", "fail":
 		m.flag("fail", fault == "fail")
@@ -193,6 +225,9 @@ func (m *model) someEngineHolds() bool {
 
 // finish lifts the faults, and takes the run to its end. The refused ConfigMap may stay refused.
 func (m *model) finish() {
+	for _, way := range m.ways {
+		way.trouble.Store(calm)
+	}
 	m.flag("fail", false)
 	m.flag("gate", true)
 	for range 12 {

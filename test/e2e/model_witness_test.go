@@ -65,6 +65,12 @@ func (x *witness) allow(hooks []string, kill bool) (takeBack func()) {
 	}
 }
 
+func (x *witness) note(format string, args ...any) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.found = append(x.found, fmt.Sprintf(format, args...))
+}
+
 func (x *witness) violations() []string {
 	x.mu.Lock()
 	defer x.mu.Unlock()

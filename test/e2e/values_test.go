@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const settingsTemplate = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, " +
+	"data: {all: {{ .Values.settings | toJson | quote }}}}"
+
+func (w world) settings() any { return w.data("v1/ConfigMap/settings")["all"] }
+
+func TestW4AParentsNullRemovesADefaultForAsLongAsHelm3WouldHaveIt(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ dependencies, values string }{
+		"a folder": {"", "sub: {settings: {debug: null}}"},
+		"an alias": {", dependencies: [{name: sub, version: 1.0.0, alias: other}]", "other: {settings: {debug: null}}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			chart := w.chart("", "Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0"+c.dependencies+"}",
+				"values.yaml", c.values+"\nglobal: {trace: null}",
+				"charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}",
+				"charts/sub/values.yaml", "{settings: {keep: a, debug: b}, global: {trace: c}}",
+				"charts/sub/templates/all.yaml", `{{ $_ := merge .Values.settings .Values.global }}`+settingsTemplate)
+			w.helm3("install", "shop", chart).exits(0)
+			const asByHelm3 = `{"keep":"a"}`
+			require.Equal(t, asByHelm3, w.settings())
+			for _, flag := range []string{"--set=a=1", "--reuse-values", "--reuse-values", "--server-side=true", "--set=a=2"} {
+				w.deploy(chart, flag).exits(0)
+				require.Equal(t, asByHelm3, w.settings(), flag)
+			}
+		})
+	}
+}
+
+func TestW5ANullRemovesAReusedValue(t *testing.T) {
+	t.Parallel()
+	for _, reuse := range []string{"--reuse-values", "--reset-then-reuse-values"} {
+		t.Run(reuse, func(t *testing.T) {
+			w := newWorld(t)
+			chart := w.chart(settingsTemplate, "values.yaml", "settings: {mode: plain, level: low}")
+			w.deploy(chart, "--set", "settings.debug=on,settings.level=high").exits(0)
+			w.deploy(chart, reuse, "--set", "settings.debug=null,settings.level=null").exits(0)
+			require.Equal(t, `{"mode":"plain"}`, w.settings())
+			require.JSONEq(t, `{"settings": {"level": null}}`, w.helm("get", "values", "shop", "-o", "json").exits(0).said())
+			w.deploy(chart, reuse, "--set", "other=1").exits(0)
+			require.Equal(t, `{"mode":"plain"}`, w.settings())
+		})
+	}
+}
+
+func TestW6ABinaryValueIsNeverReusedDamaged(t *testing.T) {
+	w := newWorld(t)
+	chart := w.chart("{apiVersion: v1, kind: Secret, metadata: {name: keys}, data: {a: {{ b64enc .Values.tls.store }}}}")
+	store := "--set-file=tls.store=" + filepath.Join(w.files("store", "\xfe\xed\xfe\xed\x00"), "store")
+	w.deploy(chart, store).exits(0)
+	for _, reuse := range [][]string{nil, {"--reuse-values", "--set=a=1"}, {"--reset-then-reuse-values"}} {
+		w.deploy(chart, reuse...).exits(1, "tls.store was binary", "--set-file")
+	}
+	w.deploy(chart, "--reuse-values", store).exits(0)
+	require.Equal(t, "/u3+7QA=", w.data("v1/Secret/keys")["a"])
+}
+
+func TestW13TheNextRunDoesNotUndoAFixUnasked(t *testing.T) {
+	w := newWorld(t)
+	chart := w.imageChart()
+	w.deploy(chart, "--set", "image=app:missing").exits(3)
+	w.belay("fix", "shop", "--set", "image=app:2,dbPassword=hunter22").exits(0, "image: app:2", "dbPassword: '***'")
+
+	const stale = "image=app:missing,dbPassword=hunter22,other=1"
+	w.elsewhere().deploy(chart, "--set", stale).exits(3, "would undo the fix that", "in revision 1", "in image")
+	w.deploy(chart, "--reuse-values", "--set", "other=2", "--supersede").exits(0)
+	w.belay("plan", "shop", chart, "--set", stale).exits(0, "would need approval")
+	w.deploy(chart, "--set", stale).exits(3, "would undo the fix")
+	require.Equal(t, "app:2", w.webImage())
+
+	w.deploy(chart, "--set", "image=app:2,dbPassword=hunter22", "--supersede").exits(0)
+	require.NotContains(t, w.belay("plan", "shop", chart, "--set", stale).exits(0).said(), "approval")
+}
+
+func TestW13AFixOfTheSourceIsNotUndoneEither(t *testing.T) {
+	w := newWorld(t)
+	w.deploy(w.yaml(deployment("web", "image: app:missing"))).exits(3)
+	w.belay("fix", "shop", w.yaml(deployment("web", "image: app:2"))).exits(0)
+	w.deploy(w.yaml(deployment("web", "image: app:missing"), configMap("new"))).exits(3, "would undo", "Deployment/web")
+	w.deploy(w.yaml(deployment("web", "image: app:3")), "--supersede").exits(0)
+}
+
+func TestAReleaseWithRecordsInConfigMapsIsNotInstalledAfresh(t *testing.T) {
+	w := newWorld(t)
+	chart := w.chart(configMap("a"))
+	w.with("HELM_DRIVER=configmap").helm("install", "shop", chart).exits(0)
+	w.deploy(chart).exits(1, "its records are in ConfigMaps")
+}
