@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-func TestW8AStatusThatNothingHasRewrittenIsUnchecked(t *testing.T) {
+func TestAStatusThatNothingHasRewrittenIsUnchecked(t *testing.T) {
 	w := newWorld(t)
 	queue := w.define(w.namespace+".example.com", "Queue")
 	const ready = `conditions: [{type: Ready, status: "True"}]`
@@ -32,7 +32,7 @@ func TestW8AStatusThatNothingHasRewrittenIsUnchecked(t *testing.T) {
 	require.Equal(t, []string{"Queue/one"}, w.status().Unchecked)
 }
 
-func TestW8ACanaryIsJudgedOnTheNewImage(t *testing.T) {
+func TestACanaryIsJudgedOnTheNewImage(t *testing.T) {
 	w := newWorld(t)
 	canary := w.define("flagger.app", "Canary")
 	source := func(image string) string {
@@ -48,7 +48,7 @@ func TestW8ACanaryIsJudgedOnTheNewImage(t *testing.T) {
 	w.deploy(source("app:2")).exits(0)
 }
 
-func TestW9AnUnchangedReleaseThatIsBrokenIsNoSuccess(t *testing.T) {
+func TestAnUnchangedReleaseThatIsBrokenIsNoSuccess(t *testing.T) {
 	w := newWorld(t)
 	document, crash := w.crashingOnRequest()
 	source := w.yaml(document)
@@ -60,7 +60,7 @@ func TestW9AnUnchangedReleaseThatIsBrokenIsNoSuccess(t *testing.T) {
 	require.Equal(t, []string{"deployed"}, w.helmHistory())
 }
 
-func TestW10TheReleaseMustStillBeThereAndReadyAfterItsPostHooks(t *testing.T) {
+func TestTheReleaseMustStillBeThereAndReadyAfterItsPostHooks(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		harm func(w world, crash func())
@@ -93,7 +93,7 @@ func TestW10TheReleaseMustStillBeThereAndReadyAfterItsPostHooks(t *testing.T) {
 	}
 }
 
-func TestW12APartialAnswerIsNoPass(t *testing.T) {
+func TestAPartialAnswerIsNoPass(t *testing.T) {
 	t.Parallel()
 	for fields, code := range map[string]int{
 		`"warnings": ["store-1 is down"]`:                            3,
@@ -112,7 +112,7 @@ func TestW12APartialAnswerIsNoPass(t *testing.T) {
 	}
 }
 
-func TestW18AListSaysWhatIsLiveAndWhatNeedsAPerson(t *testing.T) {
+func TestAListSaysWhatIsLiveAndWhatNeedsAPerson(t *testing.T) {
 	w := newWorld(t)
 	row := func() release.Revision { return decode[[]release.Revision](w.belay("list", "-o", "json").exits(0))[0] }
 	held := func(args ...string) []release.Revision {

@@ -72,7 +72,7 @@ func (tw twins) withSecondContext(name string) world {
 }
 
 // TestO3 starts a second cluster, and so runs alone.
-func TestO3ClustersAtOneURLAreNotTakenForOne(t *testing.T) {
+func TestClustersAtOneURLAreNotTakenForOne(t *testing.T) {
 	tw := serialWorld(t).twins()
 	source := tw.chart(configMap("a"))
 
@@ -106,7 +106,7 @@ func TestO3ClustersAtOneURLAreNotTakenForOne(t *testing.T) {
 	require.Nil(t, member.get("v1/ConfigMap/a"))
 }
 
-func TestO3AnAccountWithOnlySecretsNamesTheClusterAsAnAdminDoes(t *testing.T) {
+func TestAnAccountWithOnlySecretsNamesTheClusterAsAnAdminDoes(t *testing.T) {
 	w := newWorld(t)
 	source := w.yaml("{apiVersion: v1, kind: Secret, metadata: {name: a}}")
 	w.deploy(source).exits(0)
@@ -116,7 +116,7 @@ func TestO3AnAccountWithOnlySecretsNamesTheClusterAsAnAdminDoes(t *testing.T) {
 	require.Equal(t, byAdmin, w.workflowID())
 }
 
-func TestO5NobodyWhoHasShapedAPlanApprovesIt(t *testing.T) {
+func TestNobodyWhoHasShapedAPlanApprovesIt(t *testing.T) {
 	var lookupsToFail atomic.Int32
 	direct := newWorld(t)
 	w := direct.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {

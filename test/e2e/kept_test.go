@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-func TestW3AServiceAccountThatTheChartDropsOrChangesIsNotKept(t *testing.T) {
+func TestAServiceAccountThatTheChartDropsOrChangesIsNotKept(t *testing.T) {
 	afterEachTool(t, func(w world, install func(chart string, args ...string)) {
 		w.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}",
 			"{apiVersion: v1, kind: ServiceAccount, metadata: {name: b}}")
@@ -28,7 +28,7 @@ func TestW3AServiceAccountThatTheChartDropsOrChangesIsNotKept(t *testing.T) {
 	})
 }
 
-func TestW3AFieldThatTheServerKeepsIsNamedWithTheWayOut(t *testing.T) {
+func TestAFieldThatTheServerKeepsIsNamedWithTheWayOut(t *testing.T) {
 	afterEachTool(t, func(w world, install func(chart string, args ...string)) {
 		chart := w.chart("{apiVersion: v1, kind: Service, metadata: {name: web}, " +
 			"spec: {ports: [{port: 80}], {{ .Values.fields }}}}")
@@ -43,7 +43,7 @@ func TestW3AFieldThatTheServerKeepsIsNamedWithTheWayOut(t *testing.T) {
 	})
 }
 
-func TestW3AFieldThatAnotherManagerHasSetTooIsNamed(t *testing.T) {
+func TestAFieldThatAnotherManagerHasSetTooIsNamed(t *testing.T) {
 	w := newWorld(t)
 	const shared = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {debug: x}}"
 	w.deploy(w.yaml(shared)).exits(0)
@@ -51,7 +51,7 @@ func TestW3AFieldThatAnotherManagerHasSetTooIsNamed(t *testing.T) {
 	w.deploy(w.yaml(configMap("a"))).exits(0, ".data.debug stays, since tuner has set it too")
 }
 
-func TestW14ARefusedPlanShowsOnlyWhatTheUpgradeWouldDo(t *testing.T) {
+func TestARefusedPlanShowsOnlyWhatTheUpgradeWouldDo(t *testing.T) {
 	afterEachTool(t, func(w world, install func(chart string, args ...string)) {
 		chart := w.chart("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {mode: {{ .Values.mode }}}}")
 		install(chart, "--set", "mode=one")

@@ -33,7 +33,7 @@ func (w world) manyConfigMaps(n int) string {
 {{ end }}`, n))
 }
 
-func TestO1ARunThatCannotRenewItsLeaseStopsWriting(t *testing.T) {
+func TestARunThatCannotRenewItsLeaseStopsWriting(t *testing.T) {
 	w := newWorld(t)
 	chart := w.manyConfigMaps(100)
 	w.deploy(chart, "--set", "v=1").exits(0)
@@ -70,7 +70,7 @@ func TestO1ARunThatCannotRenewItsLeaseStopsWriting(t *testing.T) {
 	require.Equal(t, "3", w.data("v1/ConfigMap/o99")["v"])
 }
 
-func TestO1OneStuckRenewalDoesNotLoseTheRun(t *testing.T) {
+func TestOneStuckRenewalDoesNotLoseTheRun(t *testing.T) {
 	w := newWorld(t)
 	var stickNext atomic.Bool
 	var renewals atomic.Int32
@@ -97,7 +97,7 @@ func TestO1OneStuckRenewalDoesNotLoseTheRun(t *testing.T) {
 	run.exits(0)
 }
 
-func TestO2RenewalsDoNotQueueBehindAThrottledApply(t *testing.T) {
+func TestRenewalsDoNotQueueBehindAThrottledApply(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(w.manyConfigMaps(45), "--set", "v=1", "--qps=3", "--burst-limit=1", "--no-preflight", "--detach").exits(0)
 	var longest time.Duration
@@ -112,7 +112,7 @@ func TestO2RenewalsDoNotQueueBehindAThrottledApply(t *testing.T) {
 	require.Less(t, longest, journal.Silence)
 }
 
-func TestO4AnUploadWhoseReplyIsLostLeavesARunOrNothing(t *testing.T) {
+func TestAnUploadWhoseReplyIsLostLeavesARunOrNothing(t *testing.T) {
 	t.Parallel()
 	for name, lands := range map[string]bool{"it has landed": true, "it has not": false} {
 		t.Run(name, func(t *testing.T) {

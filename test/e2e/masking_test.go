@@ -29,7 +29,7 @@ func printing(secrets ...string) string {
 	return script
 }
 
-func TestS1ALogIsMaskedWithAllThatItsPodCanSee(t *testing.T) {
+func TestALogIsMaskedWithAllThatItsPodCanSee(t *testing.T) {
 	w := newWorld(t)
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: outside}, stringData: {db.ini: 'password = outsider'}}")
 	gate, open := w.gated()
@@ -46,7 +46,7 @@ func TestS1ALogIsMaskedWithAllThatItsPodCanSee(t *testing.T) {
 	run.exits(3, "login failed with *** *** *** ***").requireHidden(secrets...)
 }
 
-func TestS1AProbesOutputAndADiffAreMaskedToo(t *testing.T) {
+func TestAProbesOutputAndADiffAreMaskedToo(t *testing.T) {
 	w := newWorld(t)
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: referred-to}}",
 		"{apiVersion: v1, kind: Secret, metadata: {name: b}, stringData: {key: looked-up}}")
@@ -60,7 +60,7 @@ func TestS1AProbesOutputAndADiffAreMaskedToo(t *testing.T) {
 	w.belay("diff", "shop").exits(0, "COPY").requireHidden(secrets...)
 }
 
-func TestS1ALogThatCannotBeMaskedIsOnlyForThoseWhoMayReadIt(t *testing.T) {
+func TestALogThatCannotBeMaskedIsOnlyForThoseWhoMayReadIt(t *testing.T) {
 	w := newWorld(t)
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: outside}, stringData: {key: unreadable}}")
 	hook := job("check", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", printing("unreadable")+"; exit 1")
@@ -74,7 +74,7 @@ func TestS1ALogThatCannotBeMaskedIsOnlyForThoseWhoMayReadIt(t *testing.T) {
 	}
 }
 
-func TestS2NotesAreUnmaskedOnlyWhereHelmPrintsThem(t *testing.T) {
+func TestNotesAreUnmaskedOnlyWhereHelmPrintsThem(t *testing.T) {
 	w := newWorld(t)
 	chart := w.chart("{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: {{ .Values.v }}}}",
 		"templates/NOTES.txt", "Log in with {{ .Values.v }}")
@@ -87,7 +87,7 @@ func TestS2NotesAreUnmaskedOnlyWhereHelmPrintsThem(t *testing.T) {
 	w.belay("status", "shop", "--revision", "1").exits(0, "Log in with ***")
 }
 
-func TestS3TheWorkersChartMakesItsInstallerChooseTheRights(t *testing.T) {
+func TestTheWorkersChartMakesItsInstallerChooseTheRights(t *testing.T) {
 	w := newWorld(t)
 	template := func(args ...string) *process {
 		return w.helm(append([]string{"template", "workers", "../../deploy/chart"}, args...)...)
@@ -99,7 +99,7 @@ func TestS3TheWorkersChartMakesItsInstallerChooseTheRights(t *testing.T) {
 	require.Regexp(t, adminEverywhere, template("--set", "rbac.namespaces={*}").exits(0).said())
 }
 
-func TestS4TheStatusSaysIfANotificationHasNotArrived(t *testing.T) {
+func TestTheStatusSaysIfANotificationHasNotArrived(t *testing.T) {
 	w := newWorld(t)
 	var isUp atomic.Bool
 	hook := w.serve(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {

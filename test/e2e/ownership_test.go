@@ -18,7 +18,7 @@ func (w world) owns(ownerPath, document string) string {
 	return strings.Replace(document, "metadata: {", reference, 1)
 }
 
-func TestW1DeletingWhatOwnsDataNeedsApproval(t *testing.T) {
+func TestDeletingWhatOwnsDataNeedsApproval(t *testing.T) {
 	t.Parallel()
 	withFinalizer := func(document string) string {
 		return strings.Replace(document, "metadata: {", "metadata: {finalizers: [example.com/cleanup], ", 1)
@@ -57,7 +57,7 @@ func TestW1DeletingWhatOwnsDataNeedsApproval(t *testing.T) {
 	}
 }
 
-func TestW1AResourceThatOwnsNoDataIsPrunedUnaskedIfTheAccountCanTell(t *testing.T) {
+func TestAResourceThatOwnsNoDataIsPrunedUnaskedIfTheAccountCanTell(t *testing.T) {
 	w := newWorld(t)
 	group := w.namespace + ".example.com"
 	route := w.define(group, "Route")
@@ -72,7 +72,7 @@ func TestW1AResourceThatOwnsNoDataIsPrunedUnaskedIfTheAccountCanTell(t *testing.
 	blind.deploy(w.yaml(configMap("a"))).exits(3, "may not read all that it could own")
 }
 
-func TestW2AnUpgradeDoesNotEmptyAReleaseUnasked(t *testing.T) {
+func TestAnUpgradeDoesNotEmptyAReleaseUnasked(t *testing.T) {
 	w := newWorld(t)
 	chart := w.chart("{{ if not .Values.off }}" + configMap("a") + "{{ end }}")
 	w.deploy(chart).exits(0)
@@ -86,7 +86,7 @@ func TestW2AnUpgradeDoesNotEmptyAReleaseUnasked(t *testing.T) {
 	require.Nil(t, w.get("v1/ConfigMap/a"))
 }
 
-func TestW19AnObjectThatHelmNamedAtRandomCanBeUpgradedAndRemoved(t *testing.T) {
+func TestAnObjectThatHelmNamedAtRandomCanBeUpgradedAndRemoved(t *testing.T) {
 	w := newWorld(t)
 	seed := job("seed", "", "", "Never", count+" # {{ .Values.v }}")
 	chart := w.chart(strings.Replace(seed, "name: seed", "generateName: seed-", 1))

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestW15APersonsPauseIsEndedUnattendedOnlyByItsID(t *testing.T) {
+func TestAPersonsPauseIsEndedUnattendedOnlyByItsID(t *testing.T) {
 	w := newWorld(t)
 	w.installShop()
 	gate, open := w.gated()
@@ -33,7 +33,7 @@ func TestW15APersonsPauseIsEndedUnattendedOnlyByItsID(t *testing.T) {
 	require.Equal(t, []string{"superseded", "failed", "deployed"}, w.helmHistory())
 }
 
-func TestW16ARevisionThatWasRolledBackIsPassedOver(t *testing.T) {
+func TestARevisionThatWasRolledBackIsPassedOver(t *testing.T) {
 	t.Parallel()
 	for name, rollBack := range map[string]func(w world) *process{
 		"by Belay":  func(w world) *process { return w.belay("rollback", "shop", "--yes") },
@@ -53,7 +53,7 @@ func TestW16ARevisionThatWasRolledBackIsPassedOver(t *testing.T) {
 	}
 }
 
-func TestW17ARollbackNamesTheMigrationsThatFailed(t *testing.T) {
+func TestARollbackNamesTheMigrationsThatFailed(t *testing.T) {
 	w := newWorld(t)
 	w.installShop()
 	w.deploy(shop, "--set", "migration.script=exit 1").exits(3, "revision 1 still serves")
@@ -63,7 +63,7 @@ func TestW17ARollbackNamesTheMigrationsThatFailed(t *testing.T) {
 		"started for revision 3 and did not succeed")
 }
 
-func TestW20ABrokenPolicyDoesNotBlockTheWayBack(t *testing.T) {
+func TestABrokenPolicyDoesNotBlockTheWayBack(t *testing.T) {
 	w := newWorld(t).withOwnPolicy()
 	chart := w.imageChart()
 	for _, image := range []string{"app:1", "app:2", "app:3"} {
@@ -78,7 +78,7 @@ func TestW20ABrokenPolicyDoesNotBlockTheWayBack(t *testing.T) {
 }
 
 // TestW11 changes API discovery for the whole cluster, and so runs alone.
-func TestW11AnAccountThatMayNotReadThePolicyDoesNotGoWithoutIt(t *testing.T) {
+func TestAnAccountThatMayNotReadThePolicyDoesNotGoWithoutIt(t *testing.T) {
 	w := serialWorld(t)
 	confined := w.as(`[{apiGroups: [""], resources: [secrets, configmaps], verbs: ["*"]}]`)
 	source := w.yaml(configMap("a"))

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestW7AFixDoesNotRepeatAMigrationUnaskedInAnyForm(t *testing.T) {
+func TestAFixDoesNotRepeatAMigrationUnaskedInAnyForm(t *testing.T) {
 	t.Parallel()
 	migration := func(name, annotations string) string { return job(name, annotations, "", "Never", count) }
 	const deleted = preHook + ", helm.sh/hook-delete-policy: hook-succeeded"
@@ -31,7 +31,7 @@ func TestW7AFixDoesNotRepeatAMigrationUnaskedInAnyForm(t *testing.T) {
 	}
 }
 
-func TestW7AJobThatItsTTLHasRemovedDoesNotRunAgain(t *testing.T) {
+func TestAJobThatItsTTLHasRemovedDoesNotRunAgain(t *testing.T) {
 	w := newWorld(t)
 	source := func(script, image string) string {
 		return w.yaml(job("seed", `belay.dev/wait: "false"`, "ttlSecondsAfterFinished: 0", "Never", script),

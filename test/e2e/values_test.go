@@ -12,7 +12,7 @@ const settingsTemplate = "{apiVersion: v1, kind: ConfigMap, metadata: {name: set
 
 func (w world) settings() any { return w.data("v1/ConfigMap/settings")["all"] }
 
-func TestW4AParentsNullRemovesADefaultForAsLongAsHelm3WouldHaveIt(t *testing.T) {
+func TestAParentsNullRemovesADefaultForAsLongAsHelm3WouldHaveIt(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ dependencies, values string }{
 		"a folder": {"", "sub: {settings: {debug: null}}"},
@@ -36,7 +36,7 @@ func TestW4AParentsNullRemovesADefaultForAsLongAsHelm3WouldHaveIt(t *testing.T) 
 	}
 }
 
-func TestW5ANullRemovesAReusedValue(t *testing.T) {
+func TestANullRemovesAReusedValue(t *testing.T) {
 	t.Parallel()
 	for _, reuse := range []string{"--reuse-values", "--reset-then-reuse-values"} {
 		t.Run(reuse, func(t *testing.T) {
@@ -52,7 +52,7 @@ func TestW5ANullRemovesAReusedValue(t *testing.T) {
 	}
 }
 
-func TestW6ABinaryValueIsNeverReusedDamaged(t *testing.T) {
+func TestABinaryValueIsNeverReusedDamaged(t *testing.T) {
 	w := newWorld(t)
 	chart := w.chart("{apiVersion: v1, kind: Secret, metadata: {name: keys}, data: {a: {{ b64enc .Values.tls.store }}}}")
 	store := "--set-file=tls.store=" + filepath.Join(w.files("store", "\xfe\xed\xfe\xed\x00"), "store")
@@ -64,7 +64,7 @@ func TestW6ABinaryValueIsNeverReusedDamaged(t *testing.T) {
 	require.Equal(t, "/u3+7QA=", w.data("v1/Secret/keys")["a"])
 }
 
-func TestW13TheNextRunDoesNotUndoAFixUnasked(t *testing.T) {
+func TestTheNextRunDoesNotUndoAFixUnasked(t *testing.T) {
 	w := newWorld(t)
 	chart := w.imageChart()
 	w.deploy(chart, "--set", "image=app:missing").exits(3)
@@ -81,7 +81,7 @@ func TestW13TheNextRunDoesNotUndoAFixUnasked(t *testing.T) {
 	require.NotContains(t, w.belay("plan", "shop", chart, "--set", stale).exits(0).said(), "approval")
 }
 
-func TestW13AFixOfTheSourceIsNotUndoneEither(t *testing.T) {
+func TestAFixOfTheSourceIsNotUndoneEither(t *testing.T) {
 	w := newWorld(t)
 	w.deploy(w.yaml(deployment("web", "image: app:missing"))).exits(3)
 	w.belay("fix", "shop", w.yaml(deployment("web", "image: app:2"))).exits(0)
