@@ -42,6 +42,7 @@ console:
     scopes: [email, profile]
     # Set these as your API server has them, so that one binding names a person for both.
     usernameClaim: email
+    # As there, "-" is no prefix, and an empty one means the issuer's URL and "#" for any claim but email.
     usernamePrefix: ""
     groupsClaim: groups
     groupsPrefix: ""
