@@ -95,7 +95,7 @@ func TestP14ACustomResourceIsGoneBeforeItsOperator(t *testing.T) {
 	const one = "NS.test/v1/Widget/one"
 	guarded := strings.Replace(widget, "name: one", "name: one, finalizers: [example.test/cleanup]", 1)
 	w.deploy(w.chart(guarded+"\n---\n"+idle("", ""), "crds/w.yaml", crd(anySchema))).exits(0)
-	w.belay("uninstall", "shop", "--timeout=1s").exits(3, "Widget/one", "example.test/cleanup")
+	w.belay("uninstall", "shop", "--yes", "--timeout=1s").exits(3, "Widget/one", "example.test/cleanup")
 	require.NotNil(t, w.get(web), "the operator is still there to lift the finalizer")
 	w.applyAs("helm", "", widget)
 	require.Nil(t, w.get(one))

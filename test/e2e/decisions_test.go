@@ -221,7 +221,8 @@ func TestA12NothingThatAFailedRevisionCreatedIsOrphaned(t *testing.T) {
 	w.deploy(w.yaml(configMap("unfixed"), broken)).exits(3)
 	w.belay("fix", "shop", w.yaml(configMap("fixed"), broken)).exits(3)
 	require.NotNil(t, w.get("v1/ConfigMap/base"), "old objects serve until the new ones are ready")
-	w.deploy(w.yaml(configMap("final")), "--supersede").exits(0)
+	w.deploy(w.yaml(configMap("final")), "--supersede").exits(3, "would undo the fix")
+	w.belay("approve", "shop").exits(0)
 	for _, name := range []string{"base", "aborted", "unfixed", "fixed"} {
 		require.Nil(t, w.get("v1/ConfigMap/"+name), name)
 	}

@@ -225,7 +225,7 @@ func TestD9AResetDoesNotStartAPlainRunAgain(t *testing.T) {
 	input := fmt.Sprintf(`{"release": "shop", "namespace": %q, "source": %q, "values": {"tag": "1"}, "settle": "0s"}`,
 		w.namespace, w.publish(chart))
 	w.temporalCLI("workflow", "execute", "--type", "Release", "--task-queue", "belay",
-		"--workflow-id", w.workflowID(), "--input", input).exits(0)
+		"--workflow-id", w.newWorkflowID(), "--input", input).exits(0)
 	w.elsewhere().deploy(chart, "--set", "tag=2").exits(0)
 	w.resetEverywhere()
 	require.Equal(t, "app:2", w.webImage())

@@ -227,12 +227,11 @@ func TestAnOlderApplyThatMissedItsHomeGivesWayWhenThatIsBack(t *testing.T) {
 }
 
 func TestOneWhoReachesOnlyTheHomeDecidesInItsJournal(t *testing.T) {
-	var down atomic.Bool
 	approver := newWorld(t)
-	w := approver.withFlakyContext(&down)
-	f := w.fleet(w.versioned(), "values: {version: a}\n"+threeWaves, "", "context: flaky")
+	w := approver.alsoReaching("far", approver.posingAsAnotherCluster().kubeconfig)
+	f := w.fleet(w.versioned(), "values: {version: a}\n"+threeWaves, "", "context: far")
 	f.job().do("apply").exits(3)
-	approver.elsewhere().belay("fleet", "approve", f.namespace).exits(1, "app:a", "has the approve", "contexts flaky")
+	approver.elsewhere().belay("fleet", "approve", f.namespace).exits(1, "app:a", "has the approve", "contexts far")
 	require.Equal(t, "a -", f.versions())
 	f.job().do("apply").exits(0)
 }

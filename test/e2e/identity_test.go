@@ -71,7 +71,17 @@ func (tw twins) withSecondContext(name string) world {
 	return w
 }
 
-// TestO3 starts a second cluster, and so runs alone.
+// posingAsAnotherCluster is the same user, to whom the cluster shows another identity.
+func (w world) posingAsAnotherCluster() world {
+	return w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if r.URL.Path == "/api/v1/namespaces/kube-system" {
+			r.URL.Path = "/api/v1/namespaces/kube-public"
+		}
+		cluster.ServeHTTP(reply, r)
+	})
+}
+
+// This test starts a second cluster, and so runs alone.
 func TestClustersAtOneURLAreNotTakenForOne(t *testing.T) {
 	tw := serialWorld(t).twins()
 	source := tw.chart(configMap("a"))

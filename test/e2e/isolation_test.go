@@ -123,8 +123,8 @@ func TestE3NoParserQuotesAPassword(t *testing.T) {
 		},
 	} {
 		require.NotContains(t, w.deploy(args[0], args[1:]...).exits(1).said(), "canary", name)
-		if _, err := w.temporal().DescribeWorkflowExecution(background, w.workflowID(), ""); err == nil {
-			require.NotContains(t, w.history(), "canary", name)
+		if _, err := w.temporal().DescribeWorkflowExecution(background, w.newWorkflowID(), ""); err == nil {
+			require.NotContains(t, fmt.Sprint(w.events(w.newWorkflowID())), "canary", name)
 		}
 	}
 }

@@ -13,7 +13,7 @@ func TestAServiceAccountThatTheChartDropsOrChangesIsNotKept(t *testing.T) {
 	afterEachTool(t, func(w world, install func(chart string, args ...string)) {
 		w.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}",
 			"{apiVersion: v1, kind: ServiceAccount, metadata: {name: b}}")
-		chart := w.chart(withPodField(deployment("web", "image: app:1"), "{{ .Values.field }}"))
+		chart := w.chart(withPodField(deployment("web", "image: app:1"), " {{ .Values.field }}"))
 		account := func() string {
 			return manifest.String(w.spec("apps/v1/Deployment/web"), "template", "spec", "serviceAccountName")
 		}

@@ -65,7 +65,14 @@ func TestALogThatCannotBeMaskedIsOnlyForThoseWhoMayReadIt(t *testing.T) {
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: outside}, stringData: {key: unreadable}}")
 	hook := job("check", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", printing("unreadable")+"; exit 1")
 	source := w.yaml(withPodField(hook, "volumes: [{name: v, secret: {secretName: outside}}]"))
-	run := w.forbidding(http.MethodGet, "/secrets/outside").deploy(source).exits(3, "This log is withheld")
+	blind := w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/secrets/outside") {
+			http.Error(reply, "a policy forbids it", http.StatusForbidden)
+			return
+		}
+		cluster.ServeHTTP(reply, r)
+	})
+	run := blind.deploy(source).exits(3, "This log is withheld")
 	require.NotContains(t, run.said(), "unreadable")
 
 	w.belay("status", "shop").exits(0, "login failed with unreadable")

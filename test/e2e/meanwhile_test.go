@@ -66,7 +66,8 @@ func TestARollbackThatCannotBeginLeavesTheHoldAndIsRecorded(t *testing.T) {
 	w.belay("pause", "shop").exits(0)
 	run.exits(3)
 	w.apply(deployment("web", "image: other:missing"))
-	w.belay("rollback", "shop", "--yes", "--reason", "conflict").exits(1, "someone")
+	hold := "--hold=" + w.status().Hold.ID
+	w.belay("rollback", "shop", "--yes", hold, "--reason", "conflict").exits(1, "someone")
 	status := w.status()
 	require.Equal(t, release.Paused, status.Phase)
 	var refused []string
@@ -76,16 +77,18 @@ func TestARollbackThatCannotBeginLeavesTheHoldAndIsRecorded(t *testing.T) {
 		}
 	}
 	require.Equal(t, []string{"early", "conflict"}, refused)
-	w.belay("rollback", "shop", "--yes", "--force-conflicts").exits(0)
+	w.belay("rollback", "shop", "--yes", hold, "--force-conflicts").exits(0)
 	require.Equal(t, "app:1", w.webImage())
 }
 
-func TestAnObjectDeletedDuringAPostHookIsNamed(t *testing.T) {
+func TestAnObjectDeletedDuringAPostHookIsAppliedAgainOnRequest(t *testing.T) {
 	w := newWorld(t)
 	gate, open := w.gated()
 	hook := job("announce", "helm.sh/hook: post-install", "", "Never", scriptOf(gate))
 	run := w.deploy(w.yaml(configMap("a"), hook)).says("Job/announce")
 	w.delete("v1/ConfigMap/a")
 	open()
-	run.exits(0, "changed or deleted by something else since the apply: ConfigMap/a")
+	run.exits(3, "ConfigMap/a: it was deleted after the apply")
+	w.belay("retry", "shop").exits(0)
+	require.NotNil(t, w.get("v1/ConfigMap/a"))
 }

@@ -37,7 +37,7 @@ func TestDeletingWhatOwnsDataNeedsApproval(t *testing.T) {
 			db.apply(db.owns(db.path(), withFinalizer(bucket.with("spec: {}"))))
 		}, "it owns Bucket/one"},
 		"a finalizer of its own": {func(db custom) {
-			db.patch(db.path(), "operator", `{"metadata": {"finalizers": ["example.com/cleanup"]}}`)
+			db.applyAs("operator", "", withFinalizer(db.with("spec: {}")))
 		}, "example.com/cleanup"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,7 +97,7 @@ func TestAnObjectThatHelmNamedAtRandomCanBeUpgradedAndRemoved(t *testing.T) {
 	}
 	for _, upgrades := range []bool{false, true} {
 		ran := w.ran("migrations")
-		w.helm3("install", "shop", chart, "--set", "v=1").exits(0)
+		w.helm("install", "shop", chart, "--set", "v=1", "--server-side=false", "--take-ownership").exits(0)
 		w.awaitMigrations(ran + 1)
 		if upgrades {
 			w.deploy(chart, "--set", "v=1").exits(0)

@@ -77,7 +77,7 @@ func TestABrokenPolicyDoesNotBlockTheWayBack(t *testing.T) {
 	w.belay("uninstall", "shop").exits(0)
 }
 
-// TestW11 changes API discovery for the whole cluster, and so runs alone.
+// This test changes API discovery for the whole cluster, and so runs alone.
 func TestAnAccountThatMayNotReadThePolicyDoesNotGoWithoutIt(t *testing.T) {
 	w := serialWorld(t)
 	confined := w.as(`[{apiGroups: [""], resources: [secrets, configmaps], verbs: ["*"]}]`)

@@ -207,7 +207,8 @@ func TestATeamsConsoleRefusesOtherSitesAndDoesNotStartOpen(t *testing.T) {
 	w.belay(c.args...).exits(1, "does not start without a login")
 	c.pod.belay(append(c.args, "--impersonate-service-account=")...).exits(1, "never acts with its own rights")
 	c.pod.belay(append(c.args, "--url=http://belay.example")...).exits(1, "https://")
-	w.belay("template", "c", "../../deploy/chart", "--set", "console.enabled=true").exits(1, "console.url")
+	w.belay("template", "c", "../../deploy/chart", "--set", "console.enabled=true,rbac.impersonateServiceAccount=a").
+		exits(1, "console.url")
 	c.start(c.pod.elsewhere())
 
 	code, _ := fetch(c.url+w.page(), "Host: other.example")

@@ -6,6 +6,7 @@ import (
 	history "go.temporal.io/api/history/v1"
 	"google.golang.org/protobuf/encoding/prototext"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/temporal/connection"
 )
 
@@ -23,6 +24,13 @@ func (w world) workflowID() (id string) {
 		return id != ""
 	}, "for the run to have a workflow")
 	return id
+}
+
+// newWorkflowID is the one that this build gives to a run that it starts.
+func (w world) newWorkflowID() string {
+	id, err := w.cluster().Identify(background)
+	require.NoError(w.t, err)
+	return run.WorkflowID(w.cluster().Name(), id.String(), w.namespace, "shop")
 }
 
 func (w world) events(workflowID string) (events []*history.HistoryEvent) {

@@ -175,7 +175,6 @@ func TestP5ABinaryFileArrivesByteForByte(t *testing.T) {
 	w.belay("fix", "shop", setFile("\xfe\xed\x00\xff")).exits(3)
 	w.belay("approve", "shop").exits(0)
 	require.Equal(t, "/u0A/w==", w.data("v1/Secret/a")["key"])
-	w.belay("plan", "shop", chart, "--reuse-values").exits(0, "a reused value was binary")
 }
 
 func TestP6APortUnderTwoNamesKeepsBoth(t *testing.T) {

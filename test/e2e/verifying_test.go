@@ -37,7 +37,7 @@ func TestAChartsTestsAreStepsAndGoIntoHelmsRecord(t *testing.T) {
 	require.Equal(t, 3, w.ran("tests"))
 	w.helm("status", "shop").exits(0, "STATUS: deployed", "Phase:          Succeeded")
 
-	w.deploy(chart, "--set", "tag=3,answer=1", "--test").exits(3)
+	w.deploy(chart, "--set", "tag=3,answer=2", "--test").exits(3)
 	w.belay("skip", "shop").exits(0, "Pod/smoke", "skipped")
 	w.deploy(w.objects(configMap("a")), "--test").exits(0, "nothing was tested")
 }

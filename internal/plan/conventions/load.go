@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,7 +92,7 @@ const belayGroup = "belay.dev"
 
 // servesAny asks API discovery, which every account may read.
 func servesAny(ctx context.Context, cluster *kube.Cluster, groups ...string) (bool, error) {
-	catalog, err := cluster.DiscoverSince(ctx, time.Time{})
+	catalog, err := cluster.Discover(ctx)
 	return err == nil && slices.ContainsFunc(groups, catalog.HasGroup), err
 }
 

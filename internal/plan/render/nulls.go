@@ -34,11 +34,27 @@ func withoutNulled(values, given release.Values) release.Values {
 	return kept
 }
 
-// subchartDefaults has the defaults of a chart's subcharts, each under its name and under each of its aliases.
+// nulledDefaults picks the defaults that the nulls among some values remove.
+func nulledDefaults(values, defaults release.Values) release.Values {
+	nulled := nullsOver(values, defaults)
+	for key, value := range nulled {
+		if value == nil {
+			nulled[key] = defaults[key]
+		} else {
+			nulled[key] = nulledDefaults(manifest.Map(values, key), manifest.Map(defaults, key))
+		}
+	}
+	return nulled
+}
+
+// subchartDefaults has the defaults of a chart's subcharts, each under its name and under each of its aliases, and their
+// globals.
 func subchartDefaults(parent *chart.Chart) release.Values {
 	defaults := release.Values{}
 	for _, subchart := range parent.Dependencies() {
-		defaults[subchart.Name()] = loader.MergeMaps(subchartDefaults(subchart), subchart.Values)
+		own := loader.MergeMaps(subchartDefaults(subchart), subchart.Values)
+		defaults[subchart.Name()] = own
+		defaults["global"] = loader.MergeMaps(manifest.Map(defaults, "global"), manifest.Map(own, "global"))
 	}
 	for _, dependency := range parent.Metadata.Dependencies {
 		if dependency != nil && dependency.Alias != "" && defaults[dependency.Name] != nil {
@@ -71,10 +87,14 @@ func (r *rendering) withParentNulls(loaded *chart.Chart, given release.Values) r
 		return given
 	}
 	defaults := loaded.Values
-	if r.Current != nil && r.Current.Chart != nil && r.Operation == release.Upgrade && !r.Options.ResetValues {
+	if r.reusesDefaults() {
 		// --reuse-values has put that revision's defaults in the place of the chart's, and Helm drops their nulls.
 		defaults = loader.MergeMaps(defaults, nullsOver(r.Current.Chart.Values, subchartDefaults(loaded)))
 		loaded.Values = defaults // for the next revision that reuses them
 	}
 	return loader.MergeMaps(parentNulls(loaded, defaults), given)
+}
+
+func (r *rendering) reusesDefaults() bool {
+	return r.Current != nil && r.Operation == release.Upgrade && r.Options.ReuseValues && !r.Options.ResetValues
 }

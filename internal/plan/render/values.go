@@ -60,7 +60,8 @@ func (r *rendering) reuseValues(loaded *chart.Chart, given release.Values) (rele
 		if err != nil {
 			return nil, fmt.Errorf("rebuilding the values of revision %d: %w", r.Current.Version, err)
 		}
-		loaded.Values = old
+		// A null with no default to remove would bring its key back, with no value.
+		loaded.Values = loader.MergeMaps(old, nulledDefaults(merged, defaults))
 		return merged, nil
 	case r.Options.ResetThenReuseValues:
 		return mergeReused(given, r.Current.Config, loaded.Values, subchartDefaults(loaded)), nil
