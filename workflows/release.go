@@ -163,7 +163,7 @@ func (e *execution) handOver() {
 // continueAsRollback lets a new execution roll back the run, which a person has just ended for that.
 func (e *execution) continueAsRollback(by string) {
 	successor := e.nextRequest(release.Rollback)
-	successor.Revision = e.state.LastGood
+	successor.Revision = e.state.RollbackTarget()
 	successor.Start.By = by
 	e.exit.successor = successor
 }

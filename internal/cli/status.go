@@ -32,10 +32,10 @@ func (a *app) status() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !a.config.ForCIJob { // anyone may read a job's log
-			client.RevealLogs(ctx, &status)
-		}
 		forPeople := func(screen view.Screen, status release.Status) {
+			if !a.config.ForCIJob { // anyone may read a job's log, as they may a document
+				client.RevealLogs(ctx, &status)
+			}
 			status.Warnings = slices.DeleteFunc(status.Warnings, conventions.IsAboutRights) // its run has said that
 			screen.Status(status, a.connectionArgs())
 		}

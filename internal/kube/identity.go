@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,26 +30,37 @@ const (
 
 // identity is what a cluster last said about itself.
 type identity struct {
-	mu         sync.Mutex
-	id         clusterid.ID
-	err        error
-	answeredAt time.Time
+	latest atomic.Pointer[answeredID]
+	flight singleflight.Group
+}
+
+type answeredID struct {
+	id clusterid.ID
+	at time.Time
 }
 
 // Identify asks the cluster which one it is. The ID is unknown, with no error, if the cluster gives this account no
-// way to tell.
+// way to tell. Callers that ask at the same time share one answer.
 func (c *Cluster) Identify(ctx context.Context) (clusterid.ID, error) {
-	known := &c.identity
-	known.mu.Lock()
-	defer known.mu.Unlock()
-	if time.Since(known.answeredAt) < identityLifetime {
-		return known.id, known.err
+	if latest := c.identity.latest.Load(); latest != nil && time.Since(latest.at) < identityLifetime {
+		return latest.id, nil
 	}
-	id, err := c.askForID(ctx)
-	if ctx.Err() == nil {
-		known.id, known.err, known.answeredAt = id, err, time.Now()
+	answer := c.identity.flight.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+		defer cancel()
+		id, err := c.askForID(ctx)
+		if err == nil {
+			c.identity.latest.Store(&answeredID{id, time.Now()})
+		}
+		return id, err
+	})
+	select {
+	case <-ctx.Done():
+		c.identity.flight.Forget("") // a request that hangs must not hold up the next caller
+		return clusterid.ID{}, ctx.Err()
+	case result := <-answer:
+		return result.Val.(clusterid.ID), result.Err
 	}
-	return id, err
 }
 
 func (c *Cluster) askForID(ctx context.Context) (id clusterid.ID, _ error) {
@@ -100,11 +112,8 @@ func (c *Cluster) ID(ctx context.Context) clusterid.ID {
 	if c.Caller != nil && c.Caller.Cluster.IsKnown() {
 		return c.Caller.Cluster
 	}
-	c.identity.mu.Lock()
-	id := c.identity.id
-	c.identity.mu.Unlock()
-	if id.IsKnown() {
-		return id
+	if latest := c.identity.latest.Load(); latest != nil && latest.id.IsKnown() {
+		return latest.id
 	}
 	return c.IdentifyBriefly(ctx)
 }

@@ -139,3 +139,16 @@ func TestAListSaysWhatIsLiveAndWhatNeedsAPerson(t *testing.T) {
 	require.Len(t, atGate, 1)
 	require.Equal(t, []any{w.namespace, release.AwaitingApproval}, []any{atGate[0].Fleet, atGate[0].Phase})
 }
+
+func TestAWorkloadThatItsAutoscalerTakesToZeroPassesTheRecheck(t *testing.T) {
+	w := newWorld(t)
+	scaler := w.define(w.namespace+".example.com", "ScaledObject").with("spec: {scaleTargetRef: {name: web}}")
+	scaler = strings.Replace(scaler, "metadata: {", `metadata: {annotations: {belay.dev/wait: "false"}, `, 1)
+	gate, open := w.gated()
+	hook := job("announce", "helm.sh/hook: post-install", "", "Never", scriptOf(gate))
+	app := strings.Replace(deployment("web", "image: app:1"), "selector:", "replicas: 1, selector:", 1)
+	run := w.deploy(w.yaml(app, scaler, hook)).says("Job/announce")
+	w.scale("keda", 0)
+	open()
+	run.exits(0, "recheck")
+}

@@ -158,3 +158,20 @@ func TestAnOlderCommandDoesNotLandLastWithNoLockTimeoutEither(t *testing.T) {
 	older.exits(4, "a newer run has come first")
 	require.Equal(t, "app:newer", w.webImage())
 }
+
+func TestARunGetsIntoItsJournalEvenIfEveryWriteThereIsSlow(t *testing.T) {
+	w := newWorld(t)
+	slow := w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if isOwnersWrite(r) {
+			peekBody(r)
+			select {
+			case <-time.After(journal.Silence / 2): // this is the fault, and no wait for anything
+			case <-r.Context().Done():
+				return
+			}
+		}
+		cluster.ServeHTTP(reply, r)
+	})
+	slow.deploy(w.yaml(configMap("a")), "--require-approval").exits(3, "needs approval")
+	w.until(func() bool { return w.status().Phase == release.AwaitingApproval }, "for the hold to be in the journal")
+}

@@ -65,20 +65,40 @@ func TestALogThatCannotBeMaskedIsOnlyForThoseWhoMayReadIt(t *testing.T) {
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: outside}, stringData: {key: unreadable}}")
 	hook := job("check", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", printing("unreadable")+"; exit 1")
 	source := w.yaml(withPodField(hook, "volumes: [{name: v, secret: {secretName: outside}}]"))
-	blind := w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/secrets/outside") {
+	run := w.blindTo("outside").deploy(source).exits(3, "This log is withheld")
+	require.NotContains(t, run.said(), "unreadable")
+
+	w.belay("status", "shop").exits(0, "login failed with unreadable")
+	for _, reader := range []world{w, w.as(`[{apiGroups: [""], resources: [secrets], verbs: [get, list]}]`)} {
+		require.NotContains(t, reader.belay("status", "shop", "-o", "json").exits(0, "withheld").said(), "unreadable")
+	}
+	require.NotContains(t, w.with("CI=true").belay("status", "shop").exits(0, "withheld").said(), "unreadable")
+}
+
+// blindTo is the same user, who may not read one Secret.
+func (w world) blindTo(secret string) world {
+	return w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/secrets/"+secret) {
 			http.Error(reply, "a policy forbids it", http.StatusForbidden)
 			return
 		}
 		cluster.ServeHTTP(reply, r)
 	})
-	run := blind.deploy(source).exits(3, "This log is withheld")
-	require.NotContains(t, run.said(), "unreadable")
+}
 
-	w.belay("status", "shop").exits(0, "login failed with unreadable")
-	for _, reader := range []world{w.with("CI=true"), w.as(`[{apiGroups: [""], resources: [secrets], verbs: [get, list]}]`)} {
-		require.NotContains(t, reader.belay("status", "shop", "-o", "json").exits(0, "withheld").said(), "unreadable")
-	}
+func TestAProbesOutputThatCannotBeMaskedIsLeftOut(t *testing.T) {
+	w := newWorld(t)
+	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: outside}, stringData: {key: unreadable}}")
+	app := deployment("web", probedBy(printing("unreadable")+"; exit 1")+", envFrom: [{secretRef: {name: outside}}]")
+	w.blindTo("outside").deploy(w.yaml(app), "--timeout=6s").exits(3, "probe failed: ***").requireHidden("unreadable")
+}
+
+func TestTheValuesToCommitLeaveOutWhatTheChartHashes(t *testing.T) {
+	w := newWorld(t)
+	chart := w.objects(deployment("web", "image: '{{ .Values.image }}'"),
+		"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: '{{ sha256sum .Values.login }}'}}")
+	w.deploy(chart, "--set", "image=app:missing,login=a").exits(3)
+	w.belay("fix", "shop", "--set", "image=app:working,login=hunter2x").exits(0, "app:working").requireHidden("hunter2x")
 }
 
 func TestNotesAreUnmaskedOnlyWhereHelmPrintsThem(t *testing.T) {

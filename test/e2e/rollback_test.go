@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,23 @@ func TestARevisionThatWasRolledBackIsPassedOver(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARollbackThatHasFailedDoesNotLeadBackToTheBadRevision(t *testing.T) {
+	w := newWorld(t)
+	obstacle := w.switchFile("obstacle")
+	hook := job("undo", "helm.sh/hook: pre-rollback", "backoffLimit: 0", "Never", "test ! -e "+obstacle)
+	chart := w.objects(deployment("web", "image: '{{ .Values.image }}'"), hook)
+	w.deploy(chart, "--set", "image=app:good").exits(0)
+	w.deploy(chart, "--set", "image=app:bad").exits(0)
+	w.write(obstacle, "")
+	for range 2 {
+		w.belay("rollback", "shop", "--yes").exits(3, "is to revision 1")
+	}
+	w.belay("abort", "shop").exits(0)
+	require.NoError(t, os.Remove(obstacle))
+	w.belay("rollback", "shop", "--yes").exits(0)
+	require.Equal(t, "app:good", w.webImage())
 }
 
 func TestARollbackNamesTheMigrationsThatFailed(t *testing.T) {

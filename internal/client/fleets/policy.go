@@ -23,9 +23,9 @@ func (c *Client) policyOf(ctx context.Context, found known) (run.Policy, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, whoamiTimeout)
 	defer cancel()
-	policy, err := conventions.LoadPolicy(ctx, cluster)
+	policy, err := conventions.LoadForApproval(ctx, cluster)
 	logs.Dropped(ctx, "reading the cluster's policy", err)
-	return policy.ForRuns(), nil
+	return policy, nil
 }
 
 // clusterForNoHome is the caller's own with an external Temporal, or else nil.

@@ -89,7 +89,7 @@ func (c Controller) RollBack(ctx context.Context, namespace, name string, answer
 		return nil, err
 	}
 	if open.state.Hold != nil && open.state.LastGood > 0 { // the run itself refuses any other
-		if err := c.checkRollback(ctx, spec, open.state.LastGood); err != nil {
+		if err := c.checkRollback(ctx, spec, open.state.RollbackTarget()); err != nil {
 			open.recordRefusal(ctx, c.identify(ctx, command), err)
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func (c Controller) RollBack(ctx context.Context, namespace, name string, answer
 	if err != nil {
 		return nil, err
 	}
-	spec.Revision = ended.state.LastGood
+	spec.Revision = ended.state.RollbackTarget()
 	return c.Start(ctx, StartRequest{Spec: spec})
 }
 

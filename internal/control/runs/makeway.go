@@ -26,7 +26,7 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) error 
 	if status.Phase.Moving() && s.conn.Resumed(open.State) {
 		status.OwnerLost = true
 	}
-	if err := s.checkMayEnd(ctx, status, open.State.LastGood); err != nil {
+	if err := s.checkMayEnd(ctx, status, open.State.RollbackTarget()); err != nil {
 		if spec.Operation == release.Rollback {
 			s.runOf(open).recordRefusal(ctx, s.identify(ctx, command), err)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -60,6 +61,7 @@ func (d *Dependents) dataOwnedBy(
 		return !mayHoldData || !resource.Namespaced && live.GetNamespace() != "" // which only its like can own
 	})
 	owned := make([]string, len(kinds))
+	var someAreHidden atomic.Bool
 	err = parallel.Each(kinds, func(i int, kind object.Ref) error {
 		kind.Namespace = live.GetNamespace()
 		holders, err := once(&d.lists, kind, func() ([]holder, error) { return listHolders(ctx, cluster, kind) })
@@ -71,10 +73,17 @@ func (d *Dependents) dataOwnedBy(
 			}
 			err = cmp.Or(err, traceErr)
 		}
+		if errors.Is(err, errHidden) { // which must not stand in for an outage in another list
+			someAreHidden.Store(true)
+			return nil
+		}
 		return err
 	})
 	if first := slices.Max(append(owned, "")); first != "" {
 		return first, nil
+	}
+	if err == nil && someAreHidden.Load() {
+		return "", errHidden
 	}
 	return "", err
 }

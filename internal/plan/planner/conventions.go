@@ -30,9 +30,6 @@ func (p *planning) applyConventions(ctx context.Context, parsed []manifest.Parse
 	if p.Run.Operation == release.Rollback {
 		objects = slices.DeleteFunc(objects, conventions.Applied)
 	}
-	if p.isWayOut() {
-		p.policy.OnFailure = "skip"
-	}
 	result, err := p.policy.Apply(ctx, p.Cluster, objects)
 	if err != nil {
 		return err

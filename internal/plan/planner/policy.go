@@ -13,7 +13,12 @@ func (p *planning) isWayOut() bool {
 	if p.Run.Operation != release.Rollback {
 		return p.Run.Operation == release.Uninstall
 	}
-	return p.Target == p.Revisions.LastGoodBeforeLatest() || p.Target == record.RolledBackTo(p.past.current)
+	lastGood := p.Revisions.LastGoodBeforeLatest()
+	if p.Target == lastGood || p.Target == record.RolledBackTo(p.past.current) {
+		return true
+	}
+	// After a rollback that has failed, the last good revision is the one that someone has rolled back from.
+	return p.Revisions.LastRecord().Status != record.Deployed && p.Target == p.Revisions.LastGood(lastGood)
 }
 
 // gatherPolicy takes the result of reading the policy. It needs the past.
@@ -23,6 +28,7 @@ func (p *planning) gatherPolicy() (err error) {
 		return err
 	}
 	p.policy.Approval.NotBySelf = true // it may have that
+	p.policy.OnFailure = "skip"
 	if p.Run.Operation == release.Rollback {
 		p.policy.Notes = append(p.policy.Notes, withoutPolicy(err))
 	}

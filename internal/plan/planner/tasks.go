@@ -137,8 +137,13 @@ func (p *planning) fateOf(task bundle.Task, next successor) taskFate {
 	ref := manifest.RefOf(next.object)
 	isSameObject := manifest.RefOf(task.Object).Key() == ref.Key() && task.IsHook == (next.hook != nil)
 	changed := !isSameObject || !reflect.DeepEqual(task.Object.Object["spec"], next.object.Object["spec"])
+	mayVanish := readiness.Expires(next.object) && !readiness.Waits(next.object) // one that is waited for has no TTL yet
 	switch choice := p.Started.Choice; {
-	case task.IsThere && isSameObject, ref.NamedIn(p.JustNamed.Replace, p.Run.Namespace):
+	case ref.NamedIn(p.JustNamed.Replace, p.Run.Namespace):
+		return taskIsLeftToApply
+	case task.IsThere && !changed && mayVanish:
+		return taskIsSpent
+	case task.IsThere && isSameObject:
 		return taskIsLeftToApply
 	case choice == release.RerunHooks && (changed || !p.Started.Unasked):
 		return taskRuns

@@ -40,6 +40,7 @@ func (c *checker) checkEntries(ctx context.Context) ([]bundle.Entry, []Effect, e
 	err = parallel.Each(entries, func(i int, entry bundle.Entry) (err error) {
 		entries[i].Unmarked = hooks[entry.Ref().Key()]
 		effects[i], err = c.checkEntry(ctx, &entries[i], known)
+		entries[i].Idle = effects[i].After != nil && manifest.Replicas(effects[i].After) == int64(0)
 		return c.triage(entry.Ref(), err)
 	})
 	return entries, effects, err

@@ -99,7 +99,7 @@ func (s *State) carryOut(c Command, now time.Time) error {
 		return errors.New("nothing is held or running: the fleet has succeeded")
 	case c.Action == release.ActionApprove && everyone && phase == release.AwaitingApproval:
 		// Only the CLI and the SDK bring a confirmed name, and they have checked it against all the authors.
-		starters := []run.Person{{Name: s.Rollout.By, Confirmed: true}, {Name: s.By, Confirmed: true}}
+		starters := run.Namesakes(c.By, s.Rollout.By, s.By)
 		if err := s.Policy.AdmitApproval(run.Person{Name: c.By, Confirmed: c.Confirmed}, starters); err != nil {
 			return err
 		}

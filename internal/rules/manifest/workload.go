@@ -66,3 +66,24 @@ func HasFailed(live Object) bool {
 }
 
 func podPhase(live Object) string { return String(live.Object, "status", "phase") }
+
+// ScaledByOthers picks the workloads that an autoscaler or a Flagger Canary among the objects may scale to zero.
+func ScaledByOthers(objects []Object) object.Set {
+	scaled := object.Set{}
+	for _, o := range objects {
+		target := Map(o.Object, "spec", "scaleTargetRef")
+		if RefOf(o).Is("flagger.app", "Canary") {
+			target = Map(o.Object, "spec", "targetRef")
+		}
+		if target != nil {
+			ref := object.Ref{
+				APIVersion: cmp.Or(String(target, "apiVersion"), "apps/v1"),
+				Kind:       cmp.Or(String(target, "kind"), "Deployment"),
+				Namespace:  o.GetNamespace(),
+				Name:       String(target, "name"),
+			}
+			scaled[ref.Key()] = true
+		}
+	}
+	return scaled
+}

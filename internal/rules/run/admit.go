@@ -63,7 +63,7 @@ func (s *State) admitAnswer(c Command) error {
 			text.Line(string(c.Action), 40), s.Hold.Step, text.List(s.Hold.Choices, 10))
 	}
 	if c.Action == release.ActionApprove {
-		if err := s.Plan.Policy.AdmitApproval(c.Sender(), s.authorsByItsRules()); err != nil {
+		if err := s.Plan.Policy.AdmitApproval(c.Sender(), s.authorsByItsRules(c.By)); err != nil {
 			return err
 		}
 	}

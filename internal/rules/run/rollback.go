@@ -7,10 +7,19 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// RollbackTarget is where a person's rollback of this run goes. For a run that is a rollback itself, that is not the
+// last good revision, since someone has just rolled back from that.
+func (s *State) RollbackTarget() int {
+	if s.Operation == release.Rollback {
+		return s.Target
+	}
+	return s.LastGood
+}
+
 // InheritFrom completes a rollback from the run that a person's rollback has ended.
 // It goes where that run offered to go, and keeps that run's limits wherever it was given none.
 func (s *State) InheritFrom(ended State, given release.Limits) {
-	s.Target = cmp.Or(s.Target, ended.LastGood)
+	s.Target = cmp.Or(s.Target, ended.RollbackTarget())
 	s.Limits = ended.Limits.With(given)
 	s.Options.HistoryMax = cmp.Or(s.Options.HistoryMax, ended.Options.HistoryMax)
 }

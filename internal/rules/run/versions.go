@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -31,12 +32,21 @@ const (
 
 func (s *State) hasFirstRules() bool { return s.Claim.Rules == FirstRules }
 
-// authorsByItsRules has only the starter, where the execution is from before SafeRules.
-func (s *State) authorsByItsRules() []Person {
+// authorsByItsRules has only the starter, and only as the approver spells that name, where the execution is from before
+// SafeRules.
+func (s *State) authorsByItsRules(approver string) []Person {
 	if s.Claim.Rules < SafeRules {
-		return []Person{{Name: s.StartedBy, Confirmed: true}}
+		return Namesakes(approver, s.StartedBy)
 	}
 	return s.Authors()
+}
+
+// Namesakes picks the starters whose name is exactly the approver's.
+func Namesakes(approver string, starters ...string) []Person {
+	if name := text.Line(approver, 200); slices.Contains(starters, name) {
+		return []Person{{Name: name, Confirmed: true}}
+	}
+	return nil
 }
 
 // withItsRecheck gives a run's steps the recheck that the execution's rules call for. Before SafeRules, only tests were

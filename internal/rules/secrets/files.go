@@ -19,6 +19,9 @@ var (
 	// redis.conf.
 	wholeLine = regexp.MustCompile(`(?m)^[ \t]*(?:export +|- +)?([\w.-]+)(?:[ \t]*[=:][ \t]*|[ \t]+)(\S.*?)[ \t\r]*$`)
 	element   = regexp.MustCompile(`<([\w.-]+)[^<>]*>([^<>\n]+)</`)
+	// namedValue is a pair of a name and a value, as in an XML property or a list of variables.
+	namedValue = regexp.MustCompile(`\b(?:name|key)["']?[ \t]*[=:][ \t]*["']?([\w.-]+)["']?[\s,]+` +
+		`["']?value["']?[ \t]*[=:][ \t]*("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s"',}]+)`)
 	// spacedPassword is as in .netrc and in SQL.
 	spacedPassword = regexp.MustCompile(`(?i)\b(password)[ \t]+('[^'\n]*'|\S+)`)
 	// field is a piece between separators, for a format that has no keys, such as .pgpass.
@@ -54,7 +57,7 @@ func credentialsInFile(file string) (found []string) {
 	if !strings.ContainsAny(file, "=:<") || len(file) > largestFile {
 		return nil
 	}
-	eachSetting(file, []*regexp.Regexp{setting, element}, func(key, value string) {
+	eachSetting(file, []*regexp.Regexp{setting, element, namedValue}, func(key, value string) {
 		if namesCredential(key) && !ordinary.MatchString(value) && !strings.HasPrefix(value, "/") {
 			found = append(found, credential(value)...)
 		}
@@ -69,7 +72,7 @@ func inSecretFile(file string) (found []string) {
 		return nil
 	}
 	isSmall := len(file) <= largestFile
-	eachSetting(file, []*regexp.Regexp{setting, wholeLine, element, spacedPassword}, func(key, value string) {
+	eachSetting(file, []*regexp.Regexp{setting, wholeLine, element, namedValue, spacedPassword}, func(key, value string) {
 		switch {
 		case namesCredential(key):
 			found = slices.Concat(found, credential(value), inBasicAuth(value))

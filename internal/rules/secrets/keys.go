@@ -48,7 +48,7 @@ func namesCredential(key string) bool {
 // placeholder matches what stands under a credential's key and is none: a switch, a variable, a template or the name of
 // another key.
 var placeholder = regexp.MustCompile(
-	`(?i)^(true|false|yes|off|none|null|nil|basic|bearer|token|secret|password)$|^\$[({A-Z_]|^\{\{|^\*+$`)
+	`^(?i:true|false|yes|off|none|null|nil|basic|bearer|token|secret|password)$|^\$([({]|[A-Z_]+$)|^\{\{|^\*+$`)
 
 // credential is the value as a text to mask however short it is, or nothing if it is a placeholder.
 func credential(value string) []string {

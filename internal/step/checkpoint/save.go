@@ -117,7 +117,7 @@ func (s Saver) write(
 ) (_ *journal.Journal, isNews bool, _ error) {
 	j, err := s.Journal.Update(ctx, func(j *journal.Journal) {
 		j.Set(s.State)
-		isNews = j.Announced != occasion
+		isNews = isNews || j.Announced != occasion || j.IsUntried(s.news()) // the reply to a write may get lost
 		j.Announced = occasion
 		if isNews && s.Webhook(j.Notify).URL != "" {
 			j.AwaitDelivery(s.news())
@@ -192,7 +192,9 @@ func (s Saver) giveUpRevision(ctx context.Context) error {
 	}
 	if rendered := s.renderedIfThere(ctx); rendered != nil {
 		// What is not done now, the next run will.
-		ctx := logs.WithMask(s.Journal.Fence(ctx), rendered.Mask)
+		ctx, stop := context.WithCancel(logs.WithMask(s.Journal.Fence(ctx), rendered.Mask))
+		defer stop()
+		go s.Journal.KeepLease(ctx, func(_ *journal.Journal, err error) { logs.Dropped(ctx, "renewing the lease", err) })
 		applier := write.Applier{Cluster: s.Cluster, Run: s.State.Ref(), Traits: rendered.Traits()}
 		applier.MayLose = s.State.MayLose
 		logs.Dropped(ctx, "cleaning up hooks", s.cleanUpHooks(ctx, applier, rendered))

@@ -3,6 +3,7 @@ package notify
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ const (
 	longestDelivery = 10 * time.Minute
 	mostRetries     = 12
 	mostRedirects   = 5
+	// mostSilences bounds the copies that a webhook gets if it takes each message, and only answers too late.
+	mostSilences = 3
 )
 
 var errNoAnswer = errors.New("it has not answered")
@@ -84,6 +87,8 @@ func (w webhook) deliver(ctx context.Context, body []byte) (failure error) {
 		return failure
 	}
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Idempotency-Key", rand.Text())
+	silences := 0
 	client := &retryablehttp.Client{
 		HTTPClient:   &http.Client{Transport: w.transport, Timeout: tryTimeout, CheckRedirect: postAgain(body)},
 		RetryWaitMin: firstWait,
@@ -92,6 +97,12 @@ func (w webhook) deliver(ctx context.Context, body []byte) (failure error) {
 		Backoff:      retryablehttp.DefaultBackoff,
 		CheckRetry: func(ctx context.Context, response *http.Response, err error) (bool, error) {
 			report(failureOf(response, err))
+			if errors.Is(failure, errNoAnswer) {
+				silences++
+			}
+			if silences == mostSilences {
+				return false, nil
+			}
 			return retryablehttp.DefaultRetryPolicy(ctx, response, err)
 		},
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -13,7 +14,9 @@ import (
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/bundle"
@@ -143,7 +146,8 @@ func (in Input) planAndStore(ctx context.Context, request planner.Request) (Resu
 	return result, nil
 }
 
-// toCommit is the values of a run's fixes, as lines for a values file. It is empty if there are none.
+// toCommit is the values of a run's fixes, as lines for a values file. It is empty if there are none. A text that
+// no object shows openly is masked too, since the chart may have hashed a password.
 func toCommit(fixes []release.Values, rendered *bundle.Rendered) string {
 	const longest = 4 << 10
 	merged := release.Values{}
@@ -153,5 +157,14 @@ func toCommit(fixes []release.Values, rendered *bundle.Rendered) string {
 	if len(merged) == 0 {
 		return ""
 	}
-	return text.Cap(diff.MaskedYAML(merged, rendered.Mask()), longest)
+	var open []any
+	for _, o := range rendered.Objects() {
+		if !manifest.RefOf(o).Is("", "Secret") {
+			open = append(open, o.Object)
+		}
+	}
+	given := manifest.Scalars(merged)
+	shown := secrets.Shown(given, open...)
+	hidden := slices.DeleteFunc(given, func(value string) bool { return slices.Contains(shown, value) })
+	return text.Cap(diff.MaskedYAML(merged, rendered.Mask().With(hidden...)), longest)
 }

@@ -61,12 +61,14 @@ func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing,
 
 // Lasting lists those of a deployed release's objects that are meant to stay ready.
 func Lasting(objects []manifest.Object) (targets []Target) {
+	scaled := manifest.ScaledByOthers(objects)
 	for _, o := range objects {
 		ref := manifest.RefOf(o)
 		isKnown := ref.Name != "" // Helm's record does not have the name that a generateName has led to
 		if readiness.Waits(o) && !readiness.RunsOnce(o) && !ref.IsCRD() && isKnown {
 			replicas, _ := manifest.Replicas(o).(int64)
-			targets = append(targets, Target{Ref: ref, HasReplicas: replicas > 0, PodLabels: PodLabels(o)})
+			hasReplicas := replicas > 0 && !scaled[ref.Key()]
+			targets = append(targets, Target{Ref: ref, HasReplicas: hasReplicas, PodLabels: PodLabels(o)})
 		}
 	}
 	return targets
@@ -75,14 +77,20 @@ func Lasting(objects []manifest.Object) (targets []Target) {
 // LastingIn is Lasting for a run: without the objects that it has set aside, and with what it knows of the others.
 func LastingIn(rendered *bundle.Rendered, aside map[int]bool, unchecked []object.Ref) (targets []Target) {
 	wasUnchecked := object.SetOf(unchecked)
+	var objects []manifest.Object
+	entries := map[object.Key]bundle.Entry{}
 	for i, entry := range rendered.Entries {
-		for _, target := range Lasting([]manifest.Object{entry.Object}) {
-			target.Before = entry.Before
-			target.WasUnchecked = wasUnchecked[target.Key()]
-			if !aside[i] {
-				targets = append(targets, target)
-			}
+		if !aside[i] {
+			objects = append(objects, entry.Object)
+			entries[entry.Ref().Key()] = entry
 		}
+	}
+	for _, target := range Lasting(objects) {
+		entry := entries[target.Key()]
+		target.Before = entry.Before
+		target.HasReplicas = target.HasReplicas && !entry.Idle
+		target.WasUnchecked = wasUnchecked[target.Key()]
+		targets = append(targets, target)
 	}
 	return targets
 }

@@ -3,6 +3,7 @@ package wait
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -82,7 +83,20 @@ func (m *podMasks) read(ctx context.Context, pods ...*core.Pod) (_ text.Mask, co
 		m.known[secret] = true
 	}
 	m.mask = m.mask.With(found...)
+	if !complete && slices.ContainsFunc(pods, hasExecProbe) {
+		m.mask = m.mask.Hiding(probeOutput)
+	}
 	return m.mask, complete
+}
+
+// probeOutput matches what a probe has printed, in the kubelet's event about it.
+var probeOutput = regexp.MustCompile(`(?s)((?:Readiness|Liveness|Startup) probe (?:failed|warning): ).*`)
+
+func hasExecProbe(pod *core.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c core.Container) bool {
+		probes := []*core.Probe{c.ReadinessProbe, c.LivenessProbe, c.StartupProbe}
+		return slices.ContainsFunc(probes, func(probe *core.Probe) bool { return probe != nil && probe.Exec != nil })
+	})
 }
 
 // forMessages is the mask for the causes and events of the targets that have trouble. A probe's output and a

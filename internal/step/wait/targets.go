@@ -14,7 +14,7 @@ import (
 // Target is an object to wait for.
 type Target struct {
 	object.Ref
-	// HasReplicas is set for a watch, if its manifest asks for some.
+	// HasReplicas is set for a watch, if its manifest asks for some, and nothing is meant to scale it to zero.
 	HasReplicas bool
 	// Endpoints waits for a Service to have a ready endpoint, for a bounded time.
 	Endpoints bool

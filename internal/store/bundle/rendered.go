@@ -65,6 +65,8 @@ type Entry struct {
 	AsBefore bool              `json:"asBefore,omitempty"`
 	// Before is how a custom resource stood when the run was planned.
 	Before readiness.Before `json:"before,omitzero"`
+	// Idle is set for a workload that has no replicas once it is applied, as when an autoscaler has left it at zero.
+	Idle bool `json:"idle,omitempty"`
 	// HasRun is set for a Job or a Pod whose work the run has done already. It is neither applied nor waited for.
 	HasRun bool `json:"hasRun,omitempty"`
 }

@@ -15,12 +15,17 @@ func (j *Journal) AwaitDelivery(news string) {
 	if j.Undelivered == nil {
 		j.Undelivered = map[string]string{}
 	}
-	j.Undelivered[news] = "it has not answered"
+	j.Undelivered[news] = notTried
 }
+
+const notTried = "it has not answered yet"
+
+// IsUntried reports whether the webhook awaits some news, and no try at telling it has ended.
+func (j *Journal) IsUntried(news string) bool { return j.Undelivered[news] == notTried }
 
 // NoteDelivery records how a try at telling the webhook has ended. failure is nil if it has been told.
 func (s *Store) NoteDelivery(ctx context.Context, news string, failure error) error {
-	by := s.asOwner(s.cluster.Unthrottled)
+	by := s.asPatientOwner()
 	by.manager = visitorManager // a late try is no sign of life from the run
 	_, err := s.swap(ctx, by, func(j *Journal) error {
 		delete(j.Undelivered, news)

@@ -31,7 +31,7 @@ type Writer struct {
 // Update edits the journal, and so renews the lease. The edit may run more than once.
 // The write is what checks the ownership: the API server takes it only if the journal is still as it was judged.
 func (w Writer) Update(ctx context.Context, edit func(*Journal)) (*Journal, error) {
-	return w.update(ctx, w.asOwner(w.cluster.Unthrottled), edit)
+	return w.update(ctx, w.asPatientOwner(), edit)
 }
 
 func (w Writer) update(ctx context.Context, by route, edit func(*Journal)) (*Journal, error) {
@@ -80,7 +80,7 @@ func (s *Store) Claim(ctx context.Context, claim run.Claim, goneEpoch int) (*Jou
 	c := &claimant{claim: claim, goneEpoch: goneEpoch}
 	var claimed *Journal
 	err := apiwait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		j, err := s.swap(ctx, s.asOwner(s.cluster.Unthrottled), func(j *Journal) error { return c.take(j, time.Now()) })
+		j, err := s.swap(ctx, s.asPatientOwner(), func(j *Journal) error { return c.take(j, time.Now()) })
 		if errors.Is(err, errOwnerMayLive) {
 			return false, nil
 		}

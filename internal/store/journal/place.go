@@ -90,16 +90,17 @@ func (x RevisionIndex) LastGoodBeforeLatest() int {
 	return x.LastGood(last.Revision + 1)
 }
 
-// RollbackTarget is where a rollback goes if it names no revision. It may be 0. If the deployed revision is itself a
-// rollback, someone has given up the revisions since its target, and they are passed over.
+// RollbackTarget is where a rollback goes if it names no revision. It may be 0. If the latest revision is itself a
+// rollback, even one that has failed, someone has given up the revisions since its target, and they are passed over.
 func (x RevisionIndex) RollbackTarget(ctx context.Context, cluster *kube.Cluster) (int, error) {
 	last := x.LastRecord()
-	if last.Status != record.Deployed {
+	if !last.IsInstalled() {
 		return x.LastGoodBeforeLatest(), nil
 	}
-	deployed, err := record.Store{Cluster: cluster, Namespace: last.Namespace, Release: last.Release}.Get(ctx, last.Revision)
+	records := record.Store{Cluster: cluster, Namespace: last.Namespace, Release: last.Release}
+	latest, err := records.Get(ctx, last.Revision)
 	if err != nil {
 		return 0, err
 	}
-	return cmp.Or(record.RolledBackTo(deployed), x.LastGoodBeforeLatest()), nil
+	return cmp.Or(record.RolledBackTo(latest), x.LastGoodBeforeLatest()), nil
 }

@@ -51,6 +51,8 @@ type route struct {
 	manager string
 	// timeout bounds each request, if it is not zero.
 	timeout time.Duration
+	// isPatient has a write that has timed out sent once more, with no such bound.
+	isPatient bool
 }
 
 func (s *Store) asVisitor() route {
@@ -60,6 +62,13 @@ func (s *Store) asVisitor() route {
 // asOwner gives each request a deadline, since one that hangs keeps the renewals behind it waiting.
 func (s *Store) asOwner(client typedcore.SecretsGetter) route {
 	return route{secrets: client.Secrets(s.namespace), manager: ownerManager, timeout: ownerTimeout}
+}
+
+// asPatientOwner is for a write that must get through even if every request is slow, as behind a webhook that hangs.
+func (s *Store) asPatientOwner() route {
+	by := s.asOwner(s.cluster.Unthrottled)
+	by.isPatient = true
+	return by
 }
 
 func (r route) request(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -151,6 +160,10 @@ func (s *Store) swap(ctx context.Context, by route, edit func(*Journal) error) (
 	var j *Journal
 	err := retry.OnError(apiwait.Backoff{Steps: mostConflicts + 1}, isStale, func() (err error) {
 		j, err = s.swapOnce(ctx, by, edit)
+		if by.isPatient && by.timeout > 0 && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			by.timeout = 0
+			j, err = s.swapOnce(ctx, by, edit)
+		}
 		return err
 	})
 	return j, err

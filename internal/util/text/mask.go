@@ -42,6 +42,14 @@ type Mask struct {
 	secrets  []string
 	replacer *strings.Replacer
 	words    []string
+	// unknown matches a text that may have secrets which the mask does not know. Its first group is kept.
+	unknown *regexp.Regexp
+}
+
+// Hiding is the mask that also hides whatever the pattern matches, but for its first group.
+func (m Mask) Hiding(pattern *regexp.Regexp) Mask {
+	m.unknown = pattern
+	return m
 }
 
 // With is the mask that hides further secrets too.
@@ -49,7 +57,7 @@ func (m Mask) With(secrets ...string) Mask {
 	if len(secrets) == 0 {
 		return m
 	}
-	return NewMask(slices.Concat(m.secrets, secrets)...)
+	return NewMask(slices.Concat(m.secrets, secrets)...).Hiding(m.unknown)
 }
 
 // NewMask hides each secret as it is, in base64, in quotes, in a URL, and line by line.
@@ -116,6 +124,9 @@ func embeddedBase64(secret string) []string {
 
 // Apply cleans s and hides the secrets. Cap text only afterwards, or a cut could leave half a secret.
 func (m Mask) Apply(s string) string {
+	if m.unknown != nil {
+		s = m.unknown.ReplaceAllString(s, "${1}"+Masked)
+	}
 	if m.replacer == nil {
 		return withoutURLPasswords(Clean(s))
 	}
