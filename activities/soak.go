@@ -13,9 +13,10 @@ import (
 )
 
 func soakStep(ctx context.Context, t *try) (result, error) {
+	aside := t.rendered.SetAside(t.State.Late, t.State.Skipped())
 	in := soak.Input{
 		Waiter:   t.waiter(),
-		Targets:  wait.LastingIn(t.rendered, t.rendered.SetAside(t.State.Late, t.State.Skipped()), t.State.UncheckedByWait()),
+		Targets:  wait.LastingIn(t.rendered, aside, t.State.UncheckedByWait()),
 		Duration: time.Duration(t.State.Options.Soak),
 		Checks:   t.State.Options.Checks,
 		Progress: t.soakProgress(ctx),

@@ -75,7 +75,8 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 	logs.Dropped(ctx, "planning the rollback", err) // the run itself reports what is wrong
 
 	const mostRevisions = 10
-	for revision := max(plan.Target+1, status.Revision-mostRevisions); plan.Target > 0 && revision < status.Revision; revision++ {
+	first := max(plan.Target+1, status.Revision-mostRevisions)
+	for revision := first; plan.Target > 0 && revision < status.Revision; revision++ {
 		earlier, err := client.StatusAt(ctx, spec.Namespace, spec.Release, revision)
 		logs.Dropped(ctx, "reading a revision that the rollback passes", err) // it may no longer be kept
 		warnOfHooks(earlier)
@@ -105,7 +106,8 @@ func warnOfHooks(status release.Status) {
 			status.Revision, text.Clean(text.List(ran, 20)))
 	}
 	if unfinished := words.HooksThatDidNotFinish(status); len(unfinished) > 0 {
-		fmt.Fprintf(os.Stderr, "These hooks started for revision %d and did not succeed, so their work may be half done: %s\n",
+		fmt.Fprintf(os.Stderr,
+			"These hooks started for revision %d and did not succeed, so their work may be half done: %s\n",
 			status.Revision, text.Clean(text.List(unfinished, 20)))
 	}
 }

@@ -109,7 +109,9 @@ func (v *visit) status(revision int) (release.Status, error) {
 		return status, err
 	})
 	if v.MayReadLog != nil {
-		secrets.Reveal(&status, func(namespace, pod string) bool { return v.MayReadLog(v.ctx, v.person, namespace, pod) })
+		secrets.Reveal(&status, func(namespace, pod string) bool {
+			return v.MayReadLog(v.ctx, v.person, namespace, pod)
+		})
 	}
 	if _, isRefused := errors.AsType[*starter.RefusedError](err); isRefused && revision > 0 {
 		return status, problem{http.StatusNotFound, "There is no such revision", text.Line(err.Error(), 500)}

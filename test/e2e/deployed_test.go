@@ -36,7 +36,8 @@ func TestACanaryIsJudgedOnTheNewImage(t *testing.T) {
 	w := newWorld(t)
 	canary := w.define("flagger.app", "Canary")
 	source := func(image string) string {
-		return w.yaml(deployment("web", "image: "+image), canary.with("spec: {targetRef: {kind: Deployment, name: web}}"))
+		return w.yaml(deployment("web", "image: "+image),
+			canary.with("spec: {targetRef: {kind: Deployment, name: web}}"))
 	}
 	installed := w.deploy(source("app:1"))
 	canary.reports(1, "phase: Succeeded, lastAppliedSpec: one")
@@ -103,7 +104,8 @@ func TestAPartialAnswerIsNoPass(t *testing.T) {
 		t.Run(fields, func(t *testing.T) {
 			w := newWorld(t)
 			server := w.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				fmt.Fprintf(w, `{"status": "success", %s, "data": {"resultType": "scalar", "result": [1, "0"]}}`, fields)
+				fmt.Fprintf(w, `{"status": "success", %s, "data": {"resultType": "scalar", "result": [1, "0"]}}`,
+					fields)
 			}))
 			checks := w.checksFile(errorCheck("url: '" + server.URL + "'"))
 			said := w.deploy(w.yaml(configMap("a")), "--soak=1s", "--checks", checks, "--timeout=5s").exits(code).said()

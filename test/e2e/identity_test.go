@@ -21,7 +21,8 @@ import (
 )
 
 // twins is a second cluster behind the same URL as the first. The kubeconfig has the contexts lab and b, which differ
-// only in their tokens, as with a gateway that routes by login. While swapped is set, b's leads to the first cluster too.
+// only in their tokens, as with a gateway that routes by login. While swapped is set, b's leads to the first cluster
+// too.
 type twins struct {
 	world
 	second  *cluster.Cluster

@@ -37,7 +37,8 @@ func TestAFieldThatTheServerKeepsIsNamedWithTheWayOut(t *testing.T) {
 		require.NotContains(w.t, said, "sessionAffinity", "a default that comes back is what was asked for")
 
 		withAddress := []string{"--set-literal", "fields=type: ClusterIP"}
-		w.deploy(chart, withAddress...).exits(1, "would keep the old value of .spec.clusterIP", "--replace-object Service/web")
+		w.deploy(chart, withAddress...).
+			exits(1, "would keep the old value of .spec.clusterIP", "--replace-object Service/web")
 		w.deploy(chart, append(withAddress, "--replace-object", "Service/web")...).exits(0)
 		require.NotEqual(w.t, "None", w.spec("v1/Service/web")["clusterIP"])
 	})

@@ -127,7 +127,8 @@ func TestAnUploadWhoseReplyIsLostLeavesARunOrNothing(t *testing.T) {
 				}
 				if lands {
 					cluster.ServeHTTP(httptest.NewRecorder(), r)
-					assert.Eventually(t, func() bool { return w.ran("migrations") == 1 }, eventually, 50*time.Millisecond)
+					assert.Eventually(t, func() bool { return w.ran("migrations") == 1 },
+						eventually, 50*time.Millisecond)
 				}
 				reply.WriteHeader(http.StatusGatewayTimeout)
 			})

@@ -37,7 +37,8 @@ func TestALogIsMaskedWithAllThatItsPodCanSee(t *testing.T) {
 	script := count + "; (" + scriptOf(gate) + "); " + printing(secrets...) + "; exit 1"
 	hook := job("check", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", script)
 	run := w.deploy(w.yaml(
-		`{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {app.env: "A=b\nDB=inside-a-file", pin: q7Zx2}}`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: own}, `+
+			`stringData: {app.env: "A=b\nDB=inside-a-file", pin: q7Zx2}}`,
 		"{apiVersion: v1, kind: Secret, metadata: {name: blank}}",
 		withPodField(hook, "volumes: [{name: v, projected: {sources: [{secret: {name: outside}}]}}]")))
 	w.awaitMigrations(1)
@@ -53,7 +54,8 @@ func TestAProbesOutputAndADiffAreMaskedToo(t *testing.T) {
 	const lookup = `{{ (lookup "v1" "Secret" .Release.Namespace "b").data.key | b64dec }}`
 	chart := w.chart(deployment("web", runs("sleep 600")+", envFrom: [{secretRef: {name: a}}], "+
 		"env: [{name: COPY, value: '"+lookup+"'}, {name: API_TOKEN, value: '{{ .Values.v }}'}], "+
-		fmt.Sprintf("readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, %q]}}", printing("referred-to")+"; exit 1")))
+		fmt.Sprintf("readinessProbe: {periodSeconds: 1, exec: {command: [sh, -c, %q]}}",
+			printing("referred-to")+"; exit 1")))
 	secrets := []string{"referred-to", "looked-up", "in-a-variable"}
 	w.deploy(chart, "--set", "v=in-a-variable", "--require-approval", "--timeout=8s").exits(3).requireHidden(secrets...)
 	w.belay("approve", "shop").exits(3, "login failed with ***").requireHidden(secrets...)
@@ -98,7 +100,8 @@ func TestTheValuesToCommitLeaveOutWhatTheChartHashes(t *testing.T) {
 	chart := w.objects(deployment("web", "image: '{{ .Values.image }}'"),
 		"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: '{{ sha256sum .Values.login }}'}}")
 	w.deploy(chart, "--set", "image=app:missing,login=a").exits(3)
-	w.belay("fix", "shop", "--set", "image=app:working,login=hunter2x").exits(0, "app:working").requireHidden("hunter2x")
+	w.belay("fix", "shop", "--set", "image=app:working,login=hunter2x").
+		exits(0, "app:working").requireHidden("hunter2x")
 }
 
 func TestNotesAreUnmaskedOnlyWhereHelmPrintsThem(t *testing.T) {

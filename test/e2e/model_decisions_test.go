@@ -118,7 +118,8 @@ func (m *model) decideAtOnce(decisions ...decision) {
 		code := command.code()
 		reason := command.Args[slices.Index(command.Args, "--reason")+1]
 		m.t.Logf("%v: exit %d", command.Args[1:], code)
-		if code == 1 && m.ways[(first+i)%2].lostUpload.Load() != nil && strings.Contains(command.said(), "lost contact") {
+		if code == 1 && m.ways[(first+i)%2].lostUpload.Load() != nil &&
+			strings.Contains(command.said(), "lost contact") {
 			continue // a fix that could not be uploaded must not be recorded
 		}
 		m.accepted[reason] = code != 1

@@ -35,7 +35,8 @@ type way struct {
 	witness  *witness
 	trouble  atomic.Value
 	requests atomic.Int32
-	// renewedAt is when the machine's latest write to a journal arrived, and lostUpload is the body whose reply is lost.
+	// renewedAt is when the machine's latest write to a journal arrived, and lostUpload is the body whose reply is
+	// lost.
 	renewedAt, lostUpload atomic.Value
 }
 

@@ -155,7 +155,8 @@ func (m *model) move() {
 // disturb chooses what the network does to each machine's requests during the next move.
 func (m *model) disturb() {
 	for i, way := range m.ways {
-		trouble := oneOf(m, calm, calm, calm, slow, throttled, stuckRenewal, stuckWrite, lostJournalReply, lostUploadReply)
+		trouble := oneOf(m, calm, calm, calm, slow, throttled,
+			stuckRenewal, stuckWrite, lostJournalReply, lostUploadReply)
 		m.t.Logf("machine %d: %s", i, trouble)
 		way.trouble.Store(trouble)
 	}

@@ -27,7 +27,9 @@ func TestDeletingWhatOwnsDataNeedsApproval(t *testing.T) {
 		addData func(db custom)
 		says    string
 	}{
-		"a claim": {func(db custom) { db.apply(db.owns(db.path(), volumeClaim("data"))) }, "PersistentVolumeClaim/data"},
+		"a claim": {
+			func(db custom) { db.apply(db.owns(db.path(), volumeClaim("data"))) }, "PersistentVolumeClaim/data",
+		},
 		"a claim further down": {func(db custom) {
 			db.apply(db.owns(db.path(), configMap("between")))
 			db.apply(db.owns("v1/ConfigMap/between", volumeClaim("data")))

@@ -26,7 +26,8 @@ import (
 )
 
 // A snapshot is all that a release of Belay has stored for a paused run and for a fleet at its gate: the engine's
-// folder and the cluster's Secrets. The folder testdata has one for each release, and every run of the tests opens them.
+// folder and the cluster's Secrets. The folder testdata has one for each release, and every run of the tests opens
+// them.
 type snapshot struct {
 	Namespace  string
 	WorkflowID string
@@ -86,7 +87,8 @@ func gunzipped(t testing.TB, packed []byte) []byte {
 	return plain
 }
 
-// restoreSecrets creates the Secrets again. The API server gives each a new UID, so the journals are made to name those.
+// restoreSecrets creates the Secrets again. The API server gives each a new UID, so the journals are made to name
+// those.
 func (s snapshot) restoreSecrets(w world) {
 	for _, namespace := range s.namespaces() {
 		w.inNamespace(namespace)
@@ -132,7 +134,8 @@ func (s snapshot) requireEngineDataOpens(w world) {
 	require.Contains(w.t, status.Cause.Message, `secret "late" not found`)
 
 	var packed []byte
-	answer, err = w.temporal().QueryWorkflow(background, fleet.WorkflowID(s.Namespace), "", fleet.QueryState, fleet.Format)
+	answer, err = w.temporal().QueryWorkflow(background,
+		fleet.WorkflowID(s.Namespace), "", fleet.QueryState, fleet.Format)
 	require.NoError(w.t, err)
 	require.NoError(w.t, answer.Get(&packed))
 	state, err := fleet.Unpack(packed)

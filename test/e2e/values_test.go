@@ -5,12 +5,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/rules/manifest"
 )
 
 const settingsTemplate = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, " +
 	"data: {all: {{ .Values.settings | toJson | quote }}}}"
 
-func (w world) settings() any { return w.data("v1/ConfigMap/settings")["all"] }
+func (w world) settings() string { return manifest.String(w.data("v1/ConfigMap/settings"), "all") }
 
 func TestAParentsNullRemovesADefaultForAsLongAsHelm3WouldHaveIt(t *testing.T) {
 	t.Parallel()
@@ -27,10 +29,12 @@ func TestAParentsNullRemovesADefaultForAsLongAsHelm3WouldHaveIt(t *testing.T) {
 				"charts/sub/templates/all.yaml", `{{ $_ := merge .Values.settings .Values.global }}`+settingsTemplate)
 			w.helm3("install", "shop", chart).exits(0)
 			const asByHelm3 = `{"keep":"a"}`
-			require.Equal(t, asByHelm3, w.settings())
-			for _, flag := range []string{"--set=a=1", "--reuse-values", "--reuse-values", "--server-side=true", "--set=a=2"} {
+			require.JSONEq(t, asByHelm3, w.settings())
+			for _, flag := range []string{
+				"--set=a=1", "--reuse-values", "--reuse-values", "--server-side=true", "--set=a=2",
+			} {
 				w.deploy(chart, flag).exits(0)
-				require.Equal(t, asByHelm3, w.settings(), flag)
+				require.JSONEq(t, asByHelm3, w.settings(), flag)
 			}
 		})
 	}
@@ -44,17 +48,19 @@ func TestANullRemovesAReusedValue(t *testing.T) {
 			chart := w.chart(settingsTemplate, "values.yaml", "settings: {mode: plain, level: low}")
 			w.deploy(chart, "--set", "settings.debug=on,settings.level=high").exits(0)
 			w.deploy(chart, reuse, "--set", "settings.debug=null,settings.level=null").exits(0)
-			require.Equal(t, `{"mode":"plain"}`, w.settings())
-			require.JSONEq(t, `{"settings": {"level": null}}`, w.helm("get", "values", "shop", "-o", "json").exits(0).said())
+			require.JSONEq(t, `{"mode":"plain"}`, w.settings())
+			require.JSONEq(t, `{"settings": {"level": null}}`,
+				w.helm("get", "values", "shop", "-o", "json").exits(0).said())
 			w.deploy(chart, reuse, "--set", "other=1").exits(0)
-			require.Equal(t, `{"mode":"plain"}`, w.settings())
+			require.JSONEq(t, `{"mode":"plain"}`, w.settings())
 		})
 	}
 }
 
 func TestABinaryValueIsNeverReusedDamaged(t *testing.T) {
 	w := newWorld(t)
-	chart := w.chart("{apiVersion: v1, kind: Secret, metadata: {name: keys}, data: {a: {{ b64enc .Values.tls.store }}}}")
+	chart := w.chart(
+		"{apiVersion: v1, kind: Secret, metadata: {name: keys}, data: {a: {{ b64enc .Values.tls.store }}}}")
 	store := "--set-file=tls.store=" + filepath.Join(w.files("store", "\xfe\xed\xfe\xed\x00"), "store")
 	w.deploy(chart, store).exits(0)
 	for _, reuse := range [][]string{nil, {"--reuse-values", "--set=a=1"}, {"--reset-then-reuse-values"}} {

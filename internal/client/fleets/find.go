@@ -84,7 +84,8 @@ func (c *Client) find(ctx context.Context, fileOrName string, use engineUse) (kn
 	at, _ := c.homeIn(ctx, file) // with no context, it is out of reach
 	found, err := c.withJournal(ctx, local, at)
 	if err == nil && found.journal == nil && local.state != nil && at != nil && !at.isOf(local.state) {
-		found, err = c.withJournal(ctx, local, c.homeOf(ctx, local.state)) // the file has moved it, and is not applied yet
+		// The file has moved it, and is not applied yet.
+		found, err = c.withJournal(ctx, local, c.homeOf(ctx, local.state))
 	}
 	switch {
 	case err != nil:

@@ -58,7 +58,8 @@ func (h *home) adopt(state *fleet.State) {
 	state.Access = map[string]fleet.Access{}
 	add := func(context string) {
 		access := theirs[context]
-		if context == state.Home.Context || access.Cluster.Compare(theirs[state.Home.Context].Cluster) == clusterid.Same {
+		if context == state.Home.Context ||
+			access.Cluster.Compare(theirs[state.Home.Context].Cluster) == clusterid.Same {
 			access = h.access
 		}
 		access.Credentials = noCredentials

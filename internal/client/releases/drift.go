@@ -99,7 +99,8 @@ func (d *drifting) read(ctx context.Context, revisions map[int]stored, standing 
 			d.manifests[ref.Key()][i] = kube.WithoutUnknownFields(o)
 		}
 	}
-	d.mask = maskOf(ctx, record.Store{Cluster: d.cluster, Namespace: d.namespace, Release: d.name}, revisions, numbers...)
+	records := record.Store{Cluster: d.cluster, Namespace: d.namespace, Release: d.name}
+	d.mask = maskOf(ctx, records, revisions, numbers...)
 	return nil
 }
 

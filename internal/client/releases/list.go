@@ -84,7 +84,8 @@ func (r Reader) listRow(ctx context.Context, key releaseKey, index journal.Revis
 		return release.Revision{}, nil
 	}
 	// A run that has ended with no record of its own, or an uninstall that has deleted nothing, leaves all as it was.
-	if !hasOpenRun && j != nil && (j.State.RecordUID == "" || j.State.Revision > last.Revision && last.Status == record.Deployed) {
+	if !hasOpenRun && j != nil &&
+		(j.State.RecordUID == "" || j.State.Revision > last.Revision && last.Status == record.Deployed) {
 		index.Journals = index.Journals[:len(index.Journals)-1]
 		return r.listRow(ctx, key, index)
 	}

@@ -70,7 +70,8 @@ func (c Controller) openExecutions(
 	ctx context.Context, conn *connection.Conn, namespace, name string,
 ) (found []*execution, _ error) {
 	query := fmt.Sprintf(`ExecutionStatus = "Running" AND %s = %q AND %s = %q AND %s = %q`,
-		run.AttributeRelease, name, run.AttributeNamespace, namespace, run.AttributeCluster, conn.ClusterName(c.Cluster))
+		run.AttributeRelease, name, run.AttributeNamespace, namespace,
+		run.AttributeCluster, conn.ClusterName(c.Cluster))
 	listed, err := conn.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
 	if err != nil {
 		return nil, err

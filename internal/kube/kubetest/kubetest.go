@@ -66,7 +66,8 @@ func New(t testing.TB, objects ...manifest.Object) *Cluster {
 	}
 	c := &Cluster{t: t, refusals: map[string]error{}}
 	c.objects = dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)
-	c.Cluster = &kube.Cluster{Typed: typed, Dynamic: c.objects, Unthrottled: typed.CoreV1(), ForRenewals: typed.CoreV1()}
+	c.Cluster = &kube.Cluster{Typed: typed, Dynamic: c.objects, Unthrottled: typed.CoreV1()}
+	c.ForRenewals = typed.CoreV1()
 	c.Metadata = c.metadata()
 	for _, o := range objects {
 		require.NoError(t, c.objects.Tracker().Add(c.asStored(o.DeepCopy())))

@@ -51,7 +51,9 @@ type holder struct {
 func (d *Dependents) dataOwnedBy(
 	ctx context.Context, cluster *kube.Cluster, live manifest.Object, throughCustom bool,
 ) (string, error) {
-	catalog, err := once(&d.lists, "catalog", func() (*kube.Catalog, error) { return cluster.DiscoverSince(ctx, time.Time{}) })
+	catalog, err := once(&d.lists, "catalog", func() (*kube.Catalog, error) {
+		return cluster.DiscoverSince(ctx, time.Time{})
+	})
 	if err != nil {
 		return "", err
 	}
@@ -145,7 +147,9 @@ func (d *Dependents) leadsTo(
 	return false, err
 }
 
-func ownersOf(ctx context.Context, cluster *kube.Cluster, ref object.Ref, uid types.UID) ([]meta.OwnerReference, error) {
+func ownersOf(
+	ctx context.Context, cluster *kube.Cluster, ref object.Ref, uid types.UID,
+) ([]meta.OwnerReference, error) {
 	live, err := cluster.GetAnyVersion(ctx, ref)
 	switch {
 	case err != nil && !trouble.Classify(err).Fault.OfTheCluster():

@@ -14,8 +14,8 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 )
 
-// Helm can install an object that has only a generateName, and does not record the name that it got. Belay finds such an
-// object by its marks, and writes the names of its own into the record.
+// Helm can install an object that has only a generateName, and does not record the name that it got. Belay finds such
+// an object by its marks, and writes the names of its own into the record.
 
 // findGenerated gives each nameless object of an earlier revision the name of its live one, and drops any that is gone.
 func (p *planning) findGenerated(ctx context.Context, objects []manifest.Object) ([]manifest.Object, error) {
@@ -31,7 +31,8 @@ func (p *planning) findGenerated(ctx context.Context, objects []manifest.Object)
 		}
 		list, err := client.List(ctx, meta.ListOptions{LabelSelector: manifest.ManagedBySelector})
 		if err != nil {
-			return nil, fmt.Errorf("looking for the %s whose name begins with %s: %w", ref.Kind, o.GetGenerateName(), err)
+			return nil, fmt.Errorf("looking for the %s whose name begins with %s: %w",
+				ref.Kind, o.GetGenerateName(), err)
 		}
 		candidates := slices.DeleteFunc(list.Items, func(live unstructured.Unstructured) bool {
 			isOwn := manifest.Owner(&live) == p.Run.Namespace+"/"+p.Run.Release
@@ -62,7 +63,8 @@ func (p *planning) nameGenerated(parsed []manifest.Parsed) {
 		o.SetName(fmt.Sprintf("%.*s%.5s", longestPrefix, o.GetGenerateName(), manifest.Digest(p.Run.ID, i, o)))
 		for _, old := range slices.Concat(p.earlier...) {
 			isSame := old.Object.GetGenerateName() == o.GetGenerateName() && old.Object.GetKind() == o.GetKind() &&
-				old.Object.GetNamespace() == o.GetNamespace() && reflect.DeepEqual(old.Object.Object["spec"], o.Object["spec"])
+				old.Object.GetNamespace() == o.GetNamespace() &&
+				reflect.DeepEqual(old.Object.Object["spec"], o.Object["spec"])
 			if isSame && !taken[old.Ref().Key()] {
 				o.SetName(old.Object.GetName())
 			}

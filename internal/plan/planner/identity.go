@@ -30,7 +30,8 @@ func knownHooks(earlier *bundle.Rendered) []bundle.Hook {
 // count as one: a person is then asked, where otherwise a migration would run twice.
 func identify(hooks, known []bundle.Hook, release string) (dropped []bundle.Hook) {
 	continues, continued := map[int]bool{}, map[int]bool{}
-	for i, k := range pairUp(len(hooks), len(known), func(i, k int) int { return likeness(hooks[i], known[k], release) }) {
+	howAlike := func(i, k int) int { return likeness(hooks[i], known[k], release) }
+	for i, k := range pairUp(len(hooks), len(known), howAlike) {
 		continues[i] = true
 		continued[k] = true
 		setKey(&hooks[i], known[k].Key())

@@ -74,7 +74,8 @@ func (p *planning) refuseHiddenRelease(ctx context.Context) error {
 	if p.Run.Operation != release.Install || len(p.Revisions.Records) > 0 {
 		return nil
 	}
-	ofRelease := meta.ListOptions{LabelSelector: "owner=helm,status!=uninstalled,version,name=" + p.Run.Release, Limit: 1}
+	selector := "owner=helm,status!=uninstalled,version,name=" + p.Run.Release
+	ofRelease := meta.ListOptions{LabelSelector: selector, Limit: 1}
 	records, err := p.Cluster.Typed.CoreV1().ConfigMaps(p.Run.Namespace).List(ctx, ofRelease)
 	switch {
 	case apierrors.IsForbidden(err):

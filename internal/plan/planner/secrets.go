@@ -15,7 +15,8 @@ func (p *planning) findSecrets(objects []manifest.Object) {
 	p.named = slices.Concat(objects, diff.ObjectsIn(diff.HooksOf(p.rendered.Record))) // of other events too
 	found := slices.Concat(secrets.In(p.named), p.sensitive, p.givenSensitive(), secrets.InValues(p.subject().Config))
 	for _, earlier := range p.past.standing { // the run may await their hooks, and show what those log
-		found = slices.Concat(found, secrets.In(diff.ObjectsIn(diff.HooksOf(earlier))), secrets.InValues(earlier.Config))
+		found = slices.Concat(found, secrets.In(diff.ObjectsIn(diff.HooksOf(earlier))),
+			secrets.InValues(earlier.Config))
 	}
 	if p.BeforeFix != nil {
 		found = append(found, p.BeforeFix.Secrets...)
@@ -47,7 +48,8 @@ func (p *planning) readOutsideSecrets(ctx context.Context) (mask func(live []man
 }
 
 func (p *planning) maskAlso(found []string) {
-	p.rendered.Secrets = secrets.ToMask(slices.Concat(p.rendered.Secrets, found), p.named, p.Run.Release, p.Run.Namespace)
+	found = slices.Concat(p.rendered.Secrets, found)
+	p.rendered.Secrets = secrets.ToMask(found, p.named, p.Run.Release, p.Run.Namespace)
 }
 
 func (p *planning) givenSensitive() []string {

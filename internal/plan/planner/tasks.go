@@ -72,7 +72,8 @@ func (p *planning) carryTasksOver(continued func(bundle.Hook) bool) error {
 		case taskNeedsChoice:
 			undecided = append(undecided, describeTask(p.label(task.Object), p.label(next.object), task, next))
 		case taskIsSpent:
-			p.note(next.object, "not created, since this run has run it already; a fix with --rerun-hooks runs it again")
+			p.note(next.object,
+				"not created, since this run has run it already; a fix with --rerun-hooks runs it again")
 			p.rendered.Spent = append(p.rendered.Spent, bundle.Task{Object: next.object, IsHook: next.hook != nil})
 			if next.hook != nil {
 				spentHooks = append(spentHooks, next.hook.Step)
@@ -137,7 +138,8 @@ func (p *planning) fateOf(task bundle.Task, next successor) taskFate {
 	ref := manifest.RefOf(next.object)
 	isSameObject := manifest.RefOf(task.Object).Key() == ref.Key() && task.IsHook == (next.hook != nil)
 	changed := !isSameObject || !reflect.DeepEqual(task.Object.Object["spec"], next.object.Object["spec"])
-	mayVanish := readiness.Expires(next.object) && !readiness.Waits(next.object) // one that is waited for has no TTL yet
+	// One that is waited for has no TTL yet.
+	mayVanish := readiness.Expires(next.object) && !readiness.Waits(next.object)
 	switch choice := p.Started.Choice; {
 	case ref.NamedIn(p.JustNamed.Replace, p.Run.Namespace):
 		return taskIsLeftToApply

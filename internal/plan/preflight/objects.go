@@ -98,7 +98,8 @@ func (c *checker) checkUpdate(ctx context.Context, entry *bundle.Entry, live man
 	}
 	if c.Applier.Replaces(ref) {
 		takesData, lossErr := c.takesData(ctx, live)
-		return Effect{Action: release.Replace, Before: live, After: entry.Object, TakesData: takesData}, cmp.Or(err, lossErr)
+		effect = Effect{Action: release.Replace, Before: live, After: entry.Object, TakesData: takesData}
+		return effect, cmp.Or(err, lossErr)
 	}
 
 	applier := c.Applier
@@ -124,10 +125,13 @@ func (c *checker) checkUpdate(ctx context.Context, entry *bundle.Entry, live man
 
 // likelyResult is what an update whose dry run was refused, or not made, would make of the live object. The manifest
 // alone would show all that others have added as removed.
-func (c *checker) likelyResult(ctx context.Context, entry bundle.Entry, live manifest.Object, refusal error) manifest.Object {
+func (c *checker) likelyResult(
+	ctx context.Context, entry bundle.Entry, live manifest.Object, refusal error,
+) manifest.Object {
 	forcing := c.Applier.Forcing()
 	forcing.Notes = nil
-	mayBeForced := refusal != nil && slices.Contains([]run.Fault{run.FaultConflict, run.FaultNotOwned}, trouble.Classify(refusal).Fault)
+	mayBeForced := refusal != nil &&
+		slices.Contains([]run.Fault{run.FaultConflict, run.FaultNotOwned}, trouble.Classify(refusal).Fault)
 	if mayBeForced && !c.isOff() {
 		if forced, err := forcing.Apply(ctx, entry.Object, live, entry.Earlier()...); err == nil {
 			return forced

@@ -47,8 +47,8 @@ func nulledDefaults(values, defaults release.Values) release.Values {
 	return nulled
 }
 
-// subchartDefaults has the defaults of a chart's subcharts, each under its name and under each of its aliases, and their
-// globals.
+// subchartDefaults has the defaults of a chart's subcharts, each under its name and under each of its aliases, and
+// their globals.
 func subchartDefaults(parent *chart.Chart) release.Values {
 	defaults := release.Values{}
 	for _, subchart := range parent.Dependencies() {

@@ -17,7 +17,10 @@ func TestAStatusFromBeforeTheChangeIsNotReady(t *testing.T) {
 		o.SetGeneration(generation)
 		o.SetManagedFields([]meta.ManagedFieldsEntry{
 			{Manager: "helm", Time: &meta.Time{Time: applied}, FieldsV1: meta.NewFieldsV1(`{"f:spec":{}}`)},
-			{Manager: "op", Time: &meta.Time{Time: applied.Add(writtenAfter)}, FieldsV1: meta.NewFieldsV1(`{"f:status":{}}`)},
+			{
+				Manager: "op", Time: &meta.Time{Time: applied.Add(writtenAfter)},
+				FieldsV1: meta.NewFieldsV1(`{"f:status":{}}`),
+			},
 		})
 		return o
 	}
@@ -32,7 +35,9 @@ func TestAStatusFromBeforeTheChangeIsNotReady(t *testing.T) {
 		"it changed before the apply":             {queue(2, other, -time.Minute), false},
 		"it changed in the second of the apply":   {queue(2, other, 0), true},
 		"it has been unready, and is ready again": {queue(2, old, 5*time.Second), true},
-		"it says which generation it is about":    {queue(2, map[string]any{"observedGeneration": int64(2)}, -time.Hour), true},
+		"it says which generation it is about": {
+			queue(2, map[string]any{"observedGeneration": int64(2)}, -time.Hour), true,
+		},
 	} {
 		scene := NewScene(applied, 0, NewMemory())
 		require.Equal(t, !c.ready, scene.Since(before, c.live, Verdict{Ready: true}).Unchecked, "%s, in a soak", name)

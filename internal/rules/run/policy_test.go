@@ -16,21 +16,26 @@ func TestWhoMayApprove(t *testing.T) {
 		approver Person
 		refusal  string
 	}{
-		"someone else":             {State{StartedBy: "ci"}, verified("lead"), ""},
-		"the starter":              {State{StartedBy: "ci"}, verified("ci"), "someone else"},
-		"in another letter case":   {State{StartedBy: "Ada@x.example"}, verified("ada@x.example"), "someone else"},
-		"a name that is claimed":   {State{StartedBy: "ci"}, Person{Name: "lead"}, "verified name"},
-		"after an unknown starter": {State{StartedBy: "ci", StarterUnverified: true}, verified("lead"), "nobody can tell"},
-		"who has fixed it":         {State{Decisions: []release.Decision{fix}}, verified("lead"), "someone else"},
+		"someone else":           {State{StartedBy: "ci"}, verified("lead"), ""},
+		"the starter":            {State{StartedBy: "ci"}, verified("ci"), "someone else"},
+		"in another letter case": {State{StartedBy: "Ada@x.example"}, verified("ada@x.example"), "someone else"},
+		"a name that is claimed": {State{StartedBy: "ci"}, Person{Name: "lead"}, "verified name"},
+		"after an unknown starter": {
+			State{StartedBy: "ci", StarterUnverified: true}, verified("lead"), "nobody can tell",
+		},
+		"who has fixed it": {State{Decisions: []release.Decision{fix}}, verified("lead"), "someone else"},
 		"after an unknown fixer": {
-			State{Decisions: []release.Decision{{Action: release.ActionFix, Claimed: true}}}, verified("lead"), "nobody can",
+			State{Decisions: []release.Decision{{Action: release.ActionFix, Claimed: true}}},
+			verified("lead"), "nobody can",
 		},
 		"whose fix was refused": {
-			State{Decisions: []release.Decision{{Action: release.ActionFix, By: "lead", Refused: "no"}}}, verified("lead"), "",
+			State{Decisions: []release.Decision{{Action: release.ActionFix, By: "lead", Refused: "no"}}},
+			verified("lead"), "",
 		},
 		"who has asked to replace an object": {
 			State{Decisions: []release.Decision{Command{
-				Action: release.ActionRetry, Confirmed: true, Answer: release.Answer{By: "lead", ReplaceObjects: []string{"a/b"}},
+				Action: release.ActionRetry, Confirmed: true,
+				Answer: release.Answer{By: "lead", ReplaceObjects: []string{"a/b"}},
 			}.Decision(nil, noon)}},
 			verified("lead"), "someone else",
 		},

@@ -9,14 +9,14 @@ import (
 	"unicode/utf8"
 )
 
-// A Secret's value is often a whole file, in one of many formats, and a program shows one setting of it. No parser knows
-// all those formats, so these patterns look for what they have in common.
+// A Secret's value is often a whole file, in one of many formats, and a program shows one setting of it. No parser
+// knows all those formats, so these patterns look for what they have in common.
 var (
-	// setting is a key with its value: in an env, INI, properties, TOML, YAML or JSON file, a query, a connection string,
-	// an XML attribute or a flag.
+	// setting is a key with its value: in an env, INI, properties, TOML, YAML or JSON file, a query, a connection
+	// string, an XML attribute or a flag.
 	setting = regexp.MustCompile(`([\w.-]+)["']?[ \t]*(?:=>?|:)[ \t]*("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s"',;&{}\[\]]+)`)
-	// wholeLine is a line that has one setting, whose value may have any character. A space can stand for the sign, as in
-	// redis.conf.
+	// wholeLine is a line that has one setting, whose value may have any character. A space can stand for the sign, as
+	// in redis.conf.
 	wholeLine = regexp.MustCompile(`(?m)^[ \t]*(?:export +|- +)?([\w.-]+)(?:[ \t]*[=:][ \t]*|[ \t]+)(\S.*?)[ \t\r]*$`)
 	element   = regexp.MustCompile(`<([\w.-]+)[^<>]*>([^<>\n]+)</`)
 	// namedValue is a pair of a name and a value, as in an XML property or a list of variables.
@@ -72,7 +72,8 @@ func inSecretFile(file string) (found []string) {
 		return nil
 	}
 	isSmall := len(file) <= largestFile
-	eachSetting(file, []*regexp.Regexp{setting, wholeLine, element, namedValue, spacedPassword}, func(key, value string) {
+	patterns := []*regexp.Regexp{setting, wholeLine, element, namedValue, spacedPassword}
+	eachSetting(file, patterns, func(key, value string) {
 		switch {
 		case namesCredential(key):
 			found = slices.Concat(found, credential(value), inBasicAuth(value))

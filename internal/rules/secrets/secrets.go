@@ -124,6 +124,7 @@ func Shown(found []string, data ...any) []string {
 	all := strings.Join(manifest.Scalars(data), "\n")
 	return slices.DeleteFunc(slices.Clone(found), func(secret string) bool {
 		secret = text.SecretItself(secret)
-		return !strings.Contains(all, secret) && !strings.Contains(all, base64.StdEncoding.EncodeToString([]byte(secret)))
+		return !strings.Contains(all, secret) &&
+			!strings.Contains(all, base64.StdEncoding.EncodeToString([]byte(secret)))
 	})
 }

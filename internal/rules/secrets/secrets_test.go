@@ -50,7 +50,8 @@ func TestWhatIsMaskedOfAFileInASecret(t *testing.T) {
 
 func TestWhichKeysNameACredential(t *testing.T) {
 	for _, key := range []string{
-		"password", "adminPassword", "DB_PASS", "PGPASSWORD", "api-key", "APIKey", "client_secret", "token", "jwtSecret",
+		"password", "adminPassword", "DB_PASS", "PGPASSWORD", "api-key", "APIKey", "client_secret", "token",
+		"jwtSecret",
 		"aws_secret_access_key",
 	} {
 		require.True(t, namesCredential(key), key)

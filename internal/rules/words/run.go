@@ -30,7 +30,8 @@ func Headline(s release.Status) string {
 		return fmt.Sprintf("%s: revision %d was %s. The cluster is as the run left it.",
 			s.Release, s.Revision, strings.ToLower(string(s.Phase)))
 	case s.Phase == release.Refused && s.Skipped:
-		return fmt.Sprintf("%s is unchanged at revision %d, but it is not ready. No run was started.", s.Release, s.Revision)
+		return fmt.Sprintf("%s is unchanged at revision %d, but it is not ready. No run was started.",
+			s.Release, s.Revision)
 	case s.Phase == release.Refused:
 		return fmt.Sprintf("%s: the %s was refused, and nothing was changed.", s.Release, s.Operation)
 	case s.OwnerLost:
@@ -95,7 +96,9 @@ func HooksThatRan(status release.Status) []string {
 
 // HooksThatDidNotFinish names those that were started, and have failed, were skipped or have no result.
 func HooksThatDidNotFinish(status release.Status) []string {
-	return hooksThat(status, func(step release.Step) bool { return step.Attempts > 0 && step.State != release.StepDone })
+	return hooksThat(status, func(step release.Step) bool {
+		return step.Attempts > 0 && step.State != release.StepDone
+	})
 }
 
 func hooksThat(status release.Status, match func(release.Step) bool) (names []string) {

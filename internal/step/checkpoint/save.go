@@ -111,7 +111,8 @@ func (s Saver) unlockRecord(ctx context.Context) error {
 }
 
 // write journals a hold or an ending, and reports whether people are still to be told of it. A notification counts as
-// undelivered from then on, so that a crash cannot lose it unnoticed. deployed is the bundle of a run that has succeeded.
+// undelivered from then on, so that a crash cannot lose it unnoticed. deployed is the bundle of a run that has
+// succeeded.
 func (s Saver) write(
 	ctx context.Context, occasion string, deployed *bundle.Rendered,
 ) (_ *journal.Journal, isNews bool, _ error) {
@@ -194,7 +195,9 @@ func (s Saver) giveUpRevision(ctx context.Context) error {
 		// What is not done now, the next run will.
 		ctx, stop := context.WithCancel(logs.WithMask(s.Journal.Fence(ctx), rendered.Mask))
 		defer stop()
-		go s.Journal.KeepLease(ctx, func(_ *journal.Journal, err error) { logs.Dropped(ctx, "renewing the lease", err) })
+		go s.Journal.KeepLease(ctx, func(_ *journal.Journal, err error) {
+			logs.Dropped(ctx, "renewing the lease", err)
+		})
 		applier := write.Applier{Cluster: s.Cluster, Run: s.State.Ref(), Traits: rendered.Traits()}
 		applier.MayLose = s.State.MayLose
 		logs.Dropped(ctx, "cleaning up hooks", s.cleanUpHooks(ctx, applier, rendered))

@@ -134,7 +134,8 @@ func failureOf(response *http.Response, err error) error {
 func postAgain(body []byte) func(*http.Request, []*http.Request) error {
 	return func(next *http.Request, earlier []*http.Request) error {
 		first := earlier[0]
-		staysSafe := next.URL.Hostname() == first.URL.Hostname() && (next.URL.Scheme == "https" || first.URL.Scheme == "http")
+		staysSafe := next.URL.Hostname() == first.URL.Hostname() &&
+			(next.URL.Scheme == "https" || first.URL.Scheme == "http")
 		if !staysSafe || len(earlier) > mostRedirects || next.Response.StatusCode == http.StatusSeeOther {
 			return http.ErrUseLastResponse
 		}

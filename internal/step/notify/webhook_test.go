@@ -55,7 +55,9 @@ func TestDelivery(t *testing.T) {
 		"sent to a login": {redirect(302, "http://login.invalid/"), []string{first}, "redirects to another host"},
 		"down once":       {status(502), []string{first, first}, ""},
 		"gone":            {status(404), []string{first}, "it answered 404"},
-		"hanging once":    {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, []string{first, first}, ""},
+		"hanging once": {
+			func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, []string{first, first}, "",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

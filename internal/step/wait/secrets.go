@@ -24,9 +24,9 @@ import (
 // secretsFreshFor is how long the messages of a pod are masked by what was read before. A log never is.
 const secretsFreshFor = 2 * time.Second
 
-// podMasks adds to a release's mask the secrets that its pods can see: those of the Secrets that they refer to, as those
-// are in the cluster, and those that have been filled into the release's own since the apply. It forgets none, since a
-// pod keeps a value that has been rotated.
+// podMasks adds to a release's mask the secrets that its pods can see: those of the Secrets that they refer to, as
+// those are in the cluster, and those that have been filled into the release's own since the apply. It forgets none,
+// since a pod keeps a value that has been rotated.
 type podMasks struct {
 	cluster *kube.Cluster
 	run     run.Ref
@@ -93,7 +93,8 @@ func (m *podMasks) read(ctx context.Context, pods ...*core.Pod) (_ text.Mask, co
 var probeOutput = regexp.MustCompile(`(?s)((?:Readiness|Liveness|Startup) probe (?:failed|warning): ).*`)
 
 func hasExecProbe(pod *core.Pod) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c core.Container) bool {
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	return slices.ContainsFunc(containers, func(c core.Container) bool {
 		probes := []*core.Probe{c.ReadinessProbe, c.LivenessProbe, c.StartupProbe}
 		return slices.ContainsFunc(probes, func(probe *core.Probe) bool { return probe != nil && probe.Exec != nil })
 	})

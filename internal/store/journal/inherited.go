@@ -23,7 +23,9 @@ func (x RevisionIndex) ReadSensitive(ctx context.Context, cluster *kube.Cluster,
 }
 
 // ReadLeftovers lists the objects that earlier runs meant to prune, and did not.
-func (x RevisionIndex) ReadLeftovers(ctx context.Context, cluster *kube.Cluster, namespace string) ([]object.Ref, error) {
+func (x RevisionIndex) ReadLeftovers(
+	ctx context.Context, cluster *kube.Cluster, namespace string,
+) ([]object.Ref, error) {
 	hasAny := func(head Head) bool { return head.HasLeftovers }
 	return collect(ctx, x, cluster, namespace, hasAny, func(j *Journal) []object.Ref { return j.Leftovers })
 }

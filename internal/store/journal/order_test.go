@@ -27,6 +27,7 @@ func TestWhichRunIsOutdated(t *testing.T) {
 	}
 	for phase, want := range map[release.Phase]error{release.Succeeded: ErrOutdated, release.Paused: nil} {
 		index := RevisionIndex{Journals: []Head{{askedAt: asked.Add(time.Second), Phase: phase}}}
-		require.ErrorIs(t, index.CheckNoneNewer(Turn{AskedAt: asked}), want, "with no lock timeout, behind one that is %s", phase)
+		require.ErrorIs(t, index.CheckNoneNewer(Turn{AskedAt: asked}), want,
+			"with no lock timeout, behind one that is %s", phase)
 	}
 }

@@ -40,7 +40,8 @@ func (x RevisionIndex) ReadOverrides(
 	ctx context.Context, cluster *kube.Cluster, namespace string, records []record.Head,
 ) ([]Override, error) {
 	isWanted := func(head Head) bool {
-		return head.hasOverrides && slices.ContainsFunc(records, func(of record.Head) bool { return of.Run == head.Run })
+		return head.hasOverrides &&
+			slices.ContainsFunc(records, func(of record.Head) bool { return of.Run == head.Run })
 	}
 	return collect(ctx, x, cluster, namespace, isWanted, (*Journal).overrides)
 }

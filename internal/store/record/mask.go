@@ -26,7 +26,8 @@ func (s Store) Mask(ctx context.Context, sensitive []string, revisions ...*Relea
 		parsed, _ := manifest.Parse(documents) // what cannot be read is not shown either
 		objects = append(objects, manifest.Objects(parsed)...)
 	}
-	// A reader may have more rights than the record's writer, who must not learn about other namespaces by what is masked.
+	// A reader may have more rights than the record's writer, who must not learn about other namespaces by what is
+	// masked.
 	references := slices.DeleteFunc(secrets.OutsideOf(objects, s.Namespace),
 		func(referred secrets.Reference) bool { return referred.Namespace != s.Namespace })
 	referred, _ := s.Cluster.ReadSecrets(ctx, references)
