@@ -26,8 +26,10 @@ func (t *try) started(ctx context.Context, progress map[string]run.HookProgress)
 		return started, nil
 	}
 	aside := t.rendered.SetAside(slices.Concat(t.State.Late, t.State.Failed), t.State.Skipped())
+	skipped := t.rendered.SetAside(nil, t.State.Skipped())
 	for i, entry := range t.rendered.Entries {
-		if aside[i] || !readiness.RunsOnce(entry.Object) {
+		mayBeLost := t.State.Evidence.Fault == run.FaultMissing && !skipped[i]
+		if aside[i] && !mayBeLost || !readiness.RunsOnce(entry.Object) {
 			continue
 		}
 		live, err := t.Cluster.Get(ctx, entry.Ref())
@@ -35,14 +37,15 @@ func (t *try) started(ctx context.Context, progress map[string]run.HookProgress)
 			return started, err
 		}
 		hasRun := live == nil && t.State.HasApplied(entry.Wave)
-		if live != nil {
+		if live != nil && !aside[i] {
 			hasRun, err = t.hasStartedInThisRun(ctx, live)
 		}
 		if err != nil {
 			return started, err
 		}
 		if hasRun {
-			started.Tasks = append(started.Tasks, bundle.Task{Object: entry.Object, IsThere: live != nil})
+			task := bundle.Task{Object: entry.Object, IsThere: live != nil, IsLost: aside[i]}
+			started.Tasks = append(started.Tasks, task)
 		}
 	}
 	return started, nil

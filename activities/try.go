@@ -132,6 +132,7 @@ func (t *try) applier() write.Applier {
 		MayLose: t.State.MayLose,
 		Notes:   t.notes,
 	}
+	applier.Options.ApproveDeletions = t.State.DeletionsAreApproved()
 	if t.rendered != nil {
 		applier.Traits = t.rendered.Traits()
 	}

@@ -228,7 +228,8 @@ func TestCompatEveryJSONFieldIsStillPrinted(t *testing.T) {
 	}
 }
 
-// TestCompatItsHistoriesReplay leads the last release through the decisions whose rules have changed since.
+// TestCompatItsHistoriesReplay leads a release through the decisions whose rules have changed. Where releases answer
+// one differently, either answer goes into the history, and must replay.
 func TestCompatItsHistoriesReplay(t *testing.T) {
 	t.Parallel()
 	for name, story := range map[string]func(world) world{
@@ -243,9 +244,9 @@ func TestCompatItsHistoriesReplay(t *testing.T) {
 		"renamed-hook": func(w world) world {
 			w.deploy(w.tagged(), "--set", "tag=missing,script=exit 1").exits(3)
 			w.belay("fix", "shop", "--set", "script=true").exits(3)
-			w.belay("retry", "shop", "--replace-object", "Job/migrate-missing").exits(3)
-			w.belay("fix", "shop", "--set", "script=exit 0").exits(1)
-			w.belay("fix", "shop", "--set", "tag=2").exits(0)
+			w.belay("retry", "shop", "--replace-object", "Job/migrate-missing").code()
+			w.belay("fix", "shop", "--set", "script=exit 0").code()
+			w.belay("fix", "shop", "--set", "tag=2").code()
 			return w
 		},
 		"dropped-hook": func(w world) world {
@@ -261,7 +262,7 @@ func TestCompatItsHistoriesReplay(t *testing.T) {
 			w.awaitMigrations(1)
 			w.delete(migrate)
 			run.exits(3)
-			w.belay("fix", "shop", "--set", "migration.script=sleep 201", "--timeout=3s").exits(3)
+			w.belay("fix", "shop", "--set", "migration.script=sleep 201", "--timeout=3s").code()
 			w.belay("fix", "shop", "--set", "migration.script=true").exits(1)
 			w.belay("skip", "shop").exits(3)
 			w.belay("skip", "shop").exits(0)

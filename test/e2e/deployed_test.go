@@ -30,6 +30,9 @@ func TestAStatusThatNothingHasRewrittenIsUnchecked(t *testing.T) {
 	w.deploy(w.yaml(queue.with("spec: {size: 3}"), announce), "--require-approval").exits(3)
 	w.belay("approve", "shop").exits(0)
 	require.Equal(t, []string{"Queue/one"}, w.status().Unchecked)
+
+	w.deploy(w.yaml(queue.with("spec: {size: 3}"))).exits(0)
+	require.Equal(t, []string{"Queue/one"}, w.status().Unchecked, "a second run finds it as unanswered as the first")
 }
 
 func TestACanaryIsJudgedOnTheNewImage(t *testing.T) {

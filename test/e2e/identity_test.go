@@ -153,4 +153,8 @@ func TestNobodyWhoHasShapedAPlanApprovesIt(t *testing.T) {
 	as("starter").deploy(chart, "--set", "image=app:3", "--require-approval").exits(3)
 	lookupsToFail.Store(0)
 	as("starter").belay("approve", "shop").exits(1, "nobody can tell who")
+
+	as("starter").deploy(w.yaml(volumeClaim("data")), "--supersede", "--wait=hookOnly").exits(0)
+	as("starter").belay("uninstall", "shop", "--yes").exits(3, "needs approval")
+	as("lead").belay("approve", "shop").exits(0)
 }

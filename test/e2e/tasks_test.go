@@ -46,3 +46,15 @@ func TestAJobThatItsTTLHasRemovedDoesNotRunAgain(t *testing.T) {
 	require.Nil(t, w.get("batch/v1/Job/seed"))
 	require.Equal(t, 1, w.ran("migrations"))
 }
+
+func TestAFixAsksBeforeItRunsAJobThatWasDeleted(t *testing.T) {
+	w := newWorld(t)
+	chart := w.objects(job("seed", "", "", "Never", count), deployment("web", "image: 'app:{{ .Values.tag }}'"))
+	w.deploy(chart, "--set", "tag=missing").exits(3)
+	w.awaitMigrations(1)
+	w.delete("batch/v1/Job/seed")
+	w.belay("retry", "shop").exits(3, "it may have run")
+	w.belay("fix", "shop", "--set", "tag=2").exits(1, "was deleted, and may have run")
+	w.belay("fix", "shop", "--set", "tag=2", "--keep-hooks").exits(0)
+	require.Equal(t, 1, w.ran("migrations"))
+}

@@ -101,3 +101,29 @@ func TestAReleaseWithRecordsInConfigMapsIsNotInstalledAfresh(t *testing.T) {
 	w.with("HELM_DRIVER=configmap").helm("install", "shop", chart).exits(0)
 	w.deploy(chart).exits(1, "its records are in ConfigMaps")
 }
+
+func TestAFixIsKnownByWhatItRenders(t *testing.T) {
+	w := newWorld(t)
+	umbrella := func(image string) string {
+		return w.chart("", "values.yaml", "a: b",
+			"charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}",
+			"charts/sub/values.yaml", "image: "+image,
+			"charts/sub/templates/all.yaml", deployment("web", "image: '{{ .Values.image }}'"))
+	}
+	broken, working := umbrella("app:missing"), umbrella("app:1")
+	w.deploy(broken).exits(3)
+	w.belay("fix", "shop", working).exits(0)
+	w.helm("upgrade", "shop", working).exits(0)
+	w.deploy(broken).exits(3, "would undo the fix", "Deployment/web")
+
+	w.belay("fix", "shop", "--set", "sub.image=app:2").exits(0)
+	w.deploy(umbrella("app:2"), "--reset-values").exits(0)
+}
+
+func TestABinaryValueThatYAMLHasDamagedIsRefused(t *testing.T) {
+	w := newWorld(t)
+	chart := w.chart("{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: '{{ b64enc .Values.store }}'}}")
+	values := func(text string) string { return w.files("v.yaml", text) + "/v.yaml" }
+	w.deploy(chart, "-f", values("store: !!binary /u0AAg==")).exits(1, "store is binary")
+	w.deploy(chart, "-f", values(`store: "a text with \uFFFD"`)).exits(0)
+}

@@ -120,7 +120,8 @@ func (s Screen) report(status release.Status, flags string) {
 	if len(status.Unchecked) > 0 {
 		s.field(
 			"Unchecked",
-			text.List(status.Unchecked, 10)+": not known to be ready, since the status cannot be judged",
+			text.List(status.Unchecked, 10)+
+				": not known to be ready, since the status cannot be judged or is from before the change",
 			"to add a rule: --readiness FILE, with [{apiVersion, kind, current: EXPRESSION IN CEL}]",
 		)
 	}

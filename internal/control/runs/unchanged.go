@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/step/soak"
@@ -67,6 +68,12 @@ func (s *starting) judgeUnchanged(
 	live, err := soak.ReadDeployed(ctx, s.Cluster, of, spec.Readiness, sensitive)
 	if err != nil {
 		return nil, err
+	}
+	for i, target := range live.Targets {
+		if latest != nil && object.SetOf(latest.State.UncheckedByWait())[target.Key()] {
+			live.Targets[i].Before = readiness.StillUnanswered
+			live.Targets[i].WasUnchecked = true
+		}
 	}
 	live.Waiter.Limits = run.DefaultLimits().With(spec.Limits)
 	live.Waiter.Began = time.Now()

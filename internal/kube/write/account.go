@@ -11,17 +11,18 @@ import (
 // takes both to drop the account, or to change it by the deprecated field.
 var accountFields = []string{"serviceAccountName", "serviceAccount"}
 
-func accountOf(o manifest.Object) string {
+// AccountOf is the service account of an object's pods, or "".
+func AccountOf(o manifest.Object) string {
 	spec := manifest.Map(manifest.PodTemplate(o), "spec")
 	return cmp.Or(manifest.String(spec, accountFields[0]), manifest.String(spec, accountFields[1]))
 }
 
 // wouldKeepAccount reports whether the release asks for another service account, and an apply would keep the old one.
 func (w *writing) wouldKeepAccount() bool {
-	live := accountOf(w.live)
+	live := AccountOf(w.live)
 	setsName := manifest.String(manifest.PodTemplate(w.desired), "spec", accountFields[0]) != ""
-	hadIt := func(earlier manifest.Object) bool { return accountOf(earlier) == live }
-	return live != "" && !setsName && accountOf(w.desired) != live && slices.ContainsFunc(w.earlier, hadIt) &&
+	hadIt := func(earlier manifest.Object) bool { return AccountOf(earlier) == live }
+	return live != "" && !setsName && AccountOf(w.desired) != live && slices.ContainsFunc(w.earlier, hadIt) &&
 		!w.ref.Is("", "Pod") // admission gives a bare pod the default account
 }
 

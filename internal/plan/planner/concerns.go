@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
@@ -32,18 +33,44 @@ func (p *planning) concerns() (concerns []string) {
 	}
 
 	input := inputOf(p.rendered.Record)
-	undone := map[string][]string{}
-	for _, o := range p.overrides {
+	byFix := map[string][]journal.Override{}
+	for _, o := range p.stillInForce(p.overrides) {
 		fix := fmt.Sprintf("the fix that %s made in revision %d", text.Line(o.By, 100), o.Revision)
-		if input[o.Path] == o.Replaced && !slices.Contains(undone[fix], o.Path) {
-			undone[fix] = append(undone[fix], o.Path)
+		byFix[fix] = append(byFix[fix], o)
+	}
+	for _, fix := range slices.Sorted(maps.Keys(byFix)) {
+		if undone := undoneBy(input, byFix[fix]); len(undone) > 0 {
+			concerns = append(concerns, p.rendered.Mask().Line(fmt.Sprintf(
+				"it would undo %s, by putting back what that replaced in %s", fix, text.List(undone, 5)), 500))
 		}
 	}
-	for _, fix := range slices.Sorted(maps.Keys(undone)) {
-		concerns = append(concerns, p.rendered.Mask().Line(fmt.Sprintf(
-			"it would undo %s, by putting back what that replaced in %s", fix, text.List(undone[fix], 5)), 500))
-	}
 	return concerns
+}
+
+// undoneBy names what an input puts back of one fix. That is nothing if it renders all that the fix did.
+func undoneBy(input map[string]string, fix []journal.Override) []string {
+	var given, rendered []string
+	hasRendered, rendersTheFix := false, true
+	for _, o := range fix {
+		isBack := input[o.Path] == o.Replaced
+		if o.IsRendered {
+			hasRendered = true
+			rendersTheFix = rendersTheFix && input[o.Path] == o.Fixed
+		}
+		switch {
+		case isBack && !o.IsRendered:
+			given = append(given, o.Path)
+		case isBack && o.Replaced != "": // an object that is named for its revision is missing from every later one
+			rendered = append(rendered, o.Path)
+		}
+	}
+	if hasRendered && rendersTheFix {
+		return nil
+	}
+	if len(given) == 0 {
+		given = rendered
+	}
+	return slices.Compact(slices.Sorted(slices.Values(given)))
 }
 
 // overriddenRevisions are those whose fixes the run must respect: the standing ones, or the one that it restores.
@@ -52,7 +79,17 @@ func (p *planning) overriddenRevisions() []record.Head {
 	case release.Rollback:
 		return []record.Head{p.Revisions.Record(p.Target)}
 	case release.Upgrade:
-		return record.Standing(p.Revisions.Records, p.Run.Revision)
+		standing := record.Standing(p.Revisions.Records, p.Run.Revision)
+		if len(standing) == 0 || standing[0].Run != "" {
+			return standing
+		}
+		// Helm may have carried the fixes on. It has rewritten the record before its own, which now names no run.
+		for _, head := range slices.Backward(p.Revisions.Journals) {
+			if head.Phase == release.Succeeded && head.Revision < standing[0].Revision {
+				return append([]record.Head{{Run: head.Run}}, standing...)
+			}
+		}
+		return standing
 	default:
 		return nil
 	}
@@ -67,7 +104,7 @@ func (p *planning) ownOverrides() []journal.Override {
 		overrides = slices.Clone(p.BeforeFix.Overrides)
 	case p.input == nil, p.Options.ReuseValues, p.Options.ResetThenReuseValues,
 		len(p.input.Values) == 0 && p.input.Source.Chart && !p.Options.ResetValues:
-		overrides = slices.Clone(p.overrides)
+		overrides = slices.Clone(p.stillInForce(p.overrides))
 	}
 	isPersonsFix := p.FixedBy != "" && p.BeforeFix != nil && !rendersTheSame(p.BeforeFix.Record, p.rendered.Record)
 	if len(overrides) == 0 && !isPersonsFix {
@@ -83,12 +120,17 @@ func (p *planning) ownOverrides() []journal.Override {
 		for _, path := range changedPaths(before, input) {
 			overrides = append(overrides, journal.Override{
 				Path: path, Replaced: before[path], Fixed: input[path], By: p.FixedBy, Revision: p.Run.Revision,
+				IsRendered: strings.HasPrefix(path, renderedPrefix),
 			})
 		}
 	}
 	overrides = slices.DeleteFunc(overrides, func(o journal.Override) bool {
 		return input[o.Path] != o.Fixed || o.Replaced == o.Fixed
 	})
+	// Some of the rendered fields could not show that all of a fix is still rendered.
+	if len(overrides) > mostOverrides {
+		overrides = slices.DeleteFunc(overrides, func(o journal.Override) bool { return o.IsRendered })
+	}
 	return overrides[:min(len(overrides), mostOverrides)]
 }
 
@@ -111,25 +153,47 @@ func changedPaths(before, after map[string]string) (paths []string) {
 	return paths
 }
 
-// inputOf has a digest of each part of what a record was made from: a chart's values, templates and version, or the
-// fields of plain YAML.
+// renderedPrefix begins the paths of what a chart has rendered.
+const renderedPrefix = "the rendered "
+
+// inputOf has a digest of each part of a record: a chart's values, templates and version with what those have rendered,
+// or the fields of plain YAML.
 func inputOf(content *record.Release) map[string]string {
 	chart := content.Chart
 	if chart == nil || chart.Metadata == nil {
 		return nil
 	}
-	if len(chart.Templates) == 0 && len(chart.Values) == 0 && len(chart.Metadata.Dependencies) == 0 {
-		contents, _ := diff.ContentsOf(content) // it has just been rendered
+	fields := func(prefix string) map[string]string {
+		contents, _ := diff.ContentsOf(content) // it has been rendered before
 		objects := map[string]any{}
 		for _, o := range diff.ObjectsIn(contents.Objects, contents.Hooks) {
-			objects[manifest.RefOf(o).Label(content.Namespace)+" "] = o.Object
+			objects[prefix+manifest.RefOf(o).Label(content.Namespace)+" "] = o.Object
 		}
 		return diff.Leaves(objects)
 	}
-	input := diff.Leaves(loader.MergeMaps(chart.Values, content.Config))
+	if len(chart.Templates) == 0 && len(chart.Values) == 0 && len(chart.Metadata.Dependencies) == 0 {
+		return fields("")
+	}
+	input := fields(renderedPrefix)
+	maps.Copy(input, diff.Leaves(loader.MergeMaps(chart.Values, content.Config)))
 	input["the chart's version"] = manifest.Digest(chart.Metadata.Version)
 	for _, file := range slices.Concat(chart.Templates, chart.Files) {
 		input["the file "+file.Name] = manifest.Digest(file.Data)
 	}
 	return input
+}
+
+// stillInForce leaves out the overrides of a revision before Helm's that Helm has not carried on.
+func (p *planning) stillInForce(overrides []journal.Override) []journal.Override {
+	if len(overrides) == 0 || p.Run.Operation != release.Upgrade || len(p.past.standing) == 0 {
+		return overrides
+	}
+	deployed := p.past.standing[0]
+	if p.Revisions.Record(deployed.Version).Run != "" {
+		return overrides
+	}
+	input := inputOf(deployed)
+	return slices.DeleteFunc(slices.Clone(overrides), func(o journal.Override) bool {
+		return o.Revision < deployed.Version && input[o.Path] != o.Fixed
+	})
 }

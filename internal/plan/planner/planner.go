@@ -210,7 +210,7 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 	}
 	maskOutsideSecrets(replaced)
 	p.rendered.Entries = found.Entries
-	p.noteStatuses(found.OfEntries)
+	p.noteStatuses(ctx, found.OfEntries)
 	p.rendered.CRDs = found.CRDs
 	p.rendered.Stale = found.Stale
 	p.rendered.Noted = p.notes.Without(nil)

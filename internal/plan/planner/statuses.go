@@ -2,20 +2,30 @@ package planner
 
 import (
 	"cmp"
+	"context"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/belay/belay/internal/plan/preflight"
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
 
 // noteStatuses gives each custom resource that the run affects its status from before, so that a wait can tell an old
 // "ready" from a new one. effects has one for each entry.
-func (p *planning) noteStatuses(effects []preflight.Effect) {
+func (p *planning) noteStatuses(ctx context.Context, effects []preflight.Effect) {
+	leftUnchecked := sync.OnceValue(func() object.Set {
+		standing := record.Standing(p.Revisions.Records, p.Run.Revision)
+		refs, err := p.Revisions.ReadUnchecked(ctx, p.Cluster, p.Run.Namespace, standing)
+		logs.Dropped(ctx, "reading what earlier runs have left unchecked", err)
+		return object.SetOf(refs)
+	})
 	restarted := object.Set{}
 	for _, effect := range effects {
 		if effect.Action != "" && changesPods(effect) {
@@ -39,6 +49,9 @@ func (p *planning) noteStatuses(effects []preflight.Effect) {
 		switch at := slices.IndexFunc(followed, func(ref object.Ref) bool { return restarted[ref.Key()] }); {
 		case at >= 0:
 			entry.Before = readiness.Following(live, followed[at])
+		case entry.Before.Follows == "" && readiness.MayBeStale(live) && leftUnchecked()[entry.Ref().Key()]:
+			entry.Before = readiness.BeforeOf(live)
+			entry.Before.Generation-- // the change that its status has not answered is still to be answered
 		case effect.Action == release.Update && entry.Before.Follows == "":
 			generation := cmp.Or(entry.Before.Generation, live.GetGeneration())
 			entry.Before = readiness.BeforeOf(live)

@@ -83,8 +83,8 @@ func (p *planning) carryTasksOver(continued func(bundle.Hook) bool) error {
 		}
 	}
 	if len(undecided) > 0 {
-		return trouble.Bad("the fix changes %s: choose --rerun-hooks to run the new version, or --keep-hooks not to",
-			text.List(undecided, 5))
+		return trouble.Bad("the fix could repeat %s: choose --rerun-hooks to run the new version, "+
+			"or --keep-hooks not to", text.List(undecided, 5))
 	}
 	p.rendered.Hooks = slices.DeleteFunc(p.rendered.Hooks,
 		func(hook bundle.Hook) bool { return slices.Contains(spentHooks, hook.Step) })
@@ -149,7 +149,7 @@ func (p *planning) fateOf(task bundle.Task, next successor) taskFate {
 		return taskIsLeftToApply
 	case choice == release.RerunHooks && (changed || !p.Started.Unasked):
 		return taskRuns
-	case !changed || choice == release.KeepHooks:
+	case !changed && !task.IsLost || choice == release.KeepHooks:
 		return taskIsSpent
 	default:
 		return taskNeedsChoice
@@ -158,6 +158,8 @@ func (p *planning) fateOf(task bundle.Task, next successor) taskFate {
 
 func describeTask(label, nextLabel string, task bundle.Task, next successor) string {
 	switch {
+	case task.IsLost:
+		return label + " (it was deleted, and may have run)"
 	case task.IsHook && next.hook == nil:
 		return fmt.Sprintf("the hook %s (it has run, and becomes the ordinary %s)", label, nextLabel)
 	case !task.IsHook && next.hook != nil:

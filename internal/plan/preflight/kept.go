@@ -3,6 +3,7 @@ package preflight
 import (
 	"context"
 
+	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/fields"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
@@ -15,6 +16,11 @@ import (
 // or changes. A field that keeps its old value is refused, unless a new object would get that value too, or it is
 // someone else's to choose.
 func (c *checker) checkKept(ctx context.Context, entry bundle.Entry, live, stored manifest.Object) error {
+	account := write.AccountOf(stored)
+	if account != "" && write.AccountOf(entry.Object) == "" && !entry.Ref().IsTask() {
+		c.Applier.Note(entry.Ref(), "its pods keep the service account %s, which the manifest does not name; "+
+			"to drop that, use --replace-object %s", account, entry.Ref().Label(c.namespace()))
+	}
 	kept := fields.OwnersOf(live).KeptIn(stored, entry.Object, entry.Former)
 	if len(kept) == 0 {
 		return nil

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -26,22 +28,35 @@ func (r *rendering) values(loaded *chart.Chart) (release.Values, error) {
 		given = loader.MergeMaps(given, cloneValues(fix))
 		fresh = loader.MergeMaps(fresh, cloneValues(fix))
 	}
-	if damaged := damagedKeys("", given, fresh); len(damaged) > 0 {
+	if damaged := keysWhere("", fresh, nil, isDamagedBinary); len(damaged) > 0 {
+		return nil, fmt.Errorf("the value of %s is binary, and has lost bytes on its way through YAML or a record; "+
+			"give it with --set-file", text.List(damaged, 5))
+	}
+	if damaged := keysWhere("", given, fresh, hasLostBytes); len(damaged) > 0 {
 		return nil, fmt.Errorf("the value of %s was binary in revision %d, and Helm's record cannot keep such bytes, "+
 			"so it cannot be reused; give it again with --set-file", text.List(damaged, 5), r.Current.Version)
 	}
 	return given, nil
 }
 
-// damagedKeys names the reused values that have the character which a record has in place of bytes that are not UTF-8.
-// fresh has the values that are not reused.
-func damagedKeys(prefix string, values, fresh release.Values) (keys []string) {
-	isDamaged := func(value string) bool { return strings.Contains(value, "\uFFFD") }
+// hasLostBytes looks for the character that JSON has in place of bytes that are not UTF-8.
+func hasLostBytes(value string) bool {
+	return utf8.ValidString(value) && strings.Contains(value, "\uFFFD")
+}
+
+// isDamagedBinary tells such a value from a text that has this character on purpose.
+func isDamagedBinary(value string) bool {
+	return hasLostBytes(value) &&
+		strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+}
+
+// keysWhere names the values that match, other than those that except has too.
+func keysWhere(prefix string, values, except release.Values, matches func(string) bool) (keys []string) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		_, isFresh := fresh[key]
+		_, isExcepted := except[key]
 		if inner, isMap := values[key].(map[string]any); isMap {
-			keys = append(keys, damagedKeys(prefix+key+".", inner, manifest.Map(fresh, key))...)
-		} else if !isFresh && slices.ContainsFunc(manifest.Scalars(values[key]), isDamaged) {
+			keys = append(keys, keysWhere(prefix+key+".", inner, manifest.Map(except, key), matches)...)
+		} else if !isExcepted && slices.ContainsFunc(manifest.Scalars(values[key]), matches) {
 			keys = append(keys, prefix+key)
 		}
 	}

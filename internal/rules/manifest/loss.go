@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -65,8 +66,17 @@ func Loss(live, changed Object) string {
 		}
 	case ref.Is("apps", "StatefulSet") && dropsClaims(live, changed):
 		return "scaling it down or renumbering it, by its retention policy for claims,"
+	case ref.Is("", "PersistentVolume") && reclaimsReleased(live, changed):
+		return "changing the reclaim policy of a released volume"
 	}
 	return ""
+}
+
+// reclaimsReleased reports whether a volume that only its policy has kept would now be deleted or wiped.
+func reclaimsReleased(live, changed Object) bool {
+	policyOf := func(volume Object) string { return String(volume.Object, "spec", "persistentVolumeReclaimPolicy") }
+	return String(live.Object, "status", "phase") == "Released" && policyOf(live) == "Retain" &&
+		cmp.Or(policyOf(changed), "Retain") != "Retain"
 }
 
 // dropsClaims reports whether a StatefulSet loses the number of a pod, and deletes that pod's claims for it.
@@ -78,8 +88,11 @@ func dropsClaims(live, changed Object) bool {
 	}
 	first := func(set Object) int64 { return valueAt[int64](set.Object, []string{"spec", "ordinals", "start"}) }
 	losesNumbers := first(changed) > first(live) || first(changed)+after < first(live)+before
-	policy := String(changed.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
-	return before > 0 && losesNumbers && policy == "Delete"
+	policyOf := func(set Object) string {
+		return String(set.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
+	}
+	// A policy that the manifest does not set may be someone else's, and stay.
+	return before > 0 && losesNumbers && cmp.Or(policyOf(changed), policyOf(live)) == "Delete"
 }
 
 // droppedFields lists the fields that stored objects would lose if a live CRD became the changed one.

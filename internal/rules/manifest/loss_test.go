@@ -70,3 +70,30 @@ func TestScalingDownLosesDataOnlyByPolicy(t *testing.T) {
 	require.Empty(t, Loss(set("0", "Delete"), set("2, ordinals: {start: 1}", "Delete")))
 	require.Empty(t, Loss(set("3", "Retain"), set("2", "Retain")))
 }
+
+func TestALossGoesByWhatTheLiveObjectHas(t *testing.T) {
+	const (
+		set     = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a}, spec: "
+		deletes = "{replicas: 3, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}}"
+		volume  = "{apiVersion: v1, kind: PersistentVolume, metadata: {name: a}, " +
+			"spec: {persistentVolumeReclaimPolicy: "
+		released = "Retain}, status: {phase: Released}}"
+	)
+	for name, c := range map[string]struct {
+		live, changed string
+		isLoss        bool
+	}{
+		"a policy that someone else has set": {set + deletes, set + "{replicas: 1}}", true},
+		"a policy that the change turns off": {
+			set + deletes, set + "{replicas: 1, persistentVolumeClaimRetentionPolicy: {whenScaled: Retain}}}", false,
+		},
+		"a released volume": {volume + released, volume + "Delete}}", true},
+		"a bound volume":    {volume + "Retain}, status: {phase: Bound}}", volume + "Delete}}", false},
+	} {
+		live, err := Parse([]Document{{Text: c.live}})
+		require.NoError(t, err)
+		changed, err := Parse([]Document{{Text: c.changed}})
+		require.NoError(t, err)
+		require.Equal(t, c.isLoss, Loss(live[0].Object, changed[0].Object) != "", name)
+	}
+}

@@ -78,7 +78,7 @@ func (s *Scene) Since(before Before, o manifest.Object, v Verdict) Verdict {
 	if before.Status == "" || !health.HasStatus(o) {
 		return v
 	}
-	isUnchanged := statusDigest(o, before.Fields) == before.Status
+	isUnchanged := statusDigest(o, before.Fields) == before.Status || before.Status == StillUnanswered.Status
 	if before.Follows != "" && isUnchanged {
 		return s.notReady(o, "NotReady", "Flagger has not noticed the change to "+before.Follows+" yet")
 	}
@@ -117,3 +117,12 @@ func lastWrites(o manifest.Object) (spec, status time.Time) {
 	}
 	return spec, status
 }
+
+// MayBeStale reports whether a live custom resource's status is undated, and no later than the release's last write.
+func MayBeStale(live manifest.Object) bool {
+	spec, status := lastWrites(live)
+	return health.HasStatus(live) && !health.IsDated(live) && !status.After(spec)
+}
+
+// StillUnanswered is for a resource that an earlier run has left unchecked. Only the times of its writes can clear it.
+var StillUnanswered = Before{Status: "from before an earlier run"}

@@ -17,7 +17,7 @@ func (s *State) Begin(now time.Time) (_ Step, started bool) {
 	step := s.Current()
 	step.noteStart(now)
 	approved := s.Approved == s.Plan.Fingerprint
-	dataDecided := approved || s.Options.ApproveDeletions || s.KeepData
+	dataDecided := approved || s.DeletionsAreApproved() || s.KeepData
 	switch {
 	case step.Kind == KindApproval && approved:
 		step.State = release.StepDone

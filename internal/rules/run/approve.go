@@ -42,3 +42,8 @@ func (p Plan) whyApproval() string {
 	}
 	return why
 }
+
+// DeletionsAreApproved reports whether the starter has approved the loss of data beforehand, and may.
+func (s *State) DeletionsAreApproved() bool {
+	return s.Options.ApproveDeletions && (!s.Plan.Policy.NotBySelf || s.Claim.Rules < SafeRules)
+}

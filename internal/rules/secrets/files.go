@@ -18,7 +18,18 @@ var (
 	// wholeLine is a line that has one setting, whose value may have any character. A space can stand for the sign, as
 	// in redis.conf.
 	wholeLine = regexp.MustCompile(`(?m)^[ \t]*(?:export +|- +)?([\w.-]+)(?:[ \t]*[=:][ \t]*|[ \t]+)(\S.*?)[ \t\r]*$`)
-	element   = regexp.MustCompile(`<([\w.-]+)[^<>]*>([^<>\n]+)</`)
+	element   = regexp.MustCompile(`<([\w.-]+)[^<>]*>(?:<!\[CDATA\[)?([^<>\n]+?)(?:\]\]>)?</`)
+	// upToEnd is a setting whose value goes on to a semicolon or a comment.
+	upToEnd = regexp.MustCompile(`(?m)([\w.-]+)[ \t]*[=:][ \t]*([^\s;][^;\r\n]*?)[ \t\r]*(?:;|[ \t]#|$)`)
+	// quotedPair is as in PHP's define, or a list's first entry after its key.
+	quotedPair = regexp.MustCompile(`["']([\w.-]+)["'][ \t]*(?:,|:\s*\[)\s*("[^"\n]*"|'[^'\n]*')`)
+	// logins are user:password@ and user/password@, as in a database's address that is no URL.
+	logins = []*regexp.Regexp{
+		regexp.MustCompile(`(?:^|[\s"'=])[\w.-]+:([^\s/"'][^\s"']*)@[\w(/[]`),
+		regexp.MustCompile(`\w/([^\s/"':@]+)@[\w(/]`),
+	}
+	// quoted is a text in quotes, and then the sign that makes a key of it, if there is one.
+	quoted = regexp.MustCompile(`(?:"([^"\n]*)"|'([^'\n]*)')[ \t]*([=:]?)`)
 	// namedValue is a pair of a name and a value, as in an XML property or a list of variables.
 	namedValue = regexp.MustCompile(`\b(?:name|key)["']?[ \t]*[=:][ \t]*["']?([\w.-]+)["']?[\s,]+` +
 		`["']?value["']?[ \t]*[=:][ \t]*("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s"',}]+)`)
@@ -26,8 +37,8 @@ var (
 	spacedPassword = regexp.MustCompile(`(?i)\b(password)[ \t]+('[^'\n]*'|\S+)`)
 	// field is a piece between separators, for a format that has no keys, such as .pgpass.
 	field = regexp.MustCompile(`[^\s"'<>{}\[\](),;:=&@]{8,}`)
-	// ordinary is a word, a number or a duration. To mask one of those would blank it in every log and diff.
-	ordinary = regexp.MustCompile(`^([A-Z]?[a-z]+|[A-Z]+|[\d.]+[a-zA-Z]{0,2})$`)
+	// ordinary is a word, a number, a duration or a version. To mask one of those would blank it in every log and diff.
+	ordinary = regexp.MustCompile(`^([A-Z]?[a-z]+|[A-Z]+|[\d.]+[a-zA-Z]{0,2}|v?\d+(\.\d+)+([-+][\w.-]+)?)$`)
 	letter   = regexp.MustCompile(`\pL`)
 )
 
@@ -52,13 +63,15 @@ func unquoted(value string) string {
 }
 
 // credentialsInFile lists those in a file that is not secret as a whole, such as a ConfigMap's. Such a file may be a
-// script or prose, so a value counts only after an explicit sign, and only if it is no ordinary word.
+// script or prose, so a value counts only if it is one piece, and no short word.
 func credentialsInFile(file string) (found []string) {
-	if !strings.ContainsAny(file, "=:<") || len(file) > largestFile {
+	const longWord = 10
+	if !strings.ContainsAny(file, "=:< ") || len(file) > largestFile {
 		return nil
 	}
-	eachSetting(file, []*regexp.Regexp{setting, element, namedValue}, func(key, value string) {
-		if namesCredential(key) && !ordinary.MatchString(value) && !strings.HasPrefix(value, "/") {
+	eachSetting(file, []*regexp.Regexp{setting, element, namedValue, wholeLine}, func(key, value string) {
+		isWord := ordinary.MatchString(value) && len(value) < longWord
+		if namesCredential(key) && !isWord && !strings.HasPrefix(value, "/") && !strings.Contains(value, " ") {
 			found = append(found, credential(value)...)
 		}
 	})
@@ -72,7 +85,7 @@ func inSecretFile(file string) (found []string) {
 		return nil
 	}
 	isSmall := len(file) <= largestFile
-	patterns := []*regexp.Regexp{setting, wholeLine, element, namedValue, spacedPassword}
+	patterns := []*regexp.Regexp{setting, wholeLine, upToEnd, element, namedValue, quotedPair, spacedPassword}
 	eachSetting(file, patterns, func(key, value string) {
 		switch {
 		case namesCredential(key):
@@ -81,8 +94,18 @@ func inSecretFile(file string) (found []string) {
 			found = append(found, value)
 		}
 	})
+	for _, login := range logins {
+		for _, match := range login.FindAllStringSubmatch(file, -1) {
+			found = append(found, credential(match[1])...)
+		}
+	}
 	if !isSmall {
 		return found
+	}
+	for _, match := range quoted.FindAllStringSubmatch(file, -1) {
+		if value, isKey := match[1]+match[2], match[3] != ""; !isKey && looksGenerated(value) {
+			found = append(found, value)
+		}
 	}
 	for _, piece := range field.FindAllString(file, -1) {
 		if letter.MatchString(piece) && strings.ContainsAny(piece, "0123456789") && !ordinary.MatchString(piece) {

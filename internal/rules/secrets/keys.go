@@ -57,3 +57,27 @@ func credential(value string) []string {
 	}
 	return []string{text.Credential(value)}
 }
+
+// hintsAtCredential matches a word that often, but not always, stands in the path to a credential, as in STRIPE_KEY,
+// DB_PASSWORD_PROD or secrets.stripe.
+var hintsAtCredential = regexp.MustCompile(`^(.*(password|passwd|secret|token|credential)|.*key|pass)s?$`)
+
+// mayNameCredential reports whether a value that looksGenerated is a credential under these keys. The key "key" alone
+// is that of a selector or a toleration.
+func mayNameCredential(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
+		return key != "key" && slices.ContainsFunc(keyWords.FindAllString(key, -1), func(word string) bool {
+			return hintsAtCredential.MatchString(strings.ToLower(word))
+		})
+	})
+}
+
+// nameLike matches the name of an object, a host, a file, a label or a variable.
+var nameLike = regexp.MustCompile(`^[a-z0-9]+([-./:][a-z0-9]+)+$|^[a-z]+(_[a-z]+)+$|^[A-Z]+(_[A-Z0-9]+)+$|^[./]|://`)
+
+// looksGenerated reports whether a value is no word, name or sentence.
+func looksGenerated(value string) bool {
+	const shortest = 8
+	return len(value) >= shortest && !strings.ContainsAny(value, " \n") && !ordinary.MatchString(value) &&
+		!nameLike.MatchString(value) && !placeholder.MatchString(value) && !namesCredential(value)
+}

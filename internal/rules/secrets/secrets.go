@@ -3,6 +3,7 @@
 package secrets
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -22,6 +23,9 @@ func In(objects []manifest.Object) (found []string) {
 			found = append(found, inSecretObject(o)...)
 		case manifest.RefOf(o).Is("", "ConfigMap"):
 			found = append(found, InValues(manifest.Map(o.Object, "data"))...)
+		case manifest.RefOf(o).IsCRD():
+		case len(manifest.Containers(o)) == 0:
+			found = append(found, InValues(manifest.Map(o.Object, "spec"))...)
 		default:
 			for _, container := range manifest.Containers(o) {
 				found = append(found, InValues(container)...)
@@ -61,18 +65,20 @@ func InSecretData(key, value string) []string {
 
 // InValues lists the credentials among a chart's values, or in other data that is not secret as a whole.
 func InValues(values map[string]any) (found []string) {
-	eachScalar("", values, func(key, value string) {
-		if namesCredential(key) {
+	eachScalar("", "", values, func(parent, key, value string) {
+		if namesCredential(key) || key == "value" && namesCredential(parent) ||
+			mayNameCredential(parent, key) && looksGenerated(value) {
 			found = append(found, credential(value)...)
 		}
 		found = append(found, credentialsInFile(value)...)
 	})
-	return found
+	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
-// eachScalar visits the scalars in JSON data, each with the key that it stands under. In an entry such as a container's
-// variable, the value stands under the entry's name.
-func eachScalar(key string, data any, visit func(key, value string)) {
+// eachScalar visits the scalars in JSON data, each with the key that it stands under and the key above that. In an
+// entry such as a container's variable, the value stands under the entry's name, and in a list of arguments, under the
+// flag before it.
+func eachScalar(parent, key string, data any, visit func(parent, key, value string)) {
 	switch data := data.(type) {
 	case nil:
 	case map[string]any:
@@ -80,16 +86,25 @@ func eachScalar(key string, data any, visit func(key, value string)) {
 			if name, isNamed := data["name"].(string); isNamed && field == "value" {
 				field = name
 			}
-			eachScalar(field, inner, visit)
+			eachScalar(key, field, inner, visit)
 		}
 	case []any:
+		flag := ""
 		for _, item := range data {
-			eachScalar(key, item, visit)
+			argument, _ := item.(string)
+			if strings.HasPrefix(argument, "-") {
+				flag = ""
+			}
+			eachScalar(parent, cmp.Or(flag, key), item, visit)
+			flag = ""
+			if strings.HasPrefix(argument, "--") && !strings.Contains(argument, "=") {
+				flag = argument
+			}
 		}
 	case float64:
-		visit(key, strconv.FormatFloat(data, 'f', -1, 64))
+		visit(parent, key, strconv.FormatFloat(data, 'f', -1, 64))
 	default:
-		visit(key, fmt.Sprint(data))
+		visit(parent, key, fmt.Sprint(data))
 	}
 }
 
@@ -100,7 +115,7 @@ func ToMask(found []string, objects []manifest.Object, names ...string) []string
 	for _, o := range objects {
 		names = append(names, o.GetName(), o.GetGenerateName())
 		for _, container := range manifest.Containers(o) {
-			names = append(names, manifest.String(container, "name"))
+			names = append(names, manifest.String(container, "name"), manifest.String(container, "image"))
 		}
 		for _, referred := range ReferredToBy(o) {
 			names = append(names, referred.Name)

@@ -2,6 +2,8 @@ package secrets
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,6 +35,14 @@ func TestWhatIsMaskedOfAFileInASecret(t *testing.T) {
 		"an XML property":        {`<property name="password" value="swordfish"/>`, "swordfish"},
 		"a list of variables":    {`[{"name": "DB_PASSWORD", "value": "swordfish"}]`, "swordfish"},
 		"a dollar sign":          {"password=$uperSecret", "$uperSecret"},
+		"a MySQL address":        {"app:swordfish@tcp(db:3306)/shop", "swordfish"},
+		"an Oracle login":        {"jdbc:oracle:thin:scott/swordfish@db:1521/a", "swordfish"},
+		"PHP":                    {"define('DB_PASSWORD', 'swordfish');", "swordfish"},
+		"CDATA":                  {"<password><![CDATA[sword&fish]]></password>", "sword&fish"},
+		"a JSON list":            {`{"tokens": ["a", "SwordFish"]}`, "SwordFish"},
+		"pgbouncer":              {`"app" "Sword!Fish"`, "Sword!Fish"},
+		"a comma in ADO":         {"Server=db;Password=Lime,Fog&Dale;User=a", "Lime,Fog&Dale"},
+		"words before a comment": {"password: two word phrase # comment", "two word phrase"},
 		"redis.conf":             {"port 6379\nrequirepass swordfish\n", "swordfish"},
 		".netrc":                 {"machine db login app password swordfish", "swordfish"},
 		".pgpass":                {"db:5432:orders:app:swordfish\n", "swordfish"},
@@ -97,4 +107,32 @@ func TestARestrictedLogIsShownOnlyToThoseWhoMayReadIt(t *testing.T) {
 
 	Reveal(&status, func(_, pod string) bool { return pod == "a" })
 	require.Equal(t, "hunter2", status.Logs[1].Text)
+}
+
+func TestWhichValuesAreCredentials(t *testing.T) {
+	for document, isCredential := range map[string]bool{
+		"password: {value: X}":                     true,
+		"secrets: {stripe: X}":                     true,
+		"apiKeys: [X]":                             true,
+		"env: [{name: SECRET_KEY_BASE, value: X}]": true,
+		"env: [{name: JWT_KEY, value: X}]":         true,
+		"args: [--password, X]":                    true,
+		"config: requirepass X":                    true,
+		"args: [--password-file, /a, X]":           false,
+		"tolerations: [{key: X}]":                  false,
+		"priorityClassName: X":                     false,
+	} {
+		spec := strings.ReplaceAll(document, "X", "SwordFish")
+		found := In(objectsIn(t, "{apiVersion: a.test/v1, kind: Database, metadata: {name: a}, spec: {"+spec+"}}"))
+		require.Equal(t, isCredential, slices.Contains(found, "SwordFish"), document)
+	}
+}
+
+func TestNamesAndVersionsAreLeftReadable(t *testing.T) {
+	found := InValues(map[string]any{
+		"secretName": "db-login", "passwordKey": "adminPassword", "topologyKey": "kubernetes.io/hostname",
+	})
+	mask := text.NewMask(append(found, InSecretData("env", "A=b\nAPP_VERSION=v1.15.0\n")...)...)
+	const line = "db-login adminPassword kubernetes.io/hostname web:v1.15.0"
+	require.Equal(t, line, mask.Apply(line))
 }

@@ -137,7 +137,9 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 		t := trouble.New(trouble.Final, run.ReasonMissing, "it was deleted after it was applied")
 		if target.Expires {
 			t.Message = "it was deleted, perhaps by its TTL, before its result was read"
-			t.Hint = "check what it does; then retry runs it again, and skip goes on without it"
+		}
+		if target.IsTask() || target.Expires {
+			t.Hint = "it may have run; check what it does, and then retry runs it again, or skip goes on without it"
 		}
 		j.Verdict = readiness.Verdict{Detail: "missing", Troubles: []trouble.Trouble{t.WithFault(run.FaultMissing)}}
 	}

@@ -77,6 +77,8 @@ type Task struct {
 	IsHook bool            `json:"isHook,omitempty"`
 	// IsThere is set for one of the objects that is still in the cluster.
 	IsThere bool `json:"-"`
+	// IsLost is set for one that was deleted, and whose result the run does not know.
+	IsLost bool `json:"-"`
 }
 
 // Earlier lists the manifests that may have been applied to the object.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
 )
 
@@ -50,4 +51,15 @@ func collect[T any](
 		return err
 	})
 	return slices.Concat(parts...), err
+}
+
+// ReadUnchecked lists the objects that the given records' runs could not judge.
+func (x RevisionIndex) ReadUnchecked(
+	ctx context.Context, cluster *kube.Cluster, namespace string, records []record.Head,
+) ([]object.Ref, error) {
+	isWanted := func(head Head) bool {
+		return slices.ContainsFunc(records, func(of record.Head) bool { return of.Run == head.Run })
+	}
+	unchecked := func(j *Journal) []object.Ref { return j.State.UncheckedByWait() }
+	return collect(ctx, x, cluster, namespace, isWanted, unchecked)
 }

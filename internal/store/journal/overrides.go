@@ -11,8 +11,11 @@ import (
 // Override is one part of a release's input that a fix has changed. It is kept so that a later run, whose pipeline has
 // not heard of the fix, does not put the old value back unasked.
 type Override struct {
-	// Path is a value's key, a chart's file, or a field of plain YAML.
+	// Path is a value's key, a chart's file, or a field of an object.
 	Path string `json:"path"`
+	// IsRendered is set if Path is a field of what a chart has rendered. That shows a fix inside a subchart, of which a
+	// record has no files, and a fix that has been committed in another place.
+	IsRendered bool `json:"isRendered,omitempty"`
 	// Replaced and Fixed are digests of what was there before the fix and after it. One is empty if there was nothing.
 	Replaced string `json:"replaced,omitempty"`
 	Fixed    string `json:"fixed,omitempty"`
