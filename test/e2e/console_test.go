@@ -117,7 +117,7 @@ func TestInTheConsoleAPauseIsFoundReadAndFixed(t *testing.T) {
 	require.Equal(t, release.Paused, w.status().Phase)
 	b.click("Send this fix")
 	b.reaches("Succeeded")
-	b.reads("succeeded", "the wrong script", "Earlier holds")
+	b.reads("succeeded", "the wrong script", "To commit", "Earlier holds")
 	require.Equal(t, release.Succeeded, w.status().Phase)
 	require.Equal(t, 2, w.ran("migrations"))
 

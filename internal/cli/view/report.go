@@ -130,7 +130,7 @@ func (s Screen) report(status release.Status, flags string) {
 	s.field("Held", earlierHolds(status)...)
 	s.decided(status.Decisions)
 	if status.ToCommit != "" {
-		s.verbatimField("Commit", append([]string{"# Add the fix to your values, or the next run may undo it."},
+		s.verbatimField("Commit", append([]string{"# Add the fix to your values, or the next run will need approval."},
 			strings.Split(status.ToCommit, "\n")...)...)
 	}
 	s.verbatimField("Next", s.nextCommands(status, flags)...)
