@@ -14,7 +14,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
@@ -35,22 +35,26 @@ func Register(registry worker.ActivityRegistry, temporal *connection.Conn, env e
 	register := func(name string, function any) {
 		registry.RegisterActivityWithOptions(function, activity.RegisterOptions{Name: name})
 	}
+	registerTask := func(name string, do func(context.Context, run.Task) (run.Outcome, error)) {
+		register(name, func(ctx context.Context, task run.Task) (run.Outcome, error) {
+			if task.Version != run.Version {
+				return run.Outcome{}, run.ErrOtherVersion
+			}
+			return do(ctx, task)
+		})
+	}
 	for kind, do := range stepsByKind() {
-		register(string(kind), func(ctx context.Context, task run.Task) (run.Outcome, error) {
+		registerTask(string(kind), func(ctx context.Context, task run.Task) (run.Outcome, error) {
 			began := time.Now()
 			outcome, err := a.step(ctx, task, do)
 			env.StepEnded(kind, outcome.Verdict, time.Since(began))
 			return outcome, err
 		})
 	}
-	register(run.ActivitySave, a.save)
-	register(fleet.ActivityObserveMembers, a.observeMembers)
-	register(fleet.ActivitySyncMember, a.syncMember)
-	register(fleet.ActivityWatchMembers, a.watchMembers)
-	register(fleet.ActivityPlanMember, a.planMember)
-	register(fleet.ActivitySave, a.saveFleet)
-	register(fleet.ActivityTend, a.tendFleet)
-	register(fleet.ActivityAnnounce, a.announceFleet)
+	registerTask(run.ActivitySave, a.save)
+	registerTask(run.ActivitySubmit, a.submit)
+	register(fleet.ActivityTask, a.doFleetTask)
+	register(fleet.ActivityHome, a.atFleetHome)
 }
 
 // logging returns a context whose lines name the run and the step.

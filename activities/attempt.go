@@ -187,7 +187,7 @@ func (at *attempt) react(err error, tries int) (_ run.Outcome, again bool) {
 	if reaction == trouble.Refuse {
 		return failure(run.Rejected, troubles, at.mask()), false
 	}
-	outOfTries := at.task.Fix != nil && tries == mostFixTries
+	outOfTries := at.task.Command != nil && tries == mostFixTries
 	return failure(run.Stuck, troubles, at.mask()), reaction == trouble.Retry && !outOfTries
 }
 

@@ -2,10 +2,10 @@ package activities
 
 import (
 	"context"
-	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/belay/belay/internal/fleet/site"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
@@ -15,10 +15,9 @@ import (
 // cache only saves requests: any worker can take any step without it.
 type cache struct {
 	journals *lru.Cache[journalKey, *journal.Store]
-	// bundles, sources and a fleet's inputs are kept by their digest.
-	inputs  *lru.Cache[string, func() ([]byte, error)]
+	// bundles are kept by their digest.
 	bundles *lru.Cache[string, *bundle.Rendered]
-	sources *lru.Cache[string, *bundle.Source]
+	fleets  *site.Cache
 }
 
 // journalKey has the connection, since a store writes with the credentials that it was made with.
@@ -31,23 +30,7 @@ func newCache() *cache {
 	// New fails only for a size below one.
 	journals, _ := lru.New[journalKey, *journal.Store](256)
 	bundles, _ := lru.New[string, *bundle.Rendered](64)
-	sources, _ := lru.New[string, *bundle.Source](8)
-	inputs, _ := lru.New[string, func() ([]byte, error)](64)
-	return &cache{journals: journals, bundles: bundles, sources: sources, inputs: inputs}
-}
-
-// input fetches the data of a fleet's layer once, however many members ask for it at a time.
-func (c *cache) input(digest string, fetch func() ([]byte, error)) ([]byte, error) {
-	once := sync.OnceValues(fetch)
-	c.inputs.ContainsOrAdd(digest, once)
-	if known, found := c.inputs.Get(digest); found {
-		once = known
-	}
-	data, err := once()
-	if err != nil {
-		c.inputs.Remove(digest)
-	}
-	return data, err
+	return &cache{journals: journals, bundles: bundles, fleets: site.NewCache()}
 }
 
 // journal returns the one store that this process has for the run's journal.

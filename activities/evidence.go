@@ -40,7 +40,7 @@ func (at *attempt) deliver(ctx context.Context, r result) (run.Outcome, error) {
 // keepEvidence makes the journal's logs and changed fields those of the run's leading cause, if the result is that.
 func (at *attempt) keepEvidence(ctx context.Context, r result, changed []release.Difference) error {
 	failed := r.Verdict != run.Done && !r.Verdict.GaveWay()
-	leads := failed && at.task.Fix == nil && len(at.State.Late) == 0
+	leads := failed && at.task.Command == nil && len(at.State.Objects.Late()) == 0
 	known := at.journaled
 	if !leads || known == nil {
 		return nil

@@ -107,7 +107,7 @@ func (r *reporter) forward(ctx context.Context, requests []run.Command) {
 		if r.forwarded[request.ID] {
 			continue
 		}
-		err := r.signal(ctx, run.SignalProgress, run.Progress{Request: &request})
+		err := r.signal(ctx, run.SignalProgress, run.Progress{Command: &request})
 		logs.Dropped(ctx, "handing a request to the workflow", err) // the next renewal brings it back
 		r.forwarded[request.ID] = err == nil
 	}

@@ -18,8 +18,23 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// save journals a state between steps, and brings back the requests that wait.
-func (a *activities) save(ctx context.Context, state run.State) (run.Outcome, error) {
+// submit writes a command that the workflow has received to the inbox, where it outlasts this Temporal.
+func (a *activities) submit(ctx context.Context, task run.Task) (run.Outcome, error) {
+	if err := checkExecution(ctx, task.State.Claim.Execution); err != nil {
+		return run.Outcome{}, err
+	}
+	cluster, err := a.env.Cluster(task.State.Namespace, task.State.Claim)
+	if err != nil {
+		return run.Outcome{}, err
+	}
+	// It has a store of its own, so that the owner's writes never wait for it.
+	_, _, err = journal.For(cluster, task.State.Ref()).Submit(ctx, *task.Command)
+	return run.Outcome{Verdict: run.Done}, err
+}
+
+// save journals a state between steps, and brings back the inbox.
+func (a *activities) save(ctx context.Context, task run.Task) (run.Outcome, error) {
+	state := task.State
 	ctx = a.logging(ctx, state.Ref(), "save")
 	saved, err := a.saveAsOwner(ctx, state)
 	// Saves can overtake each other, so only the workflow can tell what it means to be behind.
@@ -32,7 +47,7 @@ func (a *activities) save(ctx context.Context, state run.State) (run.Outcome, er
 	if err != nil {
 		return run.Outcome{}, err
 	}
-	return run.Outcome{Verdict: run.Done, Requests: saved.Requests, Warnings: saved.Warnings}, nil
+	return run.Outcome{Verdict: run.Done, Inbox: saved.Inbox, Warnings: saved.Warnings}, nil
 }
 
 func (a *activities) saveAsOwner(ctx context.Context, state run.State) (checkpoint.Saved, error) {
@@ -49,7 +64,7 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) (checkpoi
 			return a.cache.rendered(ctx, bundle.For(owned.Cluster, state.Ref(), state.Owner()), state.Plan.Bundle)
 		},
 		Webhook: func(own release.Webhook) release.Webhook {
-			if state.Fleet.FleetNotifies() {
+			if state.Fleet != nil { // the fleet tells people
 				return release.Webhook{}
 			}
 			return cmp.Or(own, a.env.Webhook())

@@ -13,7 +13,7 @@ import (
 )
 
 func soakStep(ctx context.Context, t *try) (result, error) {
-	aside := t.rendered.SetAside(t.State.Late, t.State.Skipped())
+	aside := t.rendered.SetAside(t.State.Objects.Late(), t.State.Objects.Skipped())
 	in := soak.Input{
 		Waiter:   t.waiter(),
 		Targets:  wait.LastingIn(t.rendered, aside, t.State.UncheckedByWait()),

@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/plan/planner"
@@ -16,7 +15,7 @@ import (
 // started is the work that the run has begun, and that a fix must not repeat unasked. That leaves out what the hold
 // shows to have failed, since the fix is the answer to that. progress is that of the run's hooks.
 func (t *try) started(ctx context.Context, progress map[string]run.HookProgress) (planner.Started, error) {
-	started := planner.Started{Choice: t.task.Fix.Hooks, Unasked: t.task.Fix.ReplacesInput}
+	started := planner.Started{Choice: t.task.Command.Hooks, Unasked: t.task.Command.ReplacesInput}
 	for key, got := range progress {
 		if got == run.HookStarted || got == run.HookSucceeded || got == run.HookUnknown {
 			started.Hooks = append(started.Hooks, key)
@@ -25,8 +24,8 @@ func (t *try) started(ctx context.Context, progress map[string]run.HookProgress)
 	if t.rendered == nil {
 		return started, nil
 	}
-	aside := t.rendered.SetAside(slices.Concat(t.State.Late, t.State.Failed), t.State.Skipped())
-	skipped := t.rendered.SetAside(nil, t.State.Skipped())
+	aside := t.rendered.SetAside(t.State.Objects.Having(run.NotReady, run.Failed, run.NotWritten), t.State.Objects.Skipped())
+	skipped := t.rendered.SetAside(nil, t.State.Objects.Skipped())
 	for i, entry := range t.rendered.Entries {
 		mayBeLost := t.State.Evidence.Fault == run.FaultMissing && !skipped[i]
 		if aside[i] && !mayBeLost || !readiness.RunsOnce(entry.Object) {

@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
-	"github.com/belay/belay/internal/store/newrun"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
@@ -48,19 +47,26 @@ func claimStep(ctx context.Context, t *try) (result, error) {
 	if mayRender && t.temporal.EngineDir != "" { // a worker may be another's program, which is not started on a guess
 		render.Anticipate()
 	}
-	in := claim.Input{Journal: t.Journal.Store, Claim: t.State.Claim, GoneEpoch: request.Start.GoneEpoch}
-	in.Claim.Temporal = t.temporal.ID
-	in.Claim.Remote = t.temporal.EngineDir == ""
-	if in.Claim.JournalUID == "" {
-		opening := newrun.Request{ID: t.State.ID, Spec: request.Spec, By: t.State.StartedBy, Fleet: t.State.Fleet}
-		opened, err := claim.Open(ctx, t.Cluster, opening)
+	store := t.Journal.Store
+	if t.State.Claim.JournalUID == "" {
+		located, err := claim.Locate(ctx, t.Cluster, *request, t.State)
 		if err != nil {
 			return result{}, err
 		}
-		in.Journal = t.cache.journal(t.Cluster, opened)
+		store = t.cache.journal(t.Cluster, located)
 	}
-	claimed, err := claim.Run(ctx, in)
-	return done(run.Outcome{Claimed: &claimed.State, Requests: claimed.Requests}), err
+	wanted := t.State.Claim
+	wanted.Temporal = t.temporal.ID
+	wanted.Remote = t.temporal.EngineDir == ""
+	before := journal.Predecessor{GoneEpoch: request.Start.GoneEpoch}
+	if replaced := request.Start.Replaces; replaced != nil {
+		before.Replaced = replaced.Execution
+	}
+	j, err := store.Acquire(ctx, wanted, before)
+	if err != nil {
+		return result{}, err
+	}
+	return done(run.Outcome{Claimed: &j.State, Inbox: j.Waiting()}), nil
 }
 
 func prepareStep(ctx context.Context, t *try) work {
@@ -86,7 +92,7 @@ func fixStep(ctx context.Context, t *try) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	prepared, err := prepare.Fix(ctx, in, *t.task.Fix)
+	prepared, err := prepare.Fix(ctx, in, *t.task.Command)
 	t.maskWith(prepared.Rendered)
 	if err != nil {
 		return result{}, err
@@ -103,13 +109,13 @@ func recordStep(ctx context.Context, t *try) (result, error) {
 }
 
 func crdsStep(ctx context.Context, t *try) (result, error) {
-	in := apply.CRDsInput{Applier: t.applier(), CRDs: t.rendered.CRDs, LeftOut: t.step.LeftOut}
+	in := apply.CRDsInput{Applier: t.applier(), CRDs: t.rendered.CRDs, LeftOut: t.leftOut()}
 	detail, err := apply.CRDs(ctx, in)
 	return done(run.Outcome{Detail: detail}), err
 }
 
 func hookStep(ctx context.Context, t *try) work {
-	in := hooks.Input{Step: t.step, Hook: t.rendered.Hook(t.step.ID), Rules: t.State.Claim.Rules}
+	in := hooks.Input{Step: t.step, Hook: t.rendered.Hook(t.step.ID)}
 	in = t.hookRunner().ReadingAhead(ctx, in)
 	return func() (result, error) {
 		in.Entries = t.view.Journal.Hooks
@@ -131,7 +137,7 @@ func (t *try) runHook(ctx context.Context, in hooks.Input) (result, error) {
 	}
 	r := resultOfWait(ran.Result)
 	r.HookKept = ran.Kept
-	r.Requests = ran.Requests
+	r.Inbox = ran.Inbox
 	return r, nil
 }
 
@@ -156,8 +162,8 @@ func applyStep(ctx context.Context, t *try) work {
 		Applier:  t.applier(),
 		Rendered: t.rendered,
 		Wave:     t.step.Wave,
-		Late:     t.State.Late,
-		LeftOut:  t.step.LeftOut,
+		Late:     t.State.Objects.Late(),
+		LeftOut:  t.leftOut(),
 		Settled:  t.State.Settled,
 		Again:    t.step.Applied,
 		Progress: t.applied,
@@ -183,8 +189,8 @@ func waitStep(ctx context.Context, t *try) work {
 	targets := wait.Targets(wait.Scope{
 		Rendered:  t.rendered,
 		Wave:      t.step.Wave,
-		Late:      t.State.Late,
-		Skipped:   t.State.Skipped(),
+		Late:      t.State.Objects.Late(),
+		Skipped:   t.State.Objects.Skipped(),
 		Settled:   t.State.Settled,
 		Named:     bundle.NamesIn(t.State.Options),
 		Namespace: t.State.Namespace,
@@ -226,7 +232,7 @@ func pruneStep(ctx context.Context, t *try) (result, error) {
 	detail, err := apply.Prune(ctx, apply.PruneInput{
 		Applier:  t.applier(),
 		Stale:    t.rendered.Stale,
-		LeftOut:  t.step.LeftOut,
+		LeftOut:  t.leftOut(),
 		KeepData: t.State.KeepData,
 	})
 	if err != nil {
@@ -237,7 +243,7 @@ func pruneStep(ctx context.Context, t *try) (result, error) {
 		outcome.Warnings = []string{"kept, as decided: " + text.List(t.State.Plan.Data, 10)}
 	}
 	// The next run tries those again that were left out.
-	_, err = t.Journal.Update(ctx, func(j *journal.Journal) { j.Leftovers = t.step.LeftOut })
+	_, err = t.Journal.Update(ctx, func(j *journal.Journal) { j.Leftovers = t.leftOut() })
 	return done(outcome), err
 }
 

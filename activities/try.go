@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/health"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/step/checkpoint"
@@ -73,12 +74,12 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 	if err != nil {
 		return result{}, err
 	}
-	if requests := t.view.Journal.Waiting(); len(requests) > 0 && t.mayGiveWay() {
+	if inbox := t.view.Journal.Waiting(); len(inbox) > 0 && t.mayGiveWay() {
 		verdict := run.Stopped
 		if isFirst {
 			verdict = run.Declined
 		}
-		return result{Outcome: run.Outcome{Verdict: verdict, Requests: requests}}, nil
+		return result{Outcome: run.Outcome{Verdict: verdict, Inbox: inbox}}, nil
 	}
 	index, err := t.ShowPhaseToHelm(ctx, t.view.Revisions)
 	if err != nil {
@@ -95,7 +96,7 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 // begin takes the checkpoint, and meanwhile reads the bundle and lets the step read ahead.
 func (t *try) begin(ctx context.Context, step stepFunc) (work, error) {
 	take := t.Take
-	if t.task.Fix != nil {
+	if t.task.Command != nil {
 		take = t.Check
 	}
 	checkpointed := parallel.Begin(func() (checkpoint.View, error) { return take(ctx) })
@@ -113,13 +114,16 @@ func (t *try) begin(ctx context.Context, step stepFunc) (work, error) {
 // mayGiveWay reports whether the step can stop here for a request.
 // It is too late once Helm's record says that the run is over.
 func (t *try) mayGiveWay() bool {
-	if t.task.Fix != nil {
+	if t.task.Command != nil {
 		return false
 	}
 	own := t.view.Revisions.OwnRecord(t.State.Ref())
 	over := !own.IsInstalled() || own.Status == record.Deployed
 	return t.step.Kind != run.KindFinish || !over
 }
+
+// leftOut lists the objects that a person chose to do the step without.
+func (t *try) leftOut() []object.Ref { return t.State.Objects.At(t.step.ID).Having(run.WriteSkipped) }
 
 func (t *try) bundles() bundle.Store { return bundle.For(t.Cluster, t.State.Ref(), t.State.Owner()) }
 
@@ -182,6 +186,7 @@ func (t *try) prepareInput() prepare.Input {
 			Target:    t.State.Target,
 			Revisions: t.view.Revisions,
 			BeforeFix: t.rendered,
+			Amends:    t.State.Amends,
 			WithDiffs: t.State.Options.RequireApproval,
 		},
 		Digest:  t.State.Input,

@@ -14,8 +14,8 @@ func (t *try) compare(ctx context.Context, wave int) (verify.Result, error) {
 		Applier:  t.applier(),
 		Rendered: t.rendered,
 		Wave:     wave,
-		Late:     t.State.Late,
-		Skipped:  t.State.Skipped(),
+		Late:     t.State.Objects.Late(),
+		Skipped:  t.State.Objects.Skipped(),
 	})
 }
 
@@ -25,7 +25,7 @@ func verified(ctx context.Context, t *try, wave int, r result) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	r.Settled = len(t.State.Late) == 0 // late objects were left out of this wait
+	r.Settled = len(t.State.Objects.Late()) == 0 // late objects were left out of this wait
 	if len(found.Troubles) == 0 {
 		r.Warnings = append(r.Warnings, found.Warnings...)
 		return r, nil

@@ -34,7 +34,7 @@ type Decision struct {
 	Set string `json:"set,omitempty"`
 	// For says which members of a fleet it has chosen, if not all.
 	For string `json:"for,omitempty"`
-	// ID tells the decision from all others. One that came as a signal has none.
+	// ID tells the decision from all others.
 	ID string `json:"id,omitempty"`
 }
 

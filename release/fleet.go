@@ -34,9 +34,8 @@ type FleetStatus struct {
 	WorkflowID string       `json:"workflowId"`
 
 	// Input is a digest of the whole file: its source, values, members and waves.
-	Input string `json:"input,omitempty"`
-	// Home is zero on an external Temporal.
-	Home FleetHome `json:"home,omitzero"`
+	Input string    `json:"input,omitempty"`
+	Home  FleetHome `json:"home,omitzero"`
 	// Rollout tells this rollout from the fleet's others.
 	Rollout   string    `json:"rollout,omitempty"`
 	StartedBy string    `json:"startedBy,omitempty"`
@@ -50,9 +49,10 @@ type FleetStatus struct {
 	ConsoleURL string `json:"consoleURL,omitempty"`
 }
 
-// FleetHome is where a fleet's own journal is.
+// FleetHome is where a fleet's own journal is: a namespace, in the cluster of a context or of a task queue's workers.
 type FleetHome struct {
 	Context   string `json:"context,omitempty"`
+	TaskQueue string `json:"taskQueue,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 }
 
@@ -62,6 +62,8 @@ type FleetGate struct {
 	ID string `json:"id"`
 	// Members are those that the approval lets start.
 	Members []string `json:"members"`
+	// FailedOn names the members on which the input has failed, if that is why it needs an approval.
+	FailedOn []string `json:"failedOn,omitempty"`
 }
 
 // NoGate is the Hold of an approval whose sender has seen no gate. That is then only for members that await approval
@@ -126,12 +128,14 @@ type Member struct {
 
 // FleetCause is the members that one cause holds.
 type FleetCause struct {
-	ID      string   `json:"id"`
-	Reason  string   `json:"reason"`
-	Message string   `json:"message"`
-	Object  string   `json:"object,omitempty"`
-	Hint    string   `json:"hint,omitempty"`
-	Members []string `json:"members"`
+	ID      string `json:"id"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	Object  string `json:"object,omitempty"`
+	Hint    string `json:"hint,omitempty"`
+	// Suggested is the decision that the members' own statuses suggest.
+	Suggested Action   `json:"suggested,omitempty"`
+	Members   []string `json:"members"`
 }
 
 // FleetAnswer is the detail of a decision on a fleet, and the payload of its signal.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/belay/belay/internal/client/fleets"
 	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/fleet/fleets"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/journal"

@@ -3,8 +3,8 @@ package starter
 import (
 	"context"
 
-	"github.com/belay/belay/internal/client/fleets"
-	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/fleet"
+	"github.com/belay/belay/internal/fleet/fleets"
 	"github.com/belay/belay/release"
 )
 
@@ -22,7 +22,8 @@ type FleetOptions struct {
 }
 
 // Fleets acts on fleets. It is safe for concurrent use.
-// Wherever a method takes fileOrName, a file only names the fleet and its home, unless nothing else is left of it.
+// Wherever a method takes fileOrName, a file only names the fleet and its home. An approval must also be
+// for that very file.
 // A name is looked for where this machine last knew the fleet to be, and in the cluster that the Config leads to.
 type Fleets struct{ client *fleets.Client }
 

@@ -72,9 +72,6 @@ func (c *Client) Decide(
 	if err != nil {
 		return nil, err
 	}
-	if action == release.ActionRollback {
-		return wrap(c.runs.RollBack(ctx, namespace, name, answer))
-	}
 	return wrap(c.runs.Decide(ctx, namespace, name, run.Command{Action: action, Answer: answer}, nil))
 }
 

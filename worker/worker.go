@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/activities"
 	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/upgrade"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/workflows"
@@ -73,10 +74,12 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	env := newEnvironment(config, conn, logger)
-	w := conn.NewWorker(drainTimeout)
+	upgrader := upgrade.New(ctx, conn, env.Cluster)
+	w := conn.NewWorker(drainTimeout, upgrader)
 	workflows.Register(w)
 	activities.Register(w, conn, env)
 	health.working.Store(env)
+	go upgrader.Sweep()
 	stop := make(chan any)
 	context.AfterFunc(ctx, func() { close(stop) })
 	return w.Run(stop)

@@ -7,22 +7,47 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/flow"
 	"github.com/belay/belay/release"
 )
 
-// hasCommandToJudge is false until the first claim has an outcome, since nothing is known of the run before that.
-func (e *execution) hasCommandToJudge() bool {
-	knowsRun := e.state.Claim.Epoch > 0 || e.state.Holds > 0
-	claimIsOver := knowsRun || e.state.Phase.Ended() || e.exit.isLost()
-	return claimIsOver && e.queue.has(arrived)
+// knowsRun is false until the first step has an outcome, since the execution has not read the journal before that.
+func (e *execution) knowsRun() bool {
+	return e.state.Claim.Epoch > 0 || e.state.Holds > 0 || e.state.Phase.Ended() || e.exit.isLost()
 }
 
-// judgeArrivals admits or refuses each command that has arrived, and waits for nothing.
+func (e *execution) hasCommandToJudge() bool {
+	return e.knowsRun() && e.inbox.has(waiting) && !e.inbox.has(admitted, inProgress)
+}
+
+// bind ties a signal or an update to the run as people can see it now. Its sender is alive, so an answer to a hold
+// is for this owner, even if the sender saw the hold under an earlier one.
+func (e *execution) bind(command run.Command) run.Command {
+	if !e.knowsRun() || e.state.Phase.Ended() {
+		return command
+	}
+	command = e.state.Bind(command, e.published.status.Hold)
+	if command.Hold != "" {
+		command.Expects.Epoch = e.state.Claim.Epoch
+	}
+	return command
+}
+
+// bindEarlyArrivals is for the signals and updates that came before the execution knew its run.
+func (e *execution) bindEarlyArrivals() {
+	for _, entry := range e.inbox.entries {
+		if !entry.isJournaled {
+			entry.Command = e.bind(entry.Command)
+		}
+	}
+}
+
+// judgeArrivals refuses commands in their order until it can admit one. It waits for nothing.
 func (e *execution) judgeArrivals(ctx workflow.Context) {
 	for e.hasCommandToJudge() {
-		entry := e.queue.first(arrived)
+		entry := e.inbox.first(waiting)
 		if earlier, isRepeat := e.state.AnswerTo(entry.ID); isRepeat {
-			e.queue.answer(entry, refusalIn(earlier))
+			e.inbox.answer(entry, refusalIn(earlier))
 			continue
 		}
 		if refusal := e.admit(entry.Command); refusal != nil {
@@ -33,16 +58,20 @@ func (e *execution) judgeArrivals(ctx workflow.Context) {
 	}
 }
 
-// takeRequests queues the commands that a step has found in the journal. One that can be carried out is admitted at
-// once, so that no further step starts before it. The others are judged when the loop next waits.
-func (e *execution) takeRequests(requests []run.Command) {
-	for _, request := range requests {
-		entry := e.queue.add(request)
-		_, isRepeat := e.state.AnswerTo(entry.ID)
-		if entry.stage == arrived && !isRepeat && e.admit(entry.Command) == nil {
-			entry.stage = admitted
-		}
+// submit writes the admitted command to the journal's inbox while it waits for an activity, so that it does not depend
+// on this Temporal's data.
+func (e *execution) submit(ctx workflow.Context) {
+	entry := e.inbox.first(admitted, inProgress)
+	if entry == nil || entry.isJournaled || !e.maySave() {
+		return
 	}
+	entry.isJournaled = true
+	task := e.task("")
+	task.Command = new(entry.Command)
+	written := workflow.ExecuteLocalActivity(onceLocally(ctx, "inbox"), run.ActivitySubmit, task)
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		flow.LogDropped(e.logger(ctx), "writing a decision to the inbox", written.Get(ctx, nil))
+	})
 }
 
 func refusalIn(decision release.Decision) error {
@@ -57,29 +86,22 @@ func (e *execution) admit(command run.Command) error {
 	if e.exit != (exit{}) {
 		return errLost
 	}
-	if earlier := e.queue.first(admitted, inProgress); earlier != nil {
-		return errors.New("another decision, " + string(earlier.Action) + ", came first")
-	}
-	answersAnyHold := command.Hold == "" && !command.Stops() && !command.Early
-	if answersAnyHold && e.state.Hold != nil && !e.showsHold() { // its sender cannot have seen this hold
-		return errors.New("nothing was held when it arrived")
-	}
 	return e.state.Admit(command)
 }
 
 // refuse records the refusal, and answers the command once that is journaled. It does not wait for that.
 func (e *execution) refuse(ctx workflow.Context, entry *entry, refusal error) {
-	logDecision(e.logger(ctx), entry.Decision(refusal, now(ctx)))
-	if e.exit.isLost() || e.exit.successor != nil { // the journal is no longer this execution's to write
-		e.queue.answer(entry, refusal)
+	flow.LogDecision(e.logger(ctx), entry.Decision(refusal, flow.Now(ctx)))
+	if e.exit.isLost() || e.exit.next != nil { // the journal is no longer this execution's to write
+		e.inbox.answer(entry, refusal)
 		return
 	}
 	entry.stage = journaling
-	e.state.Record(entry.Command, refusal, now(ctx))
+	e.state.Record(entry.Command, refusal, flow.Now(ctx))
 	published := e.publish(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		until(ctx, published.IsReady)
-		e.queue.answer(entry, refusal)
+		flow.Until(ctx, published.IsReady)
+		e.inbox.answer(entry, refusal)
 	})
 }
 
@@ -92,17 +114,17 @@ func (e *execution) carryOut(ctx workflow.Context, entry *entry) {
 		e.await(ctx, func() bool { return entry.stage == answered })
 		return
 	}
-	logDecision(logger, entry.Decision(nil, now(ctx)))
+	flow.LogDecision(logger, entry.Decision(nil, flow.Now(ctx)))
 	entry.stage = journaling
 	e.await(ctx, e.publish(ctx).IsReady)
 	if e.exit.isLost() {
-		e.queue.answer(entry, errLost)
+		e.inbox.answer(entry, errLost)
 		return
 	}
-	if entry.Action == release.ActionRollback && !entry.Handoff && e.state.Phase == release.Aborted {
-		e.continueAsRollback(entry.By)
+	if e.state.Successor != nil {
+		e.continueAsRollback()
 	}
-	e.queue.answer(entry, nil)
+	e.inbox.answer(entry, nil)
 }
 
 // act changes the state as the command says, or returns why it cannot after all.
@@ -115,21 +137,22 @@ func (e *execution) act(ctx workflow.Context, command run.Command) error {
 	case command.Action == release.ActionFix:
 		return e.fix(ctx, command)
 	default:
-		e.state.Decide(command, now(ctx))
+		e.state.Decide(command, flow.Now(ctx))
 		return nil
 	}
 }
 
 // fix prepares the fix beside the run, and adopts it only if all is well. Otherwise the hold is as it was.
 func (e *execution) fix(ctx workflow.Context, command run.Command) error {
-	task := run.Task{State: e.state.ForFix(command), Step: "prepare", Fix: &command}
+	e.submit(ctx)
+	task := run.Task{Version: run.Version, State: e.state.ForFix(command), Step: "prepare", Command: &command}
 	prepared := e.runActivity(ctx, run.ActivityFix, task)
 	if e.state.Hold == nil { // a save has found meanwhile that Helm has overtaken the run
 		return e.state.Admit(command)
 	}
 	switch prepared.Verdict {
 	case run.Done:
-		return e.state.Fix(command, prepared, now(ctx))
+		return e.state.Fix(command, prepared, flow.Now(ctx))
 	case run.Lost:
 		e.lose(prepared.Detail)
 		return errLost

@@ -9,15 +9,16 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/flow"
 	"github.com/belay/belay/release"
 )
 
-// The listeners only put commands in the queue, and a step's reports in the state.
+// The listeners only put commands in the inbox, and a step's reports in the state.
 
 // listenToPeople sets up an update for the SDK, which wants an answer, and signals for the web UI.
 func (e *execution) listenToPeople(ctx workflow.Context) error {
 	signals := workflow.NewSelector(ctx)
-	for _, action := range signalledActions() {
+	for _, action := range flow.SignalledActions() {
 		channel := workflow.GetSignalChannel(ctx, string(action))
 		signals.AddReceive(channel, func(workflow.ReceiveChannel, bool) { e.receiveSignal(ctx, action, channel) })
 	}
@@ -32,8 +33,8 @@ func (e *execution) listenToPeople(ctx workflow.Context) error {
 // handleUpdate returns once the command is carried out or refused, and journaled.
 func (e *execution) handleUpdate(ctx workflow.Context, command run.Command) error {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	entry := e.queue.add(command)
-	until(ctx, func() bool { return entry.stage == answered })
+	entry := e.inbox.add(e.bind(command))
+	flow.Until(ctx, func() bool { return entry.stage == answered })
 	switch {
 	case errors.Is(entry.refusal, errLost):
 		return temporal.NewNonRetryableApplicationError(entry.refusal.Error(), run.ErrorLost, nil)
@@ -44,30 +45,20 @@ func (e *execution) handleUpdate(ctx workflow.Context, command run.Command) erro
 	}
 }
 
-// receiveSignal queues a person's signal: here or, once the execution is bound to continue as new, for its successor.
+// receiveSignal puts a person's signal in the inbox: this execution's or, once that is about to continue as new, the
+// next one's.
 func (e *execution) receiveSignal(ctx workflow.Context, action release.Action, channel workflow.ReceiveChannel) {
-	command := run.Command{Action: action}
-	if err := receiveJSON(ctx, channel, &command.Answer); err != nil {
-		command = run.Command{Action: action, Malformed: err.Error()}
+	e.inbox.signals++
+	command := run.Command{ID: flow.SignalID(ctx, e.inbox.signals), Action: action, BySignal: true}
+	if err := flow.ReceiveJSON(ctx, channel, &command.Answer); err != nil {
+		command.Answer = release.Answer{}
+		command.Malformed = err.Error()
 	}
-	e.queue.signals++
-	if e.needsNewRules(ctx) {
-		e.handOver()
+	if next := e.exit.next; next != nil {
+		next.Start.Inbox = append(next.Start.Inbox, e.bind(command))
+	} else {
+		e.inbox.add(e.bind(command))
 	}
-	successor := e.exit.successor
-	if successor == nil {
-		e.queue.add(command)
-		return
-	}
-	// The successor must judge it by what was held when it arrived.
-	switch {
-	case command.Hold != "":
-	case e.state.Hold != nil:
-		command.Hold = e.state.Hold.ID
-	default:
-		command.Early = true
-	}
-	successor.Start.Signals = append(successor.Start.Signals, command)
 }
 
 // listenToSteps follows the running step's reports, for as long as the execution lives.
@@ -78,11 +69,11 @@ func (e *execution) listenToSteps(ctx workflow.Context) {
 		channel.Receive(ctx, &raw)
 		var progress run.Progress
 		if err := json.Unmarshal(raw.Payload().GetData(), &progress); err != nil {
-			logDropped(e.logger(ctx), "reading a step's report", err)
+			flow.LogDropped(e.logger(ctx), "reading a step's report", err)
 			continue
 		}
-		if progress.Request != nil {
-			e.queue.add(*progress.Request)
+		if progress.Command != nil {
+			e.inbox.addJournaled(*progress.Command)
 			continue
 		}
 		if changed := e.state.Observe(progress); changed {
@@ -98,7 +89,7 @@ func (e *execution) receiveTimeouts(ctx workflow.Context) {
 	for channel.ReceiveAsync(&raw) {
 		var timeout run.Timeout
 		if err := json.Unmarshal(raw.Payload().GetData(), &timeout); err != nil {
-			logDropped(e.logger(ctx), "reading a timeout signal", err)
+			flow.LogDropped(e.logger(ctx), "reading a timeout signal", err)
 			continue
 		}
 		e.state.Expire(timeout)

@@ -3,11 +3,10 @@ package workflows
 import (
 	"slices"
 
-	"go.temporal.io/sdk/log"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/flow"
 	"github.com/belay/belay/release"
 )
 
@@ -28,16 +27,10 @@ type publication struct {
 
 func (e *execution) isJournaled() bool { return e.state.Claim.Epoch > 0 && e.published.lateSave == nil }
 
-// showsHold reports whether the run is held, and people can know of that very hold.
-func (e *execution) showsHold() bool {
-	shown := e.published.status.Hold
-	return e.state.Hold != nil && shown != nil && shown.ID == e.state.Hold.ID
-}
-
 // publish journals the state, then shows it, and then tells the run's fleet. The future is ready after that.
 // If the cluster cannot be reached, the state is shown with a warning, and the write goes on behind.
 func (e *execution) publish(ctx workflow.Context) workflow.Future {
-	e.state.Touch(now(ctx))
+	e.state.Touch(flow.Now(ctx))
 	e.published.count++
 	mine := e.published.count
 	if !e.maySave() {
@@ -57,8 +50,6 @@ func (e *execution) publish(ctx workflow.Context) workflow.Future {
 			e.saveLate(ctx)
 		}
 		e.show(ctx)
-		// Chained, the main loop goes on before any signal that comes with the fleet's receipt, as stored histories
-		// have it.
 		settable.Chain(e.tellFleet(ctx))
 	})
 	return published
@@ -67,7 +58,7 @@ func (e *execution) publish(ctx workflow.Context) workflow.Future {
 // publishProgress shows a step's report at once, and journals it beside the step.
 // The next step or report writes the state again, so a write that fails here is not repeated.
 func (e *execution) publishProgress(ctx workflow.Context) {
-	e.state.Touch(now(ctx))
+	e.state.Touch(flow.Now(ctx))
 	e.show(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		if e.maySave() {
@@ -84,7 +75,7 @@ func (e *execution) show(ctx workflow.Context) {
 	}
 	e.published.status = status
 	e.showPage(ctx, isOpen)
-	setAttributes(ctx, e.logger(ctx), [][2]string{
+	flow.SetAttributes(ctx, e.logger(ctx), [][2]string{
 		{run.AttributeRelease, status.Release},
 		{run.AttributeNamespace, status.Namespace},
 		{run.AttributeCluster, e.request.Start.Cluster},
@@ -96,21 +87,6 @@ func (e *execution) showPage(ctx workflow.Context, workflowIs openness) {
 	status := e.published.status
 	status.Changed = e.state.Evidence.Changed
 	workflow.SetCurrentDetails(ctx, runPage(status, workflowIs))
-}
-
-// setAttributes sets those of the search attributes, as names and values, that have changed and are not empty.
-func setAttributes(ctx workflow.Context, logger log.Logger, attributes [][2]string) {
-	var updates []temporal.SearchAttributeUpdate
-	present := workflow.GetTypedSearchAttributes(ctx)
-	for _, attribute := range attributes {
-		key := temporal.NewSearchAttributeKeyKeyword(attribute[0])
-		if known, _ := present.GetKeyword(key); known != attribute[1] && attribute[1] != "" {
-			updates = append(updates, key.ValueSet(attribute[1]))
-		}
-	}
-	if len(updates) > 0 {
-		logDropped(logger, "setting search attributes", workflow.UpsertTypedSearchAttributes(ctx, updates...))
-	}
 }
 
 // tellFleet reports a change of phase, hold or input, so that a fleet never polls its members.
@@ -127,7 +103,14 @@ func (e *execution) tellFleet(ctx workflow.Context) workflow.Future {
 	e.published.report = report
 	sent := workflow.SignalExternalWorkflow(ctx, e.state.Fleet.Watcher, "", run.SignalMember, report)
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		logDropped(e.logger(ctx), "reporting to the fleet, which may have ended", sent.Get(ctx, nil))
+		flow.LogDropped(e.logger(ctx), "reporting to the fleet, which may have ended", sent.Get(ctx, nil))
 	})
 	return sent
+}
+
+// alreadyDone is the future of work that need not be done.
+func alreadyDone(ctx workflow.Context) workflow.Future {
+	future, settable := workflow.NewFuture(ctx)
+	settable.Set(nil, nil)
+	return future
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/temporal/flow"
 	"github.com/belay/belay/release"
 )
 
@@ -22,17 +23,19 @@ import (
 // and where a step cannot go on, it holds until a person decides. Nothing here starts a rollback but a person's
 // decision.
 //
-// Decisions arrive in one queue, by whatever way they come. This loop alone judges them, whenever it waits for
+// Decisions arrive in one inbox, by whatever way they come. This loop alone judges them, whenever it waits for
 // anything (see await), and carries them out between steps.
 func releaseWorkflow(ctx workflow.Context, input json.RawMessage) (release.Status, error) {
+	flow.RequireVersion(ctx)
 	e, ctx, err := newExecution(ctx, input)
 	if err != nil {
 		return release.Status{}, err
 	}
 	for e.goesOn() {
+		e.judgeArrivals(ctx)
 		switch {
-		case e.queue.has(admitted):
-			e.carryOut(ctx, e.queue.first(admitted))
+		case e.inbox.has(admitted):
+			e.carryOut(ctx, e.inbox.first(admitted))
 		case e.state.Hold != nil:
 			e.waitForPerson(ctx)
 		default:
@@ -46,7 +49,7 @@ func releaseWorkflow(ctx workflow.Context, input json.RawMessage) (release.Statu
 type execution struct {
 	request   run.Request
 	state     run.State
-	queue     commandQueue
+	inbox     inbox
 	published publication
 	exit      exit
 }
@@ -56,8 +59,8 @@ type exit struct {
 	// whyLost is set once the execution no longer speaks for the run.
 	whyLost   string
 	cancelled bool
-	// successor is the input of the execution that goes on from here.
-	successor *run.Request
+	// next is the input of the execution that continues from here.
+	next *run.Request
 }
 
 func (x exit) isLost() bool { return x.whyLost != "" }
@@ -86,17 +89,21 @@ func newExecution(cancellable workflow.Context, input json.RawMessage) (*executi
 		e.exit.cancelled = true
 	})
 	workflow.Go(ctx, e.listenToSteps)
-	e.queue.addAll(request.Start.Signals)
+	for _, signal := range request.Start.Inbox {
+		e.inbox.add(signal)
+	}
 	return e, ctx, e.listenToPeople(ctx)
 }
 
 func decodeRequest(input json.RawMessage) (run.Request, error) {
 	var request run.Request
-	if err := decodeStrictly(input, &request); err != nil {
+	err := json.Unmarshal(input, &request)
+	if start := request.Start; start.JournalUID != "" || start.Successor != nil || start.Replaces != nil {
+		// No person has typed it.
 		return request, err
 	}
-	if request.Start.JournalUID != "" { // the journal has the rest, and that was checked when it was opened
-		return request, nil
+	if err := flow.DecodeStrictly(input, &request); err != nil {
+		return request, err
 	}
 	if request.Unattended != (release.Unattended{}) {
 		return request, errors.New("lockTimeout, decisionTimeout, skipUnchanged and hold need the CLI or the SDK")
@@ -107,14 +114,17 @@ func decodeRequest(input json.RawMessage) (run.Request, error) {
 // stateBeforeClaim is all that an execution knows until its claim brings the journal's state.
 func stateBeforeClaim(ctx workflow.Context, request run.Request) run.State {
 	start := request.Start
-	state := run.New(originalRunID(ctx), request.Spec, cmp.Or(start.By, "someone in Temporal"), now(ctx))
+	id := flow.OriginalRunID(ctx)
+	if start.Replaces != nil { // a run that began as plain JSON has the ID of its first execution
+		id = start.Replaces.Execution
+	}
+	state := run.New(id, request.Spec, cmp.Or(start.By, "someone in Temporal"), flow.Now(ctx))
 	state.Revision = start.Revision
 	state.Fleet = start.Fleet
 	state.Claim = run.Claim{
 		JournalUID:  start.JournalUID,
 		WorkflowID:  workflow.GetInfo(ctx).WorkflowExecution.ID,
-		Execution:   originalRunID(ctx),
-		Rules:       rulesVersion(ctx),
+		Execution:   flow.OriginalRunID(ctx),
 		Credentials: start.Credentials,
 		BySignal:    start.BySignal,
 	}
@@ -127,7 +137,7 @@ func (e *execution) goesOn() bool { return !e.state.Phase.Ended() && e.exit == e
 // hold.
 func (e *execution) await(ctx workflow.Context, done func() bool) {
 	for {
-		until(ctx, func() bool { return done() || e.hasCommandToJudge() })
+		flow.Until(ctx, func() bool { return done() || e.hasCommandToJudge() })
 		e.judgeArrivals(ctx)
 		if done() {
 			return
@@ -138,13 +148,13 @@ func (e *execution) await(ctx workflow.Context, done func() bool) {
 // waitForPerson returns when there is a decision to carry out, or when the execution is to end.
 func (e *execution) waitForPerson(ctx workflow.Context) {
 	historyIsLong := func() bool {
-		return workflow.GetInfo(ctx).GetContinueAsNewSuggested() && e.isJournaled() && e.queue.isEmpty()
+		return workflow.GetInfo(ctx).GetContinueAsNewSuggested() && e.isJournaled() && e.inbox.isEmpty()
 	}
-	e.await(ctx, func() bool { return e.queue.has(admitted) || !e.goesOn() || historyIsLong() || wasReset(ctx) })
+	e.await(ctx, func() bool { return e.inbox.has(admitted) || !e.goesOn() || historyIsLong() || flow.WasReset(ctx) })
 	switch {
-	case wasReset(ctx):
+	case flow.WasReset(ctx):
 		e.lose(run.WasReset)
-	case !e.queue.has(admitted) && e.goesOn():
+	case !e.inbox.has(admitted) && e.goesOn():
 		e.handOver()
 	}
 }
@@ -154,54 +164,54 @@ func (e *execution) lose(why string) { e.exit.whyLost = cmp.Or(e.exit.whyLost, w
 
 // handOver lets a new execution go on with the held run.
 func (e *execution) handOver() {
-	successor := e.nextRequest(e.state.Operation)
-	successor.Start.JournalUID = e.state.Claim.JournalUID
-	successor.Start.Revision = e.state.Revision
-	e.exit.successor = successor
+	next := e.nextRequest(e.state.Operation)
+	next.Start.JournalUID = e.state.Claim.JournalUID
+	next.Start.Revision = e.state.Revision
+	e.exit.next = next
 }
 
-// continueAsRollback lets a new execution roll back the run, which a person has just ended for that.
-func (e *execution) continueAsRollback(by string) {
-	successor := e.nextRequest(release.Rollback)
-	successor.Revision = e.state.RollbackTarget()
-	successor.Start.By = by
-	e.exit.successor = successor
+// continueAsRollback lets a new execution open the rollback that the journal now names.
+func (e *execution) continueAsRollback() {
+	next := e.nextRequest(release.Rollback)
+	next.Start.Successor = e.state.Successor
+	next.Start.By = e.state.Successor.By.Name
+	next.Start.Fleet = e.state.Successor.Fleet
+	e.exit.next = next
 }
 
 func (e *execution) nextRequest(operation release.Operation) *run.Request {
 	return &run.Request{
 		Spec: release.Spec{Operation: operation, Release: e.state.Release, Namespace: e.state.Namespace},
 		Start: run.StartOptions{
-			Cluster:         e.request.Start.Cluster,
-			Credentials:     e.state.Claim.Credentials,
-			BySignal:        e.state.Claim.BySignal,
-			FailsUnlessDone: e.request.Start.FailsUnlessDone,
+			Cluster:     e.request.Start.Cluster,
+			Credentials: e.state.Claim.Credentials,
+			BySignal:    e.state.Claim.BySignal,
 		},
 	}
 }
 
-// close answers all that is still in the queue, and gives the workflow's result.
+// close answers all that is still in the inbox, and gives the workflow's result.
 func (e *execution) close(ctx workflow.Context) (release.Status, error) {
 	if e.exit.cancelled && !e.exit.isLost() && e.state.Phase.Moving() {
-		e.state.Interrupt("its workflow was cancelled in Temporal", now(ctx))
+		e.state.Interrupt("its workflow was cancelled in Temporal", flow.Now(ctx))
 		e.await(ctx, e.publish(ctx).IsReady)
 	}
-	if entry := e.queue.first(admitted); entry != nil {
+	if entry := e.inbox.first(admitted); entry != nil {
 		e.carryOut(ctx, entry) // which refuses it
 	}
-	e.drainQueue(ctx)
-	if wasReset(ctx) {
+	e.drainInbox(ctx)
+	if flow.WasReset(ctx) {
 		e.lose(run.WasReset)
 	}
 	e.showPage(ctx, isClosed)
 	switch status := e.published.status; {
 	case e.exit.isLost():
 		return release.Status{}, temporal.NewNonRetryableApplicationError(e.exit.whyLost, run.ErrorLost, nil)
-	case e.exit.successor != nil:
-		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.exit.successor)
+	case e.exit.next != nil:
+		return release.Status{}, workflow.NewContinueAsNewError(ctx, run.Workflow, e.exit.next)
 	case !e.state.Phase.Ended():
 		return release.Status{}, temporal.NewCanceledError("the run is paused, and any decision resumes it")
-	case e.request.Start.FailsUnlessDone && status.Phase != release.Succeeded:
+	case status.Phase != release.Succeeded && !e.request.IsPlain(): // a plain start awaits the status as its result
 		return release.Status{},
 			temporal.NewNonRetryableApplicationError(words.Headline(status), string(status.Phase), nil, status)
 	default:
@@ -209,19 +219,16 @@ func (e *execution) close(ctx workflow.Context) (release.Status, error) {
 	}
 }
 
-// drainQueue returns once every signal and update that has come is answered, or is in the successor's input.
-func (e *execution) drainQueue(ctx workflow.Context) {
+// drainInbox returns once every signal and update that has come is answered, or is in the next execution's input.
+func (e *execution) drainInbox(ctx workflow.Context) {
 	isQuiet := func() bool {
 		stillSaving := e.published.lateSave != nil && !e.exit.isLost()
-		return e.queue.isEmpty() && workflow.AllHandlersFinished(ctx) && !stillSaving
+		return e.inbox.isEmpty() && workflow.AllHandlersFinished(ctx) && !stillSaving
 	}
 	for {
 		e.await(ctx, isQuiet)
-		if e.state.Claim.Rules == run.FirstRules && e.exit.successor == nil {
-			return
-		}
 		// A signal may have come with this very workflow task. Let every other goroutine run until it blocks.
-		until(ctx, inBackground(ctx, func(workflow.Context) {}).IsReady)
+		flow.Until(ctx, flow.InBackground(ctx, func(workflow.Context) {}).IsReady)
 		if isQuiet() {
 			return
 		}

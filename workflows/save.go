@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/flow"
 )
 
 // How long a write to the journal may take: for a step's report, and for a decision, a hold or an ending.
@@ -32,7 +33,7 @@ func (e *execution) startSave(ctx workflow.Context, timeout time.Duration) save 
 		ScheduleToCloseTimeout: timeout,
 		RetryPolicy:            &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumAttempts: 3},
 	})
-	future := workflow.ExecuteLocalActivity(ctx, run.ActivitySave, e.state.Snapshot())
+	future := workflow.ExecuteLocalActivity(ctx, run.ActivitySave, e.task(""))
 	return save{future: future, timeout: timeout, moves: e.state.Moves}
 }
 
@@ -40,24 +41,24 @@ func (e *execution) startSave(ctx workflow.Context, timeout time.Duration) save 
 func (e *execution) finishSave(ctx workflow.Context, saving save) error {
 	var outcome run.Outcome
 	if err := saving.future.Get(ctx, &outcome); err != nil {
-		logDropped(e.logger(ctx), "writing the journal", err)
+		flow.LogDropped(e.logger(ctx), "writing the journal", err)
 		return err
 	}
 	if ended := e.takeSaveOutcome(saving, outcome); !ended || !e.maySave() {
 		return nil
 	}
-	e.state.Touch(now(ctx))
+	e.state.Touch(flow.Now(ctx))
 	return e.finishSave(ctx, e.startSave(ctx, saving.timeout))
 }
 
 // takeSaveOutcome takes in what a write has found out, and reports whether that has ended the run.
 func (e *execution) takeSaveOutcome(saving save, outcome run.Outcome) (ended bool) {
-	e.queue.addAll(outcome.Requests)
+	e.inbox.addJournaled(outcome.Inbox...)
 	e.state.Warn(outcome.Warnings...)
 	switch {
 	case outcome.Verdict == run.Lost:
 		e.lose(outcome.Detail)
-	// To be behind the execution's own later moves means nothing.
+	// Ignore the conflict if a later save of this execution has caused it.
 	case outcome.Verdict == run.Behind && saving.moves == e.state.Moves:
 		e.lose(outcome.Detail)
 	// A step in flight finds out for itself, and must not come back to a run that has ended.
@@ -82,7 +83,7 @@ func (e *execution) saveLate(ctx workflow.Context) {
 		ScheduleToCloseTimeout: 30 * 24 * time.Hour,
 		RetryPolicy:            &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 10 * time.Second},
 	}))
-	future := workflow.ExecuteActivity(saveCtx, run.ActivitySave, e.state.Snapshot())
+	future := workflow.ExecuteActivity(saveCtx, run.ActivitySave, e.task(""))
 	mine := &lateSave{save: save{future: future, moves: e.state.Moves}, cancel: cancel}
 	e.published.lateSave = mine
 	workflow.Go(ctx, func(ctx workflow.Context) {
@@ -92,9 +93,9 @@ func (e *execution) saveLate(ctx workflow.Context) {
 			return
 		}
 		e.published.lateSave = nil
-		logDropped(e.logger(ctx), "writing the journal late", err)
+		flow.LogDropped(e.logger(ctx), "writing the journal late", err)
 		if ended := e.takeSaveOutcome(mine.save, outcome); ended {
-			until(ctx, e.publish(ctx).IsReady)
+			flow.Until(ctx, e.publish(ctx).IsReady)
 		}
 		e.show(ctx)
 	})

@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/flow"
 	"github.com/belay/belay/internal/util/text"
 )
 
@@ -25,7 +26,7 @@ const (
 
 // performNextStep does one step, and publishes the hold or the ending that it leads to.
 func (e *execution) performNextStep(ctx workflow.Context) {
-	if step, started := e.state.Begin(now(ctx)); started {
+	if step, started := e.state.Begin(flow.Now(ctx)); started {
 		outcome := e.runStep(ctx, step)
 		if outcome.Verdict == run.Lost {
 			e.lose(outcome.Detail)
@@ -33,18 +34,36 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 		if e.exit.isLost() {
 			return
 		}
-		e.state.Conclude(step.ID, outcome, now(ctx))
-		e.takeRequests(outcome.Requests)
+		e.state.Conclude(step.ID, outcome, flow.Now(ctx))
+		if step.Kind == run.KindClaim {
+			e.afterClaim(ctx)
+		}
+		e.inbox.addJournaled(outcome.Inbox...)
 	}
 	if !e.state.Phase.Moving() {
 		e.await(ctx, e.publish(ctx).IsReady)
 	}
 }
 
+// afterClaim follows the step that has read the journal.
+func (e *execution) afterClaim(ctx workflow.Context) {
+	if e.state.Claim.Epoch > 0 && e.state.Hold != nil {
+		e.show(ctx) // other machines have seen this hold in the journal
+	}
+	if replaced := e.request.Start.Replaces; replaced != nil && replaced.HadStopped {
+		e.state.Interrupt("it had stopped when Belay was upgraded, and an outage had kept that out of its journal", flow.Now(ctx))
+	}
+	e.bindEarlyArrivals()
+}
+
+func (e *execution) task(step string) run.Task {
+	return run.Task{Version: run.Version, State: e.state.Snapshot(), Step: step}
+}
+
 func (e *execution) runStep(ctx workflow.Context, step run.Step) run.Outcome {
-	e.state.Touch(now(ctx))
+	e.state.Touch(flow.Now(ctx))
 	e.show(ctx)
-	task := run.Task{State: e.state.Snapshot(), Step: step.ID}
+	task := e.task(step.ID)
 	if step.Kind == run.KindClaim {
 		task.Request = &e.request
 	}
@@ -62,19 +81,23 @@ func (e *execution) runStep(ctx workflow.Context, step run.Step) run.Outcome {
 func (e *execution) mayTryLocally(step run.Step) bool {
 	// A workflow task that is done again repeats its local activities, and the save of a decision would then be behind
 	// this step's write.
-	if len(e.state.Decisions) > 0 && e.state.Claim.Rules > run.FirstRules {
+	if len(e.state.Decisions) > 0 {
 		return false
 	}
 	return step.Kind == run.KindRecord || step.Kind == run.KindClaim && e.request.Start.New
 }
 
-func (e *execution) runLocally(ctx workflow.Context, step run.Step, task run.Task) (run.Outcome, error) {
-	localCtx := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		Summary:                step.ID,
+// onceLocally gives a local activity one short try.
+func onceLocally(ctx workflow.Context, summary string) workflow.Context {
+	return workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		Summary:                summary,
 		ScheduleToCloseTimeout: localTryTimeout,
 		RetryPolicy:            &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
-	future := workflow.ExecuteLocalActivity(localCtx, string(step.Kind), task)
+}
+
+func (e *execution) runLocally(ctx workflow.Context, step run.Step, task run.Task) (run.Outcome, error) {
+	future := workflow.ExecuteLocalActivity(onceLocally(ctx, step.ID), string(step.Kind), task)
 	e.await(ctx, future.IsReady)
 	var outcome run.Outcome
 	err := future.Get(ctx, &outcome)
@@ -87,11 +110,12 @@ func (e *execution) runActivity(ctx workflow.Context, kind run.Kind, task run.Ta
 	stepCtx, stop := workflow.WithCancel(workflow.WithActivityOptions(ctx, e.activityOptions(task)))
 	future := workflow.ExecuteActivity(stepCtx, string(kind), task)
 	mustStop := func() bool {
-		return hasSafePoints(kind) && (e.queue.has(admitted) || e.exit.isLost() || e.exit.cancelled)
+		return hasSafePoints(kind) && (e.inbox.has(admitted) || e.exit.isLost() || e.exit.cancelled)
 	}
 	e.await(ctx, func() bool { return future.IsReady() || mustStop() })
 	if mustStop() {
 		stop()
+		e.submit(ctx)
 		e.await(ctx, future.IsReady)
 	}
 	var outcome run.Outcome

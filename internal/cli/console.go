@@ -128,7 +128,7 @@ func (a *app) firstPage(ctx context.Context, client *starter.Client, name string
 		return "", err
 	}
 	latest := rollouts[len(rollouts)-1]
-	return console.PagePath(run.FleetPages, latest.Home.Namespace, latest.Name), nil
+	return console.PagePath(run.FleetPages, run.PageNamespace(latest.Home), latest.Name), nil
 }
 
 // serveUntilStopped lets the decisions that are on their way arrive. To be stopped is no error.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -114,19 +113,4 @@ func oneOf(value string, allowed ...string) error {
 		return fmt.Errorf("choose one of %v", allowed)
 	}
 	return nil
-}
-
-// groupList takes a name with commas for one group, as Helm does. Under Belay's own name, a,b means two groups, and
-// only a distinguished name such as cn=a,dc=b stays whole.
-type groupList struct {
-	pflag.Value
-	pflag.SliceValue
-	asHelm bool
-}
-
-func (g groupList) Set(value string) error {
-	if (g.asHelm || strings.Contains(value, "=")) && !strings.HasPrefix(value, `"`) {
-		value = `"` + strings.ReplaceAll(value, `"`, `""`) + `"` // the list is read as CSV
-	}
-	return g.Value.Set(value)
 }

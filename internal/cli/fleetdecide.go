@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -82,9 +81,6 @@ func (a *app) decideFleet(ctx context.Context, fleets *starter.Fleets, flags *fl
 // showGate prints what an approval is about to cover, and returns the ID of that gate.
 func (a *app) showGate(ctx context.Context, fleets *starter.Fleets, name string) (string, error) {
 	status, err := fleets.Status(ctx, name)
-	if errors.Is(err, starter.ErrNoFleet) { // the decision may still rebuild it
-		return release.NoGate, nil
-	}
 	if err != nil || status.Gate == nil {
 		return release.NoGate, err
 	}

@@ -44,9 +44,7 @@ func (a *app) globalFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.KubeAPIServer, "kube-apiserver", "", "the API server's address")
 	f.StringVar(&c.KubeToken, "kube-token", "", "a bearer token")
 	f.StringVar(&c.KubeAsUser, "kube-as-user", "", "a user to impersonate")
-	f.StringSliceVar(&c.KubeAsGroups, "kube-as-group", nil, "a group to impersonate [$HELM_KUBEASGROUPS]")
-	groups := f.Lookup("kube-as-group")
-	groups.Value = groupList{groups.Value, groups.Value.(pflag.SliceValue), a.asHelm}
+	f.StringArrayVar(&c.KubeAsGroups, "kube-as-group", nil, "a group to impersonate [$HELM_KUBEASGROUPS]")
 	c.KubeAsGroups = strings.FieldsFunc(os.Getenv("HELM_KUBEASGROUPS"), func(r rune) bool { return r == ',' })
 	f.StringVar(&c.KubeCAFile, "kube-ca-file", "", "the API server's certificate authority")
 	f.StringVar(&c.KubeTLSServerName, "kube-tls-server-name", "", "the name to expect in the API server's certificate")

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -51,12 +51,12 @@ type member struct {
 	State, Detail, URL string
 }
 
-var tones = map[words.Group]string{
-	words.Succeeded: "good", words.Running: "busy", words.Held: "bad", words.Unreachable: "warn",
+var tones = map[fleet.Group]string{
+	fleet.GroupSucceeded: "good", fleet.GroupRunning: "busy", fleet.GroupHeld: "bad", fleet.GroupUnreachable: "warn",
 }
 
 func (v *visit) memberOf(status release.FleetStatus, m release.Member) member {
-	group := words.GroupOf(m)
+	group := fleet.GroupOf(m)
 	shown := member{Name: m.Name, Tone: cmp.Or(tones[group], "idle"), State: string(group)}
 	if m.Revision == 0 {
 		return shown
@@ -67,11 +67,11 @@ func (v *visit) memberOf(status release.FleetStatus, m release.Member) member {
 		shown.Tone = "warn"
 	}
 	at := place{Context: v.Context, Kind: run.ReleasePages, Namespace: m.Namespace, Name: status.Release}
-	if status.Home.Namespace == "" || m.Context != status.Home.Context {
+	if status.Home.TaskQueue != "" || m.Context != status.Home.Context {
 		at.Context = m.Context
 	}
 	isShown := func(c *Cluster) bool { return c.name == m.Context && m.Context != "" }
-	if status.Home.Namespace != "" && m.Context == status.Home.Context || slices.ContainsFunc(v.Clusters, isShown) {
+	if status.Home.TaskQueue == "" && m.Context == status.Home.Context || slices.ContainsFunc(v.Clusters, isShown) {
 		shown.URL = at.URL("")
 	}
 	return shown
@@ -82,7 +82,7 @@ func showFleet(v *visit) error { return v.renderFleet(http.StatusOK, form{}, nil
 // fleetStatus makes sure that the fleet is the one which the visitor was allowed to see.
 func (v *visit) fleetStatus() (release.FleetStatus, error) {
 	status, err := v.fleets().Status(v.ctx, v.Name)
-	if err == nil && status.Home.Namespace != v.Namespace {
+	if err == nil && run.PageNamespace(status.Home) != v.Namespace {
 		return release.FleetStatus{}, starter.ErrNoFleet
 	}
 	return status, err
@@ -96,14 +96,14 @@ func (v *visit) renderFleet(code int, sent form, refusal *problem) error {
 	page := fleetPage{
 		At:          v.place,
 		FleetStatus: status,
-		Counts:      words.Counts(status.Members),
+		Counts:      fleet.Counts(status.Members),
 		ByWave:      v.wavesOf(status),
 		Temporal:    v.temporalLink(status.WorkflowID),
 	}
 	panel := decisionPanel{At: v.place, Refusal: refusal}
 	panel.Seen = fleetAsSeen(status, "")
 	panel.Reason = sent.Reason
-	actions := words.FleetChoices(status)
+	actions := fleet.Choices(status)
 	var fitting release.Action
 	if status.Gate != nil {
 		panel.Hold = status.Gate.ID
@@ -140,7 +140,7 @@ func (v *visit) causeGroups(status release.FleetStatus) (groups []causeGroup, _ 
 				group.Example = v.memberOf(status, byName[name])
 			}
 		}
-		actions := slices.DeleteFunc(words.CauseChoices(members),
+		actions := slices.DeleteFunc(fleet.CauseChoices(members),
 			func(action release.Action) bool { return !slices.Contains(allowed, action) })
 		group.Choices = choicesOf(fleetChoices, actions, "")
 		for i, one := range group.Choices {
@@ -161,7 +161,7 @@ func (v *visit) wavesOf(status release.FleetStatus) (waves []wave) {
 		members := byWave[n%(status.Waves+1)]
 		one := wave{
 			Title:      fmt.Sprint("Wave ", n),
-			Counts:     words.Counts(members),
+			Counts:     fleet.Counts(members),
 			IsCurrent:  n == status.Wave && !status.Phase.Ended(),
 			ShowsNames: len(members) <= mostNamed,
 		}

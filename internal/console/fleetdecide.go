@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
@@ -119,7 +119,7 @@ func fleetQuestion(status release.FleetStatus, sent form) (_ question, asks bool
 			Title: "Roll the fleet " + status.Name + " back?",
 			Lines: []string{"Each member goes back to the revision that it had before this file, wave by wave. " +
 				"One that had none is left as it is."},
-			Warnings: []string{words.RollbackWarning(status)},
+			Warnings: []string{fleet.RollbackWarning(status)},
 			Yes:      "Roll back",
 		}, true
 	case sent.Action == release.ActionApprove && sent.Cause != "":
@@ -134,7 +134,7 @@ func fleetQuestion(status release.FleetStatus, sent form) (_ question, asks bool
 		return question{
 			Title:    "Leave these members out?",
 			Lines:    []string{"That is " + namesOf(status.Members) + ".", "Their runs end, and none is rolled back."},
-			Warnings: []string{"They no longer count as held, so the rollout goes on to other members."},
+			Warnings: []string{"An input that has failed on them goes to no other member without an approval."},
 			Yes:      "Leave them out",
 		}, true
 	case sent.Action == release.ActionAbort:

@@ -180,7 +180,7 @@ func releaseRow(r release.Revision) row {
 
 func fleetRow(f release.FleetRollout) row {
 	return row{
-		place:    place{Kind: run.FleetPages, Namespace: f.Home.Namespace, Name: f.Name},
+		place:    place{Kind: run.FleetPages, Namespace: run.PageNamespace(f.Home), Name: f.Name},
 		Badge:    badgeOf(f.Phase, f.OwnerLost),
 		Version:  fmt.Sprintf("wave %d of %d, %d of %d done", f.Wave, f.Waves, f.Done, f.Members),
 		Chart:    f.Chart,

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/console/login"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
@@ -45,7 +46,7 @@ var helpers = template.FuncMap{
 	"diffLines":     diffLines,
 	"changeTitle":   words.ChangeTitle,
 	"describe":      words.Describe,
-	"inputName":     words.InputName,
+	"inputName":     fleet.InputName,
 	"count":         text.Count,
 	"list":          text.List[string],
 	"isWeb":         text.IsHTTPURL,

@@ -23,6 +23,7 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/internal/upgrade"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/workflows"
 )
@@ -52,12 +53,15 @@ func Run(ctx context.Context, dir enginedir.Dir) error {
 	if err != nil {
 		return err
 	}
-	w := conn.NewWorker(0)
+	env := newEnvironment(dir, logger)
+	upgrader := upgrade.New(ctx, conn, env.Cluster)
+	w := conn.NewWorker(0, upgrader)
 	workflows.Register(w)
-	activities.Register(w, conn, newEnvironment(dir, logger))
+	activities.Register(w, conn, env)
 	if err := w.Start(); err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}
+	upgrader.SweepBriefly()
 	info.UI, err = serveUI(ctx, dir, info, stop)
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/enginedir"

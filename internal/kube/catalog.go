@@ -13,9 +13,11 @@ import (
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -27,8 +29,10 @@ type Catalog struct {
 	Version version.Info
 	// APIVersions is Helm's .Capabilities.APIVersions.
 	APIVersions []string
-	kinds       map[schema.GroupVersionKind]Resource
-	preferred   map[schema.GroupKind]string
+	mapper      apimeta.RESTMapper
+	// listed has the kinds as the cluster spells them. The mapper also takes names that it does not serve, such as
+	// "deployment" and "DeploymentList".
+	listed map[schema.GroupKind]bool
 	// unavailable has the groups of which a version is registered, and does not answer.
 	unavailable map[string]bool
 	askedAt     time.Time
@@ -71,8 +75,7 @@ func (c *Cluster) DiscoverSince(ctx context.Context, since time.Time) (*Catalog,
 func (c *Cluster) discover() error {
 	catalog := &Catalog{
 		askedAt:     time.Now(),
-		kinds:       map[schema.GroupVersionKind]Resource{},
-		preferred:   map[schema.GroupKind]string{},
+		listed:      map[schema.GroupKind]bool{},
 		unavailable: map[string]bool{},
 	}
 	client := c.Typed.Discovery()
@@ -105,36 +108,45 @@ func (c *Cluster) discover() error {
 }
 
 func (c *Catalog) fill(groups []*meta.APIGroup, lists []*meta.APIResourceList) {
-	isPreferred := map[string]bool{}
+	resources := map[string][]meta.APIResource{}
+	var kinds []string
+	for _, list := range lists {
+		resources[list.GroupVersion] = list.APIResources
+		for _, resource := range list.APIResources {
+			kinds = append(kinds, path.Join(list.GroupVersion, resource.Kind))
+			c.listed[schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind).GroupKind()] = true
+		}
+	}
+	var all []*restmapper.APIGroupResources
 	for _, group := range groups {
-		isPreferred[group.PreferredVersion.GroupVersion] = true
+		one := &restmapper.APIGroupResources{Group: *group, VersionedResources: map[string][]meta.APIResource{}}
 		for _, served := range group.Versions {
 			c.APIVersions = append(c.APIVersions, served.GroupVersion)
+			one.VersionedResources[served.Version] = resources[served.GroupVersion]
 		}
+		all = append(all, one)
 	}
-	listed := map[string]bool{}
-	for _, list := range lists {
-		for _, resource := range list.APIResources {
-			if id := path.Join(list.GroupVersion, resource.Kind); !listed[id] {
-				listed[id] = true
-				c.APIVersions = append(c.APIVersions, id)
-			}
-			if strings.Contains(resource.Name, "/") { // a subresource
-				continue
-			}
-			kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
-			c.kinds[kind] = Resource{kind.GroupVersion().WithResource(resource.Name), resource.Namespaced}
-			if c.preferred[kind.GroupKind()] == "" || isPreferred[list.GroupVersion] {
-				c.preferred[kind.GroupKind()] = list.GroupVersion
-			}
-		}
+	c.APIVersions = append(c.APIVersions, sets.List(sets.New(kinds...))...)
+	c.mapper = restmapper.NewDiscoveryRESTMapper(all)
+}
+
+// mapping is nil if the kind is not served. With no version, it is that of the preferred one.
+func (c *Catalog) mapping(kind schema.GroupKind, versions ...string) *apimeta.RESTMapping {
+	if !c.listed[kind] || slices.Contains(versions, "") {
+		return nil
 	}
+	mapping, _ := c.mapper.RESTMapping(kind, versions...) // its only error is that there is none
+	return mapping
 }
 
 // Find says how the object's kind is served, at the object's own API version.
 func (c *Catalog) Find(ref object.Ref) (Resource, bool) {
-	resource, served := c.kinds[schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)]
-	return resource, served
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	mapping := c.mapping(kind.GroupKind(), kind.Version)
+	if mapping == nil {
+		return Resource{}, false
+	}
+	return Resource{mapping.Resource, mapping.Scope.Name() == apimeta.RESTScopeNameNamespace}, true
 }
 
 // Served returns the reference at an API version that the cluster serves, for old records that name a removed one.
@@ -142,11 +154,11 @@ func (c *Catalog) Served(ref object.Ref) (object.Ref, bool) {
 	if _, served := c.Find(ref); served {
 		return ref, true
 	}
-	preferred, served := c.preferred[schema.GroupKind{Group: ref.Key().Group, Kind: ref.Kind}]
-	if served {
-		ref.APIVersion = preferred
+	preferred := c.mapping(schema.GroupKind{Group: ref.Key().Group, Kind: ref.Kind})
+	if preferred != nil {
+		ref.APIVersion = preferred.Resource.GroupVersion().String()
 	}
-	return ref, served
+	return ref, preferred != nil
 }
 
 // HasGroup reports whether the cluster has an API group, even one that does not answer.
@@ -157,8 +169,10 @@ func (c *Catalog) HasGroup(group string) bool {
 
 // Kinds lists the kinds that the cluster serves, each at its preferred version, as references with no name.
 func (c *Catalog) Kinds() (kinds []object.Ref) {
-	for kind, apiVersion := range c.preferred {
-		kinds = append(kinds, object.Ref{APIVersion: apiVersion, Kind: kind.Kind})
+	for kind := range c.listed {
+		if preferred := c.mapping(kind); preferred != nil { // a subresource's kind has none
+			kinds = append(kinds, object.Ref{APIVersion: preferred.Resource.GroupVersion().String(), Kind: kind.Kind})
+		}
 	}
 	return kinds
 }

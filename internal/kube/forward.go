@@ -13,6 +13,7 @@ import (
 
 	discovery "k8s.io/api/discovery/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/httpstream"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/utils/ptr"
@@ -53,14 +54,10 @@ func forward(ctx context.Context, cluster *Cluster, service release.Service) (ad
 	if err != nil {
 		return "", nil, err
 	}
-	transport, upgrader, err := spdy.RoundTripperFor(cluster.Config)
+	dialer, err := forwardDialer(cluster, service.Namespace, pod)
 	if err != nil {
 		return "", nil, err
 	}
-	pods := cluster.Typed.CoreV1().RESTClient().Post().Namespace(service.Namespace).Resource("pods")
-	target := pods.Name(pod).SubResource("portforward").URL()
-	dialer := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
-
 	ctx, stop = context.WithCancel(ctx)
 	ready := make(chan struct{})
 	mapping := []string{fmt.Sprintf("0:%d", port)} // from any free port
@@ -76,6 +73,25 @@ func forward(ctx context.Context, cluster *Cluster, service release.Service) (ad
 		return "", nil, err
 	}
 	return address, stop, nil
+}
+
+// forwardDialer tries WebSocket first and then SPDY, as kubectl does. Many proxies pass only the one, and older API
+// servers know only the other.
+func forwardDialer(cluster *Cluster, namespace, pod string) (httpstream.Dialer, error) {
+	pods := cluster.Typed.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods")
+	target := pods.Name(pod).SubResource("portforward").URL()
+	webSocket, err := portforward.NewSPDYOverWebsocketDialer(target, cluster.Config)
+	if err != nil {
+		return nil, err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(cluster.Config)
+	if err != nil {
+		return nil, err
+	}
+	plain := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
+	return portforward.NewFallbackDialer(webSocket, plain, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	}), nil
 }
 
 // startForwarding runs the forwarder in the background, and returns its local address once it listens.

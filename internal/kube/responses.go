@@ -49,3 +49,13 @@ func (r responseReader) RoundTrip(request *http.Request) (*http.Response, error)
 	}
 	return response, nil
 }
+
+// SharedTime turns a time of this machine's into one that can be compared with another's. The API server tells its own
+// only to the second, so a clock that agrees with that is left as it is.
+func (c *Cluster) SharedTime(local time.Time) time.Time {
+	const agreement = 3 * time.Second
+	if skew := time.Until(c.Now()); skew.Abs() > agreement {
+		return local.Add(skew).UTC()
+	}
+	return local.UTC()
+}

@@ -23,6 +23,9 @@ import (
 
 var write = flag.String("write", "", "a file to write this tree's surface to, for a release")
 
+// changed are the lines that the changelog has an upgrade step for.
+var changed = []string{`belay --kube-as-group stringSlice "[]"`}
+
 // TestEveryReleasedSurfaceIsStillThere compares lines, one for each command, flag, exported name and JSON field.
 func TestEveryReleasedSurfaceIsStillThere(t *testing.T) {
 	present := commands(cli.Command(nil))
@@ -39,7 +42,9 @@ func TestEveryReleasedSurfaceIsStillThere(t *testing.T) {
 		data, err := os.ReadFile(file)
 		require.NoError(t, err)
 		released := strings.Split(strings.TrimSpace(string(data)), "\n")
-		gone := slices.DeleteFunc(released, func(line string) bool { return slices.Contains(present, line) })
+		gone := slices.DeleteFunc(released, func(line string) bool {
+			return slices.Contains(present, line) || slices.Contains(changed, line)
+		})
 		require.Empty(t, gone, "gone since %s", file)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -144,6 +144,9 @@ func TestCompatAHeldFleetIsFixed(t *testing.T) {
 		f := old.fleet(shop, "", "", badImage, "")
 		f.do("apply").exits(3)
 		f.world = after()
+		if f.home != old.home { // the first release kept no journal, so another machine needs the file
+			f.do("apply").exits(3)
+		}
 		f.do("fix", "--set", "web.image=lab/web:2", "--settle=0s").exits(0)
 		require.Equal(t, "SSS", f.phases())
 		require.Equal(t, 1, f.member(2).ran("migrations"))
@@ -155,31 +158,15 @@ func TestCompatAFleetAtItsGateStaysThereAndIsThenSeenFromAnywhere(t *testing.T) 
 		f := old.fleet(old.versioned(), "values: {version: a}\n"+threeWaves, "", "", "", "")
 		f.do("apply").exits(3, "needs approval")
 		f.world = after()
+		if f.home != old.home {
+			f.do("apply").exits(3, "needs approval")
+		}
 		require.Equal(t, []string{"m2", "m3"}, f.status().Gate.Members)
 		f.do("approve").exits(3, "wave 3 needs approval")
 		require.Equal(t, "a a a -", f.versions())
 		f.job().belay("fleet", "approve", f.namespace).exits(0)
 		require.Equal(t, "a a a a", f.versions())
 	})
-}
-
-func TestCompatTheLastReleaseCanRunAFleetOnTodaysEngine(t *testing.T) {
-	old := newWorld(t).released()
-	old.upgraded().belay("engine", "start").exits(0)
-	f := old.fleet(old.versioned(), "values: {version: one}\n"+threeWaves, "", "")
-	f.do("apply").exits(3, "needs approval")
-	f.do("approve").exits(0)
-	f.edit("version: one", "version: two")
-	f.do("apply").exits(3, "needs approval")
-	f.do("approve").exits(0)
-	require.Equal(t, "one,two one,two", f.versions())
-}
-
-func TestCompatTheLastReleaseCanUseTodaysEngine(t *testing.T) {
-	old := newWorld(t).released()
-	old.upgraded().holdShop()
-	old.createLateSecret()
-	old.belay("retry", "shop").exits(0)
 }
 
 // fieldsOf lists the paths and types of the fields in a stream of JSON values.
@@ -228,54 +215,6 @@ func TestCompatEveryJSONFieldIsStillPrinted(t *testing.T) {
 	}
 }
 
-// TestCompatItsHistoriesReplay leads a release through the decisions whose rules have changed. Where releases answer
-// one differently, either answer goes into the history, and must replay.
-func TestCompatItsHistoriesReplay(t *testing.T) {
-	t.Parallel()
-	for name, story := range map[string]func(world) world{
-		"skipped-apply": func(w world) world {
-			w = w.forbidding(http.MethodPatch, "/configmaps/extra")
-			failing := job("announce", "helm.sh/hook: post-install", "backoffLimit: 0", "Never", "exit 1")
-			w.deploy(w.yaml(configMap("extra"), failing)).exits(3)
-			w.belay("skip", "shop").exits(3)
-			w.belay("retry", "shop", "--force-conflicts").exits(3)
-			return w
-		},
-		"renamed-hook": func(w world) world {
-			w.deploy(w.tagged(), "--set", "tag=missing,script=exit 1").exits(3)
-			w.belay("fix", "shop", "--set", "script=true").exits(3)
-			w.belay("retry", "shop", "--replace-object", "Job/migrate-missing").code()
-			w.belay("fix", "shop", "--set", "script=exit 0").code()
-			w.belay("fix", "shop", "--set", "tag=2").code()
-			return w
-		},
-		"dropped-hook": func(w world) world {
-			hook := job("migrate", preHook, "", "Never", count)
-			broken := deployment("web", "image: app:missing")
-			w.deploy(w.yaml(hook, broken)).exits(3)
-			w.belay("fix", "shop", w.yaml(broken)).exits(3)
-			w.belay("fix", "shop", w.yaml(hook, broken)).exits(3)
-			return w
-		},
-		"running-hook-and-skipped-wait": func(w world) world {
-			run := w.deploy(shop, "--set", "migration.script=sleep 200,web.image=lab/web:missing")
-			w.awaitMigrations(1)
-			w.delete(migrate)
-			run.exits(3)
-			w.belay("fix", "shop", "--set", "migration.script=sleep 201", "--timeout=3s").code()
-			w.belay("fix", "shop", "--set", "migration.script=true").exits(1)
-			w.belay("skip", "shop").exits(3)
-			w.belay("skip", "shop").exits(0)
-			return w
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := story(newWorld(t).released())
-			w.replay(name, w.workflowID())
-		})
-	}
-}
-
 func TestCompatAFleetIsReadFromItsHomeWithNoEngine(t *testing.T) {
 	old := newWorld(t).released()
 	f := old.fleet(shop, "", "", badImage)
@@ -283,4 +222,29 @@ func TestCompatAFleetIsReadFromItsHomeWithNoEngine(t *testing.T) {
 	old.belay("engine", "stop").exits(0)
 	f.world = old.upgraded()
 	require.Equal(t, "SP", f.phases())
+}
+
+func TestCompatRunsAndFleetsOnAnExternalTemporalOutlastTheirWorkers(t *testing.T) {
+	w := newWorld(t).team()
+	old := w
+	old.program = *releasedProgram
+	worker := old.worker()
+	gate, open := old.gated()
+	old.deploy(shop, gate, "--detach").exits(0)
+	old.awaitMigrations(1)
+	f := old.fleet(old.publish(old.versioned()), "values: {version: bad}\n"+threeWaves, "", "", "", "")
+	f.do("apply").exits(3, "was not found")
+	f.do("fix", "--set", "version=good", "--keep-hooks").exits(3, "wave 2 needs approval")
+	f.do("pause", "--reason", "lunch").exits(0)
+	require.Zero(t, worker.stop(syscall.SIGTERM))
+
+	w.worker()
+	open()
+	w.until(func() bool { return w.status().Phase == release.Succeeded })
+	require.Equal(t, 1, w.ran("migrations"))
+	f.world = w
+	f.do("status").exits(0, "lunch")
+	f.do("retry").exits(3, "wave 2 needs approval")
+	f.do("approve").exits(3, "wave 3 needs approval")
+	require.Equal(t, "bad good good -", f.versions())
 }

@@ -60,7 +60,7 @@ func (w world) awaitRequest() {
 	w.t.Helper()
 	w.until(func() bool {
 		j := w.journal(1)
-		return len(j.Requests)+len(j.State.Decisions) > 0
+		return len(j.Inbox)+len(j.State.Decisions) > 0
 	}, "for the request")
 }
 
@@ -97,7 +97,7 @@ func TestD6ARequestThatMeetsAHoldIsCarriedOutOrGone(t *testing.T) {
 			run.code()
 			require.Equal(t, phase, w.status().Phase)
 			require.Len(t, w.status().Decisions, 1)
-			require.Empty(t, w.journal(1).Requests)
+			require.Empty(t, w.journal(1).Inbox)
 		})
 	}
 }

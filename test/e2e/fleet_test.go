@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/test/cluster"
 )
@@ -189,7 +189,7 @@ func TestFleetReachesTwoClustersAndOneThatIsOfflineCatchesUp(t *testing.T) {
 		cluster.ServeHTTP(w, r)
 	})
 	reachingAll := w.alsoReaching("second", second.Kubeconfig).alsoReaching("flaky", flaky.kubeconfig)
-	f := reachingAll.fleet(shop, "", "context: flaky", "context: second", "context: lab")
+	f := reachingAll.fleet(shop, "home: {context: lab, namespace: NS}", "context: flaky", "context: second", "context: lab")
 	f.do("apply").exits(5, "1 member is unreachable")
 	require.Equal(t, "NSS", f.phases())
 	require.FileExists(t, filepath.Join(second.Dir, w.namespace+"-2.migrations"))
@@ -259,13 +259,11 @@ func TestFleetFileIsRefusedByItsLineBeforeAnyMemberStarts(t *testing.T) {
 	require.NoDirExists(t, w.home)
 }
 
-func TestFleetIsNotWokenByARefusedDecisionAndIsPausedByACancelledPipeline(t *testing.T) {
+func TestFleetIsNotStartedByADecisionAndIsPausedByACancelledPipeline(t *testing.T) {
 	w := newWorld(t)
 	gate, open := w.gated()
 	f := w.fleet(shop, fmt.Sprintf("values: {migration: {script: %q}}", scriptOf(gate)), "", "")
-	f.do("approve").exits(1, "refused")
-	f.until(func() bool { return f.status().OwnerLost })
-	require.Equal(t, "NN", f.phases())
+	f.do("approve").exits(1, "fleet not found")
 
 	applying := f.do("apply")
 	f.member(1).awaitMigrations(1)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/internal/rules/fleet"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
@@ -74,6 +74,8 @@ func (w world) freeze() (wake func()) {
 	return wake
 }
 
+func wasRefused(decision release.Decision) bool { return decision.Refused != "" }
+
 const threeWaves = "rollout: {waves: [1, 3, 100%], approveWaves: true}"
 
 func TestAFleetIsOneRolloutFromEmptyHomesWhileAnOldEngineWakes(t *testing.T) {
@@ -110,11 +112,11 @@ func TestAFleetIsOneRolloutFromEmptyHomesWhileAnOldEngineWakes(t *testing.T) {
 
 	status := laptop.status()
 	require.Equal(t, release.Succeeded, status.Phase)
-	require.Len(t, status.Decisions, 2, "not the one on the bad version")
+	require.Len(t, slices.DeleteFunc(status.Decisions, wasRefused), 2, "not the one on the bad version")
 	require.Equal(t, "app-1.0.0 2", fmt.Sprint(status.Members[0].Chart, " ", status.Members[0].Revision))
 	history := decode[[]release.FleetRollout](byName("history", f.namespace, "-o", "json").exits(0))
 	require.Len(t, history, 3)
-	require.Len(t, history[1].Decisions, 1)
+	require.Len(t, slices.DeleteFunc(history[1].Decisions, wasRefused), 1)
 	byName("history", f.namespace).exits(0, "Superseded", "second wave")
 }
 
@@ -191,39 +193,64 @@ func (w world) withFlakyContext(down *atomic.Bool) world {
 	return w.alsoReaching("flaky", w.behindSwitch(down).kubeconfig)
 }
 
-func TestAFleetWithGatesPassesNoneWhileItsHomeIsAway(t *testing.T) {
+func TestAFleetDoesNotMoveWhileItsHomeIsAway(t *testing.T) {
 	var down atomic.Bool
 	down.Store(true)
-	w := newWorld(t).elsewhere().withFlakyContext(&down)
-	f := w.fleet(w.versioned(), "home: {context: flaky, namespace: NS}\nvalues: {version: a}\n"+threeWaves, "", "")
-	f.do("apply").exits(1, "no gate is passed on a guess")
+	direct := newWorld(t).elsewhere()
+	w := direct.withFlakyContext(&down)
+	slow, open := w.waitsAtGate()
+	f := w.fleet(w.versioned(), "home: {context: flaky, namespace: NS}\nvalues: {version: a}", slow, "")
+	f.do("apply").exits(1, "does not move without its home")
 	down.Store(false)
-	f.do("apply").exits(3, "needs approval")
+	f.do("apply", "--detach").exits(0)
+	f.member(1).awaitMigrations(1)
 	down.Store(true)
-	f.do("approve").exits(1, "No gate is passed on a guess")
-	f.job().do("approve").exits(1, "No gate is passed on a guess")
-	f.signalApproval().exits(0)
-	f.until(func() bool { return len(f.status().Decisions) > 0 })
-	f.do("status").exits(0, "Paused", "its home cannot be written to")
-	require.Equal(t, "a -", f.versions())
+	f.job().do("retry").exits(1, "cannot be used")
+	direct.elsewhere().belay("fleet", "pause", f.namespace, "--reason", "lunch").exits(0)
+	open()
+	f.until(func() bool { return f.member(1).status().Phase == release.Succeeded })
+	f.do("status").exits(0, "Retrying", "until its home can be used again")
 	down.Store(false)
-	f.until(func() bool { return f.job().status().Phase == release.Succeeded })
+	f.until(func() bool { return f.status().Phase == release.Paused })
+	require.Equal(t, "a -", f.versions())
+
+	down.Store(true)
+	f.do("abort").exits(1, "holds only on this machine")
+	down.Store(false)
+	f.until(func() bool { return f.job().status().Phase == release.Aborted })
 }
 
-func TestAnOlderApplyThatMissedItsHomeGivesWayWhenThatIsBack(t *testing.T) {
-	var down atomic.Bool
-	down.Store(true)
-	w := newWorld(t).withFlakyContext(&down)
-	f := w.fleet(w.versioned(), "values: {version: old}", "context: flaky", "")
-	laptop := f.on(w.elsewhere())
-	laptop.do("apply").exits(5, "other machines do not see this rollout")
+func TestAFleetKeepsItsPauseWhenItsFirstTargetAndSoItsHomeChanges(t *testing.T) {
+	w := newWorld(t)
+	f := w.fleet(w.versioned(), "values: {version: a}\n"+threeWaves, "", "", "")
+	f.job().do("apply").exits(3)
+	f.job().do("pause", "--reason", "lunch").exits(0)
+	f.edit("  - {name: m1,", "# - {name: m1,")
+	f.job().do("apply").exits(3, "lunch", "no longer in the fleet")
+	require.Equal(t, "a - -", f.versions())
+	require.Equal(t, f.member(2).namespace, f.job().status().Home.Namespace)
+	require.Nil(t, f.member(1).get("v1/Secret/belay.fleet."+f.namespace))
+}
+
+func TestAnOlderApplyThatStallsDoesNotLandLast(t *testing.T) {
+	w := newWorld(t)
+	asked, goOn := make(chan struct{}), make(chan struct{})
+	noteAsked := sync.OnceFunc(func() { close(asked) })
+	slow := w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/secrets") {
+			noteAsked()
+			<-goOn
+		}
+		cluster.ServeHTTP(w, r)
+	})
+	f := w.fleet(w.yaml(configMap("a")), "values: {version: old}", "")
+	older := f.on(slow.elsewhere()).do("apply")
+	<-asked
 	f.edit("version: old", "version: new")
-	f.job().do("apply").exits(5)
-	down.Store(false)
-	f.until(func() bool { return laptop.status().Phase == release.Superseded })
-	require.Equal(t, "- old,new", f.versions())
-	f.job().do("apply").exits(0)
-	require.Equal(t, "new old,new", f.versions())
+	newer := decode[release.FleetStatus](f.job().do("apply", "-o", "json").exits(0))
+	close(goOn)
+	older.exits(4, "has applied another file")
+	require.Equal(t, newer.Input, f.status().Input)
 }
 
 func TestOneWhoReachesOnlyTheHomeDecidesInItsJournal(t *testing.T) {
@@ -231,7 +258,7 @@ func TestOneWhoReachesOnlyTheHomeDecidesInItsJournal(t *testing.T) {
 	w := approver.alsoReaching("far", approver.posingAsAnotherCluster().kubeconfig)
 	f := w.fleet(w.versioned(), "values: {version: a}\n"+threeWaves, "", "context: far")
 	f.job().do("apply").exits(3)
-	approver.elsewhere().belay("fleet", "approve", f.namespace).exits(1, "app:a", "has the approve", "contexts far")
+	approver.elsewhere().belay("fleet", "approve", f.namespace).exits(1, "app:a", "has the decision", "contexts far")
 	require.Equal(t, "a -", f.versions())
 	f.job().do("apply").exits(0)
 }

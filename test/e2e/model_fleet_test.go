@@ -208,3 +208,55 @@ func TestSoakOfAFleet(t *testing.T) {
 		})
 	}
 }
+
+// TestModelOfAFailingFleet gives a fleet with no gates an input that fails everywhere, and answers that at random from two
+// machines. The input may reach only the canary and the members that a gate has shown, and each of them once.
+func TestModelOfAFailingFleet(t *testing.T) {
+	t.Parallel()
+	for sequence := range (*modelSequences + 1) / 2 {
+		t.Run(fmt.Sprint(sequence), func(t *testing.T) {
+			w := newWorld(t)
+			m := &fleetModel{dice: rand.New(rand.NewPCG(*soakSeed, uint64(sequence))), approved: map[string][]string{}}
+			m.testFleet = w.elsewhere().fleet(w.versioned(), "values: {version: bad}", "", "", "", "")
+			m.machines = []testFleet{m.on(w.elsewhere()), m.on(w.elsewhere())}
+			m.approved[m.current()] = []string{"m1"}
+			m.run(m.anyMachine(), "apply").exits(3)
+			for range 6 {
+				m.answerFailure()
+				for n := 1; n <= m.size; n++ {
+					if versions := m.versionsOf(n); len(versions) > 0 {
+						require.Equal(t, []string{"bad"}, versions, "m%d", n)
+						require.Contains(t, m.approved[m.current()], fmt.Sprint("m", n))
+					}
+				}
+			}
+		})
+	}
+}
+
+func (m *fleetModel) answerFailure() {
+	machine := m.anyMachine()
+	n := 1 + m.dice.IntN(2)
+	member := fmt.Sprint("m", n)
+	switch m.dice.IntN(9) {
+	case 0:
+		m.run(machine, "skip")
+	case 1:
+		m.run(machine, "abort", "--only", member)
+	case 2:
+		m.run(machine, "fix", "--only", "m1", "--set", "version=good", "--keep-hooks")
+	case 3:
+		m.run(machine, "retry", "--only", member)
+	case 4:
+		m.run(machine, "retry")
+	case 5:
+		machine.member(n).belay([]string{"skip", "abort"}[m.dice.IntN(2)], "shop").code()
+	case 6:
+		m.run(machine, "approve", "--hold", m.approveOpenGate())
+	case 7:
+		m.run(machine, "apply")
+		machine.killEngine()
+	case 8:
+		m.run(machine, "apply")
+	}
+}

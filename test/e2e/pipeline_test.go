@@ -259,8 +259,8 @@ func TestAFleetsGateIsApprovedOnARunnerWhoseEngineHasForgottenItsCredentials(t *
 	f.do("apply").exits(3).leavesNothing()
 	f.belay("engine", "start").exits(0)
 	f.temporalCLI("workflow", "signal", "--workflow-id", "belay-fleet/"+f.namespace, "--name", "skip").exits(0)
-	f.until(func() bool { return len(f.status().Decisions) > 0 })
 	f.do("approve").exits(0)
+	require.Len(t, f.status().Decisions, 2, "the signal has waited for credentials")
 }
 
 func TestAFleetsEngineGoesWithItsJob(t *testing.T) {

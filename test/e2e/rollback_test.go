@@ -110,6 +110,10 @@ func TestAnAccountThatMayNotReadThePolicyDoesNotGoWithoutIt(t *testing.T) {
 			return err == nil && !catalog.HasGroup("belay.dev")
 		})
 	})
+	w.until(func() bool {
+		catalog, err := w.cluster().Discover(background)
+		return err == nil && catalog.HasGroup("belay.dev")
+	})
 	confined.deploy(source).exits(3, "may not read the ConfigMap belay-policy", "policy-reader.yaml")
 	confined.belay("skip", "shop").exits(1)
 	w.belay("retry", "shop").exits(0)

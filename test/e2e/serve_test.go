@@ -247,7 +247,7 @@ func TestAJournalLeadsNoDecisionToAnotherNamespacesRun(t *testing.T) {
 	}
 	cluster, err := kube.Connect(lab.Config)
 	require.NoError(t, err)
-	_, err = journal.For(cluster, w.journal(1).State.Ref()).Claim(background, other.journal(1).State.Claim, 0)
+	_, err = journal.For(cluster, w.journal(1).State.Ref()).Acquire(background, other.journal(1).State.Claim, journal.Predecessor{GoneEpoch: 0})
 	require.NoError(t, err)
 	require.Equal(t, other.workflowID(), w.journal(1).State.Claim.WorkflowID)
 	w.belay("abort", "shop").exits(0)

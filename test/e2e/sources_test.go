@@ -126,9 +126,10 @@ data:
 	manifests := map[string][]string{}
 	for _, program := range []string{helmProgram, belayProgram} {
 		for _, args := range [][]string{
-			{"--set", "big=1000000,dropped=null", "-f", chart + "/more.yaml"},
-			{},
+			{"--set", "big=1000000", "-f", chart + "/more.yaml"},
 			{"--reuse-values", "--set", "two.enabled=true"},
+			{"--set", "big=1000000,dropped=null"},
+			{},
 			{"--reset-values"},
 		} {
 			w.spawn(program, append([]string{"upgrade", "--install", "shop", chart}, args...)...).exits(0)

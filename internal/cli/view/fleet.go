@@ -10,7 +10,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -36,7 +36,7 @@ func (s Screen) Members(status release.FleetStatus) {
 			numberCell(member.Revision),
 			cmp.Or(member.Chart, "-"),
 			string(member.Phase),
-			cmp.Or(words.Outcome(member), "-"),
+			cmp.Or(fleet.OutcomeOf(member), "-"),
 			reason,
 		})
 	}
@@ -68,7 +68,7 @@ func numberCell(n int) string {
 func (s Screen) Fleet(status release.FleetStatus, flags string) {
 	s.fleetDiffs(status.Diffs)
 	s.line(bold, "Fleet %s: %s at wave %d of %d. %s.",
-		status.Name, status.Phase, status.Wave, status.Waves, words.Counts(status.Members))
+		status.Name, status.Phase, status.Wave, status.Waves, fleet.Counts(status.Members))
 	if status.Why != "" {
 		s.field("Why", status.Why)
 	}
@@ -91,7 +91,7 @@ func (s Screen) fleetInput(status release.FleetStatus) {
 		return
 	}
 	s.field("Input", fmt.Sprintf("%s, applied by %s at %s",
-		words.InputName(status.Chart, status.Input), status.StartedBy, timeCell(status.StartedAt)))
+		fleet.InputName(status.Chart, status.Input), status.StartedBy, timeCell(status.StartedAt)))
 }
 
 func (s Screen) fleetCauses(causes []release.FleetCause) {
@@ -110,21 +110,23 @@ func countedList(members []string, most int) string {
 	return text.Count(len(members), "member") + ": " + text.List(members, most)
 }
 
+// fleetNext suggests what the status of the members with the commonest cause would.
 func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	command := func(verb string) string { return fmt.Sprintf("belay fleet %s %s%s", verb, status.Name, flags) }
-	fixable := func(member release.Member) bool {
-		hasGoneBad := member.Phase == release.Succeeded && member.Cause != nil
-		return (member.Phase == release.Paused || hasGoneBad) && !member.Unreachable
+	suggested := release.ActionRetry
+	if i := slices.IndexFunc(status.Causes, func(cause release.FleetCause) bool { return cause.Suggested != "" }); i >= 0 {
+		suggested = status.Causes[i].Suggested
 	}
 	switch {
 	case status.OwnerLost:
-		s.field("Next", "no workflow is moving it; belay fleet apply FILE goes on from here")
+		s.field("Next", "no workflow is moving it; belay fleet apply FILE continues from here")
 	case status.Gate != nil:
 		s.verbatimField("Next", s.withAside(command("approve")+" --hold "+status.Gate.ID, "(or: fix, abort)")...)
-	case status.Phase == release.Paused && slices.ContainsFunc(status.Members, fixable):
+	case status.Phase != release.Paused:
+	case suggested == release.ActionFix:
 		s.field("Next", command("fix")+" --set …      (or: retry, skip, abort; --cause ID chooses members)")
-	case status.Phase == release.Paused:
-		s.field("Next", command("retry")+"      (or: fix, abort)")
+	default:
+		s.field("Next", command(string(suggested))+"      (or: fix, abort)")
 	}
 }
 
@@ -155,7 +157,7 @@ func memberNames(members []release.Member, match func(release.Member) bool) []st
 
 // FleetRollbackWarning names the members that a rollback would touch.
 func (s Screen) FleetRollbackWarning(status release.FleetStatus) {
-	if warning := words.RollbackWarning(status); warning != "" {
+	if warning := fleet.RollbackWarning(status); warning != "" {
 		s.line(plain, "%s", warning)
 	}
 }

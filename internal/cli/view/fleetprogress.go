@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -31,7 +31,7 @@ func (p *FleetProgress) Show(status release.FleetStatus) {
 		wave += " starts after the soak, at " + status.SoakUntil.Local().Format(time.TimeOnly)
 	}
 	if p.Width > 0 {
-		p.redraw(release.Step{ID: wave, State: release.StepRunning, Detail: words.Counts(status.Members)}, nil)
+		p.redraw(release.Step{ID: wave, State: release.StepRunning, Detail: fleet.Counts(status.Members)}, nil)
 	} else {
 		p.once("", wave, func() { p.line(cyan, "… %s", wave) })
 	}
@@ -45,7 +45,7 @@ func memberLine(member release.Member) (colour, string) {
 	case member.Cause != nil:
 		return yellow, fmt.Sprintf("⏸ %-19s %s", member.Name, text.Line(member.Cause.Message, 300))
 	case member.Phase == release.Succeeded && !member.Pending:
-		return green, fmt.Sprintf("✓ %-19s revision %d, %s", member.Name, member.Revision, words.Outcome(member))
+		return green, fmt.Sprintf("✓ %-19s revision %d, %s", member.Name, member.Revision, fleet.OutcomeOf(member))
 	}
 	return plain, ""
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/release"
 )
 
@@ -17,7 +17,7 @@ func rolloutCells(row release.FleetRollout) []string {
 	return []string{
 		started,
 		cmp.Or(row.StartedBy, "-"),
-		words.InputName(row.Chart, row.Input),
+		fleet.InputName(row.Chart, row.Input),
 		phaseCell(release.Revision{Phase: row.Phase, OwnerLost: row.OwnerLost}),
 		fmt.Sprintf("%d/%d", row.Wave, row.Waves),
 		fmt.Sprintf("%d/%d", row.Done, row.Members),

@@ -9,23 +9,14 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control/runs"
-	"github.com/belay/belay/internal/rules/health"
-	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/soak"
-	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
-)
-
-const (
-	// mostToLookAt and lookTimeout bound the look at how a paused run's late objects stand now.
-	mostToLookAt = 20
-	lookTimeout  = 5 * time.Second
 )
 
 const reasonHelmPending = "HelmPending"
@@ -41,7 +32,7 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 		return r.Runs.StatusFromTemporal(ctx, namespace, name, err)
 	case j != nil:
 		status := r.Runs.StatusOf(j)
-		status.Now = r.lateObjectsNow(ctx, j)
+		status.Now = soak.AwaitedNow(ctx, r.Runs.Cluster, j)
 		if j.State.Phase == release.Succeeded && j.State.Operation != release.Uninstall {
 			r.addHowItStands(ctx, &status, j.State.Options.Readiness, j.Sensitive)
 		}
@@ -79,7 +70,7 @@ func (r Reader) withMaskedNotes(ctx context.Context, status release.Status, sens
 func (r Reader) addHowItStands(
 	ctx context.Context, status *release.Status, own []release.ReadinessRule, sensitive []string,
 ) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, soak.LookTimeout)
 	defer cancel()
 	of := run.Ref{Release: status.Release, Namespace: status.Namespace, Revision: status.Revision}
 	deployed, err := soak.ReadDeployed(ctx, r.Runs.Cluster, of, own, sensitive)
@@ -94,41 +85,6 @@ func (r Reader) addHowItStands(
 
 func (r Reader) readRecord(ctx context.Context, head record.Head) (*record.Release, error) {
 	return r.records(head.Namespace, head.Release).Get(ctx, head.Revision)
-}
-
-// lateObjectsNow looks at what a paused step was waiting for, since a pause does not freeze Kubernetes.
-func (r Reader) lateObjectsNow(ctx context.Context, j *journal.Journal) []release.Standing {
-	state := j.State
-	late := awaitedAtPause(j)
-	if len(late) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	waiter := wait.Waiter{Cluster: r.Runs.Cluster, Run: state.Ref(), Limits: state.Limits}
-	if slices.ContainsFunc(late, health.IsCustom) {
-		waiter.Rules = soak.RulesOf(ctx, r.Runs.Cluster, state.Options.Readiness)
-	}
-	now, err := waiter.Now(ctx, late[:min(len(late), mostToLookAt)])
-	logs.Dropped(ctx, "looking at the late objects", err)
-	return now
-}
-
-func awaitedAtPause(j *journal.Journal) []object.Ref {
-	state := j.State
-	if state.Phase != release.Paused {
-		return nil
-	}
-	held := state.Step(state.Hold.Step)
-	hook, wasCreated := j.Hooks[held.HookKey()]
-	switch {
-	case held.Kind == run.KindHook && wasCreated && hook.Object.IsTask():
-		return []object.Ref{hook.Object}
-	case held.Kind == run.KindHook, held.Kind == run.KindWait, held.Kind == run.KindSoak:
-		return state.Late
-	default:
-		return nil
-	}
 }
 
 // StatusAt reads the status of any revision that is kept.

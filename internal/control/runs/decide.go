@@ -16,7 +16,7 @@ import (
 )
 
 // Decide carries a decision to a run, wherever it is, and returns the run to follow. A fix's input is uploaded first.
-// It returns once the journal has the decision, as carried out or as refused.
+// It returns once the journal has the decision, as carried out or as refused. A rollback returns the new run.
 func (c Controller) Decide(
 	ctx context.Context, namespace, name string, command run.Command, fix *bundle.Input,
 ) (*Run, error) {
@@ -24,7 +24,7 @@ func (c Controller) Decide(
 	r, err := c.findInJournal(ctx, namespace, name)
 	command, _ = identified()
 	if err != nil {
-		if fix != nil { // its input would need the cluster
+		if fix != nil || command.Action == release.ActionRollback { // both need the cluster
 			return nil, err
 		}
 		return c.decideInTemporal(ctx, namespace, name, command, err)
@@ -43,13 +43,16 @@ func (c Controller) Decide(
 	if err := r.checkApprover(ctx, command); err != nil {
 		return r, err
 	}
+	if err := r.checkRollbackAnswer(ctx, command); err != nil {
+		return r, err
+	}
 	if fix != nil {
 		command.Input, err = bundle.Upload(ctx, r.bundles(), fix)
 		if err != nil {
 			return nil, err
 		}
 	}
-	return r, r.deliver(ctx, r.bind(command))
+	return r.decide(ctx, command)
 }
 
 // identify gives a command its ID, and the name of its sender, where it has none.
@@ -69,9 +72,6 @@ func (c Controller) decideInTemporal(
 	if err != nil {
 		return nil, err
 	}
-	if hold := r.execution.shownHold(ctx); hold != nil {
-		command.Hold = cmp.Or(command.Hold, hold.ID)
-	}
 	err = r.send(ctx, command)
 	if _, byOwner := errors.AsType[ownersRefusal](err); byOwner || errors.Is(err, errUndelivered) {
 		return r, refused(command, err.Error())
@@ -79,38 +79,26 @@ func (c Controller) decideInTemporal(
 	return r, err
 }
 
-// RollBack ends the held run that the answer names, and starts its rollback.
-// Unlike Start, it never rolls back a release that has succeeded since the answer's sender looked.
-func (c Controller) RollBack(ctx context.Context, namespace, name string, answer release.Answer) (*Run, error) {
-	command := run.Command{Action: release.ActionRollback, Answer: answer, Handoff: true}
-	spec := release.Spec{Operation: release.Rollback, Release: name, Namespace: namespace}
-	open, err := c.findInJournal(ctx, namespace, name)
-	if err != nil {
-		return nil, err
+// decide ties a command to the run as its sender has found it, and delivers it. It returns the run to follow.
+func (r *Run) decide(ctx context.Context, command run.Command) (*Run, error) {
+	command = r.state.Bind(command, r.state.Hold)
+	command.Expects.OwnerLost = r.ownerLost
+	if err := r.deliver(ctx, command); err != nil || command.Action != release.ActionRollback {
+		return r, err
 	}
-	if open.state.Hold != nil && open.state.LastGood > 0 { // the run itself refuses any other
-		if err := c.checkRollback(ctx, spec, open.state.RollbackTarget()); err != nil {
-			open.recordRefusal(ctx, c.identify(ctx, command), err)
-			return nil, err
-		}
-	}
-	ended, err := c.Decide(ctx, namespace, name, command, nil)
-	if err != nil {
-		return nil, err
-	}
-	spec.Revision = ended.state.RollbackTarget()
-	return c.Start(ctx, StartRequest{Spec: spec})
+	return r.controller.openSuccessor(ctx, *r.state.RollbackFor(command))
 }
 
-// bind ties a command to the run as its sender finds it: to the open hold, or to none.
-func (r *Run) bind(command run.Command) run.Command {
-	switch {
-	case r.state.Hold != nil:
-		command.Hold = cmp.Or(command.Hold, r.state.Hold.ID)
-	case command.Action == release.ActionRetry && command.Hold == "":
-		command.Resume = &run.Resume{Epoch: r.state.Claim.Epoch, OwnerLost: r.ownerLost}
+// checkRollbackAnswer refuses a rollback whose run is bound to be refused, while the hold is still there to keep.
+func (r *Run) checkRollbackAnswer(ctx context.Context, command run.Command) error {
+	if command.Action != release.ActionRollback || r.state.Hold == nil || r.state.LastGood == 0 {
+		return nil // the run itself refuses a rollback that has nowhere to go
 	}
-	return command
+	err := r.controller.checkRollback(ctx, r.state.RollbackFor(command).Spec, 0)
+	if err != nil {
+		r.recordRefusal(ctx, command, err)
+	}
+	return err
 }
 
 func (r *Run) bundles() bundle.Store {

@@ -20,6 +20,8 @@ const (
 	mostDeliveries  = 5
 	requestPoll     = 100 * time.Millisecond
 	withdrawTimeout = 2 * time.Second
+	// attendantTimeout is how long a command that waits at a hold gets to pass an approval on.
+	attendantTimeout = 5 * waitPoll
 )
 
 // errUndelivered means that no owner of the run has answered a command. The journal says whether one has had it.
@@ -55,37 +57,46 @@ func (r *Run) deliver(ctx context.Context, command run.Command) error {
 		if r.state.Phase.Ended() || holdIsOver {
 			return r.refuse(ctx, command, r.state.Admit(command))
 		}
-		command.Early = command.Hold == "" // any hold has come after its sender looked
 	}
 	return r.refuse(ctx, command, errors.New("other machines kept taking the run over; see belay status"))
 }
 
-// deliverOnce takes a held run over, and sends the command. A moving run gets it from its execution if that is here,
-// and otherwise through the journal.
+// deliverOnce feeds the run's inbox: by an update if the execution is in this Temporal, and otherwise through the
+// journal. Nobody reads the journal of a run on hold unless that is attended, so such a run is taken over first.
 func (r *Run) deliverOnce(ctx context.Context, command run.Command) error {
-	if r.state.Phase.Held() {
-		if err := r.takeOver(ctx); err != nil {
-			return err
-		}
-		return r.send(ctx, command)
-	}
 	here, err := r.attachIfConnected(ctx)
 	logs.Dropped(ctx, "looking for the run in Temporal", err) // the journal reaches any owner
-	if !here {
-		return r.request(ctx, command)
+	switch {
+	case here:
+		if err := r.execution.checkWorker(ctx); err != nil {
+			return err
+		}
+		return r.send(ctx, r.withUnjournaledHold(ctx, command))
+	case r.state.Phase.Moving():
+		return r.submit(ctx, command, r.awaitOwner)
+	case r.isAttended && mayStayWithOwner(command):
+		return r.submit(ctx, command, r.awaitAttendant)
 	}
-	if err := r.execution.checkWorker(ctx); err != nil {
+	if err := r.takeOver(ctx); err != nil {
 		return err
 	}
-	if command.Resume != nil && !command.Early {
-		// An outage can keep a hold out of the journal. Its owner has shown it since before the command came.
-		if hold := r.execution.shownHold(ctx); hold != nil && hold.Since.Before(r.foundAt) {
-			command.Hold = hold.ID
-			command.Resume = nil
-		}
-	}
-	command.Early = command.Early || command.Resume != nil
 	return r.send(ctx, command)
+}
+
+// mayStayWithOwner reports whether a decision needs nothing of its sender's machine. An approval lets the run do what
+// its starter has asked for, with the starter's rights. Any other decision brings the sender's own credentials.
+func mayStayWithOwner(command run.Command) bool { return command.Action == release.ActionApprove }
+
+// withUnjournaledHold binds a retry to a hold that an outage has kept out of the journal, if the execution has shown
+// that hold since before the sender looked.
+func (r *Run) withUnjournaledHold(ctx context.Context, command run.Command) run.Command {
+	if !command.ExpectsNoHold() || command.Stops() {
+		return command
+	}
+	if hold := r.execution.shownHold(ctx); hold != nil && hold.Since.Before(r.foundAt) {
+		command.Hold = hold.ID
+	}
+	return command
 }
 
 // send gives the command to the run's execution, with the caller's credentials.
@@ -101,16 +112,19 @@ func (r *Run) send(ctx context.Context, command run.Command) error {
 	return r.execution.decide(ctx, command)
 }
 
-// request leaves the command in the journal, and waits for the answer.
-func (r *Run) request(ctx context.Context, command run.Command) error {
-	j, delivered, err := r.journal.Request(ctx, command)
+// submit leaves the command in the journal's inbox, and waits for the answer.
+func (r *Run) submit(
+	ctx context.Context, command run.Command,
+	await func(context.Context, run.Command, *journal.Journal) (release.Decision, error),
+) error {
+	j, delivered, err := r.journal.Submit(ctx, command)
 	if err != nil {
 		return r.withdraw(ctx, command, err) // the write may have landed
 	}
 	if !delivered {
 		return errUndelivered
 	}
-	answer, err := r.awaitAnswer(ctx, command, j)
+	answer, err := await(ctx, command, j)
 	if errors.Is(err, errUndelivered) {
 		return err
 	}
@@ -120,8 +134,26 @@ func (r *Run) request(ctx context.Context, command run.Command) error {
 	return resultOf(command, answer)
 }
 
-// awaitAnswer polls the journal for the answer to a request. If the run's owner is lost, it takes the run over.
-func (r *Run) awaitAnswer(ctx context.Context, command run.Command, j *journal.Journal) (release.Decision, error) {
+// awaitAttendant polls the journal for the answer. If none comes, it takes the command back, so that the next try takes
+// the run over.
+func (r *Run) awaitAttendant(
+	ctx context.Context, command run.Command, _ *journal.Journal,
+) (answer release.Decision, _ error) {
+	err := apiwait.PollUntilContextTimeout(ctx, requestPoll, attendantTimeout, false,
+		func(ctx context.Context) (answered bool, _ error) {
+			if j, err := r.reread(ctx); err == nil {
+				answer, answered = j.AnswerTo(command.ID)
+			}
+			return answered, nil
+		})
+	if err == nil || ctx.Err() != nil {
+		return answer, err
+	}
+	return answer, cmp.Or(r.journal.TakeBack(ctx, command.ID), errUndelivered)
+}
+
+// awaitOwner polls the journal for the answer. If the run's owner is lost, it takes the run over.
+func (r *Run) awaitOwner(ctx context.Context, command run.Command, j *journal.Journal) (release.Decision, error) {
 	// Only a claim shows whether the owner is lost, and that takes its time.
 	// A pause or an abort gives the owner the first chance.
 	if !command.Stops() {
@@ -154,7 +186,7 @@ func (r *Run) awaitAnswer(ctx context.Context, command run.Command, j *journal.J
 	return answer, err
 }
 
-// withdraw takes back a request that its sender gives up on, so that it cannot act on a later day.
+// withdraw takes back a command that its sender gives up on, so that it cannot act on a later day.
 func (r *Run) withdraw(ctx context.Context, command run.Command, why error) error {
 	if errors.Is(why, journal.ErrGone) {
 		return errUndelivered

@@ -43,7 +43,7 @@ func (c Controller) findInJournal(ctx context.Context, namespace, name string) (
 	if err != nil {
 		return nil, err
 	}
-	return c.runOf(j), nil
+	return c.latestRun(ctx, j)
 }
 
 // findInTemporal finds a run whose journal could not be read, since a pause that an outage has caused is known only to
@@ -61,7 +61,8 @@ func (c Controller) findInTemporal(ctx context.Context, namespace, name string, 
 	if len(found) != 1 { // of several, only the cluster could say which is its own
 		return nil, journalErr
 	}
-	return &Run{controller: c, execution: found[0], state: run.State{Release: name, Namespace: namespace}}, nil
+	state := run.State{Identity: run.Identity{Release: name, Namespace: namespace}}
+	return &Run{controller: c, execution: found[0], state: state}, nil
 }
 
 // openExecutions lists those of a release whose cluster does not answer, and so cannot give its ID. They count as that

@@ -6,20 +6,22 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/google/uuid"
+
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-// endOpenRun ends the run that is in the way of a rollback, an uninstall or --supersede.
-// It first makes sure that the new run could begin.
-func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) error {
+// endOpenRun ends the run that is in the way of a rollback, an uninstall or --supersede. It first makes sure that the
+// new run could begin. The decision that ends a run for a rollback also starts that, and endOpenRun then returns it.
+func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) (rollback *Run, _ error) {
 	spec := s.request.Spec
 	command := s.endingCommand()
 	if s.request.undoes() && s.request.Fleet == nil { // a fleet's rollback is a person's decision about each member
 		if err := open.State.CheckPauseIsNamed(command); err != nil {
-			return s.runOf(open).refuse(ctx, s.identify(ctx, command), err)
+			return nil, s.runOf(open).refuse(ctx, command, err)
 		}
 	}
 	status := open.Status(s.Cluster.Now())
@@ -28,43 +30,52 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) error 
 	}
 	if err := s.checkMayEnd(ctx, status, open.State.RollbackTarget()); err != nil {
 		if spec.Operation == release.Rollback {
-			s.runOf(open).recordRefusal(ctx, s.identify(ctx, command), err)
+			s.runOf(open).recordRefusal(ctx, command, err)
 		}
-		return err
+		return nil, err
 	}
 	if status.Phase.Moving() {
 		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its owner was lost, and a new run was waiting"})
 		if err != nil || rested.Phase.Ended() {
-			return err
+			return nil, err
 		}
 		status = rested
 	}
+	if command.Rollback != nil && spec.Notify.URL != "" {
+		if err := s.runOf(open).journal.SetSuccessorWebhook(ctx, spec.Notify); err != nil {
+			return nil, err
+		}
+	}
 	command.Hold = status.Hold.ID
-	if _, err := s.decideOn(ctx, open, command); err != nil {
-		return err
+	next, err := s.decideOn(ctx, open, command)
+	if err != nil {
+		return nil, err
 	}
 	cause := text.Line(status.Cause.Message, 200)
 	s.notice("Ended the %s that was held at %s: %s", status.Operation, status.Hold.Step, cause)
-	return nil
+	if command.Rollback == nil {
+		return nil, nil
+	}
+	return next, nil
 }
 
 // endNamedHold ends the run at the hold that the request names. If the release has moved on from there, the request is
 // refused, so that it never undoes what has been fixed meanwhile.
-func (s *starting) endNamedHold(ctx context.Context) error {
+func (s *starting) endNamedHold(ctx context.Context) (rollback *Run, _ error) {
 	spec := s.request.Spec
 	open, err := s.index.ReadCurrent(ctx, s.Cluster, spec.Namespace)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if open == nil || open.State.Hold == nil || open.State.Hold.ID != spec.Hold {
-		return &RefusedError{fmt.Sprintf("the %s was refused: hold %s is not open; see belay status",
+		return nil, &RefusedError{fmt.Sprintf("the %s was refused: hold %s is not open; see belay status",
 			spec.Operation, text.Line(spec.Hold, 40))}
 	}
-	if err := s.endOpenRun(ctx, open); err != nil {
-		return err
+	if rollback, err := s.endOpenRun(ctx, open); rollback != nil || err != nil {
+		return rollback, err
 	}
 	s.request.Spec.Hold = ""
-	return s.listRevisions(ctx)
+	return nil, s.listRevisions(ctx)
 }
 
 // lostRaceFor reports whether the attempt to end an open run has failed since someone else has answered that first.
@@ -79,14 +90,17 @@ func (s *starting) lostRaceFor(ctx context.Context, open *journal.Journal, err e
 // endingCommand is the decision that the open run records for the new one.
 func (s *starting) endingCommand() run.Command {
 	spec := s.request.Spec
-	command := run.Command{Action: release.ActionSupersede, Handoff: true, Answer: release.Answer{Reason: spec.Reason}}
-	if s.request.Fleet != nil {
-		command.By = s.request.By
+	command := run.Command{
+		ID:        uuid.NewString(),
+		Action:    release.ActionSupersede,
+		Answer:    release.Answer{By: s.opening.By, Reason: spec.Reason, Hold: spec.Hold},
+		Confirmed: s.opening.Confirmed,
 	}
-	command.Hold = spec.Hold
 	switch spec.Operation {
 	case release.Rollback:
 		command.Action = release.ActionRollback
+		command.Rollback = &spec
+		command.Fleet = s.request.Fleet
 	case release.Uninstall:
 		command.Action = release.ActionAbort
 		command.Reason = cmp.Or(spec.Reason, "to uninstall")
@@ -137,5 +151,5 @@ func (s *starting) decideOn(ctx context.Context, open *journal.Journal, command 
 	if r.state.Phase.Ended() {
 		return r, r.refuse(ctx, command, r.state.Admit(command))
 	}
-	return r, r.deliver(ctx, r.bind(command))
+	return r.decide(ctx, command)
 }

@@ -5,6 +5,7 @@
 //	unattended.go waiting for another run or for a person
 //	unchanged.go  skipping a run that would change nothing
 //	decide.go     sending a decision (and deliver.go, for how it finds the run's owner)
+//	successor.go  finding the rollback that a decision has started
 //	follow.go     watching a run until it holds or ends
 //	takeover.go   starting an execution for a run that is in the journal
 package runs
@@ -45,9 +46,10 @@ func (c Controller) whoami(ctx context.Context) (name string, confirmed bool) {
 // Run is one run, reached through Temporal while its execution is here, and through its journal otherwise.
 type Run struct {
 	controller Controller
-	// state and ownerLost are as the journal last had them.
-	state     run.State
-	ownerLost bool
+	// These three are as the journal last had them.
+	state      run.State
+	ownerLost  bool
+	isAttended bool
 	// journal is nil if the cluster could not be asked.
 	journal *journal.Store
 	// execution is nil unless the run is known to have one in this Temporal.
@@ -61,13 +63,15 @@ type Run struct {
 }
 
 func (c Controller) runOf(j *journal.Journal) *Run {
-	return &Run{
-		controller: c,
-		state:      j.State,
-		ownerLost:  c.StatusOf(j).OwnerLost,
-		journal:    journal.For(c.Cluster, j.State.Ref()),
-		foundAt:    time.Now(),
-	}
+	r := &Run{controller: c, journal: journal.For(c.Cluster, j.State.Ref()), foundAt: time.Now()}
+	r.update(j)
+	return r
+}
+
+func (r *Run) update(j *journal.Journal) {
+	r.state = j.State
+	r.ownerLost = r.controller.StatusOf(j).OwnerLost
+	r.isAttended = j.IsAttended(r.controller.Cluster.Now())
 }
 
 // State is the run's state when it was found.
@@ -79,8 +83,7 @@ func (r *Run) reread(ctx context.Context) (*journal.Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.state = j.State
-	r.ownerLost = r.controller.StatusOf(j).OwnerLost
+	r.update(j)
 	return j, nil
 }
 

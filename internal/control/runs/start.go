@@ -23,9 +23,9 @@ type StartRequest struct {
 	Spec release.Spec
 	// Input is nil for a rollback and an uninstall.
 	Input *bundle.Input
-	// Fleet and Fixes are set for a member of a fleet.
-	Fleet *run.Membership
-	Fixes []run.FleetFix
+	// Fleet is set for a member of a fleet, and Amends for a run that continues one which has ended.
+	Fleet  *run.Membership
+	Amends *run.Amendment
 	// StillWanted, if set, is asked once the release is locked. If it fails, the run is not started.
 	StillWanted func(context.Context) error
 	// AskedAt is when the caller began with it, by this machine's clock. Zero means now.
@@ -60,7 +60,7 @@ func (c Controller) Start(ctx context.Context, request StartRequest) (*Run, erro
 	if err := s.gather(ctx); err != nil {
 		return nil, err
 	}
-	s.opening.AskedAt = s.sharedTime(request.AskedAt)
+	s.opening.AskedAt = s.Cluster.SharedTime(request.AskedAt)
 	return s.awaitTurn(ctx)
 }
 
@@ -78,8 +78,8 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 		return nil, newrun.ErrPostRenderer
 	}
 	if s.request.Spec.Hold != "" {
-		if err := s.endNamedHold(ctx); err != nil {
-			return nil, err
+		if rollback, err := s.endNamedHold(ctx); rollback != nil || err != nil {
+			return rollback, err
 		}
 	}
 	r, err := s.open(ctx)
@@ -87,8 +87,9 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 	if !isBusy {
 		return r, err
 	}
-	if err := s.endOpenRun(ctx, busy.Journal); err != nil && !s.lostRaceFor(ctx, busy.Journal, err) {
-		return nil, err
+	rollback, err := s.endOpenRun(ctx, busy.Journal)
+	if rollback != nil || err != nil && !s.lostRaceFor(ctx, busy.Journal, err) {
+		return rollback, err
 	}
 	if err := s.listRevisions(ctx); err != nil {
 		return nil, err
@@ -113,7 +114,7 @@ func (s *starting) gather(ctx context.Context) error {
 		By:        request.By,
 		Confirmed: request.Confirmed,
 		Fleet:     request.Fleet,
-		Fixes:     request.Fixes,
+		Amends:    request.Amends,
 	}
 	return parallel.Do(
 		func() error { return s.listRevisions(ctx) },

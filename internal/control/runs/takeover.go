@@ -76,12 +76,6 @@ func (r *Run) attachThrough(ctx context.Context, conn *connection.Conn) (here bo
 	return true, nil
 }
 
-// needsNewRules reports whether the run's execution acts by former rules, and can be replaced at no cost since the run
-// is held.
-func (r *Run) needsNewRules() bool {
-	return r.state.Phase.Held() && r.state.Claim.Rules < run.LatestRules
-}
-
 // takeOver makes sure that an execution in this Temporal has the run, or is claiming it.
 // r.execution is nil afterwards if the run has ended.
 //
@@ -102,16 +96,15 @@ func (r *Run) tryTakeOver(ctx context.Context) (settled bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	if here && !r.needsNewRules() {
+	if here {
 		return true, r.execution.checkWorker(ctx)
 	}
 	conn, err := r.controller.connect(ctx)
 	if err != nil {
 		return false, err
 	}
-	r.execution = nil
 	goneEpoch := 0
-	if !here && r.state.Claim.Temporal == conn.ID { // Temporal itself knows the owner to have ended
+	if r.state.Claim.Temporal == conn.ID { // Temporal itself knows the owner to have ended
 		goneEpoch = r.state.Claim.Epoch
 	}
 	err = r.startExecution(ctx, conn, enums.WORKFLOW_ID_CONFLICT_POLICY_FAIL, goneEpoch)
@@ -138,7 +131,7 @@ func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bo
 		return false, err
 	case r.state.Phase.Ended():
 		return true, nil
-	case isClaiming, r.state.Claim.Execution == other.runID && !r.needsNewRules():
+	case isClaiming, r.state.Claim.Execution == other.runID:
 		r.execution = other
 		return true, nil
 	}
@@ -174,15 +167,14 @@ func (r *Run) startExecution(
 	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
 		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
 		Start: run.StartOptions{
-			JournalUID:      state.Claim.JournalUID,
-			Revision:        state.Revision,
-			New:             state.Claim.Epoch == 0,
-			GoneEpoch:       goneEpoch,
-			Cluster:         conn.ClusterName(r.controller.Cluster),
-			Credentials:     credentials,
-			By:              state.StartedBy,
-			Fleet:           state.Fleet,
-			FailsUnlessDone: true,
+			JournalUID:  state.Claim.JournalUID,
+			Revision:    state.Revision,
+			New:         state.Claim.Epoch == 0,
+			GoneEpoch:   goneEpoch,
+			Cluster:     conn.ClusterName(r.controller.Cluster),
+			Credentials: credentials,
+			By:          state.StartedBy,
+			Fleet:       state.Fleet,
 		},
 	})
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
@@ -16,16 +17,6 @@ import (
 
 // waitPoll is how often a command looks while it waits for another run, or for a person.
 const waitPoll = time.Second
-
-// sharedTime is a time of this machine's that can be compared with another's. The API server tells its own only to the
-// second, so a clock that agrees with that is left as it is.
-func (c Controller) sharedTime(local time.Time) time.Time {
-	const agreement = 3 * time.Second
-	if skew := time.Until(c.Cluster.Now()); skew.Abs() > agreement {
-		return local.Add(skew).UTC()
-	}
-	return local.UTC()
-}
 
 // awaitTurn tries to start the run, again and again for as long as its lock timeout lets it wait for another.
 func (s *starting) awaitTurn(ctx context.Context) (*Run, error) {
@@ -72,19 +63,21 @@ func (c Controller) notice(format string, args ...any) {
 }
 
 // AwaitAnswer waits for a hold to be answered, from anywhere, and reports whether it was in time.
-// The run can then be followed again.
+// The run can then be followed again. If the run is in this Temporal, an approval from another machine is passed on to
+// it, so that the run stays here.
 func (r *Run) AwaitAnswer(ctx context.Context, hold string, timeout time.Duration) (answered bool, _ error) {
 	if r.journal == nil {
 		return false, nil
 	}
 	deadline := time.Now().Add(timeout)
+	r.attend(ctx, journal.Attendance{Hold: hold, Until: r.controller.Cluster.Now().Add(timeout)})
 	err := apiwait.PollUntilContextCancel(ctx, waitPoll, true, func(ctx context.Context) (done bool, _ error) {
 		j, err := r.reread(ctx)
 		switch {
 		case errors.Is(err, journal.ErrGone):
 			answered = true
 		case err == nil:
-			answered = j.IsPast(hold)
+			answered = j.IsPast(hold) || r.passOn(ctx, j.Waiting())
 		case !mayPass(err):
 			return false, err
 		}
@@ -92,4 +85,30 @@ func (r *Run) AwaitAnswer(ctx context.Context, hold string, timeout time.Duratio
 	})
 	r.execution = nil // whoever has answered may have taken the run over
 	return answered, err
+}
+
+// attend tells other machines to leave an approval in the inbox. Without that, they take the run over.
+func (r *Run) attend(ctx context.Context, attendance journal.Attendance) {
+	if _, err := r.reread(ctx); err != nil || r.state.Phase != release.AwaitingApproval {
+		return
+	}
+	if here, _ := r.attachIfConnected(ctx); here { // if it is not known to be here, nothing can be passed on
+		logs.Dropped(ctx, "attending a hold", r.journal.Attend(ctx, attendance))
+	}
+}
+
+// passOn gives the run's execution the commands from the inbox that may stay with it, and reports whether one of them
+// was carried out.
+func (r *Run) passOn(ctx context.Context, inbox []run.Command) bool {
+	for _, command := range inbox {
+		if r.execution == nil || !mayStayWithOwner(command) {
+			continue
+		}
+		err := r.send(ctx, command)
+		if err == nil {
+			return true
+		}
+		logs.Dropped(ctx, "passing a decision on", err) // its sender reads the answer in the journal
+	}
+	return false
 }

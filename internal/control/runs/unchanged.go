@@ -109,7 +109,7 @@ func (s *starting) wasDeployedWhole(ctx context.Context, deployed record.Head) (
 	if j.State.Options.NoHooks && !spec.NoHooks || j.State.SawNothingReady() && !spec.WaitForHooksOnly {
 		return false, nil
 	}
-	return len(j.State.Unanswered())+len(j.State.Omissions()) == 0, nil
+	return len(j.State.Objects.Unanswered())+len(j.State.Omissions()) == 0, nil
 }
 
 // confirm keeps older commands that still wait from changing what this one has found right. It reports whether the

@@ -99,10 +99,6 @@ func (a Applier) Apply(
 	if err != nil {
 		return nil, err
 	}
-	if ref.Is("", "Secret") && desired.Object["stringData"] != nil { // as in a bundle that an earlier Belay has made
-		desired = desired.DeepCopy()
-		manifest.FoldStringData(desired)
-	}
 	for races := 0; ; races++ {
 		w := &writing{Applier: a, ref: ref, client: client, desired: desired, earlier: earlier, live: live}
 		result, err := w.write(a.notingWarnings(ctx, ref))

@@ -93,9 +93,13 @@ func (r *imageReader) read(ctx context.Context, image string, w *workload) (json
 	if err != nil {
 		return nil, err
 	}
+	login, err := r.logins.find(ctx, reference.Context(), w)
+	if err != nil {
+		return nil, err
+	}
 	found, err := remote.Image(reference,
 		remote.WithContext(ctx),
-		remote.WithAuth(r.logins.find(ctx, reference.Context().RegistryStr(), w)),
+		remote.WithAuth(login),
 		remote.WithTransport(r.transport),
 		remote.WithRetryBackoff(remote.Backoff{Steps: 1}),
 	)

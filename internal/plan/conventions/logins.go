@@ -3,15 +3,16 @@ package conventions
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/authn/kubernetes"
 	"github.com/google/go-containerregistry/pkg/name"
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -25,17 +26,37 @@ type logins struct {
 	objects []manifest.Object
 }
 
-func (l logins) find(ctx context.Context, registry string, w *workload) authn.Authenticator {
+// find chooses among the pod's pull secrets by the kubelet's rules, so the login with the longest path wins.
+func (l logins) find(ctx context.Context, repository name.Repository, w *workload) (authn.Authenticator, error) {
+	var secrets []core.Secret
 	for _, named := range l.pullSecretsOf(ctx, w) {
-		byAddress, err := l.pullSecret(ctx, w.object.GetNamespace(), manifest.String(named, "name"))
+		secret, err := l.pullSecret(ctx, w.object.GetNamespace(), manifest.String(named, "name"))
 		logs.Dropped(ctx, "reading a pull secret", err)
-		for address, login := range byAddress {
-			if isRegistry(address, registry) {
-				return authn.FromConfig(login)
-			}
+		if err == nil {
+			secrets = append(secrets, secret)
 		}
 	}
-	return authn.Anonymous
+	keychain, err := kubernetes.NewFromPullSecrets(ctx, secrets)
+	if err != nil {
+		return nil, err
+	}
+	return authn.NewMultiKeychain(keychain, underShortName{keychain}).Resolve(repository)
+}
+
+// underShortName finds a login for docker.io, which an image's reference spells index.docker.io.
+type underShortName struct{ authn.Keychain }
+
+type shortName struct{ authn.Resource }
+
+func (r shortName) String() string {
+	return strings.Replace(r.Resource.String(), name.DefaultRegistry, "docker.io", 1)
+}
+
+func (k underShortName) Resolve(r authn.Resource) (authn.Authenticator, error) {
+	if r.RegistryStr() != name.DefaultRegistry {
+		return authn.Anonymous, nil
+	}
+	return k.Keychain.Resolve(shortName{r})
 }
 
 // pullSecretsOf names the pod's own, and then those of its service account.
@@ -62,29 +83,20 @@ func (l logins) get(ctx context.Context, kind, namespace, name string) (map[stri
 	return live.Object, nil
 }
 
-// pullSecret reads a Secret's logins, by the address of their registry.
-func (l logins) pullSecret(ctx context.Context, namespace, name string) (map[string]authn.AuthConfig, error) {
-	secret, err := l.get(ctx, "Secret", namespace, name)
+// pullSecret fails for one that the keychain cannot read, so that it does not spoil the others.
+func (l logins) pullSecret(ctx context.Context, namespace, name string) (secret core.Secret, _ error) {
+	fields, err := l.get(ctx, "Secret", namespace, name)
 	if err != nil {
-		return nil, err
+		return secret, err
 	}
-	const key = core.DockerConfigJsonKey
-	data, _ := base64.StdEncoding.DecodeString(manifest.String(secret, "data", key)) // the next decoder judges it
-	var file struct {
-		Auths map[string]authn.AuthConfig `json:"auths"`
+	stored := (&unstructured.Unstructured{Object: fields}).DeepCopy()
+	manifest.FoldStringData(stored)
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &secret)
+	if err == nil {
+		_, err = kubernetes.NewFromPullSecrets(ctx, []core.Secret{secret})
 	}
-	if json.Unmarshal([]byte(cmp.Or(manifest.String(secret, "stringData", key), string(data))), &file) != nil {
-		// The decoder's own error may quote a password.
-		return nil, fmt.Errorf("there is no Secret %s with a valid %s", name, key)
+	if err != nil || fields == nil { // the decoder's own error may quote a password
+		return secret, fmt.Errorf("there is no Secret %s with a valid %s", name, core.DockerConfigJsonKey)
 	}
-	return file.Auths, nil
-}
-
-// isRegistry reports whether an address in a pull secret, which may be a URL, means the registry.
-func isRegistry(address, registry string) bool {
-	address = strings.TrimPrefix(address, "https://")
-	address = strings.TrimPrefix(address, "http://")
-	host, _, _ := strings.Cut(address, "/")
-	parsed, err := name.NewRegistry(host)
-	return err == nil && parsed.RegistryStr() == registry
+	return secret, nil
 }

@@ -64,6 +64,9 @@ func (p *planning) compose(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := p.continueAmended(); err != nil {
+		return err
+	}
 	p.spareObjects()
 	p.compareHooks()
 	p.recallEarlier()

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/rules/fields"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
@@ -172,10 +173,8 @@ func (p *planning) deployedObjects(ctx context.Context) (object.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range j.State.Steps {
-		for _, ref := range slices.Concat(step.LeftOut, step.Withheld) {
-			delete(applied, ref.Key())
-		}
+	for _, ref := range j.State.Objects.Having(run.WriteSkipped, run.Withheld) {
+		delete(applied, ref.Key())
 	}
 	return applied, nil
 }

@@ -92,14 +92,19 @@ func deletePolicies(hook *helm.Hook, ref object.Ref) []helm.HookDeletePolicy {
 	}
 }
 
+func (p *planning) hookLabel(hook bundle.Hook) string {
+	ref := manifest.RefOf(hook.Object)
+	ref.Name = cmp.Or(ref.Name, hook.Object.GetGenerateName())
+	return ref.Label(p.Run.Namespace)
+}
+
 // nameHooks gives each hook its step's ID and its digest.
 func (p *planning) nameHooks() {
 	uses := map[string]int{}
 	for i := range p.rendered.Hooks {
 		hook := &p.rendered.Hooks[i]
 		ref := manifest.RefOf(hook.Object)
-		ref.Name = cmp.Or(ref.Name, hook.Object.GetGenerateName())
-		name := hook.Event + "/" + ref.Label(p.Run.Namespace)
+		name := hook.Event + "/" + p.hookLabel(*hook)
 		uses[name]++
 		hook.Step = name
 		if uses[name] > 1 {

@@ -138,6 +138,7 @@ func outlineHooks(all []bundle.Hook, event string) run.Hooks {
 			continue
 		}
 		outlined := run.Hook{ID: hook.Step, Identity: hook.Identity, Digest: hook.Digest, Runs: hook.Runs()}
+		outlined.Finished = hook.Finished
 		outline.List = append(outline.List, outlined)
 		outline.Cleanup = outline.Cleanup || hook.NeedsCleanup()
 	}

@@ -42,6 +42,8 @@ type Request struct {
 	// fleet's new file.
 	Started Started
 	FixedBy string
+	// Amends is set if the run continues one that has ended.
+	Amends *run.Amendment
 	// JustNamed has the objects that the options of the run, or of its fix, have just named.
 	JustNamed bundle.Names
 	// OnlyFixedHooks compares the hooks with BeforeFix's, and not with those of the last revision.

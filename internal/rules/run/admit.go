@@ -11,41 +11,37 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Admit says why a command cannot be carried out now, or returns nil.
-// A command is judged on arrival and never waits for a later hold.
+// Admit says why a command cannot be carried out now, or returns nil. A command never waits for a later hold.
 func (s *State) Admit(c Command) error {
+	c = s.Bind(c, s.Hold)
+	hasNewOwner := s.Claim.Epoch > max(c.Expects.Epoch, 1)
 	switch {
 	case c.Malformed != "":
 		return errors.New("its payload is malformed: " + c.Malformed)
 	case s.Phase.Ended():
 		return fmt.Errorf("the run has ended as %s", s.Phase)
-	case c.Stale:
+	case c.Expects.Run != s.ID:
+		return errors.New("it was sent to an earlier run; see belay status, and decide again")
+	case s.Hold != nil && hasNewOwner: // what an earlier owner has left unanswered must not act on a later day
 		return errors.New("the run stopped before it arrived; see belay status, and decide again")
-	case s.resumes(c):
-		return s.admitOptions(c)
 	case s.Hold == nil && c.Hold != "":
 		return fmt.Errorf("hold %s is not open: the run is %s", text.Line(c.Hold, 40), s.Phase)
-	case c.Stops() && (s.Hold == nil || c.Early):
+	case c.Hold != "":
+		return s.admitAnswer(c)
+	case c.Stops():
 		return nil
+	case c.Action == release.ActionRetry && (c.Expects.OwnerLost || c.Expects.Epoch < s.Claim.Epoch):
+		return s.admitOptions(c) // it resumes a run whose owner was lost
 	case s.Hold == nil:
 		return fmt.Errorf("nothing is held: the run is %s", s.Phase)
-	case c.Early:
+	default:
 		return errors.New("nothing was held when it arrived")
 	}
-	return s.admitAnswer(c)
-}
-
-// resumes reports whether the command is a retry of a run whose owner did turn out to be lost.
-func (s *State) resumes(c Command) bool {
-	if c.Action != release.ActionRetry || c.Resume == nil {
-		return false
-	}
-	return c.Resume.OwnerLost || c.Resume.Epoch < s.Claim.Epoch
 }
 
 // admitAnswer judges a command as the answer to the open hold.
 func (s *State) admitAnswer(c Command) error {
-	if c.Hold != "" && c.Hold != s.Hold.ID {
+	if c.Hold != s.Hold.ID {
 		return fmt.Errorf("it answers hold %s, but the open hold is %s", text.Line(c.Hold, 40), s.Hold.ID)
 	}
 	switch c.Action {
@@ -63,7 +59,7 @@ func (s *State) admitAnswer(c Command) error {
 			text.Line(string(c.Action), 40), s.Hold.Step, text.List(s.Hold.Choices, 10))
 	}
 	if c.Action == release.ActionApprove {
-		if err := s.Plan.Policy.AdmitApproval(c.Sender(), s.authorsByItsRules(c.By)); err != nil {
+		if err := s.Plan.Policy.AdmitApproval(c.Sender(), s.Authors()); err != nil {
 			return err
 		}
 	}
@@ -104,7 +100,7 @@ func (s *State) admitSkip() error {
 func (s *State) admitOptions(c Command) error {
 	fix := c.Action == release.ActionFix
 	retry := c.Action == release.ActionRetry
-	retriesWait := retry && c.Resume == nil && s.Step(s.Hold.Step).Kind == KindWait
+	retriesWait := retry && !c.ExpectsNoHold() && s.Step(s.Hold.Step).Kind == KindWait
 	switch {
 	case c.Hooks != "" && c.Hooks != release.RerunHooks && c.Hooks != release.KeepHooks:
 		return errors.New(`hooks must be "rerun" or "keep"`)
@@ -121,13 +117,13 @@ func (s *State) admitOptions(c Command) error {
 			"or takeOwnership and pruneFirst")
 	case len(c.DeletePods) > 0 && !retriesWait:
 		return errors.New("pods can be deleted only by a retry of a wait")
-	case c.Resume != nil && s.Hold != nil && c.repairs():
+	case c.ExpectsNoHold() && s.Hold != nil && c.repairs():
 		return errors.New("the run has paused meanwhile; see belay status, and decide again")
 	}
 	if err := s.checkPodNames(c.DeletePods); err != nil {
 		return err
 	}
-	if retry && !s.hasFirstRules() {
+	if retry {
 		if err := checkReplacedHooks(s.Steps, c.ReplaceObjects); err != nil {
 			return err
 		}
@@ -140,8 +136,8 @@ func (s *State) checkPodNames(pods []string) error {
 	const prefix = 40 // Kubernetes shortens a long name when it makes a pod's from it
 	for _, pod := range pods {
 		mayOwn := func(late object.Ref) bool { return strings.Contains(pod, late.Name[:min(len(late.Name), prefix)]) }
-		if !slices.ContainsFunc(s.Late, mayOwn) {
-			late := text.List(object.Labels(s.Late, s.Namespace), 5)
+		if !slices.ContainsFunc(s.Objects.Late(), mayOwn) {
+			late := text.List(object.Labels(s.Objects.Late(), s.Namespace), 5)
 			return fmt.Errorf("%s is not a pod of %s", text.Line(pod, 100), late)
 		}
 	}

@@ -51,7 +51,7 @@ func (s *State) Observe(progress Progress) bool {
 		s.Phase = release.Retrying
 	}
 	step.Detail = progress.Detail
-	if len(s.Late) == 0 {
+	if !s.Objects.anyLate() {
 		s.Evidence = progress.Evidence
 	}
 	return true
@@ -59,7 +59,7 @@ func (s *State) Observe(progress Progress) bool {
 
 // Expire takes in the timeout signal. An activity that is retried may send it twice.
 func (s *State) Expire(timeout Timeout) {
-	if s.running(timeout.Step, timeout.Attempt) != nil && len(s.Late) == 0 {
+	if s.running(timeout.Step, timeout.Attempt) != nil && !s.Objects.anyLate() {
 		s.Evidence.Events = timeout.Events
 	}
 }
@@ -119,12 +119,11 @@ func (s *State) followVerdict(step *Step, outcome Outcome, now time.Time) {
 		s.noteLate(step, outcome)
 	case outcome.Evidence.Fault == FaultLosesData:
 		s.Evidence = outcome.Evidence
-		s.Failed = outcome.Refused
+		s.Objects = s.Objects.With(NotWritten, step.ID, outcome.Refused)
 		s.hold(step, release.AwaitingApproval, now)
 	default:
 		s.Evidence = outcome.Evidence
-		s.Late = slices.Concat(s.Late, outcome.Late)
-		s.Failed = slices.Concat(outcome.Late, outcome.Refused)
+		s.Objects = s.Objects.With(NotWritten, step.ID, outcome.Refused).With(Failed, step.ID, outcome.Late)
 		s.hold(step, release.Paused, now)
 	}
 }
@@ -132,7 +131,7 @@ func (s *State) followVerdict(step *Step, outcome Outcome, now time.Time) {
 func (s *State) complete(step *Step, outcome Outcome) {
 	step.State = release.StepDone
 	step.Detail = outcome.Detail
-	if len(s.Late) == 0 {
+	if !s.Objects.anyLate() {
 		s.Evidence = Evidence{}
 	}
 	switch step.Kind {
@@ -148,25 +147,25 @@ func (s *State) complete(step *Step, outcome Outcome) {
 	case KindRecord:
 		s.RecordUID = outcome.RecordUID
 	case KindApply:
-		step.Withheld = outcome.Withheld
-		step.Applied = len(outcome.Withheld)+len(step.LeftOut) == 0
+		wasWithheldHere := func(o Object) bool { return o.Outcome == Withheld && o.Step == step.ID }
+		s.Objects = without(s.Objects, wasWithheldHere).With(Withheld, step.ID, outcome.Withheld)
+		step.Applied = len(s.Objects.At(step.ID).Having(Withheld, WriteSkipped)) == 0
 	case KindWait:
 		if step.Partial {
 			step.State = release.StepSkipped
-			step.Detail = text.List(object.Labels(s.Accepted, s.Namespace), 3) + "; otherwise " + outcome.Detail
+			skipped := object.Labels(s.Objects.Having(WaitSkipped), s.Namespace)
+			step.Detail = text.List(skipped, 3) + "; otherwise " + outcome.Detail
 		}
 	case KindFinish:
 		s.Phase = release.Succeeded
 	}
 }
 
-// takeOver goes on from the journal's state, under the execution's own rules.
+// takeOver continues from the journal's state.
 func (s *State) takeOver(journaled State) {
 	beforeClaim := *s
 	*s = journaled.Snapshot()
-	s.Claim.Rules = beforeClaim.Claim.Rules
 	s.Decisions = append(s.Decisions, beforeClaim.Decisions...) // the claim itself may have been held
-	s.Steps = s.withItsRecheck(s.Steps, s.Plan, s.Options)
 	claim := &s.Steps[0]
 	claim.State = release.StepDone
 	claim.Attempts++
@@ -180,12 +179,12 @@ func (s *State) takeOver(journaled State) {
 
 // noteLate notes late objects without holding yet, so that later waves can apply what does not depend on them.
 func (s *State) noteLate(step *Step, outcome Outcome) {
-	if len(s.Late) == 0 {
+	if !s.Objects.anyLate() {
 		s.Evidence = outcome.Evidence
 	} else {
 		s.Evidence.Causes = slices.Concat(s.Evidence.Causes, outcome.Evidence.Causes)
 	}
-	s.Late = slices.Concat(s.Late, outcome.Late)
+	s.Objects = s.Objects.With(NotReady, step.ID, outcome.Late)
 	step.State = release.StepHeld
 	if outcome.Verdict == TimedOut && s.Options.ContinueOnTimeout {
 		step.State = release.StepSkipped
@@ -195,7 +194,7 @@ func (s *State) noteLate(step *Step, outcome Outcome) {
 // afterWaves acts on late objects once the last wave is over.
 func (s *State) afterWaves(now time.Time) {
 	next := s.Current()
-	if len(s.Late) == 0 || next == nil || next.inWaves() {
+	if !s.Objects.anyLate() || next == nil || next.inWaves() {
 		return
 	}
 	if held := s.find(func(step Step) bool { return step.State == release.StepHeld }); held != nil {

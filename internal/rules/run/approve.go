@@ -14,7 +14,7 @@ import (
 func (s *State) approve() {
 	switch {
 	case s.Evidence.Fault == FaultLosesData:
-		s.MayLose = slices.Concat(s.MayLose, object.Labels(s.Failed, s.Namespace))
+		s.MayLose = slices.Concat(s.MayLose, object.Labels(s.Objects.Blamed(), s.Namespace))
 	case s.Step(s.Hold.Step).Kind == KindApproval:
 		s.Approved = s.Plan.Fingerprint
 		s.MayLose = slices.Concat(s.MayLose, s.Plan.Losses)
@@ -45,5 +45,5 @@ func (p Plan) whyApproval() string {
 
 // DeletionsAreApproved reports whether the starter has approved the loss of data beforehand, and may.
 func (s *State) DeletionsAreApproved() bool {
-	return s.Options.ApproveDeletions && (!s.Plan.Policy.NotBySelf || s.Claim.Rules < SafeRules)
+	return s.Options.ApproveDeletions && !s.Plan.Policy.NotBySelf
 }

@@ -1,45 +1,63 @@
 package run
 
 import (
+	"cmp"
+
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-// Command is a decision on its way to a run.
+// Command is an entry of a run's inbox: a decision on its way to the run. A signal, an update and a write to the
+// journal all lead to one of these, and one rule, Admit, judges it by what its sender expected to find.
 type Command struct {
-	// ID is empty for a signal.
 	ID     string         `json:"id,omitempty"`
 	Action release.Action `json:"action"`
+	// Answer.Hold is the hold that the sender saw. It is empty if the sender saw a run that was not on hold.
 	release.Answer
+	Expects Expectation `json:"expects,omitzero"`
 	// Confirmed is set when the API server has confirmed the name in By.
 	Confirmed   bool   `json:"confirmed,omitempty"`
 	Credentials string `json:"credentials,omitempty"`
+	// BySignal is set if it came as a signal, which brings no credentials.
+	BySignal bool `json:"bySignal,omitempty"`
+	// Malformed says why a signal's payload could not be read.
+	Malformed string `json:"malformed,omitempty"`
+
 	// Input is the digest of a fix's uploaded values and source.
 	Input string `json:"input,omitempty"`
 	// ReplacesInput makes that input replace the run's own, as when a fleet's file has changed.
 	ReplacesInput bool `json:"whole,omitempty"`
-	// Handoff tells a rollback that the caller starts the next run itself.
-	Handoff bool `json:"handoff,omitempty"`
+	// Rollback has the options of the run that a rollback starts, if there are any.
+	Rollback *release.Spec `json:"rollback,omitempty"`
 	// Interrupted marks a pause that comes from a cancelled pipeline and not from a person's choice.
 	Interrupted bool `json:"interrupted,omitempty"`
-	// Fleet replaces the run's membership, when the fleet sends the command.
+	// Fleet is the membership that a fleet's fix or rollback brings.
 	Fleet *Membership `json:"fleet,omitempty"`
-	// Malformed says why a signal's payload could not be read.
-	Malformed string `json:"malformed,omitempty"`
-	// Early marks a command that was sent while nothing was held. It never answers a hold.
-	Early bool `json:"early,omitempty"`
-	// Stale marks a request that the run's owner left unanswered when it stopped. It is refused.
-	Stale bool `json:"stale,omitempty"`
-	// Resume is set on an early retry, which asks that a run go on if its owner is lost.
-	Resume *Resume `json:"resume,omitempty"`
 }
 
-// Resume is what the sender of an early retry knew of the run's owner.
-type Resume struct {
-	// Epoch is that owner's. A later one shows that it was lost.
+// Expectation is the run as a command's sender saw it. It is zero until the command is bound.
+type Expectation struct {
+	Run string `json:"run"`
+	// Epoch is that of the run's owner, and OwnerLost is set if that owner was known to be gone.
 	Epoch     int  `json:"epoch"`
 	OwnerLost bool `json:"ownerLost,omitempty"`
 }
+
+// Bind ties a command to the run and to the hold that its sender can see, which may be nil. A command that is bound
+// already stays as it is.
+func (s *State) Bind(c Command, visible *release.Hold) Command {
+	if c.Expects.Run != "" {
+		return c
+	}
+	c.Expects = Expectation{Run: s.ID, Epoch: s.Claim.Epoch}
+	if visible != nil {
+		c.Hold = cmp.Or(c.Hold, visible.ID)
+	}
+	return c
+}
+
+// ExpectsNoHold reports whether the command's sender saw a run that was not on hold. It then never answers a hold.
+func (c Command) ExpectsNoHold() bool { return c.Expects.Run != "" && c.Hold == "" }
 
 // Sender is who has sent the command.
 func (c Command) Sender() Person { return Person{Name: c.By, Confirmed: c.Confirmed} }

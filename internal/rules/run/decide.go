@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/release"
 )
 
@@ -19,8 +18,11 @@ func (s *State) Decide(c Command, now time.Time) {
 		if s.Hold == nil {
 			s.pause(s.Current(), pausedBy(c.Decision(nil, now), c.Interrupted), now)
 		}
-	case release.ActionAbort, release.ActionRollback:
+	case release.ActionAbort:
 		s.end(release.Aborted)
+	case release.ActionRollback:
+		s.end(release.Aborted)
+		s.Successor = s.RollbackFor(c)
 	case release.ActionSupersede:
 		s.end(release.Superseded)
 	case release.ActionApprove:
@@ -38,38 +40,22 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	if err := s.carryHooksOver(steps, prepared.Hooks, c); err != nil {
 		return err
 	}
-	if !s.hasFirstRules() {
-		if err := checkReplacedHooks(steps, c.ReplaceObjects); err != nil {
-			return err
-		}
+	if err := checkReplacedHooks(steps, c.ReplaceObjects); err != nil {
+		return err
 	}
 	s.Record(c, nil, now)
 	s.Decisions[len(s.Decisions)-1].Set = prepared.Set
 	s.keepOptions(c)
 	s.Moves++
-	s.forgetPlan()
-	if !s.hasFirstRules() {
-		s.Dropped = s.droppedBy(steps)
-	}
+	s.Dropped = s.droppedBy(steps)
+	plan := *prepared.Plan
+	// A fix by someone who cannot read the policy must not end notBySelf.
+	plan.Policy.NotBySelf = plan.Policy.NotBySelf || s.Plan.Policy.NotBySelf
+	s.Planned = Planned{Input: prepared.Input, Plan: plan, Steps: steps, Approved: s.Approved}
+	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, plan.Replaces)
 	s.warnOfDroppedHooks(prepared.Hooks)
-	s.Input = prepared.Input
-	notBySelf := s.Plan.Policy.NotBySelf // a fix by one who cannot read the policy must not end that
-	s.Plan = *prepared.Plan
-	s.Plan.Policy.NotBySelf = s.Plan.Policy.NotBySelf || notBySelf
-	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, s.Plan.Replaces)
-	s.Steps = steps
 	s.resume()
 	return nil
-}
-
-// forgetPlan drops what was seen and decided under the plan that a fix replaces.
-func (s *State) forgetPlan() {
-	s.Accepted = nil
-	s.KeepData = false
-	s.MayLose = nil
-	s.DeletePods = nil
-	s.Warnings = nil
-	s.Settled = false
 }
 
 // ForFix is the state from which a fix is prepared.
@@ -83,7 +69,7 @@ func (s State) ForFix(c Command) State {
 func (s *State) keepOptions(c Command) {
 	s.Limits = s.Limits.With(c.Limits)
 	s.Claim.Credentials = cmp.Or(c.Credentials, s.Claim.Credentials)
-	s.Claim.BySignal = c.ID == ""
+	s.Claim.BySignal = c.BySignal
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, c.ReplaceObjects)
 	s.Options.TakeOwnership = s.Options.TakeOwnership || c.TakeOwnership
@@ -114,7 +100,7 @@ func pausedBy(decision release.Decision, interrupted bool) Evidence {
 
 // retry lets the held step be done again, or a run whose owner was lost go on.
 func (s *State) retry(c Command, now time.Time) {
-	if c.Resume != nil { // its sender has seen no hold, and so answers none
+	if c.ExpectsNoHold() {
 		if s.Hold == nil {
 			s.repair(c)
 			s.reopen()
@@ -129,7 +115,6 @@ func (s *State) retry(c Command, now time.Time) {
 	}
 	fault := s.Evidence.Fault
 	switch {
-	case held.Kind == KindHook && s.hasFirstRules(): // the rise of Retries is all that it needs
 	case held.Kind == KindHook && (fault == FaultTaskFailed || fault == FaultOutcomeUnknown):
 		held.allowRerun(RerunAfterItEnds) // the person has seen how it ended
 	case held.judgesObjects() && (fault == FaultTaskFailed || fault == FaultMissing):
@@ -141,10 +126,6 @@ func (s *State) retry(c Command, now time.Time) {
 
 // repair reopens the steps that must act on a retry's options.
 func (s *State) repair(c Command) {
-	if s.hasFirstRules() {
-		s.firstRulesRepair(c)
-		return
-	}
 	needsApply := c.changesApply()
 	for _, label := range c.ReplaceObjects {
 		if hook := s.nextHookNamed(label); hook != nil {
@@ -181,7 +162,7 @@ func (s *State) resume() {
 // recheck reopens a last wait that had passed, since people change things while a run is held.
 func (s *State) recheck() {
 	last := s.find(func(step Step) bool { return step.Kind == KindWait && s.IsLastWait(step) })
-	if last == nil || s.hasFirstRules() || len(s.Late) > 0 {
+	if last == nil || s.Objects.anyLate() {
 		return
 	}
 	passedInPart := last.State == release.StepSkipped && last.Partial
@@ -191,22 +172,14 @@ func (s *State) recheck() {
 	}
 }
 
-// reopen makes the held steps pending, and forgets the trouble that held them.
+// reopen makes the held steps pending, and forgets the errors that held them.
 func (s *State) reopen() {
-	wavesOpen := s.reopenSteps()
-	switch {
-	case s.hasFirstRules():
-		if !s.firstRulesStayLate() {
-			s.Late = nil
-		}
-	case wavesOpen, !s.Options.ContinueOnTimeout:
-		s.Late = nil
-	default: // what the run went past stays late
-		s.Late = without(s.Late, s.isHook)
+	s.Objects = s.Objects.forget(Failed, NotWritten)
+	// Objects that the run has continued past, after a timeout, stay not ready.
+	if wavesOpen := s.reopenSteps(); wavesOpen || !s.Options.ContinueOnTimeout {
+		s.Objects = s.Objects.forget(NotReady)
 	}
-	s.Failed = nil
-	if len(s.Late) == 0 {
-		s.Late = nil
+	if !s.Objects.anyLate() {
 		s.Evidence = Evidence{}
 	}
 }
@@ -223,14 +196,4 @@ func (s *State) reopenSteps() (wavesOpen bool) {
 		}
 	}
 	return wavesOpen
-}
-
-// isHook reports whether a late object is a hook, whose hold has now been answered.
-func (s *State) isHook(ref object.Ref) bool {
-	if slices.Contains(s.Failed, ref) {
-		return true
-	}
-	// A journal of the first rules does not say what its step failed on.
-	label := ref.Label(s.Namespace)
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.isHookNamed(label) })
 }

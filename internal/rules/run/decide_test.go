@@ -1,9 +1,7 @@
 package run
 
 import (
-	"encoding/json"
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +15,12 @@ func TestAdmit(t *testing.T) {
 	held := heldAt("wait-2", late(TimedOut, web))
 	ended := before("")
 	retry := func(answer release.Answer) Command { return command(release.ActionRetry, answer) }
-	resume := func(r Resume) Command { return Command{Action: release.ActionRetry, Early: true, Resume: &r} }
+	// early is a command whose sender saw the run under way.
+	early := func(action release.Action, epoch int, ownerLost bool) Command {
+		return Command{Action: action, Expects: Expectation{Run: "run", Epoch: epoch, OwnerLost: ownerLost}}
+	}
+	takenOver := heldAt("wait-2", late(TimedOut, web))
+	takenOver.Claim.Epoch = 2
 	for name, row := range map[string]struct {
 		state   *State
 		command Command
@@ -27,16 +30,19 @@ func TestAdmit(t *testing.T) {
 		"a retry of a moving run":       {moving, retry(release.Answer{}), "nothing is held"},
 		"anything after the end":        {ended, Command{Action: release.ActionAbort}, "has ended"},
 		"a second pause":                {held, Command{Action: release.ActionPause}, "already held"},
-		"a pause that a hold overtook":  {held, Command{Action: release.ActionPause, Early: true}, ""},
-		"an abort that a hold overtook": {held, Command{Action: release.ActionAbort, Early: true}, ""},
-		"a skip that a hold overtook":   {held, Command{Action: release.ActionSkip, Early: true}, "nothing was held"},
+		"a pause that a hold overtook":  {held, early(release.ActionPause, 1, false), ""},
+		"an abort that a hold overtook": {held, early(release.ActionAbort, 1, false), ""},
+		"a skip that a hold overtook":   {held, early(release.ActionSkip, 1, false), "nothing was held"},
 		"an abort that its owner left": {
-			held, Command{Action: release.ActionAbort, Early: true, Stale: true}, "decide again",
+			takenOver, early(release.ActionAbort, 1, false), "decide again",
+		},
+		"a decision for an earlier run": {
+			held, Command{Action: release.ActionAbort, Expects: Expectation{Run: "other"}}, "an earlier run",
 		},
 		"an answer to another hold":      {held, retry(release.Answer{Hold: "other"}), "the open hold is"},
-		"a resume with the owner alive":  {moving, resume(Resume{Epoch: 1}), "nothing is held"},
-		"a resume after a takeover":      {moving, resume(Resume{Epoch: 0}), ""},
-		"a resume of a known lost owner": {moving, resume(Resume{Epoch: 1, OwnerLost: true}), ""},
+		"a resume with the owner alive":  {moving, early(release.ActionRetry, 1, false), "nothing is held"},
+		"a resume after a takeover":      {moving, early(release.ActionRetry, 0, false), ""},
+		"a resume of a known lost owner": {moving, early(release.ActionRetry, 1, true), ""},
 		"a pod of a late workload": {
 			held, retry(release.Answer{DeletePods: []string{"web-0"}, ForceConflicts: true}), "",
 		},
@@ -141,22 +147,4 @@ func TestARollbackFollowsUpTheRunThatItEnds(t *testing.T) {
 		[]any{1, time.Hour, 9, 3},
 		[]any{rollback.Target, rollback.Limits.Timeout, rollback.Limits.MaxAttempts, rollback.Options.HistoryMax},
 	)
-}
-
-func TestOnlyWhatWasStoredWithoutAFaultGetsOneFromItsReason(t *testing.T) {
-	for stored, want := range map[string]Fault{
-		`"reason": "JobFailed"}`:                    FaultTaskFailed,
-		`"reason": "Paused"}`:                       FaultPaused,
-		`"reason": "Unreachable"}`:                  FaultOutage,
-		`"reason": "Unhealthy"}`:                    "",
-		`"reason": "JobFailed"}, "fault": ""`:       "",
-		`"reason": "Throttled"}, "fault": "Outage"`: FaultOutage,
-	} {
-		var report Report
-		require.NoError(t, json.Unmarshal([]byte(`{"cause": {`+stored+`}`), &report))
-		require.Equal(t, want, report.Fault, stored)
-		var evidence Evidence
-		require.NoError(t, json.Unmarshal([]byte(`{"causes": [{`+strings.Replace(stored, "}", "}]", 1)+`}`), &evidence))
-		require.Equal(t, want, evidence.Fault, stored)
-	}
 }

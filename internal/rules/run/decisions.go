@@ -35,7 +35,7 @@ func (c Command) Decision(refusal error, now time.Time) release.Decision {
 // Record adds a command to the run's decisions, with the refusal if there is one.
 func (s *State) Record(c Command, refusal error, now time.Time) {
 	decision := c.Decision(refusal, now)
-	if refusal == nil && s.Hold != nil && !c.Early {
+	if refusal == nil && s.Hold != nil && !c.ExpectsNoHold() {
 		decision.Hold = s.Hold.ID
 	}
 	s.Decisions = AddDecision(s.Decisions, decision)
@@ -58,15 +58,11 @@ func AddDecision(decisions []release.Decision, decision release.Decision) []rele
 }
 
 // AnswerTo finds what became of the command with that ID, so that one which is delivered twice acts once.
-// A signal has no ID, and is never found.
 func (s *State) AnswerTo(id string) (release.Decision, bool) {
-	if id == "" {
-		return release.Decision{}, false
-	}
 	for _, decision := range s.Decisions {
-		if decision.ID == id {
+		if decision.ID == id && id != "" {
 			return decision, true
 		}
 	}
-	return release.Decision{}, slices.Contains(s.Answered, id)
+	return release.Decision{}, false
 }

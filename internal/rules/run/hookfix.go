@@ -110,9 +110,6 @@ func (s *State) carryHooksOver(steps []Step, progress map[string]HookProgress, c
 // fateOf gathers the facts about one hook, and applies the rule.
 func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFate {
 	changed := old.Digest != fixed.Digest
-	if s.hasFirstRules() {
-		return s.firstRulesFate(old, changed, c.Hooks)
-	}
 	byFleetFile := c.ReplacesInput
 	namedForReplacing := slices.ContainsFunc(c.ReplaceObjects, fixed.isHookNamed) && s.isNextOfItsName(old)
 	if namedForReplacing && !byFleetFile {

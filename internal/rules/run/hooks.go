@@ -56,22 +56,6 @@ func (s *Step) allowRerun(mode RerunMode) {
 	s.Kept = false
 }
 
-// LastHookRun is what the journal has of the last time that a hook was created.
-type LastHookRun struct {
-	// Reruns is the step's count at that time, and Retries is its count when the result was seen.
-	Reruns   int
-	Retries  int
-	Progress HookProgress
-}
-
-// MayRunAgain reports whether the step may create its hook once more.
-func (s Step) MayRunAgain(last LastHookRun, rules Rules) bool {
-	if last.Reruns < s.Reruns {
-		return true
-	}
-	return rules == FirstRules && s.firstRulesMayRunAgain(last)
-}
-
 // AskedToReplace reports whether a person's word lets the step delete a hook of its own run that is still running.
 func (s Step) AskedToReplace() bool { return s.Reruns > 0 && s.RerunMode == RerunNow }
 

@@ -96,7 +96,7 @@ func TestOnlyARetryOfAShownEndingRunsAHookAgain(t *testing.T) {
 		require.Equal(t, redo, s.Step(migrate).Reruns, fault)
 	}
 	s := heldAt(migrate, stuck(FaultTaskFailed))
-	s.Decide(Command{Action: release.ActionRetry, Early: true, Resume: &Resume{OwnerLost: true}}, noon)
+	s.Decide(Command{Action: release.ActionRetry, Expects: Expectation{Run: "run", Epoch: 1, OwnerLost: true}}, noon)
 	require.Equal(t, release.Paused, s.Phase, "its sender has not seen the hold")
 	require.Zero(t, s.Step(migrate).Reruns)
 }
@@ -170,15 +170,4 @@ func TestAKeptHookCanStillBeRunOnRequest(t *testing.T) {
 	)
 	require.Contains(t, s.walkTo("apply"), migrate+"-2")
 	require.Empty(t, s.Status().Warnings)
-}
-
-// A replay must arrive at the Reruns that the journal's entry was written with, or the hook would run once more.
-func TestTheFirstRulesRunAFailedHookAgainByItsTryAlone(t *testing.T) {
-	s := before(migrate)
-	s.Claim.Rules = FirstRules
-	s.doNext(stuck(FaultTaskFailed))
-	s.Decide(command(release.ActionRetry, release.Answer{ReplaceObjects: []string{"Job/announce"}}), noon)
-	require.Equal(t, []int{0, 0}, []int{s.Step(migrate).Reruns, s.Step(announce).Reruns})
-	require.True(t, s.Step(migrate).MayRunAgain(LastHookRun{Progress: HookFailed}, s.Claim.Rules))
-	require.False(t, s.Step(migrate).MayRunAgain(LastHookRun{Progress: HookStarted}, s.Claim.Rules))
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Generation puts a fleet's orders in sequence. It is zero in those of a fleet's state of format 1.
+// Generation puts a fleet's orders in sequence.
 type Generation struct {
-	// Apply rises with each apply. It is the time in milliseconds where that is higher, so that it also rises among
-	// machines that cannot read the fleet's journal.
+	// Apply rises with each apply. It is the time in milliseconds where that is higher, so that it also orders the
+	// applies of a fleet whose journal was lost.
 	Apply int64 `json:"apply"`
 	// Fix counts the fixes and rollbacks since.
 	Fix int `json:"fix,omitempty"`
@@ -39,41 +39,18 @@ type Membership struct {
 	Generation Generation `json:"generation,omitzero"`
 }
 
-// FleetNotifies reports whether the run's fleet tells people of it, so that the run itself must not.
-func (m *Membership) FleetNotifies() bool { return m != nil && m.Generation != Generation{} }
-
-// InputLayer is one part of the input that a fleet gives to a member, as a packed bundle.Input.
-type InputLayer struct {
-	Digest string `json:"digest,omitempty"`
-	// Data is empty where it is kept by its digest: in the embedded engine's folder, or once in the fleet's state.
-	Data []byte `json:"data,omitempty"`
-	// Values are those of a signal, which come unpacked.
-	Values release.Values `json:"values,omitempty"`
-}
-
-// FleetFix is values on top of a fleet file's. A member's journal keeps those that it was given.
-type FleetFix struct {
-	ID string `json:"id"`
-	InputLayer
-	// Everyone is set unless the fix was for chosen members.
-	Everyone bool `json:"everyone,omitempty"`
-	// Answer has the rest of the decision, for the members that are fixed in place.
-	Answer release.Answer `json:"answer,omitzero"`
-	// Confirmed is set if an API server has confirmed the name in the answer.
-	Confirmed bool `json:"confirmed,omitempty"`
-}
-
 // Report tells a fleet how one of its members stands.
 type Report struct {
-	Member    string         `json:"member"`
-	Namespace string         `json:"namespace,omitempty"`
-	Revision  int            `json:"revision,omitempty"`
-	Seq       int            `json:"seq,omitempty"`
-	Run       string         `json:"run,omitempty"`
-	Phase     release.Phase  `json:"phase,omitempty"`
-	Cause     *release.Cause `json:"cause,omitempty"`
-	Fault     Fault          `json:"fault"`
-	Chart     string         `json:"chart,omitempty"`
+	Member    string            `json:"member"`
+	Namespace string            `json:"namespace,omitempty"`
+	Revision  int               `json:"revision,omitempty"`
+	Seq       int               `json:"seq,omitempty"`
+	Run       string            `json:"run,omitempty"`
+	Phase     release.Phase     `json:"phase,omitempty"`
+	Cause     *release.Cause    `json:"cause,omitempty"`
+	Fault     Fault             `json:"fault"`
+	Chart     string            `json:"chart,omitempty"`
+	Operation release.Operation `json:"operation,omitempty"`
 	// These five are those of the run's Membership. File is empty for a run that no fleet started.
 	File       string     `json:"file,omitempty"`
 	Fixes      []string   `json:"fixes,omitempty"`
@@ -81,14 +58,23 @@ type Report struct {
 	Before     int        `json:"before,omitempty"`
 	Generation Generation `json:"generation,omitzero"`
 
-	Hold      string `json:"hold,omitempty"`
-	Shortfall string `json:"shortfall,omitempty"`
+	Hold      string         `json:"hold,omitempty"`
+	Suggested release.Action `json:"suggested,omitempty"`
+	Shortfall string         `json:"shortfall,omitempty"`
+	// Skipped is set if a person has let the run continue without something that failed.
+	Skipped bool `json:"skipped,omitempty"`
+	// Only a look at the member tells these two: that its run is in another Temporal, which reports to nobody here,
+	// and that its objects have become ready since they failed.
+	Elsewhere bool `json:"elsewhere,omitempty"`
+	Healed    bool `json:"healed,omitempty"`
 }
 
 // Report is the state as a fleet sees it.
 func (s State) Report() Report {
 	report := Report{Run: s.ID, Seq: s.Seq, Namespace: s.Namespace, Revision: s.Revision, Phase: s.Phase}
 	report.Chart = s.Plan.Chart
+	report.Operation = s.Operation
+	report.Skipped = s.hasSkipped()
 	if s.Phase.Held() || s.Phase == release.Refused {
 		report.Cause = new(s.Evidence.Cause())
 		report.Fault = s.Evidence.Fault
@@ -99,6 +85,7 @@ func (s State) Report() Report {
 	}
 	if s.Hold != nil {
 		report.Hold = s.Hold.ID
+		report.Suggested = s.Hold.Suggested
 	}
 	if s.Fleet != nil {
 		report.Member = s.Fleet.Member

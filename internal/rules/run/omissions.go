@@ -28,6 +28,10 @@ func (s *State) omissionsOf(step Step) []release.Omission {
 			found = append(found, release.Omission{Step: step.ID, Object: label, Detail: detail})
 		}
 	}
+	labels := func(of Objects, outcome ObjectOutcome) []string {
+		return object.Labels(of.Having(outcome), s.Namespace)
+	}
+	own := s.Objects.At(step.ID)
 	skipped := step.State == release.StepSkipped
 	switch step.Kind {
 	case KindHook:
@@ -35,8 +39,8 @@ func (s *State) omissionsOf(step Step) []release.Omission {
 			omitObjects([]string{step.HookLabel()}, "the hook was skipped")
 		}
 	case KindCRDs, KindApply:
-		omitObjects(object.Labels(step.LeftOut, s.Namespace), "not applied")
-		omitObjects(object.Labels(step.Withheld, s.Namespace), "not applied, since a dependency was late")
+		omitObjects(labels(own, WriteSkipped), "not applied")
+		omitObjects(labels(own, Withheld), "not applied, since a dependency was late")
 		if skipped {
 			omitStep("its objects may not have been applied")
 		}
@@ -44,12 +48,12 @@ func (s *State) omissionsOf(step Step) []release.Omission {
 		if !s.IsLastWait(step) { // the last one is for every object
 			return nil
 		}
-		omitObjects(object.Labels(s.Accepted, s.Namespace), "not seen ready")
-		if skipped && !step.Partial && len(s.Late) == 0 {
+		omitObjects(labels(s.Objects, WaitSkipped), "not seen ready")
+		if skipped && !step.Partial && !s.Objects.anyLate() {
 			omitStep(strings.TrimSuffix("the objects were not seen ready; "+step.Detail, "; "))
 		}
 	case KindPrune:
-		omitObjects(object.Labels(step.LeftOut, s.Namespace), "not deleted")
+		omitObjects(labels(own, WriteSkipped), "not deleted")
 		if skipped {
 			omitStep("old objects were not deleted")
 		} else if s.KeepData {
@@ -96,8 +100,8 @@ func (s *State) UncheckedByWait() []object.Ref {
 func (s *State) Shortfall() string {
 	const most, longest = 20, 2000
 	var shortfall string
-	if len(s.Late) > 0 {
-		shortfall += "; not ready in time: " + text.List(object.Labels(s.Late, s.Namespace), most)
+	if s.Objects.anyLate() {
+		shortfall += "; not ready in time: " + text.List(object.Labels(s.Objects.Late(), s.Namespace), most)
 	}
 	var omitted []string
 	for _, omission := range s.Omissions() {

@@ -49,12 +49,8 @@ type Step struct {
 	// Kept marks a hook that a fix has changed, and whose new version is not run.
 	Kept bool `json:"kept,omitempty"`
 
-	// LeftOut are the objects that the step failed on, and that a person chose to go on without.
-	LeftOut []object.Ref `json:"leftOut,omitempty"`
 	// Applied marks an apply that has been done, even if it is to be done again.
 	Applied bool `json:"applied,omitempty"`
-	// Withheld are the objects that an apply passed over, since they depend on late ones.
-	Withheld []object.Ref `json:"withheld,omitempty"`
 	// Unchecked are the objects whose status a wait could not judge.
 	Unchecked []object.Ref `json:"unchecked,omitempty"`
 	// Partial marks a wait that was skipped for its late objects, and that is done again for the others.
@@ -128,6 +124,8 @@ type Hook struct {
 	Identity string `json:"identity,omitempty"`
 	Digest   string `json:"digest"`
 	Runs     bool   `json:"runs,omitempty"`
+	// Finished is set if the run that this one amends has finished the hook.
+	Finished *FinishedHook `json:"finished,omitempty"`
 }
 
 // ApprovalStep is the ID of the step at which a plan awaits its approval.
@@ -169,6 +167,14 @@ func Steps(plan Plan, options release.Options) []Step {
 	return append(steps, newStep(KindFinish, "finish"))
 }
 
+// AddRecheck gives a run that was planned without a recheck the one that its plan calls for, unless it is finishing.
+func (s *State) AddRecheck() {
+	hasSoak := slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Kind == KindSoak })
+	if finish := s.Step("finish"); finish != nil && finish.Attempts == 0 && !hasSoak && needsRecheck(s.Plan, s.Options) {
+		s.Steps = slices.Insert(s.Steps, len(s.Steps)-1, newStep(KindSoak, recheckStep))
+	}
+}
+
 // recheckStep is a soak of no length. It sees what the post hooks and the tests have done to the release, and what has
 // happened to it while they ran.
 const recheckStep = "recheck"
@@ -200,6 +206,15 @@ func hookSteps(hooks Hooks) []Step {
 		step.Digest = hook.Digest
 		step.Runs = hook.Runs
 		step.Identity = hook.Identity
+		if earlier := hook.Finished; earlier != nil {
+			step.State = release.StepDone
+			step.Detail = "it has run for an earlier revision"
+			step.Kept = earlier.Kept
+			if earlier.Skipped {
+				step.State = release.StepSkipped
+				step.Detail = "it was skipped in an earlier revision"
+			}
+		}
 		steps = append(steps, step)
 	}
 	if hooks.Cleanup {
@@ -212,7 +227,7 @@ func hookSteps(hooks Hooks) []Step {
 
 // stepsFor lays out a plan that has just been prepared. Its steps count on from the run's own.
 func (s *State) stepsFor(plan Plan, options release.Options) []Step {
-	steps := s.withItsRecheck(Steps(plan, options), plan, options)
+	steps := Steps(plan, options)
 	for i := range steps {
 		step := &steps[i]
 		if old := s.Step(step.ID); old != nil && step.Kind != KindHook {

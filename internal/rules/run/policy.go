@@ -18,9 +18,9 @@ type Policy struct {
 
 // Person is someone who has acted on a run or a fleet.
 type Person struct {
-	Name string
+	Name string `json:"name,omitempty"`
 	// Confirmed is set if an API server or the console's login has confirmed the name.
-	Confirmed bool
+	Confirmed bool `json:"confirmed,omitempty"`
 }
 
 // AdmitApproval says why a person may not approve a plan that the authors have shaped, or returns nil.
@@ -69,8 +69,17 @@ const (
 	FleetPages   = "fleets"
 )
 
-// NoHome stands in a page's address for the home of a fleet on an external Temporal, which has none.
+// NoHome stands in a page's address for the home of a fleet on an external Temporal. That is reached through workers,
+// and need not be in the console's cluster.
 const NoHome = "-"
+
+// PageNamespace is the namespace in the address of a fleet's page. It is empty for a home behind workers.
+func PageNamespace(home release.FleetHome) string {
+	if home.TaskQueue != "" {
+		return ""
+	}
+	return home.Namespace
+}
 
 // PageURL is a page of the console, or empty if there is none.
 func (p Policy) PageURL(kind, namespace, name string) string {

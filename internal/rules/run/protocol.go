@@ -14,6 +14,8 @@ const (
 
 	ActivitySave = "Save"
 	ActivityFix  = "Fix"
+	// ActivitySubmit writes a command that came by signal or update to the inbox in the journal.
+	ActivitySubmit = "Submit"
 
 	QueryStatus    = "status"
 	UpdateDecide   = "decide"
@@ -100,9 +102,22 @@ type StartOptions struct {
 	By          string `json:"by,omitempty"`
 	// Fleet is set for a member of a fleet.
 	Fleet *Membership `json:"fleet,omitempty"`
-	// FailsUnlessDone has a run that ends without success fail its workflow, with the status as the failure's detail.
-	// It is for callers that know of that. For any other, the status is the result of a workflow that has completed.
-	FailsUnlessDone bool `json:"failsUnlessDone,omitempty"`
-	// Signals are those that came while the execution before this one was continuing as new.
-	Signals []Command `json:"signals,omitempty"`
+	// Inbox has the signals that came while the execution before this one was continuing as new.
+	Inbox []Command `json:"inbox,omitempty"`
+	// Successor is set for the rollback that has ended the run before this one.
+	Successor *Successor `json:"successor,omitempty"`
+	// Replaces is set if an execution of an earlier Belay has had the run until now.
+	Replaces *Replaced `json:"replaces,omitempty"`
 }
+
+// Replaced is an execution that was ended because this Belay cannot replay its history.
+type Replaced struct {
+	Execution string `json:"execution"`
+	// HasBegun is set if it got past its first step, so that the run must have a journal.
+	HasBegun bool `json:"hasBegun,omitempty"`
+	// HadStopped is set if it showed the run as on hold or ended. An outage may have kept that out of the journal.
+	HadStopped bool `json:"hadStopped,omitempty"`
+}
+
+// IsPlain reports whether the workflow was started from plain JSON, and not by the command line or the SDK.
+func (r Request) IsPlain() bool { return r.Start.Cluster == "" }

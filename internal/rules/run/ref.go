@@ -1,10 +1,6 @@
 package run
 
-import (
-	"slices"
-
-	"github.com/belay/belay/release"
-)
+import "github.com/belay/belay/release"
 
 // Ref identifies a run and what it keeps in the cluster. It is all that most functions need to know of the run.
 type Ref struct {
@@ -47,7 +43,6 @@ type Owner struct {
 // Owner is the proof of whoever has this state.
 func (s State) Owner() Owner {
 	owner := Owner{Epoch: s.Claim.Epoch, Execution: s.Claim.Execution, Moves: s.Moves}
-	owner.CarriedOut = slices.Clone(s.Answered)
 	for _, decision := range s.Decisions {
 		if decision.ID != "" && decision.Refused == "" {
 			owner.CarriedOut = append(owner.CarriedOut, decision.ID)

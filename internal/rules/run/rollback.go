@@ -33,3 +33,28 @@ func (s *State) RolledBackBy() (release.Decision, bool) {
 	}
 	return release.Decision{}, false
 }
+
+// Successor is the rollback that a decision has ended a run for. It is journaled in the same write as that ending, so
+// the decision is one durable act: whoever finds it there opens that very run.
+type Successor struct {
+	// ID is the new run's, which makes it safe to open twice.
+	ID    string       `json:"id"`
+	Spec  release.Spec `json:"spec"`
+	By    Person       `json:"by"`
+	Fleet *Membership  `json:"fleet,omitempty"`
+	// After is the run that has ended.
+	After Ref `json:"after"`
+}
+
+// RollbackFor is the run that the command starts when it ends this one.
+func (s *State) RollbackFor(c Command) *Successor {
+	spec := *cmp.Or(c.Rollback, &release.Spec{})
+	spec.Operation = release.Rollback
+	spec.Release = s.Release
+	spec.Namespace = s.Namespace
+	spec.Revision = cmp.Or(spec.Revision, s.RollbackTarget())
+	spec.Unattended = release.Unattended{}
+	by := c.Sender()
+	by.Name = cmp.Or(by.Name, "someone in Temporal")
+	return &Successor{ID: c.ID, Spec: spec, By: by, Fleet: c.Fleet, After: s.Ref()}
+}

@@ -37,7 +37,7 @@ func shopPlan() Plan {
 // before is an upgrade that has done every step before the given one.
 func before(step string) *State {
 	s := New("run", release.Spec{Operation: release.Upgrade, Release: "shop", Namespace: "prod"}, "ada", noon)
-	s.Claim = Claim{Epoch: 1, Rules: LatestRules}
+	s.Claim = Claim{Epoch: 1}
 	s.LastGood = 1
 	s.Plan = shopPlan()
 	s.Steps = s.stepsFor(shopPlan(), s.Options)

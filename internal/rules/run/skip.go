@@ -3,7 +3,6 @@ package run
 import (
 	"slices"
 
-	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/release"
 )
 
@@ -13,7 +12,7 @@ func (s *State) canSkip(step Step) bool {
 	case KindClaim, KindPrepare, KindApproval, KindRecord, KindFinish:
 		return false
 	case KindCRDs, KindApply:
-		return len(s.Failed) > 0 || s.hasFirstRules()
+		return len(s.Objects.Blamed()) > 0
 	}
 	return true
 }
@@ -27,14 +26,12 @@ func (s *State) skip() {
 	case s.Phase == release.AwaitingApproval && !atWritesGate:
 		s.KeepData = true
 		s.resume()
-	case s.hasFirstRules() && !atWritesGate:
-		s.firstRulesSkip(held)
-	case held.Kind == KindWait && len(s.Late) > 0:
-		s.Accepted = slices.Concat(s.Accepted, s.Late)
+	case held.Kind == KindWait && s.Objects.anyLate():
+		s.Objects = s.Objects.With(WaitSkipped, held.ID, s.Objects.Late())
 		held.Partial = true
 		s.resume()
-	case held.writesObjects() && len(s.Failed) > 0:
-		held.LeftOut = slices.Concat(held.LeftOut, s.Failed)
+	case held.writesObjects() && len(s.Objects.Blamed()) > 0:
+		s.Objects = s.Objects.With(WriteSkipped, held.ID, s.Objects.Blamed())
 		s.resume()
 	default:
 		s.resume()
@@ -49,29 +46,9 @@ func (s Step) writesObjects() bool {
 
 // unskip undoes a skip for the objects that a person now asks to replace.
 func (s *State) unskip(labels []string) {
-	named := func(ref object.Ref) bool { return ref.NamedIn(labels, s.Namespace) }
-	s.Accepted = without(s.Accepted, named)
-	for i, step := range s.Steps {
-		s.Steps[i].LeftOut = without(step.LeftOut, named)
-	}
-}
-
-// Skipped lists the objects that a person chose not to write, delete or wait for.
-func (s *State) Skipped() []object.Ref {
-	refs := slices.Clone(s.Accepted)
-	for _, step := range s.Steps {
-		refs = append(refs, step.LeftOut...)
-	}
-	return refs
-}
-
-// Unanswered lists the objects that a run which has ended did not answer for.
-func (s *State) Unanswered() []object.Ref {
-	refs := slices.Concat(s.Late, s.Skipped())
-	for _, step := range s.Steps {
-		refs = append(refs, step.Withheld...)
-	}
-	return refs
+	s.Objects = without(s.Objects, func(o Object) bool {
+		return (o.Outcome == WaitSkipped || o.Outcome == WriteSkipped) && o.Ref.NamedIn(labels, s.Namespace)
+	})
 }
 
 // HasApplied reports whether the present plan's wave has been applied.
@@ -90,4 +67,10 @@ func (s *State) MayHaveApplied() bool {
 func (s *State) IsLastWait(step Step) bool {
 	isLater := func(other Step) bool { return other.Kind == KindWait && other.Wave > step.Wave }
 	return !slices.ContainsFunc(s.Steps, isLater)
+}
+
+// hasSkipped reports whether the run has continued without a step or an object.
+func (s *State) hasSkipped() bool {
+	isSkipped := func(step Step) bool { return step.State == release.StepSkipped }
+	return len(s.Objects.Skipped()) > 0 || slices.ContainsFunc(s.Steps, isSkipped)
 }

@@ -82,7 +82,6 @@ func TestAHookThatAnEarlierReleaseLeftLateDoesNotStayLate(t *testing.T) {
 			announce,
 			late(Stuck, object.Ref{APIVersion: "batch/v1", Kind: "Job", Namespace: "prod", Name: "announce"}),
 		)
-		s.Failed = nil
 		s.Options.ContinueOnTimeout = continues
 		s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 		s.walkTo("")

@@ -3,6 +3,8 @@
 //
 //	plan.go      which steps a run has
 //	advance.go   what a step's verdict leads to
+//	objects.go   what has become of single objects
+//	command.go   an entry of the inbox, and what its sender expects
 //	admit.go     which decisions are accepted, and when
 //	decide.go    what each decision does (and approve.go, skip.go)
 //	hooks.go     when a hook may run again (and hookfix.go)
@@ -12,45 +14,58 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/release"
 )
 
-// State is all that is needed to go on with a run, on any machine. It holds digests, never values or manifests.
+// State is all that is needed to continue a run on any machine. It holds digests, never values or manifests.
+// Its parts are grouped by how long they last.
 type State struct {
-	ID string `json:"id"`
-	// Seq rises with every change, so that a delayed write never replaces a newer one.
-	Seq int `json:"seq"`
-	// Moves rises whenever a step begins or ends, or a decision is carried out. Whoever has fewer than the journal is
-	// behind it, and writes nothing.
-	Moves int `json:"moves,omitempty"`
+	Identity `json:"identity"`
+	Settings `json:"settings"`
+	Claim    Claim `json:"claim"`
+	Planned  `json:"planned"`
+	Position `json:"position"`
+	Timeline `json:"timeline"`
+}
 
+// Identity is set when the run is opened, and never changes.
+type Identity struct {
+	ID        string            `json:"id"`
 	Operation release.Operation `json:"operation"`
 	Release   string            `json:"release"`
 	Namespace string            `json:"namespace"`
-	Options   release.Options   `json:"options"`
-	Limits    Limits            `json:"limits"`
 	Revision  int               `json:"revision"`
 	// LastGood is the last revision that succeeded, and Target is the one that a rollback restores.
-	LastGood  int       `json:"lastGood,omitempty"`
-	Target    int       `json:"target,omitempty"`
-	StartedBy string    `json:"startedBy,omitempty"`
-	StartedAt time.Time `json:"startedAt"`
-	UpdatedAt time.Time `json:"updatedAt"`
-
+	LastGood int `json:"lastGood,omitempty"`
+	Target   int `json:"target,omitempty"`
+	// BaseUID identifies Helm's release Secret that the run started from.
+	BaseUID   string `json:"baseUID,omitempty"`
+	StartedBy string `json:"startedBy,omitempty"`
 	// StarterUnverified is set if no cluster has confirmed the name in StartedBy.
-	StarterUnverified bool `json:"starterUnverified,omitempty"`
+	StarterUnverified bool      `json:"starterUnverified,omitempty"`
+	StartedAt         time.Time `json:"startedAt"`
 	// AskedAt is when its command began, which may be long before it got the release.
 	AskedAt time.Time `json:"askedAt,omitzero"`
+	// Amends is set if the run only adds a fix to what an earlier run has deployed.
+	Amends *Amendment `json:"amends,omitempty"`
+}
 
-	Claim Claim `json:"claim"`
-	// BaseUID and RecordUID identify the record that the run started from, and its own.
-	BaseUID   string `json:"baseUID,omitempty"`
-	RecordUID string `json:"recordUID,omitempty"`
+// Settings last for the whole run, unless a decision changes them.
+type Settings struct {
+	Options release.Options `json:"options"`
+	Limits  Limits          `json:"limits"`
+	// Fleet is set on the runs that a fleet starts.
+	Fleet *Membership `json:"fleet,omitempty"`
+}
+
+// Planned is a plan with all that was decided and seen under it. It lasts until a fix replaces the plan.
+type Planned struct {
 	// Input is the digest of the source and values, and Plan describes what was rendered from them.
-	Input string `json:"input,omitempty"`
-	Plan  Plan   `json:"plan"`
-	// Approved is the fingerprint of the plan that a person approved.
+	Input   string  `json:"input,omitempty"`
+	Plan    Plan    `json:"plan"`
+	Steps   []Step  `json:"steps"`
+	Objects Objects `json:"objects,omitempty"`
+	// Approved is the fingerprint of the plan that a person approved. It also covers a fix that changes nothing.
 	Approved string `json:"approved,omitempty"`
 	// MayLose names the objects that stay in the release, and whose data a person has agreed to lose.
 	MayLose []string `json:"mayLose,omitempty"`
@@ -62,30 +77,36 @@ type State struct {
 	// DeletePods are the pods that a person asked to delete, and that no wait has dealt with yet.
 	DeletePods      []string  `json:"deletePods,omitempty"`
 	DeletePodsAsked time.Time `json:"deletePodsAsked,omitzero"`
-	// Accepted are late objects that a person chose not to wait for.
-	Accepted []object.Ref `json:"accepted,omitempty"`
-	// Fleet is set on the runs that a fleet starts.
-	Fleet *Membership `json:"fleet,omitempty"`
+	Warnings        []string  `json:"warnings,omitempty"`
+}
 
+// Position says where the run stands now. It lasts until the next step ends or the next decision is made.
+type Position struct {
+	Phase    release.Phase `json:"phase"`
+	Evidence Evidence      `json:"evidence"`
+	Hold     *release.Hold `json:"hold,omitempty"`
+	// Successor is the rollback that has ended the run.
+	Successor *Successor `json:"successor,omitempty"`
+}
+
+// Timeline is what has happened so far. It only grows.
+type Timeline struct {
+	// Seq rises with every change, so that a delayed write never replaces a newer one.
+	Seq int `json:"seq"`
+	// Moves rises whenever a step begins or ends, or a decision is carried out. A writer with fewer than the journal is
+	// out of date, and writes nothing.
+	Moves     int       `json:"moves,omitempty"`
+	UpdatedAt time.Time `json:"updatedAt"`
+	// RecordUID identifies Helm's release Secret that the run writes to.
+	RecordUID string `json:"recordUID,omitempty"`
 	// Dropped are the hooks that a fix has taken out of the plan.
-	Dropped []Step `json:"dropped,omitempty"`
-	// Failed are the objects that the held step failed on.
-	Failed []object.Ref `json:"failed,omitempty"`
-
-	Phase     release.Phase      `json:"phase"`
-	Steps     []Step             `json:"steps"`
-	Late      []object.Ref       `json:"late,omitempty"`
-	Evidence  Evidence           `json:"evidence"`
-	Hold      *release.Hold      `json:"hold,omitempty"`
+	Dropped   []Step             `json:"dropped,omitempty"`
 	Holds     int                `json:"holds,omitempty"`
 	PastHolds []release.PastHold `json:"pastHolds,omitempty"`
 	Decisions []release.Decision `json:"decisions,omitempty"`
-	// Answered holds the IDs of commands whose decisions were stored without them. It is only read.
-	Answered []string `json:"answered,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Claim is one execution's right to act for the run.
+// Lease is one execution's right to act for the run. It lasts until another execution takes the run over.
 type Claim struct {
 	// JournalUID pins the run to one journal, and so to one cluster.
 	JournalUID string `json:"journalUID,omitempty"`
@@ -93,8 +114,6 @@ type Claim struct {
 	Epoch      int    `json:"epoch,omitempty"`
 	WorkflowID string `json:"workflowId,omitempty"`
 	Execution  string `json:"execution,omitempty"`
-	// Rules is the version of the rules by which the execution acts.
-	Rules Rules `json:"rules,omitempty"`
 	// Temporal identifies the engine or the Temporal cluster that runs the execution. Remote is set if its workers
 	// reach it over a network.
 	Temporal string `json:"temporal,omitempty"`
@@ -109,18 +128,19 @@ type Claim struct {
 // New is the state of a run that has done nothing yet.
 func New(id string, spec release.Spec, by string, now time.Time) State {
 	return State{
-		ID:        id,
-		Operation: spec.Operation,
-		Release:   spec.Release,
-		Namespace: spec.Namespace,
-		Options:   spec.Options,
-		Limits:    DefaultLimits().With(spec.Limits),
-		Target:    spec.Revision,
-		StartedBy: by,
-		StartedAt: now,
-		UpdatedAt: now,
-		Phase:     release.Running,
-		Steps:     firstSteps(),
+		Identity: Identity{
+			ID:        id,
+			Operation: spec.Operation,
+			Release:   spec.Release,
+			Namespace: spec.Namespace,
+			Target:    spec.Revision,
+			StartedBy: by,
+			StartedAt: now,
+		},
+		Settings: Settings{Options: spec.Options, Limits: DefaultLimits().With(spec.Limits)},
+		Planned:  Planned{Steps: firstSteps()},
+		Position: Position{Phase: release.Running},
+		Timeline: Timeline{UpdatedAt: now},
 	}
 }
 
@@ -187,6 +207,6 @@ func (s State) Snapshot() State {
 }
 
 // without is a copy of the list with no item that matches. Snapshots share their lists, so none is changed in place.
-func without[T any](items []T, match func(T) bool) []T {
+func without[S ~[]T, T any](items S, match func(T) bool) S {
 	return slices.DeleteFunc(slices.Clone(items), match)
 }

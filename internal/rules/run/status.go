@@ -25,7 +25,7 @@ func (s State) Status() release.Status {
 		Description: text.Line(s.Options.Description, 2000),
 		CIURL:       text.Line(s.Options.CIURL, 500),
 		Holds:       s.holds(),
-		Late:        object.Labels(s.Late, s.Namespace),
+		Late:        object.Labels(s.Objects.Late(), s.Namespace),
 		Unchecked:   s.Unchecked(),
 		LeftOut:     s.Omissions(),
 		Steps:       PublicSteps(s.Steps),

@@ -1,18 +1,27 @@
 package run
 
 import (
+	"errors"
+
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/release"
 )
 
 // Task is the input of a step's activity, as history has it. It has the whole state because every try journals that.
 type Task struct {
-	State State  `json:"state"`
-	Step  string `json:"step"`
-	// Request is set for the claim, and Fix for a fix.
+	// Version is that of the workflow. A worker of another version leaves the task alone.
+	Version int    `json:"version"`
+	State   State  `json:"state"`
+	Step    string `json:"step,omitempty"`
+	// Request is set for the first step, and Command for a fix or for a write to the inbox.
 	Request *Request `json:"request,omitempty"`
-	Fix     *Command `json:"fix,omitempty"`
+	Command *Command `json:"command,omitempty"`
 }
+
+// Version rises with every change that a stored history cannot be replayed through: to the order of a workflow's
+// activities, to the rules that decide that order, or to a payload. No code is kept for an earlier version. A worker
+// ends such an execution, and starts one that continues from the journal.
+const Version = 3
 
 // Verdict is how a step ended.
 type Verdict string
@@ -31,7 +40,7 @@ const (
 	Rejected Verdict = "Rejected"
 	// Stopped means that the step gave way to a pause or an abort.
 	Stopped Verdict = "Stopped"
-	// Declined means that the step did not start, since requests were waiting in the journal.
+	// Declined means that the step did not start, since commands were waiting in the inbox.
 	Declined Verdict = "Declined"
 	// Lost means that the execution no longer speaks for the run. The outcome's detail says why.
 	Lost Verdict = "Lost"
@@ -61,8 +70,8 @@ type Outcome struct {
 	// PodsHandled are those of the state's DeletePods that a wait has dealt with.
 	PodsHandled []string `json:"podsHandled,omitempty"`
 
-	// Requests are the decisions that wait in the journal.
-	Requests []Command `json:"requests,omitempty"`
+	// Inbox has the commands that wait in the journal.
+	Inbox []Command `json:"inbox,omitempty"`
 	// Claimed comes from the claim, and is the journaled state.
 	Claimed *State `json:"claimed,omitempty"`
 	// Hooks comes from a fix, and says how far each hook has got, by its key.
@@ -84,8 +93,8 @@ type Progress struct {
 	Retrying bool     `json:"retrying,omitempty"`
 	Detail   string   `json:"detail,omitempty"`
 	Evidence Evidence `json:"evidence,omitzero"`
-	// Request is a decision that was left in the journal from another machine.
-	Request *Command `json:"request,omitempty"`
+	// Command is one that another machine has left in the journal's inbox.
+	Command *Command `json:"command,omitempty"`
 }
 
 // Timeout is the payload of the timeout signal.
@@ -95,3 +104,6 @@ type Timeout struct {
 	Objects []string        `json:"objects"`
 	Events  []release.Event `json:"events"`
 }
+
+// ErrOtherVersion has Temporal try a task again, until it reaches a worker of its version or its execution is replaced.
+var ErrOtherVersion = errors.New("the task is for another version of Belay than this worker's")

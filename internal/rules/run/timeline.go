@@ -36,19 +36,17 @@ func (s *State) recordHold(step *Step, now time.Time) {
 		step.noteEnd(now)
 	}
 	kept := s.PastHolds[max(0, len(s.PastHolds)+1-mostPastHolds):]
-	s.PastHolds = append(slices.Clone(kept), s.openHold())
+	s.PastHolds = append(slices.Clone(kept), s.OpenHold())
 }
 
-func (s *State) openHold() release.PastHold {
+// OpenHold is the record of the hold that the run is at.
+func (s *State) OpenHold() release.PastHold {
 	return release.PastHold{ID: s.Hold.ID, Step: s.Hold.Step, Since: s.Hold.Since, Cause: s.Evidence.Cause()}
 }
 
 // holds lists the run's holds, each with the decision that has ended it.
 func (s *State) holds() []release.PastHold {
 	holds := slices.Clone(s.PastHolds)
-	if s.Hold != nil && len(holds) == 0 { // an earlier Belay has kept no list
-		holds = append(holds, s.openHold())
-	}
 	for i, hold := range holds {
 		for _, decision := range s.Decisions {
 			if decision.Hold == hold.ID && decision.Refused == "" {

@@ -36,8 +36,8 @@ type Saver struct {
 
 // Saved is what a save has found out.
 type Saved struct {
-	// Requests are those that wait in the journal.
-	Requests []run.Command
+	// Inbox has the commands that wait in the journal.
+	Inbox []run.Command
 	// Warnings are for the status of a run that has left no journal to have them.
 	Warnings []string
 }
@@ -61,7 +61,7 @@ func (s Saver) Save(ctx context.Context) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
-	saved.Requests = j.Waiting()
+	saved.Inbox = j.Waiting()
 	return saved, nil
 }
 

@@ -1,4 +1,4 @@
-// Package claim is the first step of every execution: it makes the execution the run's owner.
+// Package claim finds the journal for the first step of every execution, which makes the execution the run's owner.
 // So a start, a resume and a takeover are one path.
 package claim
 
@@ -16,59 +16,47 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Input is an execution that wants a run.
-type Input struct {
-	Journal *journal.Store
-	Claim   run.Claim
-	// GoneEpoch is an epoch whose owner is known to be gone, so that its silence need not be waited out.
-	GoneEpoch int
-}
-
-// Result is the run as the journal has it.
-type Result struct {
-	State run.State
-	// Requests are the decisions that were waiting for an owner.
-	Requests []run.Command
-}
-
-// Run claims the journal. It fails with journal.ErrLost if the run has an owner that lives.
-func Run(ctx context.Context, in Input) (Result, error) {
-	claimed, err := in.Journal.Claim(ctx, in.Claim, in.GoneEpoch)
-	if err != nil {
-		return Result{}, err
-	}
-	requests := claimed.Waiting()
-	for i := range requests {
-		// An owner answers all that waits as it holds. What it has left must not act on a decision made since.
-		requests[i].Stale = claimed.State.Phase.Held()
-	}
-	return Result{State: claimed.State, Requests: requests}, nil
-}
-
-// Open opens a run that has no journal yet: one that was started from plain JSON, or by a rollback signal.
-// The request's input is fetched here. Opening the same run again finds its journal.
-func Open(ctx context.Context, cluster *kube.Cluster, request newrun.Request) (run.Ref, error) {
+// Locate finds the journal of a run whose request does not point at one, and opens it if the run is new.
+// draft is the state that the execution began with.
+func Locate(ctx context.Context, cluster *kube.Cluster, request run.Request, draft run.State) (run.Ref, error) {
 	if err := cluster.CheckIdentity(ctx); err != nil { // no journal ties the run to its cluster yet
 		return run.Ref{}, err
 	}
-	spec := request.Spec
-	input, err := fetchInput(ctx, cluster, spec)
-	if err != nil {
-		return run.Ref{}, err
+	var found *journal.Journal
+	var err error
+	switch start := request.Start; {
+	case start.Successor != nil:
+		found, err = newrun.OpenSuccessor(ctx, cluster, *start.Successor)
+	case start.Replaces != nil && start.Replaces.HasBegun:
+		found, _, err = journal.Find(ctx, cluster, request.Namespace, request.Release)
+		if err == nil && (found == nil || found.State.ID != draft.ID) {
+			err = journal.ErrGone
+		}
+	default:
+		found, err = open(ctx, cluster,
+			newrun.Request{ID: draft.ID, Spec: request.Spec, By: draft.StartedBy, Fleet: draft.Fleet})
 	}
-	request.Input = input
-	index, err := journal.ListRevisions(ctx, cluster, spec.Namespace, spec.Release)
-	if err != nil {
-		return run.Ref{}, err
-	}
-	opened, err := newrun.Open(ctx, cluster, index, request)
 	if _, busy := errors.AsType[journal.BusyError](err); busy || errors.Is(err, journal.ErrNoRelease) {
 		return run.Ref{}, trouble.Bad("%v", err)
 	}
 	if err != nil {
 		return run.Ref{}, err
 	}
-	return opened.State.Ref(), nil
+	return found.State.Ref(), nil
+}
+
+// open fetches the input of a run that was started from plain JSON. Opening the same run again finds its journal.
+func open(ctx context.Context, cluster *kube.Cluster, request newrun.Request) (_ *journal.Journal, err error) {
+	spec := request.Spec
+	request.Input, err = fetchInput(ctx, cluster, spec)
+	if err != nil {
+		return nil, err
+	}
+	index, err := journal.ListRevisions(ctx, cluster, spec.Namespace, spec.Release)
+	if err != nil {
+		return nil, err
+	}
+	return newrun.Open(ctx, cluster, index, request)
 }
 
 func fetchInput(ctx context.Context, cluster *kube.Cluster, spec release.Spec) (bundle.Packed, error) {

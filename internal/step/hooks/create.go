@@ -60,7 +60,7 @@ func (r Runner) create(ctx context.Context, in Input) (Result, error) {
 		return Result{}, err
 	}
 	if len(requests) > 0 {
-		return Result{Result: wait.Result{Verdict: run.Stopped}, Requests: requests}, nil
+		return Result{Result: wait.Result{Verdict: run.Stopped}, Inbox: requests}, nil
 	}
 	live, err := r.Applier.Create(uninterrupted, desired)
 	if err != nil {
@@ -94,7 +94,7 @@ func (r Runner) journalIntent(ctx context.Context, step run.Step, intent journal
 	var alreadyThere bool
 	j, err := r.Journal.Update(ctx, func(j *journal.Journal) {
 		alreadyThere = j.Hooks[step.HookKey()].Stamp == intent.Stamp
-		if !alreadyThere && len(j.Requests) == 0 {
+		if !alreadyThere && len(j.Inbox) == 0 {
 			j.NoteHook(step, intent)
 		}
 	})

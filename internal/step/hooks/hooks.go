@@ -44,8 +44,6 @@ type Runner struct {
 type Input struct {
 	Step run.Step
 	Hook bundle.Hook
-	// Rules is the version that the execution acts by.
-	Rules run.Rules
 	// Entries are the journal's, by the hook's key.
 	Entries map[string]journal.HookRun
 	// Earlier are the release's journals, oldest first. Their runs may have left hooks running.
@@ -59,8 +57,8 @@ type Result struct {
 	wait.Result
 	// Kept is set if the hook's new version will not run, since the old one has started after all.
 	Kept bool
-	// Requests are the decisions that the step gave way to.
-	Requests []run.Command
+	// Inbox has the commands that the step gave way to.
+	Inbox []run.Command
 }
 
 func done() Result { return Result{Result: wait.Result{Verdict: run.Done}} }
@@ -78,7 +76,7 @@ func (r Runner) Run(ctx context.Context, in Input) (Result, error) {
 		return done(), r.applySupporting(ctx, in)
 	case !intended:
 		return r.create(ctx, in)
-	case in.Step.MayRunAgain(entry.Last(), in.Rules):
+	case entry.AllowsRerun(in.Step):
 		return r.createAgain(ctx, in, entry)
 	case entry.Result == run.HookSucceeded:
 		return done(), nil

@@ -45,7 +45,7 @@ func newRig(t *testing.T, hook string, live ...manifest.Object) *rig {
 	o := kubetest.Object(t, hook)
 	step := run.Step{Kind: run.KindHook, Event: event}
 	step.ID = event + "/" + o.GetKind() + "/" + o.GetName()
-	input := Input{Step: step, Hook: bundle.Hook{Step: step.ID, Event: event, Object: o}, Rules: run.LatestRules}
+	input := Input{Step: step, Hook: bundle.Hook{Step: step.ID, Event: event, Object: o}}
 	input.Step.Runs = input.Hook.Runs()
 	runner := Runner{
 		Applier: write.Applier{Cluster: cluster.Cluster, Run: ref, Timeout: time.Minute},
@@ -136,9 +136,9 @@ func TestASecondWorkerWithAnOldJournalCreatesNothing(t *testing.T) {
 
 func TestNoHookStartsBehindARequest(t *testing.T) {
 	r := newRig(t, migration)
-	_, _, err := r.runner.Journal.Request(t.Context(), run.Command{ID: "pause", Action: release.ActionPause})
+	_, _, err := r.runner.Journal.Submit(t.Context(), run.Command{ID: "pause", Action: release.ActionPause})
 	require.NoError(t, err)
-	require.Len(t, r.endsAs(run.Stopped).Requests, 1)
+	require.Len(t, r.endsAs(run.Stopped).Inbox, 1)
 	require.Empty(t, r.entries())
 }
 

@@ -41,6 +41,19 @@ type webhook struct {
 	onTry func(context.Context, error)
 }
 
+// Post sends the document, or the words if the webhook is Slack's. It returns once that has arrived, or after the last
+// try.
+func Post(ctx context.Context, transport *http.Transport, to release.Webhook, document any, words string) error {
+	w := webhook{Webhook: to, transport: transport, onTry: func(context.Context, error) {}}
+	body, err := w.payload(document, words)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestDelivery)
+	defer cancel()
+	return w.deliver(ctx, body)
+}
+
 // send posts the document, or the words if the webhook is Slack's. It waits only briefly, and fails if the message has
 // not arrived by then. The tries go on after that, for as long as the process lives.
 func (w webhook) send(ctx context.Context, document any, words string) error {

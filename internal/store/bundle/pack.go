@@ -8,6 +8,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/trouble"
 )
 
@@ -41,10 +42,29 @@ func Unpack[T Input | Rendered](packed Packed) (*T, error) {
 	if err := decoder.Decode(part); err != nil {
 		return nil, fmt.Errorf("decoding the run's bundle: %w", err)
 	}
-	if input, ok := any(part).(*Input); ok {
-		*input = input.mapValues(restoreValue)
+	switch part := any(part).(type) {
+	case *Input:
+		*part = part.mapValues(restoreValue)
+	case *Rendered:
+		migrate(part)
 	}
 	return part, nil
+}
+
+// migrate completes what an earlier release has rendered, and changes nothing in what this one has. Those releases left
+// a Secret's stringData as it was.
+func migrate(rendered *Rendered) {
+	fold := func(o manifest.Object) {
+		if manifest.RefOf(o).Is("", "Secret") {
+			manifest.FoldStringData(o)
+		}
+	}
+	for _, entry := range rendered.Entries {
+		fold(entry.Object)
+	}
+	for _, hook := range rendered.Hooks {
+		fold(hook.Object)
+	}
 }
 
 func digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
@@ -54,8 +55,6 @@ type Entry struct {
 	manifest.Place
 	// UnchangedAt is the live resourceVersion at which a dry run showed that applying changes nothing.
 	UnchangedAt string `json:"unchangedAt,omitempty"`
-	// New is only read from earlier bundles. No step goes by it, since the object may have appeared since.
-	New bool `json:"new,omitempty"`
 	// Adopt is set if the object was someone else's, and is taken on request.
 	Adopt bool `json:"adopt,omitempty"`
 	// Unmarked is set if the object is the release's even without Helm's marks: it has lost them, or a hook makes it.
@@ -124,6 +123,8 @@ type Hook struct {
 	// comes from.
 	Identity string `json:"identity,omitempty"`
 	Template string `json:"template,omitempty"`
+	// Finished is set if the run that this one amends has finished the hook, so that it is not created again.
+	Finished *run.FinishedHook `json:"finished,omitempty"`
 }
 
 // Key names the hook in the journal, as its step's HookKey does.

@@ -40,10 +40,8 @@ func (h HookRun) Progress() run.HookProgress {
 	return run.HookCreated
 }
 
-// Last is the entry as the run's rules need it.
-func (h HookRun) Last() run.LastHookRun {
-	return run.LastHookRun{Reruns: h.Reruns, Retries: h.Retries, Progress: h.Progress()}
-}
+// AllowsRerun reports whether the step may create the hook once more.
+func (h HookRun) AllowsRerun(step run.Step) bool { return h.Reruns < step.Reruns }
 
 // NoteHook stores the entry of a step's hook.
 func (j *Journal) NoteHook(step run.Step, entry HookRun) {

@@ -24,8 +24,14 @@ type Journal struct {
 	Hooks map[string]HookRun `json:"hooks,omitempty"`
 	// Leftovers belong to the release, are in no current manifest, and have not been pruned yet.
 	Leftovers []object.Ref `json:"leftovers,omitempty"`
-	// Requests are decisions from other machines, which the owner picks up with its next write.
-	Requests []run.Command `json:"requests,omitempty"`
+	// Inbox has the commands that have not been answered yet. Each of the owner's writes brings them back to it.
+	Inbox []run.Command `json:"inbox,omitempty"`
+	// Attended is set while a command waits at the run's hold, and passes approvals from the inbox on to the owner.
+	Attended Attendance `json:"attended,omitzero"`
+	// SuccessorOpened is set once the state's Successor has a journal of its own. SuccessorNotify is that run's
+	// webhook, if it was given one.
+	SuccessorOpened bool            `json:"successorOpened,omitempty"`
+	SuccessorNotify release.Webhook `json:"successorNotify,omitzero"`
 	// Refused are the decisions that reached no owner, as recorded by those who sent them.
 	Refused []release.Decision `json:"refused,omitempty"`
 	// BundleParts is the bundle of an uninstall, by digest, where the namespace has no room for its Secrets.
@@ -56,8 +62,6 @@ type Journal struct {
 	Notify      release.Webhook `json:"notify,omitzero"`
 	// Undelivered are the holds and the ending of which the webhook has not been told, with the latest reason of each.
 	Undelivered map[string]string `json:"undelivered,omitempty"`
-	// Fixes are a fleet's, kept so that it can be rebuilt.
-	Fixes []run.FleetFix `json:"fixes,omitempty"`
 	// Announced is the last hold or ending that people were told of.
 	Announced string `json:"announced,omitempty"`
 
@@ -81,6 +85,9 @@ func (j *Journal) OwnerLost(serverNow time.Time) bool {
 func (j *Journal) Status(serverNow time.Time) release.Status {
 	status := j.State.Status()
 	status.OwnerLost = j.OwnerLost(serverNow)
+	if j.PendingSuccessor() != nil {
+		status.Warnings = append(status.Warnings, "its rollback has not begun yet; belay watch starts it")
+	}
 	j.Complete(&status)
 	return status
 }
@@ -133,5 +140,5 @@ func (j *Journal) Set(state run.State) {
 		j.State = state
 		j.keepHoldEvidence()
 	}
-	j.dropAnsweredRequests()
+	j.dropAnswered()
 }

@@ -22,12 +22,11 @@ func TestWhoMayWrite(t *testing.T) {
 		writer run.State
 		want   error
 	}{
-		"the owner":                    {run.State{Claim: claim, Moves: 5}, nil},
-		"the owner, a step on":         {run.State{Claim: claim, Moves: 7}, nil},
-		"a step of an earlier release": {run.State{Claim: claim}, nil},
-		"an earlier owner":             {run.State{Claim: run.Claim{Epoch: 1, Execution: "first"}, Moves: 9}, ErrLost},
-		"another run's owner":          {run.State{Claim: run.Claim{Epoch: 2, Execution: "other"}, Moves: 5}, ErrLost},
-		"the owner, from a backup":     {run.State{Claim: claim, Moves: 4}, ErrBehind},
+		"the owner":                {run.State{Claim: claim, Moves: 5}, nil},
+		"the owner, a step on":     {run.State{Claim: claim, Moves: 7}, nil},
+		"an earlier owner":         {run.State{Claim: run.Claim{Epoch: 1, Execution: "first"}, Moves: 9}, ErrLost},
+		"another run's owner":      {run.State{Claim: run.Claim{Epoch: 2, Execution: "other"}, Moves: 5}, ErrLost},
+		"the owner, from a backup": {run.State{Claim: claim, Moves: 4}, ErrBehind},
 		"one who carried out what was withdrawn": {
 			run.State{Claim: claim, Moves: 6, Decisions: []release.Decision{{ID: "withdrawn"}}}, ErrLost,
 		},
@@ -44,8 +43,8 @@ func TestEachDecisionShowsOnceInItsOrder(t *testing.T) {
 		return release.Decision{ID: id, At: time.Unix(second, 0)}
 	}
 	j := Journal{
-		Refused:  []release.Decision{at("b", 2), at("c", 3), at("d", 4)},
-		Requests: []run.Command{{ID: "a"}, {ID: "b"}, {ID: "e"}},
+		Refused: []release.Decision{at("b", 2), at("c", 3), at("d", 4)},
+		Inbox:   []run.Command{{ID: "a"}, {ID: "b"}, {ID: "e"}},
 	}
 	j.Set(run.State{Decisions: []release.Decision{at("a", 1), at("c", 3)}})
 	require.Equal(
@@ -53,7 +52,7 @@ func TestEachDecisionShowsOnceInItsOrder(t *testing.T) {
 		[]release.Decision{at("a", 1), at("b", 2), at("c", 3), at("d", 4)},
 		j.Status(time.Time{}).Decisions,
 	)
-	require.Equal(t, []run.Command{{ID: "e", Early: true}}, j.Waiting())
+	require.Equal(t, []run.Command{{ID: "e"}}, j.Waiting())
 }
 
 func TestAJournalCanLiveInARecordAndLeavesItAsItWas(t *testing.T) {

@@ -44,11 +44,9 @@ func (x RevisionIndex) CheckNoneNewer(turn Turn) error {
 
 // Confirm notes that a command which was given at that time has found nothing to change, so that no older one does.
 func (s *Store) Confirm(ctx context.Context, askedAt time.Time) error {
-	_, err := s.swap(ctx, s.asVisitor(), func(j *Journal) error {
+	return s.visit(ctx, func(j *Journal) {
 		if askedAt.After(j.ConfirmedAt) {
 			j.ConfirmedAt = askedAt
 		}
-		return nil
 	})
-	return err
 }

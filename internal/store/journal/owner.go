@@ -68,16 +68,25 @@ func (j *Journal) checkOwner(writer run.Owner) error {
 			return ErrLost
 		}
 	}
-	if writer.Moves > 0 && writer.Moves < j.State.Moves { // a step that an older Belay scheduled has no count
+	if writer.Moves < j.State.Moves {
 		return ErrBehind
 	}
 	return nil
 }
 
-// Claim makes an execution the run's owner. A run that is held or new, or whose owner is goneEpoch, is claimed at once.
-// For any other, Claim waits out the owner's silence on its own clock, and fails with ErrLost at any sign of life.
-func (s *Store) Claim(ctx context.Context, claim run.Claim, goneEpoch int) (*Journal, error) {
-	c := &claimant{claim: claim, goneEpoch: goneEpoch}
+// Predecessor is what an execution knows of the owner before it.
+type Predecessor struct {
+	// GoneEpoch is an epoch whose owner is known to be gone, so that its silence need not be waited out.
+	GoneEpoch int
+	// Replaced is an execution that was ended for this one. The run is then taken from that execution alone.
+	Replaced string
+}
+
+// Acquire makes an execution the run's owner. A run that is new or on hold, or whose owner is known to be gone, is
+// taken at once. For any other, Acquire waits out the owner's silence on its own clock, and fails with ErrLost at any
+// sign of life.
+func (s *Store) Acquire(ctx context.Context, claim run.Claim, before Predecessor) (*Journal, error) {
+	c := &claimant{claim: claim, before: before}
 	var claimed *Journal
 	err := apiwait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		j, err := s.swap(ctx, s.asPatientOwner(), func(j *Journal) error { return c.take(j, time.Now()) })
@@ -92,8 +101,8 @@ func (s *Store) Claim(ctx context.Context, claim run.Claim, goneEpoch int) (*Jou
 
 // claimant is an execution that wants a run.
 type claimant struct {
-	claim     run.Claim
-	goneEpoch int
+	claim  run.Claim
+	before Predecessor
 	// watchingSince is when it first found an owner that might live, and renewals is the journal's count of then.
 	watchingSince time.Time
 	renewals      int
@@ -105,10 +114,12 @@ func (c *claimant) take(j *Journal, now time.Time) error {
 	if owner.Execution == c.claim.Execution {
 		return nil
 	}
-	if j.State.Phase.Ended() {
+	isReplaced := c.before.Replaced != "" && owner.Execution == c.before.Replaced
+	hasMovedOn := c.before.Replaced != "" && !isReplaced && owner.Epoch != 0 && owner.Epoch != c.before.GoneEpoch
+	if j.State.Phase.Ended() || hasMovedOn {
 		return ErrLost
 	}
-	free := owner.Epoch == 0 || owner.Epoch == c.goneEpoch || j.State.Phase.Held()
+	free := owner.Epoch == 0 || owner.Epoch == c.before.GoneEpoch || isReplaced || j.State.Phase.Held()
 	if !free {
 		if err := c.checkSilence(j, now); err != nil {
 			return err

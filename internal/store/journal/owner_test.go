@@ -31,7 +31,7 @@ func TestWhoMayClaim(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := &Journal{State: row.state}
-			c := &claimant{claim: run.Claim{Execution: "mine"}, goneEpoch: row.goneEpoch}
+			c := &claimant{claim: run.Claim{Execution: "mine"}, before: Predecessor{GoneEpoch: row.goneEpoch}}
 			require.Equal(t, row.want, c.take(j, time.Now()))
 			require.Equal(t, row.epoch, j.State.Claim.Epoch)
 		})
@@ -58,14 +58,14 @@ func claimed(t *testing.T) (Writer, *Store) {
 	opened, err := Open(t.Context(), cluster, RevisionIndex{}, Journal{State: state}, Turn{})
 	require.NoError(t, err)
 	store := For(cluster, opened.State.Ref())
-	j, err := store.Claim(t.Context(), run.Claim{Execution: "first"}, 0)
+	j, err := store.Acquire(t.Context(), run.Claim{Execution: "first"}, Predecessor{})
 	require.NoError(t, err)
 	return Writer{Store: store, Owner: j.State.Owner()}, For(cluster, opened.State.Ref())
 }
 
 func TestAnOwnerFindsOutAtItsNextWriteThatItHasLost(t *testing.T) {
 	owner, elsewhere := claimed(t)
-	_, err := elsewhere.Claim(t.Context(), run.Claim{Execution: "second"}, owner.Owner.Epoch)
+	_, err := elsewhere.Acquire(t.Context(), run.Claim{Execution: "second"}, Predecessor{GoneEpoch: owner.Owner.Epoch})
 	require.NoError(t, err)
 	_, err = owner.Update(t.Context(), func(j *Journal) { j.Notes = "stale" })
 	require.ErrorIs(t, err, ErrLost)
@@ -78,13 +78,13 @@ func TestARequestComesBackWithTheOwnersNextWriteUntilItIsWithdrawn(t *testing.T)
 	owner, elsewhere := claimed(t)
 	pause := run.Command{ID: "request", Action: release.ActionPause, Credentials: "a local file"}
 	for range 2 {
-		_, delivered, err := elsewhere.Request(t.Context(), pause)
+		_, delivered, err := elsewhere.Submit(t.Context(), pause)
 		require.NoError(t, err)
 		require.True(t, delivered)
 	}
 	j, err := owner.Renew(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []run.Command{{ID: "request", Action: release.ActionPause, Early: true}}, j.Waiting())
+	require.Equal(t, []run.Command{{ID: "request", Action: release.ActionPause}}, j.Waiting())
 
 	answer, err := elsewhere.Refuse(t.Context(), pause, errors.New("gave up"))
 	require.NoError(t, err)
@@ -98,10 +98,10 @@ func TestNoRequestIsLeftWithARunAtRest(t *testing.T) {
 	owner, elsewhere := claimed(t)
 	_, err := owner.Update(t.Context(), func(j *Journal) { j.State.Phase = release.Paused })
 	require.NoError(t, err)
-	j, delivered, err := elsewhere.Request(t.Context(), run.Command{ID: "late", Action: release.ActionAbort})
+	j, delivered, err := elsewhere.Submit(t.Context(), run.Command{ID: "late", Action: release.ActionAbort})
 	require.NoError(t, err)
 	require.False(t, delivered)
-	require.Empty(t, j.Requests)
+	require.Empty(t, j.Inbox)
 }
 
 func TestADeletedJournalIsGone(t *testing.T) {

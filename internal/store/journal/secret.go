@@ -20,8 +20,9 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Format is the version of the stored form. A field may be added within a version; any other change needs a new one.
-const Format = 1
+// Format is the version of the stored form. A field may be added within a version; any other change needs a new one,
+// and a case in migrate.
+const Format = 2
 
 const (
 	secretType = "belay.dev/journal"
@@ -59,7 +60,7 @@ func Decode(secret *core.Secret) (*Journal, error) {
 			"the journal %s has format %d, from a newer Belay; this one reads up to %d. "+
 				"Upgrade Belay; nothing was changed", secret.Name, format, Format)
 	}
-	j, err := unpack(secret.Data[dataKey(secret, "journal")])
+	j, err := unpack(format, secret.Data[dataKey(secret, "journal")])
 	if err != nil || j.State.ID == "" {
 		return nil, damaged(secret)
 	}
@@ -89,13 +90,20 @@ func lastRenewal(secret *core.Secret) time.Time {
 	return renewed
 }
 
-func unpack(data []byte) (*Journal, error) {
+func unpack(format int, data []byte) (*Journal, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
+	plain, err := io.ReadAll(io.LimitReader(reader, largestUnpacked))
+	if err != nil {
+		return nil, err
+	}
+	if format < Format {
+		return migrate(plain)
+	}
 	j := &Journal{}
-	return j, json.NewDecoder(io.LimitReader(reader, largestUnpacked)).Decode(j)
+	return j, json.Unmarshal(plain, j)
 }
 
 func (j *Journal) pack() ([]byte, error) {

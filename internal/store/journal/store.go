@@ -211,10 +211,10 @@ func (s *Store) swapOnce(ctx context.Context, by route, edit func(*Journal) erro
 	return j, nil
 }
 
-// KeepFixes stores the fixes that a fleet is about to give to the run.
-func (s *Store) KeepFixes(ctx context.Context, fixes []run.FleetFix) error {
+// visit edits the journal without being its owner.
+func (s *Store) visit(ctx context.Context, edit func(*Journal)) error {
 	_, err := s.swap(ctx, s.asVisitor(), func(j *Journal) error {
-		j.Fixes = fixes
+		edit(j)
 		return nil
 	})
 	return err

@@ -39,9 +39,9 @@ type Request struct {
 	Confirmed bool
 	// AskedAt is when the run was asked for, if that was not just now.
 	AskedAt time.Time
-	// Fleet and Fixes are set for a member of a fleet.
-	Fleet *run.Membership
-	Fixes []run.FleetFix
+	// Fleet is set for a member of a fleet.
+	Fleet  *run.Membership
+	Amends *run.Amendment
 	// Begin, if set, is called once the release is locked, beside the upload. If it fails, the run is withdrawn.
 	Begin func(context.Context, *journal.Journal) error
 }
@@ -141,11 +141,12 @@ func (r Request) lock(
 
 // draft is the run's first journal. newest is the journal of the release's latest run, which only a rollback needs.
 func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
-	j := journal.Journal{State: run.New(r.ID, r.Spec, text.Line(r.By, 200), now), Notify: r.Spec.Notify, Fixes: r.Fixes}
+	j := journal.Journal{State: run.New(r.ID, r.Spec, text.Line(r.By, 200), now), Notify: r.Spec.Notify}
 	j.State.AskedAt = cmp.Or(r.AskedAt, now)
 	j.State.StarterUnverified = !r.Confirmed
 	j.State.Input = r.Input.Digest
 	j.State.Fleet = r.Fleet
+	j.State.Amends = r.Amends
 	if r.Spec.Operation != release.Rollback {
 		return j
 	}
@@ -153,7 +154,7 @@ func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
 	if newest != nil {
 		if decision, rolledBack := newest.State.RolledBackBy(); rolledBack {
 			j.State.InheritFrom(newest.State, r.Spec.Limits)
-			j.Notify = cmp.Or(j.Notify, newest.Notify)
+			j.Notify = cmp.Or(j.Notify, newest.SuccessorNotify, newest.Notify)
 			recordedReason = decision.Reason
 		}
 	}

@@ -2,8 +2,14 @@ package connection
 
 import (
 	"context"
+	"fmt"
+	"iter"
 	"time"
 
+	"go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 )
 
@@ -25,4 +31,39 @@ func (c *Conn) Query(
 		return answer, err
 	}
 	return c.QueryWorkflowWithOptions(ctx, request)
+}
+
+// Executions lists those that match a visibility query. An error ends the list.
+func (c *Conn) Executions(ctx context.Context, query string) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
+	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
+		request := &workflowservice.ListWorkflowExecutionsRequest{Query: query}
+		for {
+			page, err := c.ListWorkflow(ctx, request)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, info := range page.GetExecutions() {
+				if !yield(info, nil) {
+					return
+				}
+			}
+			if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+				return
+			}
+		}
+	}
+}
+
+// History reads all the events that an execution has so far.
+func (c *Conn) History(ctx context.Context, workflowID, runID string) (events []*historypb.HistoryEvent, _ error) {
+	history := c.GetWorkflowHistory(ctx, workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for history.HasNext() {
+		event, err := history.Next()
+		if err != nil {
+			return nil, fmt.Errorf("reading the history of %s: %w", workflowID, err)
+		}
+		events = append(events, event)
+	}
+	return events, nil
 }

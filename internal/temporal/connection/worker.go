@@ -4,12 +4,13 @@ import (
 	"runtime/debug"
 	"time"
 
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 )
 
 // NewWorker builds a worker for the connection's task queue, with nothing registered yet.
 // When it stops, steps in flight get drain to finish; after that another worker takes them up.
-func (c *Conn) NewWorker(drain time.Duration) worker.Worker {
+func (c *Conn) NewWorker(drain time.Duration, interceptors ...interceptor.WorkerInterceptor) worker.Worker {
 	c.InWorker = true
 	worker.SetBinaryChecksum(buildName()) //nolint:staticcheck // or the SDK hashes the whole program, for 0.4 s
 	return worker.New(c.Client, c.TaskQueue, worker.Options{
@@ -20,6 +21,7 @@ func (c *Conn) NewWorker(drain time.Duration) worker.Worker {
 		StickyScheduleToStartTimeout:       time.Second,
 		DeadlockDetectionTimeout:           30 * time.Second, // a busy machine is no deadlock
 		WorkerStopTimeout:                  drain,
+		Interceptors:                       interceptors,
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 // Protocol rises when older commands can no longer use the engine, and Features when a command needs what older engines
 // lack. A command restarts an engine that is behind it in either.
 const (
-	Protocol = 1
-	Features = 4
+	Protocol = 2
+	Features = 1
 )
 
 // Namespace is the engine's one Temporal namespace.

@@ -1,18 +1,17 @@
 package enginedir
 
 import (
+	"encoding/json"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/release"
 )
 
-// FleetFiles is where one fleet's source and values wait for its members, so that they stay out of history.
+// FleetFiles is what the folder has of one fleet: where its home is, so that a command can find it by its name.
 type FleetFiles struct {
 	Dir   Dir
 	Fleet string
@@ -27,30 +26,27 @@ func (f FleetFiles) name(key string) string {
 	return filepath.Join("fleets", fleet, filepath.Base(strings.ReplaceAll(key, ":", "-")))
 }
 
-// Put stores data.
-func (f FleetFiles) Put(key string, data []byte) error { return f.Dir.Write(f.name(key), data) }
-
-// Get reads what Put stored.
+// Get reads one of the files. An earlier release has kept the fleet's state there, and its inputs by their digests.
 func (f FleetFiles) Get(key string) ([]byte, error) { return os.ReadFile(f.Dir.Path(f.name(key))) }
 
-// Input reads the data of a layer.
-func (f FleetFiles) Input(digest string) ([]byte, error) {
-	data, err := f.Get(digest)
-	if err != nil {
-		return nil, trouble.Bad("the engine no longer has the fleet's input; apply the file again")
-	}
-	return data, nil
-}
+// ReadHome decodes what SetHome has stored.
+func (f FleetFiles) ReadHome(into any) error { return f.Dir.readJSON(f.name("home"), into) }
 
-// Take stores a layer's data, if it has that, and leaves only the digest in the layer.
-func (f FleetFiles) Take(layer *run.InputLayer) error {
-	if layer.Data == nil {
-		return nil
-	}
-	if err := f.Put(layer.Digest, layer.Data); err != nil {
+// SetHome says where the fleet's journal is, which has all else. So it removes any other file of the fleet's.
+func (f FleetFiles) SetHome(home any) error {
+	data, err := json.Marshal(home)
+	if err != nil {
 		return err
 	}
-	layer.Data = nil
+	if err := f.Dir.Write(f.name("home"), data); err != nil {
+		return err
+	}
+	inputs, _ := fs.Glob(os.DirFS(string(f.Dir)), filepath.ToSlash(f.name("sha256-*"))) // the pattern is valid
+	for _, name := range append(inputs, f.name("state")) {
+		if err := os.Remove(f.Dir.Path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -61,20 +57,4 @@ func (d Dir) Fleets() (names []string) {
 		names = append(names, entry.Name())
 	}
 	return names
-}
-
-// KeepOnly removes the layers that were stored before a time, but for the given ones. A later one may be on its way
-// to the fleet from another command.
-func (f FleetFiles) KeepOnly(keys []string, before time.Time) {
-	wanted := map[string]bool{}
-	for _, key := range keys {
-		wanted[f.Dir.Path(f.name(key))] = true
-	}
-	stored, _ := fs.Glob(os.DirFS(string(f.Dir)), filepath.ToSlash(f.name("sha256-*"))) // the pattern is valid
-	for _, name := range stored {
-		path := f.Dir.Path(name)
-		if info, err := os.Stat(path); err == nil && !wanted[path] && info.ModTime().Before(before) {
-			_ = os.Remove(path) // the next apply tries again
-		}
-	}
 }

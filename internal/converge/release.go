@@ -1,0 +1,70 @@
+package converge
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
+)
+
+// Release is one release, as the one who converges it sees it.
+type Release struct {
+	Runs            runs.Controller
+	Namespace, Name string
+	// Owner is the name in the Membership of the caller's own runs.
+	Owner string
+}
+
+// Found is how a release stands.
+type Found struct {
+	// Journal is that of its newest run, or nil.
+	Journal *journal.Journal
+	Index   journal.RevisionIndex
+	// Seen is that run's report, without the membership of any other owner.
+	Seen run.Report
+}
+
+// Look reads the release's newest run. It fails if the credentials lead to another cluster than they were meant for.
+func (r Release) Look(ctx context.Context) (found Found, _ error) {
+	err := parallel.Do(
+		func() error { return r.Runs.Cluster.CheckIdentity(ctx) },
+		func() (err error) {
+			found.Journal, found.Index, err = journal.Find(ctx, r.Runs.Cluster, r.Namespace, r.Name)
+			return err
+		})
+	if err != nil {
+		return Found{}, err
+	}
+	if found.Journal != nil {
+		state := found.Journal.State
+		if state.Fleet != nil && state.Fleet.Name != r.Owner {
+			state.Fleet = nil
+		}
+		found.Seen = state.Report()
+	}
+	found.Seen.Generation = found.Index.Generation(r.Owner)
+	return found, nil
+}
+
+// Tidy removes a run of the caller's that has changed nothing and never will: one that was refused, or whose start was
+// cut short. It returns how the release then stands.
+func (r Release) Tidy(ctx context.Context, found Found) (Found, error) {
+	if found.Seen.File == "" || found.Seen.Phase != release.Refused && !r.Runs.NeverStarted(ctx, found.Journal) {
+		return found, nil
+	}
+	if err := journal.For(r.Runs.Cluster, found.Journal.State.Ref()).Delete(ctx); err != nil {
+		return found, err
+	}
+	return r.Look(ctx)
+}
+
+// Resume takes over a run of the caller's whose owner has gone quiet, and does not wait for it.
+func (r Release) Resume(ctx context.Context, found Found) error {
+	if found.Seen.File == "" {
+		return nil
+	}
+	return r.Runs.ResumeIfQuiet(ctx, found.Journal)
+}

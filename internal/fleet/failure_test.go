@@ -1,0 +1,107 @@
+package fleet
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
+)
+
+func TestAnInputThatHasFailedGoesToNoOtherMemberWithoutAnApproval(t *testing.T) {
+	directly := func(change func(*run.Report)) func(*play) {
+		return func(p *play) {
+			report := p.live["a"]
+			report.Seq, report.Phase, report.Cause, report.Hold = report.Seq+1, release.Succeeded, nil, ""
+			change(&report)
+			p.happens(0, Observation{Report: report})
+		}
+	}
+	for name, dismiss := range map[string]func(*play){
+		"skipped":             func(p *play) { p.command("skip", "1") },
+		"aborted":             func(p *play) { p.command("abort", "1", "a") },
+		"fixed alone":         func(p *play) { p.command("fix", "good", "a") },
+		"rolled back":         func(p *play) { p.command("rollback", "1", "a") },
+		"skipped directly":    directly(func(r *run.Report) { r.Skipped = true }),
+		"fixed directly":      directly(func(r *run.Report) { r.Amended = true }),
+		"taken out of a file": func(p *play) { p.applyFile(fileOf("bcdef", "", p.Rules)) },
+		"given own values":    func(p *play) { p.broken = "bcdef"; p.again("a", p.Rules) },
+		"skipped, and the journal is lost": func(p *play) {
+			p.command("skip", "1")
+			p.loseJournal()
+		},
+		"aborted, and applied again": func(p *play) {
+			p.command("abort", "1", "a")
+			p.again("", p.Rules)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPlay("abcdef", rules(nil))
+			p.broken = "abcdef"
+			require.Equal(t, "a", p.settle())
+			dismiss(p)
+			p.settle()
+			p.command("retry", "no approval")
+			require.Len(t, p.live, 1, "only the canary has had it")
+			require.Equal(t, []string{"a"}, p.Gate(p.now).FailedOn)
+			require.NotEmpty(t, p.command("approve", "approval"))
+		})
+	}
+}
+
+func TestWhatShowsAnInputNotToBeAtFault(t *testing.T) {
+	for name, mend := range map[string]func(*play){
+		"it succeeds at a retry": func(p *play) { p.broken = ""; p.command("retry", "1") },
+		"a fix for everyone":     func(p *play) { p.command("fix", "good") },
+		"other shared values": func(p *play) {
+			p.broken = ""
+			file := fileOf("abcd", "abcd", p.Rules)
+			file.File.Common = "changed"
+			p.applyFile(file)
+			p.settle()
+		},
+	} {
+		p := newPlay("abcd", rules(nil))
+		p.broken = "abcd"
+		p.settle()
+		mend(p)
+		require.Equal(t, release.Succeeded, p.phase(), name)
+	}
+}
+
+// TestNoSequenceOfDecisionsSpreadsABrokenInput never approves, and never fixes for everyone.
+func TestNoSequenceOfDecisionsSpreadsABrokenInput(t *testing.T) {
+	const names = "abcdef"
+	actions := []release.Action{"retry", "skip", "abort", "pause", "rollback", "fix", "apply", "outage"}
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		p := newPlay(names, rules(nil))
+		p.broken = names
+		p.settle()
+		var did []string
+		for n := range 12 {
+			action, only := actions[random.IntN(len(actions))], []string{string(names[random.IntN(3)])}
+			if action != "fix" && random.IntN(2) == 0 {
+				only = nil
+			}
+			did = append(did, fmt.Sprint(action, only))
+			switch action {
+			case "apply":
+				p.again("", p.Rules)
+			case "outage":
+				p.happens(0, offline)
+			case "fix":
+				p.take(decision(action, "good", only...))
+			default:
+				p.take(decision(action, fmt.Sprint(n), only...))
+			}
+			p.settle()
+			for name, live := range p.live {
+				require.False(t, name != "a" && live.File == "file", "seed %d: %s has the input after %v", seed, name, did)
+			}
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
+)
+
+// passOn gives a retry, skip, approval, pause or abort to each of the chosen members that it fits.
+// A retry for everyone also ends the fleet's own pause, and resumes a fleet whose owner is lost.
+func (s *State) passOn(c Command, chosen []int, now time.Time) error {
+	give := map[release.Action]func(int, Command, time.Time) bool{
+		release.ActionRetry:   s.retryMember,
+		release.ActionSkip:    s.skipMember,
+		release.ActionApprove: s.approveMember,
+		release.ActionPause:   s.pauseMember,
+		release.ActionAbort:   s.abortMember,
+	}[c.Action]
+	if give == nil {
+		return fmt.Errorf("%.40q is not a decision", c.Action)
+	}
+	phase, _ := s.Phase(now)
+	hadEffect := c.Action == release.ActionRetry && c.isForEveryone() && (s.isPaused() || phase.Moving())
+	if hadEffect {
+		s.setMode(Active, "")
+	}
+	for _, i := range chosen {
+		hadEffect = give(i, c, now) || hadEffect
+	}
+	switch {
+	case hadEffect:
+		return nil
+	case !c.isForEveryone():
+		return fmt.Errorf("%s fits none of those members as they stand; see belay fleet status", c.Action)
+	case s.isPaused():
+		return fmt.Errorf("the fleet is %s; retry ends that", s.PausedBy)
+	default:
+		return fmt.Errorf("%s fits neither the fleet nor any member as they stand; see belay fleet status", c.Action)
+	}
+}
+
+// Each of the functions below reports whether the command fits the member.
+
+func (s *State) retryMember(i int, c Command, now time.Time) bool {
+	m := &s.Members[i]
+	wasPaused := m.PausedBy != ""
+	isNamed := len(c.Only) > 0
+	isRollingBack := m.Goal == GoalRollback && m.State() == Held
+	if wasPaused { // a pause that has not reached its run yet is cancelled
+		m.forgetDecisions()
+	}
+	switch {
+	case m.Goal != GoalInput && !isRollingBack && !isNamed: // it stays out unless it is named
+		return false
+	case m.Goal != GoalInput && !isRollingBack:
+		hadTurn := m.HadFile || m.Goal == GoalRollback
+		s.include(m)
+		s.giveNewRun(i, hadTurn && !m.hasDesiredInput())
+	case m.hasGoneBad() && m.hasDesiredInput():
+		failure := s.failureOf(m, m.Seen)
+		s.clearFailures(func(known Failure) bool { return known == failure }) // the new soak judges it
+		m.Health = Health{Run: m.Seen.Run, Retried: now}
+		s.beginSoak(now)
+	case m.State() == Held && !m.hasDesiredInput():
+		s.giveNewRun(i, true)
+	default:
+		return m.tell(c, m.Seen.Phase == release.Paused) || wasPaused
+	}
+	return true
+}
+
+// include makes the file's input the goal of a member that was left out or rolled back.
+func (s *State) include(m *Member) {
+	isGone := func(id string) bool { return s.fixIndex(id) < 0 }
+	if m.Goal == GoalRollback || slices.ContainsFunc(m.Fixes, isGone) { // what was rolled back does not come back
+		m.Fixes = s.fixesForEveryone()
+	}
+	m.forgetDecisions()
+	m.Goal = GoalInput
+	m.HadFile = false
+	m.Sent = ""
+	m.Trouble = nil
+	m.Outcome = ""
+}
+
+// giveNewRun gives a member another turn: at once if it has had one, and otherwise with its wave. It also waits for its
+// wave if the input has failed elsewhere since, because a retry is no approval.
+func (s *State) giveNewRun(i int, hadTurn bool) {
+	m := &s.Members[i]
+	against := s.obstaclesTo([]int{i})
+	m.RetryAsked = hadTurn && len(against.dismissed) == 0 && len(membersOf(against.open)) < s.Rules.MaxHeld
+	m.HadFile = false
+	m.Sent = ""
+	m.Trouble = nil
+}
+
+func (s *State) skipMember(i int, c Command, _ time.Time) bool {
+	m := &s.Members[i]
+	if m.hasGoneBad() && m.hasDesiredInput() {
+		m.Health = Health{Run: m.Seen.Run, Skipped: true}
+		return true
+	}
+	fits := m.tell(c, m.Seen.Phase == release.Paused)
+	if fits {
+		m.PausedBy = ""
+	}
+	return fits
+}
+
+func (s *State) approveMember(i int, c Command, _ time.Time) bool {
+	m := &s.Members[i]
+	return m.tell(c, m.Seen.Phase == release.AwaitingApproval)
+}
+
+// pauseMember holds a member wherever it is: running, offline, or still to start.
+func (s *State) pauseMember(i int, c Command, now time.Time) bool {
+	m := &s.Members[i]
+	if state := m.State(); state == Finished || state == LeftOut {
+		return false
+	}
+	mayBeRunning := m.isMoving() || m.Syncing
+	m.forgetDecisions()
+	m.PausedBy = c.pausedBy(now)
+	m.stop(c, mayBeRunning)
+	return true
+}
+
+func (s *State) abortMember(i int, c Command, _ time.Time) bool {
+	m := &s.Members[i]
+	if m.State() == Finished {
+		return false
+	}
+	if m.hasThisFile() {
+		s.recordFailure(s.failureOf(m, m.Seen))
+	}
+	m.forgetDecisions()
+	m.Goal = GoalNone
+	m.Outcome = "left out"
+	m.stop(c, m.hasFleetRun() && !m.Seen.Phase.Ended() || m.Syncing)
+	return true
+}
+
+// tell passes an answer on to the hold of the member's run, if that is the fleet's and the answer fits.
+func (m *Member) tell(c Command, fits bool) bool {
+	if !fits || !m.hasFleetRun() {
+		return false
+	}
+	m.Decision = &run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer, Confirmed: c.Confirmed}
+	m.Decision.Hold = m.Seen.Hold
+	return true
+}
+
+// stop passes a pause or an abort on. It is sent even to a member that is offline, since the run's workflow can take
+// it without the cluster.
+func (m *Member) stop(c Command, hasOpenRun bool) {
+	if hasOpenRun {
+		m.Decision = &run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer, Confirmed: c.Confirmed}
+		m.Offline = nil
+	}
+}
+
+func (m *Member) forgetDecisions() {
+	m.Decision = nil
+	m.RetryAsked = false
+	m.PausedBy = ""
+}
