@@ -47,7 +47,7 @@ func Register(registry worker.ActivityRegistry, temporal *connection.Conn, env e
 		registerTask(string(kind), func(ctx context.Context, task run.Task) (run.Outcome, error) {
 			began := time.Now()
 			outcome, err := a.step(ctx, task, do)
-			env.StepEnded(kind, outcome.Verdict, time.Since(began))
+			env.StepEnded(kind, outcome.Result, time.Since(began))
 			return outcome, err
 		})
 	}
@@ -67,7 +67,7 @@ func (a *activities) logging(ctx context.Context, ref run.Ref, step string) cont
 var errReset = errors.New(run.WasReset)
 
 // checkExecution fails unless the activity belongs to the execution that its input names.
-// A reset copies a history, claim and all, into an execution with another ID.
+// A reset copies a history, lease and all, into an execution with another ID.
 func checkExecution(ctx context.Context, named string) error {
 	if activity.GetInfo(ctx).WorkflowExecution.RunID != named {
 		return errReset
@@ -80,9 +80,9 @@ func endsExecution(err error) (run.Outcome, bool) {
 	_, overtaken := errors.AsType[journal.OvertakenError](err)
 	switch {
 	case errors.Is(err, journal.ErrLost), errors.Is(err, journal.ErrBehind), errors.Is(err, errReset):
-		return run.Outcome{Verdict: run.Lost, Detail: err.Error()}, true
+		return run.Outcome{Result: run.Lost, Detail: err.Error()}, true
 	case overtaken, errors.Is(err, journal.ErrGone), errors.Is(err, record.ErrReplaced):
-		return run.Outcome{Verdict: run.Overtaken, Evidence: run.Because(run.ReasonOvertaken, err.Error())}, true
+		return run.Outcome{Result: run.Overtaken, Evidence: run.Because(run.ReasonOvertaken, err.Error())}, true
 	default:
 		return run.Outcome{}, false
 	}

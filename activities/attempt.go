@@ -58,11 +58,11 @@ type attempt struct {
 	secretsOf atomic.Pointer[bundle.Rendered]
 }
 
-// step does one step to its verdict. It returns an error only when the worker cannot go on, for Temporal to retry
+// step does one step to its result. It returns an error only when the worker cannot go on, for Temporal to retry
 // elsewhere or later.
 func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.Outcome, error) {
 	ctx = a.logging(ctx, task.State.Ref(), task.Step)
-	if outcome, ends := endsExecution(checkExecution(ctx, task.State.Claim.Execution)); ends {
+	if outcome, ends := endsExecution(checkExecution(ctx, task.State.Lease.Execution)); ends {
 		return outcome, nil
 	}
 	owned, err := a.connect(task.State)
@@ -88,7 +88,7 @@ func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.
 	defer endTurn()
 	go at.reporter.run(ctx)
 	go a.heartbeat(ctx, stop)
-	if task.State.Claim.Epoch > 0 { // the claim is what makes an owner
+	if task.State.Lease.Epoch > 0 { // the lease is what makes an owner
 		ctx = at.Journal.Fence(ctx)
 		go at.keepLease(ctx, stop)
 	}
@@ -105,7 +105,7 @@ func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.
 		return outcome, nil
 	}
 	if temporal.IsCanceledError(err) {
-		return run.Outcome{Verdict: run.Stopped}, nil
+		return run.Outcome{Result: run.Stopped}, nil
 	}
 	if isClosed(err) {
 		a.holdIfTerminated(context.WithoutCancel(ctx), owned)
@@ -115,7 +115,7 @@ func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.
 
 // connect reaches the run's cluster and journal, as its owner. It sends no request.
 func (a *activities) connect(state run.State) (checkpoint.Run, error) {
-	cluster, err := a.env.Cluster(state.Namespace, state.Claim)
+	cluster, err := a.env.Cluster(state.Namespace, state.Lease)
 	if err != nil {
 		return checkpoint.Run{}, err
 	}
@@ -132,7 +132,7 @@ func timeoutStart(info activity.Info, timeout time.Duration, now time.Time) time
 	return now.Add(-max(spent, 0))
 }
 
-// run tries the step until it has a verdict, or the reaction to its trouble is to stop.
+// run tries the step until it has a result, or the reaction to its trouble is to stop.
 func (at *attempt) run(ctx context.Context, do stepFunc) (run.Outcome, error) {
 	info := activity.GetInfo(ctx)
 	backoff := apiwait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Cap: 3 * time.Second, Steps: math.MaxInt}
@@ -169,9 +169,9 @@ func logTry(ctx context.Context, tries int, outcome run.Outcome, err error) {
 	case err != nil:
 		logger.Warn("Try failed", logs.Error(ctx, err))
 	case cause.Message != "": // evidence is masked already
-		logger.Info("Try ended", "verdict", outcome.Verdict, "cause", cause.String())
+		logger.Info("Try ended", "verdict", outcome.Result, "cause", cause.String())
 	default:
-		logger.Info("Try ended", "verdict", outcome.Verdict)
+		logger.Info("Try ended", "verdict", outcome.Result)
 	}
 }
 
@@ -191,9 +191,9 @@ func (at *attempt) react(err error, tries int) (_ run.Outcome, again bool) {
 	return failure(run.Stuck, troubles, at.mask()), reaction == trouble.Retry && !outOfTries
 }
 
-func failure(verdict run.Verdict, troubles []trouble.Trouble, mask text.Mask) run.Outcome {
+func failure(verdict run.Result, troubles []trouble.Trouble, mask text.Mask) run.Outcome {
 	most := mostCauses
-	needsApproval := func(t trouble.Trouble) bool { return t.Fault == run.FaultLosesData }
+	needsApproval := func(t trouble.Trouble) bool { return t.ErrorCode == run.CodeLosesData }
 	if slices.ContainsFunc(troubles, needsApproval) { // an approval is for all the objects of its hold
 		troubles = slices.DeleteFunc(troubles, func(t trouble.Trouble) bool { return !needsApproval(t) })
 		troubles = troubles[:min(len(troubles), mostCausesOfBadInput)]
@@ -203,7 +203,7 @@ func failure(verdict run.Verdict, troubles []trouble.Trouble, mask text.Mask) ru
 		most = mostCausesOfBadInput
 	}
 	return run.Outcome{
-		Verdict:  verdict,
+		Result:   verdict,
 		Evidence: trouble.Explain(troubles, mask, most),
 		Refused:  trouble.Refused(troubles),
 	}

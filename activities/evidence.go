@@ -26,7 +26,7 @@ func (at *attempt) deliver(ctx context.Context, r result) (run.Outcome, error) {
 		return r.Outcome, err
 	}
 	logs.Dropped(ctx, "journaling logs", err) // the hold is worth more than they are
-	if r.Verdict != run.TimedOut {
+	if r.Result != run.TimedOut {
 		return r.Outcome, nil
 	}
 	return r.Outcome, at.reporter.signal(ctx, run.SignalTimeout, run.Timeout{
@@ -39,7 +39,7 @@ func (at *attempt) deliver(ctx context.Context, r result) (run.Outcome, error) {
 
 // keepEvidence makes the journal's logs and changed fields those of the run's leading cause, if the result is that.
 func (at *attempt) keepEvidence(ctx context.Context, r result, changed []release.Difference) error {
-	failed := r.Verdict != run.Done && !r.Verdict.GaveWay()
+	failed := r.Result != run.Done && !r.Result.GaveWay()
 	leads := failed && at.task.Command == nil && len(at.State.Objects.Late()) == 0
 	known := at.journaled
 	if !leads || known == nil {

@@ -24,7 +24,7 @@ func (a *activities) site(credentials map[string]string) site.Site {
 			controller.Credentials = cmp.Or(credentials[context], site.NoCredentials)
 		}
 		var err error
-		controller.Cluster, err = a.env.Cluster(namespace, run.Claim{Credentials: controller.Credentials})
+		controller.Cluster, err = a.env.Cluster(namespace, run.Lease{Credentials: controller.Credentials})
 		return controller, err
 	}
 	return site.Site{Reach: reach, Webhook: a.env.Webhook(), Cache: a.cache.fleets}

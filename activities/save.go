@@ -20,16 +20,16 @@ import (
 
 // submit writes a command that the workflow has received to the inbox, where it outlasts this Temporal.
 func (a *activities) submit(ctx context.Context, task run.Task) (run.Outcome, error) {
-	if err := checkExecution(ctx, task.State.Claim.Execution); err != nil {
+	if err := checkExecution(ctx, task.State.Lease.Execution); err != nil {
 		return run.Outcome{}, err
 	}
-	cluster, err := a.env.Cluster(task.State.Namespace, task.State.Claim)
+	cluster, err := a.env.Cluster(task.State.Namespace, task.State.Lease)
 	if err != nil {
 		return run.Outcome{}, err
 	}
 	// It has a store of its own, so that the owner's writes never wait for it.
 	_, _, err = journal.For(cluster, task.State.Ref()).Submit(ctx, *task.Command)
-	return run.Outcome{Verdict: run.Done}, err
+	return run.Outcome{Result: run.Done}, err
 }
 
 // save journals a state between steps, and brings back the inbox.
@@ -39,7 +39,7 @@ func (a *activities) save(ctx context.Context, task run.Task) (run.Outcome, erro
 	saved, err := a.saveAsOwner(ctx, state)
 	// Saves can overtake each other, so only the workflow can tell what it means to be behind.
 	if errors.Is(err, journal.ErrBehind) {
-		return run.Outcome{Verdict: run.Behind, Detail: err.Error()}, nil
+		return run.Outcome{Result: run.Behind, Detail: err.Error()}, nil
 	}
 	if outcome, ends := endsExecution(err); ends {
 		return outcome, nil
@@ -47,11 +47,11 @@ func (a *activities) save(ctx context.Context, task run.Task) (run.Outcome, erro
 	if err != nil {
 		return run.Outcome{}, err
 	}
-	return run.Outcome{Verdict: run.Done, Inbox: saved.Inbox, Warnings: saved.Warnings}, nil
+	return run.Outcome{Result: run.Done, Inbox: saved.Inbox, Warnings: saved.Warnings}, nil
 }
 
 func (a *activities) saveAsOwner(ctx context.Context, state run.State) (checkpoint.Saved, error) {
-	if err := checkExecution(ctx, state.Claim.Execution); err != nil {
+	if err := checkExecution(ctx, state.Lease.Execution); err != nil {
 		return checkpoint.Saved{}, err
 	}
 	owned, err := a.connect(state)
@@ -100,7 +100,7 @@ func (a *activities) holdIfTerminated(ctx context.Context, owned checkpoint.Run)
 }
 
 func (a *activities) tryHoldIfTerminated(ctx context.Context, owned checkpoint.Run) error {
-	epoch := owned.State.Claim.Epoch
+	epoch := owned.State.Lease.Epoch
 	if epoch == 0 {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (a *activities) tryHoldIfTerminated(ctx context.Context, owned checkpoint.R
 		return err
 	}
 	j, err := owned.Journal.Read(ctx)
-	if err != nil || j.State.Claim.Epoch != epoch {
+	if err != nil || j.State.Lease.Epoch != epoch {
 		return err
 	}
 	now := time.Now().UTC()

@@ -25,13 +25,13 @@ func soakStep(ctx context.Context, t *try) (result, error) {
 	// There may have been no wait, or a hold since it.
 	if in.Progress.Baseline.Since.IsZero() {
 		waited, err := in.Waiter.Wait(ctx, in.Targets)
-		if err != nil || waited.Verdict != run.Done {
+		if err != nil || waited.Result != run.Done {
 			return resultOfWait(waited), err
 		}
 		in.Progress.Baseline.Since = t.testsBegan()
 	}
 	soaked, err := soak.Run(ctx, in)
-	if err != nil || soaked.Verdict != run.Done {
+	if err != nil || soaked.Result != run.Done {
 		return resultOfWait(soaked), err
 	}
 	if !t.hasSoaked { // the timeout is not for the soak's own time, but does bound the tries that follow it

@@ -27,7 +27,7 @@ func (t *try) started(ctx context.Context, progress map[string]run.HookProgress)
 	aside := t.rendered.SetAside(t.State.Objects.Having(run.NotReady, run.Failed, run.NotWritten), t.State.Objects.Skipped())
 	skipped := t.rendered.SetAside(nil, t.State.Objects.Skipped())
 	for i, entry := range t.rendered.Entries {
-		mayBeLost := t.State.Evidence.Fault == run.FaultMissing && !skipped[i]
+		mayBeLost := t.State.Evidence.ErrorCode == run.CodeMissing && !skipped[i]
 		if aside[i] && !mayBeLost || !readiness.RunsOnce(entry.Object) {
 			continue
 		}

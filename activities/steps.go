@@ -48,14 +48,14 @@ func claimStep(ctx context.Context, t *try) (result, error) {
 		render.Anticipate()
 	}
 	store := t.Journal.Store
-	if t.State.Claim.JournalUID == "" {
+	if t.State.Lease.JournalUID == "" {
 		located, err := claim.Locate(ctx, t.Cluster, *request, t.State)
 		if err != nil {
 			return result{}, err
 		}
 		store = t.cache.journal(t.Cluster, located)
 	}
-	wanted := t.State.Claim
+	wanted := t.State.Lease
 	wanted.Temporal = t.temporal.ID
 	wanted.Remote = t.temporal.EngineDir == ""
 	before := journal.Predecessor{GoneEpoch: request.Start.GoneEpoch}
@@ -132,10 +132,10 @@ func (t *try) runHook(ctx context.Context, in hooks.Input) (result, error) {
 	if err != nil {
 		return result{}, trouble.About(manifest.RefOf(in.Hook.Object), t.State.Namespace, err)
 	}
-	if t.step.Event == run.EventTest && ran.Verdict != run.Done && !ran.Verdict.GaveWay() {
+	if t.step.Event == run.EventTest && ran.Result != run.Done && !ran.Result.GaveWay() {
 		logs.Dropped(ctx, "recording a test's failure", t.recordHookResults(ctx))
 	}
-	r := resultOfWait(ran.Result)
+	r := resultOfWait(ran.Ending)
 	r.HookKept = ran.Kept
 	r.Inbox = ran.Inbox
 	return r, nil
@@ -205,8 +205,8 @@ func waitStep(ctx context.Context, t *try) work {
 	}
 }
 
-func (t *try) concludeWait(ctx context.Context, waited wait.Result) (result, error) {
-	if t.State.IsLastWait(t.step) && waited.Verdict == run.Done {
+func (t *try) concludeWait(ctx context.Context, waited wait.Ending) (result, error) {
+	if t.State.IsLastWait(t.step) && waited.Result == run.Done {
 		return verified(ctx, t, t.step.Wave, resultOfWait(waited))
 	}
 	err := apply.RestoreTTLsOfFailed(ctx, t.applier(), t.rendered, waited.Late)
@@ -215,9 +215,9 @@ func (t *try) concludeWait(ctx context.Context, waited wait.Result) (result, err
 	return resultOfWait(waited), nil
 }
 
-func resultOfWait(waited wait.Result) result {
+func resultOfWait(waited wait.Ending) result {
 	outcome := run.Outcome{
-		Verdict:     waited.Verdict,
+		Result:      waited.Result,
 		Detail:      waited.Detail,
 		Evidence:    waited.Evidence,
 		Late:        waited.Late,

@@ -56,7 +56,7 @@ type result struct {
 }
 
 func done(outcome run.Outcome) result {
-	outcome.Verdict = run.Done
+	outcome.Result = run.Done
 	return result{Outcome: outcome}
 }
 
@@ -64,7 +64,7 @@ func done(outcome run.Outcome) result {
 func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, error) {
 	ctx, stopReading := context.WithCancel(ctx)
 	defer stopReading()
-	if t.State.Claim.Epoch == 0 { // the claim is what makes an owner
+	if t.State.Lease.Epoch == 0 { // the lease is what makes an owner
 		return step(ctx, t)()
 	}
 	began := time.Now()
@@ -79,7 +79,7 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 		if isFirst {
 			verdict = run.Declined
 		}
-		return result{Outcome: run.Outcome{Verdict: verdict, Inbox: inbox}}, nil
+		return result{Outcome: run.Outcome{Result: verdict, Inbox: inbox}}, nil
 	}
 	index, err := t.ShowPhaseToHelm(ctx, t.view.Revisions)
 	if err != nil {

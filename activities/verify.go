@@ -30,7 +30,7 @@ func verified(ctx context.Context, t *try, wave int, r result) (result, error) {
 		r.Warnings = append(r.Warnings, found.Warnings...)
 		return r, nil
 	}
-	r.Verdict = run.Stuck
+	r.Result = run.Stuck
 	r.Detail = text.Count(len(found.Troubles), "object") + " not as applied"
 	r.Late = trouble.Refused(found.Troubles)
 	r.Evidence = trouble.Explain(found.Troubles, t.mask(), 10)

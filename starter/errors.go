@@ -58,9 +58,9 @@ func translate(err error) error {
 	switch t := trouble.Classify(err); {
 	case t.Kind == trouble.BadInput:
 		return &RefusedError{t.Error()}
-	case t.Fault == run.FaultOutage && fromCluster:
+	case t.ErrorCode == run.CodeOutage && fromCluster:
 		return fmt.Errorf("%w: %s", ErrLostContact, t.Message)
-	case t.Fault == run.FaultCredentials:
+	case t.ErrorCode == run.CodeCredentials:
 		return t
 	default:
 		return err

@@ -37,7 +37,7 @@ func newEnvironment(config Config, conn *connection.Conn, logger *slog.Logger) *
 	}
 }
 
-func (e *environment) Cluster(namespace string, _ run.Claim) (*kube.Cluster, error) {
+func (e *environment) Cluster(namespace string, _ run.Lease) (*kube.Cluster, error) {
 	var user string
 	if e.config.ServiceAccount != "" {
 		user = kube.ServiceAccountUser(namespace, e.config.ServiceAccount)
@@ -71,8 +71,8 @@ func (e *environment) Logger() *slog.Logger { return e.logger }
 
 func (e *environment) Webhook() release.Webhook { return e.config.Notify }
 
-func (e *environment) StepEnded(kind run.Kind, verdict run.Verdict, took time.Duration) {
-	e.metrics.steps.WithLabelValues(string(kind), string(verdict)).Observe(took.Seconds())
+func (e *environment) StepEnded(kind run.Kind, result run.Result, took time.Duration) {
+	e.metrics.steps.WithLabelValues(string(kind), string(result)).Observe(took.Seconds())
 }
 
 func (e *environment) Announced(status release.Status) {

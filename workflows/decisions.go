@@ -13,7 +13,7 @@ import (
 
 // knowsRun is false until the first step has an outcome, since the execution has not read the journal before that.
 func (e *execution) knowsRun() bool {
-	return e.state.Claim.Epoch > 0 || e.state.Holds > 0 || e.state.Phase.Ended() || e.exit.isLost()
+	return e.state.Lease.Epoch > 0 || e.state.Holds > 0 || e.state.Phase.Ended() || e.exit.isLost()
 }
 
 func (e *execution) hasCommandToJudge() bool {
@@ -28,7 +28,7 @@ func (e *execution) bind(command run.Command) run.Command {
 	}
 	command = e.state.Bind(command, e.published.status.Hold)
 	if command.Hold != "" {
-		command.Expects.Epoch = e.state.Claim.Epoch
+		command.Expects.Epoch = e.state.Lease.Epoch
 	}
 	return command
 }
@@ -150,7 +150,7 @@ func (e *execution) fix(ctx workflow.Context, command run.Command) error {
 	if e.state.Hold == nil { // a save has found meanwhile that Helm has overtaken the run
 		return e.state.Admit(command)
 	}
-	switch prepared.Verdict {
+	switch prepared.Result {
 	case run.Done:
 		return e.state.Fix(command, prepared, flow.Now(ctx))
 	case run.Lost:

@@ -43,7 +43,7 @@ func TestOfDecisionsThatComeAtOnceTheFirstCountsAndAllAreRecorded(t *testing.T) 
 }
 
 func TestACommandThatIsDeliveredTwiceActsOnceAndGetsTheSameAnswer(t *testing.T) {
-	r := newRig(t, func(step string, _ int) run.Verdict {
+	r := newRig(t, func(step string, _ int) run.Result {
 		if step == "wait" {
 			return run.Stuck
 		}
@@ -69,7 +69,7 @@ func TestACommandThatIsDeliveredTwiceActsOnceAndGetsTheSameAnswer(t *testing.T) 
 func TestADecisionIsJudgedWhileAStepIsInFlight(t *testing.T) {
 	r := newRig(t, failsOnce("", ""))
 	r.env.OnActivity(string(run.KindPrune), mock.Anything, mock.Anything).
-		After(36*time.Hour).Return(run.Outcome{Verdict: run.Stuck}, nil)
+		After(36*time.Hour).Return(run.Outcome{Result: run.Stuck}, nil)
 	var early *error
 	r.later(func(release.Status) { early = r.update(run.Command{ID: "early", Action: release.ActionRetry}) })
 	r.later(func(status release.Status) {

@@ -25,7 +25,7 @@ type publication struct {
 	lateSave *lateSave
 }
 
-func (e *execution) isJournaled() bool { return e.state.Claim.Epoch > 0 && e.published.lateSave == nil }
+func (e *execution) isJournaled() bool { return e.state.Lease.Epoch > 0 && e.published.lateSave == nil }
 
 // publish journals the state, then shows it, and then tells the run's fleet. The future is ready after that.
 // If the cluster cannot be reached, the state is shown with a warning, and the write goes on behind.

@@ -121,7 +121,7 @@ func stateBeforeClaim(ctx workflow.Context, request run.Request) run.State {
 	state := run.New(id, request.Spec, cmp.Or(start.By, "someone in Temporal"), flow.Now(ctx))
 	state.Revision = start.Revision
 	state.Fleet = start.Fleet
-	state.Claim = run.Claim{
+	state.Lease = run.Lease{
 		JournalUID:  start.JournalUID,
 		WorkflowID:  workflow.GetInfo(ctx).WorkflowExecution.ID,
 		Execution:   flow.OriginalRunID(ctx),
@@ -165,7 +165,7 @@ func (e *execution) lose(why string) { e.exit.whyLost = cmp.Or(e.exit.whyLost, w
 // handOver lets a new execution go on with the held run.
 func (e *execution) handOver() {
 	next := e.nextRequest(e.state.Operation)
-	next.Start.JournalUID = e.state.Claim.JournalUID
+	next.Start.JournalUID = e.state.Lease.JournalUID
 	next.Start.Revision = e.state.Revision
 	e.exit.next = next
 }
@@ -184,8 +184,8 @@ func (e *execution) nextRequest(operation release.Operation) *run.Request {
 		Spec: release.Spec{Operation: operation, Release: e.state.Release, Namespace: e.state.Namespace},
 		Start: run.StartOptions{
 			Cluster:     e.request.Start.Cluster,
-			Credentials: e.state.Claim.Credentials,
-			BySignal:    e.state.Claim.BySignal,
+			Credentials: e.state.Lease.Credentials,
+			BySignal:    e.state.Lease.BySignal,
 		},
 	}
 }

@@ -51,13 +51,13 @@ func newEnvironment() *testsuite.TestWorkflowEnvironment {
 	return env
 }
 
-// rig runs the workflow over activities that do nothing but give verdicts.
+// rig runs the workflow over activities that do nothing but give results.
 type rig struct {
 	*testing.T
 	env *testsuite.TestWorkflowEnvironment
-	// verdict says how a step ends. The default is Done.
-	verdict func(step string, attempt int) run.Verdict
-	clock   time.Duration
+	// result says how a step ends. The default is Done.
+	result func(step string, attempt int) run.Result
+	clock  time.Duration
 	// claims, if set, is the state that the claim finds in the journal.
 	claims *run.State
 	// requests are what the journal holds for a step that is declined.
@@ -70,8 +70,8 @@ type rig struct {
 	journal run.State
 }
 
-func newRig(t *testing.T, verdict func(step string, attempt int) run.Verdict) *rig {
-	r := &rig{T: t, env: newEnvironment(), verdict: verdict, done: map[string]int{}}
+func newRig(t *testing.T, result func(step string, attempt int) run.Result) *rig {
+	r := &rig{T: t, env: newEnvironment(), result: result, done: map[string]int{}}
 	r.requests = []run.Command{{ID: "request", Action: release.ActionAbort}}
 	for _, kind := range []run.Kind{
 		run.KindClaim, run.KindPrepare, run.ActivityFix, run.KindRecord, run.KindCRDs,
@@ -88,10 +88,10 @@ func newRig(t *testing.T, verdict func(step string, attempt int) run.Verdict) *r
 		if task.State.Seq >= r.journal.Seq { // as the real journal does
 			r.journal = task.State
 		}
-		return run.Outcome{Verdict: run.Done}, nil
+		return run.Outcome{Result: run.Done}, nil
 	}, activity.RegisterOptions{Name: run.ActivitySave})
 	r.env.RegisterActivityWithOptions(func(context.Context, run.Task) (run.Outcome, error) {
-		return run.Outcome{Verdict: run.Done}, nil
+		return run.Outcome{Result: run.Done}, nil
 	}, activity.RegisterOptions{Name: run.ActivitySubmit})
 	return r
 }
@@ -100,25 +100,25 @@ func (r *rig) step(_ context.Context, task run.Task) (run.Outcome, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	claimed := task.State
-	claimed.Claim.Epoch = 1
+	claimed.Lease.Epoch = 1
 	claimed.Revision = 2
 	claimed.LastGood = 1
 	if r.claims != nil {
 		claimed = *r.claims
 	}
 	outcome := run.Outcome{
-		Verdict:  r.verdict(task.Step, task.State.Step(task.Step).Attempts),
+		Result:   r.result(task.Step, task.State.Step(task.Step).Attempts),
 		Evidence: run.Because("Broken", "it broke"),
 	}
 	r.did = append(r.did, task.Step)
-	switch outcome.Verdict {
+	switch outcome.Result {
 	case run.Failing, run.TimedOut:
 		outcome.Late = []object.Ref{{Kind: "Deployment", Name: "web"}}
 	case run.Declined:
 		outcome.Inbox = r.requests
 	case "":
 		r.done[task.Step]++
-		outcome = run.Outcome{Verdict: run.Done, Claimed: &claimed, RecordUID: "record", Plan: &run.Plan{
+		outcome = run.Outcome{Result: run.Done, Claimed: &claimed, RecordUID: "record", Plan: &run.Plan{
 			Fingerprint: fmt.Sprint(r.done["prepare"]), CRDs: 1, Waves: 2, Stale: 1,
 			Pre:  run.Hooks{Event: "pre-upgrade", List: []run.Hook{{ID: migration, Runs: true}}},
 			Post: run.Hooks{Event: "post-upgrade", List: []run.Hook{{ID: "post-upgrade/Job/announce", Runs: true}}},
@@ -127,10 +127,10 @@ func (r *rig) step(_ context.Context, task run.Task) (run.Outcome, error) {
 	return outcome, nil
 }
 
-func failsOnce(failing string, verdict run.Verdict) func(string, int) run.Verdict {
-	return func(step string, attempt int) run.Verdict {
+func failsOnce(failing string, result run.Result) func(string, int) run.Result {
+	return func(step string, attempt int) run.Result {
 		if step == failing && attempt == 1 {
-			return verdict
+			return result
 		}
 		return ""
 	}
@@ -181,9 +181,9 @@ func TestARunWalksItsPlan(t *testing.T) {
 
 func TestNoFailureStartsARollback(t *testing.T) {
 	for _, step := range allSteps[2:] {
-		for _, verdict := range []run.Verdict{run.Stuck, run.Failing, run.TimedOut} {
-			t.Run(step+" "+string(verdict), func(t *testing.T) {
-				r := newRig(t, failsOnce(step, verdict))
+		for _, result := range []run.Result{run.Stuck, run.Failing, run.TimedOut} {
+			t.Run(step+" "+string(result), func(t *testing.T) {
+				r := newRig(t, failsOnce(step, result))
 				var atThePause []string
 				r.later(func(status release.Status) {
 					require.Equal(t, release.Paused, status.Phase)
@@ -264,11 +264,11 @@ func TestPromisesHoldUnderRandomFaultsAndSignals(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			faults := rand.New(rand.NewPCG(seed, 1))
 			people := rand.New(rand.NewPCG(seed, 2))
-			r := newRig(t, func(step string, _ int) run.Verdict {
+			r := newRig(t, func(step string, _ int) run.Result {
 				if step == "claim" || faults.IntN(4) > 0 {
 					return ""
 				}
-				return []run.Verdict{run.Stuck, run.Failing, run.TimedOut}[faults.IntN(3)]
+				return []run.Result{run.Stuck, run.Failing, run.TimedOut}[faults.IntN(3)]
 			})
 			sent := 0
 			last := release.Action("")

@@ -24,7 +24,7 @@ type save struct {
 	moves int
 }
 
-func (e *execution) maySave() bool { return e.state.Claim.Epoch > 0 && !e.exit.isLost() }
+func (e *execution) maySave() bool { return e.state.Lease.Epoch > 0 && !e.exit.isLost() }
 
 // startSave uses a local activity, which adds one event to history and no round trip to Temporal.
 func (e *execution) startSave(ctx workflow.Context, timeout time.Duration) save {
@@ -56,13 +56,13 @@ func (e *execution) takeSaveOutcome(saving save, outcome run.Outcome) (ended boo
 	e.inbox.addJournaled(outcome.Inbox...)
 	e.state.Warn(outcome.Warnings...)
 	switch {
-	case outcome.Verdict == run.Lost:
+	case outcome.Result == run.Lost:
 		e.lose(outcome.Detail)
 	// Ignore the conflict if a later save of this execution has caused it.
-	case outcome.Verdict == run.Behind && saving.moves == e.state.Moves:
+	case outcome.Result == run.Behind && saving.moves == e.state.Moves:
 		e.lose(outcome.Detail)
 	// A step in flight finds out for itself, and must not come back to a run that has ended.
-	case outcome.Verdict == run.Overtaken && e.state.Phase.Held():
+	case outcome.Result == run.Overtaken && e.state.Phase.Held():
 		e.state.Overtake(outcome.Evidence.Cause().Message)
 		return true
 	}

@@ -17,7 +17,7 @@ const (
 	heartbeatTimeout       = 3 * time.Second
 	remoteHeartbeatTimeout = 8 * time.Second
 	fleetHeartbeatTimeout  = 20 * time.Second
-	// unlimited stands in for no limit: a step keeps to --timeout by itself, and ends with a verdict.
+	// unlimited stands in for no limit: a step keeps to --timeout by itself, and ends with a result.
 	unlimited = 365 * 24 * time.Hour
 	// mostDeaths is how many workers may die on one step before it pauses the run.
 	mostDeaths      = 50
@@ -28,7 +28,7 @@ const (
 func (e *execution) performNextStep(ctx workflow.Context) {
 	if step, started := e.state.Begin(flow.Now(ctx)); started {
 		outcome := e.runStep(ctx, step)
-		if outcome.Verdict == run.Lost {
+		if outcome.Result == run.Lost {
 			e.lose(outcome.Detail)
 		}
 		if e.exit.isLost() {
@@ -47,7 +47,7 @@ func (e *execution) performNextStep(ctx workflow.Context) {
 
 // afterClaim follows the step that has read the journal.
 func (e *execution) afterClaim(ctx workflow.Context) {
-	if e.state.Claim.Epoch > 0 && e.state.Hold != nil {
+	if e.state.Lease.Epoch > 0 && e.state.Hold != nil {
 		e.show(ctx) // other machines have seen this hold in the journal
 	}
 	if replaced := e.request.Start.Replaces; replaced != nil && replaced.HadStopped {
@@ -105,7 +105,7 @@ func (e *execution) runLocally(ctx workflow.Context, step run.Step, task run.Tas
 }
 
 // runActivity runs a step's activity, and asks it to stop at its next safe point if a decision or the execution's end
-// calls for that. Trouble in the cluster comes back as a verdict; the retry policy is for workers that die.
+// calls for that. Trouble in the cluster comes back as a result; the retry policy is for workers that die.
 func (e *execution) runActivity(ctx workflow.Context, kind run.Kind, task run.Task) run.Outcome {
 	stepCtx, stop := workflow.WithCancel(workflow.WithActivityOptions(ctx, e.activityOptions(task)))
 	future := workflow.ExecuteActivity(stepCtx, string(kind), task)
@@ -125,14 +125,14 @@ func (e *execution) runActivity(ctx workflow.Context, kind run.Kind, task run.Ta
 	case err == nil:
 		return outcome
 	case stepCtx.Err() != nil:
-		return run.Outcome{Verdict: run.Stopped}
+		return run.Outcome{Result: run.Stopped}
 	default:
 		message := "the step kept failing inside Belay: " + text.Line(err.Error(), 500)
-		return run.Outcome{Verdict: run.Stuck, Evidence: run.Because(run.ReasonInternal, message)}
+		return run.Outcome{Result: run.Stuck, Evidence: run.Because(run.ReasonInternal, message)}
 	}
 }
 
-// hasSafePoints is false for the steps that would leave a record half written, or a claim half made.
+// hasSafePoints is false for the steps that would leave a record half written, or a lease half taken.
 func hasSafePoints(kind run.Kind) bool {
 	return kind != run.KindClaim && kind != run.KindRecord && kind != run.KindFinish
 }
@@ -152,7 +152,7 @@ func (e *execution) activityOptions(task run.Task) workflow.ActivityOptions {
 	switch {
 	case e.state.Fleet != nil:
 		options.HeartbeatTimeout = fleetHeartbeatTimeout
-	case e.state.Claim.Remote:
+	case e.state.Lease.Remote:
 		options.HeartbeatTimeout = remoteHeartbeatTimeout
 	}
 	return options

@@ -47,7 +47,7 @@ func (g Goal) ActionFor(seen run.Report) Action {
 	hasFixes := !slices.ContainsFunc(g.Fixes, func(id string) bool { return !slices.Contains(seen.Fixes, id) })
 	wasEnded := seen.Phase == release.Aborted || seen.Phase == release.Superseded
 	// A person's own pause, and a rollback, are not for a new input to end.
-	mayReplace := isOwn && seen.Operation != release.Rollback && seen.Fault != run.FaultPaused
+	mayReplace := isOwn && seen.Operation != release.Rollback && seen.ErrorCode != run.CodePaused
 	switch {
 	case isOwn && seen.Phase.Moving():
 		return Resume

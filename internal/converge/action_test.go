@@ -14,7 +14,7 @@ func TestActionFor(t *testing.T) {
 		return run.Report{Run: "run", File: base, Phase: phase, Fixes: fixes}
 	}
 	byPerson := own("old", release.Paused)
-	byPerson.Fault = run.FaultPaused
+	byPerson.ErrorCode = run.CodePaused
 	rollback := own("rollback", release.Paused)
 	rollback.Operation = release.Rollback
 	plain, fixed, had := Goal{Base: "new"}, Goal{Base: "new", Fixes: []string{"1"}}, Goal{Base: "new", HadBase: true}

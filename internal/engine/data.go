@@ -87,12 +87,12 @@ func checkDatabase(ctx context.Context, path string) error {
 		return err
 	}
 	defer db.Close()
-	var verdict string
-	if err := db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
+	var result string
+	if err := db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&result); err != nil {
 		return err
 	}
-	if verdict != "ok" {
-		return errors.New(verdict)
+	if result != "ok" {
+		return errors.New(result)
 	}
 	var namespaces int
 	if err := db.QueryRowContext(ctx, "SELECT count(*) FROM namespaces").Scan(&namespaces); err != nil {

@@ -34,22 +34,22 @@ func newEnvironment(dir enginedir.Dir, logger *slog.Logger) *environment {
 }
 
 // Cluster connects with the run's own credentials. What comes from the web UI gets those of the latest `belay ui`.
-func (e *environment) Cluster(_ string, claim run.Claim) (*kube.Cluster, error) {
-	if claim.Credentials == "" {
+func (e *environment) Cluster(_ string, lease run.Lease) (*kube.Cluster, error) {
+	if lease.Credentials == "" {
 		ui, err := e.connect(e.dir.UICredentials())
 		if err != nil {
 			return nil, noCredentials()
 		}
 		return ui, nil
 	}
-	own, err := e.connect(claim.Credentials)
+	own, err := e.connect(lease.Credentials)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, noCredentials()
 	}
 	if err != nil {
 		return nil, err
 	}
-	if claim.BySignal {
+	if lease.BySignal {
 		// Credentials for another cluster must not redirect a run.
 		if ui, err := e.connect(e.dir.UICredentials()); err == nil && isSameCluster(ui, own) {
 			return ui, nil
@@ -67,7 +67,7 @@ func isSameCluster(a, b *kube.Cluster) bool {
 func noCredentials() error {
 	t := trouble.New(trouble.Final, "NoCredentials", "the run has no credentials for a cluster")
 	t.Hint = "run `belay ui` with the kubeconfig that it should use, then send retry"
-	return t.WithFault(run.FaultCredentials)
+	return t.WithCode(run.CodeCredentials)
 }
 
 func (e *environment) connect(name string) (*kube.Cluster, error) {
@@ -95,6 +95,6 @@ func (*environment) RunLink(status release.Status) string {
 	return fmt.Sprintf("belay ui %s -n %s", status.Release, status.Namespace)
 }
 
-func (*environment) Webhook() release.Webhook                       { return release.Webhook{} }
-func (*environment) StepEnded(run.Kind, run.Verdict, time.Duration) {}
-func (*environment) Announced(release.Status)                       {}
+func (*environment) Webhook() release.Webhook                      { return release.Webhook{} }
+func (*environment) StepEnded(run.Kind, run.Result, time.Duration) {}
+func (*environment) Announced(release.Status)                      {}

@@ -63,7 +63,7 @@ func (s *State) membersFor(targets []Target, earlier *State) []Member {
 			m.Health.Until = time.Time{} // it is watched again
 			if !m.changedOutside() {     // one that could not be started gets another turn
 				m.Sent = ""
-				m.Trouble = nil
+				m.Error = nil
 			}
 		default:
 			m.Seen = before.Seen

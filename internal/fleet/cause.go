@@ -108,8 +108,8 @@ func (m *Member) cause() *release.Cause {
 		return nil
 	case m.PausedBy != "" && (m.Seen.Phase != release.Paused || m.isPausedByOutage() || !m.hasThisFile()):
 		return &release.Cause{Reason: run.ReasonPaused, Message: m.PausedBy}
-	case m.Trouble != nil:
-		return m.Trouble
+	case m.Error != nil:
+		return m.Error
 	case m.hasGoneBad():
 		cause := *m.Health.Bad
 		cause.Hint = "fleet retry soaks it again, and fleet skip goes on without that"
@@ -157,7 +157,7 @@ func (m *Member) suggestion() release.Action {
 	switch {
 	case m.Offline != nil && m.PausedBy == "":
 		return ""
-	case seen.Healed, m.PausedBy != "", m.Trouble != nil, !m.hasFleetRun():
+	case seen.Healed, m.PausedBy != "", m.Error != nil, !m.hasFleetRun():
 		return release.ActionRetry
 	case m.hasGoneBad(), seen.Phase == release.Refused && !m.uploadWasCutShort():
 		return release.ActionFix

@@ -71,9 +71,9 @@ func (s *State) speaksAgainstInput(seen run.Report) bool {
 	switch seen.Phase {
 	case release.Paused:
 		isInterrupted := seen.Cause != nil && seen.Cause.Reason == run.ReasonInterrupted
-		return seen.Fault != run.FaultPaused && !seen.Fault.OfTheCluster() && !isInterrupted
+		return seen.ErrorCode != run.CodePaused && !seen.ErrorCode.OfTheCluster() && !isInterrupted
 	case release.Refused:
-		return seen.Fault != run.FaultNoBundle
+		return seen.ErrorCode != run.CodeNoBundle
 	case release.Succeeded:
 		return seen.Skipped || seen.Amended || slices.ContainsFunc(seen.Fixes, isUnknownFix)
 	default:

@@ -66,7 +66,7 @@ func (s *State) fix(c Command, chosen []int) error {
 }
 
 func (m *Member) hasHadATurn() bool {
-	return m.Sent != "" || m.Syncing || m.hasThisFile() || m.Trouble != nil || m.Seen.Phase == release.Refused
+	return m.Sent != "" || m.Syncing || m.hasThisFile() || m.Error != nil || m.Seen.Phase == release.Refused
 }
 
 // keepFix stores the command's fix, and returns its ID. The same fix given twice in a row, as by a pipeline that is run
@@ -114,7 +114,7 @@ func (s *State) dropRefusedFix(firstWave []int) {
 		decision.Refused = text.Cap(first.Name+": "+why, 2000)
 	}
 	for _, i := range firstWave {
-		s.Members[i].Trouble = nil
+		s.Members[i].Error = nil
 		s.Members[i].Outcome = "refused a fix"
 	}
 	s.withdrawFix()

@@ -244,7 +244,7 @@ func TestAMemberThatIsPausedInItsOutageStaysPausedWhenItIsBack(t *testing.T) {
 	p.settle()
 	p.away = "a"
 	cutOff := p.live["a"]
-	cutOff.Seq, cutOff.Fault, cutOff.Member = cutOff.Seq+1, run.FaultOutage, "a"
+	cutOff.Seq, cutOff.ErrorCode, cutOff.Member = cutOff.Seq+1, run.CodeOutage, "a"
 	p.take(Reported(cutOff))
 	p.command("pause", "1", "a")
 	p.away, p.broken = "", ""

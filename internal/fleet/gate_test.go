@@ -66,7 +66,7 @@ func TestNoMemberTakesThePlaceOfOneThatWasApproved(t *testing.T) {
 func TestAMemberThatTheGateDidNotShowWaitsForTheNext(t *testing.T) {
 	p := newPlay("abcdefgh", gated())
 	p.settle()
-	p.happens(1, Observation{Offline: true, Trouble: &release.Cause{}})
+	p.happens(1, Observation{Offline: true, Error: &release.Cause{}})
 	require.Equal(t, "cde", p.atGate())
 	p.take(Command{ID: "1", Action: release.ActionApprove})
 	p.comeBack(1)
@@ -101,7 +101,7 @@ func TestATargetThatMovesLosesItsApproval(t *testing.T) {
 func TestMembersThatWereOfflineAtTheirGateStillNeedIt(t *testing.T) {
 	p := newPlay("abcd", gated())
 	for _, i := range []int{1, 2, 3} {
-		p.happens(i, Observation{Offline: true, Trouble: &release.Cause{}})
+		p.happens(i, Observation{Offline: true, Error: &release.Cause{}})
 	}
 	require.Equal(t, "a", p.settle())
 	require.Equal(t, release.Retrying, p.phase())

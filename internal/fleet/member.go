@@ -54,8 +54,8 @@ type Member struct {
 	// HadFile is set once a run has taken the file's input. If that is gone since, someone meant it, and only a person
 	// or a new input overrides that.
 	HadFile bool `json:"hadFile,omitempty"`
-	// Trouble is why its last sync came to nothing, and Offline is why it cannot be reached.
-	Trouble *release.Cause `json:"trouble,omitempty"`
+	// Error is why its last sync came to nothing, and Offline is why it cannot be reached.
+	Error   *release.Cause `json:"trouble,omitempty"`
 	Offline *release.Cause `json:"offline,omitempty"`
 	Health  Health         `json:"health,omitzero"`
 }
@@ -155,7 +155,7 @@ func (m *Member) changedOutside() bool {
 
 // uploadWasCutShort reports whether the member's newest run has ended, with nothing changed, for lack of its bundle.
 func (m *Member) uploadWasCutShort() bool {
-	return m.Seen.Phase == release.Refused && m.Seen.Fault == run.FaultNoBundle
+	return m.Seen.Phase == release.Refused && m.Seen.ErrorCode == run.CodeNoBundle
 }
 
 // deservesSecondTurn reports whether a kill has cost the member its turn. Twice in a row is likely something else.

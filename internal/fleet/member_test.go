@@ -37,8 +37,8 @@ func TestMemberState(t *testing.T) {
 }
 
 func TestAMemberGetsOneMoreTurnOnlyIfItsUploadWasCutShort(t *testing.T) {
-	cutShort := run.Report{Phase: release.Refused, Fault: run.FaultNoBundle, Cause: &release.Cause{}}
-	invalid := run.Report{Phase: release.Refused, Fault: run.FaultInvalid, Cause: &release.Cause{}}
+	cutShort := run.Report{Phase: release.Refused, ErrorCode: run.CodeNoBundle, Cause: &release.Cause{}}
+	invalid := run.Report{Phase: release.Refused, ErrorCode: run.CodeInvalid, Cause: &release.Cause{}}
 	succeeded := run.Report{Phase: release.Succeeded}
 	for name, row := range map[string]struct {
 		endings []run.Report
@@ -68,8 +68,8 @@ func TestAMemberGetsOneMoreTurnOnlyIfItsUploadWasCutShort(t *testing.T) {
 
 func TestAnUploadThatWasCutShortMakesNoCanary(t *testing.T) {
 	p := newPlay("abc", rules(nil))
-	p.Members[1].Seen = run.Report{File: "earlier", Phase: release.Refused, Fault: run.FaultNoBundle}
-	p.Members[2].Seen = run.Report{File: "earlier", Phase: release.Refused, Fault: run.FaultInvalid}
+	p.Members[1].Seen = run.Report{File: "earlier", Phase: release.Refused, ErrorCode: run.CodeNoBundle}
+	p.Members[2].Seen = run.Report{File: "earlier", Phase: release.Refused, ErrorCode: run.CodeInvalid}
 	require.Equal(t, []int{2, 0, 1}, p.newPass(p.everyone(), "").Members)
 }
 

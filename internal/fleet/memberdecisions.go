@@ -82,7 +82,7 @@ func (s *State) include(m *Member) {
 	m.Goal = GoalInput
 	m.HadFile = false
 	m.Sent = ""
-	m.Trouble = nil
+	m.Error = nil
 	m.Outcome = ""
 }
 
@@ -94,7 +94,7 @@ func (s *State) giveNewRun(i int, hadTurn bool) {
 	m.RetryAsked = hadTurn && len(against.dismissed) == 0 && len(membersOf(against.open)) < s.Rules.MaxHeld
 	m.HadFile = false
 	m.Sent = ""
-	m.Trouble = nil
+	m.Error = nil
 }
 
 func (s *State) skipMember(i int, c Command, _ time.Time) bool {

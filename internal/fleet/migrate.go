@@ -161,9 +161,9 @@ func (s *State) ResumeSoak(began time.Time) {
 // MigrateReport fills in what those releases' reports only imply.
 func MigrateReport(report run.Report) run.Report {
 	report.Skipped = report.Skipped || strings.Contains(report.Shortfall, "left out")
-	if report.Cause != nil && report.Fault == "" {
-		report.Fault = map[string]run.Fault{
-			run.ReasonPaused: run.FaultPaused, run.ReasonUnreachable: run.FaultOutage,
+	if report.Cause != nil && report.ErrorCode == "" {
+		report.ErrorCode = map[string]run.ErrorCode{
+			run.ReasonPaused: run.CodePaused, run.ReasonUnreachable: run.CodeOutage,
 		}[report.Cause.Reason]
 	}
 	return report

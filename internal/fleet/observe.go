@@ -11,9 +11,9 @@ import (
 // Observation is how a member stands, after a look or a sync.
 type Observation struct {
 	Report run.Report `json:"report,omitzero"`
-	// Outcome is what a sync did, and Trouble is why it could not. With Offline, the member could not even be looked at.
+	// Outcome is what a sync did, and Error is why it could not. With Offline, the member could not even be looked at.
 	Outcome Outcome        `json:"outcome,omitempty"`
-	Trouble *release.Cause `json:"trouble,omitempty"`
+	Error   *release.Cause `json:"trouble,omitempty"`
 	Offline bool           `json:"offline,omitempty"`
 }
 
@@ -21,10 +21,10 @@ type Observation struct {
 func (s *State) observe(m *Member, found Observation) {
 	m.Stale = false
 	m.Offline = nil
-	wasNotSeen := found.Trouble != nil && found.Report.Run == "" && found.Outcome == ""
+	wasNotSeen := found.Error != nil && found.Report.Run == "" && found.Outcome == ""
 	switch {
 	case found.Offline:
-		m.Offline = found.Trouble
+		m.Offline = found.Error
 	case wasNotSeen:
 	case isNews(found.Report, m.Seen):
 		s.updateMember(m, found.Report)
@@ -73,7 +73,7 @@ func (s *State) updateMember(m *Member, report run.Report) {
 }
 
 func (m *Member) isPausedByOutage() bool {
-	return m.hasFleetRun() && m.Seen.Phase == release.Paused && m.Seen.Fault == run.FaultOutage
+	return m.hasFleetRun() && m.Seen.Phase == release.Paused && m.Seen.ErrorCode == run.CodeOutage
 }
 
 // takeStock notes what the member's newest run means for the present file.
@@ -85,7 +85,7 @@ func (s *State) takeStock(m *Member) {
 	}
 	if m.hasDesiredInput() {
 		m.Sent = m.desiredInput()
-		m.Trouble = nil
+		m.Error = nil
 		m.Outcome = cmp.Or(m.Outcome, string(Unchanged))
 	}
 }
@@ -115,9 +115,9 @@ func (s *State) NewsIn(look Done) (news Done, unread []string) {
 	for n, at := range look.Task.Members {
 		m, found := members[at.Name], look.Result.found(n)
 		switch {
-		case found.Trouble != nil && m.Offline == nil:
+		case found.Error != nil && m.Offline == nil:
 			unread = append(unread, at.Name)
-		case found.Trouble != nil:
+		case found.Error != nil:
 		case m.Stale, m.Syncing, m.Offline != nil, isNews(found.Report, m.Seen), found.Report.Healed != m.Seen.Healed:
 			news.Task.Members = append(news.Task.Members, at)
 			news.Result.Found = append(news.Result.Found, found)

@@ -136,11 +136,11 @@ func (s *State) finishSync(m *Member, task Task, found Observation) {
 	s.observe(m, found)
 	order := task.Order
 	ordered := Member{Target: order.Target, Goal: order.Goal, Fixes: order.Fixes}
-	isOutdated := ordered.desiredInput() != m.desiredInput() || found.Trouble != nil && task.Settings != s.Settings
+	isOutdated := ordered.desiredInput() != m.desiredInput() || found.Error != nil && task.Settings != s.Settings
 	switch {
 	case found.Offline: // its turn comes again when it is back
 	case order.Decision != nil:
-		m.finishDecision(*order.Decision, found.Trouble)
+		m.finishDecision(*order.Decision, found.Error)
 	case !isOutdated:
 		m.finishTurn(found)
 	}
@@ -162,14 +162,14 @@ func (m *Member) finishTurn(found Observation) {
 		return
 	}
 	m.RetryAsked = false
-	m.Trouble = found.Trouble
-	if !m.uploadWasCutShort() || found.Trouble != nil {
+	m.Error = found.Error
+	if !m.uploadWasCutShort() || found.Error != nil {
 		m.Sent = m.desiredInput()
 	}
 	if found.Outcome == NothingToUndo {
 		m.Goal = GoalNone
 	}
-	if found.Trouble == nil && !isLeftWithoutInput {
+	if found.Error == nil && !isLeftWithoutInput {
 		m.Outcome = string(found.Outcome)
 	}
 }

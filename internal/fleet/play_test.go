@@ -96,7 +96,7 @@ func (p *play) look(task Task) Done {
 	return done
 }
 
-var offline = Observation{Offline: true, Trouble: &release.Cause{Reason: run.ReasonUnreachable}}
+var offline = Observation{Offline: true, Error: &release.Cause{Reason: run.ReasonUnreachable}}
 
 func (p *play) sync(order *Order) Observation {
 	name := order.Target.Name
@@ -124,7 +124,7 @@ func (p *play) sync(order *Order) Observation {
 	case outcome == "":
 		return Observation{Outcome: Unchanged, Report: seen}
 	case slices.Contains(order.Fixes, "invalid"):
-		return Observation{Report: seen, Trouble: &release.Cause{Message: "a template error"}}
+		return Observation{Report: seen, Error: &release.Cause{Message: "a template error"}}
 	}
 	if outcome == Started || outcome == Amended || outcome == RolledBack {
 		p.runs++

@@ -136,7 +136,7 @@ func (m *Member) status() release.Member {
 		member.Shortfall = m.Seen.Shortfall
 	case m.PausedBy != "":
 		member.Phase = release.Paused
-	case state == Held && m.Trouble != nil:
+	case state == Held && m.Error != nil:
 		member.Phase = release.Refused
 	case state == Held, m.Goal == GoalInput && m.changedOutside():
 		member.Phase = release.Superseded

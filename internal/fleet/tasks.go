@@ -94,7 +94,7 @@ func (r Result) found(n int) Observation {
 		return r.Found[n]
 	}
 	incomplete := &release.Cause{Reason: run.ReasonUnreachable, Message: "its worker's answer is incomplete"}
-	return Observation{Offline: true, Trouble: cmp.Or(r.Error, incomplete)}
+	return Observation{Offline: true, Error: cmp.Or(r.Error, incomplete)}
 }
 
 // watched is nil if the member is to be watched again, as when its worker is away and the soak is not over.
@@ -188,7 +188,7 @@ func (t Task) StillWaitsFor(result Result) *release.Cause {
 	case t.Kind == AwaitHome:
 		return result.Error
 	case t.Kind == AwaitOnline && !slices.ContainsFunc(result.Found, isOnline):
-		return result.found(0).Trouble
+		return result.found(0).Error
 	default:
 		return nil
 	}

@@ -106,7 +106,7 @@ func (m *Member) turn() turn {
 		return turnHeld
 	case m.Seen.Phase == release.Refused && !m.uploadWasCutShort():
 		return turnRefused
-	case m.changedOutside(), m.Trouble != nil:
+	case m.changedOutside(), m.Error != nil:
 		return turnUnlikely
 	default:
 		return turnOrdinary

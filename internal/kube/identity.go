@@ -139,7 +139,7 @@ func (c *Cluster) CheckIdentity(ctx context.Context) error {
 	t := trouble.New(trouble.Final, "WrongCluster",
 		"the cluster at %s is not the one that the run was meant for, so nothing was written to it", c.Name())
 	t.Hint = "point the tunnel or the kubeconfig at the right cluster again, then retry"
-	return t.WithFault(run.FaultCredentials)
+	return t.WithCode(run.CodeCredentials)
 }
 
 // Endpoint is a digest of all that a kubeconfig says about where its requests go. Unlike the ID, it needs no answer

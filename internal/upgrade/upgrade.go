@@ -36,7 +36,7 @@ type Upgrader struct {
 	interceptor.WorkerInterceptorBase
 	conn *connection.Conn
 	// reach connects to a cluster as the worker's activities do.
-	reach func(namespace string, claim run.Claim) (*kube.Cluster, error)
+	reach func(namespace string, claim run.Lease) (*kube.Cluster, error)
 	// background lasts as long as the worker.
 	background context.Context
 	replacing  singleflight.Group
@@ -44,7 +44,7 @@ type Upgrader struct {
 
 // New returns one that works until ctx ends.
 func New(
-	ctx context.Context, conn *connection.Conn, reach func(namespace string, claim run.Claim) (*kube.Cluster, error),
+	ctx context.Context, conn *connection.Conn, reach func(namespace string, claim run.Lease) (*kube.Cluster, error),
 ) *Upgrader {
 	return &Upgrader{conn: conn, reach: reach, background: ctx}
 }
@@ -109,7 +109,7 @@ func (u *Upgrader) home(credentials string) fleet.Hands {
 		return execution.Errands{Conn: u.conn}
 	}
 	return site.Site{Cache: site.NewCache(), Reach: func(_, namespace string) (runs.Controller, error) {
-		cluster, err := u.reach(namespace, run.Claim{Credentials: cmp.Or(credentials, site.NoCredentials)})
+		cluster, err := u.reach(namespace, run.Lease{Credentials: cmp.Or(credentials, site.NoCredentials)})
 		return runs.Controller{Cluster: cluster}, err
 	}}
 }

@@ -141,7 +141,8 @@ func TestAFleetStopsAtItsCanaryForARisingErrorRate(t *testing.T) {
 	// Each member's own soak has the checks too, and a retry brings it those of the mended file.
 	f.edit("soak: 1h", "soak: 0s")
 	f.do("apply").exits(3)
-	f.do("skip").exits(3, "check errors")
+	f.do("skip").exits(3, "needs approval")
+	f.do("approve").exits(3, "check errors")
 	require.Equal(t, "SSP", f.phases())
 	f.edit("max: 0.01", "max: 100")
 	f.do("apply").exits(3)

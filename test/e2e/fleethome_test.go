@@ -171,7 +171,7 @@ func TestAFleetThatMovesElsewhereIsPausedAndFixedThroughItsJournal(t *testing.T)
 	require.Equal(t, "old -", f.versions())
 
 	require.NoError(t, os.Remove(f.file))
-	f.job().belay("fleet", "fix", f.namespace, "--set", "version=fixed").exits(0, "2 succeeded")
+	f.job().belay("fleet", "fix", f.namespace, "--set", "version=fixed", "--rerun-hooks").exits(0, "2 succeeded")
 	require.Equal(t, "old,fixed fixed", f.versions())
 }
 
@@ -243,7 +243,7 @@ func TestAnOlderApplyThatStallsDoesNotLandLast(t *testing.T) {
 		}
 		cluster.ServeHTTP(w, r)
 	})
-	f := w.fleet(w.yaml(configMap("a")), "values: {version: old}", "")
+	f := w.fleet(w.versioned(), "values: {version: old}", "")
 	older := f.on(slow.elsewhere()).do("apply")
 	<-asked
 	f.edit("version: old", "version: new")

@@ -103,7 +103,7 @@ func TestRenewalsDoNotQueueBehindAThrottledApply(t *testing.T) {
 	var longest time.Duration
 	w.until(func() bool {
 		j := w.journal(1)
-		if j.State.Phase.Moving() && j.State.Claim.Epoch > 0 {
+		if j.State.Phase.Moving() && j.State.Lease.Epoch > 0 {
 			longest = max(longest, time.Since(j.Renewed))
 		}
 		return !j.State.Phase.Moving()

@@ -165,7 +165,7 @@ func (m *model) disturb() {
 // cutOffOwner keeps the owner's renewals from getting through while its other requests do, until the other machine has
 // taken the run over. The migration ends meanwhile, so the owner has every reason to go on.
 func (m *model) cutOffOwner() {
-	engine := m.journal(m.status.Revision).State.Claim.Temporal
+	engine := m.journal(m.status.Revision).State.Lease.Temporal
 	owner := slices.IndexFunc(m.machines, func(w world) bool { return enginedir.Dir(w.home).DataMark().ID == engine })
 	m.ways[owner].trouble.Store(noRenewals)
 	m.ways[1-owner].trouble.Store(calm)
@@ -220,7 +220,7 @@ func (m *model) deleteMigration() {
 func (m *model) someEngineHolds() bool {
 	owner := m.journal(m.status.Revision).State
 	return owner.Phase.Held() || slices.ContainsFunc(m.machines, func(machine world) bool {
-		return enginedir.Dir(machine.home).DataMark().ID == owner.Claim.Temporal && machine.status().Phase.Held()
+		return enginedir.Dir(machine.home).DataMark().ID == owner.Lease.Temporal && machine.status().Phase.Held()
 	})
 }
 

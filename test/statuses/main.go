@@ -1,7 +1,7 @@
-// Command statuses judges the labelled custom resources of a file, and prints the verdicts against the labels.
+// Command statuses judges the labelled custom resources of a file, and prints the results against the labels.
 //
 // The file has a JSON object on each line, with the keys "file" (any name), "label" and "object". Any label but
-// "Healthy" counts as unhealthy. Objects with no status are counted apart, since their verdict depends on their CRD.
+// "Healthy" counts as unhealthy. Objects with no status are counted apart, since their result depends on their CRD.
 package main
 
 import (
@@ -24,7 +24,7 @@ type sample struct {
 	Object map[string]any `json:"object"`
 }
 
-// tally counts the verdicts on the samples of one sort.
+// tally counts the results on the samples of one sort.
 type tally struct{ ready, unchecked, held int }
 
 func (t tally) all() int { return t.ready + t.unchecked + t.held }
@@ -68,21 +68,21 @@ func main() {
 	fmt.Printf("%d have no status.\n", withoutStatus)
 }
 
-// add counts a verdict, and prints it if it disagrees with the label.
+// add counts a result, and prints it if it disagrees with the label.
 func (t *tally) add(s sample, reading health.Reading) {
-	var verdict string
+	var result string
 	switch {
 	case reading.Holds():
 		t.held++
-		verdict = "holds"
+		result = "holds"
 	case reading.State == health.Ready:
 		t.ready++
-		verdict = "ready"
+		result = "ready"
 	default:
 		t.unchecked++
-		verdict = "unchecked"
+		result = "unchecked"
 	}
 	if reading.Holds() == (s.Label == "Healthy") || reading.State == health.BadRule {
-		fmt.Printf("%-11s %-9s %s  %.150s\n", s.Label, verdict, cmp.Or(s.File, "-"), reading.Message)
+		fmt.Printf("%-11s %-9s %s  %.150s\n", s.Label, result, cmp.Or(s.File, "-"), reading.Message)
 	}
 }

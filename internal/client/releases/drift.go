@@ -183,7 +183,7 @@ func (d *drifting) addedObjects(ctx context.Context) ([]release.Difference, erro
 	added := make([][]release.Difference, len(kinds))
 	err := parallel.Each(kinds, func(i int, kind object.Ref) error {
 		objects, err := d.managedByHelm(ctx, kind)
-		if err != nil && trouble.Classify(err).Fault.OfTheCluster() {
+		if err != nil && trouble.Classify(err).ErrorCode.OfTheCluster() {
 			return fmt.Errorf("listing each %s: %w", kind.Kind, err)
 		}
 		for _, live := range objects {

@@ -154,7 +154,7 @@ func (r *Run) awaitAttendant(
 
 // awaitOwner polls the journal for the answer. If the run's owner is lost, it takes the run over.
 func (r *Run) awaitOwner(ctx context.Context, command run.Command, j *journal.Journal) (release.Decision, error) {
-	// Only a claim shows whether the owner is lost, and that takes its time.
+	// Only a takeover shows whether the owner is lost, and that takes its time.
 	// A pause or an abort gives the owner the first chance.
 	if !command.Stops() {
 		if err := r.takeOver(ctx); err != nil {

@@ -49,7 +49,7 @@ func (c Controller) findInJournal(ctx context.Context, namespace, name string) (
 // findInTemporal finds a run whose journal could not be read, since a pause that an outage has caused is known only to
 // Temporal. If the error is no outage, or Temporal has no such run, it returns that error.
 func (c Controller) findInTemporal(ctx context.Context, namespace, name string, journalErr error) (*Run, error) {
-	if fault := trouble.Classify(journalErr).Fault; !fault.OfTheCluster() && fault != run.FaultServer {
+	if code := trouble.Classify(journalErr).ErrorCode; !code.OfTheCluster() && code != run.CodeServer {
 		return nil, journalErr
 	}
 	conn, connected := c.Temporal.Existing(ctx)
@@ -111,7 +111,7 @@ func (c Controller) StatusFromTemporal(
 // NeverStarted reports whether a journal is known to have been opened for a workflow that was then not started.
 func (c Controller) NeverStarted(ctx context.Context, j *journal.Journal) bool {
 	conn, connected := c.Temporal.Existing(ctx)
-	if !connected || j.State.Claim.Epoch > 0 {
+	if !connected || j.State.Lease.Epoch > 0 {
 		return false
 	}
 	latest := &execution{conn: conn, workflowID: c.workflowID(ctx, conn, j.State)}
@@ -126,15 +126,15 @@ func (c Controller) UIPath(ctx context.Context, namespace, name string) (string,
 	if err != nil {
 		return "", err
 	}
-	claim := r.state.Claim
+	lease := r.state.Lease
 	switch {
 	case r.execution != nil:
 	case r.state.Phase.Held() || r.ownerLost:
 		if err := r.takeOverAndWait(ctx); err != nil {
 			return "", err
 		}
-	case c.Temporal.IsLocalEngine(claim.Temporal):
-		r.execution = &execution{workflowID: claim.WorkflowID, runID: claim.Execution}
+	case c.Temporal.IsLocalEngine(lease.Temporal):
+		r.execution = &execution{workflowID: lease.WorkflowID, runID: lease.Execution}
 	default:
 		return "", &RefusedError{fmt.Sprintf(
 			"the run of %s is %s on another machine, which has its history; `belay status` shows it from here",

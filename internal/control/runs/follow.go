@@ -53,7 +53,7 @@ func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (relea
 				return f.last, err
 			}
 		}
-		err := r.execution.follow(ctx, f.seeOnceClaimed)
+		err := r.execution.follow(ctx, f.seeOnceItHasLease)
 		switch {
 		case errors.Is(err, errElsewhere) && r.journal != nil:
 			r.execution = nil
@@ -75,10 +75,10 @@ func (f *follower) see(status release.Status) (goOn bool) {
 	return moving && !f.dismissed
 }
 
-// seeOnceClaimed passes over the blank status of an execution that is taking over a run which is under way.
+// seeOnceItHasLease passes over the blank status of an execution that is taking over a run which is under way.
 // To the others it adds the hooks' output, which stays out of Temporal.
-func (f *follower) seeOnceClaimed(status release.Status) (goOn bool) {
-	if !f.startedHere && !hasClaimed(status) {
+func (f *follower) seeOnceItHasLease(status release.Status) (goOn bool) {
+	if !f.startedHere && !hasLease(status) {
 		return true
 	}
 	if slices.ContainsFunc(status.Steps, hookHasBegun) {
@@ -91,9 +91,9 @@ func (f *follower) seeOnceClaimed(status release.Status) (goOn bool) {
 
 func hookHasBegun(step release.Step) bool { return step.Runs && step.State != release.StepPending }
 
-// hasClaimed reports whether a status is about the run, and not that of an execution that is still waiting for its
-// claim.
-func hasClaimed(status release.Status) bool {
+// hasLease reports whether a status is about the run, and not that of an execution that is still waiting for its
+// lease.
+func hasLease(status release.Status) bool {
 	claimIsDone := len(status.Steps) > 0 && status.Steps[0].State == release.StepDone
 	return claimIsDone || status.Cause != nil
 }
@@ -133,7 +133,7 @@ func (f *follower) readJournal(ctx context.Context) (goOn bool, _ error) {
 		return false, nil
 	}
 	attach := f.attachIfConnected
-	if f.controller.Temporal.IsLocalEngine(j.State.Claim.Temporal) { // the run comes back with that engine
+	if f.controller.Temporal.IsLocalEngine(j.State.Lease.Temporal) { // the run comes back with that engine
 		attach = f.attach
 	}
 	if here, err := attach(ctx); here || err != nil {

@@ -162,7 +162,7 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (release
 func (o planOptions) refusal(troubles []trouble.Trouble, mask text.Mask) error {
 	if o.onlyCertainTrouble {
 		troubles = slices.DeleteFunc(troubles, func(t trouble.Trouble) bool {
-			return t.MayPass() || t.Fault == run.FaultForbidden
+			return t.MayPass() || t.ErrorCode == run.CodeForbidden
 		})
 	}
 	if len(troubles) == 0 {

@@ -90,7 +90,7 @@ func (r *Run) reread(ctx context.Context) (*journal.Journal, error) {
 // StatusOf is a journal's status. On the owner's own machine, a lost owner shows without the wait for its silence.
 func (c Controller) StatusOf(j *journal.Journal) release.Status {
 	status := j.Status(c.Cluster.Now())
-	if status.Phase.Moving() && c.Temporal.IsStoppedLocalEngine(j.State.Claim.Temporal) {
+	if status.Phase.Moving() && c.Temporal.IsStoppedLocalEngine(j.State.Lease.Temporal) {
 		status.OwnerLost = true
 	}
 	return status
@@ -109,11 +109,11 @@ func (c Controller) connect(ctx context.Context) (*connection.Conn, error) {
 // still has its workflow ID, so that must not be shared with another cluster's release. Where the cluster does not say
 // which one it is, the run's journal stands in for it.
 func (c Controller) workflowID(ctx context.Context, conn *connection.Conn, state run.State) string {
-	claim := state.Claim
-	if claim.Temporal == conn.ID && run.IsWorkflowOf(claim.WorkflowID, state.Namespace, state.Release) {
-		return claim.WorkflowID
+	lease := state.Lease
+	if lease.Temporal == conn.ID && run.IsWorkflowOf(lease.WorkflowID, state.Namespace, state.Release) {
+		return lease.WorkflowID
 	}
-	clusterID := cmp.Or(c.Cluster.ID(ctx).String(), claim.JournalUID)
+	clusterID := cmp.Or(c.Cluster.ID(ctx).String(), lease.JournalUID)
 	return run.WorkflowID(conn.ClusterName(c.Cluster), clusterID, state.Namespace, state.Release)
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// suspiciousSilence is the silence after which a follower starts a takeover. The claim then waits out the full
+	// suspiciousSilence is the silence after which a follower starts a takeover. The new execution then waits out the full
 	// silence itself.
 	suspiciousSilence = 2 * journal.RenewEvery
 	// mostRaces is how often a takeover begins again, while other commands start executions too.
@@ -35,7 +35,7 @@ func (c Controller) hasGoneQuiet(j *journal.Journal) bool {
 	return c.Cluster.Now().Sub(j.Renewed) > suspiciousSilence
 }
 
-// ResumeIfQuiet takes over a moving run whose owner has gone quiet, and does not wait for the claim.
+// ResumeIfQuiet takes over a moving run whose owner has gone quiet, and does not wait for that.
 func (c Controller) ResumeIfQuiet(ctx context.Context, j *journal.Journal) error {
 	if !j.State.Phase.Moving() || !c.hasGoneQuiet(j) {
 		return nil
@@ -63,11 +63,11 @@ func (r *Run) attachIfConnected(ctx context.Context) (here bool, _ error) {
 }
 
 func (r *Run) attachThrough(ctx context.Context, conn *connection.Conn) (here bool, _ error) {
-	claim := r.state.Claim
-	if claim.Temporal != conn.ID {
+	lease := r.state.Lease
+	if lease.Temporal != conn.ID {
 		return false, nil
 	}
-	owner := &execution{conn: conn, workflowID: claim.WorkflowID, runID: claim.Execution}
+	owner := &execution{conn: conn, workflowID: lease.WorkflowID, runID: lease.Execution}
 	running, err := owner.isRunning(ctx)
 	if !running || !owner.isRunIn(r.state.Namespace) {
 		return false, err
@@ -76,11 +76,11 @@ func (r *Run) attachThrough(ctx context.Context, conn *connection.Conn) (here bo
 	return true, nil
 }
 
-// takeOver makes sure that an execution in this Temporal has the run, or is claiming it.
+// takeOver makes sure that an execution in this Temporal has the run, or is waiting for its lease.
 // r.execution is nil afterwards if the run has ended.
 //
 // Several commands may do this at once. They join one execution, and terminate only one that the journal shows to have
-// no claim.
+// no lease.
 func (r *Run) takeOver(ctx context.Context) error {
 	for range mostRaces {
 		if settled, err := r.tryTakeOver(ctx); settled || err != nil {
@@ -104,8 +104,8 @@ func (r *Run) tryTakeOver(ctx context.Context) (settled bool, _ error) {
 		return false, err
 	}
 	goneEpoch := 0
-	if r.state.Claim.Temporal == conn.ID { // Temporal itself knows the owner to have ended
-		goneEpoch = r.state.Claim.Epoch
+	if r.state.Lease.Temporal == conn.ID { // Temporal itself knows the owner to have ended
+		goneEpoch = r.state.Lease.Epoch
 	}
 	err = r.startExecution(ctx, conn, enums.WORKFLOW_ID_CONFLICT_POLICY_FAIL, goneEpoch)
 	taken, isTaken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
@@ -121,8 +121,8 @@ func (r *Run) tryTakeOver(ctx context.Context) (settled bool, _ error) {
 func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bool, _ error) {
 	status, err := other.status(ctx)
 	logs.Dropped(ctx, "asking another execution for its status", err)
-	isClaiming := err == nil && !hasClaimed(status)
-	// The journal is read second, so it has the claim of an execution that says it has claimed.
+	awaitsLease := err == nil && !hasLease(status)
+	// The journal is read second, so it has the lease of an execution that says it has one.
 	_, err = r.reread(ctx)
 	switch {
 	case errors.Is(err, journal.ErrGone):
@@ -131,7 +131,7 @@ func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bo
 		return false, err
 	case r.state.Phase.Ended():
 		return true, nil
-	case isClaiming, r.state.Claim.Execution == other.runID:
+	case awaitsLease, r.state.Lease.Execution == other.runID:
 		r.execution = other
 		return true, nil
 	}
@@ -150,10 +150,10 @@ func (r *Run) takeOverAndWait(ctx context.Context) error {
 	if r.execution == nil {
 		return errUndelivered
 	}
-	return r.execution.follow(ctx, func(status release.Status) bool { return !hasClaimed(status) })
+	return r.execution.follow(ctx, func(status release.Status) bool { return !hasLease(status) })
 }
 
-// startExecution starts an execution that claims the run. goneEpoch is an owner that is known to have ended, or 0.
+// startExecution starts an execution that takes the run. goneEpoch is an owner that is known to have ended, or 0.
 func (r *Run) startExecution(
 	ctx context.Context, conn *connection.Conn, onConflict enums.WorkflowIdConflictPolicy, goneEpoch int,
 ) error {
@@ -167,9 +167,9 @@ func (r *Run) startExecution(
 	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
 		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
 		Start: run.StartOptions{
-			JournalUID:  state.Claim.JournalUID,
+			JournalUID:  state.Lease.JournalUID,
 			Revision:    state.Revision,
-			New:         state.Claim.Epoch == 0,
+			New:         state.Lease.Epoch == 0,
 			GoneEpoch:   goneEpoch,
 			Cluster:     conn.ClusterName(r.controller.Cluster),
 			Credentials: credentials,

@@ -83,7 +83,7 @@ func (s *starting) judgeUnchanged(
 	}
 	status.Warnings = waited.Warnings
 	status.Unchecked = object.Labels(waited.Unchecked, spec.Namespace)
-	if causes := waited.Evidence.Causes; waited.Verdict != run.Done && len(causes) > 0 {
+	if causes := waited.Evidence.Causes; waited.Result != run.Done && len(causes) > 0 {
 		status.Phase = release.Refused
 		status.Cause = &causes[0]
 		status.OtherCauses = causes[1:]

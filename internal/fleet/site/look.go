@@ -53,7 +53,7 @@ func (s Site) lookAt(ctx context.Context, task fleet.Task, at fleet.Address) fle
 	} else if report.Phase.Moving() {
 		logs.Dropped(ctx, "resuming a member's run", member.Resume(ctx, found)) // the next look tries again
 		conn, isConnected := member.Runs.Temporal.Existing(ctx)
-		report.Elsewhere = isConnected && cmp.Or(found.Journal.State.Claim.Temporal, conn.ID) != conn.ID
+		report.Elsewhere = isConnected && cmp.Or(found.Journal.State.Lease.Temporal, conn.ID) != conn.ID
 	}
 	return fleet.Observation{Report: report}
 }

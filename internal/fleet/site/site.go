@@ -105,7 +105,7 @@ func causeOf(err error) *release.Cause {
 	if _, isRefused := errors.AsType[*runs.RefusedError](err); isRefused {
 		t.Reason = run.ReasonBadInput
 	}
-	if t.Fault == run.FaultOutage {
+	if t.ErrorCode == run.CodeOutage {
 		t.Reason = run.ReasonUnreachable
 	}
 	return &trouble.Causes([]trouble.Trouble{t}, text.Mask{}, 1)[0]
@@ -113,5 +113,5 @@ func causeOf(err error) *release.Cause {
 
 // failure is the observation of a member that could not be looked at, or not be synced.
 func failure(err error) fleet.Observation {
-	return fleet.Observation{Trouble: causeOf(err), Offline: trouble.Classify(err).Fault == run.FaultOutage}
+	return fleet.Observation{Error: causeOf(err), Offline: trouble.Classify(err).ErrorCode == run.CodeOutage}
 }

@@ -70,7 +70,7 @@ func (o order) observe(ctx context.Context, outcome fleet.Outcome, err error) fl
 	observed.Outcome = outcome
 	if err != nil {
 		failed := failure(err)
-		observed.Trouble, observed.Offline = failed.Trouble, failed.Offline
+		observed.Error, observed.Offline = failed.Error, failed.Offline
 	}
 	return observed
 }

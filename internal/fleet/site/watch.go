@@ -106,14 +106,14 @@ func (w watching) watchOnce(ctx context.Context, member converge.Release) (fleet
 }
 
 // unlessReplaced is what the soak has shown, unless someone has changed the member meanwhile or it is out of reach.
-func (w watching) unlessReplaced(ctx context.Context, soaked wait.Result) fleet.WatchResult {
+func (w watching) unlessReplaced(ctx context.Context, soaked wait.Ending) fleet.WatchResult {
 	found := w.site.lookAt(ctx, w.task, w.at)
 	switch {
-	case found.Offline, found.Trouble != nil && soaked.Verdict == run.Done:
-		return fleet.WatchResult{Unseen: found.Trouble}
-	case found.Trouble == nil && found.Report.Run != w.at.Run:
+	case found.Offline, found.Error != nil && soaked.Result == run.Done:
+		return fleet.WatchResult{Unseen: found.Error}
+	case found.Error == nil && found.Report.Run != w.at.Run:
 		return fleet.WatchResult{Replaced: &found.Report}
-	case soaked.Verdict == run.Done:
+	case soaked.Result == run.Done:
 		return fleet.WatchResult{}
 	default:
 		return fleet.WatchResult{Bad: new(soaked.Evidence.Cause())}

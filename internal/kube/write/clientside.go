@@ -54,7 +54,7 @@ func (w *writing) merge(ctx context.Context) (manifest.Object, error) {
 		return nil, err
 	}
 	written, err := w.patchTo(ctx, merged)
-	if err == nil || trouble.Classify(err).Fault != run.FaultInvalid {
+	if err == nil || trouble.Classify(err).ErrorCode != run.CodeInvalid {
 		return written, err
 	}
 	// Helm's merge gets a port that is listed twice past the API server, by taking the two for one.

@@ -105,7 +105,7 @@ func listHolders(ctx context.Context, cluster *kube.Cluster, kind object.Ref) (h
 	case err == nil:
 	case kind.HoldsData() && apierrors.IsForbidden(err):
 		return nil, errHidden
-	case kind.HoldsData(), trouble.Classify(err).Fault.OfTheCluster():
+	case kind.HoldsData(), trouble.Classify(err).ErrorCode.OfTheCluster():
 		return nil, err
 	default: // few accounts may list every custom kind, and some kinds cannot be listed at all
 		return nil, nil
@@ -152,7 +152,7 @@ func ownersOf(
 ) ([]meta.OwnerReference, error) {
 	live, err := cluster.GetAnyVersion(ctx, ref)
 	switch {
-	case err != nil && !trouble.Classify(err).Fault.OfTheCluster():
+	case err != nil && !trouble.Classify(err).ErrorCode.OfTheCluster():
 		return nil, errHidden
 	case live == nil || live.GetUID() != uid:
 		return nil, err

@@ -76,5 +76,5 @@ func (a Applier) needApproval(live manifest.Object, doing string) error {
 	}
 	t := trouble.New(trouble.Final, run.ReasonApproval, "%s destroys data, and needs approval", doing)
 	t.Hint = "approve goes on; skip leaves it as it is"
-	return t.WithFault(run.FaultLosesData)
+	return t.WithCode(run.CodeLosesData)
 }

@@ -23,7 +23,7 @@ func (a Applier) CheckOwner(live manifest.Object) error {
 	}
 	t := trouble.New(trouble.Final, "NotOwned", "it exists and belongs to %s", ownerOf(live))
 	t.Hint = "to make it part of this release: --take-ownership"
-	return t.WithFault(run.FaultNotOwned)
+	return t.WithCode(run.CodeNotOwned)
 }
 
 func ownerOf(live manifest.Object) string {

@@ -32,8 +32,8 @@ func cannotApply(err error) bool {
 	if err == nil {
 		return false
 	}
-	fault := trouble.Classify(err).Fault
-	return fault == run.FaultInvalid || fault == run.FaultImmutable
+	code := trouble.Classify(err).ErrorCode
+	return code == run.CodeInvalid || code == run.CodeImmutable
 }
 
 // NeedsHandover reports whether a write would change who manages the object, even if it changes nothing else.

@@ -60,7 +60,7 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 		case err != nil:
 			t := trouble.New(trouble.MayHeal, run.ReasonConvention, "convention %s failed: %v", convention.Name, err)
 			t.Hint = "retry once its server is well; only the cluster's policy can skip it"
-			return result, t.WithFault(run.FaultPolicy)
+			return result, t.WithCode(run.CodePolicy)
 		}
 	}
 	for _, w := range workloads {

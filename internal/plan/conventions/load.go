@@ -43,7 +43,7 @@ func Load(ctx context.Context, cluster *kube.Cluster) (Policy, error) {
 // IsOfThePolicy reports whether an error lies in the cluster's policy or conventions, and not in reaching the cluster.
 func IsOfThePolicy(err error) bool {
 	return err != nil && slices.ContainsFunc(trouble.All(err), func(t trouble.Trouble) bool {
-		return t.Fault == run.FaultPolicy
+		return t.ErrorCode == run.CodePolicy
 	})
 }
 
@@ -99,14 +99,14 @@ func servesAny(ctx context.Context, cluster *kube.Cluster, groups ...string) (bo
 func unreadable(message string) trouble.Trouble {
 	t := trouble.New(trouble.Final, "PolicyUnreadable", "%s", message)
 	t.Hint = "the cluster's operator must apply Belay's deploy/policy-reader.yaml; then retry"
-	return t.WithFault(run.FaultPolicy)
+	return t.WithCode(run.CodePolicy)
 }
 
 func invalidPolicy(err error) error {
 	t := trouble.New(trouble.Final, run.ReasonInvalidPolicy,
 		"the ConfigMap belay-policy in belay-system is invalid: %v", err)
 	t.Hint = "the cluster's operator must mend it; then retry"
-	return t.WithFault(run.FaultPolicy)
+	return t.WithCode(run.CodePolicy)
 }
 
 var clusterPodConventions = schema.GroupVersionResource{

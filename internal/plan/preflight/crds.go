@@ -38,7 +38,7 @@ func (c *checker) checkCRDs(ctx context.Context) (crdFindings, error) {
 			return nil
 		}
 		t := trouble.About(manifest.RefOf(crd), c.namespace(), err)
-		if t.Kind == trouble.Final && t.Fault != run.FaultCredentials {
+		if t.Kind == trouble.Final && t.ErrorCode != run.CodeCredentials {
 			t.Kind = trouble.BadInput
 			t.Hint = "to leave crds/ out: --skip-crds"
 		}
@@ -82,10 +82,10 @@ func (c *checker) checkCRD(ctx context.Context, crd manifest.Object) (crdFinding
 	}
 	result, err := c.Applier.Apply(ctx, crd, live)
 	switch {
-	case err != nil && trouble.Classify(err).Fault == run.FaultConflict:
+	case err != nil && trouble.Classify(err).ErrorCode == run.CodeConflict:
 		return crdFinding{whyLeft: "it differs from the chart's, and something else looks after it (" +
 			trouble.Classify(err).Message + "); --force-conflicts writes the chart's"}, nil
-	case err != nil && trouble.Classify(err).Fault == run.FaultImmutable:
+	case err != nil && trouble.Classify(err).ErrorCode == run.CodeImmutable:
 		return crdFinding{whyLeft: "the chart's cannot replace it: " + trouble.Classify(err).Message}, nil
 	case apierrors.IsForbidden(err):
 		return crdFinding{whyLeft: "it differs from the chart's, but this account may not update it"}, nil

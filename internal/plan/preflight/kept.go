@@ -50,7 +50,7 @@ func (c *checker) checkKept(ctx context.Context, entry bundle.Entry, live, store
 	}
 	t := trouble.New(trouble.Final, "ImmutableField", "the API server would keep the old value of %s",
 		text.List(refused, 5))
-	return t.WithFault(run.FaultImmutable)
+	return t.WithCode(run.CodeImmutable)
 }
 
 // asNew is what the API server would store if the object were not there yet. It is nil if it takes no second one, as

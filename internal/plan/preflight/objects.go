@@ -131,7 +131,7 @@ func (c *checker) likelyResult(
 	forcing := c.Applier.Forcing()
 	forcing.Notes = nil
 	mayBeForced := refusal != nil &&
-		slices.Contains([]run.Fault{run.FaultConflict, run.FaultNotOwned}, trouble.Classify(refusal).Fault)
+		slices.Contains([]run.ErrorCode{run.CodeConflict, run.CodeNotOwned}, trouble.Classify(refusal).ErrorCode)
 	if mayBeForced && !c.isOff() {
 		if forced, err := forcing.Apply(ctx, entry.Object, live, entry.Earlier()...); err == nil {
 			return forced

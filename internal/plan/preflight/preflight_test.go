@@ -86,7 +86,7 @@ func TestTriage(t *testing.T) {
 	invalid := apierrors.NewBadRequest("no such field")
 	quota := apierrors.NewForbidden(core.Resource("widgets"), "a", errors.New("exceeded quota"))
 	down := trouble.Unavailable("example.test/v1")
-	notOwned := trouble.New(trouble.Final, "NotOwned", "").WithFault(run.FaultNotOwned)
+	notOwned := trouble.New(trouble.Final, "NotOwned", "").WithCode(run.CodeNotOwned)
 	for name, row := range map[string]struct {
 		err         error
 		brings      string

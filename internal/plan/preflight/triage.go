@@ -23,13 +23,13 @@ func (c *checker) triage(ref object.Ref, err error) error {
 	}
 	t := trouble.About(ref, c.namespace(), err)
 	switch {
-	case t.Fault == run.FaultNotServed:
+	case t.ErrorCode == run.CodeNotServed:
 		if c.isOff() || c.brings(defines(ref)) {
 			return nil
 		}
 		t.Message = fmt.Sprintf("the cluster does not serve the kind %s in %s", ref.Kind, ref.APIVersion)
 		t.Hint = "check its apiVersion and kind, or install its CRD first; if a hook does that, add --no-preflight"
-	case t.Fault == run.FaultUnavailable && (c.isOff() || c.brings(defines(ref))): // the run may be what mends it
+	case t.ErrorCode == run.CodeUnavailable && (c.isOff() || c.brings(defines(ref))): // the run may be what mends it
 		return nil
 	case isMissingNamespace(err):
 		if ref.Namespace == c.namespace() && c.Applier.Options.CreateNamespace {
@@ -43,17 +43,17 @@ func (c *checker) triage(ref object.Ref, err error) error {
 		if ref.Namespace == c.namespace() {
 			t.Hint = "add --create-namespace"
 		}
-	case t.Kind == trouble.MayHeal && t.Fault != run.FaultServer: // such as a quota, or a missing ServiceAccount
+	case t.Kind == trouble.MayHeal && t.ErrorCode != run.CodeServer: // such as a quota, or a missing ServiceAccount
 		return nil
-	case t.Fault == run.FaultWebhook && c.bringsWebhook():
+	case t.ErrorCode == run.CodeWebhook && c.bringsWebhook():
 		return nil
-	case t.Kind != trouble.Final, t.Fault == run.FaultCredentials:
+	case t.Kind != trouble.Final, t.ErrorCode == run.CodeCredentials:
 		return t
-	case t.Fault == run.FaultInvalid && c.changesSchemaOf(ref):
+	case t.ErrorCode == run.CodeInvalid && c.changesSchemaOf(ref):
 		return nil
-	case c.isOff() && t.Fault != run.FaultNotOwned:
+	case c.isOff() && t.ErrorCode != run.CodeNotOwned:
 		return nil
-	case t.Fault == run.FaultDenied:
+	case t.ErrorCode == run.CodeDenied:
 		t.Hint = "if a hook removes this obstacle, add --no-preflight"
 	}
 	t.Kind = trouble.BadInput

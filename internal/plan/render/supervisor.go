@@ -191,7 +191,7 @@ func (s *supervisor) lookUp(ctx context.Context, wanted lookup) (lookupAnswer, e
 		s.noteSecrets(got.found)
 		return lookupAnswer{Found: got.found}, nil
 	}
-	if t := trouble.Classify(got.err); t.MayPass() || t.Fault == run.FaultCredentials {
+	if t := trouble.Classify(got.err); t.MayPass() || t.ErrorCode == run.CodeCredentials {
 		return lookupAnswer{}, fmt.Errorf("looking up a %s for the chart: %w", wanted.Kind, got.err)
 	}
 	return lookupAnswer{Error: got.err.Error()}, nil

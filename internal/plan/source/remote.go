@@ -23,9 +23,9 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// transientFault matches network faults that a second try may not meet. Helm's getters keep only the text of their
+// transientError matches network errors that a second try may not meet. Helm's getters keep only the text of their
 // errors.
-var transientFault = regexp.MustCompile(
+var transientError = regexp.MustCompile(
 	`(?i)connection (refused|reset)|timeout|\bEOF\b|temporary failure|(: |code )(429|50[0234])\b`)
 
 // fetchBackoff allows four tries within about three seconds.
@@ -61,7 +61,7 @@ func (l Loader) downloadWithRetries(
 		if err == nil {
 			return true, nil
 		}
-		if tries == fetchBackoff.Steps || !transientFault.MatchString(err.Error()) {
+		if tries == fetchBackoff.Steps || !transientError.MatchString(err.Error()) {
 			return false, fmt.Errorf("fetching %s: %w", shown, err)
 		}
 		fmt.Fprintf(l.Progress, "fetching %s failed, and is tried again\n", shown)

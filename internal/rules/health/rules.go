@@ -183,12 +183,12 @@ func (r *rule) read(o manifest.Object) Reading {
 	return r.explained(InProgress, o, compiled.message, input)
 }
 
-// explained gives a rule's verdict its reason: the rule's own, or else the general reader's.
+// explained gives a rule's result its reason: the rule's own, or else the general reader's.
 func (r *rule) explained(state State, o manifest.Object, message cel.Program, input map[string]any) Reading {
 	if state == Ready {
 		return Reading{State: Ready}
 	}
-	said, _ := evaluate[string](message, input) // the verdict stands without it
+	said, _ := evaluate[string](message, input) // the result stands without it
 	general := readGenerally(o)
 	switch {
 	case said != "":

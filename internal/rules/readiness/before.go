@@ -73,8 +73,8 @@ func Following(live manifest.Object, changed object.Ref) Before {
 	return before
 }
 
-// Since corrects the verdict on a custom resource whose status is from before the run's change.
-func (s *Scene) Since(before Before, o manifest.Object, v Verdict) Verdict {
+// Since corrects the result on a custom resource whose status is from before the run's change.
+func (s *Scene) Since(before Before, o manifest.Object, v Result) Result {
 	if before.Status == "" || !health.HasStatus(o) {
 		return v
 	}
@@ -95,7 +95,7 @@ func (s *Scene) Since(before Before, o manifest.Object, v Verdict) Verdict {
 	}
 	const detail = "nothing has written its status since its spec changed"
 	if s.Began.IsZero() {
-		return Verdict{Ready: true, Unchecked: true, Detail: detail}
+		return Result{Ready: true, Unchecked: true, Detail: detail}
 	}
 	v = s.notReady(o, "NotReady", detail)
 	v.Patience = max(patienceIfExpected, s.Settle)

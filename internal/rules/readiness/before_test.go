@@ -40,10 +40,10 @@ func TestAStatusFromBeforeTheChangeIsNotReady(t *testing.T) {
 		},
 	} {
 		scene := NewScene(applied, 0, NewMemory())
-		require.Equal(t, !c.ready, scene.Since(before, c.live, Verdict{Ready: true}).Unchecked, "%s, in a soak", name)
+		require.Equal(t, !c.ready, scene.Since(before, c.live, Result{Ready: true}).Unchecked, "%s, in a soak", name)
 		scene.Began = applied
-		verdict := scene.Since(before, c.live, Verdict{Ready: true})
-		require.Equal(t, c.ready, verdict.Ready, name)
-		require.Equal(t, !c.ready, verdict.Patience > 0, name)
+		result := scene.Since(before, c.live, Result{Ready: true})
+		require.Equal(t, c.ready, result.Ready, name)
+		require.Equal(t, !c.ready, result.Patience > 0, name)
 	}
 }

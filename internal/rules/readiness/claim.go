@@ -8,13 +8,13 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 )
 
-func (s *Scene) claim(claim *core.PersistentVolumeClaim) Verdict {
+func (s *Scene) claim(claim *core.PersistentVolumeClaim) Result {
 	class := claim.Spec.StorageClassName
 	bindsLate := class != nil && s.BindsLate[*class]
 	awaitsPod := bindsLate || slices.ContainsFunc(s.Events[claim.UID], hasReason("WaitForFirstConsumer"))
 	switch {
 	case claim.Status.Phase == core.ClaimBound:
-		return Verdict{Ready: true, Detail: "bound"}
+		return Result{Ready: true, Detail: "bound"}
 	case claim.Status.Phase == core.ClaimLost:
 		return troubled("lost", trouble.New(trouble.Final, "ClaimLost", "the claim has lost its volume"))
 	case awaitsPod && claim.Annotations["volume.kubernetes.io/selected-node"] == "":

@@ -37,7 +37,7 @@ func (s *Scene) diagnoseContainer(pod *core.Pod, status core.ContainerStatus, is
 	t := withAttempts(s.crash(pod, name, status.Name, lastExit), failures)
 	t.Recovering = running
 	if isInit { // it often waits for something
-		t.Fault = run.FaultLacking
+		t.ErrorCode = run.CodeLacking
 	}
 	return t, true
 }
@@ -59,7 +59,7 @@ func (s *Scene) cannotStart(pod *core.Pod, status core.ContainerStatus) (trouble
 		})
 		message := fmt.Sprintf("container %q cannot start: %s", status.Name, waiting.Message)
 		t := trouble.New(trouble.MayHeal, waiting.Reason, "%s", message)
-		return withAttempts(t.WithFault(run.FaultLacking), attempts), true
+		return withAttempts(t.WithCode(run.CodeLacking), attempts), true
 	}
 	return trouble.Trouble{}, false
 }

@@ -51,9 +51,9 @@ const (
 )
 
 // generic judges what has no rule in Go: custom resources, and built-in kinds such as CRDs and APIServices.
-func (s *Scene) generic(o manifest.Object) Verdict {
+func (s *Scene) generic(o manifest.Object) Result {
 	ref := manifest.RefOf(o)
-	var v Verdict
+	var v Result
 	switch chosen := manifest.Annotation(o, ConditionAnnotation); {
 	case chosen != "":
 		v = s.byCondition(o, chosen)
@@ -67,7 +67,7 @@ func (s *Scene) generic(o manifest.Object) Verdict {
 	return s.withOwned(o, v)
 }
 
-func (s *Scene) builtIn(o manifest.Object) Verdict {
+func (s *Scene) builtIn(o manifest.Object) Result {
 	result, err := status.Compute(o)
 	switch {
 	case err != nil:
@@ -77,10 +77,10 @@ func (s *Scene) builtIn(o manifest.Object) Verdict {
 	case result.Status != status.CurrentStatus:
 		return s.notReady(o, "NotReady", cmp.Or(result.Message, "it is not ready"))
 	}
-	return Verdict{Ready: true}
+	return Result{Ready: true}
 }
 
-func (s *Scene) custom(o manifest.Object) Verdict {
+func (s *Scene) custom(o manifest.Object) Result {
 	contract, knowsContract := s.Contracts[o.GroupVersionKind().GroupKind()]
 	reading := s.Memory.read(s.Rules, o)
 	switch {
@@ -101,17 +101,17 @@ func (s *Scene) custom(o manifest.Object) Verdict {
 	case reading.State == health.Unwritten:
 		return s.unwritten(o, reading, contract, knowsContract)
 	case reading.State == health.Unchecked:
-		return Verdict{Ready: true, Unchecked: true, Detail: cmp.Or(reading.Message, "its status cannot be judged")}
+		return Result{Ready: true, Unchecked: true, Detail: cmp.Or(reading.Message, "its status cannot be judged")}
 	}
-	return Verdict{Ready: true}
+	return Result{Ready: true}
 }
 
 // unwritten judges a custom resource with no status. Only time tells whether anything will write one.
-func (s *Scene) unwritten(o manifest.Object, reading health.Reading, contract Contract, knowsContract bool) Verdict {
+func (s *Scene) unwritten(o manifest.Object, reading health.Reading, contract Contract, knowsContract bool) Result {
 	const detail = "nothing has written its status"
 	expected := reading.Expected || contract.ObservedGeneration
 	if knowsContract && !contract.Status && !expected {
-		return Verdict{Ready: true}
+		return Result{Ready: true}
 	}
 	v := s.notReady(o, "NotReady", detail)
 	v.Patience = patienceIfPossible
@@ -119,13 +119,13 @@ func (s *Scene) unwritten(o manifest.Object, reading health.Reading, contract Co
 		v.Patience = patienceIfExpected
 	}
 	if created := o.GetCreationTimestamp().Time; s.Began.IsZero() || s.RunStarted.Sub(created) > v.Patience {
-		return Verdict{Ready: true, Unchecked: true, Detail: detail}
+		return Result{Ready: true, Unchecked: true, Detail: detail}
 	}
 	return v
 }
 
 // withOwned adds what a custom resource's pods, and the objects between, have to say.
-func (s *Scene) withOwned(o manifest.Object, v Verdict) Verdict {
+func (s *Scene) withOwned(o manifest.Object, v Result) Result {
 	owned := s.Owned[o.GetUID()]
 	v.Pods = owned.Pods
 	v.Owners = owned.Others
@@ -148,7 +148,7 @@ func (s *Scene) withOwned(o manifest.Object, v Verdict) Verdict {
 	return v
 }
 
-func (s *Scene) byCondition(o manifest.Object, name string) Verdict {
+func (s *Scene) byCondition(o manifest.Object, name string) Result {
 	if health.IsBehind(o) {
 		return s.notReady(o, "NotReady", "its controller has not seen the change yet")
 	}
@@ -161,7 +161,7 @@ func (s *Scene) byCondition(o manifest.Object, name string) Verdict {
 		}
 		value := manifest.String(condition, "status")
 		if value == "True" {
-			return Verdict{Ready: true}
+			return Result{Ready: true}
 		}
 		why := cmp.Or(manifest.String(condition, "message"), manifest.String(condition, "reason"))
 		return s.notReady(o, "NotReady", fmt.Sprintf("its condition %s is %s: %s", name, value, why))

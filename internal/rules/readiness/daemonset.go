@@ -4,7 +4,7 @@ import (
 	apps "k8s.io/api/apps/v1"
 )
 
-func (s *Scene) daemonSet(set *apps.DaemonSet) Verdict {
+func (s *Scene) daemonSet(set *apps.DaemonSet) Result {
 	status := set.Status
 	if status.ObservedGeneration < set.Generation {
 		return notObserved()

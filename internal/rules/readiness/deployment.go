@@ -10,7 +10,7 @@ import (
 
 const revisionAnnotation = "deployment.kubernetes.io/revision"
 
-func (s *Scene) deployment(d *apps.Deployment) Verdict {
+func (s *Scene) deployment(d *apps.Deployment) Result {
 	wanted := ptr.Deref(d.Spec.Replicas, 1)
 	status := d.Status
 	switch {

@@ -45,9 +45,9 @@ func unschedulable(why string) trouble.Trouble {
 	t := trouble.New(trouble.Slow, ReasonUnschedulable, "the pod cannot be scheduled: %s", why)
 	switch {
 	case strings.Contains(why, "free ports"):
-		t.Fault = run.FaultPortInUse
+		t.ErrorCode = run.CodePortInUse
 	case strings.Contains(why, "ReadWriteOncePod"):
-		t.Fault = run.FaultVolumeInUse
+		t.ErrorCode = run.CodeVolumeInUse
 	}
 	return t
 }
@@ -82,7 +82,7 @@ func (s *Scene) setupFailure(pod *core.Pod) (trouble.Trouble, bool) {
 		}
 	}
 	if event := s.latestWarning(pod.UID, hasReason(ReasonMount)); event != nil {
-		t := trouble.New(trouble.MayHeal, ReasonMount, "%s", event.Message).WithFault(run.FaultLacking)
+		t := trouble.New(trouble.MayHeal, ReasonMount, "%s", event.Message).WithCode(run.CodeLacking)
 		return withAttempts(t, s.countWarnings(pod.UID, hasReason(ReasonMount))), true
 	}
 	event := s.latestWarning(pod.UID, func(e *core.Event) bool {
@@ -93,7 +93,7 @@ func (s *Scene) setupFailure(pod *core.Pod) (trouble.Trouble, bool) {
 	}
 	t := trouble.New(trouble.Slow, event.Reason, "%s", event.Message)
 	if strings.Contains(event.Message, "Multi-Attach") {
-		t.Fault = run.FaultVolumeInUse
+		t.ErrorCode = run.CodeVolumeInUse
 	}
 	return t, true
 }

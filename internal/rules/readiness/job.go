@@ -22,9 +22,9 @@ func jobCondition(job *batch.Job, kinds ...batch.JobConditionType) *batch.JobCon
 }
 
 // job is ready when it is complete, and not when it has merely started.
-func (s *Scene) job(job *batch.Job) Verdict {
+func (s *Scene) job(job *batch.Job) Result {
 	if jobCondition(job, batch.JobComplete) != nil {
-		return Verdict{Ready: true, Detail: "complete", Pods: s.Pods[job.UID]}
+		return Result{Ready: true, Detail: "complete", Pods: s.Pods[job.UID]}
 	}
 	// FailureTarget comes before the pods are deleted, and so while there is still something to collect.
 	failed := jobCondition(job, batch.JobFailureTarget, batch.JobFailed)
@@ -40,8 +40,8 @@ func (s *Scene) job(job *batch.Job) Verdict {
 }
 
 // runningJob judges a Job by its pods, the newest first.
-func (s *Scene) runningJob(job *batch.Job) Verdict {
-	v := Verdict{Detail: "running", Pods: slices.Clone(s.Pods[job.UID])}
+func (s *Scene) runningJob(job *batch.Job) Result {
+	v := Result{Detail: "running", Pods: slices.Clone(s.Pods[job.UID])}
 	slices.SortFunc(v.Pods, func(a, b *core.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	hasLivePod := slices.ContainsFunc(v.Pods, func(pod *core.Pod) bool { return pod.Status.Phase != core.PodFailed })
 	for _, pod := range v.Pods {
@@ -91,11 +91,11 @@ func jobFailure(job *batch.Job, failed *batch.JobCondition, ofPods []trouble.Tro
 		t.Message = fmt.Sprintf("the Job failed (%s): %s", failed.Reason, ofPods[0].Message)
 		t.Pod = ofPods[0].Pod
 	}
-	return withAttempts(t.WithFault(run.FaultTaskFailed), int(job.Status.Failed))
+	return withAttempts(t.WithCode(run.CodeTaskFailed), int(job.Status.Failed))
 }
 
 // suspended does not wait for a Job of the release. A hook, though, is done only when it has run.
-func suspended(job *batch.Job) Verdict {
+func suspended(job *batch.Job) Result {
 	if !isHook(job) {
 		return notWaitedFor("it is suspended")
 	}

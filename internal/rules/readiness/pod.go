@@ -33,7 +33,7 @@ const (
 	reportLag = 5 * time.Second
 	// eventLag is how late it may report that a probe has failed.
 	eventLag = 2 * time.Second
-	// longestProbeWait bounds the wait for a liveness probe's verdict.
+	// longestProbeWait bounds the wait for a liveness probe's result.
 	longestProbeWait = 90 * time.Second
 )
 
@@ -170,8 +170,8 @@ func uptime(ended *core.ContainerStateTerminated) time.Duration {
 }
 
 // barePod is ready once it has run to its end or, if it is meant to keep running, once it is steady.
-func (s *Scene) barePod(pod *core.Pod) Verdict {
-	v := Verdict{Pods: []*core.Pod{pod}, Detail: strings.ToLower(cmp.Or(string(pod.Status.Phase), "pending"))}
+func (s *Scene) barePod(pod *core.Pod) Result {
+	v := Result{Pods: []*core.Pod{pod}, Detail: strings.ToLower(cmp.Or(string(pod.Status.Phase), "pending"))}
 	serves := pod.Spec.RestartPolicy == core.RestartPolicyAlways && !isHook(pod)
 	switch {
 	case pod.Status.Phase == core.PodSucceeded, serves && s.steady(pod):
@@ -179,7 +179,7 @@ func (s *Scene) barePod(pod *core.Pod) Verdict {
 	case pod.Status.Phase == core.PodFailed:
 		t := s.diagnose(pod)[0]
 		t.Kind = trouble.Final
-		t.Fault = run.FaultTaskFailed
+		t.ErrorCode = run.CodeTaskFailed
 		t.Reason = run.ReasonPodFailed
 		t.InInput = false
 		v.Troubles = []trouble.Trouble{t}

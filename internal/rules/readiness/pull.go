@@ -47,7 +47,7 @@ func (s *Scene) pullFailure(pod *core.Pod, status core.ContainerStatus) trouble.
 		t.InInput = true
 	}
 	attempts := max(history.failedPulls, s.countWarnings(pod.UID, isFailedPull))
-	return withAttempts(t.WithFault(run.FaultImagePull), attempts)
+	return withAttempts(t.WithCode(run.CodeImagePull), attempts)
 }
 
 // imageOf is the image as the pod's spec names it, which is how events name it too.

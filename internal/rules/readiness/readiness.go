@@ -1,5 +1,5 @@
 // Package readiness judges whether an object is ready, and if not, why. It does no I/O:
-// a verdict is a function of the object and of the Scene around it.
+// a result is a function of the object and of the Scene around it.
 package readiness
 
 import (
@@ -25,8 +25,8 @@ const (
 	ConditionAnnotation = "belay.dev/ready-condition"
 )
 
-// Verdict says whether one object is ready, and what is wrong with it.
-type Verdict struct {
+// Result says whether one object is ready, and what is wrong with it.
+type Result struct {
 	Ready  bool
 	Detail string
 	// Note says why there was no wait, where there might have been one.
@@ -42,7 +42,7 @@ type Verdict struct {
 	OldPods int
 }
 
-// Scene is a snapshot of all that a verdict depends on besides the object itself: pods, events and the time.
+// Scene is a snapshot of all that a result depends on besides the object itself: pods, events and the time.
 type Scene struct {
 	Now time.Time
 	// Settle is how long a container with no readiness probe must stay up.
@@ -51,7 +51,7 @@ type Scene struct {
 	ReplicaSets map[types.UID][]*apps.ReplicaSet
 	Pods        map[types.UID][]*core.Pod
 	Events      map[types.UID][]*core.Event
-	// PodsHidden is set if pods or ReplicaSets may not be read. Verdicts then rest on the workload's own status.
+	// PodsHidden is set if pods or ReplicaSets may not be read. Results then rest on the workload's own status.
 	PodsHidden   bool
 	EventsHidden bool
 	Contracts    map[schema.GroupKind]Contract
@@ -102,7 +102,7 @@ func (s *Scene) Add(o meta.Object) {
 }
 
 // Judge picks the rule for the object's kind.
-func (s *Scene) Judge(o meta.Object) Verdict {
+func (s *Scene) Judge(o meta.Object) Result {
 	if o.GetDeletionTimestamp() != nil && !isTask(o) {
 		return waiting("it is being deleted")
 	}
@@ -128,7 +128,7 @@ func (s *Scene) Judge(o meta.Object) Verdict {
 	case *unstructured.Unstructured:
 		return s.generic(o)
 	}
-	return Verdict{Ready: true}
+	return Result{Ready: true}
 }
 
 // isTask reports whether the object runs to an end, so that its result counts even while it is being deleted.
@@ -142,22 +142,22 @@ func isTask(o meta.Object) bool {
 
 func isHook(o meta.Object) bool { return o.GetAnnotations()["helm.sh/hook"] != "" }
 
-func waiting(detail string) Verdict {
-	return Verdict{Detail: detail}
+func waiting(detail string) Result {
+	return Result{Detail: detail}
 }
 
-// notWaitedFor is the verdict on an object that waiting would not make ready, and that is meant to be so.
-func notWaitedFor(note string) Verdict {
-	return Verdict{Ready: true, Detail: "not waited for", Note: note}
+// notWaitedFor is the result on an object that waiting would not make ready, and that is meant to be so.
+func notWaitedFor(note string) Result {
+	return Result{Ready: true, Detail: "not waited for", Note: note}
 }
 
-// troubled is the verdict on an object with one thing wrong.
-func troubled(detail string, t trouble.Trouble) Verdict {
-	return Verdict{Detail: detail, Troubles: []trouble.Trouble{t}}
+// troubled is the result on an object with one thing wrong.
+func troubled(detail string, t trouble.Trouble) Result {
+	return Result{Detail: detail, Troubles: []trouble.Trouble{t}}
 }
 
-// notObserved is the verdict on a status that is about an earlier generation, however healthy it looks.
-func notObserved() Verdict { return waiting("its controller has not seen the change yet") }
+// notObserved is the result on a status that is about an earlier generation, however healthy it looks.
+func notObserved() Result { return waiting("its controller has not seen the change yet") }
 
 // Waits reports whether an object, as it is applied, has anything to wait for.
 func Waits(o manifest.Object) bool {
@@ -183,8 +183,8 @@ func RunsOnce(o manifest.Object) bool {
 	return ref.IsTask() && !serves || Expires(o)
 }
 
-// notReady is the verdict on an object that is not ready, with its latest warning as the likely cause.
-func (s *Scene) notReady(o meta.Object, reason, detail string) Verdict {
+// notReady is the result on an object that is not ready, with its latest warning as the likely cause.
+func (s *Scene) notReady(o meta.Object, reason, detail string) Result {
 	t := trouble.New(trouble.Slow, reason, "%s", detail)
 	if event := s.latestWarning(o.GetUID(), anyReason); event != nil {
 		t.Message += ": " + event.Message

@@ -39,7 +39,7 @@ func readRecording(t *testing.T, name string) (r recording) {
 }
 
 // replay judges the workload at every tenth of a second, with the pods as they then were.
-func (r recording) replay(t *testing.T, each func(seconds float64, v Verdict)) {
+func (r recording) replay(t *testing.T, each func(seconds float64, v Result)) {
 	var workload, owner meta.Object
 	var spec core.PodSpec
 	for _, raw := range r.Objects {
@@ -139,8 +139,8 @@ func TestRecordingsOfARealKubelet(t *testing.T) {
 	require.Len(t, files, len(rows))
 	for name, row := range rows {
 		t.Run(name, func(t *testing.T) {
-			var last Verdict
-			readRecording(t, name).replay(t, func(seconds float64, v Verdict) {
+			var last Result
+			readRecording(t, name).replay(t, func(seconds float64, v Result) {
 				last = v
 				if row.reason == "" {
 					situation := trouble.Situation{Troubles: v.Troubles, Troubled: time.Hour}
@@ -158,7 +158,7 @@ func TestRecordingsOfARealKubelet(t *testing.T) {
 }
 
 func TestV9APodThatItsLivenessProbeWillKillIsNeverReady(t *testing.T) {
-	readRecording(t, "liveness-probe-failing").replay(t, func(seconds float64, v Verdict) {
+	readRecording(t, "liveness-probe-failing").replay(t, func(seconds float64, v Result) {
 		require.False(t, v.Ready, "at %.1f s", seconds)
 	})
 }

@@ -7,16 +7,16 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-func (s *Scene) replicaSet(set *apps.ReplicaSet) Verdict {
+func (s *Scene) replicaSet(set *apps.ReplicaSet) Result {
 	return s.replicas(set, set.Status.ObservedGeneration, set.Spec.Replicas, set.Status.AvailableReplicas)
 }
 
-func (s *Scene) replicationController(c *core.ReplicationController) Verdict {
+func (s *Scene) replicationController(c *core.ReplicationController) Result {
 	return s.replicas(c, c.Status.ObservedGeneration, c.Spec.Replicas, c.Status.AvailableReplicas)
 }
 
 // replicas judges an object that only keeps a count of pods, and does not replace them when its template changes.
-func (s *Scene) replicas(owner meta.Object, observed int64, count *int32, available int32) Verdict {
+func (s *Scene) replicas(owner meta.Object, observed int64, count *int32, available int32) Result {
 	if observed < owner.GetGeneration() {
 		return notObserved()
 	}

@@ -94,8 +94,8 @@ func TestRules(t *testing.T) {
 		scene := NewScene(time.Now(), 0, NewMemory())
 		scene.PodsHidden = true
 		scene.Contracts = map[schema.GroupKind]Contract{{Group: "a.test", Kind: "Promising"}: {ReadyCondition: true}}
-		verdict := scene.Judge(o)
-		require.Equal(t, row.ready, verdict.Ready, text)
-		require.Contains(t, verdict.Detail, row.detail, text)
+		result := scene.Judge(o)
+		require.Equal(t, row.ready, result.Ready, text)
+		require.Contains(t, result.Detail, row.detail, text)
 	}
 }

@@ -10,17 +10,17 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 )
 
-func (s *Scene) service(service *core.Service) Verdict {
+func (s *Scene) service(service *core.Service) Result {
 	if service.Spec.Type != core.ServiceTypeLoadBalancer || len(service.Status.LoadBalancer.Ingress) > 0 {
-		return Verdict{Ready: true}
+		return Result{Ready: true}
 	}
 	return s.notReady(service, "LoadBalancerPending", "the load balancer has no address yet")
 }
 
 // Backing judges a Service as the target of a registration: it is ready once it has a ready endpoint.
-func (s *Scene) Backing(service *core.Service, hasEndpoint bool) Verdict {
+func (s *Scene) Backing(service *core.Service, hasEndpoint bool) Result {
 	if hasEndpoint || service.Spec.Type == core.ServiceTypeExternalName {
-		return Verdict{Ready: true}
+		return Result{Ready: true}
 	}
 	v := waiting("no ready endpoints")
 	selector := labels.SelectorFromSet(service.Spec.Selector)

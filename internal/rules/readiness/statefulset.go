@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 )
 
-func (s *Scene) statefulSet(set *apps.StatefulSet) Verdict {
+func (s *Scene) statefulSet(set *apps.StatefulSet) Result {
 	replicas := ptr.Deref(set.Spec.Replicas, 1)
 	status := set.Status
 	strategy := set.Spec.UpdateStrategy
@@ -46,9 +46,9 @@ func (s *Scene) statefulSet(set *apps.StatefulSet) Verdict {
 	return v
 }
 
-// addBlockingPods adds the broken pods of earlier revisions to the verdict. The controller waits for them to be ready
+// addBlockingPods adds the broken pods of earlier revisions to the result. The controller waits for them to be ready
 // before it replaces them, which is for ever.
-func (s *Scene) addBlockingPods(v *Verdict, old []*core.Pod) {
+func (s *Scene) addBlockingPods(v *Result, old []*core.Pod) {
 	for _, pod := range old {
 		if IsReady(pod) || pod.DeletionTimestamp != nil {
 			continue

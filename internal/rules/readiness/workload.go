@@ -24,8 +24,8 @@ type workload struct {
 }
 
 // judgeWorkload finds a workload ready once its status says so, and enough of its new pods are steady.
-func (s *Scene) judgeWorkload(w workload) Verdict {
-	v := Verdict{Owners: []types.UID{w.creator}}
+func (s *Scene) judgeWorkload(w workload) Result {
+	v := Result{Owners: []types.UID{w.creator}}
 	var steady, ready int32
 	for _, pod := range w.pods {
 		if pod.DeletionTimestamp != nil {

@@ -14,7 +14,7 @@ import (
 // Admit says why a command cannot be carried out now, or returns nil. A command never waits for a later hold.
 func (s *State) Admit(c Command) error {
 	c = s.Bind(c, s.Hold)
-	hasNewOwner := s.Claim.Epoch > max(c.Expects.Epoch, 1)
+	hasNewOwner := s.Lease.Epoch > max(c.Expects.Epoch, 1)
 	switch {
 	case c.Malformed != "":
 		return errors.New("its payload is malformed: " + c.Malformed)
@@ -30,7 +30,7 @@ func (s *State) Admit(c Command) error {
 		return s.admitAnswer(c)
 	case c.Stops():
 		return nil
-	case c.Action == release.ActionRetry && (c.Expects.OwnerLost || c.Expects.Epoch < s.Claim.Epoch):
+	case c.Action == release.ActionRetry && (c.Expects.OwnerLost || c.Expects.Epoch < s.Lease.Epoch):
 		return s.admitOptions(c) // it resumes a run whose owner was lost
 	case s.Hold == nil:
 		return fmt.Errorf("nothing is held: the run is %s", s.Phase)
@@ -67,7 +67,7 @@ func (s *State) admitAnswer(c Command) error {
 }
 
 func (s *State) admitSupersede() error {
-	if s.Evidence.Fault == FaultPaused {
+	if s.Evidence.ErrorCode == CodePaused {
 		return fmt.Errorf("a person is holding the run (%s), so it is not superseded; retry or abort it first",
 			s.Evidence.Cause().Message)
 	}
@@ -77,7 +77,7 @@ func (s *State) admitSupersede() error {
 // CheckPauseIsNamed refuses a command that would end a person's pause without naming it. It is for commands whose
 // sender may not have looked at the run.
 func (s *State) CheckPauseIsNamed(c Command) error {
-	if s.Hold == nil || s.Evidence.Fault != FaultPaused || c.Hold != "" || c.Action == release.ActionPause {
+	if s.Hold == nil || s.Evidence.ErrorCode != CodePaused || c.Hold != "" || c.Action == release.ActionPause {
 		return nil
 	}
 	return fmt.Errorf("a person is holding the run (%s); to end their pause, name it with --hold %s",
@@ -85,7 +85,7 @@ func (s *State) CheckPauseIsNamed(c Command) error {
 }
 
 func (s *State) admitSkip() error {
-	if s.Evidence.Fault == FaultPolicy {
+	if s.Evidence.ErrorCode == CodePolicy {
 		return errors.New("a convention cannot be skipped for one release; only the cluster's operator can, " +
 			"with onConventionFailure: skip in the ConfigMap belay-policy in belay-system")
 	}

@@ -69,25 +69,25 @@ func (s *State) running(id string, attempt int) *Step {
 	return s.find(func(step Step) bool { return step.ID == id && step.Attempts == attempt && step.inFlight() })
 }
 
-// Conclude takes in the outcome of a step. No verdict leads to a rollback: the worst one holds the run.
+// Conclude takes in the outcome of a step. No result leads to a rollback: the worst one holds the run.
 func (s *State) Conclude(id string, outcome Outcome, now time.Time) {
 	step := s.Step(id)
 	s.Phase = release.Running
 	s.noteFindings(step, outcome)
-	if outcome.Verdict == TimedOut {
+	if outcome.Result == TimedOut {
 		outcome.Evidence.Events = s.Evidence.Events // they came with the timeout signal
 	}
-	if !outcome.Verdict.GaveWay() {
+	if !outcome.Result.GaveWay() {
 		step.noteEnd(now)
 	}
-	s.followVerdict(step, outcome, now)
-	if s.Phase == release.Running && !outcome.Verdict.GaveWay() {
+	s.followResult(step, outcome, now)
+	if s.Phase == release.Running && !outcome.Result.GaveWay() {
 		s.afterWaves(now)
 	}
 	s.Moves++ // last, since a claim brings the journal's count
 }
 
-// noteFindings keeps what a step has found out, whatever its verdict.
+// noteFindings keeps what a step has found out, whatever its result.
 func (s *State) noteFindings(step *Step, outcome Outcome) {
 	step.Detail = cmp.Or(outcome.Detail, step.Detail)
 	step.Kept = step.Kept || outcome.HookKept
@@ -95,29 +95,29 @@ func (s *State) noteFindings(step *Step, outcome Outcome) {
 	handled := func(pod string) bool { return slices.Contains(outcome.PodsHandled, pod) }
 	s.DeletePods = without(s.DeletePods, handled)
 	s.Warn(outcome.Warnings...)
-	if step.judgesObjects() && !step.Recheck && !outcome.Verdict.GaveWay() {
+	if step.judgesObjects() && !step.Recheck && !outcome.Result.GaveWay() {
 		step.Unchecked = outcome.Unchecked
 	}
 }
 
-func (s *State) followVerdict(step *Step, outcome Outcome, now time.Time) {
-	switch verdict := outcome.Verdict; {
-	case verdict == Done:
+func (s *State) followResult(step *Step, outcome Outcome, now time.Time) {
+	switch result := outcome.Result; {
+	case result == Done:
 		s.complete(step, outcome)
-	case verdict == Stopped:
+	case result == Stopped:
 		step.State = release.StepPending
-	case verdict == Declined:
+	case result == Declined:
 		step.State = release.StepPending
 		step.Attempts--
-	case verdict == Rejected && s.RecordUID == "":
+	case result == Rejected && s.RecordUID == "":
 		s.Evidence = outcome.Evidence
 		s.end(release.Refused)
-	case verdict == Overtaken:
+	case result == Overtaken:
 		s.Evidence = outcome.Evidence
 		s.end(release.Superseded)
-	case (verdict == Failing || verdict == TimedOut) && step.Kind == KindWait:
+	case (result == Failing || result == TimedOut) && step.Kind == KindWait:
 		s.noteLate(step, outcome)
-	case outcome.Evidence.Fault == FaultLosesData:
+	case outcome.Evidence.ErrorCode == CodeLosesData:
 		s.Evidence = outcome.Evidence
 		s.Objects = s.Objects.With(NotWritten, step.ID, outcome.Refused)
 		s.hold(step, release.AwaitingApproval, now)
@@ -186,7 +186,7 @@ func (s *State) noteLate(step *Step, outcome Outcome) {
 	}
 	s.Objects = s.Objects.With(NotReady, step.ID, outcome.Late)
 	step.State = release.StepHeld
-	if outcome.Verdict == TimedOut && s.Options.ContinueOnTimeout {
+	if outcome.Result == TimedOut && s.Options.ContinueOnTimeout {
 		step.State = release.StepSkipped
 	}
 }

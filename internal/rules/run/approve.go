@@ -13,7 +13,7 @@ import (
 // the data to prune.
 func (s *State) approve() {
 	switch {
-	case s.Evidence.Fault == FaultLosesData:
+	case s.Evidence.ErrorCode == CodeLosesData:
 		s.MayLose = slices.Concat(s.MayLose, object.Labels(s.Objects.Blamed(), s.Namespace))
 	case s.Step(s.Hold.Step).Kind == KindApproval:
 		s.Approved = s.Plan.Fingerprint

@@ -49,7 +49,7 @@ func (s *State) Bind(c Command, visible *release.Hold) Command {
 	if c.Expects.Run != "" {
 		return c
 	}
-	c.Expects = Expectation{Run: s.ID, Epoch: s.Claim.Epoch}
+	c.Expects = Expectation{Run: s.ID, Epoch: s.Lease.Epoch}
 	if visible != nil {
 		c.Hold = cmp.Or(c.Hold, visible.ID)
 	}

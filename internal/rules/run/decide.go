@@ -68,8 +68,8 @@ func (s State) ForFix(c Command) State {
 // keepOptions keeps what a command says for the rest of the run.
 func (s *State) keepOptions(c Command) {
 	s.Limits = s.Limits.With(c.Limits)
-	s.Claim.Credentials = cmp.Or(c.Credentials, s.Claim.Credentials)
-	s.Claim.BySignal = c.BySignal
+	s.Lease.Credentials = cmp.Or(c.Credentials, s.Lease.Credentials)
+	s.Lease.BySignal = c.BySignal
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, c.ReplaceObjects)
 	s.Options.TakeOwnership = s.Options.TakeOwnership || c.TakeOwnership
@@ -94,7 +94,7 @@ func pausedBy(decision release.Decision, interrupted bool) Evidence {
 		return Because(ReasonInterrupted, message)
 	}
 	evidence := Because(ReasonPaused, message)
-	evidence.Fault = FaultPaused
+	evidence.ErrorCode = CodePaused
 	return evidence
 }
 
@@ -113,11 +113,11 @@ func (s *State) retry(c Command, now time.Time) {
 		s.DeletePods = c.DeletePods
 		s.DeletePodsAsked = now
 	}
-	fault := s.Evidence.Fault
+	code := s.Evidence.ErrorCode
 	switch {
-	case held.Kind == KindHook && (fault == FaultTaskFailed || fault == FaultOutcomeUnknown):
+	case held.Kind == KindHook && (code == CodeTaskFailed || code == CodeOutcomeUnknown):
 		held.allowRerun(RerunAfterItEnds) // the person has seen how it ended
-	case held.judgesObjects() && (fault == FaultTaskFailed || fault == FaultMissing):
+	case held.judgesObjects() && (code == CodeTaskFailed || code == CodeMissing):
 		s.applyAgain() // a wait cannot bring an object back
 	}
 	s.repair(c)

@@ -20,7 +20,7 @@ func TestAdmit(t *testing.T) {
 		return Command{Action: action, Expects: Expectation{Run: "run", Epoch: epoch, OwnerLost: ownerLost}}
 	}
 	takenOver := heldAt("wait-2", late(TimedOut, web))
-	takenOver.Claim.Epoch = 2
+	takenOver.Lease.Epoch = 2
 	for name, row := range map[string]struct {
 		state   *State
 		command Command
@@ -55,10 +55,10 @@ func TestAdmit(t *testing.T) {
 			pausedAt("apply"), Command{Action: release.ActionSkip}, "only objects that failed",
 		},
 		"skipping an apply in an outage": {
-			heldAt("apply", stuck(FaultOutage)), Command{Action: release.ActionSkip}, "only objects that failed",
+			heldAt("apply", stuck(CodeOutage)), Command{Action: release.ActionSkip}, "only objects that failed",
 		},
 		"skipping a convention": {
-			heldAt(migrate, stuck(FaultPolicy)), Command{Action: release.ActionSkip}, "convention",
+			heldAt(migrate, stuck(CodePolicy)), Command{Action: release.ActionSkip}, "convention",
 		},
 		"superseding a person's pause": {
 			pausedAt("apply"), Command{Action: release.ActionSupersede}, "a person is holding",
@@ -81,7 +81,7 @@ func TestARetryBeginsWhereItsOptionsTakeEffect(t *testing.T) {
 		next   string
 	}{
 		"a plain retry":          {heldAt("wait-2", late(TimedOut, web)), release.Answer{}, "wait-2"},
-		"an object that is gone": {heldAt("wait-2", stuck(FaultMissing)), release.Answer{}, "apply"},
+		"an object that is gone": {heldAt("wait-2", stuck(CodeMissing)), release.Answer{}, "apply"},
 		"conflicts, at a wait": {
 			heldAt("wait-2", late(TimedOut, web)), release.Answer{ForceConflicts: true}, "apply",
 		},
@@ -98,10 +98,10 @@ func TestARetryBeginsWhereItsOptionsTakeEffect(t *testing.T) {
 }
 
 func TestAHoldAfterTheLastWaitHasTheObjectsCheckedAgain(t *testing.T) {
-	s := heldAt(announce, stuck(FaultTaskFailed))
+	s := heldAt(announce, stuck(CodeTaskFailed))
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 	require.True(t, s.Current().Recheck)
-	s.doNext(stuck(FaultMissing))
+	s.doNext(stuck(CodeMissing))
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 	require.False(t, s.Step("wait-2").Recheck, "what is applied again is waited for in full")
 	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", announce, "recheck", "finish"}, s.walkTo(""))
@@ -115,7 +115,7 @@ func TestPodsToDeleteAreKeptUntilAWaitHasDealtWithThem(t *testing.T) {
 	s.Decide(command(release.ActionPause, release.Answer{}), noon)
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon.Add(time.Hour))
 	require.Equal(t, noon, s.DeletePodsAsked, "its replacement must not be deleted too")
-	s.doNext(Outcome{Verdict: Done, PodsHandled: []string{"web-0"}})
+	s.doNext(Outcome{Result: Done, PodsHandled: []string{"web-0"}})
 	require.Empty(t, s.DeletePods)
 }
 
@@ -126,7 +126,7 @@ func TestOnlyMovesCountAsMoves(t *testing.T) {
 	s.Observe(Progress{Step: step.ID, Attempt: step.Attempts, Retrying: true})
 	s.Record(Command{Action: release.ActionSkip}, errors.New("no"), noon)
 	require.Equal(t, moves+1, s.Moves, "the step in flight must not fall behind the journal")
-	s.Conclude(step.ID, Outcome{Verdict: Declined}, noon)
+	s.Conclude(step.ID, Outcome{Result: Declined}, noon)
 	require.Equal(t, moves+2, s.Moves)
 	require.Zero(t, s.Step(step.ID).Attempts)
 }

@@ -9,9 +9,9 @@ type Evidence struct {
 	Causes  []release.Cause `json:"causes,omitempty"`
 	Events  []release.Event `json:"events,omitempty"`
 	Serving string          `json:"serving,omitempty"`
-	// Fault is the leading cause's. It is always written, so that it can be told from evidence that was stored without
+	// ErrorCode is the leading cause's. It is always written, so that it can be told from evidence that was stored without
 	// one.
-	Fault Fault `json:"fault"`
+	ErrorCode ErrorCode `json:"fault"`
 	// InInput is set if the leading cause lies in the source or the values, so that a fix is the likely way out.
 	InInput bool `json:"inInput,omitempty"`
 	// Changed has the first fields that the revision changes on the objects that have failed, without their values.

@@ -19,7 +19,7 @@ func (s *State) Interrupt(why string, now time.Time) {
 // pause holds the run for a cause from outside, and keeps what was known of any trouble.
 func (s *State) pause(step *Step, why Evidence, now time.Time) {
 	s.Evidence.Causes = slices.Concat(why.Causes, s.Evidence.Causes)
-	s.Evidence.Fault = why.Fault
+	s.Evidence.ErrorCode = why.ErrorCode
 	s.Evidence.InInput = false
 	s.hold(step, release.Paused, now)
 }

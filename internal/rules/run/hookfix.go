@@ -124,7 +124,7 @@ func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFa
 		progress:     cmp.Or(progress, HookNotCreated),
 		changed:      changed || asksForKeptVersion,
 		skipped:      old.State == release.StepSkipped,
-		failureShown: s.Hold.Step == old.ID && s.Evidence.Fault == FaultTaskFailed,
+		failureShown: s.Hold.Step == old.ID && s.Evidence.ErrorCode == CodeTaskFailed,
 		choice:       c.Hooks,
 		unasked:      byFleetFile,
 	}

@@ -88,14 +88,14 @@ func TestWhatAFixDoesWithAHook(t *testing.T) {
 }
 
 func TestOnlyARetryOfAShownEndingRunsAHookAgain(t *testing.T) {
-	for fault, redo := range map[Fault]int{
-		FaultTaskFailed: 1, FaultOutcomeUnknown: 1, FaultOutage: 0, FaultCredentials: 0, FaultImagePull: 0, "": 0,
+	for code, redo := range map[ErrorCode]int{
+		CodeTaskFailed: 1, CodeOutcomeUnknown: 1, CodeOutage: 0, CodeCredentials: 0, CodeImagePull: 0, "": 0,
 	} {
-		s := heldAt(migrate, stuck(fault))
+		s := heldAt(migrate, stuck(code))
 		s.Decide(command(release.ActionRetry, release.Answer{}), noon)
-		require.Equal(t, redo, s.Step(migrate).Reruns, fault)
+		require.Equal(t, redo, s.Step(migrate).Reruns, code)
 	}
-	s := heldAt(migrate, stuck(FaultTaskFailed))
+	s := heldAt(migrate, stuck(CodeTaskFailed))
 	s.Decide(Command{Action: release.ActionRetry, Expects: Expectation{Run: "run", Epoch: 1, OwnerLost: true}}, noon)
 	require.Equal(t, release.Paused, s.Phase, "its sender has not seen the hold")
 	require.Zero(t, s.Step(migrate).Reruns)

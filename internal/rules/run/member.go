@@ -48,7 +48,7 @@ type Report struct {
 	Run       string            `json:"run,omitempty"`
 	Phase     release.Phase     `json:"phase,omitempty"`
 	Cause     *release.Cause    `json:"cause,omitempty"`
-	Fault     Fault             `json:"fault"`
+	ErrorCode ErrorCode         `json:"fault"`
 	Chart     string            `json:"chart,omitempty"`
 	Operation release.Operation `json:"operation,omitempty"`
 	// These five are those of the run's Membership. File is empty for a run that no fleet started.
@@ -77,7 +77,7 @@ func (s State) Report() Report {
 	report.Skipped = s.hasSkipped()
 	if s.Phase.Held() || s.Phase == release.Refused {
 		report.Cause = new(s.Evidence.Cause())
-		report.Fault = s.Evidence.Fault
+		report.ErrorCode = s.Evidence.ErrorCode
 	}
 	if s.Phase == release.Succeeded {
 		const longest = 200 // a fleet keeps one for each member

@@ -25,7 +25,7 @@ func (s State) Ref() Ref {
 		Release:    s.Release,
 		Namespace:  s.Namespace,
 		Revision:   s.Revision,
-		JournalUID: s.Claim.JournalUID,
+		JournalUID: s.Lease.JournalUID,
 		BaseUID:    s.BaseUID,
 		RecordUID:  s.RecordUID,
 	}
@@ -42,7 +42,7 @@ type Owner struct {
 
 // Owner is the proof of whoever has this state.
 func (s State) Owner() Owner {
-	owner := Owner{Epoch: s.Claim.Epoch, Execution: s.Claim.Execution, Moves: s.Moves}
+	owner := Owner{Epoch: s.Lease.Epoch, Execution: s.Lease.Execution, Moves: s.Moves}
 	for _, decision := range s.Decisions {
 		if decision.ID != "" && decision.Refused == "" {
 			owner.CarriedOut = append(owner.CarriedOut, decision.ID)

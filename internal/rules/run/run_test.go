@@ -37,7 +37,7 @@ func shopPlan() Plan {
 // before is an upgrade that has done every step before the given one.
 func before(step string) *State {
 	s := New("run", release.Spec{Operation: release.Upgrade, Release: "shop", Namespace: "prod"}, "ada", noon)
-	s.Claim = Claim{Epoch: 1}
+	s.Lease = Lease{Epoch: 1}
 	s.LastGood = 1
 	s.Plan = shopPlan()
 	s.Steps = s.stepsFor(shopPlan(), s.Options)
@@ -48,7 +48,7 @@ func before(step string) *State {
 // walkTo lets steps succeed until the given one is next, or the run has ended. It returns those that it did.
 func (s *State) walkTo(id string) (did []string) {
 	for s.Phase.Moving() && s.Current().ID != id {
-		did = append(did, s.doNext(Outcome{Verdict: Done, RecordUID: "record"}))
+		did = append(did, s.doNext(Outcome{Result: Done, RecordUID: "record"}))
 	}
 	return did
 }
@@ -67,13 +67,13 @@ func heldAt(step string, outcome Outcome) *State {
 }
 
 func pausedAt(step string) *State {
-	s := heldAt(step, Outcome{Verdict: Stopped})
+	s := heldAt(step, Outcome{Result: Stopped})
 	s.Decide(Command{Action: release.ActionPause}, noon)
 	return s
 }
 
-func stuck(fault Fault) Outcome {
-	return Outcome{Verdict: Stuck, Evidence: Evidence{Causes: []release.Cause{{Reason: "AnyReason"}}, Fault: fault}}
+func stuck(code ErrorCode) Outcome {
+	return Outcome{Result: Stuck, Evidence: Evidence{Causes: []release.Cause{{Reason: "AnyReason"}}, ErrorCode: code}}
 }
 
 func refusing(refs ...object.Ref) Outcome {
@@ -82,9 +82,9 @@ func refusing(refs ...object.Ref) Outcome {
 	return outcome
 }
 
-func late(verdict Verdict, refs ...object.Ref) Outcome {
+func late(result Result, refs ...object.Ref) Outcome {
 	outcome := stuck("")
-	outcome.Verdict = verdict
+	outcome.Result = result
 	outcome.Late = refs
 	return outcome
 }

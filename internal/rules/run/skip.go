@@ -21,7 +21,7 @@ func (s *State) canSkip(step Step) bool {
 func (s *State) skip() {
 	held := s.Step(s.Hold.Step)
 	s.DeletePods = nil
-	atWritesGate := s.Evidence.Fault == FaultLosesData
+	atWritesGate := s.Evidence.ErrorCode == CodeLosesData
 	switch {
 	case s.Phase == release.AwaitingApproval && !atWritesGate:
 		s.KeepData = true

@@ -20,7 +20,7 @@ func TestSkipLeavesOutOnlyWhatFailedAndSaysSo(t *testing.T) {
 		"a late object":      {heldAt("wait-2", late(TimedOut, web)), "wait-2", "Deployment/web (not seen ready)"},
 		"a failed object":    {heldAt("wait", late(Stuck, web)), "wait", "Deployment/web (not seen ready)"},
 		"a refused deletion": {heldAt("prune", refusing(extra)), "wait-2", "ConfigMap/extra (not deleted)"},
-		"a hook":             {heldAt(migrate, stuck(FaultTaskFailed)), "apply", "Job/migrate (the hook was skipped)"},
+		"a hook":             {heldAt(migrate, stuck(CodeTaskFailed)), "apply", "Job/migrate (the hook was skipped)"},
 		"a paused wait":      {pausedAt("wait-2"), "prune", "wait-2 (the objects were not seen ready)"},
 		"a paused prune":     {pausedAt("prune"), "wait-2", "prune (old objects were not deleted)"},
 	} {
@@ -39,7 +39,7 @@ func TestARunThatDidAllHasNoShortfall(t *testing.T) {
 	s := heldAt("apply", refusing(extra))
 	s.Decide(command(release.ActionSkip, release.Answer{}), noon)
 	s.walkTo(announce)
-	s.doNext(stuck(FaultTaskFailed))
+	s.doNext(stuck(CodeTaskFailed))
 	s.Decide(command(release.ActionRetry, release.Answer{ReplaceObjects: []string{"configmap/extra"}}), noon)
 	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", announce, "recheck", "finish"}, s.walkTo(""))
 	require.Empty(t, s.Shortfall())

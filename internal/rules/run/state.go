@@ -2,7 +2,7 @@
 // The workflow keeps the State, and the journal stores that same value.
 //
 //	plan.go      which steps a run has
-//	advance.go   what a step's verdict leads to
+//	advance.go   what a step's result leads to
 //	objects.go   what has become of single objects
 //	command.go   an entry of the inbox, and what its sender expects
 //	admit.go     which decisions are accepted, and when
@@ -22,7 +22,7 @@ import (
 type State struct {
 	Identity `json:"identity"`
 	Settings `json:"settings"`
-	Claim    Claim `json:"claim"`
+	Lease    Lease `json:"claim"`
 	Planned  `json:"planned"`
 	Position `json:"position"`
 	Timeline `json:"timeline"`
@@ -107,10 +107,10 @@ type Timeline struct {
 }
 
 // Lease is one execution's right to act for the run. It lasts until another execution takes the run over.
-type Claim struct {
+type Lease struct {
 	// JournalUID pins the run to one journal, and so to one cluster.
 	JournalUID string `json:"journalUID,omitempty"`
-	// Epoch is zero until the journal is claimed. Only its newest epoch may write.
+	// Epoch is zero until the run has an owner. Only its newest epoch may write.
 	Epoch      int    `json:"epoch,omitempty"`
 	WorkflowID string `json:"workflowId,omitempty"`
 	Execution  string `json:"execution,omitempty"`

@@ -34,7 +34,7 @@ func (s State) Status() release.Status {
 		Events:      append([]release.Event{}, s.Evidence.Events...),
 		Decisions:   append([]release.Decision{}, s.Decisions...),
 		Warnings:    slices.Concat(s.Plan.Warnings, s.Warnings),
-		WorkflowID:  s.Claim.WorkflowID,
+		WorkflowID:  s.Lease.WorkflowID,
 		ConsoleURL:  s.Plan.Policy.PageURL(ReleasePages, s.Namespace, s.Release),
 	}
 	for _, step := range s.Steps {

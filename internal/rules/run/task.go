@@ -23,39 +23,39 @@ type Task struct {
 // ends such an execution, and starts one that continues from the journal.
 const Version = 3
 
-// Verdict is how a step ended.
-type Verdict string
+// Result is how a step ended.
+type Result string
 
-// The verdicts. Trouble is a result and not an activity error, which is kept for a worker that died.
+// The results. Trouble is a result and not an activity error, which is kept for a worker that died.
 const (
 	// Done means that the step did its work.
-	Done Verdict = "Done"
+	Done Result = "Done"
 	// Stuck means that the step needs a person.
-	Stuck Verdict = "Stuck"
+	Stuck Result = "Stuck"
 	// Failing means that some objects keep failing, and TimedOut that some were not ready in time.
 	// After either, work that does not depend on them goes on.
-	Failing  Verdict = "Failing"
-	TimedOut Verdict = "TimedOut"
+	Failing  Result = "Failing"
+	TimedOut Result = "TimedOut"
 	// Rejected means bad input, found before anything was changed.
-	Rejected Verdict = "Rejected"
+	Rejected Result = "Rejected"
 	// Stopped means that the step gave way to a pause or an abort.
-	Stopped Verdict = "Stopped"
+	Stopped Result = "Stopped"
 	// Declined means that the step did not start, since commands were waiting in the inbox.
-	Declined Verdict = "Declined"
+	Declined Result = "Declined"
 	// Lost means that the execution no longer speaks for the run. The outcome's detail says why.
-	Lost Verdict = "Lost"
+	Lost Result = "Lost"
 	// Behind means that a state was not saved, since the journal has a later one.
-	Behind Verdict = "Behind"
+	Behind Result = "Behind"
 	// Overtaken means that the release has moved on without the run, as by Helm.
-	Overtaken Verdict = "Overtaken"
+	Overtaken Result = "Overtaken"
 )
 
 // GaveWay reports whether the step ended for a decision, and so says nothing about the release.
-func (v Verdict) GaveWay() bool { return v == Stopped || v == Declined }
+func (v Result) GaveWay() bool { return v == Stopped || v == Declined }
 
 // Outcome is the result of a step's activity, as history has it. A step fills in only the fields that concern it.
 type Outcome struct {
-	Verdict  Verdict      `json:"verdict"`
+	Result   Result       `json:"verdict"`
 	Detail   string       `json:"detail,omitempty"`
 	Evidence Evidence     `json:"evidence,omitzero"`
 	Late     []object.Ref `json:"late,omitempty"`

@@ -18,7 +18,7 @@ func TestAHoldAndTheTimesOfItsStepOutliveItsAnswer(t *testing.T) {
 	s.Decide(command(release.ActionRetry, release.Answer{}), later)
 	step, _ := s.Begin(later)
 	require.Zero(t, s.Step("wait").EndedAt)
-	s.Conclude(step.ID, Outcome{Verdict: Done}, later)
+	s.Conclude(step.ID, Outcome{Result: Done}, later)
 	s.walkTo("")
 
 	status := s.Status()

@@ -12,7 +12,7 @@ import (
 const smoke = "test/Pod/smoke"
 
 // heldInSoak is an upgrade whose test has passed, and the plan that it has.
-func heldInSoak(fault Fault) (*State, Plan) {
+func heldInSoak(code ErrorCode) (*State, Plan) {
 	plan := shopPlan()
 	plan.Tests = Hooks{Event: EventTest, List: []Hook{{ID: smoke, Digest: "1", Runs: true}}}
 	s := before("apply")
@@ -20,7 +20,7 @@ func heldInSoak(fault Fault) (*State, Plan) {
 	s.Plan = plan
 	s.Steps = s.stepsFor(plan, s.Options)
 	s.walkTo("soak")
-	s.doNext(stuck(fault))
+	s.doNext(stuck(code))
 	return s, plan
 }
 
@@ -29,7 +29,7 @@ func TestATestRunsAgainOnlyAfterTheObjectsWereAppliedAgain(t *testing.T) {
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 	require.Equal(t, []string{"wait-2", "soak", "finish"}, s.walkTo(""))
 
-	s, _ = heldInSoak(FaultMissing)
+	s, _ = heldInSoak(CodeMissing)
 	s.Decide(command(release.ActionRetry, release.Answer{}), noon)
 	require.Equal(t, []string{"apply", "wait", "apply-2", "wait-2", smoke, "soak", "finish"}, s.walkTo(""))
 

@@ -105,14 +105,14 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		return Conflict(conflicting(err.Status().Details.Causes))
 	case containsAny(message, "denied the request", "denied request"):
-		return New(Final, "AdmissionDenied", "%s", message).WithFault(run.FaultDenied)
+		return New(Final, "AdmissionDenied", "%s", message).WithCode(run.CodeDenied)
 	case containsAny(message, "failed calling webhook", "conversion webhook for"):
-		return New(Transient, "WebhookUnreachable", "%s", message).WithFault(run.FaultWebhook)
+		return New(Transient, "WebhookUnreachable", "%s", message).WithCode(run.CodeWebhook)
 	case code == 401:
 		return Expired(message)
 	case code == 429:
 		t := New(Transient, ReasonThrottled, "the API server is throttling requests: %s", message)
-		return t.WithFault(run.FaultOutage)
+		return t.WithCode(run.CodeOutage)
 	case code == 408, code >= 502 && code <= 504, apierrors.IsServerTimeout(err):
 		return Outage("the API server failed: %s", message)
 	case code >= 500:
@@ -120,15 +120,15 @@ func classifyStatus(err *apierrors.StatusError, message string) Trouble {
 	case code == 410, apierrors.IsConflict(err):
 		return New(Transient, "ChangedMeanwhile", "%s", message)
 	case code == 403 && containsAny(message, "exceeded quota", "status unknown for quota"):
-		return New(MayHeal, "QuotaExceeded", "%s", message).WithFault(run.FaultQuota)
+		return New(MayHeal, "QuotaExceeded", "%s", message).WithCode(run.CodeQuota)
 	case code == 404 && strings.Contains(message, "could not find the requested resource"):
 		return NotServed(message)
 	case code == 404, code == 403 && containsAny(message, "not found", "was found", "being terminated"):
 		return New(MayHeal, "NotFound", "%s", message)
 	case code == 403:
-		return New(Final, "Forbidden", "%s", message).WithFault(run.FaultForbidden)
+		return New(Final, "Forbidden", "%s", message).WithCode(run.CodeForbidden)
 	case code == 422 && containsAny(message, immutablePhrases...):
-		return New(Final, "ImmutableField", "%s", immutable(err, message)).WithFault(run.FaultImmutable)
+		return New(Final, "ImmutableField", "%s", immutable(err, message)).WithCode(run.CodeImmutable)
 	}
 	return Invalid("%s", message)
 }
@@ -141,7 +141,7 @@ func classifyInternal(message string) Trouble {
 	case containsAny(message, storageOutagePhrases...):
 		return Outage("the API server cannot reach its storage: %s", message)
 	}
-	return New(MayHeal, "ServerError", "the API server failed: %s", message).WithFault(run.FaultServer)
+	return New(MayHeal, "ServerError", "the API server failed: %s", message).WithCode(run.CodeServer)
 }
 
 // immutable names the fields, without the dump of their values that the API server adds.
@@ -179,7 +179,7 @@ func Conflict(taken []fields.Owned) Trouble {
 	}
 	t := New(Final, "FieldConflict", "conflict: %s", strings.Join(each, "; "))
 	t.Hint = "to take the fields over: --force-conflicts"
-	return t.WithFault(run.FaultConflict)
+	return t.WithCode(run.CodeConflict)
 }
 
 func hostOf(address string) string {

@@ -10,13 +10,13 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Explain words troubles as evidence, whose fault is that of the gravest.
+// Explain words troubles as evidence, whose error code is that of the gravest.
 func Explain(troubles []Trouble, mask text.Mask, most int) run.Evidence {
 	if len(troubles) == 0 {
 		return run.Evidence{}
 	}
 	gravest := slices.MaxFunc(troubles, func(a, b Trouble) int { return cmp.Compare(a.Kind, b.Kind) })
-	return run.Evidence{Causes: Causes(troubles, mask, most), Fault: gravest.Fault, InInput: gravest.InInput}
+	return run.Evidence{Causes: Causes(troubles, mask, most), ErrorCode: gravest.ErrorCode, InInput: gravest.InInput}
 }
 
 // Causes words troubles for people: the gravest first, equal ones as one with a count, masked and capped.

@@ -24,9 +24,9 @@ const (
 
 // Trouble is one thing that is wrong. It is also an error, for code that already knows the kind.
 type Trouble struct {
-	// Kind decides the reaction, and Fault anything else. The cause is only shown.
-	Kind  Kind
-	Fault run.Fault
+	// Kind decides the reaction, and ErrorCode anything else. The cause is only shown.
+	Kind      Kind
+	ErrorCode run.ErrorCode
 	release.Cause
 	// Ref is the object that could not be read, written or deleted, if there is one.
 	Ref object.Ref
@@ -45,14 +45,14 @@ func New(kind Kind, reason, format string, args ...any) Trouble {
 	return Trouble{Kind: kind, Cause: release.Cause{Reason: reason, Message: fmt.Sprintf(format, args...)}}
 }
 
-// WithFault gives the trouble its fault.
-func (t Trouble) WithFault(fault run.Fault) Trouble {
-	t.Fault = fault
+// WithCode gives the trouble its error code.
+func (t Trouble) WithCode(code run.ErrorCode) Trouble {
+	t.ErrorCode = code
 	return t
 }
 
 // MayPass reports whether the very same request may well succeed a moment later.
-func (t Trouble) MayPass() bool { return t.Kind == Transient || t.Fault == run.FaultServer }
+func (t Trouble) MayPass() bool { return t.Kind == Transient || t.ErrorCode == run.CodeServer }
 
 // BlamingInput marks the trouble as one that a fix is likely to end.
 func (t Trouble) BlamingInput() Trouble {
@@ -65,24 +65,24 @@ func Bad(format string, args ...any) error { return New(BadInput, run.ReasonBadI
 
 // Invalid is the trouble of an object that the API server can never accept as it is.
 func Invalid(format string, args ...any) Trouble {
-	return New(Final, "Invalid", format, args...).WithFault(run.FaultInvalid).BlamingInput()
+	return New(Final, "Invalid", format, args...).WithCode(run.CodeInvalid).BlamingInput()
 }
 
 // Outage is the trouble of a cluster that does not answer.
 func Outage(format string, args ...any) Trouble {
-	return New(Transient, run.ReasonUnreachable, format, args...).WithFault(run.FaultOutage)
+	return New(Transient, run.ReasonUnreachable, format, args...).WithCode(run.CodeOutage)
 }
 
 // NotServed is the trouble of a kind that the cluster does not serve, or not yet.
 func NotServed(message string) Trouble {
-	return New(Transient, "KindNotServed", "%s", message).WithFault(run.FaultNotServed)
+	return New(Transient, "KindNotServed", "%s", message).WithCode(run.CodeNotServed)
 }
 
 // Unavailable is the trouble of a kind whose API is registered, and does not answer.
 func Unavailable(apiVersion string) Trouble {
 	t := New(Transient, "APIUnavailable", "the API %s does not answer, so nothing is known of its objects", apiVersion)
 	t.Hint = "see to its APIService, which `kubectl get apiservices` shows"
-	return t.WithFault(run.FaultUnavailable)
+	return t.WithCode(run.CodeUnavailable)
 }
 
 // Expired is the trouble of credentials that the cluster refuses, or that cannot be renewed.
@@ -90,7 +90,7 @@ func Expired(message string) Trouble {
 	t := New(Final, "CredentialsExpired", "the cluster does not accept the credentials, which may have expired: %s",
 		message)
 	t.Hint = "log in again, then retry"
-	return t.WithFault(run.FaultCredentials)
+	return t.WithCode(run.CodeCredentials)
 }
 
 // About classifies an error that concerns one object of a release in that namespace.
@@ -98,7 +98,7 @@ func About(ref object.Ref, namespace string, err error) Trouble {
 	t := Classify(err)
 	t.Ref = ref
 	t.Object = cmp.Or(t.Object, ref.Label(namespace))
-	if t.Fault == run.FaultImmutable {
+	if t.ErrorCode == run.CodeImmutable {
 		t.Hint = "to delete it and create it anew: --replace-object " + ref.Label(namespace)
 		if ref.HoldsData() {
 			t.Hint = "to delete it, lose its data and create it anew, after an approval: --replace-object " +
@@ -112,7 +112,7 @@ func About(ref object.Ref, namespace string, err error) Trouble {
 func Refused(troubles []Trouble) []object.Ref {
 	var refs []object.Ref
 	for _, t := range troubles {
-		if t.Ref != (object.Ref{}) && !t.Fault.OfTheCluster() {
+		if t.Ref != (object.Ref{}) && !t.ErrorCode.OfTheCluster() {
 			refs = append(refs, t.Ref)
 		}
 	}

@@ -29,53 +29,53 @@ func TestClassify(t *testing.T) {
 	for _, row := range []struct {
 		err    error
 		kind   Kind
-		fault  run.Fault
+		fault  run.ErrorCode
 		reason string
 	}{
-		{request(io.EOF), Transient, run.FaultOutage, "Unreachable"},
-		{status(429, "slow down"), Transient, run.FaultOutage, "Throttled"},
-		{status(503, "etcd is away"), Transient, run.FaultOutage, "Unreachable"},
-		{status(504, "Timeout: request did not complete"), Transient, run.FaultOutage, "Unreachable"},
-		{status(500, "etcdserver: leader changed"), Transient, run.FaultOutage, "Unreachable"},
+		{request(io.EOF), Transient, run.CodeOutage, "Unreachable"},
+		{status(429, "slow down"), Transient, run.CodeOutage, "Throttled"},
+		{status(503, "etcd is away"), Transient, run.CodeOutage, "Unreachable"},
+		{status(504, "Timeout: request did not complete"), Transient, run.CodeOutage, "Unreachable"},
+		{status(500, "etcdserver: leader changed"), Transient, run.CodeOutage, "Unreachable"},
 
 		{apierrors.NewConflict(schema.GroupResource{}, "a", errors.New("stale")), Transient, "", "ChangedMeanwhile"},
 		{
 			status(500, `failed calling webhook "a": connection refused`),
-			Transient, run.FaultWebhook, "WebhookUnreachable",
+			Transient, run.CodeWebhook, "WebhookUnreachable",
 		},
 		{
 			status(500, `conversion webhook for a/v1, Kind=A failed: i/o timeout`),
-			Transient, run.FaultWebhook, "WebhookUnreachable",
+			Transient, run.CodeWebhook, "WebhookUnreachable",
 		},
-		{&apimeta.NoKindMatchError{}, Transient, run.FaultNotServed, "KindNotServed"},
-		{status(500, "a panic"), MayHeal, run.FaultServer, "ServerError"},
-		{status(403, "exceeded quota: small"), MayHeal, run.FaultQuota, "QuotaExceeded"},
+		{&apimeta.NoKindMatchError{}, Transient, run.CodeNotServed, "KindNotServed"},
+		{status(500, "a panic"), MayHeal, run.CodeServer, "ServerError"},
+		{status(403, "exceeded quota: small"), MayHeal, run.CodeQuota, "QuotaExceeded"},
 		{status(403, `serviceaccount "a" not found`), MayHeal, "", "NotFound"},
 
-		{status(403, "cannot patch"), Final, run.FaultForbidden, "Forbidden"},
-		{status(401, "Unauthorized"), Final, run.FaultCredentials, "CredentialsExpired"},
+		{status(403, "cannot patch"), Final, run.CodeForbidden, "Forbidden"},
+		{status(401, "Unauthorized"), Final, run.CodeCredentials, "CredentialsExpired"},
 		{
 			request(errors.New("remote error: tls: expired certificate")),
-			Final, run.FaultCredentials, "CredentialsExpired",
+			Final, run.CodeCredentials, "CredentialsExpired",
 		},
-		{request(Expired("invalid_grant")), Final, run.FaultCredentials, "CredentialsExpired"},
+		{request(Expired("invalid_grant")), Final, run.CodeCredentials, "CredentialsExpired"},
 		{request(errors.New("http: server gave HTTP response to HTTPS client")), Final, "", "BadKubeconfig"},
 		{&fs.PathError{Op: "open", Path: "token", Err: syscall.ENOENT}, Final, "", "Failed"},
-		{status(400, `admission webhook "a" denied the request`), Final, run.FaultDenied, "AdmissionDenied"},
-		{status(500, `admission webhook "a" denied the request: timed out`), Final, run.FaultDenied, "AdmissionDenied"},
-		{status(422, "field is immutable"), Final, run.FaultImmutable, "ImmutableField"},
-		{status(500, "failed to create typed patch object"), Final, run.FaultInvalid, "Invalid"},
-		{status(500, "failed to convert new object: quantities must match"), Final, run.FaultInvalid, "Invalid"},
-		{status(500, "etcdserver: request is too large"), Final, run.FaultInvalid, "Invalid"},
+		{status(400, `admission webhook "a" denied the request`), Final, run.CodeDenied, "AdmissionDenied"},
+		{status(500, `admission webhook "a" denied the request: timed out`), Final, run.CodeDenied, "AdmissionDenied"},
+		{status(422, "field is immutable"), Final, run.CodeImmutable, "ImmutableField"},
+		{status(500, "failed to create typed patch object"), Final, run.CodeInvalid, "Invalid"},
+		{status(500, "failed to convert new object: quantities must match"), Final, run.CodeInvalid, "Invalid"},
+		{status(500, "etcdserver: request is too large"), Final, run.CodeInvalid, "Invalid"},
 		{
 			apierrors.NewApplyConflict([]meta.StatusCause{{Type: meta.CauseTypeFieldManagerConflict}}, ""),
-			Final, run.FaultConflict, "FieldConflict",
+			Final, run.CodeConflict, "FieldConflict",
 		},
 		{Bad("no such chart"), BadInput, "", run.ReasonBadInput},
 	} {
 		got := Classify(row.err)
 		require.Equal(t, row.kind, got.Kind, row.err.Error())
-		require.Equal(t, row.fault, got.Fault, row.err.Error())
+		require.Equal(t, row.fault, got.ErrorCode, row.err.Error())
 		require.Equal(t, row.reason, got.Reason, row.err.Error())
 	}
 }

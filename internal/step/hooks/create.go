@@ -60,7 +60,7 @@ func (r Runner) create(ctx context.Context, in Input) (Result, error) {
 		return Result{}, err
 	}
 	if len(requests) > 0 {
-		return Result{Result: wait.Result{Verdict: run.Stopped}, Inbox: requests}, nil
+		return Result{Ending: wait.Ending{Result: run.Stopped}, Inbox: requests}, nil
 	}
 	live, err := r.Applier.Create(uninterrupted, desired)
 	if err != nil {
@@ -123,10 +123,10 @@ func (r Runner) createFailed(ctx context.Context, step run.Step, intent journal.
 // surelyRefused reports whether a create cannot have happened.
 // A timeout, a broken connection or an internal error leaves that open.
 func surelyRefused(err error) bool {
-	switch trouble.Classify(err).Fault {
-	case run.FaultWebhook, run.FaultDenied, run.FaultCredentials:
+	switch trouble.Classify(err).ErrorCode {
+	case run.CodeWebhook, run.CodeDenied, run.CodeCredentials:
 		return true
-	case run.FaultInvalid:
+	case run.CodeInvalid:
 		return !apierrors.IsAlreadyExists(err)
 	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {

@@ -139,10 +139,10 @@ func (r Runner) awaitEarlier(ctx context.Context, step run.Step, live manifest.O
 	if removed, err := r.supersede(ctx, live, true); removed || err != nil { // it may have got stuck only now
 		return nil, err
 	}
-	result.Verdict = run.Stuck
+	result.Result = run.Stuck
 	result.Evidence.Causes = slices.Insert(result.Evidence.Causes, 0, cause)
 	result.Evidence.InInput = false
-	return &Result{Result: result}, nil
+	return &Result{Ending: result}, nil
 }
 
 func (r Runner) stillRunning(step run.Step, live manifest.Object) release.Cause {

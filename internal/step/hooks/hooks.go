@@ -54,17 +54,17 @@ type Input struct {
 
 // Result is how a hook's step ended.
 type Result struct {
-	wait.Result
+	wait.Ending
 	// Kept is set if the hook's new version will not run, since the old one has started after all.
 	Kept bool
 	// Inbox has the commands that the step gave way to.
 	Inbox []run.Command
 }
 
-func done() Result { return Result{Result: wait.Result{Verdict: run.Done}} }
+func done() Result { return Result{Ending: wait.Ending{Result: run.Done}} }
 
 func stuck(evidence run.Evidence) Result {
-	return Result{Result: wait.Result{Verdict: run.Stuck, Evidence: evidence}}
+	return Result{Ending: wait.Ending{Result: run.Stuck, Evidence: evidence}}
 }
 
 // Run brings one hook to a result, or to a hold.
@@ -95,20 +95,20 @@ func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun,
 	result := done() // as in Helm, only Jobs and Pods are waited for
 	switch {
 	case live == nil:
-		result = stuck(run.Evidence{Fault: run.FaultMissing})
+		result = stuck(run.Evidence{ErrorCode: run.CodeMissing})
 	case entry.Object.IsTask():
 		waited, err := r.waitForTask(ctx, step, &entry, live)
 		if err != nil {
 			return Result{}, err
 		}
-		result = Result{Result: waited}
+		result = Result{Ending: waited}
 	}
-	entry.Result = resultOf(result.Result)
+	entry.Result = resultOf(result.Ending)
 	switch entry.Result {
 	case "":
 		return result, nil
 	case run.HookUnknown:
-		result.Verdict = run.Stuck
+		result.Result = run.Stuck
 		result.Late = nil
 		result.Evidence = r.outcomeUnknown(entry.Object)
 	case run.HookSucceeded:
@@ -124,7 +124,7 @@ func (r Runner) await(ctx context.Context, step run.Step, entry journal.HookRun,
 // waitForTask notes in the entry, and in the journal, when the hook is first seen to run.
 func (r Runner) waitForTask(
 	ctx context.Context, step run.Step, entry *journal.HookRun, live manifest.Object,
-) (wait.Result, error) {
+) (wait.Ending, error) {
 	waiter := r.Waiter
 	if entry.Started.After(waiter.Began) && entry.Started.Before(time.Now()) { // making way had a timeout of its own
 		waiter.Began = entry.Started
@@ -154,13 +154,13 @@ func (r Runner) outputKeeper(step run.Step) func(context.Context, release.Output
 }
 
 // resultOf is what a wait shows of a hook's result: nothing, if the hook may still be running.
-func resultOf(result wait.Result) run.HookProgress {
+func resultOf(result wait.Ending) run.HookProgress {
 	switch {
-	case result.Verdict == run.Done:
+	case result.Result == run.Done:
 		return run.HookSucceeded
-	case result.Evidence.Fault == run.FaultTaskFailed:
+	case result.Evidence.ErrorCode == run.CodeTaskFailed:
 		return run.HookFailed
-	case result.Evidence.Fault == run.FaultMissing:
+	case result.Evidence.ErrorCode == run.CodeMissing:
 		return run.HookUnknown
 	default:
 		return ""
@@ -172,7 +172,7 @@ func (r Runner) outcomeUnknown(hook object.Ref) run.Evidence {
 		"outcome unknown: the hook is gone and no result was seen, so it may or may not have run")
 	t.Object = r.label(hook)
 	t.Hint = "check what it does; then retry runs it again, and skip goes on without it"
-	return trouble.Explain([]trouble.Trouble{t.WithFault(run.FaultOutcomeUnknown)}, r.Waiter.Mask, 1)
+	return trouble.Explain([]trouble.Trouble{t.WithCode(run.CodeOutcomeUnknown)}, r.Waiter.Mask, 1)
 }
 
 func (r Runner) note(ctx context.Context, step run.Step, entry journal.HookRun) error {

@@ -66,11 +66,11 @@ func (r *rig) try() (Result, error) {
 	return r.runner.Run(r.Context(), r.input)
 }
 
-func (r *rig) endsAs(verdict run.Verdict, writes ...string) Result {
+func (r *rig) endsAs(verdict run.Result, writes ...string) Result {
 	r.Helper()
 	result, err := r.try()
 	require.NoError(r, err)
-	require.Equal(r, verdict, result.Verdict)
+	require.Equal(r, verdict, result.Result)
 	require.Equal(r, writes, r.cluster.Writes())
 	return result
 }
@@ -109,7 +109,7 @@ func TestACreationThatFails(t *testing.T) {
 				return
 			}
 			for range 2 {
-				require.Equal(t, run.FaultOutcomeUnknown, r.endsAs(run.Stuck).Evidence.Fault)
+				require.Equal(t, run.CodeOutcomeUnknown, r.endsAs(run.Stuck).Evidence.ErrorCode)
 			}
 		})
 	}

@@ -56,7 +56,7 @@ type soaking struct {
 }
 
 // Run returns once the release has been well for the whole time, or has gone bad. Its only error is from ctx.
-func Run(ctx context.Context, in Input) (wait.Result, error) {
+func Run(ctx context.Context, in Input) (wait.Ending, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &soaking{
@@ -78,13 +78,13 @@ func Run(ctx context.Context, in Input) (wait.Result, error) {
 		}
 		select {
 		case <-ctx.Done():
-			return wait.Result{}, ctx.Err()
+			return wait.Ending{}, ctx.Err()
 		case <-time.After(lookEvery):
 		}
 	}
 }
 
-func (s *soaking) look(ctx context.Context) (_ wait.Result, over bool) {
+func (s *soaking) look(ctx context.Context) (_ wait.Ending, over bool) {
 	finding := s.watch.Look(ctx)
 	checks := s.checks.standing()
 	s.Progress.Baseline = s.watch.Baseline()
@@ -105,15 +105,15 @@ func (s *soaking) look(ctx context.Context) (_ wait.Result, over bool) {
 		}
 		return s.stuck(fmt.Sprintf("nothing could be told for %s", s.Waiter.Limits.Timeout), troubles), true
 	case !s.ended.IsZero() && finding.Steady && checks.holdSince(s.ended):
-		return wait.Result{
-			Verdict:   run.Done,
+		return wait.Ending{
+			Result:    run.Done,
 			Detail:    s.summary(),
 			Unchecked: finding.Unchecked,
 			Warnings:  finding.Warnings,
 		}, true
 	}
 	s.Waiter.Report(len(troubles) > 0, s.timeSoFar(), trouble.Explain(troubles, s.Waiter.Mask, mostCauses))
-	return wait.Result{}, false
+	return wait.Ending{}, false
 }
 
 // count puts the time since the last look down to what this one shows.
@@ -133,9 +133,9 @@ func (s *soaking) count(finding wait.Finding, checks standing) {
 	}
 }
 
-func (s *soaking) stuck(detail string, troubles []trouble.Trouble) wait.Result {
-	return wait.Result{
-		Verdict:  run.Stuck,
+func (s *soaking) stuck(detail string, troubles []trouble.Trouble) wait.Ending {
+	return wait.Ending{
+		Result:   run.Stuck,
 		Detail:   detail,
 		Evidence: trouble.Explain(troubles, s.Waiter.Mask, mostCauses),
 	}

@@ -90,11 +90,11 @@ func driftTrouble(drift drift) trouble.Trouble {
 	if drift == gone {
 		t := trouble.New(trouble.Final, "DeletedSinceApply", "it was deleted after the apply")
 		t.Hint = "retry applies it again, and skip goes on without it"
-		return t.WithFault(run.FaultMissing)
+		return t.WithCode(run.CodeMissing)
 	}
 	t := trouble.New(trouble.Final, "ChangedSinceApply",
 		"its pod template was changed after the apply, so its pods are not the rendered ones")
 	t.Hint = "retry --force-conflicts applies it again, a fix can make the change part of the release, " +
 		"and skip leaves it as it is"
-	return t.WithFault(run.FaultMissing)
+	return t.WithCode(run.CodeMissing)
 }

@@ -34,7 +34,7 @@ func (w Waiter) collectEvents(ctx context.Context, late []judged) []release.Even
 	var found []*core.Event
 	for namespace := range namespaces {
 		list, err := w.Cluster.Typed.CoreV1().Events(namespace).List(ctx, meta.ListOptions{})
-		if err != nil { // the verdict stands without them
+		if err != nil { // the result stands without them
 			logs.Dropped(ctx, "listing events", err)
 			continue
 		}

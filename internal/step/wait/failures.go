@@ -83,7 +83,7 @@ func (c *failureCount) sinceStart(t trouble.Trouble, target Target) trouble.Trou
 		return t
 	}
 	t.Attempts = max(0, t.Attempts-c.earlier[keyOf(t)])
-	if target.Endpoints && t.Fault != run.FaultImagePull { // the server may be failing for want of its registration
+	if target.Endpoints && t.ErrorCode != run.CodeImagePull { // the server may be failing for want of its registration
 		t.Recovering = true
 	}
 	return t

@@ -25,9 +25,9 @@ type query struct {
 }
 
 // feed is a live copy of what one query matches. Unlike an informer, it knows when it is out of date,
-// which is what keeps a broken connection from becoming a wrong verdict.
+// which is what keeps a broken connection from becoming a wrong result.
 type feed struct {
-	// optional is set where a verdict can do without the feed if it is forbidden.
+	// optional is set where a result can do without the feed if it is forbidden.
 	optional bool
 
 	objects map[string]meta.Object

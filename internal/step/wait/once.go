@@ -29,8 +29,8 @@ func (w Waiter) lookOnce(ctx context.Context, targets []Target) (snapshot, error
 		switch {
 		case now.current:
 			return now, nil
-		case len(now.faults) > 0:
-			return now, now.faults[0]
+		case len(now.readErrors) > 0:
+			return now, now.readErrors[0]
 		}
 		select {
 		case <-ctx.Done():
@@ -52,7 +52,7 @@ func (w Waiter) Now(ctx context.Context, refs []object.Ref) ([]release.Standing,
 	for _, j := range now.targets {
 		// A Service is late either for its endpoints or for its address, and a reference does not say which.
 		if j.Endpoints && j.live != nil && !now.scene.Judge(j.live).Ready {
-			j.Verdict = now.scene.Judge(j.live)
+			j.Result = now.scene.Judge(j.live)
 		}
 		standings = append(standings, w.standing(j, j.detailWithoutMessage()))
 	}

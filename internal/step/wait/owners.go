@@ -22,7 +22,7 @@ const (
 	// readAgainAfter is when an owner that could not be read is asked for again.
 	readAgainAfter = 5 * time.Second
 	deepestOwner   = 6
-	// longestTrace is how long verdicts wait for owners to be read. After that, they do without what is not known yet.
+	// longestTrace is how long results wait for owners to be read. After that, they do without what is not known yet.
 	longestTrace = 2 * time.Second
 )
 
@@ -41,7 +41,7 @@ func newOwnerTracer(ctx context.Context, o *observer) *ownerTracer {
 	t := &ownerTracer{above: map[types.UID][]meta.OwnerReference{}}
 	t.read = func(ref object.Ref, uid types.UID) {
 		live, err := o.cluster.Get(ctx, ref)
-		logs.Dropped(ctx, "reading an owner", err) // the verdict stands without its pods
+		logs.Dropped(ctx, "reading an owner", err) // the result stands without its pods
 		o.change(func() {
 			t.reading--
 			if live != nil && live.GetUID() == uid {

@@ -79,8 +79,8 @@ func (s snapshot) hasLivePod(name string) bool {
 }
 
 // refuseForeignPods holds the run for pods that a person named, and that are not the release's to delete.
-func (w *waiting) refuseForeignPods() Result {
+func (w *waiting) refuseForeignPods() Ending {
 	t := trouble.New(trouble.Final, "NoSuchPod",
 		"%s is not one of the pods that the release waits for, so it was not deleted", text.List(w.deleted.foreign, 5))
-	return Result{Verdict: run.Stuck, Evidence: trouble.Explain([]trouble.Trouble{t}, w.Mask, 1)}
+	return Ending{Result: run.Stuck, Evidence: trouble.Explain([]trouble.Trouble{t}, w.Mask, 1)}
 }

@@ -13,9 +13,9 @@ import (
 // Rival is an old object that holds something which a new one needs, as when a chart renames a DaemonSet.
 type Rival struct {
 	object.Ref
-	// Holds names the thing, and Fault is the trouble of a pod that cannot get it.
-	Holds string
-	Fault run.Fault
+	// Holds names the thing, and ErrorCode is the trouble of a pod that cannot get it.
+	Holds     string
+	ErrorCode run.ErrorCode
 }
 
 func (s Scope) rivalsOf(entry bundle.Entry) (rivals []Rival) {
@@ -25,12 +25,12 @@ func (s Scope) rivalsOf(entry bundle.Entry) (rivals []Rival) {
 		}
 		for _, port := range old.HostPorts {
 			if slices.Contains(manifest.HostPorts(entry.Object), port) {
-				rivals = append(rivals, Rival{Ref: old.Ref, Holds: "host port " + port, Fault: run.FaultPortInUse})
+				rivals = append(rivals, Rival{Ref: old.Ref, Holds: "host port " + port, ErrorCode: run.CodePortInUse})
 			}
 		}
 		for _, claim := range old.Claims {
 			if old.Namespace == entry.Object.GetNamespace() && slices.Contains(manifest.Claims(entry.Object), claim) {
-				rivals = append(rivals, Rival{Ref: old.Ref, Holds: "the claim " + claim, Fault: run.FaultVolumeInUse})
+				rivals = append(rivals, Rival{Ref: old.Ref, Holds: "the claim " + claim, ErrorCode: run.CodeVolumeInUse})
 			}
 		}
 	}
@@ -39,7 +39,7 @@ func (s Scope) rivalsOf(entry bundle.Entry) (rivals []Rival) {
 
 // blameRival names the old object that a pod waits for.
 func (t Target) blameRival(found *trouble.Trouble, namespace string) {
-	i := slices.IndexFunc(t.Rivals, func(rival Rival) bool { return rival.Fault == found.Fault })
+	i := slices.IndexFunc(t.Rivals, func(rival Rival) bool { return rival.ErrorCode == found.ErrorCode })
 	if i < 0 {
 		return
 	}

@@ -21,10 +21,10 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 )
 
-// judged is a target with its verdict.
+// judged is a target with its result.
 type judged struct {
 	Target
-	readiness.Verdict
+	readiness.Result
 	// live is nil if the object is not there.
 	live meta.Object
 }
@@ -39,10 +39,10 @@ func (j judged) hasStarted() bool {
 
 // snapshot is one consistent judgement of all the targets.
 type snapshot struct {
-	// current is false while some feed has not been read or is broken, and faults then says why.
+	// current is false while some feed has not been read or is broken, and readErrors then says why.
 	// Such a snapshot judges nothing.
-	current bool
-	faults  []trouble.Trouble
+	current    bool
+	readErrors []trouble.Trouble
 
 	targets []judged
 	scene   *readiness.Scene
@@ -54,7 +54,7 @@ func (o *observer) snapshot() snapshot {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.isCurrent() {
-		return snapshot{faults: o.faults()}
+		return snapshot{readErrors: o.readErrors()}
 	}
 	s := snapshot{
 		current:   true,
@@ -88,20 +88,20 @@ func (o *observer) isCurrent() bool {
 	return len(o.lookups) == 0
 }
 
-// faults lists the errors of the feeds and lookups, in an order that does not change from one call to the next.
-func (o *observer) faults() []trouble.Trouble {
+// readErrors lists the errors of the feeds and lookups, in an order that does not change from one call to the next.
+func (o *observer) readErrors() []trouble.Trouble {
 	errs := slices.Collect(maps.Values(o.lookups))
 	for _, f := range o.feeds {
 		errs = append(errs, f.err)
 	}
-	var faults []trouble.Trouble
+	var readErrors []trouble.Trouble
 	for _, err := range errs {
 		if err != nil {
-			faults = append(faults, trouble.Classify(err))
+			readErrors = append(readErrors, trouble.Classify(err))
 		}
 	}
-	slices.SortFunc(faults, func(a, b trouble.Trouble) int { return cmp.Compare(a.Message, b.Message) })
-	return faults
+	slices.SortFunc(readErrors, func(a, b trouble.Trouble) int { return cmp.Compare(a.Message, b.Message) })
+	return readErrors
 }
 
 // addSurroundings passes over what has been added, since two selectors can match one pod.
@@ -129,10 +129,10 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 	switch {
 	case target.means(live):
 		j.live = live
-		j.Verdict = o.judgeLive(scene, target, live)
+		j.Result = o.judgeLive(scene, target, live)
 	case target.means(departed) && target.IsTask() && hadResult(target, scene.Judge(departed)):
 		j.live = departed
-		j.Verdict = scene.Judge(departed)
+		j.Result = scene.Judge(departed)
 	default:
 		t := trouble.New(trouble.Final, run.ReasonMissing, "it was deleted after it was applied")
 		if target.Expires {
@@ -141,7 +141,7 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 		if target.IsTask() || target.Expires {
 			t.Hint = "it may have run; check what it does, and then retry runs it again, or skip goes on without it"
 		}
-		j.Verdict = readiness.Verdict{Detail: "missing", Troubles: []trouble.Trouble{t.WithFault(run.FaultMissing)}}
+		j.Result = readiness.Result{Detail: "missing", Troubles: []trouble.Trouble{t.WithCode(run.CodeMissing)}}
 	}
 	for i := range j.Troubles {
 		j.Troubles[i].Object = target.Label(o.namespace)
@@ -155,7 +155,7 @@ func (t Target) means(live meta.Object) bool {
 	return live != nil && (t.UID == "" || t.UID == string(live.GetUID()))
 }
 
-func (o *observer) judgeLive(scene *readiness.Scene, target Target, live meta.Object) readiness.Verdict {
+func (o *observer) judgeLive(scene *readiness.Scene, target Target, live meta.Object) readiness.Result {
 	if service, ok := live.(*core.Service); ok && target.Endpoints {
 		return scene.Backing(service, o.hasEndpoint(service))
 	}
@@ -170,8 +170,8 @@ func (o *observer) judgeLive(scene *readiness.Scene, target Target, live meta.Ob
 }
 
 // hadResult reports whether a deleted Job or Pod had a result of its own. A Pod fails just by being deleted.
-func hadResult(target Target, last readiness.Verdict) bool {
-	jobFailed := target.Kind == "Job" && len(last.Troubles) > 0 && last.Troubles[0].Fault == run.FaultTaskFailed
+func hadResult(target Target, last readiness.Result) bool {
+	jobFailed := target.Kind == "Job" && len(last.Troubles) > 0 && last.Troubles[0].ErrorCode == run.CodeTaskFailed
 	return last.Ready || jobFailed
 }
 

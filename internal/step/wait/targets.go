@@ -48,7 +48,7 @@ func (t Target) needsPods() bool {
 	return t.Namespace != "" && (t.Endpoints || t.KeepsPods() || t.IsTask() || health.IsCustom(t.Ref))
 }
 
-// surroundings are the queries for what a verdict on the target looks at, besides the target and its pods.
+// surroundings are the queries for what a result on the target looks at, besides the target and its pods.
 func (t Target) surroundings() []query {
 	warnings := query{apiVersion: "v1", kind: "Event", namespace: t.Namespace, fields: "type=Warning"}
 	switch {
@@ -126,16 +126,16 @@ func needsAfter(rendered *bundle.Rendered, wave int, late []object.Ref) []manife
 }
 
 // HintAtOrder points at --wait=hookOnly where pods look as if they needed something that comes after the wait.
-func (r *Result) HintAtOrder(plan run.Plan) {
+func (r *Ending) HintAtOrder(plan run.Plan) {
 	if len(r.Evidence.Causes) == 0 || r.Evidence.Causes[0].Hint != "" {
 		return
 	}
 	cause := &r.Evidence.Causes[0]
-	switch fault := r.Evidence.Fault; {
-	case fault == run.FaultLacking && len(plan.Post.List) > 0:
+	switch code := r.Evidence.ErrorCode; {
+	case code == run.CodeLacking && len(plan.Post.List) > 0:
 		cause.Hint = "if the pods need what a post hook makes: " +
 			"skip this wait, and use --wait=hookOnly for this chart"
-	case fault == run.FaultVolumeInUse && plan.Stale > 0:
+	case code == run.CodeVolumeInUse && plan.Stale > 0:
 		cause.Hint = "if an old pod that is to be pruned holds the volume: " +
 			"skip this wait, and use --wait=hookOnly for this change"
 	}

@@ -58,10 +58,10 @@ type Waiter struct {
 	Report func(retrying bool, detail string, evidence run.Evidence)
 }
 
-// Result is how a wait ended.
-type Result struct {
-	Verdict run.Verdict
-	Detail  string
+// Ending is how a wait ended.
+type Ending struct {
+	Result run.Result
+	Detail string
 	// Late are the objects that the wait gave up on. Evidence and Logs say why.
 	Late []object.Ref
 	// Unchecked are those whose status could not be judged.
@@ -93,24 +93,24 @@ func newWaiting(w Waiter) *waiting {
 
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop.
 // Its only errors are from ctx and from deleting pods.
-func (w Waiter) Wait(ctx context.Context, targets []Target) (Result, error) {
+func (w Waiter) Wait(ctx context.Context, targets []Target) (Ending, error) {
 	return w.Begin(ctx, targets)()
 }
 
 // Begin starts to watch the targets, and returns the function that does the rest of a Wait.
-func (w Waiter) Begin(ctx context.Context, targets []Target) func() (Result, error) {
+func (w Waiter) Begin(ctx context.Context, targets []Target) func() (Ending, error) {
 	if len(targets) == 0 {
-		return func() (Result, error) { return Result{Verdict: run.Done, Detail: "nothing to wait for"}, nil }
+		return func() (Ending, error) { return Ending{Result: run.Done, Detail: "nothing to wait for"}, nil }
 	}
 	ctx, stop := context.WithCancel(ctx)
 	observer := w.observe(ctx, targets)
-	return func() (Result, error) {
+	return func() (Ending, error) {
 		defer stop()
 		return w.judgeUntilOver(ctx, observer)
 	}
 }
 
-func (w Waiter) judgeUntilOver(ctx context.Context, observer *observer) (Result, error) {
+func (w Waiter) judgeUntilOver(ctx context.Context, observer *observer) (Ending, error) {
 	waiting := newWaiting(w)
 	output := newOutputReader(w, waiting.masks)
 	for {
@@ -127,7 +127,7 @@ func (w Waiter) judgeUntilOver(ctx context.Context, observer *observer) (Result,
 		time.Sleep(min(5*time.Millisecond+5*time.Since(began), 200*time.Millisecond))
 		select {
 		case <-ctx.Done():
-			return Result{}, ctx.Err()
+			return Ending{}, ctx.Err()
 		case <-observer.changed:
 		case <-time.After(100 * time.Millisecond): // settling and timeouts go by the clock
 		}
@@ -135,11 +135,11 @@ func (w Waiter) judgeUntilOver(ctx context.Context, observer *observer) (Result,
 }
 
 // judge takes in one snapshot, and reports whether the wait is over.
-func (w *waiting) judge(ctx context.Context, now snapshot) (_ Result, over bool, _ error) {
-	situation := trouble.Situation{Troubles: now.faults}
+func (w *waiting) judge(ctx context.Context, now snapshot) (_ Ending, over bool, _ error) {
+	situation := trouble.Situation{Troubles: now.readErrors}
 	if now.current {
 		if err := w.beginOnce(ctx, now); err != nil {
-			return Result{}, false, err
+			return Ending{}, false, err
 		}
 		if len(w.deleted.foreign) > 0 {
 			return w.refuseForeignPods(), true, nil
@@ -159,11 +159,11 @@ func (w *waiting) judge(ctx context.Context, now snapshot) (_ Result, over bool,
 		return w.giveUp(ctx, reaction, situation.Troubles, now), true, nil
 	}
 	w.report(reaction, situation.Troubles)
-	return Result{}, false, nil
+	return Ending{}, false, nil
 }
 
-func (w *waiting) succeed(ctx context.Context, now snapshot) Result {
-	result := Result{Verdict: run.Done, Unchecked: now.unchecked()}
+func (w *waiting) succeed(ctx context.Context, now snapshot) Ending {
+	result := Ending{Result: run.Done, Unchecked: now.unchecked()}
 	result.Detail = text.Count(len(now.targets)-len(result.Unchecked), "object") + " ready"
 	switch len(result.Unchecked) {
 	case 0:
@@ -214,7 +214,7 @@ func (w *waiting) giveUpOnUnwritten(targets []judged) {
 	}
 	for i, j := range targets {
 		if j.Patience > 0 && (j.WasUnchecked || time.Since(w.quietSince) >= j.Patience) {
-			targets[i].Verdict = readiness.Verdict{Ready: true, Unchecked: true, Detail: j.Detail}
+			targets[i].Result = readiness.Result{Ready: true, Unchecked: true, Detail: j.Detail}
 		}
 	}
 }
@@ -222,7 +222,7 @@ func (w *waiting) giveUpOnUnwritten(targets []judged) {
 // stillLate narrows the targets to those that are still waited for.
 func (w *waiting) stillLate(targets []judged) []judged {
 	// A registration cannot help a server that has no image, and would block other releases.
-	isHopeless := func(t trouble.Trouble) bool { return t.Fault == run.FaultImagePull || t.Kind == trouble.Final }
+	isHopeless := func(t trouble.Trouble) bool { return t.ErrorCode == run.CodeImagePull || t.Kind == trouble.Final }
 	var late []judged
 	for _, j := range targets {
 		registeredAnyway := j.Endpoints && w.registrationWaitOver() && !slices.ContainsFunc(j.Troubles, isHopeless)
@@ -263,7 +263,7 @@ func (w *waiting) detail() string {
 // giveUp ends a wait that has not succeeded, with all the evidence that there is.
 func (w *waiting) giveUp(
 	ctx context.Context, reaction trouble.Reaction, troubles []trouble.Trouble, now snapshot,
-) Result {
+) Ending {
 	var pods []*core.Pod
 	for _, j := range w.late {
 		pods = append(pods, j.Pods...)
@@ -271,7 +271,7 @@ func (w *waiting) giveUp(
 	if len(pods) > 0 && now.current {
 		w.Mask, _ = w.masks.read(ctx, pods...)
 	}
-	result := Result{Verdict: run.Stuck, Detail: w.detail(), Unchecked: now.unchecked()}
+	result := Ending{Result: run.Stuck, Detail: w.detail(), Unchecked: now.unchecked()}
 	if !now.current { // nothing is known to be late, so --on-timeout does not apply
 		if len(troubles) == 0 {
 			troubles = []trouble.Trouble{trouble.Outage("the API server did not answer in time")}
@@ -281,9 +281,9 @@ func (w *waiting) giveUp(
 	}
 	switch reaction {
 	case trouble.GiveUp:
-		result.Verdict = run.Failing
+		result.Result = run.Failing
 	case trouble.TimeOut:
-		result.Verdict = run.TimedOut
+		result.Result = run.TimedOut
 		troubles = append(troubles, w.timeouts()...)
 	}
 	blamed := toBlame(w.late, reaction)
@@ -305,7 +305,7 @@ func (w *waiting) timeouts() []trouble.Trouble {
 		if len(j.Troubles) == 0 {
 			t := trouble.New(trouble.Slow, run.ReasonTimeout, "not ready after %s: %s", w.Limits.Timeout, j.Detail)
 			t.Object = j.Label(w.Run.Namespace)
-			troubles = append(troubles, t.WithFault(run.FaultLacking))
+			troubles = append(troubles, t.WithCode(run.CodeLacking))
 		}
 	}
 	return troubles

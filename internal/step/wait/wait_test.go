@@ -26,11 +26,11 @@ func deployment(name string) object.Ref {
 }
 
 func ready(name string) judged {
-	return judged{Target: Target{Ref: deployment(name)}, Verdict: readiness.Verdict{Ready: true}}
+	return judged{Target: Target{Ref: deployment(name)}, Result: readiness.Result{Ready: true}}
 }
 
 func starting(name string) judged {
-	return judged{Target: Target{Ref: deployment(name)}, Verdict: readiness.Verdict{Detail: "0 of 1 new pods ready"}}
+	return judged{Target: Target{Ref: deployment(name)}, Result: readiness.Result{Detail: "0 of 1 new pods ready"}}
 }
 
 func troubled(name string, kind trouble.Kind, attempts int) judged {
@@ -55,22 +55,22 @@ func begun(ago time.Duration) *waiting {
 	return newWaiting(waiter)
 }
 
-// verdictOn is empty if the wait goes on.
-func (w *waiting) verdictOn(t *testing.T, now snapshot) Result {
+// resultFor is empty if the wait goes on.
+func (w *waiting) resultFor(t *testing.T, now snapshot) Ending {
 	result, over, err := w.judge(t.Context(), now)
 	require.NoError(t, err)
-	require.Equal(t, over, result.Verdict != "")
+	require.Equal(t, over, result.Result != "")
 	return result
 }
 
 func TestHowAWaitEnds(t *testing.T) {
 	const inTime, tooLate = time.Second, time.Hour
 	web := []object.Ref{deployment("web")}
-	outage := snapshot{faults: []trouble.Trouble{trouble.Outage("no answer")}}
+	outage := snapshot{readErrors: []trouble.Trouble{trouble.Outage("no answer")}}
 	for name, row := range map[string]struct {
 		ago     time.Duration
 		now     snapshot
-		verdict run.Verdict
+		verdict run.Result
 		late    []object.Ref
 	}{
 		"all are ready":   {inTime, seeing(ready("web"), ready("db")), run.Done, nil},
@@ -91,8 +91,8 @@ func TestHowAWaitEnds(t *testing.T) {
 		"nor is a server that is silent": {tooLate, snapshot{}, run.Stuck, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := begun(row.ago).verdictOn(t, row.now)
-			require.Equal(t, row.verdict, result.Verdict)
+			result := begun(row.ago).resultFor(t, row.now)
+			require.Equal(t, row.verdict, result.Result)
 			require.Equal(t, row.late, result.Late)
 			if row.verdict != "" && row.verdict != run.Done {
 				require.NotEmpty(t, result.Evidence.Cause().Message, "every hold explains itself")
@@ -104,27 +104,27 @@ func TestHowAWaitEnds(t *testing.T) {
 func TestARetryCountsFailuresAfresh(t *testing.T) {
 	w := begun(0)
 	w.CountAfresh = true
-	require.Empty(t, w.verdictOn(t, seeing(troubled("web", trouble.MayHeal, 10))).Verdict)
-	require.Empty(t, w.verdictOn(t, seeing(troubled("web", trouble.MayHeal, 12))).Verdict)
-	require.Equal(t, run.Failing, w.verdictOn(t, seeing(troubled("web", trouble.MayHeal, 13))).Verdict)
+	require.Empty(t, w.resultFor(t, seeing(troubled("web", trouble.MayHeal, 10))).Result)
+	require.Empty(t, w.resultFor(t, seeing(troubled("web", trouble.MayHeal, 12))).Result)
+	require.Equal(t, run.Failing, w.resultFor(t, seeing(troubled("web", trouble.MayHeal, 13))).Result)
 }
 
 func TestACrashLoopGetsOneMoreTryOnceItsDatabaseIsUp(t *testing.T) {
 	w := begun(0)
-	require.Empty(t, w.verdictOn(t, seeing(troubled("web", trouble.MayHeal, 7), starting("db"))).Verdict)
-	require.Empty(t, w.verdictOn(t, seeing(troubled("web", trouble.MayHeal, 7), ready("db"))).Verdict)
-	require.Equal(t, run.Failing, w.verdictOn(t, seeing(troubled("web", trouble.MayHeal, 8), ready("db"))).Verdict)
+	require.Empty(t, w.resultFor(t, seeing(troubled("web", trouble.MayHeal, 7), starting("db"))).Result)
+	require.Empty(t, w.resultFor(t, seeing(troubled("web", trouble.MayHeal, 7), ready("db"))).Result)
+	require.Equal(t, run.Failing, w.resultFor(t, seeing(troubled("web", trouble.MayHeal, 8), ready("db"))).Result)
 }
 
 func TestARegistrationGoesAheadUnlessItsServerHasNoImage(t *testing.T) {
 	server := troubled("server", trouble.MayHeal, 1)
 	server.Endpoints = true
-	require.Empty(t, begun(0).verdictOn(t, seeing(server)).Verdict)
-	result := begun(40*time.Second).verdictOn(t, seeing(server))
-	require.Equal(t, run.Done, result.Verdict)
+	require.Empty(t, begun(0).resultFor(t, seeing(server)).Result)
+	result := begun(40*time.Second).resultFor(t, seeing(server))
+	require.Equal(t, run.Done, result.Result)
 	require.Contains(t, result.Warnings[0], "registered anyway")
-	server.Troubles[0].Fault = run.FaultImagePull
-	require.Empty(t, begun(40*time.Second).verdictOn(t, seeing(server)).Verdict)
+	server.Troubles[0].ErrorCode = run.CodeImagePull
+	require.Empty(t, begun(40*time.Second).resultFor(t, seeing(server)).Result)
 }
 
 func TestTargets(t *testing.T) {

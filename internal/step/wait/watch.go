@@ -53,7 +53,7 @@ type Finding struct {
 	Unchecked []object.Ref
 	Warnings  []string
 	// Failure is set, with all its evidence, once an object has gone bad.
-	Failure *Result
+	Failure *Ending
 }
 
 // Watch starts following the targets, until ctx ends. With a zero baseline, its first look makes one.
@@ -76,7 +76,7 @@ func (w *Watch) Baseline() Baseline { return w.baseline }
 func (w *Watch) Look(ctx context.Context) Finding {
 	now := w.observer.snapshot()
 	if !now.current {
-		return Finding{Troubles: now.faults, Mask: w.waiting.Mask}
+		return Finding{Troubles: now.readErrors, Mask: w.waiting.Mask}
 	}
 	if w.baseline.Since.IsZero() {
 		w.takeBaseline(now)
@@ -214,7 +214,7 @@ func (w *Watch) explained(harm trouble.Trouble, j judged) trouble.Trouble {
 	harm.Object = j.Label(w.waiting.Run.Namespace)
 	if len(j.Troubles) > 0 {
 		harm.Message += ": " + j.Troubles[0].Message
-		harm.Fault = j.Troubles[0].Fault
+		harm.ErrorCode = j.Troubles[0].ErrorCode
 	}
 	return harm
 }

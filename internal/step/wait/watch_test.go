@@ -66,8 +66,8 @@ func TestWhatHappensToAPodUnwatched(t *testing.T) {
 func TestACustomResourceGetsTheGraceUnlessItSaysThatItFails(t *testing.T) {
 	ref := object.Ref{APIVersion: "a.example/v1", Kind: "A", Name: "a"}
 	with := func(found trouble.Trouble) judged {
-		verdict := readiness.Verdict{Troubles: []trouble.Trouble{found}}
-		return judged{Target: Target{Ref: ref}, Verdict: verdict, live: manifest.Stub(ref)}
+		result := readiness.Result{Troubles: []trouble.Trouble{found}}
+		return judged{Target: Target{Ref: ref}, Result: result, live: manifest.Stub(ref)}
 	}
 	require.True(t, with(trouble.Trouble{Kind: trouble.Slow}).mayBeAdjusting())
 	require.False(t, with(trouble.Trouble{Kind: trouble.Final}).mayBeAdjusting())

@@ -32,7 +32,7 @@ const (
 // ErrMissing means that a part is not in the cluster.
 var ErrMissing = trouble.New(trouble.BadInput, run.ReasonBadInput,
 	"the run's bundle is missing, as after a command that was killed while it uploaded; start the run again",
-).WithFault(run.FaultNoBundle)
+).WithCode(run.CodeNoBundle)
 
 // Store is the bundle of one run.
 type Store struct {
@@ -73,7 +73,7 @@ func (s Store) Put(ctx context.Context, packed Packed) error {
 	err := parallel.Each(chunks, func(i int, chunk []byte) error {
 		return s.putChunk(ctx, s.chunkName(packed.Digest, i), chunk, len(chunks))
 	})
-	noRoom := err != nil && trouble.Classify(err).Fault == run.FaultQuota
+	noRoom := err != nil && trouble.Classify(err).ErrorCode == run.CodeQuota
 	if noRoom && s.Run.Operation == release.Uninstall {
 		return s.putInJournal(ctx, packed)
 	}

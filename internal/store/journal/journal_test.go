@@ -13,25 +13,25 @@ import (
 )
 
 func TestWhoMayWrite(t *testing.T) {
-	claim := run.Claim{Epoch: 2, Execution: "second"}
+	lease := run.Lease{Epoch: 2, Execution: "second"}
 	j := Journal{
-		State:   run.State{Claim: claim, Moves: 5},
+		State:   run.State{Lease: lease, Moves: 5},
 		Refused: []release.Decision{{ID: "withdrawn", Refused: "gone"}},
 	}
 	for name, row := range map[string]struct {
 		writer run.State
 		want   error
 	}{
-		"the owner":                {run.State{Claim: claim, Moves: 5}, nil},
-		"the owner, a step on":     {run.State{Claim: claim, Moves: 7}, nil},
-		"an earlier owner":         {run.State{Claim: run.Claim{Epoch: 1, Execution: "first"}, Moves: 9}, ErrLost},
-		"another run's owner":      {run.State{Claim: run.Claim{Epoch: 2, Execution: "other"}, Moves: 5}, ErrLost},
-		"the owner, from a backup": {run.State{Claim: claim, Moves: 4}, ErrBehind},
+		"the owner":                {run.State{Lease: lease, Moves: 5}, nil},
+		"the owner, a step on":     {run.State{Lease: lease, Moves: 7}, nil},
+		"an earlier owner":         {run.State{Lease: run.Lease{Epoch: 1, Execution: "first"}, Moves: 9}, ErrLost},
+		"another run's owner":      {run.State{Lease: run.Lease{Epoch: 2, Execution: "other"}, Moves: 5}, ErrLost},
+		"the owner, from a backup": {run.State{Lease: lease, Moves: 4}, ErrBehind},
 		"one who carried out what was withdrawn": {
-			run.State{Claim: claim, Moves: 6, Decisions: []release.Decision{{ID: "withdrawn"}}}, ErrLost,
+			run.State{Lease: lease, Moves: 6, Decisions: []release.Decision{{ID: "withdrawn"}}}, ErrLost,
 		},
 		"one who refused it too": {
-			run.State{Claim: claim, Moves: 5, Decisions: []release.Decision{{ID: "withdrawn", Refused: "no"}}}, nil,
+			run.State{Lease: lease, Moves: 5, Decisions: []release.Decision{{ID: "withdrawn", Refused: "no"}}}, nil,
 		},
 	} {
 		require.Equal(t, row.want, j.checkOwner(row.writer.Owner()), name)

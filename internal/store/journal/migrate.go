@@ -87,9 +87,9 @@ func (old firstFormat) objects(s *run.State) (all run.Objects) {
 // completeFirstRelease adds what the first release did not store. It had no error codes beside its reasons, and it let
 // a failed hook run again after any retry, without counting that as a rerun.
 func completeFirstRelease(j *Journal) {
-	j.State.Evidence.Fault = cmp.Or(j.State.Evidence.Fault, codeOfReason(j.State.Evidence.Cause().Reason))
+	j.State.Evidence.ErrorCode = cmp.Or(j.State.Evidence.ErrorCode, codeOfReason(j.State.Evidence.Cause().Reason))
 	for key, entry := range j.Hooks {
-		entry.Evidence.Fault = cmp.Or(entry.Evidence.Fault, codeOfReason(entry.Evidence.Cause().Reason))
+		entry.Evidence.ErrorCode = cmp.Or(entry.Evidence.ErrorCode, codeOfReason(entry.Evidence.Cause().Reason))
 		j.Hooks[key] = entry
 	}
 	for i, step := range j.State.Steps {
@@ -103,15 +103,15 @@ func completeFirstRelease(j *Journal) {
 }
 
 // codeOfReason is the error code of a cause that the first release has stored with only its reason.
-func codeOfReason(reason string) run.Fault {
-	return map[string]run.Fault{
-		run.ReasonPaused:        run.FaultPaused,
-		run.ReasonUnreachable:   run.FaultOutage,
-		run.ReasonConvention:    run.FaultPolicy,
-		run.ReasonInvalidPolicy: run.FaultPolicy,
-		run.ReasonMissing:       run.FaultMissing,
-		run.ReasonJobFailed:     run.FaultTaskFailed,
-		run.ReasonPodFailed:     run.FaultTaskFailed,
-		run.ReasonUnknown:       run.FaultOutcomeUnknown,
+func codeOfReason(reason string) run.ErrorCode {
+	return map[string]run.ErrorCode{
+		run.ReasonPaused:        run.CodePaused,
+		run.ReasonUnreachable:   run.CodeOutage,
+		run.ReasonConvention:    run.CodePolicy,
+		run.ReasonInvalidPolicy: run.CodePolicy,
+		run.ReasonMissing:       run.CodeMissing,
+		run.ReasonJobFailed:     run.CodeTaskFailed,
+		run.ReasonPodFailed:     run.CodeTaskFailed,
+		run.ReasonUnknown:       run.CodeOutcomeUnknown,
 	}[reason]
 }

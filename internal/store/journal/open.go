@@ -131,7 +131,7 @@ func create(ctx context.Context, cluster *kube.Cluster, j *Journal) (*core.Secre
 		}
 		created, err = createSecret(ctx, cluster, j)
 	}
-	noRoom := err != nil && trouble.Classify(err).Fault == run.FaultQuota
+	noRoom := err != nil && trouble.Classify(err).ErrorCode == run.CodeQuota
 	if noRoom && state.Operation == release.Uninstall && state.BaseUID != "" {
 		return createInRecord(ctx, cluster, j)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	// ErrLost means that another execution has claimed the run.
+	// ErrLost means that another execution has taken the run over.
 	ErrLost = errors.New("another machine has taken the run over")
 	// ErrBehind means that the journal has a later state than the writer, as after Temporal's data was restored from a
 	// backup.
@@ -58,8 +58,8 @@ func (w Writer) Renew(ctx context.Context) (*Journal, error) {
 
 // checkOwner fails unless the writer still speaks for the run.
 func (j *Journal) checkOwner(writer run.Owner) error {
-	claim := j.State.Claim
-	if writer.Epoch != claim.Epoch || writer.Execution != claim.Execution {
+	wanted := j.State.Lease
+	if writer.Epoch != wanted.Epoch || writer.Execution != wanted.Execution {
 		return ErrLost
 	}
 	for _, refused := range j.Refused {
@@ -85,8 +85,8 @@ type Predecessor struct {
 // Acquire makes an execution the run's owner. A run that is new or on hold, or whose owner is known to be gone, is
 // taken at once. For any other, Acquire waits out the owner's silence on its own clock, and fails with ErrLost at any
 // sign of life.
-func (s *Store) Acquire(ctx context.Context, claim run.Claim, before Predecessor) (*Journal, error) {
-	c := &claimant{claim: claim, before: before}
+func (s *Store) Acquire(ctx context.Context, wanted run.Lease, before Predecessor) (*Journal, error) {
+	c := &candidate{wanted: wanted, before: before}
 	var claimed *Journal
 	err := apiwait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		j, err := s.swap(ctx, s.asPatientOwner(), func(j *Journal) error { return c.take(j, time.Now()) })
@@ -99,19 +99,19 @@ func (s *Store) Acquire(ctx context.Context, claim run.Claim, before Predecessor
 	return claimed, err
 }
 
-// claimant is an execution that wants a run.
-type claimant struct {
-	claim  run.Claim
+// candidate is an execution that wants a run.
+type candidate struct {
+	wanted run.Lease
 	before Predecessor
 	// watchingSince is when it first found an owner that might live, and renewals is the journal's count of then.
 	watchingSince time.Time
 	renewals      int
 }
 
-// take writes the claim into the journal, or says why it may not, or not yet.
-func (c *claimant) take(j *Journal, now time.Time) error {
-	owner := j.State.Claim
-	if owner.Execution == c.claim.Execution {
+// take writes the lease into the journal, or says why it may not, or not yet.
+func (c *candidate) take(j *Journal, now time.Time) error {
+	owner := j.State.Lease
+	if owner.Execution == c.wanted.Execution {
 		return nil
 	}
 	isReplaced := c.before.Replaced != "" && owner.Execution == c.before.Replaced
@@ -125,14 +125,14 @@ func (c *claimant) take(j *Journal, now time.Time) error {
 			return err
 		}
 	}
-	j.State.Claim = c.claim
-	j.State.Claim.JournalUID = owner.JournalUID
-	j.State.Claim.Epoch = owner.Epoch + 1
+	j.State.Lease = c.wanted
+	j.State.Lease.JournalUID = owner.JournalUID
+	j.State.Lease.Epoch = owner.Epoch + 1
 	j.Renewals++
 	return nil
 }
 
-func (c *claimant) checkSilence(j *Journal, now time.Time) error {
+func (c *candidate) checkSilence(j *Journal, now time.Time) error {
 	if c.watchingSince.IsZero() {
 		c.watchingSince = now
 		c.renewals = j.Renewals

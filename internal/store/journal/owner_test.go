@@ -13,7 +13,7 @@ import (
 )
 
 func TestWhoMayClaim(t *testing.T) {
-	owned := run.Claim{Epoch: 3, Execution: "owner"}
+	owned := run.Lease{Epoch: 3, Execution: "owner"}
 	for name, row := range map[string]struct {
 		state     run.State
 		goneEpoch int
@@ -21,19 +21,19 @@ func TestWhoMayClaim(t *testing.T) {
 		epoch     int
 	}{
 		"a new run":          {state: run.State{Phase: release.Running}, epoch: 1},
-		"a held run":         {state: run.State{Phase: release.Paused, Claim: owned}, epoch: 4},
-		"its owner is gone":  {state: run.State{Phase: release.Running, Claim: owned}, goneEpoch: 3, epoch: 4},
-		"its own, once more": {state: run.State{Claim: run.Claim{Epoch: 3, Execution: "mine"}}, epoch: 3},
-		"an ended run":       {state: run.State{Phase: release.Aborted, Claim: owned}, want: ErrLost, epoch: 3},
+		"a held run":         {state: run.State{Phase: release.Paused, Lease: owned}, epoch: 4},
+		"its owner is gone":  {state: run.State{Phase: release.Running, Lease: owned}, goneEpoch: 3, epoch: 4},
+		"its own, once more": {state: run.State{Lease: run.Lease{Epoch: 3, Execution: "mine"}}, epoch: 3},
+		"an ended run":       {state: run.State{Phase: release.Aborted, Lease: owned}, want: ErrLost, epoch: 3},
 		"an earlier owner is gone": {
-			state: run.State{Phase: release.Running, Claim: owned}, goneEpoch: 2, want: errOwnerMayLive, epoch: 3,
+			state: run.State{Phase: release.Running, Lease: owned}, goneEpoch: 2, want: errOwnerMayLive, epoch: 3,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := &Journal{State: row.state}
-			c := &claimant{claim: run.Claim{Execution: "mine"}, before: Predecessor{GoneEpoch: row.goneEpoch}}
+			c := &candidate{wanted: run.Lease{Execution: "mine"}, before: Predecessor{GoneEpoch: row.goneEpoch}}
 			require.Equal(t, row.want, c.take(j, time.Now()))
-			require.Equal(t, row.epoch, j.State.Claim.Epoch)
+			require.Equal(t, row.epoch, j.State.Lease.Epoch)
 		})
 	}
 }
@@ -41,10 +41,10 @@ func TestWhoMayClaim(t *testing.T) {
 func TestAMovingRunIsClaimedOnlyAfterItsOwnersSilence(t *testing.T) {
 	began := time.Now()
 	moving := func(renewals int) *Journal {
-		state := run.State{Phase: release.Running, Claim: run.Claim{Epoch: 1, Execution: "owner"}}
+		state := run.State{Phase: release.Running, Lease: run.Lease{Epoch: 1, Execution: "owner"}}
 		return &Journal{State: state, Renewals: renewals}
 	}
-	c := &claimant{claim: run.Claim{Execution: "mine"}}
+	c := &candidate{wanted: run.Lease{Execution: "mine"}}
 	require.ErrorIs(t, c.take(moving(5), began), errOwnerMayLive)
 	require.ErrorIs(t, c.take(moving(5), began.Add(Silence-time.Second)), errOwnerMayLive)
 	require.ErrorIs(t, c.take(moving(6), began.Add(Silence)), ErrLost, "one renewal is a sign of life")
@@ -58,14 +58,14 @@ func claimed(t *testing.T) (Writer, *Store) {
 	opened, err := Open(t.Context(), cluster, RevisionIndex{}, Journal{State: state}, Turn{})
 	require.NoError(t, err)
 	store := For(cluster, opened.State.Ref())
-	j, err := store.Acquire(t.Context(), run.Claim{Execution: "first"}, Predecessor{})
+	j, err := store.Acquire(t.Context(), run.Lease{Execution: "first"}, Predecessor{})
 	require.NoError(t, err)
 	return Writer{Store: store, Owner: j.State.Owner()}, For(cluster, opened.State.Ref())
 }
 
 func TestAnOwnerFindsOutAtItsNextWriteThatItHasLost(t *testing.T) {
 	owner, elsewhere := claimed(t)
-	_, err := elsewhere.Acquire(t.Context(), run.Claim{Execution: "second"}, Predecessor{GoneEpoch: owner.Owner.Epoch})
+	_, err := elsewhere.Acquire(t.Context(), run.Lease{Execution: "second"}, Predecessor{GoneEpoch: owner.Owner.Epoch})
 	require.NoError(t, err)
 	_, err = owner.Update(t.Context(), func(j *Journal) { j.Notes = "stale" })
 	require.ErrorIs(t, err, ErrLost)

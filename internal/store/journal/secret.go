@@ -64,7 +64,7 @@ func Decode(secret *core.Secret) (*Journal, error) {
 	if err != nil || j.State.ID == "" {
 		return nil, damaged(secret)
 	}
-	j.State.Claim.JournalUID = string(secret.UID)
+	j.State.Lease.JournalUID = string(secret.UID)
 	j.State.Namespace = cmp.Or(secret.Namespace, j.State.Namespace) // it speaks for no other
 	j.Renewed = lastRenewal(secret)
 	return j, nil
@@ -145,7 +145,7 @@ func (j *Journal) encode(secret *core.Secret) error {
 	meta.SetMetaDataLabel(metadata, "name", state.Release)
 	meta.SetMetaDataLabel(metadata, "version", strconv.Itoa(state.Revision))
 	meta.SetMetaDataLabel(metadata, "phase", string(state.Phase))
-	meta.SetMetaDataAnnotation(metadata, epochAnnotation, strconv.Itoa(state.Claim.Epoch))
+	meta.SetMetaDataAnnotation(metadata, epochAnnotation, strconv.Itoa(state.Lease.Epoch))
 	meta.SetMetaDataAnnotation(metadata, runAnnotation, state.ID)
 	meta.SetMetaDataAnnotation(metadata, leftoversAnnotation, strconv.Itoa(len(j.Leftovers)))
 	meta.SetMetaDataAnnotation(metadata, askedAnnotation, j.lastAskedAt().Format(time.RFC3339Nano))

@@ -57,7 +57,7 @@ func (c *Conn) ClusterName(cluster *kube.Cluster) string {
 
 // Resumed reports whether the run had lost its owner until connecting started the engine, which went on with it.
 func (c *Conn) Resumed(state run.State) bool {
-	return c.StartedEngine && state.Claim.Temporal == c.ID && state.StartedAt.Before(c.Engine.Since)
+	return c.StartedEngine && state.Lease.Temporal == c.ID && state.StartedAt.Before(c.Engine.Since)
 }
 
 // WhileAlive ends a context when the embedded engine dies, with the cause, or when its disk is full. Temporal's client

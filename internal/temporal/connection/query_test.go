@@ -14,7 +14,7 @@ import (
 // unreliable meets its first query with a fault, and answers the others.
 type unreliable struct {
 	client.Client
-	fault func(context.Context) error
+	code  func(context.Context) error
 	asked int
 }
 
@@ -23,7 +23,7 @@ func (u *unreliable) QueryWorkflowWithOptions(
 ) (*client.QueryWorkflowWithOptionsResponse, error) {
 	u.asked++
 	if u.asked == 1 {
-		return nil, u.fault(ctx)
+		return nil, u.code(ctx)
 	}
 	return &client.QueryWorkflowWithOptionsResponse{}, nil
 }
@@ -35,7 +35,7 @@ func TestOnlyAQueryThatGetsNoAnswerIsAskedAgain(t *testing.T) {
 		return ctx.Err()
 	}
 	for name, c := range map[string]struct {
-		fault    func(context.Context) error
+		code     func(context.Context) error
 		patience time.Duration
 		asked    int
 		err      error
@@ -48,7 +48,7 @@ func TestOnlyAQueryThatGetsNoAnswerIsAskedAgain(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), c.patience)
 				defer cancel()
-				temporal := &unreliable{fault: c.fault}
+				temporal := &unreliable{code: c.code}
 				_, err := (&Conn{Client: temporal}).Query(ctx, &client.QueryWorkflowWithOptionsRequest{})
 				require.ErrorIs(t, err, c.err)
 				require.Equal(t, c.asked, temporal.asked)

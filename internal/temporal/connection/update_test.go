@@ -15,7 +15,7 @@ func TestOnlyAnUpdateThatWasDiscardedIsSentAgain(t *testing.T) {
 	discarded := serviceerror.NewWorkflowNotReady("unexpected workflow task failure")
 	closed := serviceerror.NewNotFound("workflow update was aborted by closing workflow")
 	for name, c := range map[string]struct {
-		fault       error
+		code        error
 		times, sent int
 		err         error
 	}{
@@ -28,7 +28,7 @@ func TestOnlyAnUpdateThatWasDiscardedIsSentAgain(t *testing.T) {
 				handle := &mocks.WorkflowUpdateHandle{}
 				handle.On("Get", mock.Anything, nil).Return(nil)
 				temporal := &mocks.Client{}
-				temporal.On("UpdateWorkflow", mock.Anything, mock.Anything).Return(nil, c.fault).Times(c.times)
+				temporal.On("UpdateWorkflow", mock.Anything, mock.Anything).Return(nil, c.code).Times(c.times)
 				temporal.On("UpdateWorkflow", mock.Anything, mock.Anything).Return(handle, nil)
 				err := (&Conn{Client: temporal}).Update(t.Context(), client.UpdateWorkflowOptions{}, nil)
 				require.ErrorIs(t, err, c.err)
