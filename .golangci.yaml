@@ -40,13 +40,13 @@ linters:
           files: ["!**/internal/util/retry/**", "!**/test/**"]
           deny: [{pkg: k8s.io/client-go/util/retry, desc: it hides a timeout; use internal/util/retry}]
         no-io:
-          files: ["**/internal/rules/**", "!$test"]
+          files: ["**/internal/rules/**", "**/internal/fleet/*.go", "!$test"]
           deny:
             - {pkg: os$, desc: rules do no I/O}
             - {pkg: k8s.io/client-go, desc: rules do no I/O}
             - {pkg: go.temporal.io, desc: rules do no I/O}
         deterministic:
-          files: ["**/workflows/*.go", "**/release/*.go", "**/rules/run/*.go", "**/rules/fleet/*.go", "!$test"]
+          files: ["**/workflows/*.go", "**/release/*.go", "**/rules/run/*.go", "**/fleet/*.go", "**/fleetflow/*.go", "**/flow/*.go", "!$test"]
           deny:
             - {pkg: k8s.io, desc: workflows and their rules must replay}
             - {pkg: helm.sh, desc: workflows and their rules must replay}
@@ -135,6 +135,37 @@ linters:
             - github.com/belay/belay/internal/step
             - github.com/belay/belay/internal/temporal
             - github.com/belay/belay/internal/control
+        converge:
+          files: ["**/internal/converge/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/belay/belay/release
+            - github.com/belay/belay/internal/util
+            - github.com/belay/belay/internal/rules
+            - github.com/belay/belay/internal/kube
+            - github.com/belay/belay/internal/store
+            - github.com/belay/belay/internal/plan
+            - github.com/belay/belay/internal/step
+            - github.com/belay/belay/internal/temporal
+            - github.com/belay/belay/internal/control
+            - github.com/belay/belay/internal/converge
+        fleet:
+          files: ["**/internal/fleet/**", "**/internal/upgrade/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/belay/belay/release
+            - github.com/belay/belay/internal/util
+            - github.com/belay/belay/internal/rules
+            - github.com/belay/belay/internal/kube
+            - github.com/belay/belay/internal/store
+            - github.com/belay/belay/internal/plan
+            - github.com/belay/belay/internal/step
+            - github.com/belay/belay/internal/temporal
+            - github.com/belay/belay/internal/control
+            - github.com/belay/belay/internal/converge
+            - github.com/belay/belay/internal/fleet
         client:
           files: ["**/internal/client/**"]
           list-mode: lax
@@ -164,14 +195,17 @@ linters:
             - github.com/belay/belay/internal/step
             - github.com/belay/belay/internal/temporal
             - github.com/belay/belay/internal/control
+            - github.com/belay/belay/internal/fleet
         workflows:
-          files: ["**/workflows/*.go"]
+          files: ["**/workflows/*.go", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
             - github.com/belay/belay/release
             - github.com/belay/belay/internal/util/text
             - github.com/belay/belay/internal/rules
+            - github.com/belay/belay/internal/temporal/flow
+            - github.com/belay/belay/internal/fleet/fleetflow
         release:
           files: ["**/release/*.go"]
           deny: *ours

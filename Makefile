@@ -8,7 +8,7 @@ WORKFLOWCHECK := v0.6.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test unit race lint compat soak fuzz pod parity statuses bench docs
+.PHONY: build demo clean test unit race test-race lint compat soak fuzz pod parity statuses bench docs
 
 # The tag leaves out Google Cloud Storage's gRPC plugins, which Temporal links for an archive that Belay never uses.
 build:
@@ -33,11 +33,15 @@ race:
 	CGO_ENABLED=1 go test -vet=off -race $(UNIT)
 
 test: race
-	go test -vet=off -parallel 6 -timeout 40m ./test/e2e
+	go test -vet=off -parallel 6 -timeout 70m ./test/e2e
+
+# Every end-to-end test, and not only the models, against a program that has the race detector.
+test-race:
+	go test -vet=off -count 1 -parallel 3 -timeout 3h ./test/e2e -race-everywhere -patience 5m
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck
 	$(TOOLS)/golangci-lint run
-	$(TOOLS)/workflowcheck -config .ci/workflowcheck.yaml -test=false ./workflows
+	$(TOOLS)/workflowcheck -config .ci/workflowcheck.yaml -test=false ./workflows ./internal/fleet/fleetflow
 
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
 )
@@ -14,9 +15,22 @@ const (
 	mostEarlierDecisions = 20
 )
 
-// IsNewerThan reports whether the fleet has another file from a command that began after this file's.
-func (s *State) IsNewerThan(file File) bool {
-	return s.Exists() && s.Digest != file.Digest && s.AskedAt.After(file.AskedAt)
+// isOutdatedBy reports whether the fleet has another file, from a command that began after this one's.
+func (e Applied) isOutdatedBy(s *State) bool {
+	if !s.Exists() || !s.AskedAt.After(e.File.AskedAt) {
+		return false
+	}
+	return s.Digest != e.File.Digest || len(e.asState().Dropped(s)) > 0 ||
+		manifest.Digest(s.Rules, s.Verification) != manifest.Digest(e.File.Rules, e.File.Verification)
+}
+
+// asState has the file and its targets, and nothing else.
+func (e Applied) asState() *State {
+	applied := &State{File: e.File}
+	for _, target := range e.Targets {
+		applied.Members = append(applied.Members, Member{Target: target})
+	}
+	return applied
 }
 
 // apply takes a file. The same file continues the rollout where it stands, and another begins a new one. Either way, a
@@ -43,6 +57,7 @@ func (s *State) apply(applied Applied, now time.Time) {
 	if s.Mode == Interrupted || s.Mode == Superseded {
 		s.setMode(Active, "")
 	}
+	s.Settings = "" // an apply brings all its inputs, in case the home has lost them
 	s.keepSettings()
 }
 
@@ -98,6 +113,7 @@ func (s *State) beginRollout(id string, earlier *State, now time.Time) {
 	}
 	s.Fixes = earlier.Fixes
 	s.Failures = earlier.Failures
+	s.judgeUnfinished(earlier)
 	if !phase.Ended() {
 		s.pass().NeedsApproval = earlier.pass().NeedsApproval && s.Rules.ApproveWaves
 		s.inheritSoak(earlier)

@@ -169,6 +169,9 @@ func (s *State) pause(c Command, now time.Time) {
 	for i := range s.Passes {
 		s.Passes[i].IgnoresPause = false
 	}
+	for i := range s.Members { // one that has not started yet waits for its wave
+		s.Members[i].RetryAsked = false
+	}
 }
 
 // abort ends the rollout. Of the decisions that have not reached their members, only those that stop a run still do.
@@ -203,7 +206,7 @@ func (s *State) rollBack(chosen []int, everyone bool) error {
 	if len(s.among(chosen, func(m *Member) bool { return m.hasThisFile() && m.Seen.Before > 0 })) == 0 {
 		return errors.New("none of those members has this file's input and an earlier revision to go back to")
 	}
-	if everyone { // the fixes are dropped, so what is held against the input is held against the file
+	if everyone { // the fixes are dropped, so the failures below are recorded against the file itself
 		s.Fixes = nil
 		s.Passes = s.Passes[:1]
 	}

@@ -45,7 +45,7 @@ func (e Edit) Next(stored *State, policy run.Policy, now time.Time) (*State, err
 	}
 	events = append(events, e.Clusters)
 	switch {
-	case e.Applied != nil && state.IsNewerThan(e.Applied.File):
+	case e.Applied != nil && e.Applied.isOutdatedBy(state):
 		return state, ErrOutdated
 	case e.Applied != nil:
 		applied := *e.Applied
@@ -81,9 +81,5 @@ func (e Edit) startingPoint(stored *State) *State {
 
 // SharesAMemberWith reports whether a file is for the fleet that has this state, and not for another of the same name.
 func (e Applied) SharesAMemberWith(other *State) bool {
-	applied := &State{File: e.File}
-	for _, target := range e.Targets {
-		applied.Members = append(applied.Members, Member{Target: target})
-	}
-	return len(applied.Dropped(other)) < len(other.Members)
+	return len(e.asState().Dropped(other)) < len(other.Members)
 }

@@ -29,6 +29,10 @@ func TestAnOlderApplyNeverReplacesANewerOne(t *testing.T) {
 	newer := edited(t, nil, Edit{Applied: fileAskedAt("b", 20)})
 	_, err := Edit{Applied: fileAskedAt("a", 10)}.Next(newer, run.Policy{}, time.Unix(100, 0))
 	require.ErrorIs(t, err, ErrOutdated)
+	laxer := fileAskedAt("b", 10)
+	laxer.File.Rules.MaxHeld++
+	_, err = Edit{Applied: laxer}.Next(newer, run.Policy{}, time.Unix(100, 0))
+	require.ErrorIs(t, err, ErrOutdated)
 	again := edited(t, newer, Edit{Applied: fileAskedAt("b", 10)})
 	require.True(t, again.Generation.After(newer.Generation), "the same file is no older")
 	_, err = Edit{Applied: fileAskedAt("a", 15)}.Next(again, run.Policy{}, time.Unix(100, 0))

@@ -13,7 +13,8 @@ import (
 //
 //   - the member succeeds with that very input, so that the input was not at fault;
 //   - a fix for everyone, or another source or shared values, makes the input a new one;
-//   - a person approves the gate that names the failure.
+//   - a person approves the gate that names the failure, and one of the members at that gate then succeeds. Until then
+//     the approval is only for those members.
 //
 // While the member is still held or running, its failure counts towards maxHeld instead.
 
@@ -23,6 +24,26 @@ type Failure struct {
 	// File is the member's share of the file. Change is the ID of its newest fix, RollbackFile, or empty for the file.
 	File   string `json:"file"`
 	Change string `json:"change,omitempty"`
+}
+
+// Waiver lets one member have a change in spite of the failures that a gate has named. A new failure cancels it.
+type Waiver struct {
+	Member string `json:"member"`
+	Change string `json:"change,omitempty"`
+}
+
+// waive follows an approval of some members.
+func (s *State) waive(members []int) {
+	var changes []string
+	for _, failure := range s.obstaclesTo(members).dismissed {
+		changes = append(changes, failure.Change)
+	}
+	slices.Sort(changes)
+	for _, change := range slices.Compact(changes) {
+		for _, i := range members {
+			s.Waivers = append(s.Waivers, Waiver{s.Members[i].Name, change})
+		}
+	}
 }
 
 // failureOf names the change that one of the member's runs has had.
@@ -42,6 +63,7 @@ func (s *State) failureOf(m *Member, seen run.Report) Failure {
 func (s *State) recordFailure(failure Failure) {
 	if !slices.Contains(s.Failures, failure) {
 		s.Failures = append(s.Failures, failure)
+		s.Waivers = slices.DeleteFunc(s.Waivers, func(waiver Waiver) bool { return waiver.Change == failure.Change })
 	}
 }
 
@@ -58,10 +80,14 @@ func (s *State) judgeInput(m *Member, before run.Report) {
 		if before.File == m.File && m.changedOutside() {
 			s.recordFailure(s.failureOf(m, before))
 		}
+	case seen.Phase == release.Succeeded && seen.Amended && failure.Change != "" && !seen.Skipped &&
+		slices.Contains(m.Fixes, failure.Change) && before.Amended:
+		// A direct fix from before this one says nothing of it either way.
 	case s.speaksAgainstInput(seen):
 		s.recordFailure(failure)
-	case seen.Phase == release.Succeeded && !m.hasGoneBad():
-		s.clearFailures(func(known Failure) bool { return known == failure })
+	case seen.Phase == release.Succeeded && !m.hasGoneBad() && m.isMeantToHave(seen):
+		wasWaived := slices.Contains(s.Waivers, Waiver{m.Name, failure.Change})
+		s.clearFailures(func(known Failure) bool { return known == failure || wasWaived && known.Change == failure.Change })
 	}
 }
 
@@ -104,10 +130,12 @@ func (s *State) obstaclesTo(members []int) (found obstacles) {
 	if len(s.Failures) == 0 {
 		return found
 	}
-	type failedWith struct{ member, change string }
-	hasFailed := map[failedWith]bool{}
-	for _, failure := range s.Failures {
-		hasFailed[failedWith{failure.Member, failure.Change}] = true
+	mayHave := map[Waiver]bool{}
+	for _, failure := range s.Failures { // it has had the change already
+		mayHave[Waiver{failure.Member, failure.Change}] = true
+	}
+	for _, waiver := range s.Waivers {
+		mayHave[waiver] = true
 	}
 	spreads := map[string]bool{}
 	byName := s.byName()
@@ -115,7 +143,7 @@ func (s *State) obstaclesTo(members []int) (found obstacles) {
 		if _, isKnown := spreads[failure.Change]; !isKnown {
 			spreads[failure.Change] = slices.ContainsFunc(members, func(i int) bool {
 				to := &s.Members[i]
-				return !hasFailed[failedWith{to.Name, failure.Change}] && s.wouldSpread(failure.Change, to)
+				return !mayHave[Waiver{to.Name, failure.Change}] && s.wouldSpread(failure.Change, to)
 			})
 		}
 		switch m := byName[failure.Member]; {
@@ -135,4 +163,30 @@ func membersOf(failures []Failure) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// isMeantToHave is false for a run that a person has told the fleet to take back, or to leave out.
+func (m *Member) isMeantToHave(seen run.Report) bool {
+	return m.Goal == GoalInput || m.Goal == GoalRollback && seen.File == RollbackFile
+}
+
+// judgeUnfinished follows an apply that drops a running member, or changes its own values, before the shared input has
+// succeeded anywhere. That run's end will no longer count, and it may be the very reason for the change.
+func (s *State) judgeUnfinished(earlier *State) {
+	if earlier.count(earlier.everyone())[Finished] > 0 {
+		return
+	}
+	present := s.byName()
+	for _, i := range earlier.where(func(m *Member) bool { return m.hasThisFile() && m.isMoving() }) {
+		was := &earlier.Members[i]
+		if now := present[was.Name]; now == nil || now.File != was.File || !s.isInPlaceOf(now, earlier, was) {
+			s.recordFailure(earlier.failureOf(was, was.Seen))
+		}
+	}
+}
+
+// mayGoAtOnce reports whether a retry may start a member out of its turn. A retry is no approval.
+func (s *State) mayGoAtOnce(i int) bool {
+	against := s.obstaclesTo([]int{i})
+	return len(against.dismissed) == 0 && len(membersOf(against.open)) < s.Rules.MaxHeld
 }

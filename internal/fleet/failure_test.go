@@ -105,3 +105,94 @@ func TestNoSequenceOfDecisionsSpreadsABrokenInput(t *testing.T) {
 		}
 	}
 }
+
+func TestACanaryWithAFixOfItsOwnVouchesForNoLaterFix(t *testing.T) {
+	p := newPlay("abcdef", rules(func(r *Rules) { r.Waves = []Amount{{N: 1}}; r.MaxParallel = 9 }))
+	p.broken = "abcdef"
+	p.settle()
+	p.command("fix", "good", "a")
+	require.Equal(t, "a b", p.command("fix", "unrelated"), "the new input has a canary of its own")
+	require.Equal(t, release.Paused, p.phase())
+}
+
+// runningCanary is a fleet that has last seen its first member under way.
+func runningCanary() *play {
+	p := newPlay("abcd", rules(nil))
+	running := run.Report{Member: "a", Run: "first", Revision: 2, Before: 1, File: "file", Phase: release.Running}
+	p.happens(0, Observation{Report: running})
+	p.settle()
+	return p
+}
+
+func TestACanaryThatIsTakenAwayWhileItRunsHasNotProvedItsInput(t *testing.T) {
+	succeeded := run.Report{Member: "a", Run: "first", Seq: 1, Revision: 2, Before: 1, File: "file", Phase: release.Succeeded}
+	for name, takeAway := range map[string]func(*play){
+		"it is taken out of the file": func(p *play) { p.applyFile(fileOf("bcd", "", p.Rules)) },
+		"it gets its own values":      func(p *play) { p.again("a", p.Rules); p.happens(0, Observation{Report: succeeded}) },
+		"the fleet rolls it back": func(p *play) {
+			p.take(decision("rollback", "1", "a"))
+			p.happens(0, Observation{Report: succeeded})
+		},
+		"a person rolls it back": func(p *play) {
+			p.live["a"] = run.Report{Run: "theirs", Revision: 3, Phase: release.Succeeded, Operation: release.Rollback}
+			p.again("", p.Rules)
+		},
+	} {
+		p := runningCanary()
+		takeAway(p)
+		p.settle()
+		require.Len(t, p.live, 1, name)
+		require.False(t, p.live["a"].File == "file" && p.live["a"].Run != "first", "%s: it ran again", name)
+		require.True(t, p.phase().Held(), name)
+	}
+}
+
+func TestAnApprovalInSpiteOfAFailureIsOnlyForTheMembersThatItsGateShowed(t *testing.T) {
+	atGate := func() *play {
+		p := newPlay("abcd", rules(nil))
+		p.broken = "a"
+		p.settle()
+		p.command("abort", "1", "a")
+		return p
+	}
+	p := atGate()
+	p.away = "b"
+	require.Equal(t, "b", p.command("approve", "2"))
+	require.Equal(t, "c", p.atGate())
+	require.Equal(t, "b c d", atGate().command("approve", "2"), "a success ends the matter")
+}
+
+func TestARetryThatIsStillWaitingPassesNoLaterPauseOrFailure(t *testing.T) {
+	for name, later := range map[string]func(*play){
+		"a pause":          func(p *play) { p.command("pause", "2") },
+		"a fix that fails": func(p *play) { p.broken = "ab"; p.command("fix", "harmful") },
+	} {
+		p := newPlay("ab", rules(nil))
+		p.settle()
+		theirs := run.Report{Run: "a person's", Phase: release.Succeeded}
+		p.happens(1, Observation{Report: theirs})
+		p.away = "b"
+		p.command("retry", "1", "b")
+		later(p)
+		p.comeBack(1)
+		require.Empty(t, p.settle(), name)
+	}
+}
+
+func TestAFleetWhoseApprovedStandInIsOfflineDoesNotSayRunning(t *testing.T) {
+	p := newPlay("abcd", gated())
+	p.broken = "a"
+	p.settle()
+	p.command("abort", "1", "a")
+	p.away = "b"
+	p.command("approve", "2")
+	require.NotEqual(t, release.Running, p.phase())
+}
+
+func TestAPauseThatARunningMemberDidNotTakeIsNotCalledDone(t *testing.T) {
+	p := runningCanary()
+	p.take(decision("pause", "1", "a"))
+	denied := Observation{Report: p.live["a"], Outcome: Unchanged, Error: &release.Cause{Message: "forbidden"}}
+	p.take(Done{p.OrderFor(Sync, 0), Result{Found: []Observation{denied}}})
+	require.Contains(t, p.DecisionOn("1").Refused, "forbidden")
+}

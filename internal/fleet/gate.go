@@ -92,8 +92,7 @@ func (s *State) approveWave(approver run.Person) error {
 		return err
 	}
 	due := s.DueInWave()
-	accepted := s.obstaclesTo(due).dismissed
-	s.clearFailures(func(failure Failure) bool { return slices.Contains(accepted, failure) })
+	s.waive(due)
 	pass := s.pass()
 	pass.Approved = slices.Sorted(slices.Values(slices.Concat(pass.Approved, due)))
 	pass.NeedsApproval = false

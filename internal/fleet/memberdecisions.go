@@ -87,11 +87,10 @@ func (s *State) include(m *Member) {
 }
 
 // giveNewRun gives a member another turn: at once if it has had one, and otherwise with its wave. It also waits for its
-// wave if the input has failed elsewhere since, because a retry is no approval.
+// wave if the input has failed elsewhere since.
 func (s *State) giveNewRun(i int, hadTurn bool) {
 	m := &s.Members[i]
-	against := s.obstaclesTo([]int{i})
-	m.RetryAsked = hadTurn && len(against.dismissed) == 0 && len(membersOf(against.open)) < s.Rules.MaxHeld
+	m.RetryAsked = hadTurn && s.mayGoAtOnce(i)
 	m.HadFile = false
 	m.Sent = ""
 	m.Error = nil

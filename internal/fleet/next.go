@@ -121,6 +121,11 @@ func (e Done) applyTo(t *transition) {
 	}
 }
 
+// Reread says that the journal has changed, and so calls for a step even if nothing else has happened.
+type Reread struct{}
+
+func (Reread) applyTo(*transition) {}
+
 // Abandoned says that the owner is gone, and so nobody will learn what came of the syncs that it had started.
 type Abandoned struct{}
 

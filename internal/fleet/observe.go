@@ -54,6 +54,10 @@ func (s *State) updateMember(m *Member, report run.Report) {
 	if wasAnsweredDirectly || m.hasDesiredInput() && report.Phase == release.Succeeded {
 		m.PausedBy = ""
 	}
+	isReplaced := report.Run != before.Run && (report.Revision > before.Revision || report.Operation == release.Uninstall)
+	if isReplaced && before.File == m.File && before.Phase.Moving() && report.File == "" {
+		m.HadFile = true // though the fleet never saw that run come to rest
+	}
 	s.judgeInput(m, before)
 	s.takeStock(m)
 	if m.deservesSecondTurn() {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -140,19 +141,25 @@ func (s *State) finishSync(m *Member, task Task, found Observation) {
 	switch {
 	case found.Offline: // its turn comes again when it is back
 	case order.Decision != nil:
-		m.finishDecision(*order.Decision, found.Error)
+		s.finishDecision(m, *order.Decision, found.Error)
 	case !isOutdated:
 		m.finishTurn(found)
 	}
 }
 
-func (m *Member) finishDecision(sent run.Command, refusal *release.Cause) {
+func (s *State) finishDecision(m *Member, sent run.Command, refusal *release.Cause) {
 	if m.Decision != nil && m.Decision.ID == sent.ID {
 		m.Decision = nil
 	}
 	m.Outcome = string(sent.Action) + " was carried out"
-	if refusal != nil && sent.Action != release.ActionPause { // the fleet itself keeps a member paused
-		m.Outcome = refusal.Message
+	isAtRestAnyway := sent.Action == release.ActionPause && !m.isMoving() // the fleet itself keeps it paused
+	if refusal == nil || isAtRestAnyway {
+		return
+	}
+	m.Outcome = refusal.Message
+	i := slices.IndexFunc(s.Decisions, func(decision release.Decision) bool { return decision.ID == sent.ID })
+	if i >= 0 && sent.Stops() && m.isMoving() { // its sender must not believe that the run has stopped
+		s.Decisions[i].Refused = text.Line("the run of "+m.Name+" did not take it: "+refusal.Message, 500)
 	}
 }
 

@@ -104,6 +104,7 @@ func (p *play) sync(order *Order) Observation {
 	action := converge.Goal{Base: order.Target.File, Fixes: order.Fixes, HadBase: order.HadFile}.ActionFor(seen)
 	next := run.Report{Run: seen.Run, Seq: seen.Seq + 1, Phase: release.Succeeded, Before: 1, Generation: order.Generation}
 	next.File, next.Fixes = order.Target.File, order.Fixes
+	next.Amended = seen.Amended && seen.File == next.File
 	outcome := map[converge.Action]Outcome{
 		converge.Start: Started, converge.Amend: Amended, converge.FixInPlace: FixedInPlace,
 		converge.ReplaceInPlace: ReplacedInPlace,

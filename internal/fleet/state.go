@@ -95,6 +95,7 @@ type Rollout struct {
 	Passes    []Pass             `json:"passes"`
 	Fixes     []Fix              `json:"fixes,omitempty"`
 	Failures  []Failure          `json:"failures,omitempty"`
+	Waivers   []Waiver           `json:"waivers,omitempty"`
 	Decisions []release.Decision `json:"decisions,omitempty"`
 	// Announced has the keys of the news so far, and Outbox the news that the webhook has not taken yet.
 	Announced []string `json:"announced,omitempty"`
@@ -185,6 +186,7 @@ func (s State) clone() *State {
 	s.Passes = slices.Clone(s.Passes)
 	s.Fixes = slices.Clone(s.Fixes)
 	s.Failures = slices.Clone(s.Failures)
+	s.Waivers = slices.Clone(s.Waivers)
 	s.Decisions = slices.Clone(s.Decisions)
 	s.Outbox = slices.Clone(s.Outbox)
 	s.Clusters = maps.Clone(s.Clusters)

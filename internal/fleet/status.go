@@ -35,7 +35,7 @@ func (s *State) Phase(now time.Time) (_ release.Phase, why string) {
 		return release.Paused, stopped
 	case all[Due] > 0 && s.needsApproval() && s.soakIsOver(now):
 		return release.AwaitingApproval, s.whyGated()
-	case s.count(pass.Members)[Due] > 0:
+	case s.count(pass.Members)[Due] > 0 && len(s.membersUpTo(pass.Wave)) > 0:
 		return release.Running, ""
 	case all[Held] > 0:
 		return release.Paused, membersAre(all[Held]) + " held"

@@ -138,18 +138,23 @@ func (s *State) membersUpTo(wave int) []int {
 	return members
 }
 
-// hasPrivateFix reports whether a person has fixed the member's run directly, or chosen it for a fix that came after
-// the present pass's.
+// hasPrivateFix reports whether the member has a fix that the others in the present pass do not get.
 func (s *State) hasPrivateFix(m *Member) bool {
-	later := s.Fixes[s.fixIndex(s.pass().Fix)+1:] // all of them, if the pass is not a fix's
+	fixes := s.Fixes
+	if own := s.fixIndex(s.pass().Fix); own >= 0 && !fixes[own].Everyone { // its members were chosen as they are
+		fixes = fixes[own+1:]
+	}
 	isPrivate := func(fix Fix) bool { return !fix.Everyone && slices.Contains(m.Seen.Fixes, fix.ID) }
-	return m.Seen.Amended || slices.ContainsFunc(later, isPrivate)
+	return m.Seen.Amended || slices.ContainsFunc(fixes, isPrivate)
 }
 
 // advance moves on through the waves that are over.
 func (s *State) advance(now time.Time) {
 	if !s.Exists() || s.isCalledOff() || s.hasStaleMember() {
 		return
+	}
+	for _, i := range s.where(func(m *Member) bool { return m.RetryAsked && !m.Syncing }) {
+		s.Members[i].RetryAsked = s.mayGoAtOnce(i) // the input may have failed elsewhere since
 	}
 	s.layOutWaves()
 	s.judgeUnseen()

@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -53,13 +54,10 @@ func runAll(m *testing.M) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	built := filepath.Join(scratch, "belay")
 	if belayProgram == "" {
-		belayProgram = built
-		asReleased := []string{"build", "-tags", "disable_grpc_modules", "-ldflags", "-s -w"}
-		output, err := exec.Command("go", append(asReleased, "-o", built, "../../cmd/belay")...).CombinedOutput()
+		belayProgram, err = buildBelay("bin", *raceEverywhere)
 		if err != nil {
-			return 0, fmt.Errorf("building belay: %w\n%s", err, output)
+			return 0, err
 		}
 	}
 	helmProgram, err = cluster.Tool(ctx, "helm")
@@ -77,9 +75,9 @@ func runAll(m *testing.M) (code int, err error) {
 	code = m.Run()
 	stopEngine(filepath.Join(scratch, "home"))
 	lab.Stop()
-	if code != 0 {
+	if err := racesInEngineLogs(); code != 0 || err != nil {
 		fmt.Println("the logs are in", scratch)
-		return code, os.RemoveAll(built)
+		return code, errors.Join(err, os.RemoveAll(filepath.Join(scratch, "bin")), os.RemoveAll(filepath.Join(scratch, "racing")))
 	}
 	return code, os.RemoveAll(scratch)
 }

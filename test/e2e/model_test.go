@@ -26,7 +26,7 @@ func TestModel(t *testing.T) {
 	t.Parallel()
 	for sequence := range *modelSequences {
 		t.Run(fmt.Sprint(sequence), func(t *testing.T) {
-			m := newModel(newWorld(t), rand.New(rand.NewPCG(*soakSeed, uint64(sequence))))
+			m := newModel(newWorld(t).racing(), rand.New(rand.NewPCG(*soakSeed, uint64(sequence))))
 			m.begin()
 			for range 8 {
 				if m.status.Phase.Ended() {

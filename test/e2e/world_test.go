@@ -112,6 +112,7 @@ func (w world) command(program string, args ...string) *process {
 	p.Env = slices.Concat([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(scratch, "user-"+w.namespace),
 		"BELAY_HOME=" + w.home, "KUBECONFIG=" + w.kubeconfig, "HELM_NAMESPACE=" + w.namespace,
+		"GORACE=atexit_sleep_ms=0",
 	}, w.env)
 	p.Stdin = strings.NewReader(w.stdin)
 	p.Stdout = &p.out

@@ -20,7 +20,7 @@ const (
 	// largestPayload is just under Temporal's limit.
 	largestPayload = 2<<20 - 64<<10
 	// An errand that no worker has done in time is never done, so a decision cannot act on a later day.
-	callTimeout = 30 * time.Second
+	callTimeout = 90 * time.Second
 	taskTimeout = 15 * time.Minute
 )
 

@@ -51,7 +51,7 @@ func (e *execution) save(ctx workflow.Context, state *fleet.State) bool {
 	call.Save = state
 	call.Stamp = e.journal.Stamp
 	if e.call(ctx, call) && !e.journal.Saved {
-		e.events = append(e.events, fleet.Identified{}) // so that there is a next step, even with no other event
+		e.events = append(e.events, fleet.Reread{})
 	}
 	return e.standing == current && e.journal.Saved
 }

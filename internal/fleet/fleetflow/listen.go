@@ -61,7 +61,7 @@ func (e *execution) takeWake(wake fleet.Wake) {
 	}
 	e.standing = behind
 	e.tasks.stopWhere(func(task fleet.Task) bool { return task.Kind == fleet.AwaitHome })
-	if wake.Apply < e.wake.Apply && e.state() != nil && e.state().Generation.Apply == e.wake.Apply {
+	if wake.Apply < e.wake.Apply {
 		return
 	}
 	if wake.Apply == e.wake.Apply {

@@ -124,12 +124,17 @@ func (s *Store) stateIn(ctx context.Context, j *contents) (_ *fleet.State, err e
 	return state, nil
 }
 
-// Inputs returns the data of all the fleet's inputs, by digest.
+// Inputs returns the data of all the fleet's inputs, by digest. There are none if someone has deleted their Secrets.
 func (s *Store) Inputs(ctx context.Context) (inputs map[string][]byte, err error) {
+	var isGone bool
 	err = s.read(ctx, func(j *contents) (err error) {
 		inputs, err = s.inputsIn(ctx, j)
+		isGone = errors.Is(err, errPartGone)
 		return err
 	})
+	if isGone {
+		return nil, nil
+	}
 	return inputs, err
 }
 

@@ -123,3 +123,18 @@ func TestAJournalThatCannotBeReadIsLeftAlone(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnApplyBringsInputsBackThatSomeoneHasDeleted(t *testing.T) {
+	store := For(kubetest.New(t).Cluster, "home", "shop")
+	apply(t, store, 1)
+	j, err := decode(store.last.Load())
+	require.NoError(t, err)
+	store.deletePartsBut(t.Context(), header{}, j.Inputs)
+	inputs, err := store.Inputs(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, inputs)
+	apply(t, store, 1)
+	inputs, err = store.Inputs(t.Context())
+	require.NoError(t, err)
+	require.Len(t, inputs, 2)
+}

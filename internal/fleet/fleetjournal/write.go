@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -91,18 +90,16 @@ func (s *Store) put(ctx context.Context, j *contents, state *fleet.State) error 
 }
 
 // putInputs uploads all that the state needs as one part, unless the journal has just that.
-func (s *Store) putInputs(ctx context.Context, j *contents, state *fleet.State) (err error) {
+func (s *Store) putInputs(ctx context.Context, j *contents, state *fleet.State) error {
 	digests := state.Digests()
 	key := manifest.Digest(digests)
-	if j.Inputs.Key == key || j.Inputs.Key == "" && len(state.Inputs) == 0 {
+	if len(state.Inputs) == 0 && (j.Inputs.Key == key || j.Inputs.Key == "") {
 		return nil
 	}
-	var stored map[string][]byte
-	if slices.ContainsFunc(digests, func(digest string) bool { return state.Inputs[digest] == nil }) {
-		stored, err = s.inputsIn(ctx, j)
-		if err != nil {
-			return err
-		}
+	// If the part is gone, an apply brings it back. If another writer has just replaced it, this write fails anyway.
+	stored, err := s.inputsIn(ctx, j)
+	if err != nil && !errors.Is(err, errPartGone) || err == nil && j.Inputs.Key == key {
+		return err
 	}
 	inputs := map[string][]byte{}
 	for _, digest := range digests { // one that is nowhere to be had fails only the members that need it

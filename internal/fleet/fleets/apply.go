@@ -25,6 +25,11 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 	}
 	file.applied.File.Limits = limits
 	edit, earlier, err := c.prepareApply(ctx, file, began)
+	if err == nil && earlier.isUnjournaled { // as in findToChange
+		if _, err = c.Temporal.Connect(ctx); err == nil {
+			edit, earlier, err = c.prepareApply(ctx, file, began)
+		}
+	}
 	if err != nil {
 		return nil, nothingStarted(err)
 	}

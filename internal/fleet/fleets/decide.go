@@ -21,7 +21,7 @@ import (
 // Decide writes a decision to a fleet's journal, where it is carried out or refused at once. It returns when an
 // execution has taken it up. A fleet that rests elsewhere, or whose owner is lost, is taken over.
 func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Command) (*Rollout, error) {
-	found, err := c.find(ctx, fileOrName)
+	found, err := c.findToChange(ctx, fileOrName)
 	if _, isAway := errors.AsType[*HomeError](err); isAway && command.Stops() {
 		return nil, c.stopWithoutHome(ctx, found, command, err)
 	}
@@ -49,6 +49,9 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	}
 	rollout.found = known{home: found.home, journal: reply}
 	rollout.decision = edit.Command.ID
+	if command.Action == release.ActionPause { // which suits a file that was applied meanwhile too
+		rollout.id = rollout.found.state().Rollout.ID
+	}
 	if err := refusalOf(rollout.found.state(), rollout.decision); err != nil {
 		return nil, err
 	}
@@ -122,7 +125,7 @@ func (c *Client) stopWithoutHome(ctx context.Context, found known, command fleet
 	}
 	command, err = c.complete(ctx, home{}, command)
 	if err == nil {
-		wake := fleet.Wake{Apply: last.Packed.State.Generation.Apply, Stop: &command}
+		wake := fleet.Wake{Apply: last.Packed.State.Generation.Apply, Stop: new(last.Packed.State.Bind(command, time.Now()))}
 		err = execution.Wake(ctx, conn, found.home.Start, wake)
 	}
 	return cmp.Or(err, fmt.Errorf("%v. The %s holds only on this machine, "+ //nolint:errorlint // it is no lost contact

@@ -53,6 +53,19 @@ func (c *Client) find(ctx context.Context, fileOrName string) (found known, err 
 	return found, err
 }
 
+// findToChange is find for a command that writes. The engine's folder may be behind an earlier release's workflow, so
+// that is read before it becomes the journal.
+func (c *Client) findToChange(ctx context.Context, fileOrName string) (known, error) {
+	found, err := c.find(ctx, fileOrName)
+	if err != nil || !found.isUnjournaled {
+		return found, err
+	}
+	if _, err := c.Temporal.Connect(ctx); err != nil {
+		return found, err
+	}
+	return c.find(ctx, fileOrName)
+}
+
 func isName(fileOrName string) bool {
 	info, err := os.Stat(fileOrName)
 	isFile := err == nil && !info.IsDir()

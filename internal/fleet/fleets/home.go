@@ -54,12 +54,10 @@ func (e *HomeError) Unwrap() error {
 	return nil
 }
 
-// call sends one request to the home. change fills in what it is, and may be nil for a read.
+// call sends one request to the home. change fills in what it is.
 func (c *Client) call(ctx context.Context, at home, change func(*fleet.Call)) (fleet.Reply, error) {
 	call := at.Call()
-	if change != nil {
-		change(&call)
-	}
+	change(&call)
 	hands, err := c.hands(ctx, map[string]*kube.Cluster{at.Home.Context: at.cluster})
 	if err != nil {
 		return fleet.Reply{}, err

@@ -13,7 +13,7 @@ import (
 // UI is the address of a fleet's workflow in the embedded engine's web UI. A fleet that nobody is moving is brought
 // into this engine first.
 func (c *Client) UI(ctx context.Context, fileOrName string) (string, error) {
-	found, err := c.find(ctx, fileOrName)
+	found, err := c.findToChange(ctx, fileOrName)
 	if err != nil {
 		return "", err
 	}
@@ -37,7 +37,7 @@ func (c *Client) UI(ctx context.Context, fileOrName string) (string, error) {
 		return "", trouble.Bad("the fleet %s is %s on another machine, which has its history; "+
 			"belay fleet status shows it from here", found.home.Fleet, phase)
 	case !phase.Ended() || found.isUnjournaled:
-		if err := c.wake(ctx, conn, found, nil); err != nil {
+		if err := c.wake(ctx, conn, found); err != nil {
 			return "", err
 		}
 	}

@@ -45,9 +45,9 @@ func (c *Client) makeWay(ctx context.Context, at home, earlier known) (*connecti
 }
 
 // wake has an execution in this Temporal take the fleet, with the caller's credentials for the embedded engine.
-func (c *Client) wake(ctx context.Context, conn *connection.Conn, found known, stop *fleet.Command) error {
+func (c *Client) wake(ctx context.Context, conn *connection.Conn, found known) error {
 	state := found.state()
-	wake := fleet.Wake{Apply: state.Generation.Apply, Stop: stop}
+	wake := fleet.Wake{Apply: state.Generation.Apply}
 	if conn.EngineDir != "" {
 		wake.Credentials = map[string]string{}
 		for context, cluster := range c.pinnedClusters(ctx, state.File, found.home) {
@@ -120,26 +120,28 @@ func (c *Client) lackingContexts(ctx context.Context, found known) (lacking []st
 }
 
 // handOver returns once an owner has read the edit that this command has just made. An owner elsewhere gets its chance
-// for as long as it lives. Otherwise this Temporal takes the fleet.
+// for as long as it lives. Otherwise this Temporal takes the fleet, and again if another command has come in between.
 func (r *Rollout) handOver(ctx context.Context) error {
 	c := r.client
 	ctx, stop := r.conn.WhileAlive(ctx, errEngineStopped)
 	defer stop()
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errOwnerLost)
+	defer cancel()
 	r.changes = r.found.state().Changes
-	isWoken := false
+	var wokenAt time.Time
 	const soon = 20 * time.Millisecond
-	err := r.poll(ctx, soon, func() (done bool, _ error) {
-		if !r.found.journal.IsUnread || isWoken && r.found.journal.Error != nil {
+	return r.poll(ctx, soon, func() (done bool, _ error) {
+		isOver := !r.found.journal.IsUnread || r.found.state().Rollout.ID != r.id // Follow reports another file
+		if isOver || !wokenAt.IsZero() && r.found.journal.Error != nil {
 			return true, nil
 		}
-		if isWoken || c.hasOwnerElsewhere(ctx, r.found) {
+		if time.Since(wokenAt) < ownerlessLimit || c.hasOwnerElsewhere(ctx, r.found) {
 			return false, nil
 		}
-		isWoken = true
-		lacking := c.lackingContexts(ctx, r.found)
-		switch {
+		wokenAt = time.Now()
+		switch lacking := c.lackingContexts(ctx, r.found); {
 		case len(lacking) == 0:
-			return false, c.wake(ctx, r.conn, r.found, nil)
+			return false, c.wake(ctx, r.conn, r.found)
 		case r.found.state().LastPhase != release.Running:
 			return true, nil
 		default:
@@ -148,5 +150,4 @@ func (r *Rollout) handOver(ctx context.Context) error {
 				ErrOnlyJournaled, text.List(lacking, 5))
 		}
 	})
-	return err
 }

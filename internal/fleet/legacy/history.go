@@ -262,5 +262,12 @@ func (f *folding) decide(c command) {
 	if c.Early {
 		c.Hold = release.NoGate
 	}
+	before := f.State.Mode
 	f.apply(c.Command)
+	if f.State.Mode != before {
+		f.stop = nil
+		if c.Stops() {
+			f.stop = &c.Command
+		}
+	}
 }

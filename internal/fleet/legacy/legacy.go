@@ -23,10 +23,12 @@ import (
 type Fleet struct {
 	// State has the data of its inputs, as far as that is still to be had.
 	State *fleet.State
-	// HasJournal is set if its home has had a journal. That is then the only word, even if someone has deleted it.
+	// HasJournal is set if its home has had a journal. This state then never replaces that, even if it is deleted.
 	HasJournal bool
 	// Credentials names those that the embedded engine has used, by context.
 	Credentials map[string]string
+	// stop is the pause or abort that holds the fleet, if the history has one.
+	stop *fleet.Command
 }
 
 // Read returns nil if an earlier release has left nothing of the fleet. conn and files are each used if they are given.
@@ -127,6 +129,10 @@ func Replace(ctx context.Context, conn *connection.Conn, name string, home func(
 	state := reply.Packed.State
 	if state != nil && state.Generation.Apply == left.State.Generation.Apply && cmp.Or(reply.OwnerIn, conn.ID) == conn.ID {
 		wake.Apply = state.Generation.Apply
+		// An outage may have kept a pause out of the journal, or it may have come just now.
+		if last, _ := Read(ctx, conn, files); last != nil && last.stop != nil && last.State.Mode != state.Mode {
+			wake.Stop = last.stop
+		}
 		err = execution.Wake(ctx, conn, start, wake)
 	}
 	if conn.EngineDir != "" {

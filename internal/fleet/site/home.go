@@ -125,7 +125,7 @@ func (s Site) tend(ctx context.Context, task fleet.Task) error {
 // errNotNow means that an order cannot be carried out just now, though nothing is wrong with it or with its member.
 var errNotNow = errors.New("the order is deferred")
 
-// checkOrder fails with errNotNow unless the task is still the fleet's latest word.
+// checkOrder fails with errNotNow if the fleet has had a decision, a file or another owner since the task.
 func (s Site) checkOrder(ctx context.Context, task fleet.Task) error {
 	var err error
 	if s.RemoteHome != nil {

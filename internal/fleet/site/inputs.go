@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/converge"
 	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 )
@@ -30,8 +31,10 @@ func (s Site) inputs(ctx context.Context, task fleet.Task, digests ...string) (m
 		return found, nil
 	}
 	fetched := s.fetchInputs(ctx, task, lacking)
-	if fetched.Error != nil {
-		return nil, fmt.Errorf("%w: the fleet's home did not give its input: %s", errNotNow, fetched.Error.Message)
+	if why := fetched.Error; why != nil && why.Reason == run.ReasonUnreachable { // the fleet then waits for its home
+		return nil, fmt.Errorf("%w: the fleet's home did not answer: %s", errNotNow, why.Message)
+	} else if why != nil {
+		return nil, trouble.Bad("the fleet's input cannot be read from its home: %s", why.Message)
 	}
 	for _, digest := range lacking {
 		data, isStored := fetched.Inputs[digest]

@@ -54,6 +54,8 @@ func (o order) membership(found converge.Found) run.Membership {
 		Generation: o.Generation,
 	}
 	seen := found.Seen
+	// A fix builds on the values that the member has, so one that a person has made to it alone is still there.
+	membership.Amended = seen.Amended && seen.File == o.Target.File && (seen.Phase.Held() || seen.Phase == release.Succeeded)
 	if seen.File == "" || seen.Phase == release.Succeeded && seen.File != o.Target.File {
 		membership.Before = found.Index.Deployed()
 	}
@@ -80,6 +82,7 @@ func (o order) rollback(found converge.Found) (_ runs.StartRequest, isPossible b
 	membership := o.membership(found)
 	membership.File = fleet.RollbackFile
 	membership.Fixes = nil
+	membership.Amended = false
 	membership.Before = seen.Before
 	spec := release.Spec{
 		Operation: release.Rollback,

@@ -5,6 +5,7 @@ package kubetest
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -83,6 +84,9 @@ func New(t testing.TB, objects ...manifest.Object) *Cluster {
 func (c *Cluster) metadata() metadata.Interface {
 	client := metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme())
 	client.PrependReactor("list", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		if action.GetResource().Resource == "secrets" {
+			return c.listSecrets(action.GetNamespace())
+		}
 		live, err := c.objects.Resource(action.GetResource()).Namespace(action.GetNamespace()).
 			List(c.t.Context(), meta.ListOptions{})
 		if err != nil {
@@ -95,6 +99,15 @@ func (c *Cluster) metadata() metadata.Interface {
 		return true, list, nil
 	})
 	return client
+}
+
+func (c *Cluster) listSecrets(namespace string) (handled bool, _ runtime.Object, _ error) {
+	secrets, err := c.Secrets(namespace).List(c.t.Context(), meta.ListOptions{})
+	list := &meta.List{}
+	for _, secret := range secrets.Items {
+		list.Items = append(list.Items, runtime.RawExtension{Object: apimeta.AsPartialObjectMetadata(&secret)})
+	}
+	return true, list, err
 }
 
 // Object parses one object, and puts it in Namespace.
@@ -191,7 +204,7 @@ func (c *Cluster) nextVersion() string {
 	return strconv.Itoa(c.version)
 }
 
-// versionSecret gives Secrets a UID, and makes each update a compare-and-swap.
+// versionSecret gives Secrets a UID, notes when each field manager has written, and makes each update a compare-and-swap.
 func (c *Cluster) versionSecret(
 	tracker clienttesting.ObjectTracker, action clienttesting.Action,
 ) (handled bool, _ runtime.Object, _ error) {
@@ -202,6 +215,7 @@ func (c *Cluster) versionSecret(
 		secret := action.Object.(*core.Secret)
 		secret.ResourceVersion = c.nextVersion()
 		secret.UID = types.UID("uid-" + secret.ResourceVersion)
+		noteWrite(secret, action.CreateOptions.FieldManager)
 	case clienttesting.UpdateActionImpl:
 		secret := action.Object.(*core.Secret)
 		stored, err := tracker.Get(action.Resource, action.Namespace, secret.Name)
@@ -209,6 +223,12 @@ func (c *Cluster) versionSecret(
 			return true, nil, apierrors.NewConflict(core.Resource("secrets"), secret.Name, errors.New("it has changed"))
 		}
 		secret.ResourceVersion = c.nextVersion()
+		noteWrite(secret, action.UpdateOptions.FieldManager)
 	}
 	return false, nil, nil
+}
+
+func noteWrite(secret *core.Secret, manager string) {
+	others := slices.DeleteFunc(secret.ManagedFields, func(entry meta.ManagedFieldsEntry) bool { return entry.Manager == manager })
+	secret.ManagedFields = append(others, meta.ManagedFieldsEntry{Manager: manager, Time: new(meta.Now())})
 }

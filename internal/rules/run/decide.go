@@ -80,7 +80,7 @@ func (s *State) keepOptions(c Command) {
 	s.withdrawApproval(c.ReplaceObjects)
 	if s.Fleet != nil && c.Action == release.ActionFix {
 		membership := *cmp.Or(c.Fleet, s.Fleet)
-		membership.Amended = c.Fleet == nil
+		membership.Amended = membership.Amended || c.Fleet == nil
 		s.Fleet = &membership
 	}
 }
