@@ -5,3 +5,6 @@ decls:
   (*encoding/json.Decoder).Decode: false
   (*encoding/json.Encoder).Encode: false
   fmt.Fprintf: false
+  # These range over a map, and their results do not depend on the order.
+  maps.Copy: false
+  maps.Equal: false

@@ -24,7 +24,10 @@ func (t *try) started(ctx context.Context, progress map[string]run.HookProgress)
 	if t.rendered == nil {
 		return started, nil
 	}
-	aside := t.rendered.SetAside(t.State.Objects.Having(run.NotReady, run.Failed, run.NotWritten), t.State.Objects.Skipped())
+	aside := t.rendered.SetAside(
+		t.State.Objects.Having(run.NotReady, run.Failed, run.NotWritten),
+		t.State.Objects.Skipped(),
+	)
 	skipped := t.rendered.SetAside(nil, t.State.Objects.Skipped())
 	for i, entry := range t.rendered.Entries {
 		mayBeLost := t.State.Evidence.ErrorCode == run.CodeMissing && !skipped[i]

@@ -51,7 +51,10 @@ func (e *execution) afterClaim(ctx workflow.Context) {
 		e.show(ctx) // other machines have seen this hold in the journal
 	}
 	if replaced := e.request.Start.Replaces; replaced != nil && replaced.HadStopped {
-		e.state.Interrupt("it had stopped when Belay was upgraded, and an outage had kept that out of its journal", flow.Now(ctx))
+		e.state.Interrupt(
+			"it had stopped when Belay was upgraded, and an outage had kept that out of its journal",
+			flow.Now(ctx),
+		)
 	}
 	e.bindEarlyArrivals()
 }

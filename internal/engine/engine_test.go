@@ -56,7 +56,9 @@ func TestARunGetsTheCredentialsOfTheWebUIOnlyForItsOwnCluster(t *testing.T) {
 	require.NoError(t, dir.SetUICredentials(store("127.0.0.1:1", "ui")))
 	env := newEnvironment(dir, slog.New(slog.DiscardHandler))
 	for token, lease := range map[string]run.Lease{
-		"own": {Credentials: own}, "ui": {Credentials: own, BySignal: true}, "other": {Credentials: other, BySignal: true},
+		"own":   {Credentials: own},
+		"ui":    {Credentials: own, BySignal: true},
+		"other": {Credentials: other, BySignal: true},
 	} {
 		cluster, err := env.Cluster("prod", lease)
 		require.NoError(t, err)

@@ -94,7 +94,7 @@ func (s *State) membersFor(targets []Target, earlier *State) []Member {
 }
 
 func (s *State) beginRollout(id string, earlier *State, now time.Time) {
-	s.Rollout = Rollout{ID: id, StartedBy: s.AppliedBy, StartedAt: now}
+	s.Rollout = Rollout{RolloutID: id, StartedBy: s.AppliedBy, StartedAt: now}
 	pass := s.newPass(s.everyone(), "")
 	pass.IsProvisional = true
 	pass.Resumes = true

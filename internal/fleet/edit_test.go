@@ -81,7 +81,9 @@ func TestEachApplyFixAndRollbackRaisesTheGeneration(t *testing.T) {
 
 func TestASyncThatWasDeferredOrLostGivesTheMemberItsTurnBack(t *testing.T) {
 	for name, end := range map[string]func(*play, Task){
-		"deferred":          func(p *play, task Task) { p.take(Done{task, Result{Found: []Observation{{Outcome: Deferred}}}}) },
+		"deferred": func(p *play, task Task) {
+			p.take(Done{task, Result{Found: []Observation{{Outcome: Deferred}}}})
+		},
 		"its owner is gone": func(*play, Task) {},
 	} {
 		p := newPlay("ab", rules(nil))

@@ -100,7 +100,14 @@ func TestNoSequenceOfDecisionsSpreadsABrokenInput(t *testing.T) {
 			}
 			p.settle()
 			for name, live := range p.live {
-				require.False(t, name != "a" && live.File == "file", "seed %d: %s has the input after %v", seed, name, did)
+				require.False(
+					t,
+					name != "a" && live.File == "file",
+					"seed %d: %s has the input after %v",
+					seed,
+					name,
+					did,
+				)
 			}
 		}
 	}
@@ -125,10 +132,21 @@ func runningCanary() *play {
 }
 
 func TestACanaryThatIsTakenAwayWhileItRunsHasNotProvedItsInput(t *testing.T) {
-	succeeded := run.Report{Member: "a", Run: "first", Seq: 1, Revision: 2, Before: 1, File: "file", Phase: release.Succeeded}
+	succeeded := run.Report{
+		Member:   "a",
+		Run:      "first",
+		Seq:      1,
+		Revision: 2,
+		Before:   1,
+		File:     "file",
+		Phase:    release.Succeeded,
+	}
 	for name, takeAway := range map[string]func(*play){
 		"it is taken out of the file": func(p *play) { p.applyFile(fileOf("bcd", "", p.Rules)) },
-		"it gets its own values":      func(p *play) { p.again("a", p.Rules); p.happens(0, Observation{Report: succeeded}) },
+		"it gets its own values": func(p *play) {
+			p.again("a", p.Rules)
+			p.happens(0, Observation{Report: succeeded})
+		},
 		"the fleet rolls it back": func(p *play) {
 			p.take(decision("rollback", "1", "a"))
 			p.happens(0, Observation{Report: succeeded})

@@ -54,7 +54,11 @@ func TestAFixStartsWithAHeldMemberAndGoesNoFurtherIfItFails(t *testing.T) {
 	require.Equal(t, "a", p.command("fix", "aside", "a"), "a fix for others does not let the failed one through")
 	require.Equal(t, "b ca d ef", p.command("fix", "good"))
 	require.Equal(t, release.Succeeded, p.phase())
-	require.Equal(t, []string{string(Amended), string(FixedInPlace)}, []string{p.Members[0].Outcome, p.Members[1].Outcome})
+	require.Equal(
+		t,
+		[]string{string(Amended), string(FixedInPlace)},
+		[]string{p.Members[0].Outcome, p.Members[1].Outcome},
+	)
 }
 
 func TestFixingOnlyTheCanaryLetsNothingThroughToTheRest(t *testing.T) {

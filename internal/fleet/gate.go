@@ -30,7 +30,7 @@ func (s *State) Gate(now time.Time) *release.FleetGate {
 	due := s.DueInWave()
 	gate := &release.FleetGate{Members: []string{}, FailedOn: membersOf(s.obstaclesTo(due).dismissed)}
 	covered := sha256.New()
-	fmt.Fprintln(covered, s.Rollout.ID, s.Digest, s.waveKey()+strings.Join(gate.FailedOn, " "))
+	fmt.Fprintln(covered, s.RolloutID, s.Digest, s.waveKey()+strings.Join(gate.FailedOn, " "))
 	for _, i := range due {
 		m := &s.Members[i]
 		gate.Members = append(gate.Members, m.Name)
@@ -51,7 +51,7 @@ func (s *State) waveKey() string {
 
 // Bind ties a command to the fleet as its sender finds it: to the rollout, and an approval to the gate or to none.
 func (s *State) Bind(c Command, now time.Time) Command {
-	c.Rollout = cmp.Or(c.Rollout, s.Rollout.ID)
+	c.Rollout = cmp.Or(c.Rollout, s.RolloutID)
 	if c.isForGate() && c.Hold == "" {
 		c.Hold = cmp.Or(s.Gate(now), &release.FleetGate{ID: release.NoGate}).ID
 	}
@@ -66,7 +66,7 @@ func (s *State) checkBinding(c Command, now time.Time) error {
 	switch {
 	case c.Action == release.ActionPause:
 		return nil
-	case c.Rollout != "" && c.Rollout != s.Rollout.ID, isOtherFile && isEarlierFile:
+	case c.Rollout != "" && c.Rollout != s.RolloutID, isOtherFile && isEarlierFile:
 		return fmt.Errorf("%s has applied another file since; see belay fleet status %s, and decide again",
 			cmp.Or(s.StartedBy.Name, "someone"), s.Name)
 	case isOtherFile && c.Action == release.ActionApprove:

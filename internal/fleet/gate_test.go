@@ -29,11 +29,11 @@ func TestAnApprovalIsForWhatItsSenderSaw(t *testing.T) {
 			func(p *play) { p.happens(1, Observation{Report: run.Report{Revision: 7}}) }, "the open gate is",
 		},
 		"the fleet was paused":     {func(p *play) { p.command("pause", "other") }, "is not open"},
-		"another file was applied": {func(p *play) { p.Rollout.ID = "second" }, "another file"},
+		"another file was applied": {func(p *play) { p.RolloutID = "second" }, "another file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay("abcdefgh", gated())
-			p.Rollout.ID = "first"
+			p.RolloutID = "first"
 			p.settle()
 			require.Equal(t, "bcd", p.atGate())
 			approval := p.Bind(Command{ID: "mine", Action: release.ActionApprove}, p.now)
@@ -116,8 +116,12 @@ func TestARolloutThatHasLostItsJournalOrIsTakenUpAgainPassesNoGate(t *testing.T)
 		atGate string
 	}{
 		"its state is lost": {func(p *play) { p.loseJournal() }, "bcd"},
-		"it was aborted":    {func(p *play) { p.command("abort", "1"); p.again("", p.Rules); p.command("retry", "2") }, "bcd"},
-		"a later wave":      {func(p *play) { p.command("approve", "1"); p.loseJournal() }, "efgh"},
+		"it was aborted": {func(p *play) {
+			p.command("abort", "1")
+			p.again("", p.Rules)
+			p.command("retry", "2")
+		}, "bcd"},
+		"a later wave": {func(p *play) { p.command("approve", "1"); p.loseJournal() }, "efgh"},
 		"its first wave was not the file's": {func(p *play) {
 			p.live["a"], p.live["f"] = p.live["f"], p.live["a"]
 			p.loseJournal()

@@ -77,7 +77,11 @@ func migrate(plain []byte) (*State, error) {
 	s.Generation.Apply = max(s.Generation.Apply, 1)
 	if first := old.Members[0]; s.Home.Namespace == "" {
 		s.Home = Home{
-			FleetHome:       release.FleetHome{Context: first.Context, TaskQueue: first.TaskQueue, Namespace: first.Namespace},
+			FleetHome: release.FleetHome{
+				Context:   first.Context,
+				TaskQueue: first.TaskQueue,
+				Namespace: first.Namespace,
+			},
 			CreateNamespace: first.CreateNamespace,
 		}
 	}
@@ -108,7 +112,7 @@ func migrate(plain []byte) (*State, error) {
 
 func (old earlierState) rollout() Rollout {
 	rollout := Rollout{
-		ID:        cmp.Or(old.Rollout.ID, "migrated"),
+		RolloutID: cmp.Or(old.Rollout.ID, "migrated"),
 		StartedBy: run.Person{Name: cmp.Or(old.Rollout.By, old.By), Confirmed: !old.Rollout.Unverified},
 		StartedAt: old.Rollout.At,
 		Passes:    old.Passes,
@@ -193,7 +197,8 @@ type Recovered struct {
 func (e Recovered) applyTo(t *transition) {
 	t.KeepInput(e.Fix.Input, e.Data)
 	m := t.member(e.Member.Name, e.Member.Namespace)
-	if m == nil || e.Seen.File != m.File || e.Seen.Phase == release.Refused || !slices.Contains(e.Seen.Fixes, e.Fix.ID) {
+	if m == nil || e.Seen.File != m.File || e.Seen.Phase == release.Refused ||
+		!slices.Contains(e.Seen.Fixes, e.Fix.ID) {
 		return
 	}
 	m.addFix(e.Fix.ID)

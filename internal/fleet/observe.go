@@ -54,7 +54,8 @@ func (s *State) updateMember(m *Member, report run.Report) {
 	if wasAnsweredDirectly || m.hasDesiredInput() && report.Phase == release.Succeeded {
 		m.PausedBy = ""
 	}
-	isReplaced := report.Run != before.Run && (report.Revision > before.Revision || report.Operation == release.Uninstall)
+	isReplaced := report.Run != before.Run &&
+		(report.Revision > before.Revision || report.Operation == release.Uninstall)
 	if isReplaced && before.File == m.File && before.Phase.Moving() && report.File == "" {
 		m.HadFile = true // though the fleet never saw that run come to rest
 	}
@@ -111,7 +112,8 @@ func (s *State) ToInspect(isAbandoned bool) []int {
 }
 
 // NewsIn keeps what an inspection has found that the state does not have. It also names the members that could not be
-// read, though the fleet does not know them to be offline. The caller's trouble in reaching one need not be the fleet's.
+// read, though the fleet does not know them to be offline. The caller's trouble in reaching one need not be the
+// fleet's.
 func (s *State) NewsIn(look Done) (news Done, unread []string) {
 	news.Task = look.Task
 	news.Task.Members = nil

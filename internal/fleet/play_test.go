@@ -41,7 +41,10 @@ func newPlay(members string, rules Rules) *play {
 
 // fileOf is a file in which the named members have another input than the usual one.
 func fileOf(members, changed string, rules Rules) Applied {
-	applied := Applied{ID: "rollout of " + changed, File: File{Name: "shop", Digest: changed, Rules: rules, Notifies: true}}
+	applied := Applied{
+		ID:   "rollout of " + changed,
+		File: File{Name: "shop", Digest: changed, Rules: rules, Notifies: true},
+	}
 	for _, name := range strings.Split(members, "") {
 		target := Target{Name: name, File: "file"}
 		if strings.Contains(changed, name) {
@@ -102,7 +105,13 @@ func (p *play) sync(order *Order) Observation {
 	name := order.Target.Name
 	seen := p.live[name]
 	action := converge.Goal{Base: order.Target.File, Fixes: order.Fixes, HadBase: order.HadFile}.ActionFor(seen)
-	next := run.Report{Run: seen.Run, Seq: seen.Seq + 1, Phase: release.Succeeded, Before: 1, Generation: order.Generation}
+	next := run.Report{
+		Run:        seen.Run,
+		Seq:        seen.Seq + 1,
+		Phase:      release.Succeeded,
+		Before:     1,
+		Generation: order.Generation,
+	}
 	next.File, next.Fixes = order.Target.File, order.Fixes
 	next.Amended = seen.Amended && seen.File == next.File
 	outcome := map[converge.Action]Outcome{
@@ -132,7 +141,12 @@ func (p *play) sync(order *Order) Observation {
 		next.Run = fmt.Sprint("run ", p.runs)
 	}
 	if isBroken {
-		next.Phase, next.Hold, next.Cause = release.Paused, fmt.Sprint("hold ", next.Seq), &release.Cause{Reason: "Broken"}
+		next.Phase, next.Hold, next.Cause = release.Paused, fmt.Sprint(
+			"hold ",
+			next.Seq,
+		), &release.Cause{
+			Reason: "Broken",
+		}
 	}
 	p.live[name] = next
 	return Observation{Outcome: outcome, Report: next}

@@ -101,8 +101,8 @@ type Reply struct {
 	Stamp string `json:"stamp,omitempty"`
 	// IsUnread is set if the journal has an edit that no owner has read yet.
 	IsUnread bool `json:"isUnread,omitempty"`
-	// OwnerIn is the ID of the Temporal that has last moved the fleet. OwnerListens is set if an owner has lately looked
-	// for edits, and will again.
+	// OwnerIn is the ID of the Temporal that has last moved the fleet. OwnerListens is set if an owner has lately
+	// looked for edits, and will again.
 	OwnerIn      string `json:"ownerIn,omitempty"`
 	OwnerListens bool   `json:"ownerListens,omitempty"`
 	// Now is the home's time.

@@ -35,7 +35,8 @@ func (p *planning) plan() {
 		p.start(p.newTask(Tend, nil))
 	}
 	for _, news := range p.Outbox {
-		if news.Failure == "" && !p.isRunning(func(task Task) bool { return task.Kind == Announce && task.News.Key == news.Key }) {
+		if news.Failure == "" &&
+			!p.isRunning(func(task Task) bool { return task.Kind == Announce && task.News.Key == news.Key }) {
 			task := p.newTask(Announce, nil)
 			task.News = &news
 			p.start(task)
@@ -105,7 +106,9 @@ func (p *planning) syncMembers() {
 		return
 	}
 	syncing, _ := p.busyWith(Sync) // which has those of an earlier file too
-	room := p.Rules.MaxParallel - len(p.where(func(m *Member) bool { return m.Offline == nil && (m.Syncing || m.isMoving()) }))
+	room := p.Rules.MaxParallel - len(
+		p.where(func(m *Member) bool { return m.Offline == nil && (m.Syncing || m.isMoving()) }),
+	)
 	toSync := p.where((*Member).goesOutOfTurn)
 	if p.waveMayStart(p.now) {
 		p.pass().WatchUntil = time.Time{}

@@ -85,7 +85,7 @@ type File struct {
 
 // Rollout is one file's way through the fleet. It lasts for as long as the same file is applied.
 type Rollout struct {
-	ID        string     `json:"id"`
+	RolloutID string     `json:"id"`
 	StartedBy run.Person `json:"startedBy"`
 	StartedAt time.Time  `json:"startedAt,omitzero"`
 	Mode      Mode       `json:"mode,omitempty"`

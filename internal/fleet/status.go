@@ -91,7 +91,7 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 		WorkflowID: WorkflowID(s.Name),
 		Chart:      s.Chart,
 		Home:       s.Home.FleetHome,
-		Rollout:    s.Rollout.ID,
+		Rollout:    s.RolloutID,
 		StartedBy:  s.StartedBy.Name,
 		StartedAt:  s.StartedAt,
 		Gate:       s.Gate(now),
@@ -178,7 +178,10 @@ func WaitingForHome(last release.FleetStatus, why *release.Cause) release.FleetS
 	if why == nil {
 		return last
 	}
-	last.Warnings = append(last.Warnings, "this is the fleet as it last was, since its home cannot be used: "+why.Message)
+	last.Warnings = append(
+		last.Warnings,
+		"this is the fleet as it last was, since its home cannot be used: "+why.Message,
+	)
 	if last.Phase.Moving() {
 		last.Phase = release.Retrying
 		last.Why = "it starts no member until its home can be used again"

@@ -107,7 +107,10 @@ func TestTheResultOfAnEarlierWatchIsDropped(t *testing.T) {
 	p.now = tooShort.Until
 	tooShort.Until = p.now.Add(-time.Minute)
 	ofAnotherRun.Members = []Address{{Name: "a", Run: "another"}}
-	p.take(Done{tooShort, Result{Watched: []*WatchResult{&well}}}, Done{ofAnotherRun, Result{Watched: []*WatchResult{&well}}})
+	p.take(
+		Done{tooShort, Result{Watched: []*WatchResult{&well}}},
+		Done{ofAnotherRun, Result{Watched: []*WatchResult{&well}}},
+	)
 	require.Empty(t, p.settle())
 }
 

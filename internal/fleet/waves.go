@@ -102,7 +102,9 @@ func (m *Member) turn() turn {
 		return turnNothingToGain
 	case m.hasDesiredInput():
 		return turnBegun
-	case m.hasFleetRun() && m.Seen.Phase.Held(), m.hasGoneBad(), m.Goal == GoalRollback && m.Seen.Phase == release.Aborted:
+	case m.hasFleetRun() && m.Seen.Phase.Held(),
+		m.hasGoneBad(),
+		m.Goal == GoalRollback && m.Seen.Phase == release.Aborted:
 		return turnHeld
 	case m.Seen.Phase == release.Refused && !m.uploadWasCutShort():
 		return turnRefused

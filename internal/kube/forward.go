@@ -13,9 +13,9 @@ import (
 
 	discovery "k8s.io/api/discovery/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/httpstream"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/utils/ptr"
 
 	"github.com/belay/belay/release"
@@ -61,7 +61,7 @@ func forward(ctx context.Context, cluster *Cluster, service release.Service) (ad
 	ctx, stop = context.WithCancel(ctx)
 	ready := make(chan struct{})
 	mapping := []string{fmt.Sprintf("0:%d", port)} // from any free port
-	forwarder, err := portforward.NewOnAddresses(
+	forwarder, err := portforward.NewOnAddressesForStreaming(
 		dialer, []string{loopback}, mapping, ctx.Done(), ready, io.Discard, io.Discard)
 	if err != nil {
 		stop()
@@ -80,7 +80,7 @@ func forward(ctx context.Context, cluster *Cluster, service release.Service) (ad
 func forwardDialer(cluster *Cluster, namespace, pod string) (httpstream.Dialer, error) {
 	pods := cluster.Typed.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods")
 	target := pods.Name(pod).SubResource("portforward").URL()
-	webSocket, err := portforward.NewSPDYOverWebsocketDialer(target, cluster.Config)
+	webSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(target, cluster.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +88,8 @@ func forwardDialer(cluster *Cluster, namespace, pod string) (httpstream.Dialer, 
 	if err != nil {
 		return nil, err
 	}
-	plain := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
-	return portforward.NewFallbackDialer(webSocket, plain, func(err error) bool {
+	plain := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
+	return portforward.NewFallbackDialerForStreaming(webSocket, plain, func(err error) bool {
 		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 	}), nil
 }

@@ -34,7 +34,8 @@ func isOfEarlierVersion(history []*historypb.HistoryEvent) bool {
 		details := event.GetMarkerRecordedEventAttributes().GetDetails()
 		var id string
 		var version int
-		if decode(details["change-id"], &id) == nil && id == flow.VersionID && decode(details["version"], &version) == nil {
+		if decode(details["change-id"], &id) == nil && id == flow.VersionID &&
+			decode(details["version"], &version) == nil {
 			return version < run.Version
 		}
 	}

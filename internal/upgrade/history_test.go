@@ -48,16 +48,21 @@ func TestEveryReleasesExecutionIsReplacedByOneForTheSameRun(t *testing.T) {
 func TestASignalIsNeitherLostNorRepeated(t *testing.T) {
 	history := stored(t, "testdata/1536efd-gate.json")
 	last := int64(len(history))
-	signal := &historypb.HistoryEvent{EventId: last + 1, Attributes: &historypb.HistoryEvent_WorkflowExecutionSignaledEventAttributes{
-		WorkflowExecutionSignaledEventAttributes: &historypb.WorkflowExecutionSignaledEventAttributes{
-			SignalName: "pause", Input: &common.Payloads{},
+	signal := &historypb.HistoryEvent{
+		EventId: last + 1,
+		Attributes: &historypb.HistoryEvent_WorkflowExecutionSignaledEventAttributes{
+			WorkflowExecutionSignaledEventAttributes: &historypb.WorkflowExecutionSignaledEventAttributes{
+				SignalName: "pause", Input: &common.Payloads{},
+			},
 		},
-	}}
+	}
 	taskThatSaw := func(id int64) *historypb.HistoryEvent {
 		return &historypb.HistoryEvent{
 			EventType: enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED,
 			Attributes: &historypb.HistoryEvent_WorkflowTaskCompletedEventAttributes{
-				WorkflowTaskCompletedEventAttributes: &historypb.WorkflowTaskCompletedEventAttributes{StartedEventId: id},
+				WorkflowTaskCompletedEventAttributes: &historypb.WorkflowTaskCompletedEventAttributes{
+					StartedEventId: id,
+				},
 			},
 		}
 	}

@@ -62,7 +62,10 @@ func (t takeover) start(
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(attributes, func(name string, _ *common.Payload) bool { return !slices.Contains(run.Attributes(), name) })
+	maps.DeleteFunc(
+		attributes,
+		func(name string, _ *common.Payload) bool { return !slices.Contains(run.Attributes(), name) },
+	)
 	before := first.GetWorkflowExecutionStartedEventAttributes()
 	_, err = conn.WorkflowService().StartWorkflowExecution(ctx, &workflowservice.StartWorkflowExecutionRequest{
 		Namespace:           conn.Namespace,

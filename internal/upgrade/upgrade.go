@@ -1,6 +1,6 @@
 // Package upgrade replaces the open executions of an earlier Belay. The journal is the only state that outlives a
-// version, so no history is ever replayed by other code than has made it: a worker ends such an execution, and starts one
-// that continues from the journal.
+// version, so no history is ever replayed by other code than has made it: a worker ends such an execution, and starts
+// one that continues from the journal.
 package upgrade
 
 import (

@@ -34,7 +34,9 @@ func TestTheCommandsInTheDocs(t *testing.T) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			dir := t.TempDir()
 			w := newWorld(t).alsoReaching("eu-1", lab.Kubeconfig).alsoReaching("us-1", lab.Kubeconfig).elsewhere()
-			folders := []string{scratch, filepath.Dir(helmProgram), filepath.Dir(w.temporalProgram())}
+			folders := []string{
+				filepath.Dir(belayProgram), filepath.Dir(helmProgram), filepath.Dir(w.temporalProgram()),
+			}
 			w = w.with("PATH=" + strings.Join(folders, ":") + ":" + os.Getenv("PATH"))
 			require.NoError(t, os.CopyFS(dir+"/chart", os.DirFS(shop)))
 			require.NoError(t, os.CopyFS(dir+"/deploy", os.DirFS("../../deploy")))

@@ -189,7 +189,13 @@ func TestFleetReachesTwoClustersAndOneThatIsOfflineCatchesUp(t *testing.T) {
 		cluster.ServeHTTP(w, r)
 	})
 	reachingAll := w.alsoReaching("second", second.Kubeconfig).alsoReaching("flaky", flaky.kubeconfig)
-	f := reachingAll.fleet(shop, "home: {context: lab, namespace: NS}", "context: flaky", "context: second", "context: lab")
+	f := reachingAll.fleet(
+		shop,
+		"home: {context: lab, namespace: NS}",
+		"context: flaky",
+		"context: second",
+		"context: lab",
+	)
 	f.do("apply").exits(5, "1 member is unreachable")
 	require.Equal(t, "NSS", f.phases())
 	require.FileExists(t, filepath.Join(second.Dir, w.namespace+"-2.migrations"))

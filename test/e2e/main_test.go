@@ -77,7 +77,11 @@ func runAll(m *testing.M) (code int, err error) {
 	lab.Stop()
 	if err := racesInEngineLogs(); code != 0 || err != nil {
 		fmt.Println("the logs are in", scratch)
-		return code, errors.Join(err, os.RemoveAll(filepath.Join(scratch, "bin")), os.RemoveAll(filepath.Join(scratch, "racing")))
+		return code, errors.Join(
+			err,
+			os.RemoveAll(filepath.Join(scratch, "bin")),
+			os.RemoveAll(filepath.Join(scratch, "racing")),
+		)
 	}
 	return code, os.RemoveAll(scratch)
 }

@@ -209,8 +209,8 @@ func TestSoakOfAFleet(t *testing.T) {
 	}
 }
 
-// TestModelOfAFailingFleet gives a fleet with no gates an input that fails everywhere, and answers that at random from two
-// machines. The input may reach only the canary and the members that a gate has shown, and each of them once.
+// TestModelOfAFailingFleet gives a fleet with no gates an input that fails everywhere, and answers that at random from
+// two machines. The input may reach only the canary and the members that a gate has shown, and each of them once.
 func TestModelOfAFailingFleet(t *testing.T) {
 	t.Parallel()
 	for sequence := range (*modelSequences + 1) / 2 {

@@ -247,7 +247,14 @@ func TestAJournalLeadsNoDecisionToAnotherNamespacesRun(t *testing.T) {
 	}
 	cluster, err := kube.Connect(lab.Config)
 	require.NoError(t, err)
-	_, err = journal.For(cluster, w.journal(1).State.Ref()).Acquire(background, other.journal(1).State.Lease, journal.Predecessor{GoneEpoch: 0})
+	_, err = journal.For(
+		cluster,
+		w.journal(1).State.Ref(),
+	).Acquire(
+		background,
+		other.journal(1).State.Lease,
+		journal.Predecessor{GoneEpoch: 0},
+	)
 	require.NoError(t, err)
 	require.Equal(t, other.workflowID(), w.journal(1).State.Lease.WorkflowID)
 	w.belay("abort", "shop").exits(0)

@@ -149,7 +149,7 @@ func TestAPostRendererRunsAsItsCallerWouldRunIt(t *testing.T) {
 }
 
 func TestTheHelmPluginAndCompletion(t *testing.T) {
-	w := newWorld(t).with("PATH=" + scratch + ":" + os.Getenv("PATH"))
+	w := newWorld(t).with("PATH=" + filepath.Dir(belayProgram) + ":" + os.Getenv("PATH"))
 	manifest, err := os.ReadFile("../../plugin.yaml")
 	require.NoError(t, err)
 	w.helm("plugin", "install", w.files("belay/plugin.yaml", string(manifest))+"/belay").exits(0)

@@ -151,7 +151,7 @@ func TestAProgramDrivesARunThroughTheSDK(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "sdk")
 	built, err := exec.Command("go", "build", "-ldflags", "-s -w", "-o", program, "../../examples/sdk").CombinedOutput()
 	require.NoError(t, err, string(built))
-	w := newWorld(t).elsewhere().with("PATH=" + scratch)
+	w := newWorld(t).elsewhere().with("PATH=" + filepath.Dir(belayProgram))
 	w.spawn(program, w.namespace, "shop", w.yaml(configMap("a"))).exits(0, "revision 1 is Succeeded")
 	w.spawn(program, w.namespace, "shop", w.yaml(configMap("b"))).exits(0, "revision 2 is Aborted")
 }

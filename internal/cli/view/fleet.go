@@ -114,7 +114,10 @@ func countedList(members []string, most int) string {
 func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	command := func(verb string) string { return fmt.Sprintf("belay fleet %s %s%s", verb, status.Name, flags) }
 	suggested := release.ActionRetry
-	if i := slices.IndexFunc(status.Causes, func(cause release.FleetCause) bool { return cause.Suggested != "" }); i >= 0 {
+	if i := slices.IndexFunc(
+		status.Causes,
+		func(cause release.FleetCause) bool { return cause.Suggested != "" },
+	); i >= 0 {
 		suggested = status.Causes[i].Suggested
 	}
 	switch {

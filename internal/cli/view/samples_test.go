@@ -164,9 +164,15 @@ func pausedFleet() release.FleetStatus {
 			{Name: "asia", Phase: release.NotStarted, Wave: 3, Pending: true},
 			{Name: "lab", Phase: release.Aborted, Revision: 7},
 		},
-		Causes: []release.FleetCause{{
-			ID: "a1", Object: "Deployment/web", Message: "crashed", Suggested: release.ActionFix, Members: []string{"us"},
-		}},
+		Causes: []release.FleetCause{
+			{
+				ID:        "a1",
+				Object:    "Deployment/web",
+				Message:   "crashed",
+				Suggested: release.ActionFix,
+				Members:   []string{"us"},
+			},
+		},
 	}
 }
 

@@ -42,13 +42,21 @@ func inScene(t *testing.T, phase release.Phase, test func(scene)) {
 		store := journal.For(cluster, opened.State.Ref())
 		j, err := store.Acquire(t.Context(), run.Lease{Execution: "open", Temporal: "there"}, journal.Predecessor{})
 		require.NoError(t, err)
-		s := scene{T: t, temporal: &temporaltest.Temporal{}, owner: journal.Writer{Store: store, Owner: j.State.Owner()}}
+		s := scene{
+			T:        t,
+			temporal: &temporaltest.Temporal{},
+			owner:    journal.Writer{Store: store, Owner: j.State.Owner()},
+		}
 		s.temporal.OnUpdate = func(any) error { return nil }
 		s.Controller = Controller{Cluster: cluster, Temporal: connection.Established(s.temporal.Conn()), Person: "bo"}
 		s.change(func(j *journal.Journal) {
 			j.State.Phase = phase
 			if phase.Held() {
-				j.State.Hold = &release.Hold{ID: "hold", Step: j.State.Steps[0].ID, Choices: []release.Action{"approve", "retry"}}
+				j.State.Hold = &release.Hold{
+					ID:      "hold",
+					Step:    j.State.Steps[0].ID,
+					Choices: []release.Action{"approve", "retry"},
+				}
 			}
 		})
 		test(s)

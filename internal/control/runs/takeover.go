@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// suspiciousSilence is the silence after which a follower starts a takeover. The new execution then waits out the full
-	// silence itself.
+	// suspiciousSilence is the silence after which a follower starts a takeover. The new execution then waits out the
+	// full silence itself.
 	suspiciousSilence = 2 * journal.RenewEvery
 	// mostRaces is how often a takeover begins again, while other commands start executions too.
 	mostRaces = 5

@@ -48,8 +48,11 @@ func (e Errands) send(
 ) *release.Cause {
 	input, err := json.Marshal(errand)
 	if err == nil && len(input) > largestPayload {
-		return &release.Cause{Reason: run.ReasonBadInput, Message: fmt.Sprintf("this takes %d KiB, and Temporal carries "+
-			"at most 2 MiB; move large values to Secrets for valuesFrom, or split the fleet", len(input)>>10)}
+		return &release.Cause{
+			Reason: run.ReasonBadInput,
+			Message: fmt.Sprintf("this takes %d KiB, and Temporal carries "+
+				"at most 2 MiB; move large values to Secrets for valuesFrom, or split the fleet", len(input)>>10),
+		}
 	}
 	if err == nil && e.Conn.CheckWorker(ctx, queue) != nil {
 		return fleet.NoWorker(queue)
@@ -69,7 +72,11 @@ func (e Errands) send(
 		err = started.Get(ctx, result)
 	}
 	if err != nil {
-		message := fmt.Sprintf("the workers of the task queue %s did not answer: %s", queue, text.Line(err.Error(), 300))
+		message := fmt.Sprintf(
+			"the workers of the task queue %s did not answer: %s",
+			queue,
+			text.Line(err.Error(), 300),
+		)
 		return &release.Cause{Reason: run.ReasonUnreachable, Message: message}
 	}
 	return nil

@@ -97,7 +97,9 @@ const (
 func newExecution(ctx workflow.Context, input json.RawMessage) (*execution, error) {
 	e := &execution{inbox: workflow.NewSelector(ctx)}
 	if err := json.Unmarshal(input, &e.start); err != nil || e.start.Fleet == "" {
-		return nil, errors.New("this is not a fleet's input; start a fleet with belay fleet apply, of the workers' version")
+		return nil, errors.New(
+			"this is not a fleet's input; start a fleet with belay fleet apply, of the workers' version",
+		)
 	}
 	if e.start.Wake != nil {
 		e.wake = *e.start.Wake
@@ -122,7 +124,8 @@ func (e *execution) hasWork() bool {
 func (e *execution) gather(ctx workflow.Context) {
 	const perMember, longest = 300 * time.Microsecond, time.Second
 	if state := e.state(); state != nil && len(state.Members) >= 100 && state.LastPhase == release.Running {
-		_ = workflow.Sleep(ctx, min(perMember*time.Duration(len(state.Members)), longest)) // the loop sees a cancellation
+		// The loop sees a cancellation.
+		_ = workflow.Sleep(ctx, min(perMember*time.Duration(len(state.Members)), longest))
 	}
 	for e.inbox.HasPending() {
 		e.inbox.Select(ctx)

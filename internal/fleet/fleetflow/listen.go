@@ -66,12 +66,12 @@ func (e *execution) takeWake(wake fleet.Wake) {
 	}
 	if wake.Apply == e.wake.Apply {
 		renewed := map[string]string{}
-		maps.Copy(renewed, e.wake.Credentials) //workflowcheck:ignore
-		maps.Copy(renewed, wake.Credentials)   //workflowcheck:ignore
+		maps.Copy(renewed, e.wake.Credentials)
+		maps.Copy(renewed, wake.Credentials)
 		wake.Credentials = renewed
 		wake.HomeCredentials = cmp.Or(wake.HomeCredentials, e.wake.HomeCredentials)
 	}
-	if !maps.Equal(wake.Credentials, e.wake.Credentials) { //workflowcheck:ignore
+	if !maps.Equal(wake.Credentials, e.wake.Credentials) {
 		e.tasks.stopWaiting() // they start again with the new ones
 	}
 	e.wake = wake

@@ -83,7 +83,8 @@ func (e *execution) run(ctx workflow.Context, task fleet.Task) {
 		}
 		e.tasks = slices.Delete(e.tasks, n, n+1)
 		e.events = append(e.events, fleet.Done{Task: task, Result: result})
-		mustRead := task.Kind == fleet.AwaitHome || e.standing == current && (task.Kind == fleet.Tend || isDeferred(result))
+		mustRead := task.Kind == fleet.AwaitHome ||
+			e.standing == current && (task.Kind == fleet.Tend || isDeferred(result))
 		if mustRead {
 			e.standing = behind
 		}
@@ -159,5 +160,8 @@ func workerFailure(queue string, err error) *release.Cause {
 	if timedOut && timeout.TimeoutType() == enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
 		return fleet.NoWorker(queue)
 	}
-	return &release.Cause{Reason: run.ReasonUnreachable, Message: "its worker kept failing: " + text.Line(err.Error(), 300)}
+	return &release.Cause{
+		Reason:  run.ReasonUnreachable,
+		Message: "its worker kept failing: " + text.Line(err.Error(), 300),
+	}
 }

@@ -52,7 +52,7 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 		}
 	}
 	c.sayWhoStays(found.state(), earlier.state())
-	rollout := &Rollout{client: c, conn: conn, found: found, id: found.state().Rollout.ID}
+	rollout := &Rollout{client: c, conn: conn, found: found, id: found.state().RolloutID}
 	return rollout, rollout.handOver(ctx)
 }
 
@@ -100,7 +100,11 @@ func (c *Client) sayWhoStays(state, earlier *fleet.State) {
 		return
 	}
 	if dropped := state.Dropped(earlier); len(dropped) > 0 {
-		c.say("These targets are no longer in the fleet %s, and stay as they are: %s", state.Name, text.List(dropped, 20))
+		c.say(
+			"These targets are no longer in the fleet %s, and stay as they are: %s",
+			state.Name,
+			text.List(dropped, 20),
+		)
 	}
 	if names := state.StayingOut(); len(names) > 0 {
 		c.say("These members were left out or rolled back, and their input is the same, so they stay out: %s. "+

@@ -61,8 +61,8 @@ func (c *Client) pinnedCluster(ctx context.Context, name string, pinned fleet.Cl
 	return nil
 }
 
-// pinnedClusters has the cluster of each of the fleet's contexts that the kubeconfig leads to. The home's cluster is the
-// one in which the journal was found, whatever address it has here.
+// pinnedClusters has the cluster of each of the fleet's contexts that the kubeconfig leads to. The home's cluster is
+// the one in which the journal was found, whatever address it has here.
 func (c *Client) pinnedClusters(ctx context.Context, file fleet.File, at home) map[string]*kube.Cluster {
 	names := slices.Collect(maps.Keys(file.Clusters))
 	clusters := make([]*kube.Cluster, len(names))

@@ -28,7 +28,7 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	if err != nil {
 		return nil, err
 	}
-	rollout := &Rollout{client: c, found: found, id: found.state().Rollout.ID}
+	rollout := &Rollout{client: c, found: found, id: found.state().RolloutID}
 	if command.Interrupted && c.localOwner(ctx, found) == nil { // a job that goes away stops no rollout but its own
 		return rollout, nil
 	}
@@ -42,7 +42,11 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	}
 	reply, err := c.call(ctx, found.home, func(call *fleet.Call) { call.Edit = &edit })
 	if errors.Is(err, connection.ErrLostContact) {
-		return nil, fmt.Errorf("%w; it may or may not have taken the %s, so see belay fleet status", err, command.Action)
+		return nil, fmt.Errorf(
+			"%w; it may or may not have taken the %s, so see belay fleet status",
+			err,
+			command.Action,
+		)
 	}
 	if err != nil {
 		return nil, err
@@ -50,7 +54,7 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	rollout.found = known{home: found.home, journal: reply}
 	rollout.decision = edit.Command.ID
 	if command.Action == release.ActionPause { // which suits a file that was applied meanwhile too
-		rollout.id = rollout.found.state().Rollout.ID
+		rollout.id = rollout.found.state().RolloutID
 	}
 	if err := refusalOf(rollout.found.state(), rollout.decision); err != nil {
 		return nil, err
@@ -125,7 +129,10 @@ func (c *Client) stopWithoutHome(ctx context.Context, found known, command fleet
 	}
 	command, err = c.complete(ctx, home{}, command)
 	if err == nil {
-		wake := fleet.Wake{Apply: last.Packed.State.Generation.Apply, Stop: new(last.Packed.State.Bind(command, time.Now()))}
+		wake := fleet.Wake{
+			Apply: last.Packed.State.Generation.Apply,
+			Stop:  new(last.Packed.State.Bind(command, time.Now())),
+		}
 		err = execution.Wake(ctx, conn, found.home.Start, wake)
 	}
 	return cmp.Or(err, fmt.Errorf("%v. The %s holds only on this machine, "+ //nolint:errorlint // it is no lost contact

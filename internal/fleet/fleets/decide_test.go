@@ -57,7 +57,9 @@ func inScene(t *testing.T, test func(s scene, file string)) {
 		}}
 		s.temporal.OnStart = func(input any) any {
 			var errand fleet.Errand
-			assert.NoError(t, json.Unmarshal(input.(json.RawMessage), &errand))
+			if err := json.Unmarshal(input.(json.RawMessage), &errand); err != nil {
+				return err
+			}
 			if errand.Call != nil {
 				return worker.AtHome(t.Context(), *errand.Call)
 			}
@@ -71,11 +73,18 @@ func inScene(t *testing.T, test func(s scene, file string)) {
 }
 
 func (s scene) apply(digest string) {
-	applied := fleet.Applied{ID: digest, Targets: []fleet.Target{{Name: "eu", Namespace: "eu", TaskQueue: run.TaskQueue}}}
+	applied := fleet.Applied{
+		ID:      digest,
+		Targets: []fleet.Target{{Name: "eu", Namespace: "eu", TaskQueue: run.TaskQueue}},
+	}
 	applied.Targets[0].File = digest
 	applied.File = fleet.File{Name: "shop", Release: "shop", Home: place.Home, Digest: digest}
 	applied.File.Rules = fleet.Rules{MaxParallel: 1, MaxHeld: 1}
-	_, err := s.call(s.Context(), home{Start: place}, func(call *fleet.Call) { call.Edit = &fleet.Edit{Applied: &applied} })
+	_, err := s.call(
+		s.Context(),
+		home{Start: place},
+		func(call *fleet.Call) { call.Edit = &fleet.Edit{Applied: &applied} },
+	)
 	assert.NoError(s, err)
 }
 
@@ -85,7 +94,11 @@ func (s scene) takenBy(temporal string) error {
 	if err != nil {
 		return err
 	}
-	next, _ := fleet.Next(reply.Packed.State, time.Now(), fleet.Ready{Owner: fleet.Owner{Token: temporal, Temporal: temporal}})
+	next, _ := fleet.Next(
+		reply.Packed.State,
+		time.Now(),
+		fleet.Ready{Owner: fleet.Owner{Token: temporal, Temporal: temporal}},
+	)
 	_, err = s.store.Save(s.Context(), next, reply.Stamp)
 	return err
 }

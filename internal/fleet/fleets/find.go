@@ -135,8 +135,9 @@ func (c *Client) findByFile(ctx context.Context, path string) (_ known, name str
 	return found, file.Name, err
 }
 
-// findElsewhere looks for the fleet of a file whose own home has no journal. The file may name a new home, or have a new
-// first target, and what people have decided must not be lost by that. Another fleet of the same name shares no member.
+// findElsewhere looks for the fleet of a file whose own home has no journal. The file may name a new home, or have a
+// new first target, and what people have decided must not be lost by that. Another fleet of the same name shares no
+// member.
 func (c *Client) findElsewhere(ctx context.Context, file *loading) (known, error) {
 	name := file.applied.File.Name
 	last, left, err := c.recall(ctx, name)
@@ -175,13 +176,17 @@ func (c *Client) namesakesAmong(ctx context.Context, applied fleet.Applied) []ho
 		}
 	}
 	found := make([][]home, len(places))
-	logs.Dropped(ctx, "looking for the fleet's earlier home", parallel.Each(places, func(i int, place release.FleetHome) error {
-		here, err := c.homeAt(ctx, applied.File.Name, place)
-		if err == nil {
-			found[i], err = namesakesBeside(ctx, here)
-		}
-		return err
-	}))
+	logs.Dropped(
+		ctx,
+		"looking for the fleet's earlier home",
+		parallel.Each(places, func(i int, place release.FleetHome) error {
+			here, err := c.homeAt(ctx, applied.File.Name, place)
+			if err == nil {
+				found[i], err = namesakesBeside(ctx, here)
+			}
+			return err
+		}),
+	)
 	return slices.Concat(found...)
 }
 

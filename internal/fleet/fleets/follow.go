@@ -61,7 +61,7 @@ func (r *Rollout) Follow(ctx context.Context, each func(release.FleetStatus) boo
 	lastOwned, lastRunning := time.Now(), time.Now()
 	err := r.poll(ctx, shortestPoll, func() (done bool, _ error) {
 		state := r.found.state()
-		if state.Rollout.ID != r.id {
+		if state.RolloutID != r.id {
 			return false, outdated(state)
 		}
 		if err := refusalOf(state, r.decision); err != nil {
@@ -128,7 +128,7 @@ func (r *Rollout) look(ctx context.Context) error {
 			return err
 		}
 		state := reply.Packed.State
-		r.isOwnedHere = state != nil && state.Rollout.ID == r.id && state.Changes >= r.changes
+		r.isOwnedHere = state != nil && state.RolloutID == r.id && state.Changes >= r.changes
 		if r.isOwnedHere {
 			r.found.journal = reply
 			return nil

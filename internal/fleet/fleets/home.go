@@ -109,7 +109,9 @@ func (c *Client) homeIn(ctx context.Context, file *fleetfile.File) (home, error)
 		return home{Start: fleet.Start{Fleet: file.Name, Home: fleet.Home{FleetHome: place}}}, nil
 	}
 	if place.TaskQueue != "" {
-		return home{}, errors.New("a home that is reached by taskQueue needs an external Temporal: add --temporal-address")
+		return home{}, errors.New(
+			"a home that is reached by taskQueue needs an external Temporal: add --temporal-address",
+		)
 	}
 	contexts, err := c.contexts()
 	if err != nil {
@@ -131,8 +133,8 @@ func (c *Client) callersHome(ctx context.Context, name string) (home, error) {
 	return c.homeAt(ctx, name, here)
 }
 
-// homesBeside finds the journals in a home's cluster: of one namespace, or of all if that is empty. One who may not list
-// them all gets those of the home's own.
+// homesBeside finds the journals in a home's cluster: of one namespace, or of all if that is empty. One who may not
+// list them all gets those of the home's own.
 func homesBeside(ctx context.Context, here home, namespace string) (homes []home, _ error) {
 	places, err := fleetjournal.List(ctx, here.cluster, namespace)
 	if apierrors.IsForbidden(err) && namespace == "" {

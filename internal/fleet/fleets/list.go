@@ -49,7 +49,8 @@ func (c *Client) List(ctx context.Context, namespace string) ([]release.FleetRol
 		var found known
 		if last != nil {
 			isElsewhere := !c.isExternal && namespace != "" && last.Home.Namespace != namespace
-			if isElsewhere || slices.ContainsFunc(homes, func(at home) bool { return at.Fleet == name && at.IsAt(last.Start) }) {
+			if isElsewhere ||
+				slices.ContainsFunc(homes, func(at home) bool { return at.Fleet == name && at.IsAt(last.Start) }) {
 				return nil
 			}
 			found, err = c.readOr(ctx, *last, left)

@@ -37,8 +37,13 @@ func (c *Client) Status(ctx context.Context, fileOrName string) (release.FleetSt
 	status := seen.state.Status(time.Now())
 	status.OwnerLost = seen.edit.IsAbandoned && status.Phase.Moving()
 	if len(seen.unread) > 0 {
-		status.Warnings = append(status.Warnings,
-			"these members could not be read just now, and are shown as the fleet last saw them: "+text.List(seen.unread, 10))
+		status.Warnings = append(
+			status.Warnings,
+			"these members could not be read just now, and are shown as the fleet last saw them: "+text.List(
+				seen.unread,
+				10,
+			),
+		)
 	}
 	if conn := c.localOwner(ctx, found); conn != nil {
 		tellOwner(ctx, conn, seen.edit.Looks)
@@ -98,7 +103,8 @@ func (c *Client) inspect(ctx context.Context, found known, state *fleet.State) v
 	timeout = min(timeout+time.Duration(len(state.Members))*inspectTimeoutPerMember, longestInspection)
 	briefly, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for _, look := range c.lookAt(briefly, clusters, state.Batches(fleet.Inspect, state.ToInspect(seen.edit.IsAbandoned))) {
+	tasks := state.Batches(fleet.Inspect, state.ToInspect(seen.edit.IsAbandoned))
+	for _, look := range c.lookAt(briefly, clusters, tasks) {
 		news, unread := state.NewsIn(look)
 		seen.unread = append(seen.unread, unread...)
 		if len(news.Task.Members) > 0 {

@@ -131,7 +131,7 @@ func (r *Rollout) handOver(ctx context.Context) error {
 	var wokenAt time.Time
 	const soon = 20 * time.Millisecond
 	return r.poll(ctx, soon, func() (done bool, _ error) {
-		isOver := !r.found.journal.IsUnread || r.found.state().Rollout.ID != r.id // Follow reports another file
+		isOver := !r.found.journal.IsUnread || r.found.state().RolloutID != r.id // Follow reports another file
 		if isOver || !wokenAt.IsZero() && r.found.journal.Error != nil {
 			return true, nil
 		}

@@ -1,6 +1,6 @@
 // Package legacy reads a fleet that an earlier release has left with no journal: the first release kept none, and
-// neither did any on an external Temporal. Such a fleet is migrated once, from its workflow's history or from the copy of
-// its state in the embedded engine's folder.
+// neither did any on an external Temporal. Such a fleet is migrated once, from its workflow's history or from the copy
+// of its state in the embedded engine's folder.
 package legacy
 
 import (
@@ -101,8 +101,8 @@ func (f *Fleet) renew(access map[string]struct{ Credentials string }) {
 	}
 }
 
-// Replace ends an earlier release's open execution, once the home has the fleet's journal. A new execution continues the
-// fleet if the ended one was moving it. home reaches the home with the credentials of that name.
+// Replace ends an earlier release's open execution, once the home has the fleet's journal. A new execution continues
+// the fleet if the ended one was moving it. home reaches the home with the credentials of that name.
 func Replace(ctx context.Context, conn *connection.Conn, name string, home func(credentials string) fleet.Hands) error {
 	old, err := execution.Find(ctx, conn, name)
 	if old == nil || !old.IsOpen || old.Start != nil || err != nil {
@@ -127,7 +127,8 @@ func Replace(ctx context.Context, conn *connection.Conn, name string, home func(
 		return err
 	}
 	state := reply.Packed.State
-	if state != nil && state.Generation.Apply == left.State.Generation.Apply && cmp.Or(reply.OwnerIn, conn.ID) == conn.ID {
+	if state != nil && state.Generation.Apply == left.State.Generation.Apply &&
+		cmp.Or(reply.OwnerIn, conn.ID) == conn.ID {
 		wake.Apply = state.Generation.Apply
 		// An outage may have kept a pause out of the journal, or it may have come just now.
 		if last, _ := Read(ctx, conn, files); last != nil && last.stop != nil && last.State.Mode != state.Mode {

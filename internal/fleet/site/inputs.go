@@ -14,7 +14,8 @@ import (
 	"github.com/belay/belay/internal/store/bundle"
 )
 
-// inputs finds the data of a task's inputs: in the task, in the cache, or in the fleet's home. It ignores empty digests.
+// inputs finds the data of a task's inputs: in the task, in the cache, or in the fleet's home. It ignores empty
+// digests.
 func (s Site) inputs(ctx context.Context, task fleet.Task, digests ...string) (map[string][]byte, error) {
 	found := map[string][]byte{}
 	var lacking []string

@@ -21,7 +21,11 @@ import (
 const lookTimeout = 10 * time.Second
 
 // member returns one of a task's members, and a context whose log lines name it.
-func (s Site) member(ctx context.Context, task fleet.Task, at fleet.Address) (context.Context, converge.Release, error) {
+func (s Site) member(
+	ctx context.Context,
+	task fleet.Task,
+	at fleet.Address,
+) (context.Context, converge.Release, error) {
 	ctx = logs.Into(ctx, logs.From(ctx).With("member", at.Name, "namespace", at.Namespace))
 	controller, err := s.Reach(at.Context, at.Namespace)
 	return ctx, converge.Release{Runs: controller, Namespace: at.Namespace, Name: task.Release, Owner: task.Fleet}, err

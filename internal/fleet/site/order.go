@@ -55,7 +55,8 @@ func (o order) membership(found converge.Found) run.Membership {
 	}
 	seen := found.Seen
 	// A fix builds on the values that the member has, so one that a person has made to it alone is still there.
-	membership.Amended = seen.Amended && seen.File == o.Target.File && (seen.Phase.Held() || seen.Phase == release.Succeeded)
+	membership.Amended = seen.Amended && seen.File == o.Target.File &&
+		(seen.Phase.Held() || seen.Phase == release.Succeeded)
 	if seen.File == "" || seen.Phase == release.Succeeded && seen.File != o.Target.File {
 		membership.Before = found.Index.Deployed()
 	}

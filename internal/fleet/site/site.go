@@ -1,5 +1,5 @@
-// Package site does a fleet's work in the clusters that one process can reach: it edits the journal in the fleet's home,
-// and looks at members and brings them their orders, as ordinary runs and decisions. Package fleet has the rules.
+// Package site does a fleet's work in the clusters that one process can reach: it edits the journal in the fleet's
+// home, and looks at members and brings them their orders, as ordinary runs and decisions. Package fleet has the rules.
 package site
 
 import (

@@ -204,7 +204,8 @@ func (c *Cluster) nextVersion() string {
 	return strconv.Itoa(c.version)
 }
 
-// versionSecret gives Secrets a UID, notes when each field manager has written, and makes each update a compare-and-swap.
+// versionSecret gives Secrets a UID, notes when each field manager has written, and makes each update a
+// compare-and-swap.
 func (c *Cluster) versionSecret(
 	tracker clienttesting.ObjectTracker, action clienttesting.Action,
 ) (handled bool, _ runtime.Object, _ error) {
@@ -223,12 +224,18 @@ func (c *Cluster) versionSecret(
 			return true, nil, apierrors.NewConflict(core.Resource("secrets"), secret.Name, errors.New("it has changed"))
 		}
 		secret.ResourceVersion = c.nextVersion()
+		if err == nil {
+			secret.ManagedFields = stored.(*core.Secret).ManagedFields
+		}
 		noteWrite(secret, action.UpdateOptions.FieldManager)
 	}
 	return false, nil, nil
 }
 
 func noteWrite(secret *core.Secret, manager string) {
-	others := slices.DeleteFunc(secret.ManagedFields, func(entry meta.ManagedFieldsEntry) bool { return entry.Manager == manager })
+	others := slices.DeleteFunc(
+		secret.ManagedFields,
+		func(entry meta.ManagedFieldsEntry) bool { return entry.Manager == manager },
+	)
 	secret.ManagedFields = append(others, meta.ManagedFieldsEntry{Manager: manager, Time: new(meta.Now())})
 }

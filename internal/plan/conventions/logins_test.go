@@ -18,7 +18,8 @@ func TestALoginIsChosenAsTheKubeletWould(t *testing.T) {
 	}
 	objects := []manifest.Object{secret("broken", "{"), secret("logins", `{"auths": {
 		"registry.test": {"username": "all"}, "registry.test/a": {"username": "a"},
-		"https://registry.test/b": {"username": "b"}, "*.wild.test": {"username": "wild"}, "docker.io": {"username": "hub"}}}`)}
+		"https://registry.test/b": {"username": "b"}, "*.wild.test": {"username": "wild"},
+		"docker.io": {"username": "hub"}}}`)}
 	pod := kubetest.Object(t, `{apiVersion: v1, kind: Pod, metadata: {name: web},
 		spec: {imagePullSecrets: [{name: broken}, {name: logins}]}}`)
 	for image, user := range map[string]string{

@@ -30,7 +30,9 @@ func (p *planning) continueAmended() error {
 		return err
 	}
 	hooks := p.rendered.Hooks
-	howAlike := func(i, k int) int { return likeness(asUpgradeHook(hooks[i]), asUpgradeHook(earlier[k]), p.Run.Release) }
+	howAlike := func(i, k int) int {
+		return likeness(asUpgradeHook(hooks[i]), asUpgradeHook(earlier[k]), p.Run.Release)
+	}
 	choice := cmp.Or(p.Started.Choice, p.Amends.Choice)
 	var undecided []string
 	for i, k := range pairUp(len(hooks), len(earlier), howAlike) {

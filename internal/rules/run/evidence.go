@@ -9,8 +9,7 @@ type Evidence struct {
 	Causes  []release.Cause `json:"causes,omitempty"`
 	Events  []release.Event `json:"events,omitempty"`
 	Serving string          `json:"serving,omitempty"`
-	// ErrorCode is the leading cause's. It is always written, so that it can be told from evidence that was stored without
-	// one.
+	// ErrorCode is the leading cause's.
 	ErrorCode ErrorCode `json:"fault"`
 	// InInput is set if the leading cause lies in the source or the values, so that a fix is the likely way out.
 	InInput bool `json:"inInput,omitempty"`

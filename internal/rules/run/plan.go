@@ -170,7 +170,9 @@ func Steps(plan Plan, options release.Options) []Step {
 // AddRecheck gives a run that was planned without a recheck the one that its plan calls for, unless it is finishing.
 func (s *State) AddRecheck() {
 	hasSoak := slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Kind == KindSoak })
-	if finish := s.Step("finish"); finish != nil && finish.Attempts == 0 && !hasSoak && needsRecheck(s.Plan, s.Options) {
+	finish := s.Step("finish")
+	if finish != nil && finish.Attempts == 0 && !hasSoak &&
+		needsRecheck(s.Plan, s.Options) {
 		s.Steps = slices.Insert(s.Steps, len(s.Steps)-1, newStep(KindSoak, recheckStep))
 	}
 }

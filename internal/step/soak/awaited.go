@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// mostToLookAt and LookTimeout bound a look at how a release's objects stand now.
-	mostToLookAt = 20
+	// LookTimeout and mostToLookAt bound a look at how a release's objects stand now.
 	LookTimeout  = 5 * time.Second
+	mostToLookAt = 20
 )
 
 // AwaitedNow looks at what a paused step was waiting for, since a pause does not freeze Kubernetes.

@@ -30,7 +30,10 @@ func (s Scope) rivalsOf(entry bundle.Entry) (rivals []Rival) {
 		}
 		for _, claim := range old.Claims {
 			if old.Namespace == entry.Object.GetNamespace() && slices.Contains(manifest.Claims(entry.Object), claim) {
-				rivals = append(rivals, Rival{Ref: old.Ref, Holds: "the claim " + claim, ErrorCode: run.CodeVolumeInUse})
+				rivals = append(
+					rivals,
+					Rival{Ref: old.Ref, Holds: "the claim " + claim, ErrorCode: run.CodeVolumeInUse},
+				)
 			}
 		}
 	}

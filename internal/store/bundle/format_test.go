@@ -46,7 +46,8 @@ func leaves(t *testing.T, encoded []byte) (found []string) {
 	return found
 }
 
-// requireWhole fails if opening what was stored has lost a value, other than under the keys that no longer mean anything.
+// requireWhole fails if opening what was stored has lost a value, other than under the keys that no longer mean
+// anything.
 func requireWhole(t *testing.T, stored []byte, opened any, obsolete ...string) {
 	reader, err := gzip.NewReader(bytes.NewReader(stored))
 	require.NoError(t, err)

@@ -33,7 +33,11 @@ func migrate(plain []byte) (*Journal, error) {
 	j := &Journal{}
 	var old firstFormat
 	var flat struct{ State json.RawMessage }
-	if err := errors.Join(json.Unmarshal(plain, j), json.Unmarshal(plain, &old), json.Unmarshal(plain, &flat)); err != nil {
+	if err := errors.Join(
+		json.Unmarshal(plain, j),
+		json.Unmarshal(plain, &old),
+		json.Unmarshal(plain, &flat),
+	); err != nil {
 		return nil, err
 	}
 	j.Format = Format

@@ -3,8 +3,9 @@ package flow
 
 import (
 	"cmp"
-	"go.temporal.io/sdk/log"
 	"time"
+
+	"go.temporal.io/sdk/log"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
