@@ -6,10 +6,12 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -134,8 +136,26 @@ func (s snapshot) requireRunsContinue(w world) {
 	require.Equal(w.t, []string{"superseded", "deployed"}, w.helmHistory())
 	require.Zero(w.t, w.ran("migrations"), "the migration had run before the pause")
 
+	s.restoreUnjournaledFleet(w)
 	w.belay("fleet", "approve", s.Namespace, "-n", s.Namespace+"-1").exits(0)
 	require.Equal(w.t, "- a", testFleet{world: w, size: 2}.versions())
+}
+
+// restoreUnjournaledFleet is for the first release, which kept a fleet only in the engine's folder. The state there is
+// made to name this cluster.
+func (s snapshot) restoreUnjournaledFleet(w world) {
+	if slices.ContainsFunc(s.Secrets, func(secret core.Secret) bool { return secret.Type == "belay.dev/fleet" }) {
+		return
+	}
+	for path, data := range s.Home {
+		if strings.HasSuffix(path, "/state") {
+			server := fmt.Appendf(nil, `"server":%q`, w.cluster().Name())
+			data = gzipped(w.t, regexp.MustCompile(`"server":"[^"]*"`).ReplaceAllLiteral(gunzipped(w.t, data), server))
+		}
+		if strings.HasPrefix(path, "fleets/") {
+			require.NoError(w.t, enginedir.Dir(w.home).Write(path, data))
+		}
+	}
 }
 
 func TestWhatAnEngineStores(t *testing.T) {

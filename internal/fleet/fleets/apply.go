@@ -75,7 +75,7 @@ func (c *Client) prepareApply(ctx context.Context, file *loading, began time.Tim
 		return edit, found, err
 	}
 	found, err = c.findElsewhere(ctx, file)
-	if err != nil || found.state() == nil {
+	if err != nil || found.state() == nil || !found.isUnjournaled && found.home.IsAt(file.home.Start) {
 		return edit, found, err
 	}
 	edit.Earlier.State = found.state()

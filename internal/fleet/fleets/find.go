@@ -103,8 +103,12 @@ func (c *Client) recall(ctx context.Context, name string) (*home, *legacy.Fleet,
 	}
 	conn, _ := c.Temporal.Existing(ctx) // with no engine running, its folder has the state
 	left, err := legacy.Read(ctx, conn, c.files(name))
-	if left == nil || err != nil {
+	if err != nil {
 		return nil, nil, err
+	}
+	if left == nil { // a worker may have migrated it just now
+		last, err := c.lastHome(ctx, name)
+		return last, nil, err
 	}
 	return new(c.homeOf(ctx, left.State.Start())), left, nil
 }
@@ -143,6 +147,11 @@ func (c *Client) findElsewhere(ctx context.Context, file *loading) (known, error
 	last, left, err := c.recall(ctx, name)
 	if err != nil {
 		return known{}, err
+	}
+	if last != nil && last.IsAt(file.home.Start) { // a worker may have migrated it to there just now
+		if found, err := c.read(ctx, file.home); err != nil || found.state() != nil {
+			return found, err
+		}
 	}
 	homes := c.namesakesAmong(ctx, file.applied)
 	if last != nil && !slices.ContainsFunc(homes, func(at home) bool { return at.IsAt(last.Start) }) {

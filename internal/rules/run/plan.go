@@ -171,8 +171,7 @@ func Steps(plan Plan, options release.Options) []Step {
 func (s *State) AddRecheck() {
 	hasSoak := slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Kind == KindSoak })
 	finish := s.Step("finish")
-	if finish != nil && finish.Attempts == 0 && !hasSoak &&
-		needsRecheck(s.Plan, s.Options) {
+	if finish != nil && finish.Attempts == 0 && !hasSoak && needsRecheck(s.Plan, s.Options) {
 		s.Steps = slices.Insert(s.Steps, len(s.Steps)-1, newStep(KindSoak, recheckStep))
 	}
 }
