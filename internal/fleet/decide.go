@@ -115,7 +115,7 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	case isRetry && everyone && phase == release.Aborted:
 		s.restart()
 	case s.Mode == Aborted, phase == release.Aborted && !isRetry:
-		return errors.New("the rollout has ended; belay fleet retry starts it again, and so does a changed file")
+		return errors.New("the rollout has ended; belay fleet retry starts it again, and so does a new input")
 	case c.Action == release.ActionFix:
 		return s.fix(c, chosen)
 	case phase == release.Succeeded && (everyone || !isRetry):

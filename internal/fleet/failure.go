@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/belay/belay/internal/rules/run"
@@ -12,7 +13,7 @@ import (
 // fixed it alone, rolled it back or taken it out of the file, the failure stays on record until one of these happens:
 //
 //   - the member succeeds with that very input, so that the input was not at fault;
-//   - a fix for everyone, or another source or shared values, makes the input a new one;
+//   - a fix for everyone is tried on that very member, or the file gets another source or other shared values;
 //   - a person approves the gate that names the failure, and one of the members at that gate then succeeds. Until then
 //     the approval is only for those members.
 //
@@ -110,16 +111,35 @@ func (s *State) speaksAgainstInput(seen run.Report) bool {
 }
 
 // wouldSpread reports whether giving the member its desired input takes the change to a member that has not had it.
-func (s *State) wouldSpread(change string, to *Member) bool {
+// A member that gets the fix with the ID cure is safe from the change.
+func (s *State) wouldSpread(change, cure string, to *Member) bool {
 	if change == RollbackFile || to.Goal == GoalRollback {
 		return change == RollbackFile && to.Goal == GoalRollback
 	}
 	hasIt := to.hasThisFile() && to.Seen.Phase != release.Refused && (change == "" || to.accepted(change))
-	if hasIt || change != "" && !slices.Contains(to.Fixes, change) {
-		return false
+	return !hasIt && (change == "" || slices.Contains(to.Fixes, change)) && !slices.Contains(to.Fixes, cure)
+}
+
+// cureOf is the ID of a later fix for everyone that is put to the test where the change has failed, or "". A member
+// that is gone, left out or helped by a fix of its own cannot show whether that fix is about the failure at all.
+func (s *State) cureOf(failure Failure, m *Member) (cure string) {
+	if m == nil || m.Goal != GoalInput || m.File != failure.File || m.Seen.Amended {
+		return ""
 	}
-	makesItNew := func(fix Fix) bool { return fix.Everyone && slices.Contains(to.Fixes, fix.ID) }
-	return !slices.ContainsFunc(s.Fixes[s.fixIndex(change)+1:], makesItNew)
+	for _, fix := range s.Fixes[s.fixIndex(failure.Change)+1:] {
+		switch {
+		case !slices.Contains(m.Fixes, fix.ID):
+		case fix.Everyone:
+			cure = cmp.Or(cure, fix.ID)
+		case cure == "" && m.accepted(fix.ID) && !s.hasFailed(m, fix.ID):
+			return ""
+		}
+	}
+	return cure
+}
+
+func (s *State) hasFailed(m *Member, change string) bool {
+	return slices.Contains(s.Failures, Failure{Member: m.Name, File: m.File, Change: change})
 }
 
 // obstacles are the failures that stand against starting some members.
@@ -139,17 +159,20 @@ func (s *State) obstaclesTo(members []int) (found obstacles) {
 	for _, waiver := range s.Waivers {
 		mayHave[waiver] = true
 	}
-	spreads := map[string]bool{}
+	type spread struct{ change, cure string }
+	spreads := map[spread]bool{}
 	byName := s.byName()
 	for _, failure := range s.Failures {
-		if _, isKnown := spreads[failure.Change]; !isKnown {
-			spreads[failure.Change] = slices.ContainsFunc(members, func(i int) bool {
+		m := byName[failure.Member]
+		key := spread{failure.Change, s.cureOf(failure, m)}
+		if _, isKnown := spreads[key]; !isKnown {
+			spreads[key] = slices.ContainsFunc(members, func(i int) bool {
 				to := &s.Members[i]
-				return !mayHave[Waiver{to.Name, failure.Change}] && s.wouldSpread(failure.Change, to)
+				return !mayHave[Waiver{to.Name, key.change}] && s.wouldSpread(key.change, key.cure, to)
 			})
 		}
-		switch m := byName[failure.Member]; {
-		case !spreads[failure.Change]:
+		switch {
+		case !spreads[key]:
 		case m != nil && (m.State() == Held || m.State() == InProgress):
 			found.open = append(found.open, failure)
 		default:

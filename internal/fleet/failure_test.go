@@ -118,8 +118,8 @@ func TestACanaryWithAFixOfItsOwnVouchesForNoLaterFix(t *testing.T) {
 	p.broken = "abcdef"
 	p.settle()
 	p.command("fix", "good", "a")
-	require.Equal(t, "a b", p.command("fix", "unrelated"), "the new input has a canary of its own")
-	require.Equal(t, release.Paused, p.phase())
+	require.Equal(t, "a", p.command("fix", "unrelated"))
+	require.Equal(t, "b", p.atGate())
 }
 
 // runningCanary is a fleet that has last seen its first member under way.
@@ -213,4 +213,15 @@ func TestAPauseThatARunningMemberDidNotTakeIsNotCalledDone(t *testing.T) {
 	denied := Observation{Report: p.live["a"], Outcome: Unchanged, Error: &release.Cause{Message: "forbidden"}}
 	p.take(Done{p.OrderFor(Sync, 0), Result{Found: []Observation{denied}}})
 	require.Contains(t, p.DecisionOn("1").Refused, "forbidden")
+}
+
+func TestAFixThatIsNotTriedWhereTheInputFailedLiftsNoGate(t *testing.T) {
+	for _, action := range []release.Action{release.ActionAbort, release.ActionRollback} {
+		p := newPlay("abcd", rules(nil))
+		p.broken = "abcd"
+		p.settle()
+		p.command(action, "1", "a")
+		require.Empty(t, p.command("fix", "unrelated"), action)
+		require.Equal(t, "b", p.atGate(), action)
+	}
 }

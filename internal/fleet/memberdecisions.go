@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -35,6 +36,8 @@ func (s *State) passOn(c Command, chosen []int, now time.Time) error {
 		return nil
 	case !c.isForEveryone():
 		return fmt.Errorf("%s fits none of those members as they stand; see belay fleet status", c.Action)
+	case phase == release.AwaitingApproval:
+		return errors.New("no member is held, and the next wave awaits approval; see belay fleet status")
 	case s.isPaused():
 		return fmt.Errorf("the fleet is %s; retry ends that", s.PausedBy)
 	default:
@@ -144,7 +147,7 @@ func (s *State) abortMember(i int, c Command, _ time.Time) bool {
 
 // tell passes an answer on to the hold of the member's run, if that is the fleet's and the answer fits.
 func (m *Member) tell(c Command, fits bool) bool {
-	if !fits || !m.hasFleetRun() {
+	if !fits || !m.hasFleetRun() || !m.isMeantToHave(m.Seen) {
 		return false
 	}
 	m.Decision = &run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer, Confirmed: c.Confirmed}

@@ -58,7 +58,7 @@ func (s *State) whyGated() string {
 
 // finalPhase is that of a fleet with nothing left to do.
 func (s *State) finalPhase() (_ release.Phase, why string) {
-	const wayOn = "; belay fleet retry starts it again, and so does a changed file"
+	const wayOn = "; belay fleet retry starts it again, and so does a new input"
 	switch {
 	case len(s.StayingOut()) < len(s.Members):
 		return release.Succeeded, ""

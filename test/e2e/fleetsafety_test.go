@@ -94,3 +94,17 @@ func TestAFleetGivesTheAdviceThatItsMembersOwnStatusGives(t *testing.T) {
 	f.until(func() bool { return strings.Contains(f.status().Causes[0].Message, "it is ready now") })
 	f.do("retry").exits(0)
 }
+
+func TestAFleetsRollbackEndsAMembersRunThatAwaitsApproval(t *testing.T) {
+	w := newWorld(t)
+	f := w.fleet(w.versioned(), "values: {version: a}", "")
+	f.do("apply").exits(0)
+	f.edit("version: a", "version: bad")
+	f.do("apply").exits(3)
+	f.do("fix", "--set", "version=b", "--keep-hooks").exits(0)
+	f.edit("version: bad", "version: bad, note: other")
+	f.do("apply").exits(3, "approv")
+	f.do("rollback", "--yes").exits(0, "1 rolled back")
+	f.do("approve").exits(1)
+	require.Equal(t, "app:b", f.member(1).webImage())
+}

@@ -46,7 +46,11 @@ func (c *Client) find(ctx context.Context, fileOrName string) (found known, err 
 	} else {
 		found, name, err = c.findByFile(ctx, fileOrName)
 	}
-	if err == nil && found.state() == nil {
+	switch {
+	case err != nil || found.state() != nil:
+	case name != fileOrName:
+		err = fmt.Errorf("%w: its home, %s, has no journal; `belay fleet apply FILE` starts it", ErrNoFleet, found.home)
+	default:
 		err = fmt.Errorf("%w: nothing is known of %s here. Give its file, or its home with --kube-context and -n; "+
 			"`belay fleet apply FILE` starts it", ErrNoFleet, name)
 	}

@@ -124,6 +124,15 @@ func (o order) rollBack(ctx context.Context, found converge.Found) (fleet.Outcom
 	if !isPossible {
 		return fleet.NothingToUndo, nil, nil
 	}
+	if hold := found.Journal.State.Hold; hold != nil && !slices.Contains(hold.Choices, release.ActionRollback) {
+		// The run has changed nothing yet, as when it awaits its first approval.
+		abort := run.Command{Action: release.ActionAbort, Confirmed: rollback.Confirmed}
+		abort.Answer = release.Answer{Hold: hold.ID, By: rollback.By, Reason: "the fleet is being rolled back"}
+		_, err := o.member.Runs.Decide(ctx, o.member.Namespace, o.member.Name, abort, nil)
+		if err != nil {
+			return fleet.Unchanged, nil, err
+		}
+	}
 	started, err := o.member.Runs.Start(ctx, rollback)
 	return fleet.RolledBack, started, err
 }
