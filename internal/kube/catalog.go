@@ -13,7 +13,6 @@ import (
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -110,10 +109,14 @@ func (c *Cluster) discover() error {
 func (c *Catalog) fill(groups []*meta.APIGroup, lists []*meta.APIResourceList) {
 	resources := map[string][]meta.APIResource{}
 	var kinds []string
+	isKnown := map[string]bool{}
 	for _, list := range lists {
 		resources[list.GroupVersion] = list.APIResources
 		for _, resource := range list.APIResources {
-			kinds = append(kinds, path.Join(list.GroupVersion, resource.Kind))
+			if id := path.Join(list.GroupVersion, resource.Kind); !isKnown[id] {
+				isKnown[id] = true
+				kinds = append(kinds, id)
+			}
 			c.listed[schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind).GroupKind()] = true
 		}
 	}
@@ -126,7 +129,7 @@ func (c *Catalog) fill(groups []*meta.APIGroup, lists []*meta.APIResourceList) {
 		}
 		all = append(all, one)
 	}
-	c.APIVersions = append(c.APIVersions, sets.List(sets.New(kinds...))...)
+	c.APIVersions = append(c.APIVersions, kinds...)
 	c.mapper = restmapper.NewDiscoveryRESTMapper(all)
 }
 

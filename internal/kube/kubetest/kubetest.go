@@ -61,9 +61,12 @@ func New(t testing.TB, objects ...manifest.Object) *Cluster {
 		resource, _ := apimeta.UnsafeGuessKindToResource(kind)
 		lists[resource] = kind.Kind + "List"
 		served := meta.APIResource{Name: resource.Resource, Kind: kind.Kind, Namespaced: true}
-		list := &meta.APIResourceList{GroupVersion: kind.GroupVersion().String()}
-		list.APIResources = []meta.APIResource{served}
-		typed.Resources = append(typed.Resources, list)
+		version := kind.GroupVersion().String()
+		if n := len(typed.Resources); n == 0 || typed.Resources[n-1].GroupVersion != version {
+			typed.Resources = append(typed.Resources, &meta.APIResourceList{GroupVersion: version})
+		}
+		list := typed.Resources[len(typed.Resources)-1]
+		list.APIResources = append(list.APIResources, served)
 	}
 	c := &Cluster{t: t, refusals: map[string]error{}}
 	c.objects = dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)
