@@ -162,7 +162,10 @@ func TestEveryoneCanReadThePolicy(t *testing.T) {
 	tenant := w.as(`[{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
 	tenant.deploy(w.yaml(configMap("a"))).exits(0, "may not read the ConfigMap belay-policy")
 	w.belay("install", "readers", "../../deploy/policy-reader.yaml").exits(0)
-	t.Cleanup(func() { w.belay("uninstall", "readers").exits(0) }) // its rights are for the whole cluster
+	t.Cleanup(func() { // its rights are for the whole cluster, and other tests use its namespace
+		w.belay("uninstall", "readers").exits(3, "Namespace/belay-system")
+		w.belay("skip", "readers").exits(0)
+	})
 	operator := w
 	operator.namespace = "belay-system"
 	operator.setPolicy("conventions: [{name: hardening, " + w.convention(hardening.Serve) + "}]")
