@@ -160,12 +160,9 @@ func TestAHeldRunGoesOnOnceThePolicyIsMendedAndTheServerIsBack(t *testing.T) {
 func TestEveryoneCanReadThePolicy(t *testing.T) {
 	w := serialWorld(t)
 	tenant := w.as(`[{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
+	reveal := w.hideThePolicy()
 	tenant.deploy(w.yaml(configMap("a"))).exits(0, "may not read the ConfigMap belay-policy")
-	w.belay("install", "readers", "../../deploy/policy-reader.yaml").exits(0)
-	t.Cleanup(func() { // its rights are for the whole cluster, and other tests use its namespace
-		w.belay("uninstall", "readers").exits(3, "Namespace/belay-system")
-		w.belay("skip", "readers").exits(0)
-	})
+	reveal()
 	operator := w
 	operator.namespace = "belay-system"
 	operator.setPolicy("conventions: [{name: hardening, " + w.convention(hardening.Serve) + "}]")

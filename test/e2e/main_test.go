@@ -72,6 +72,10 @@ func runAll(m *testing.M) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := letEveryoneReadThePolicy(); err != nil {
+		lab.Stop()
+		return 0, err
+	}
 	code = m.Run()
 	stopEngine(filepath.Join(scratch, "home"))
 	lab.Stop()

@@ -98,6 +98,7 @@ func TestABrokenPolicyDoesNotBlockTheWayBack(t *testing.T) {
 // This test changes API discovery for the whole cluster, and so runs alone.
 func TestAnAccountThatMayNotReadThePolicyDoesNotGoWithoutIt(t *testing.T) {
 	w := serialWorld(t)
+	w.hideThePolicy()
 	confined := w.as(`[{apiGroups: [""], resources: [secrets, configmaps], verbs: ["*"]}]`)
 	source := w.yaml(configMap("a"))
 	confined.deploy(source).exits(0)

@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/stretchr/testify/require"
+	authorization "k8s.io/api/authorization/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/internal/rules/manifest"
+)
+
+// letEveryoneReadThePolicy applies deploy/policy-reader.yaml. The shared cluster has it from the start, because some
+// tests leave CRDs behind that make Belay insist on reading the policy, whichever account it uses.
+func letEveryoneReadThePolicy() error {
+	text, err := os.ReadFile("../../deploy/policy-reader.yaml")
+	if err != nil {
+		return err
+	}
+	documents, err := manifest.Parse(manifest.Split("policy-reader.yaml", string(text)))
+	if err != nil {
+		return err
+	}
+	cluster, err := admin()
+	if err != nil {
+		return err
+	}
+	for _, o := range manifest.Objects(documents) {
+		client, err := cluster.ClientFor(background, manifest.RefOf(o))
+		if err == nil {
+			_, err = client.Apply(background, o.GetName(), o, meta.ApplyOptions{FieldManager: "operator"})
+		}
+		if err != nil {
+			return fmt.Errorf("applying %s: %w", o.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// hideThePolicy takes the right to read the policy from confined accounts, until the test ends or calls reveal. It
+// changes the whole cluster, so the test must run alone.
+func (w world) hideThePolicy() (reveal func()) {
+	reveal = func() {
+		require.NoError(w.t, letEveryoneReadThePolicy())
+		w.until(w.anyoneMayReadThePolicy)
+	}
+	w.t.Cleanup(reveal)
+	operator := w
+	operator.namespace = "belay-system"
+	operator.delete("rbac.authorization.k8s.io/v1/RoleBinding/belay-policy-reader")
+	w.until(func() bool { return !w.anyoneMayReadThePolicy() })
+	return reveal
+}
+
+func (w world) anyoneMayReadThePolicy() bool {
+	question := &authorization.SubjectAccessReview{Spec: authorization.SubjectAccessReviewSpec{
+		Groups: []string{"system:authenticated"},
+		ResourceAttributes: &authorization.ResourceAttributes{
+			Verb: "get", Namespace: "belay-system", Resource: "configmaps", Name: "belay-policy",
+		},
+	}}
+	answer, err := lab.Client.AuthorizationV1().SubjectAccessReviews().Create(background, question, meta.CreateOptions{})
+	require.NoError(w.t, err)
+	return answer.Status.Allowed
+}
