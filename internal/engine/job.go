@@ -7,7 +7,6 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 	common "go.temporal.io/api/common/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
 	"github.com/belay/belay/internal/fleet"
@@ -65,9 +64,10 @@ type moving struct {
 func movingExecutions(ctx context.Context, conn *connection.Conn) (found []moving, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: `ExecutionStatus = "Running"`}
-	open, err := conn.ListWorkflow(ctx, request)
-	for _, info := range open.GetExecutions() {
+	for info, err := range conn.Executions(ctx, `ExecutionStatus = "Running"`) {
+		if err != nil {
+			return found, err
+		}
 		execution := info.GetExecution()
 		var status struct{ Phase release.Phase } // which a run and a fleet both have
 		answer, err := conn.QueryWorkflow(ctx, execution.GetWorkflowId(), execution.GetRunId(), run.QueryStatus)
@@ -80,7 +80,7 @@ func movingExecutions(ctx context.Context, conn *connection.Conn) (found []movin
 			found = append(found, moving{execution, isFleet})
 		}
 	}
-	return found, err
+	return found, nil
 }
 
 // pauseWhatWasLeft pauses the runs whose command was killed, as a signal would have. A fleet's members are left as they

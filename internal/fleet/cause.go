@@ -108,6 +108,10 @@ func (m *Member) cause() *release.Cause {
 		return nil
 	case m.PausedBy != "" && (m.Seen.Phase != release.Paused || m.isPausedByOutage() || !m.hasThisFile()):
 		return &release.Cause{Reason: run.ReasonPaused, Message: m.PausedBy}
+	case m.isPausedDirectly() && m.Seen.Cause != nil:
+		cause := *m.Seen.Cause
+		cause.Hint = "only a decision that names the member or this cause ends that pause"
+		return &cause
 	case m.Error != nil:
 		return m.Error
 	case m.hasGoneBad():

@@ -225,3 +225,24 @@ func TestAFixThatIsNotTriedWhereTheInputFailedLiftsNoGate(t *testing.T) {
 		require.Equal(t, "b", p.atGate(), action)
 	}
 }
+
+func TestOnlyADecisionThatNamesAMemberEndsItsDirectPause(t *testing.T) {
+	for _, changed := range []string{"", "a"} {
+		p := runningCanary()
+		paused := p.live["a"]
+		paused.Seq++
+		paused.Phase, paused.Hold, paused.ErrorCode = release.Paused, "theirs", run.CodePaused
+		paused.Cause = &release.Cause{Reason: run.ReasonPaused, Message: "paused by lead: wait"}
+		p.happens(0, Observation{Report: paused})
+		p.again(changed, p.Rules)
+		p.Members[0].Sent, p.Members[0].Error = p.Members[0].desiredInput(), &release.Cause{Message: "an open run"}
+		require.Equal(t, "paused by lead: wait", p.Status(p.now).Members[0].Cause.Message)
+
+		for _, action := range []release.Action{release.ActionRetry, release.ActionSkip} {
+			require.Empty(t, p.command(action, string(action)))
+			require.Contains(t, p.DecisionOn(string(action)).Refused, "a person has paused a")
+		}
+		p.command("retry", "named", "a")
+		require.Equal(t, release.Succeeded, p.phase())
+	}
+}

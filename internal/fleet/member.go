@@ -114,6 +114,12 @@ func (m *Member) isMoving() bool { return m.hasFleetRun() && m.Seen.Phase.Moving
 // hasFleetRun reports whether the member's newest run is one that the fleet started, with whatever input.
 func (m *Member) hasFleetRun() bool { return m.Seen.File != "" }
 
+// isPausedDirectly reports whether a person has paused the member's run itself, and not through the fleet.
+func (m *Member) isPausedDirectly() bool {
+	return m.hasFleetRun() && m.Seen.Phase == release.Paused && m.Seen.ErrorCode == run.CodePaused &&
+		m.PausedBy == "" && m.Decision == nil
+}
+
 // hasThisFile reports whether the member's newest run has the present file's input, with whatever fixes.
 func (m *Member) hasThisFile() bool { return m.Seen.File == m.File }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -28,7 +29,12 @@ func (s *State) passOn(c Command, chosen []int, now time.Time) error {
 	if hadEffect {
 		s.setMode(Active, "")
 	}
+	var passedOver []string
 	for _, i := range chosen {
+		if c.isForEveryone() && s.Members[i].isPausedDirectly() { // its sender may not know of that pause
+			passedOver = append(passedOver, s.Members[i].Name)
+			continue
+		}
 		hadEffect = give(i, c, now) || hadEffect
 	}
 	switch {
@@ -36,6 +42,9 @@ func (s *State) passOn(c Command, chosen []int, now time.Time) error {
 		return nil
 	case !c.isForEveryone():
 		return fmt.Errorf("%s fits none of those members as they stand; see belay fleet status", c.Action)
+	case len(passedOver) > 0:
+		return fmt.Errorf("a person has paused %s directly; to end that pause, name the member with --only",
+			text.List(passedOver, 5))
 	case phase == release.AwaitingApproval:
 		return errors.New("no member is held, and the next wave awaits approval; see belay fleet status")
 	case s.isPaused():
@@ -67,6 +76,9 @@ func (s *State) retryMember(i int, c Command, now time.Time) bool {
 		s.clearFailures(func(known Failure) bool { return known == failure }) // the new soak judges it
 		m.Health = Health{Run: m.Seen.Run, Retried: now}
 		s.beginSoak(now)
+	case m.isPausedDirectly() && !m.hasThisFile(): // that run finishes first, and then the member has its turn
+		s.giveNewRun(i, false)
+		return m.tell(c, true)
 	case m.State() == Held && !m.hasDesiredInput():
 		s.giveNewRun(i, true)
 	default:

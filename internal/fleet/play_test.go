@@ -141,12 +141,8 @@ func (p *play) sync(order *Order) Observation {
 		next.Run = fmt.Sprint("run ", p.runs)
 	}
 	if isBroken {
-		next.Phase, next.Hold, next.Cause = release.Paused, fmt.Sprint(
-			"hold ",
-			next.Seq,
-		), &release.Cause{
-			Reason: "Broken",
-		}
+		next.Phase, next.Hold = release.Paused, fmt.Sprint("hold ", next.Seq)
+		next.Cause = &release.Cause{Reason: "Broken"}
 	}
 	p.live[name] = next
 	return Observation{Outcome: outcome, Report: next}

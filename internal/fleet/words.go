@@ -15,6 +15,9 @@ func OutcomeOf(member release.Member) string {
 	if said == string(Started) && member.Phase == release.Succeeded {
 		said = "deployed"
 	}
+	if member.Phase == release.Superseded && member.Cause != nil {
+		said = "changed outside the fleet"
+	}
 	if member.Shortfall != "" {
 		said += "; " + text.Line(member.Shortfall, 200)
 	}

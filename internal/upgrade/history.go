@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
-	"go.temporal.io/sdk/converter"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/flow"
 	"github.com/belay/belay/release"
 )
@@ -22,10 +21,6 @@ type takeover struct {
 	unread []*historypb.HistoryEvent
 }
 
-func decode(payloads *common.Payloads, into any) error {
-	return converter.GetDefaultDataConverter().FromPayloads(payloads, into)
-}
-
 // isOfEarlierVersion is false until a worker has begun the execution, since it then gets that worker's version.
 func isOfEarlierVersion(history []*historypb.HistoryEvent) bool {
 	hasBegun := false
@@ -34,8 +29,8 @@ func isOfEarlierVersion(history []*historypb.HistoryEvent) bool {
 		details := event.GetMarkerRecordedEventAttributes().GetDetails()
 		var id string
 		var version int
-		if decode(details["change-id"], &id) == nil && id == flow.VersionID &&
-			decode(details["version"], &version) == nil {
+		if connection.Decode(details["change-id"], &id) == nil && id == flow.VersionID &&
+			connection.Decode(details["version"], &version) == nil {
 			return version < run.Version
 		}
 	}
@@ -45,7 +40,7 @@ func isOfEarlierVersion(history []*historypb.HistoryEvent) bool {
 // takeoverOf reads the history of an execution that shows that phase.
 func takeoverOf(history []*historypb.HistoryEvent, phase release.Phase) (t takeover, _ error) {
 	started := history[0].GetWorkflowExecutionStartedEventAttributes()
-	if err := decode(started.GetInput(), &t.request); err != nil {
+	if err := connection.Decode(started.GetInput(), &t.request); err != nil {
 		return t, fmt.Errorf("reading the workflow's input: %w", err)
 	}
 	start := &t.request.Start
@@ -60,7 +55,7 @@ func takeoverOf(history []*historypb.HistoryEvent, phase release.Phase) (t takeo
 		switch {
 		case slices.Contains(flow.SignalledActions(), release.Action(signal.GetSignalName())):
 			t.unread = append(t.unread, event)
-		case update != nil && decode(update.GetArgs(), &command) == nil:
+		case update != nil && connection.Decode(update.GetArgs(), &command) == nil:
 			latest = command.Action
 			start.Credentials = cmp.Or(command.Credentials, start.Credentials)
 		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:

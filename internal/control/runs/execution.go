@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"go.temporal.io/sdk/converter"
-
 	enums "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
@@ -42,7 +40,7 @@ type execution struct {
 
 func (e *execution) isRunning(ctx context.Context) (bool, error) {
 	described, err := e.conn.DescribeWorkflowExecution(ctx, e.workflowID, e.runID)
-	if isNotFound(err) {
+	if connection.IsNotFound(err) {
 		return false, nil
 	}
 	if err != nil {
@@ -63,12 +61,6 @@ func (e *execution) isRunning(ctx context.Context) (bool, error) {
 // isRunIn keeps a journal, which anyone in its namespace can write, from leading to another namespace's workflow.
 func (e *execution) isRunIn(namespace string) bool {
 	return e.workflow == run.Workflow && (e.namespace == "" || e.namespace == namespace)
-}
-
-// isNotFound reports whether Temporal does not know an execution, or not as running.
-func isNotFound(err error) bool {
-	_, notFound := errors.AsType[*serviceerror.NotFound](err)
-	return notFound
 }
 
 func (e *execution) checkWorker(ctx context.Context) error {
@@ -118,7 +110,7 @@ func (e *execution) decide(ctx context.Context, command run.Command) error {
 		return nil
 	case failed && failure.Type() == run.ErrorRefused:
 		return ownersRefusal(failure.Message())
-	case failed, isNotFound(err):
+	case failed, connection.IsNotFound(err):
 		return errUndelivered
 	case ctx.Err() != nil:
 		return unanswered(context.Cause(ctx))

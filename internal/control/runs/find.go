@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/belay/belay/internal/rules/run"
@@ -73,11 +72,10 @@ func (c Controller) openExecutions(
 	query := fmt.Sprintf(`ExecutionStatus = "Running" AND %s = %q AND %s = %q AND %s = %q`,
 		run.AttributeRelease, name, run.AttributeNamespace, namespace,
 		run.AttributeCluster, conn.ClusterName(c.Cluster))
-	listed, err := conn.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
-	if err != nil {
-		return nil, err
-	}
-	for _, info := range listed.GetExecutions() {
+	for info, err := range conn.Executions(ctx, query) {
+		if err != nil {
+			return nil, err
+		}
 		endpoint := c.Cluster.Endpoint()
 		if memo := info.GetMemo().GetFields()[run.MemoEndpoint]; memo != nil && conn.TaskQueue == run.TaskQueue {
 			if err := converter.GetDefaultDataConverter().FromPayload(memo, &endpoint); err != nil {

@@ -136,7 +136,7 @@ func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bo
 		return true, nil
 	}
 	err = other.conn.TerminateWorkflow(ctx, other.workflowID, other.runID, "another execution goes on with the run")
-	if isNotFound(err) {
+	if connection.IsNotFound(err) {
 		return false, nil
 	}
 	return false, err

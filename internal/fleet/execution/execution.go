@@ -5,14 +5,12 @@ package execution
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	enums "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
@@ -34,7 +32,7 @@ type Execution struct {
 // Find returns nil if Temporal knows of none.
 func Find(ctx context.Context, conn *connection.Conn, fleetName string) (*Execution, error) {
 	described, err := conn.DescribeWorkflowExecution(ctx, fleet.WorkflowID(fleetName), "")
-	if isNotFound(err) {
+	if connection.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
@@ -53,11 +51,6 @@ func Find(ctx context.Context, conn *connection.Conn, fleetName string) (*Execut
 	return found, err
 }
 
-func isNotFound(err error) bool {
-	_, notFound := errors.AsType[*serviceerror.NotFound](err)
-	return notFound
-}
-
 // Serves reports whether the execution is open, and is for the journal in that home. It is false for nil.
 func (e *Execution) Serves(home fleet.Start) bool {
 	return e != nil && e.IsOpen && e.Start != nil && e.Start.IsAt(home)
@@ -66,7 +59,7 @@ func (e *Execution) Serves(home fleet.Start) bool {
 // Terminate ends the execution, if it is still open.
 func (e *Execution) Terminate(ctx context.Context, why string) error {
 	err := e.conn.TerminateWorkflow(ctx, fleet.WorkflowID(e.fleet), e.ID, why)
-	if err != nil && !isNotFound(err) {
+	if err != nil && !connection.IsNotFound(err) {
 		return fmt.Errorf("ending the fleet's earlier workflow: %w", err)
 	}
 	return nil
@@ -98,7 +91,7 @@ func Ask(ctx context.Context, conn *connection.Conn, fleetName string) (reply fl
 		QueryType:            fleet.QueryState,
 		QueryRejectCondition: enums.QUERY_REJECT_CONDITION_NOT_OPEN,
 	})
-	if isNotFound(err) || err == nil && answer.QueryRejected != nil {
+	if connection.IsNotFound(err) || err == nil && answer.QueryRejected != nil {
 		return reply, nil
 	}
 	if err == nil {

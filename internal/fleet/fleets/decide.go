@@ -88,7 +88,7 @@ func (c *Client) prepareDecision(
 	}
 	seen := view{state: found.state()}
 	if !command.Stops() || command.Cause != "" { // nothing may delay a pause, and it does not depend on the members
-		seen = c.inspect(ctx, found, found.state())
+		seen = c.inspect(ctx, found)
 	}
 	edit = seen.edit
 	edit.Command = new(seen.state.Bind(command, time.Now()))

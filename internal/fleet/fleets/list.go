@@ -19,7 +19,7 @@ func (c *Client) History(ctx context.Context, fileOrName string) ([]release.Flee
 	if err != nil {
 		return nil, err
 	}
-	seen := c.inspect(ctx, found, found.state())
+	seen := c.inspect(ctx, found)
 	return append(seen.state.Earlier, rowOf(seen.state, !seen.edit.IsAbandoned)), nil
 }
 

@@ -33,17 +33,12 @@ func (c *Client) Status(ctx context.Context, fileOrName string) (release.FleetSt
 	if err != nil {
 		return release.FleetStatus{}, err
 	}
-	seen := c.inspect(ctx, found, found.state())
+	seen := c.inspect(ctx, found)
 	status := seen.state.Status(time.Now())
 	status.OwnerLost = seen.edit.IsAbandoned && status.Phase.Moving()
 	if len(seen.unread) > 0 {
-		status.Warnings = append(
-			status.Warnings,
-			"these members could not be read just now, and are shown as the fleet last saw them: "+text.List(
-				seen.unread,
-				10,
-			),
-		)
+		const unread = "these members could not be read just now, and are shown as the fleet last saw them: "
+		status.Warnings = append(status.Warnings, unread+text.List(seen.unread, 10))
 	}
 	if conn := c.localOwner(ctx, found); conn != nil {
 		tellOwner(ctx, conn, seen.edit.Looks)
@@ -88,7 +83,8 @@ type view struct {
 }
 
 // inspect reads each member's own journal, for as long as that is quick.
-func (c *Client) inspect(ctx context.Context, found known, state *fleet.State) view {
+func (c *Client) inspect(ctx context.Context, found known) view {
+	state := found.state()
 	seen := view{state: state, edit: fleet.Edit{IsAbandoned: !c.hasOwner(ctx, found), Clusters: fleet.Identified{}}}
 	clusters := c.pinnedClusters(ctx, state.File, found.home)
 	for name, cluster := range clusters {

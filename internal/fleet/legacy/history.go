@@ -7,13 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
-	"go.temporal.io/sdk/converter"
 
 	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/flow"
 	"github.com/belay/belay/release"
 )
@@ -69,7 +68,7 @@ type folding struct {
 func FromHistory(history []*historypb.HistoryEvent) (*Fleet, error) {
 	started := history[0].GetWorkflowExecutionStartedEventAttributes()
 	var packed []byte
-	if err := decode(started.GetInput(), &packed); err != nil {
+	if err := connection.Decode(started.GetInput(), &packed); err != nil {
 		return nil, fmt.Errorf("reading the input of the fleet's workflow: %w", err)
 	}
 	left, in, err := unpack(packed)
@@ -102,10 +101,6 @@ func FromHistory(history []*historypb.HistoryEvent) (*Fleet, error) {
 	return left, nil
 }
 
-func decode(payloads *common.Payloads, into any) error {
-	return converter.GetDefaultDataConverter().FromPayloads(payloads, into)
-}
-
 func refusalsIn(history []*historypb.HistoryEvent) map[int64]string {
 	refusals := map[int64]string{}
 	for _, event := range history {
@@ -136,7 +131,7 @@ func (f *folding) take(event *historypb.HistoryEvent) error {
 	case enums.EVENT_TYPE_WORKFLOW_EXECUTION_UPDATE_ACCEPTED:
 		update := event.GetWorkflowExecutionUpdateAcceptedEventAttributes().GetAcceptedRequest().GetInput()
 		var c command
-		if update.GetName() == "decide" && decode(update.GetArgs(), &c) == nil {
+		if update.GetName() == "decide" && connection.Decode(update.GetArgs(), &c) == nil {
 			f.takeUpdate(c, f.refusals[event.GetEventId()])
 		}
 	}
@@ -151,7 +146,7 @@ func (f *folding) takeRequest(id int64, scheduled *historypb.ActivityTaskSchedul
 	if !isAboutMembers {
 		return nil
 	}
-	if err := decode(scheduled.GetInput(), &asked); err != nil {
+	if err := connection.Decode(scheduled.GetInput(), &asked); err != nil {
 		return err
 	}
 	index := func(name string) int {
@@ -189,11 +184,11 @@ func (f *folding) takeResult(completed *historypb.ActivityTaskCompletedEventAttr
 	switch task.Kind {
 	case fleet.Sync:
 		found = make([]observation, 1)
-		err = decode(completed.GetResult(), &found[0])
+		err = connection.Decode(completed.GetResult(), &found[0])
 	case fleet.Look:
-		err = decode(completed.GetResult(), &found)
+		err = connection.Decode(completed.GetResult(), &found)
 	default:
-		err = decode(completed.GetResult(), &watched)
+		err = connection.Decode(completed.GetResult(), &watched)
 	}
 	for n, result := range watched {
 		if result != nil && result.Bad != nil && n < len(task.Members) {
@@ -223,9 +218,9 @@ func (f *folding) takeSignal(signal *historypb.WorkflowExecutionSignaledEventAtt
 	var report run.Report
 	var c command
 	switch {
-	case name == run.SignalMember && decode(signal.GetInput(), &report) == nil:
+	case name == run.SignalMember && connection.Decode(signal.GetInput(), &report) == nil:
 		f.apply(fleet.Reported(fleet.MigrateReport(report)))
-	case name == "decide" && decode(signal.GetInput(), &c) == nil:
+	case name == "decide" && connection.Decode(signal.GetInput(), &c) == nil:
 		f.decide(c)
 	case slices.Contains(flow.SignalledActions(), release.Action(name)):
 		c.Action = release.Action(name)

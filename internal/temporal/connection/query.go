@@ -2,15 +2,19 @@ package connection
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
+	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 )
 
 // firstQueryTimeout is ample for a query that has reached a worker.
@@ -66,4 +70,15 @@ func (c *Conn) History(ctx context.Context, workflowID, runID string) (events []
 		events = append(events, event)
 	}
 	return events, nil
+}
+
+// IsNotFound reports whether Temporal does not know an execution, or not as running.
+func IsNotFound(err error) bool {
+	_, notFound := errors.AsType[*serviceerror.NotFound](err)
+	return notFound
+}
+
+// Decode reads a value from a history's event.
+func Decode(payloads *common.Payloads, into any) error {
+	return converter.GetDefaultDataConverter().FromPayloads(payloads, into)
 }
