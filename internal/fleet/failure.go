@@ -88,9 +88,9 @@ func (s *State) judgeInput(m *Member, before run.Report) {
 		s.recordFailure(failure)
 	case seen.Phase == release.Succeeded && !m.hasGoneBad() && m.isMeantToHave(seen):
 		wasWaived := slices.Contains(s.Waivers, Waiver{m.Name, failure.Change})
-		s.clearFailures(
-			func(known Failure) bool { return known == failure || wasWaived && known.Change == failure.Change },
-		)
+		s.clearFailures(func(known Failure) bool {
+			return known == failure || wasWaived && known.Change == failure.Change
+		})
 	}
 }
 

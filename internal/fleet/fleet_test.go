@@ -54,11 +54,8 @@ func TestAFixStartsWithAHeldMemberAndGoesNoFurtherIfItFails(t *testing.T) {
 	require.Equal(t, "a", p.command("fix", "aside", "a"), "a fix for others does not let the failed one through")
 	require.Equal(t, "b ca d ef", p.command("fix", "good"))
 	require.Equal(t, release.Succeeded, p.phase())
-	require.Equal(
-		t,
-		[]string{string(Amended), string(FixedInPlace)},
-		[]string{p.Members[0].Outcome, p.Members[1].Outcome},
-	)
+	require.EqualValues(t, Amended, p.Members[0].Outcome)
+	require.EqualValues(t, FixedInPlace, p.Members[1].Outcome)
 }
 
 func TestFixingOnlyTheCanaryLetsNothingThroughToTheRest(t *testing.T) {
@@ -175,12 +172,8 @@ func TestCausesThatDifferOnlyInPodNamesAddressesOrTimesAreOne(t *testing.T) {
 		{`secret "a" not found`, `secret "b" not found`, false},
 		{"crashed with exit code 1", "crashed with exit code 2", false},
 	} {
-		require.Equal(
-			t,
-			row.same,
-			CauseID(release.Cause{Message: row.a}) == CauseID(release.Cause{Message: row.b}),
-			row.a,
-		)
+		same := CauseID(release.Cause{Message: row.a}) == CauseID(release.Cause{Message: row.b})
+		require.Equal(t, row.same, same, row.a)
 	}
 }
 

@@ -106,9 +106,8 @@ func (p *planning) syncMembers() {
 		return
 	}
 	syncing, _ := p.busyWith(Sync) // which has those of an earlier file too
-	room := p.Rules.MaxParallel - len(
-		p.where(func(m *Member) bool { return m.Offline == nil && (m.Syncing || m.isMoving()) }),
-	)
+	busy := p.where(func(m *Member) bool { return m.Offline == nil && (m.Syncing || m.isMoving()) })
+	room := p.Rules.MaxParallel - len(busy)
 	toSync := p.where((*Member).goesOutOfTurn)
 	if p.waveMayStart(p.now) {
 		p.pass().WatchUntil = time.Time{}

@@ -178,10 +178,8 @@ func WaitingForHome(last release.FleetStatus, why *release.Cause) release.FleetS
 	if why == nil {
 		return last
 	}
-	last.Warnings = append(
-		last.Warnings,
-		"this is the fleet as it last was, since its home cannot be used: "+why.Message,
-	)
+	const outdated = "this is the fleet as it last was, since its home cannot be used: "
+	last.Warnings = append(last.Warnings, outdated+why.Message)
 	if last.Phase.Moving() {
 		last.Phase = release.Retrying
 		last.Why = "it starts no member until its home can be used again"

@@ -62,10 +62,8 @@ func (t takeover) start(
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(
-		attributes,
-		func(name string, _ *common.Payload) bool { return !slices.Contains(run.Attributes(), name) },
-	)
+	isForeign := func(name string, _ *common.Payload) bool { return !slices.Contains(run.Attributes(), name) }
+	maps.DeleteFunc(attributes, isForeign)
 	before := first.GetWorkflowExecutionStartedEventAttributes()
 	_, err = conn.WorkflowService().StartWorkflowExecution(ctx, &workflowservice.StartWorkflowExecutionRequest{
 		Namespace:           conn.Namespace,

@@ -72,11 +72,8 @@ func (e Errands) send(
 		err = started.Get(ctx, result)
 	}
 	if err != nil {
-		message := fmt.Sprintf(
-			"the workers of the task queue %s did not answer: %s",
-			queue,
-			text.Line(err.Error(), 300),
-		)
+		why := text.Line(err.Error(), 300)
+		message := fmt.Sprintf("the workers of the task queue %s did not answer: %s", queue, why)
 		return &release.Cause{Reason: run.ReasonUnreachable, Message: message}
 	}
 	return nil

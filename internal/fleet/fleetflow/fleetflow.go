@@ -97,9 +97,8 @@ const (
 func newExecution(ctx workflow.Context, input json.RawMessage) (*execution, error) {
 	e := &execution{inbox: workflow.NewSelector(ctx)}
 	if err := json.Unmarshal(input, &e.start); err != nil || e.start.Fleet == "" {
-		return nil, errors.New(
-			"this is not a fleet's input; start a fleet with belay fleet apply, of the workers' version",
-		)
+		return nil, errors.New("this is not a fleet's input; " +
+			"start a fleet with belay fleet apply, of the workers' version")
 	}
 	if e.start.Wake != nil {
 		e.wake = *e.start.Wake

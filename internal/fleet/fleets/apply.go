@@ -100,11 +100,8 @@ func (c *Client) sayWhoStays(state, earlier *fleet.State) {
 		return
 	}
 	if dropped := state.Dropped(earlier); len(dropped) > 0 {
-		c.say(
-			"These targets are no longer in the fleet %s, and stay as they are: %s",
-			state.Name,
-			text.List(dropped, 20),
-		)
+		c.say("These targets are no longer in the fleet %s, and stay as they are: %s",
+			state.Name, text.List(dropped, 20))
 	}
 	if names := state.StayingOut(); len(names) > 0 {
 		c.say("These members were left out or rolled back, and their input is the same, so they stay out: %s. "+

@@ -42,11 +42,8 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	}
 	reply, err := c.call(ctx, found.home, func(call *fleet.Call) { call.Edit = &edit })
 	if errors.Is(err, connection.ErrLostContact) {
-		return nil, fmt.Errorf(
-			"%w; it may or may not have taken the %s, so see belay fleet status",
-			err,
-			command.Action,
-		)
+		return nil, fmt.Errorf("%w; it may or may not have taken the %s, so see belay fleet status",
+			err, command.Action)
 	}
 	if err != nil {
 		return nil, err

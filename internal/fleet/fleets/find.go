@@ -189,17 +189,14 @@ func (c *Client) namesakesAmong(ctx context.Context, applied fleet.Applied) []ho
 		}
 	}
 	found := make([][]home, len(places))
-	logs.Dropped(
-		ctx,
-		"looking for the fleet's earlier home",
-		parallel.Each(places, func(i int, place release.FleetHome) error {
-			here, err := c.homeAt(ctx, applied.File.Name, place)
-			if err == nil {
-				found[i], err = namesakesBeside(ctx, here)
-			}
-			return err
-		}),
-	)
+	lookErr := parallel.Each(places, func(i int, place release.FleetHome) error {
+		here, err := c.homeAt(ctx, applied.File.Name, place)
+		if err == nil {
+			found[i], err = namesakesBeside(ctx, here)
+		}
+		return err
+	})
+	logs.Dropped(ctx, "looking for the fleet's earlier home", lookErr)
 	return slices.Concat(found...)
 }
 

@@ -109,9 +109,8 @@ func (c *Client) homeIn(ctx context.Context, file *fleetfile.File) (home, error)
 		return home{Start: fleet.Start{Fleet: file.Name, Home: fleet.Home{FleetHome: place}}}, nil
 	}
 	if place.TaskQueue != "" {
-		return home{}, errors.New(
-			"a home that is reached by taskQueue needs an external Temporal: add --temporal-address",
-		)
+		return home{}, errors.New("a home that is reached by taskQueue needs an external Temporal: " +
+			"add --temporal-address")
 	}
 	contexts, err := c.contexts()
 	if err != nil {

@@ -65,10 +65,8 @@ func (s Site) atHome(ctx context.Context, call fleet.Call) (reply fleet.Reply, _
 		return edit(ctx, store, cluster, call)
 	case len(call.Inputs) > 0:
 		reply.Inputs, err = store.Inputs(ctx)
-		maps.DeleteFunc(
-			reply.Inputs,
-			func(digest string, _ []byte) bool { return !slices.Contains(call.Inputs, digest) },
-		)
+		isUnwanted := func(digest string, _ []byte) bool { return !slices.Contains(call.Inputs, digest) }
+		maps.DeleteFunc(reply.Inputs, isUnwanted)
 		return reply, err
 	case call.KeepDiffs != nil:
 		return reply, store.KeepDiffs(ctx, *call.KeepDiffs)
