@@ -22,7 +22,10 @@ func TestAServiceAccountThatTheChartDropsOrChangesIsNotKept(t *testing.T) {
 			{"serviceAccount: b", "b"}, {"serviceAccountName: a", "a"}, {`serviceAccountName: ""`, ""},
 			{"serviceAccountName: b", "b"}, {"hostname: web", ""},
 		} {
-			w.deploy(chart, "--set-literal", "field="+c[0]).exits(0)
+			upgrade := w.deploy(chart, "--set-literal", "field="+c[0]).exits(0)
+			if c[1] == "" {
+				upgrade.exits(0, "its pods leave the service account")
+			}
 			require.Equal(w.t, c[1], account(), c[0])
 		}
 	})

@@ -41,6 +41,7 @@ var exceptions = []string{
 	"it is now a hook",
 	"replicas is left to",
 	"no longer sets replicas",
+	"leave the service account",
 }
 
 func TestEachExceptionToParityIsInTheDocs(t *testing.T) {

@@ -155,7 +155,11 @@ func (w *writing) write(ctx context.Context) (manifest.Object, error) {
 	if err := w.MayChange(w.live, w.desired); err != nil {
 		return nil, err
 	}
-	if w.ClientSide || takesScale || !w.owners.AreServerSide() || w.owners.LackKey() || w.wouldKeepAccount() {
+	leavesAccount := w.wouldKeepAccount()
+	if leavesAccount {
+		w.Note(w.ref, "its pods leave the service account %s, which Helm would keep", AccountOf(w.live))
+	}
+	if w.ClientSide || takesScale || !w.owners.AreServerSide() || w.owners.LackKey() || leavesAccount {
 		return w.merge(ctx)
 	}
 	result, err := w.applyServerSide(ctx)
