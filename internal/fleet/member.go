@@ -111,6 +111,10 @@ func (m *Member) State() MemberState {
 // isMoving reports whether a run that the fleet started is under way.
 func (m *Member) isMoving() bool { return m.hasFleetRun() && m.Seen.Phase.Moving() }
 
+// runMayBeWithdrawn reports whether the member's run has no plan yet. If a sync is still starting that run, it can take
+// it back without a trace, so seeing the run does not show that the member has had its turn.
+func (m *Member) runMayBeWithdrawn() bool { return m.isMoving() && m.Seen.Chart == "" }
+
 // hasFleetRun reports whether the member's newest run is one that the fleet started, with whatever input.
 func (m *Member) hasFleetRun() bool { return m.Seen.File != "" }
 

@@ -66,6 +66,25 @@ func TestAMemberGetsOneMoreTurnOnlyIfItsUploadWasCutShort(t *testing.T) {
 	}
 }
 
+// A sync from before a crash may lock the release, find that the fleet has moved on, and withdraw its run.
+func TestARunThatIsWithdrawnDoesNotCostAMemberItsTurn(t *testing.T) {
+	before := run.Report{Run: "earlier", Revision: 1, File: "earlier", Phase: release.Succeeded}
+	unplanned := run.Report{Run: "withdrawn", Revision: 2, File: "file", Phase: release.Running}
+	for name, see := range map[string]func(*play){
+		"a look saw it": func(p *play) { p.happens(0, Observation{Report: unplanned}) },
+		"a sync saw it": func(p *play) {
+			p.take(Done{p.OrderFor(Sync, 0), Result{Found: []Observation{{Outcome: Unchanged, Report: unplanned}}}})
+		},
+	} {
+		p := newPlay("a", rules(nil))
+		see(p)
+		require.Equal(t, InProgress, p.Members[0].State(), name)
+		p.happens(0, Observation{Report: before})
+		require.Equal(t, "a", p.settle(), name)
+		require.Equal(t, release.Succeeded, p.phase(), name)
+	}
+}
+
 func TestAnUploadThatWasCutShortMakesNoCanary(t *testing.T) {
 	p := newPlay("abc", rules(nil))
 	p.Members[1].Seen = run.Report{File: "earlier", Phase: release.Refused, ErrorCode: run.CodeNoBundle}

@@ -88,7 +88,7 @@ func (s *State) takeStock(m *Member) {
 		m.HadFile = m.Seen.Phase != release.Refused
 		m.StartedAgain = m.StartedAgain && m.Seen.Phase != release.Succeeded
 	}
-	if m.hasDesiredInput() {
+	if m.hasDesiredInput() && !m.runMayBeWithdrawn() {
 		m.Sent = m.desiredInput()
 		m.Error = nil
 		m.Outcome = cmp.Or(m.Outcome, string(Unchanged))

@@ -170,7 +170,8 @@ func (m *Member) finishTurn(found Observation) {
 	}
 	m.RetryAsked = false
 	m.Error = found.Error
-	if !m.uploadWasCutShort() || found.Error != nil {
+	keepsTurn := m.uploadWasCutShort() || found.Outcome == Unchanged && m.runMayBeWithdrawn()
+	if !keepsTurn || found.Error != nil {
 		m.Sent = m.desiredInput()
 	}
 	if found.Outcome == NothingToUndo {
