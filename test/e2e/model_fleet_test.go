@@ -19,7 +19,7 @@ func TestModelOfAFleet(t *testing.T) {
 	t.Parallel()
 	for sequence := range (*modelSequences + 1) / 2 {
 		t.Run(fmt.Sprint(sequence), func(t *testing.T) {
-			m := newFleetModel(newWorld(t).racing(), rand.New(rand.NewPCG(*soakSeed, uint64(sequence))))
+			m := newFleetModel(newWorld(t).racingAtFirst(sequence), rand.New(rand.NewPCG(*soakSeed, uint64(sequence))))
 			m.applyNew()
 			for range 8 {
 				m.move()

@@ -18,7 +18,9 @@ import (
 	"github.com/belay/belay/release"
 )
 
-var modelSequences = flag.Int("model-sequences", 4, "sequences of TestModel")
+const usualSequences = 4
+
+var modelSequences = flag.Int("model-sequences", usualSequences, "sequences of TestModel")
 
 // TestModel takes an upgrade through random faults and decisions from two machines, and checks the promises from the
 // cluster's side. The seed fixes the dice, though not the timing, and a failure prints the moves that led to it.
@@ -26,7 +28,7 @@ func TestModel(t *testing.T) {
 	t.Parallel()
 	for sequence := range *modelSequences {
 		t.Run(fmt.Sprint(sequence), func(t *testing.T) {
-			m := newModel(newWorld(t).racing(), rand.New(rand.NewPCG(*soakSeed, uint64(sequence))))
+			m := newModel(newWorld(t).racingAtFirst(sequence), rand.New(rand.NewPCG(*soakSeed, uint64(sequence))))
 			m.begin()
 			for range 8 {
 				if m.status.Phase.Ended() {

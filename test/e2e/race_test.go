@@ -42,6 +42,15 @@ func (w world) racing() world {
 	return w.elsewhere()
 }
 
+// racingAtFirst gives the race detector to the first sequences of a model. It makes them several times slower, so a
+// long sweep would take hours if all had it.
+func (w world) racingAtFirst(sequence int) world {
+	if sequence < usualSequences {
+		return w.racing()
+	}
+	return w.elsewhere()
+}
+
 func racesInEngineLogs() error {
 	logs, err := filepath.Glob(filepath.Join(scratch, "home*", "engine.log*"))
 	for _, log := range logs {
