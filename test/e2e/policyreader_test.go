@@ -60,7 +60,8 @@ func (w world) anyoneMayReadThePolicy() bool {
 			Verb: "get", Namespace: "belay-system", Resource: "configmaps", Name: "belay-policy",
 		},
 	}}
-	answer, err := lab.Client.AuthorizationV1().SubjectAccessReviews().Create(background, question, meta.CreateOptions{})
+	reviews := lab.Client.AuthorizationV1().SubjectAccessReviews()
+	answer, err := reviews.Create(background, question, meta.CreateOptions{})
 	require.NoError(w.t, err)
 	return answer.Status.Allowed
 }
