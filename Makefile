@@ -5,10 +5,11 @@ export CGO_ENABLED := 0
 # The linters are built with that toolchain, so that they can read the code. Their folder's name has their versions.
 GOLANGCI_LINT := v2.15.0
 WORKFLOWCHECK := v0.6.0
+CONTROLLER_GEN := v0.23.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test unit race test-race lint compat soak fuzz pod parity statuses bench docs
+.PHONY: build demo clean test unit race test-race lint compat soak fuzz pod parity statuses bench docs generate
 
 # The tag leaves out Google Cloud Storage's gRPC plugins, which Temporal links for an archive that Belay never uses.
 build:
@@ -88,3 +89,11 @@ bench: build
 
 docs:
 	go test -vet=off ./internal/cli ./internal/rules/health -update
+
+# The CRD and the deep copies, from the types in api.
+generate: $(TOOLS)/controller-gen-$(CONTROLLER_GEN)
+	$< object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=deploy/chart/crds
+
+$(TOOLS)/controller-gen-$(CONTROLLER_GEN):
+	GOBIN=$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN)
+	mv $(TOOLS)/controller-gen $@

@@ -64,7 +64,7 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) (checkpoi
 			return a.cache.rendered(ctx, bundle.For(owned.Cluster, state.Ref(), state.Owner()), state.Plan.Bundle)
 		},
 		Webhook: func(own release.Webhook) release.Webhook {
-			if state.Fleet != nil { // the fleet tells people
+			if state.Membership.IsOfFleet() { // the fleet tells people
 				return release.Webhook{}
 			}
 			return cmp.Or(own, a.env.Webhook())

@@ -64,6 +64,9 @@ type Drift struct {
 	Differences []Difference `json:"differences"`
 	// Unread says what could not be compared, and why.
 	Unread []string `json:"unread,omitempty"`
+	// After a correction, Corrected has the differences that are gone, and Left says why others remain.
+	Corrected []Difference `json:"corrected,omitempty"`
+	Left      []string     `json:"left,omitempty"`
 }
 
 // Difference is one field that was added, changed or deleted, or a whole object.

@@ -43,6 +43,8 @@ type Status struct {
 	StartedBy string    `json:"startedBy,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+	// ManagedBy names the BelayRelease whose controller carries the run out.
+	ManagedBy string `json:"managedBy,omitempty"`
 	// Description and CIURL are as the run was given them.
 	Description string `json:"description,omitempty"`
 	CIURL       string `json:"ciURL,omitempty"`

@@ -28,13 +28,3 @@ func (c *Client) Diff(ctx context.Context, namespace, name string, from, to int)
 	diff, err := releases.Reader{Runs: c.runs}.Diff(ctx, namespace, name, from, to)
 	return diff, translate(err)
 }
-
-// Drift compares a release's live objects with its record.
-func (c *Client) Drift(ctx context.Context, namespace, name string) (release.Drift, error) {
-	namespace, err := c.resolve(namespace, name)
-	if err != nil {
-		return release.Drift{}, err
-	}
-	drift, err := releases.Reader{Runs: c.runs}.Drift(ctx, namespace, name)
-	return drift, translate(err)
-}

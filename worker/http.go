@@ -4,52 +4,58 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/util/logs"
 )
-
-// probeTimeout limits the calls to Temporal that a readiness probe or a scrape waits for.
-const probeTimeout = 3 * time.Second
 
 // probes answers from the worker's start, since its first connection can outlast a liveness probe's patience.
 type probes struct {
 	// working is nil until then.
-	working atomic.Pointer[environment]
+	working  atomic.Pointer[connection.Conn]
+	registry *prometheus.Registry
+	logger   *slog.Logger
+}
+
+func newProbes(logger *slog.Logger) *probes {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return &probes{registry: registry, logger: logger}
 }
 
 func (p *probes) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.Handle("GET /readyz", p.onceWorking((*environment).serveReadiness))
-	mux.Handle("GET /metrics", p.onceWorking((*environment).serveMetrics))
+	mux.Handle("GET /readyz", p.onceWorking(p.serveReadiness))
+	mux.Handle("GET /metrics", p.onceWorking(promhttp.HandlerFor(p.registry, promhttp.HandlerOpts{}).ServeHTTP))
 	return mux
 }
 
-func (p *probes) onceWorking(handle func(*environment, http.ResponseWriter, *http.Request)) http.HandlerFunc {
+func (p *probes) onceWorking(handle http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if env := p.working.Load(); env != nil {
-			handle(env, w, r)
+		if p.working.Load() != nil {
+			handle(w, r)
 		} else {
 			http.Error(w, "the worker is starting", http.StatusServiceUnavailable)
 		}
 	}
 }
 
-func (e *environment) serveMetrics(w http.ResponseWriter, r *http.Request) {
-	promhttp.HandlerFor(e.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
-}
-
-func (e *environment) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
+func (p *probes) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), service.ProbeTimeout)
 	defer cancel()
-	if err := e.conn.Ping(ctx); err != nil {
-		logs.Dropped(logs.Into(ctx, e.logger), "checking Temporal's health", err)
+	if err := p.working.Load().Ping(ctx); err != nil {
+		logs.Dropped(logs.Into(ctx, p.logger), "checking Temporal's health", err)
 		http.Error(w, "Temporal cannot be reached", http.StatusServiceUnavailable)
 		return
 	}

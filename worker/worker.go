@@ -14,6 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/belay/belay/activities"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/upgrade"
 	"github.com/belay/belay/internal/util/logs"
@@ -54,7 +57,12 @@ func Run(ctx context.Context, config Config) error {
 	ctx = logs.Into(ctx, logger)
 	config.Temporal.Logger = log.NewStructuredLogger(logger)
 	config.Temporal.Namespace = cmp.Or(config.Temporal.Namespace, client.DefaultNamespace)
-	var health probes
+	cluster, err := kube.Connect(config.Cluster)
+	if err != nil {
+		return err
+	}
+	cluster.InCluster = config.InCluster
+	health := newProbes(logger)
 	if config.Listen != "" {
 		server, err := serve(ctx, config.Listen, health.routes())
 		if err != nil {
@@ -73,16 +81,33 @@ func Run(ctx context.Context, config Config) error {
 	if err := conn.EnsureAttributes(ctx); err != nil {
 		return err
 	}
-	env := newEnvironment(config, conn, logger)
+	env := service.NewEnvironment(conn, service.Config{
+		Reach:   reach(cluster, config.ServiceAccount),
+		UIURL:   config.UIURL,
+		Notify:  config.Notify,
+		Logger:  logger,
+		Metrics: health.registry,
+	})
 	upgrader := upgrade.New(ctx, conn, env.Cluster)
 	w := conn.NewWorker(drainTimeout, upgrader)
 	workflows.Register(w)
 	activities.Register(w, conn, env)
-	health.working.Store(env)
+	health.working.Store(conn)
 	go upgrader.Sweep()
 	stop := make(chan any)
 	context.AfterFunc(ctx, func() { close(stop) })
 	return w.Run(stop)
+}
+
+// reach gives every run the worker's own credentials. Nothing in a run's input can choose others.
+func reach(own *kube.Cluster, account string) func(string, run.Lease) (*kube.Cluster, error) {
+	accounts := service.NewAccounts(own)
+	return func(namespace string, _ run.Lease) (*kube.Cluster, error) {
+		if account == "" {
+			return own, nil
+		}
+		return accounts.As(namespace, account)
+	}
 }
 
 // dial waits for a Temporal that does not answer, if the worker has a readiness probe to say so.

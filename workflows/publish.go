@@ -91,7 +91,7 @@ func (e *execution) showPage(ctx workflow.Context, workflowIs openness) {
 
 // tellFleet reports a change of phase, hold or input, so that a fleet never polls its members.
 func (e *execution) tellFleet(ctx workflow.Context) workflow.Future {
-	if e.state.Fleet == nil || e.state.Fleet.Watcher == "" || e.exit.isLost() {
+	if e.state.Membership == nil || e.state.Membership.Watcher == "" || e.exit.isLost() {
 		return alreadyDone(ctx)
 	}
 	report := e.state.Report()
@@ -101,7 +101,7 @@ func (e *execution) tellFleet(ctx workflow.Context) workflow.Future {
 		return alreadyDone(ctx)
 	}
 	e.published.report = report
-	sent := workflow.SignalExternalWorkflow(ctx, e.state.Fleet.Watcher, "", run.SignalMember, report)
+	sent := workflow.SignalExternalWorkflow(ctx, e.state.Membership.Watcher, "", run.SignalMember, report)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		flow.LogDropped(e.logger(ctx), "reporting to the fleet, which may have ended", sent.Get(ctx, nil))
 	})

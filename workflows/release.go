@@ -120,12 +120,13 @@ func stateBeforeClaim(ctx workflow.Context, request run.Request) run.State {
 	}
 	state := run.New(id, request.Spec, cmp.Or(start.By, "someone in Temporal"), flow.Now(ctx))
 	state.Revision = start.Revision
-	state.Fleet = start.Fleet
+	state.Membership = start.Membership
 	state.Lease = run.Lease{
 		JournalUID:  start.JournalUID,
 		WorkflowID:  workflow.GetInfo(ctx).WorkflowExecution.ID,
 		Execution:   flow.OriginalRunID(ctx),
 		Credentials: start.Credentials,
+		Account:     start.Account,
 		BySignal:    start.BySignal,
 	}
 	return state
@@ -175,7 +176,7 @@ func (e *execution) continueAsRollback() {
 	next := e.nextRequest(release.Rollback)
 	next.Start.Successor = e.state.Successor
 	next.Start.By = e.state.Successor.By.Name
-	next.Start.Fleet = e.state.Successor.Fleet
+	next.Start.Membership = e.state.Successor.Membership
 	e.exit.next = next
 }
 
@@ -185,6 +186,7 @@ func (e *execution) nextRequest(operation release.Operation) *run.Request {
 		Start: run.StartOptions{
 			Cluster:     e.request.Start.Cluster,
 			Credentials: e.state.Lease.Credentials,
+			Account:     e.state.Lease.Account,
 			BySignal:    e.state.Lease.BySignal,
 		},
 	}

@@ -153,7 +153,7 @@ func (e *execution) activityOptions(task run.Task) workflow.ActivityOptions {
 		},
 	}
 	switch {
-	case e.state.Fleet != nil:
+	case e.state.Membership != nil:
 		options.HeartbeatTimeout = fleetHeartbeatTimeout
 	case e.state.Lease.Remote:
 		options.HeartbeatTimeout = remoteHeartbeatTimeout

@@ -1,4 +1,4 @@
 apiVersion: v2
 name: belay-worker
-description: Belay's workers and its console, for one cluster
+description: Belay's controller, its workers and its console, for one cluster
 version: 0.1.0

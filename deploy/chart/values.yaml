@@ -1,7 +1,27 @@
 # Build it from deploy/Dockerfile, and push it to a registry of yours.
 image: belay:latest
 imagePullSecrets: []
+# How many workers there are.
 replicas: 2
+
+# The controller deploys BelayRelease resources. It needs no Temporal and no workers.
+controller:
+  enabled: false
+  # Only the leader acts. A second replica shortens the wait after a node fails.
+  replicas: 1
+  # The namespaces whose resources it acts on. Empty means all.
+  namespaces: []
+  # The names of the service accounts that it may act as. Empty means any that a resource names.
+  serviceAccounts: []
+  # How many runs begin at once.
+  concurrent: 20
+  # Use the Temporal below, in place of an engine of its own.
+  externalTemporal: false
+  # A Secret whose keys become variables, such as BELAY_NOTIFY_URL and HTTPS_PROXY.
+  envSecret: ""
+  resources:
+    requests: {cpu: 200m, memory: 384Mi}
+    limits: {memory: 2Gi}
 
 temporal:
   # Empty means no workers: the console then has its own engine.

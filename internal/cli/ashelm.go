@@ -33,8 +33,8 @@ func variableFor(flag string) string {
 	return "BELAY_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-func mainAsHelm(runEngine RunEngine, program string, args []string) int {
-	command, rest, err := Command(nil).Find(args)
+func mainAsHelm(embedded Engine, program string, args []string) int {
+	command, rest, err := Command(Engine{}).Find(args)
 	if err != nil || !slices.Contains(helm.RunCommands, command.Name()) {
 		return runHelm(args, false)
 	}
@@ -45,7 +45,7 @@ func mainAsHelm(runEngine RunEngine, program string, args []string) int {
 		}
 		return line.Ignoring(ownFlags, command.Flags()).Run()
 	}
-	a := newApp(runEngine, program)
+	a := newApp(embedded, program)
 	a.asHelm = true
 	return execute(a.root(), args)
 }

@@ -41,15 +41,22 @@ func (a *app) diff() *cobra.Command {
 }
 
 func (a *app) drift() *cobra.Command {
-	var everywhere bool
+	var everywhere, correct bool
 	show := func(ctx context.Context, client *starter.Client, args []string) error {
+		if len(args) == 0 && correct {
+			return errors.New("--correct needs the NAME of one release")
+		}
 		if len(args) == 0 {
 			return a.driftOfAll(ctx, client, everywhere)
 		}
 		if everywhere {
 			return errors.New("give a NAME or -A, not both")
 		}
-		drift, err := client.Drift(ctx, a.namespace, args[0])
+		compare := client.Drift
+		if correct {
+			compare = client.CorrectDrift
+		}
+		drift, err := compare(ctx, a.namespace, args[0])
 		if err != nil {
 			return err
 		}
@@ -59,7 +66,9 @@ func (a *app) drift() *cobra.Command {
 	command.Use = "drift [NAME]"
 	command.Args = argsBetween(0, 1)
 	command.Long = "Show what has been added, changed or deleted since a release was deployed, and by whom. " +
-		"With no NAME, it is for every release. It writes nothing, and exits 2 if anything differs."
+		"With no NAME, it is for every release. It exits 2 if anything differs, and writes only with --correct."
+	command.Flags().BoolVar(&correct, "correct", false,
+		"restore the objects that have drifted, with no hook and no new revision, and show what is left")
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace")
 	allowMarkdown(command.Flags())
 	return command

@@ -18,14 +18,19 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
+	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/starter"
 )
 
-// RunEngine runs the embedded engine. It is passed in, so that this package does not import the Temporal server.
-type RunEngine func(context.Context, enginedir.Dir) error
+// Engine is the embedded engine. It is passed in, so that this package does not import the Temporal server.
+type Engine struct {
+	// Run runs it with a worker of its own, and Embed for the controller.
+	Run   func(context.Context, enginedir.Dir) error
+	Embed func(context.Context, enginedir.Dir, func(context.Context, *connection.Conn) error) error
+}
 
 // app is what all commands share: the global flags, and the process's input.
 type app struct {
@@ -36,7 +41,7 @@ type app struct {
 	klog      []*pflag.Flag
 	output    string
 	helm      helmPaths
-	runEngine RunEngine
+	embedded  Engine
 
 	// program is how suggested commands call Belay.
 	program string
@@ -48,11 +53,11 @@ type app struct {
 	stdin func() *bufio.Reader
 }
 
-func newApp(runEngine RunEngine, program string) *app {
+func newApp(embedded Engine, program string) *app {
 	return &app{
-		runEngine: runEngine,
-		program:   program,
-		stdin:     sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) }),
+		embedded: embedded,
+		program:  program,
+		stdin:    sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) }),
 	}
 }
 
@@ -85,7 +90,7 @@ func conclude(ctx context.Context, err error) int {
 }
 
 // Command is the tree of commands.
-func Command(runEngine RunEngine) *cobra.Command { return newApp(runEngine, "belay").root() }
+func Command(embedded Engine) *cobra.Command { return newApp(embedded, "belay").root() }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -118,7 +123,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found change
 	group("Release", a.install(), a.upgrade(), a.plan(), a.rollback(), a.uninstall())
 	group("Look", a.status(), a.watch(), a.history(), a.diff(), a.drift(), a.list(), a.console(), a.ui())
 	group("Decide", append(a.decisions(), a.fix())...)
-	group("Operate", a.fleet(), a.engine(), a.worker(), a.serve())
+	group("Operate", a.fleet(), a.controller(), a.convert(), a.engine(), a.worker(), a.serve())
 	group(helmGroup, helmsOwn()...)
 	root.AddCommand(a.version())
 	return root

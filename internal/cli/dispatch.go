@@ -14,7 +14,7 @@ import (
 )
 
 // Main runs the command line, and returns the exit code. The program has two: Belay's, and Helm's under Helm's name.
-func Main(runEngine RunEngine) int {
+func Main(embedded Engine) int {
 	args := os.Args[1:]
 	isHelm := calledAsHelm()
 	besideHelm := belayBesideHelm()
@@ -22,12 +22,12 @@ func Main(runEngine RunEngine) int {
 	program := "belay"
 	if isHelm {
 		if optionalArg(args, 0) != "belay" {
-			return mainAsHelm(runEngine, besideHelm, args)
+			return mainAsHelm(embedded, besideHelm, args)
 		}
 		program = besideHelm
 		args = args[1:]
 	}
-	root := newApp(runEngine, program).root()
+	root := newApp(embedded, program).root()
 	command, rest, err := root.Find(withoutHelpVerb(args))
 	switch {
 	case err != nil && !isCobras(args):
@@ -36,7 +36,7 @@ func Main(runEngine RunEngine) int {
 		if len(withoutHelpVerb(args)) < len(args) {
 			rest = slices.Insert(rest, 0, args[0])
 		}
-		return mainAsHelm(runEngine, besideHelm, rest)
+		return mainAsHelm(embedded, besideHelm, rest)
 	case command.GroupID == helmGroup && command.Name() != "helm":
 		return runHelm(args, true)
 	default:

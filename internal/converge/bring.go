@@ -25,7 +25,9 @@ type Desired struct {
 	Fixes []Fix
 	// Replacing is the answer with which a new base ends a hold. It says why, and what becomes of changed hooks.
 	Replacing release.Answer
-	By        run.Person
+	// FixID, if set, is the ID of a fix in place, by which the caller can find what came of it.
+	FixID string
+	By    run.Person
 	// StillWanted is asked just before anything is changed. If it fails, nothing is.
 	StillWanted func(context.Context) error
 }
@@ -129,7 +131,7 @@ func (d delivery) startRequest(found Found) runs.StartRequest {
 	request := runs.StartRequest{
 		Spec:        spec,
 		Input:       d.input,
-		Fleet:       &d.Membership,
+		Membership:  &d.Membership,
 		By:          d.By.Name,
 		Confirmed:   d.By.Confirmed,
 		StillWanted: d.StillWanted,
@@ -156,11 +158,15 @@ func (r Release) fixInPlace(ctx context.Context, found Found, d delivery, action
 		answer.By, confirmed = d.By.Name, d.By.Confirmed
 	}
 	command := run.Command{
+		ID:            d.FixID,
 		Action:        release.ActionFix,
 		Answer:        run.ReplacingVerification(answer, run.VerificationAfter(d.Spec.Verification, answer)),
 		Confirmed:     confirmed,
 		ReplacesInput: action == ReplaceInPlace,
-		Fleet:         &d.Membership,
+		Membership:    &d.Membership,
+	}
+	if d.Membership.IsOfResource() { // its spec has all of the run's options
+		command.Options = new(d.startRequest(found).Spec.Options)
 	}
 	command.Values = nil // they are in the input
 	command.Hold = found.Seen.Hold

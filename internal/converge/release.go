@@ -40,8 +40,8 @@ func (r Release) Look(ctx context.Context) (found Found, _ error) {
 	}
 	if found.Journal != nil {
 		state := found.Journal.State
-		if state.Fleet != nil && state.Fleet.Name != r.Owner {
-			state.Fleet = nil
+		if state.Membership != nil && state.Membership.Name != r.Owner {
+			state.Membership = nil
 		}
 		found.Seen = state.Report()
 	}

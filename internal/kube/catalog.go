@@ -50,7 +50,7 @@ type catalogCache struct {
 
 // Discover asks the cluster what it serves now. Runs that ask at the same time share one answer.
 func (c *Cluster) Discover(ctx context.Context) (*Catalog, error) {
-	answer := c.catalog.flight.DoChan("", func() (any, error) { return nil, c.discover() })
+	answer := c.server().catalog.flight.DoChan("", func() (any, error) { return nil, c.discover() })
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -58,14 +58,22 @@ func (c *Cluster) Discover(ctx context.Context) (*Catalog, error) {
 		if result.Err != nil {
 			return nil, fmt.Errorf("asking the cluster what it serves: %w", result.Err)
 		}
-		return c.catalog.latest.Load(), nil
+		return c.server().catalog.latest.Load(), nil
 	}
 }
 
 // DiscoverSince takes the latest answer if it is from after the given time, and no more than a second old.
 func (c *Cluster) DiscoverSince(ctx context.Context, since time.Time) (*Catalog, error) {
-	latest := c.catalog.latest.Load()
+	latest := c.server().catalog.latest.Load()
 	if latest != nil && latest.askedAt.After(since) && time.Since(latest.askedAt) < time.Second {
+		return latest, nil
+	}
+	return c.Discover(ctx)
+}
+
+// RecentCatalog takes an answer that is up to a minute old, for work that is repeated anyway.
+func (c *Cluster) RecentCatalog(ctx context.Context) (*Catalog, error) {
+	if latest := c.server().catalog.latest.Load(); latest != nil && time.Since(latest.askedAt) < time.Minute {
 		return latest, nil
 	}
 	return c.Discover(ctx)
@@ -102,7 +110,7 @@ func (c *Cluster) discover() error {
 	if err := parallel.Do(readVersion, readKinds); err != nil {
 		return err
 	}
-	c.catalog.latest.Store(catalog)
+	c.server().catalog.latest.Store(catalog)
 	return nil
 }
 
@@ -200,7 +208,7 @@ func (c *Catalog) Check(ref object.Ref) error {
 
 // Resolve finds the object's resource. It asks the cluster again only for a kind that it has not seen.
 func (c *Cluster) Resolve(ctx context.Context, ref object.Ref) (Resource, error) {
-	if catalog := c.catalog.latest.Load(); catalog != nil {
+	if catalog := c.server().catalog.latest.Load(); catalog != nil {
 		if resource, served := catalog.Find(ref); served {
 			return resource, nil
 		}

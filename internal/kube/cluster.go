@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -22,6 +23,7 @@ import (
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/belay/belay/internal/rules/trouble"
@@ -46,15 +48,27 @@ type Cluster struct {
 	// InCluster is set in a worker that runs in the cluster, and so can reach its Services.
 	InCluster bool
 
+	// Watcher has no timeout, so its watches last for as long as the API server lets them.
+	Watcher metadata.Interface
+
+	// known is unused in a cluster that As has made, which has its parent's.
+	known                 server
+	parent                *Cluster
+	client, renewalClient *http.Client
+}
+
+// server is what is known of a cluster, whoever has asked.
+type server struct {
 	// skew is how far the API server's clock is ahead of this machine's, as a time.Duration.
 	skew     atomic.Int64
 	catalog  catalogCache
 	identity identity
-	client   *http.Client
 }
 
+func (c *Cluster) server() *server { return &cmp.Or(c.parent, c).known }
+
 // Connect builds the clients. It sends no request.
-func Connect(config *rest.Config) (*Cluster, error) {
+func Connect(config *rest.Config) (_ *Cluster, err error) {
 	config = rest.CopyConfig(config)
 	c := &Cluster{Config: config}
 	config.Timeout = requestTimeout
@@ -66,40 +80,53 @@ func Connect(config *rest.Config) (*Cluster, error) {
 		config.QPS = -1 // the server's priority and fairness does it better
 	}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fence{responseReader{c, next}} })
-	client, err := rest.HTTPClientFor(config)
+	c.client, err = rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("using the kubeconfig's credentials: %w", err)
 	}
-	c.client = client
-	protobuf := rest.CopyConfig(config)
-	protobuf.ContentType = runtime.ContentTypeProtobuf
-	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	c.Typed, err = kubernetes.NewForConfigAndClient(protobuf, client)
+	// With HTTP/1.1, a request that times out closes its connection, and so the next one does not use a dead one.
+	forRenewals := rest.CopyConfig(config)
+	forRenewals.NextProtos = []string{"http/1.1"}
+	c.renewalClient, err = rest.HTTPClientFor(forRenewals)
 	if err != nil {
 		return nil, err
 	}
-	c.Dynamic, err = dynamic.NewForConfigAndClient(config, client)
-	if err != nil {
-		return nil, err
-	}
-	c.Metadata, err = metadata.NewForConfigAndClient(config, client)
-	if err != nil {
-		return nil, err
-	}
-	return c, c.connectForJournals(rest.CopyConfig(protobuf))
+	return c, c.buildClients()
 }
 
-func (c *Cluster) connectForJournals(config *rest.Config) (err error) {
-	config.RateLimiter = nil
-	config.QPS = -1
-	c.Unthrottled, err = typedcore.NewForConfigAndClient(config, c.client)
-	if err != nil {
-		return err
+// As is the cluster for an impersonated user. It is cheap, since the two share their connections and their knowledge
+// of the cluster.
+func (c *Cluster) As(user string) (*Cluster, error) {
+	impersonating := func(client *http.Client) *http.Client {
+		as := transport.ImpersonationConfig{UserName: user}
+		return &http.Client{Transport: transport.NewImpersonatingRoundTripper(as, client.Transport), Timeout: client.Timeout}
 	}
-	// With HTTP/1.1, a request that times out closes its connection, and so the next one does not use a dead one.
-	config.NextProtos = []string{"http/1.1"}
-	c.ForRenewals, err = typedcore.NewForConfig(config)
-	return err
+	other := &Cluster{
+		Config:        rest.CopyConfig(c.Config),
+		InCluster:     c.InCluster,
+		parent:        cmp.Or(c.parent, c),
+		client:        impersonating(c.client),
+		renewalClient: impersonating(c.renewalClient),
+	}
+	other.Config.Impersonate = rest.ImpersonationConfig{UserName: user}
+	return other, other.buildClients()
+}
+
+func (c *Cluster) buildClients() error {
+	protobuf := rest.CopyConfig(c.Config)
+	protobuf.ContentType = runtime.ContentTypeProtobuf
+	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	unthrottled := rest.CopyConfig(protobuf)
+	unthrottled.RateLimiter = nil
+	unthrottled.QPS = -1
+	var errs [6]error
+	c.Typed, errs[0] = kubernetes.NewForConfigAndClient(protobuf, c.client)
+	c.Dynamic, errs[1] = dynamic.NewForConfigAndClient(c.Config, c.client)
+	c.Metadata, errs[2] = metadata.NewForConfigAndClient(c.Config, c.client)
+	c.Watcher, errs[3] = metadata.NewForConfigAndClient(c.Config, &http.Client{Transport: c.client.Transport})
+	c.Unthrottled, errs[4] = typedcore.NewForConfigAndClient(unthrottled, c.client)
+	c.ForRenewals, errs[5] = typedcore.NewForConfigAndClient(unthrottled, c.renewalClient)
+	return errors.Join(errs[:]...)
 }
 
 // Name is the API server's host and port. Several clusters can have the same: see Identify.
@@ -113,7 +140,7 @@ func serverName(address string) string {
 }
 
 // Now is the API server's time as of its last reply. It is never ahead, and at most a second and a round trip behind.
-func (c *Cluster) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
+func (c *Cluster) Now() time.Time { return time.Now().Add(time.Duration(c.server().skew.Load())) }
 
 // Secrets is where records, journals and bundles live.
 func (c *Cluster) Secrets(namespace string) typedcore.SecretInterface {

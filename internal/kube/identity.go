@@ -42,21 +42,21 @@ type answeredID struct {
 // Identify asks the cluster which one it is. The ID is unknown, with no error, if the cluster gives this account no
 // way to tell. Callers that ask at the same time share one answer.
 func (c *Cluster) Identify(ctx context.Context) (clusterid.ID, error) {
-	if latest := c.identity.latest.Load(); latest != nil && time.Since(latest.at) < identityLifetime {
+	if latest := c.server().identity.latest.Load(); latest != nil && time.Since(latest.at) < identityLifetime {
 		return latest.id, nil
 	}
-	answer := c.identity.flight.DoChan("", func() (any, error) {
+	answer := c.server().identity.flight.DoChan("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 		defer cancel()
 		id, err := c.askForID(ctx)
 		if err == nil {
-			c.identity.latest.Store(&answeredID{id, time.Now()})
+			c.server().identity.latest.Store(&answeredID{id, time.Now()})
 		}
 		return id, err
 	})
 	select {
 	case <-ctx.Done():
-		c.identity.flight.Forget("") // a request that hangs must not hold up the next caller
+		c.server().identity.flight.Forget("") // a request that hangs must not hold up the next caller
 		return clusterid.ID{}, ctx.Err()
 	case result := <-answer:
 		return result.Val.(clusterid.ID), result.Err
@@ -112,7 +112,7 @@ func (c *Cluster) ID(ctx context.Context) clusterid.ID {
 	if c.Caller != nil && c.Caller.Cluster.IsKnown() {
 		return c.Caller.Cluster
 	}
-	if latest := c.identity.latest.Load(); latest != nil && latest.id.IsKnown() {
+	if latest := c.server().identity.latest.Load(); latest != nil && latest.id.IsKnown() {
 		return latest.id
 	}
 	return c.IdentifyBriefly(ctx)

@@ -41,7 +41,7 @@ func (r responseReader) RoundTrip(request *http.Request) (*http.Response, error)
 		return nil, err
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		r.cluster.skew.Store(int64(time.Until(date)))
+		r.cluster.server().skew.Store(int64(time.Until(date)))
 	}
 	throttled := response.StatusCode >= http.StatusTooManyRequests && response.Header.Get("Retry-After") != ""
 	if notice, wanted := request.Context().Value(throttleKey{}).(func(string)); wanted && throttled {

@@ -3,3 +3,9 @@
 {{- $chosen := .Values.rbac.namespaces | default list }}
 {{- ternary list $chosen (has "*" $chosen) | toJson }}
 {{- end }}
+
+{{/* Not empty if there are workers. Beside a controller, there are only if their rights have been chosen. */}}
+{{- define "belay.hasWorkers" }}
+{{- $haveRights := or .Values.rbac.namespaces .Values.rbac.impersonateServiceAccount }}
+{{- if and .Values.temporal.address (or $haveRights (not .Values.controller.enabled)) }}true{{ end }}
+{{- end }}

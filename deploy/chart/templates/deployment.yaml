@@ -1,7 +1,7 @@
-{{- if not (or .Values.temporal.address .Values.console.enabled) }}
-{{- fail "there is nothing to install: set temporal.address for workers, or console.enabled for the console" }}
+{{- if not (or .Values.controller.enabled .Values.temporal.address .Values.console.enabled) }}
+{{- fail "there is nothing to install: set controller.enabled for the controller, temporal.address for workers, or console.enabled for the console" }}
 {{- end }}
-{{- if .Values.temporal.address }}
+{{- if include "belay.hasWorkers" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,9 +1,9 @@
-{{- if .Values.temporal.address }}
+{{- if include "belay.hasWorkers" . }}
 {{- $name := printf "%s-%s" .Release.Namespace .Release.Name }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" .Release.Name "namespace" .Release.Namespace) | toJson }}
 {{- $role := .Values.rbac.clusterRole }}
 {{- if not (or .Values.rbac.namespaces .Values.rbac.impersonateServiceAccount) }}
-{{- fail "Anyone who can reach Temporal can act with the workers' rights, so choose those: list the namespaces in rbac.namespaces, or name an account in rbac.impersonateServiceAccount. For every namespace, set rbac.namespaces to [\"*\"]." }}
+{{- fail "Anyone who can reach Temporal can act with the workers' rights, so choose those: list the namespaces in rbac.namespaces, or name an account in rbac.impersonateServiceAccount. For every namespace, set rbac.namespaces to [\"*\"]. For the controller and no workers, set controller.enabled." }}
 {{- end }}
 {{- $namespaces := include "belay.namespaces" . | fromJsonArray }}
 apiVersion: v1

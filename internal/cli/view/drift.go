@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/util/text"
@@ -18,6 +19,10 @@ func (s Screen) Drift(drifts []release.Drift) {
 		for _, difference := range drift.Differences {
 			s.field(verbOf(difference), describeDifference(difference)+byWhom(difference))
 		}
+		for _, difference := range drift.Corrected {
+			s.field("Undone", strings.ToLower(verbOf(difference))+" "+describeDifference(difference)+byWhom(difference))
+		}
+		s.field("Left", drift.Left...)
 		s.field("Unread", drift.Unread...)
 	}
 }
@@ -30,6 +35,8 @@ func driftHeadline(drift release.Drift) string {
 			text.Count(len(drift.Differences), "place"))
 	case len(drift.Unread) > 0:
 		return subject + " could not all be compared."
+	case len(drift.Corrected) > 0:
+		return fmt.Sprintf("%s has been restored to revision %d.", subject, drift.Revision)
 	default:
 		return fmt.Sprintf("%s is as revision %d has it.", subject, drift.Revision)
 	}

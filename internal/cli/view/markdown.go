@@ -105,10 +105,13 @@ func (m Markdown) Drift(drifts []release.Drift) {
 		for _, d := range drift.Differences {
 			rows = append(rows, []string{verbOf(d), d.Object, d.Field, d.Before, d.After, d.By, utc(d.At)})
 		}
+		for _, d := range drift.Corrected {
+			rows = append(rows, []string{verbOf(d) + ", and undone", d.Object, d.Field, d.Before, d.After, d.By, utc(d.At)})
+		}
 		if len(rows) > 0 {
 			m.table([]string{"Change", "Object", "Field", "Recorded", "Live", "By", "At"}, rows)
 		}
-		m.list(drift.Unread...)
+		m.list(slices.Concat(drift.Left, drift.Unread)...)
 	}
 }
 

@@ -39,6 +39,9 @@ func startedLines(status release.Status) []string {
 		status.Description,
 		status.CIURL,
 	}
+	if status.ManagedBy != "" {
+		lines = append(lines, "for the "+status.ManagedBy)
+	}
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 }
 

@@ -9,6 +9,7 @@ import (
 
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
@@ -72,6 +73,8 @@ func (r *Run) deliverOnce(ctx context.Context, command run.Command) error {
 			return err
 		}
 		return r.send(ctx, r.withUnjournaledHold(ctx, command))
+	case r.managing(ctx) != managed.No:
+		return r.submit(ctx, command, r.awaitController)
 	case r.state.Phase.Moving():
 		return r.submit(ctx, command, r.awaitOwner)
 	case r.isAttended && mayStayWithOwner(command):
@@ -109,6 +112,7 @@ func (r *Run) send(ctx context.Context, command run.Command) error {
 		return err
 	}
 	command.Credentials = credentials
+	command.Account = r.controller.Account
 	return r.execution.decide(ctx, command)
 }
 

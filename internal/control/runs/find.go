@@ -7,6 +7,7 @@ import (
 
 	"go.temporal.io/sdk/converter"
 
+	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/journal"
@@ -127,6 +128,9 @@ func (c Controller) UIPath(ctx context.Context, namespace, name string) (string,
 	lease := r.state.Lease
 	switch {
 	case r.execution != nil:
+	case r.managing(ctx) == managed.Active:
+		return "", &RefusedError{fmt.Sprintf("Belay's controller carries out the run of %s, so it is in the "+
+			"controller's Temporal; `belay controller ui` in the controller's pod gives that address", name)}
 	case r.state.Phase.Held() || r.ownerLost:
 		if err := r.takeOverAndWait(ctx); err != nil {
 			return "", err

@@ -19,7 +19,8 @@ import (
 func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) (rollback *Run, _ error) {
 	spec := s.request.Spec
 	command := s.endingCommand()
-	if s.request.undoes() && s.request.Fleet == nil { // a fleet's rollback is a person's decision about each member
+	// A fleet's rollback is a person's decision about each member.
+	if s.request.undoes() && !s.request.Membership.IsOfFleet() {
 		if err := open.State.CheckPauseIsNamed(command); err != nil {
 			return nil, s.runOf(open).refuse(ctx, command, err)
 		}
@@ -100,7 +101,7 @@ func (s *starting) endingCommand() run.Command {
 	case release.Rollback:
 		command.Action = release.ActionRollback
 		command.Rollback = &spec
-		command.Fleet = s.request.Fleet
+		command.Membership = s.request.Membership
 	case release.Uninstall:
 		command.Action = release.ActionAbort
 		command.Reason = cmp.Or(spec.Reason, "to uninstall")

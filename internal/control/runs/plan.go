@@ -25,12 +25,17 @@ const mostCauses = 30
 // Plan says what Start would do, with a diff for each object. It plans in this process, and writes nothing.
 // Beside a refusal, the plan has the changes that could be worked out.
 func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Plan, error) {
-	findOpenRun := parallel.Begin(func() (*journal.Journal, error) {
-		j, _, err := journal.Find(ctx, c.Cluster, request.Spec.Namespace, request.Spec.Release)
+	var index journal.RevisionIndex
+	findOpenRun := parallel.Begin(func() (j *journal.Journal, err error) {
+		j, index, err = journal.Find(ctx, c.Cluster, request.Spec.Namespace, request.Spec.Release)
 		return j, err
 	})
+	checkUnmanaged := c.beginManagedCheck(ctx, request.Spec)
 	plan, err := c.plan(ctx, request, planOptions{withDiffs: true})
 	open, findErr := findOpenRun()
+	if managedErr := checkUnmanaged(index); managedErr != nil {
+		plan.Warnings = slices.Insert(plan.Warnings, 0, "a run from here would be refused: "+managedErr.Error())
+	}
 	logs.Dropped(ctx, "looking for an open run", findErr)
 	if open != nil && (open.State.Phase.Held() || c.StatusOf(open).OwnerLost) {
 		plan.Held = new(open.State.Status())
@@ -43,6 +48,9 @@ func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Pla
 func (c Controller) PlanFix(
 	ctx context.Context, r *Run, command run.Command, fix *bundle.Input,
 ) (release.Plan, error) {
+	if fix == nil {
+		command = r.state.WithOffered(command)
+	}
 	admissible := command
 	admissible.Input = "still to be uploaded"
 	if err := r.state.Admit(admissible); err != nil {
@@ -61,6 +69,9 @@ func (c Controller) PlanFix(
 		WithDiffs:      true,
 		OnlyFixedHooks: true,
 		ReadInput: func() (*bundle.Input, error) {
+			if command.ReplacesInput {
+				return bundle.Get[bundle.Input](ctx, r.bundles(), command.Input)
+			}
 			own, err := bundle.Get[bundle.Input](ctx, r.bundles(), state.Input)
 			if err != nil {
 				return nil, err

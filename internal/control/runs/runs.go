@@ -5,6 +5,7 @@
 //	unattended.go waiting for another run or for a person
 //	unchanged.go  skipping a run that would change nothing
 //	decide.go     sending a decision (and deliver.go, for how it finds the run's owner)
+//	managed.go    the runs that Belay's controller carries out
 //	successor.go  finding the rollback that a decision has started
 //	follow.go     watching a run until it holds or ends
 //	takeover.go   starting an execution for a run that is in the journal
@@ -29,6 +30,8 @@ type Controller struct {
 	Temporal *connection.Connector
 	// Credentials names the caller's credentials, where the engine has them already.
 	Credentials string
+	// Account is set in Belay's controller. It names the service account that Cluster acts as.
+	Account string
 	// Person, if set, is the one whom the caller has verified and acts for.
 	Person string
 	// Unattended is set in a pipeline, where no person has seen the hold that a decision would end.
@@ -56,6 +59,8 @@ type Run struct {
 	execution *execution
 	// foundAt is when the caller first looked at the run.
 	foundAt time.Time
+	// isControllerAway is set once Belay's controller has failed to answer a decision that may go ahead without it.
+	isControllerAway bool
 	// startedHere is set for the caller that opened the run.
 	startedHere bool
 	// skipped is all that there is of a run that was not needed.

@@ -23,9 +23,9 @@ type StartRequest struct {
 	Spec release.Spec
 	// Input is nil for a rollback and an uninstall.
 	Input *bundle.Input
-	// Fleet is set for a member of a fleet, and Amends for a run that continues one which has ended.
-	Fleet  *run.Membership
-	Amends *run.Amendment
+	// Membership is set by a fleet or a BelayRelease, and Amends for a run that continues one which has ended.
+	Membership *run.Membership
+	Amends     *run.Amendment
 	// StillWanted, if set, is asked once the release is locked. If it fails, the run is not started.
 	StillWanted func(context.Context) error
 	// AskedAt is when the caller began with it, by this machine's clock. Zero means now.
@@ -109,14 +109,16 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 func (s *starting) gather(ctx context.Context) error {
 	request := s.request
 	s.opening = newrun.Request{
-		ID:        uuid.NewString(),
-		Spec:      request.Spec,
-		By:        request.By,
-		Confirmed: request.Confirmed,
-		Fleet:     request.Fleet,
-		Amends:    request.Amends,
+		ID:         uuid.NewString(),
+		Spec:       request.Spec,
+		By:         request.By,
+		Confirmed:  request.Confirmed,
+		Membership: request.Membership,
+		Amends:     request.Amends,
+		Account:    s.Account,
 	}
-	return parallel.Do(
+	checkUnmanaged := s.beginManagedCheck(ctx, request.Spec)
+	err := parallel.Do(
 		func() error { return s.listRevisions(ctx) },
 		func() error {
 			s.Cluster.IdentifyBriefly(ctx) // for the workflow's ID and the stored credentials
@@ -140,6 +142,10 @@ func (s *starting) gather(ctx context.Context) error {
 			}
 			return nil
 		})
+	if err != nil {
+		return err
+	}
+	return checkUnmanaged(s.index)
 }
 
 func (s *starting) listRevisions(ctx context.Context) (err error) {

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/temporal/connection"
@@ -77,11 +78,14 @@ func (r *Run) attachThrough(ctx context.Context, conn *connection.Conn) (here bo
 }
 
 // takeOver makes sure that an execution in this Temporal has the run, or is waiting for its lease.
-// r.execution is nil afterwards if the run has ended.
+// r.execution is nil afterwards if the run has ended, or is left to Belay's controller.
 //
 // Several commands may do this at once. They join one execution, and terminate only one that the journal shows to have
 // no lease.
 func (r *Run) takeOver(ctx context.Context) error {
+	if r.managing(ctx) == managed.Active {
+		return nil
+	}
 	for range mostRaces {
 		if settled, err := r.tryTakeOver(ctx); settled || err != nil {
 			return err
@@ -173,8 +177,9 @@ func (r *Run) startExecution(
 			GoneEpoch:   goneEpoch,
 			Cluster:     conn.ClusterName(r.controller.Cluster),
 			Credentials: credentials,
+			Account:     r.controller.Account,
 			By:          state.StartedBy,
-			Fleet:       state.Fleet,
+			Membership:  state.Membership,
 		},
 	})
 	if err != nil {
@@ -204,7 +209,7 @@ func (r *Run) workflowOptions(ctx context.Context, conn *connection.Conn) client
 			keyword(run.AttributePhase, string(release.Running)),
 		),
 	}
-	if state.Fleet != nil {
+	if state.Membership != nil {
 		options.WorkflowTaskTimeout = fleetWorkflowTaskTimeout
 	}
 	return options

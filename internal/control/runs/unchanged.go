@@ -97,13 +97,9 @@ func (s *starting) judgeUnchanged(
 // wasDeployedWhole is false if the revision's run went on without a step or an object, or without seeing it ready.
 // The same input again is then the way to finish it.
 func (s *starting) wasDeployedWhole(ctx context.Context, deployed record.Head) (bool, error) {
-	at := slices.IndexFunc(s.index.Journals, func(head journal.Head) bool { return head.Run == deployed.Run })
-	if at < 0 { // Helm has made it
-		return true, nil
-	}
-	j, err := s.index.Journals[at].Store(s.Cluster, deployed.Namespace).Read(ctx)
-	if err != nil {
-		return false, err
+	j, err := s.index.ReadJournalOf(ctx, s.Cluster, deployed)
+	if j == nil { // Helm has made it
+		return err == nil, err
 	}
 	spec := s.request.Spec
 	if j.State.Options.NoHooks && !spec.NoHooks || j.State.SawNothingReady() && !spec.WaitForHooksOnly {

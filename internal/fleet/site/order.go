@@ -96,7 +96,7 @@ func (o order) rollback(found converge.Found) (_ runs.StartRequest, isPossible b
 	spec.Readiness = o.settings.Verification.Readiness
 	by := o.settings.AppliedBy
 	request := runs.StartRequest{
-		Spec: spec, Fleet: &membership, By: by.Name, Confirmed: by.Confirmed, StillWanted: o.stillStands,
+		Spec: spec, Membership: &membership, By: by.Name, Confirmed: by.Confirmed, StillWanted: o.stillStands,
 	}
 	return request, seen.Before > 0 && (seen.File == o.Target.File || seen.File == fleet.RollbackFile)
 }

@@ -158,6 +158,6 @@ func (o order) decision(found converge.Found) run.Command {
 	}
 	decision.Action = release.ActionFix
 	decision.Answer = run.ReplacingVerification(decision.Answer, wanted)
-	decision.Fleet = state.Fleet
+	decision.Membership = state.Membership
 	return decision
 }

@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/conventions"
 	"github.com/belay/belay/internal/plan/diff"
+	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/plan/preflight"
 	"github.com/belay/belay/internal/plan/verifyfile"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -137,6 +139,9 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	}
 	p.warnOfOldCluster()
 	effects, err := p.check(ctx)
+	if fluxErr := p.checkFlux(ctx, effects); fluxErr != nil {
+		err = fluxErr // whatever else is wrong may follow from that
+	}
 	concerns := p.concerns()
 	p.WithDiffs = p.WithDiffs || len(concerns) > 0
 	result.Changes, result.Unchanged = p.changes(effects)
@@ -220,6 +225,20 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 		return nil, err
 	}
 	return found.Effects, errors.Join(err, p.rendered.CheckNames(p.JustNamed, p.Run.Namespace))
+}
+
+// checkFlux refuses to change what Flux manages.
+func (p *planning) checkFlux(ctx context.Context, effects []preflight.Effect) error {
+	check := managed.FluxCheck{
+		Cluster: p.Cluster, Run: p.Run, HasRecord: p.past.last != nil, TakeOwnership: p.Options.TakeOwnership,
+	}
+	for _, effect := range effects {
+		check.Objects = append(check.Objects, effect.Before)
+	}
+	for _, entry := range slices.Concat(p.earlier...) {
+		check.Objects = append(check.Objects, entry.Object)
+	}
+	return check.Check(ctx)
 }
 
 func (p *planning) label(o manifest.Object) string { return manifest.RefOf(o).Label(p.Run.Namespace) }

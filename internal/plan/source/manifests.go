@@ -33,6 +33,21 @@ func walkManifests(root string) (*bundle.Source, error) {
 	return fromDocuments(root, reader.documents)
 }
 
+// ReadObjects reads the objects in files and folders, each with its origin. The path "-" is stdin.
+func ReadObjects(paths []string, stdin io.Reader) ([]manifest.Parsed, error) {
+	reader := &manifestReader{}
+	for _, reader.root = range paths {
+		read := reader.readAll
+		if reader.root == "-" {
+			read = func() error { return reader.read("stdin", stdin) }
+		}
+		if err := read(); err != nil {
+			return nil, err
+		}
+	}
+	return manifest.Parse(reader.documents)
+}
+
 // manifestReader collects the documents of many files, within the limits for one source.
 type manifestReader struct {
 	root      string
@@ -68,6 +83,10 @@ func (r *manifestReader) readFile(path string) error {
 		return err
 	}
 	defer file.Close()
+	return r.read(path, file)
+}
+
+func (r *manifestReader) read(path string, file io.Reader) error {
 	data, err := yamlfile.Read(path, file)
 	if err != nil {
 		return err

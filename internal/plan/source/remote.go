@@ -28,6 +28,9 @@ import (
 var transientError = regexp.MustCompile(
 	`(?i)connection (refused|reset)|timeout|\bEOF\b|temporary failure|(: |code )(429|50[0234])\b`)
 
+// unreachableError matches those that may pass too, but hardly within seconds.
+var unreachableError = regexp.MustCompile(`(?i)dial tcp|no such host|unreachable|deadline exceeded|stream error`)
+
 // fetchBackoff allows four tries within about three seconds.
 var fetchBackoff = wait.Backoff{Steps: 4, Duration: 500 * time.Millisecond, Factor: 1.8}
 

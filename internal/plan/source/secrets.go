@@ -29,7 +29,7 @@ func Input(
 		}
 		values = Merge(values, layer)
 	}
-	sensitive := slices.Concat(spec.Sensitive, textsIn(values))
+	sensitive := slices.Concat(spec.Sensitive, TextsIn(values))
 	return &bundle.Input{Source: fetched, Values: Merge(values, spec.Values), Sensitive: sensitive}, nil
 }
 
@@ -52,8 +52,8 @@ func secretValues(
 	return values, nil
 }
 
-// textsIn lists the values as a template would print them, in order.
-func textsIn(values release.Values) []string {
+// TextsIn lists the values as a template would print them, in order.
+func TextsIn(values release.Values) []string {
 	return slices.Sorted(slices.Values(manifest.Scalars(manifest.MapLeaves(values, func(value any) any {
 		if number, isFloat := value.(float64); isFloat {
 			return strconv.FormatFloat(number, 'f', -1, 64)

@@ -43,7 +43,7 @@ func Values(flags ValueFlags, stdin io.Reader) (_ release.Values, sensitive []st
 			return nil, nil, err
 		}
 		if isPluginURL(name) || strings.HasSuffix(name, decryptedSuffix) {
-			sensitive = append(sensitive, textsIn(layer)...)
+			sensitive = append(sensitive, TextsIn(layer)...)
 		}
 		merged = Merge(merged, layer)
 	}

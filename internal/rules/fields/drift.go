@@ -1,7 +1,6 @@
 package fields
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"regexp"
@@ -22,6 +21,7 @@ type Drifted struct {
 	// Manager has written it, and last wrote to the object At. Nobody is known to have deleted a field.
 	Manager string
 	At      time.Time
+	path    fieldpath.Path
 }
 
 // Drift lists what has been added to the live object, changed in it or deleted from it, since its manifest was applied.
@@ -45,7 +45,7 @@ func (o Owners) Drift(recorded manifest.Object) []Drifted {
 		}
 	}
 	all = append(all, o.scaledThroughZero(recorded)...)
-	for _, deleted := range missing("", recorded.Object, o.live.Object) {
+	for _, deleted := range missing(nil, recorded.Object, o.live.Object) {
 		isWithin := func(known Drifted) bool { return strings.HasPrefix(deleted.Field, known.Field) }
 		if !slices.ContainsFunc(all, isWithin) {
 			all = append(all, deleted)
@@ -61,11 +61,12 @@ const ReplicasField = ".spec.replicas"
 func (o Owners) scaledThroughZero(recorded manifest.Object) []Drifted {
 	was := manifest.Replicas(recorded)
 	live := manifest.Replicas(o.live)
-	isOwned := o.fieldsOf(func(owner) bool { return true }).Has(fieldpath.MakePathOrDie("spec", "replicas"))
+	replicas := fieldpath.MakePathOrDie("spec", "replicas")
+	isOwned := o.fieldsOf(func(owner) bool { return true }).Has(replicas)
 	if isOwned || live == nil || live == was || was == nil && live != int64(0) {
 		return nil
 	}
-	return []Drifted{{Field: ReplicasField, Recorded: was, Live: live}}
+	return []Drifted{{Field: ReplicasField, Recorded: was, Live: live, path: replicas}}
 }
 
 // controllerName matches the managers of Kubernetes' own controllers, and the usual names of others'.
@@ -92,6 +93,7 @@ func (o Owners) isController(one owner) bool {
 var bookkeeping = []string{
 	".status", ".metadata.annotations.kubectl.kubernetes.io/last-applied-configuration",
 	".metadata.annotations.meta.helm.sh/", ".metadata.labels.app.kubernetes.io/managed-by",
+	".spec.template.metadata.annotations.kubectl.kubernetes.io/restartedAt",
 }
 
 // compareAt compares one field that someone owns. An added one is named by the whole that was added with it.
@@ -105,7 +107,7 @@ func (o Owners) compareAt(recorded manifest.Object, path fieldpath.Path) (_ Drif
 	live, _ := valueAt(o.live.Object, path)
 	was, _ := valueAt(recorded.Object, path)
 	differs = !isBlank(live) && was == nil || was != nil && !isSame(live, was)
-	return Drifted{Field: path.String(), Recorded: was, Live: live}, differs && live != nil
+	return Drifted{Field: path.String(), Recorded: was, Live: live, path: path}, differs && live != nil
 }
 
 // wasAddedWhole is false for a map that is there without the edit too, such as the annotations.
@@ -159,24 +161,25 @@ func isBlank(value any) bool {
 var entryKeys = []string{"mountPath", "containerPort", "port", "name", "ip"}
 
 // missing lists the parts of a recorded value that the live one lacks.
-func missing(field string, recorded, live any) (gone []Drifted) {
-	if isBlank(recorded) || field == ".status" {
+func missing(path fieldpath.Path, recorded, live any) (gone []Drifted) {
+	if isBlank(recorded) || len(path) == 1 && path.String() == ".status" {
 		return nil
 	}
 	if live == nil {
-		return []Drifted{{Field: field, Recorded: recorded}}
+		return []Drifted{{Field: path.String(), Recorded: recorded, path: path}}
 	}
 	switch recorded := recorded.(type) {
 	case map[string]any:
 		liveFields, _ := live.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(recorded)) {
-			gone = append(gone, missing(field+"."+name, recorded[name], liveFields[name])...)
+			inner := append(path.Copy(), fieldpath.FieldNameElement(name))
+			gone = append(gone, missing(inner, recorded[name], liveFields[name])...)
 		}
 	case []any:
 		liveEntries, _ := live.([]any)
 		for _, entry := range recorded {
-			if name, liveEntry, isKeyed := findEntry(entry, liveEntries); isKeyed {
-				gone = append(gone, missing(field+name, entry, liveEntry)...)
+			if key, liveEntry, isKeyed := findEntry(entry, liveEntries); isKeyed {
+				gone = append(gone, missing(append(path.Copy(), key), entry, liveEntry)...)
 			}
 		}
 	}
@@ -184,11 +187,11 @@ func missing(field string, recorded, live any) (gone []Drifted) {
 }
 
 // findEntry finds a list's entry by its key. A list with no key has one owner, who answers for any change to it.
-func findEntry(entry any, live []any) (name string, found any, isKeyed bool) {
+func findEntry(entry any, live []any) (_ fieldpath.PathElement, found any, isKeyed bool) {
 	fields, _ := entry.(map[string]any)
 	at := slices.IndexFunc(entryKeys, func(key string) bool { return fields[key] != nil })
 	if at < 0 {
-		return "", nil, false
+		return fieldpath.PathElement{}, nil, false
 	}
 	key := entryKeys[at]
 	for _, candidate := range live {
@@ -197,5 +200,5 @@ func findEntry(entry any, live []any) (name string, found any, isKeyed bool) {
 			found = candidate
 		}
 	}
-	return fmt.Sprintf("[%s=%#v]", key, fields[key]), found, true
+	return fieldpath.KeyElementByFields(key, fields[key]), found, true
 }

@@ -14,7 +14,8 @@ import (
 // Admit says why a command cannot be carried out now, or returns nil. A command never waits for a later hold.
 func (s *State) Admit(c Command) error {
 	c = s.Bind(c, s.Hold)
-	hasNewOwner := s.Lease.Epoch > max(c.Expects.Epoch, 1)
+	// The controller's next process stands in for its last, and so takes what people have left for that.
+	hasNewOwner := s.Lease.Epoch > max(c.Expects.Epoch, 1) && s.Lease.Account == ""
 	switch {
 	case c.Malformed != "":
 		return errors.New("its payload is malformed: " + c.Malformed)
@@ -98,6 +99,7 @@ func (s *State) admitSkip() error {
 
 // admitOptions refuses an option that the command's action would not act on.
 func (s *State) admitOptions(c Command) error {
+	c = s.WithOffered(c)
 	fix := c.Action == release.ActionFix
 	retry := c.Action == release.ActionRetry
 	retriesWait := retry && !c.ExpectsNoHold() && s.Step(s.Hold.Step).Kind == KindWait

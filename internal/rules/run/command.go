@@ -18,6 +18,8 @@ type Command struct {
 	// Confirmed is set when the API server has confirmed the name in By.
 	Confirmed   bool   `json:"confirmed,omitempty"`
 	Credentials string `json:"credentials,omitempty"`
+	// Account is set by Belay's controller, which passes the command on. The run continues as that service account.
+	Account string `json:"account,omitempty"`
 	// BySignal is set if it came as a signal, which brings no credentials.
 	BySignal bool `json:"bySignal,omitempty"`
 	// Malformed says why a signal's payload could not be read.
@@ -31,8 +33,10 @@ type Command struct {
 	Rollback *release.Spec `json:"rollback,omitempty"`
 	// Interrupted marks a pause that comes from a cancelled pipeline and not from a person's choice.
 	Interrupted bool `json:"interrupted,omitempty"`
-	// Fleet is the membership that a fleet's fix or rollback brings.
-	Fleet *Membership `json:"fleet,omitempty"`
+	// Membership is set if the fix or the rollback comes from a fleet or a BelayRelease, and not directly from a person.
+	Membership *Membership `json:"fleet,omitempty"`
+	// Options are those that a BelayRelease has by now. They replace the run's own.
+	Options *release.Options `json:"options,omitempty"`
 }
 
 // Expectation is the run as a command's sender saw it. It is zero until the command is bound.

@@ -38,6 +38,9 @@ func (s *State) Decide(c Command, now time.Time) {
 func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	steps := s.stepsFor(*prepared.Plan, s.ForFix(c).Options)
 	if err := s.carryHooksOver(steps, prepared.Hooks, c); err != nil {
+		if c.ReplacesInput {
+			s.Offered = &c
+		}
 		return err
 	}
 	if err := checkReplacedHooks(steps, c.ReplaceObjects); err != nil {
@@ -67,7 +70,11 @@ func (s State) ForFix(c Command) State {
 
 // keepOptions keeps what a command says for the rest of the run.
 func (s *State) keepOptions(c Command) {
+	if c.Options != nil {
+		s.Options = replaceOptions(s.Options, *c.Options)
+	}
 	s.Limits = s.Limits.With(c.Limits)
+	s.Lease.Account = cmp.Or(c.Account, s.Lease.Account)
 	s.Lease.Credentials = cmp.Or(c.Credentials, s.Lease.Credentials)
 	s.Lease.BySignal = c.BySignal
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
@@ -78,10 +85,10 @@ func (s *State) keepOptions(c Command) {
 	s.Options.SkipCRDs = s.Options.SkipCRDs || c.SkipCRDs
 	s.Options.Verification = VerificationAfter(s.Options.Verification, c.Answer)
 	s.withdrawApproval(c.ReplaceObjects)
-	if s.Fleet != nil && c.Action == release.ActionFix {
-		membership := *cmp.Or(c.Fleet, s.Fleet)
-		membership.Amended = membership.Amended || c.Fleet == nil
-		s.Fleet = &membership
+	if s.Membership != nil && c.Action == release.ActionFix {
+		membership := *cmp.Or(c.Membership, s.Membership)
+		membership.Amended = membership.Amended || c.Membership == nil
+		s.Membership = &membership
 	}
 }
 
@@ -155,6 +162,7 @@ func (s *State) applyAgain() {
 func (s *State) resume() {
 	s.Phase = release.Running
 	s.Hold = nil
+	s.Offered = nil
 	s.reopen()
 	s.recheck()
 }

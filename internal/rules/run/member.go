@@ -21,10 +21,14 @@ func (g Generation) After(other Generation) bool {
 	return g.Apply > other.Apply || g.Apply == other.Apply && g.Fix > other.Fix
 }
 
-// Membership records which input of a fleet a member was given.
+// OfResource is the name in the Membership of a BelayRelease's runs. No fleet can have it.
+const OfResource = "BelayRelease"
+
+// Membership records which input a run was given by its fleet, or by its BelayRelease.
 type Membership struct {
+	// Name is that of the fleet, or OfResource.
 	Name string `json:"name"`
-	// File is the digest of the member's share of the fleet file, and Fixes are the IDs of the fixes on top.
+	// File is the digest of the input, such as a member's share of the fleet file. Fixes are the IDs of those on top.
 	File  string   `json:"file"`
 	Fixes []string `json:"fixes,omitempty"`
 	// Amended is set once a person has fixed the run directly.
@@ -38,6 +42,12 @@ type Membership struct {
 	// Generation is that of the order which brought the input. The member takes no order of an older one.
 	Generation Generation `json:"generation,omitzero"`
 }
+
+// IsOfFleet is false for nil.
+func (m *Membership) IsOfFleet() bool { return m != nil && m.Name != OfResource }
+
+// IsOfResource is false for nil.
+func (m *Membership) IsOfResource() bool { return m != nil && m.Name == OfResource }
 
 // Report tells a fleet how one of its members stands.
 type Report struct {
@@ -87,13 +97,13 @@ func (s State) Report() Report {
 		report.Hold = s.Hold.ID
 		report.Suggested = s.Hold.Suggested
 	}
-	if s.Fleet != nil {
-		report.Member = s.Fleet.Member
-		report.File = s.Fleet.File
-		report.Fixes = s.Fleet.Fixes
-		report.Before = s.Fleet.Before
-		report.Amended = s.Fleet.Amended
-		report.Generation = s.Fleet.Generation
+	if s.Membership != nil {
+		report.Member = s.Membership.Member
+		report.File = s.Membership.File
+		report.Fixes = s.Membership.Fixes
+		report.Before = s.Membership.Before
+		report.Amended = s.Membership.Amended
+		report.Generation = s.Membership.Generation
 	}
 	return report
 }

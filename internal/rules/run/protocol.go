@@ -95,13 +95,13 @@ type StartOptions struct {
 	// New is set if the journal has had no owner yet.
 	New bool `json:"new,omitempty"`
 	// GoneEpoch is an epoch whose owner is known to be gone, so that its silence need not be waited out.
-	GoneEpoch   int    `json:"vacant,omitempty"`
-	Cluster     string `json:"cluster,omitempty"`
-	Credentials string `json:"credentials,omitempty"`
-	BySignal    bool   `json:"bySignal,omitempty"`
-	By          string `json:"by,omitempty"`
-	// Fleet is set for a member of a fleet.
-	Fleet *Membership `json:"fleet,omitempty"`
+	GoneEpoch   int         `json:"vacant,omitempty"`
+	Cluster     string      `json:"cluster,omitempty"`
+	Credentials string      `json:"credentials,omitempty"`
+	Account     string      `json:"account,omitempty"`
+	BySignal    bool        `json:"bySignal,omitempty"`
+	By          string      `json:"by,omitempty"`
+	Membership  *Membership `json:"fleet,omitempty"`
 	// Inbox has the signals that came while the execution before this one was continuing as new.
 	Inbox []Command `json:"inbox,omitempty"`
 	// Successor is set for the rollback that has ended the run before this one.

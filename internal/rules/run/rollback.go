@@ -38,10 +38,12 @@ func (s *State) RolledBackBy() (release.Decision, bool) {
 // the decision is one durable act: whoever finds it there opens that very run.
 type Successor struct {
 	// ID is the new run's, which makes it safe to open twice.
-	ID    string       `json:"id"`
-	Spec  release.Spec `json:"spec"`
-	By    Person       `json:"by"`
-	Fleet *Membership  `json:"fleet,omitempty"`
+	ID         string       `json:"id"`
+	Spec       release.Spec `json:"spec"`
+	By         Person       `json:"by"`
+	Membership *Membership  `json:"fleet,omitempty"`
+	// Account is that of the ended run's lease.
+	Account string `json:"account,omitempty"`
 	// After is the run that has ended.
 	After Ref `json:"after"`
 }
@@ -56,5 +58,5 @@ func (s *State) RollbackFor(c Command) *Successor {
 	spec.Unattended = release.Unattended{}
 	by := c.Sender()
 	by.Name = cmp.Or(by.Name, "someone in Temporal")
-	return &Successor{ID: c.ID, Spec: spec, By: by, Fleet: c.Fleet, After: s.Ref()}
+	return &Successor{ID: c.ID, Spec: spec, By: by, Membership: c.Membership, Account: s.Lease.Account, After: s.Ref()}
 }

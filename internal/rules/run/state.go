@@ -54,8 +54,8 @@ type Identity struct {
 type Settings struct {
 	Options release.Options `json:"options"`
 	Limits  Limits          `json:"limits"`
-	// Fleet is set on the runs that a fleet starts.
-	Fleet *Membership `json:"fleet,omitempty"`
+	// Membership is set on the runs of a fleet or a BelayRelease.
+	Membership *Membership `json:"fleet,omitempty"`
 }
 
 // Planned is a plan with all that was decided and seen under it. It lasts until a fix replaces the plan.
@@ -85,6 +85,8 @@ type Position struct {
 	Phase    release.Phase `json:"phase"`
 	Evidence Evidence      `json:"evidence"`
 	Hold     *release.Hold `json:"hold,omitempty"`
+	// Offered is a new input that the hold has refused, only because nobody had said what becomes of changed hooks.
+	Offered *Command `json:"offered,omitempty"`
 	// Successor is the rollback that has ended the run.
 	Successor *Successor `json:"successor,omitempty"`
 }
@@ -120,6 +122,8 @@ type Lease struct {
 	Remote   bool   `json:"remote,omitempty"`
 	// Credentials names the caller's credentials in the engine's folder. A production worker uses its own.
 	Credentials string `json:"credentials,omitempty"`
+	// Account is set while Belay's controller carries the run out, as the service account of this name.
+	Account string `json:"account,omitempty"`
 	// BySignal is set while the last decision came as a signal, which brings no credentials: those of `belay ui` then
 	// come first.
 	BySignal bool `json:"bySignal,omitempty"`

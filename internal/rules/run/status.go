@@ -37,6 +37,13 @@ func (s State) Status() release.Status {
 		WorkflowID:  s.Lease.WorkflowID,
 		ConsoleURL:  s.Plan.Policy.PageURL(ReleasePages, s.Namespace, s.Release),
 	}
+	if s.Lease.Account != "" {
+		status.ManagedBy = "BelayRelease " + s.Namespace + "/" + s.Release
+	}
+	if s.Offered != nil {
+		status.Warnings = append(status.Warnings, "a newer input is waiting, and changes a hook that has run; "+
+			"to continue with it, give belay fix just --rerun-hooks or --keep-hooks")
+	}
 	for _, step := range s.Steps {
 		if step.Kept {
 			warning := "a fix changed the hook " + step.ID + ", and its new version was not run"

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -34,7 +35,7 @@ func Locate(ctx context.Context, cluster *kube.Cluster, request run.Request, dra
 		}
 	default:
 		found, err = open(ctx, cluster,
-			newrun.Request{ID: draft.ID, Spec: request.Spec, By: draft.StartedBy, Fleet: draft.Fleet})
+			newrun.Request{ID: draft.ID, Spec: request.Spec, By: draft.StartedBy, Membership: draft.Membership})
 	}
 	if _, busy := errors.AsType[journal.BusyError](err); busy || errors.Is(err, journal.ErrNoRelease) {
 		return run.Ref{}, trouble.Bad("%v", err)
@@ -48,12 +49,16 @@ func Locate(ctx context.Context, cluster *kube.Cluster, request run.Request, dra
 // open fetches the input of a run that was started from plain JSON. Opening the same run again finds its journal.
 func open(ctx context.Context, cluster *kube.Cluster, request newrun.Request) (_ *journal.Journal, err error) {
 	spec := request.Spec
+	checkUnmanaged := managed.BeginCheck(ctx, cluster, spec)
 	request.Input, err = fetchInput(ctx, cluster, spec)
 	if err != nil {
 		return nil, err
 	}
 	index, err := journal.ListRevisions(ctx, cluster, spec.Namespace, spec.Release)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkUnmanaged(index); err != nil {
 		return nil, err
 	}
 	return newrun.Open(ctx, cluster, index, request)

@@ -20,7 +20,8 @@ var errNothingToWrite = errors.New("nothing to write")
 func (j *Journal) Waiting() []run.Command {
 	waiting := slices.Clone(j.Inbox)
 	for i := range waiting {
-		waiting[i].Credentials = "" // whoever can write a journal does not choose among the engine's
+		// Whoever can write a journal does not choose the run's rights.
+		waiting[i].Credentials, waiting[i].Account = "", ""
 	}
 	return waiting
 }

@@ -31,6 +31,7 @@ type Head struct {
 	// Run is the run's ID.
 	Run          string
 	HasLeftovers bool
+	Origin       record.Origin
 	hasSensitive bool
 	hasOverrides bool
 	// askedAt is when its run was asked for, or the latest command that found nothing to change in it.
@@ -52,6 +53,7 @@ func HeadOf(secret meta.ObjectMeta) Head {
 		order:        parseFleetOrder(secret.Annotations[generationAnnotation]),
 		hasSensitive: secret.Annotations[sensitiveAnnotation] == "true",
 		hasOverrides: secret.Annotations[overridesAnnotation] == "true",
+		Origin:       record.OriginOf(secret),
 		Revision:     revision,
 		Phase:        release.Phase(secret.Labels["phase"]),
 		UID:          secret.UID,

@@ -34,7 +34,7 @@ func Open(
 	ctx context.Context, cluster *kube.Cluster, index RevisionIndex, draft Journal, turn Turn,
 ) (*Journal, error) {
 	try := func(index RevisionIndex) (*Journal, error) {
-		if err := cmp.Or(index.CheckNoneNewer(turn), index.CheckGeneration(draft.State.Fleet)); err != nil {
+		if err := cmp.Or(index.CheckNoneNewer(turn), index.CheckGeneration(draft.State.Membership)); err != nil {
 			return nil, err
 		}
 		return tryOpen(ctx, cluster, index, draft)

@@ -36,7 +36,8 @@ func (j *Journal) KeepFixed(input string, fixed Fixed) {
 	j.Fixed[input] = fixed
 }
 
-func (j *Journal) overrides() []Override { return j.Fixed[j.State.Input].Overrides }
+// Overrides are those of the run's present input.
+func (j *Journal) Overrides() []Override { return j.Fixed[j.State.Input].Overrides }
 
 // ReadOverrides lists those of the given records' runs.
 func (x RevisionIndex) ReadOverrides(
@@ -46,5 +47,5 @@ func (x RevisionIndex) ReadOverrides(
 		return head.hasOverrides &&
 			slices.ContainsFunc(records, func(of record.Head) bool { return of.Run == head.Run })
 	}
-	return collect(ctx, x, cluster, namespace, isWanted, (*Journal).overrides)
+	return collect(ctx, x, cluster, namespace, isWanted, (*Journal).Overrides)
 }

@@ -150,8 +150,9 @@ func (j *Journal) encode(secret *core.Secret) error {
 	meta.SetMetaDataAnnotation(metadata, leftoversAnnotation, strconv.Itoa(len(j.Leftovers)))
 	meta.SetMetaDataAnnotation(metadata, askedAnnotation, j.lastAskedAt().Format(time.RFC3339Nano))
 	meta.SetMetaDataAnnotation(metadata, sensitiveAnnotation, strconv.FormatBool(len(j.Sensitive) > 0))
-	meta.SetMetaDataAnnotation(metadata, overridesAnnotation, strconv.FormatBool(len(j.overrides()) > 0))
-	if fleet := state.Fleet; fleet != nil {
+	meta.SetMetaDataAnnotation(metadata, overridesAnnotation, strconv.FormatBool(len(j.Overrides()) > 0))
+	OriginOf(state).WriteTo(metadata)
+	if fleet := state.Membership; fleet.IsOfFleet() {
 		meta.SetMetaDataAnnotation(metadata, generationAnnotation, fleetOrder{fleet.Name, fleet.Generation}.String())
 	}
 	return nil

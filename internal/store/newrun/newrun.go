@@ -39,9 +39,11 @@ type Request struct {
 	Confirmed bool
 	// AskedAt is when the run was asked for, if that was not just now.
 	AskedAt time.Time
-	// Fleet is set for a member of a fleet.
-	Fleet  *run.Membership
-	Amends *run.Amendment
+	// Account is set for a run that Belay's controller carries out.
+	Account string
+	// Membership is set by a fleet or a BelayRelease.
+	Membership *run.Membership
+	Amends     *run.Amendment
 	// Begin, if set, is called once the release is locked, beside the upload. If it fails, the run is withdrawn.
 	Begin func(context.Context, *journal.Journal) error
 }
@@ -145,8 +147,9 @@ func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
 	j.State.AskedAt = cmp.Or(r.AskedAt, now)
 	j.State.StarterUnverified = !r.Confirmed
 	j.State.Input = r.Input.Digest
-	j.State.Fleet = r.Fleet
+	j.State.Membership = r.Membership
 	j.State.Amends = r.Amends
+	j.State.Lease.Account = r.Account
 	if r.Spec.Operation != release.Rollback {
 		return j
 	}

@@ -36,10 +36,11 @@ func findOrOpen(ctx context.Context, cluster *kube.Cluster, successor run.Succes
 		return nil, journal.OvertakenError("the release was changed before the rollback began, so it was not started")
 	}
 	return Open(ctx, cluster, index, Request{
-		ID:        successor.ID,
-		Spec:      successor.Spec,
-		By:        successor.By.Name,
-		Confirmed: successor.By.Confirmed,
-		Fleet:     successor.Fleet,
+		ID:         successor.ID,
+		Spec:       successor.Spec,
+		By:         successor.By.Name,
+		Confirmed:  successor.By.Confirmed,
+		Membership: successor.Membership,
+		Account:    successor.Account,
 	})
 }

@@ -57,6 +57,8 @@ type Head struct {
 	// Run is the ID of the run that made it. It is empty for a record that Helm made.
 	Run      string
 	Modified time.Time
+	// Origin is set if a BelayRelease has adopted the record.
+	Origin Origin
 	// metadata is as it was listed, so that Replace can write without reading first.
 	metadata meta.ObjectMeta
 }
@@ -73,6 +75,7 @@ func HeadOf(secret meta.ObjectMeta) Head {
 	head := Head{
 		Release:   secret.Labels["name"],
 		Namespace: secret.Namespace,
+		Origin:    OriginOf(secret),
 		Revision:  revision,
 		Status:    Status(secret.Labels["status"]),
 		UID:       secret.UID,

@@ -1,4 +1,4 @@
-package worker
+package service
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.temporal.io/api/workflowservice/v1"
 
@@ -22,18 +21,17 @@ import (
 // countLifetime keeps scrapes from using up Temporal Cloud's 30 visibility calls a second, which a namespace shares.
 const countLifetime = 15 * time.Second
 
-// metrics are what a worker serves at /metrics.
+// ProbeTimeout limits the calls to Temporal that a readiness probe or a scrape waits for.
+const ProbeTimeout = 3 * time.Second
+
+// metrics are about the runs that this process carries out.
 type metrics struct {
-	registry *prometheus.Registry
-	holds    *prometheus.CounterVec
-	endings  *prometheus.CounterVec
-	steps    *prometheus.HistogramVec
+	holds   *prometheus.CounterVec
+	endings *prometheus.CounterVec
+	steps   *prometheus.HistogramVec
 }
 
-func newMetrics(conn *connection.Conn, logger *slog.Logger) *metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector())
-	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+func newMetrics(conn *connection.Conn, logger *slog.Logger, registry prometheus.Registerer) *metrics {
 	factory := promauto.With(registry)
 
 	for _, phase := range []release.Phase{release.Running, release.Retrying, release.AwaitingApproval, release.Paused} {
@@ -47,7 +45,6 @@ func newMetrics(conn *connection.Conn, logger *slog.Logger) *metrics {
 		}))
 	}
 	return &metrics{
-		registry: registry,
 		holds: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "belay_holds_total",
 			Help: "Holds, by cause.",
@@ -82,7 +79,7 @@ func cached(lifetime time.Duration, read func() float64) func() float64 {
 
 // countRuns is the number of the task queue's open runs in the phase, or NaN if Temporal does not answer.
 func countRuns(ctx context.Context, conn *connection.Conn, phase release.Phase) float64 {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
 	defer cancel()
 	query := fmt.Sprintf(`ExecutionStatus = "Running" AND TaskQueue = %q AND %s = %q`,
 		conn.TaskQueue, run.AttributePhase, phase)

@@ -1,0 +1,113 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/resource"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/release"
+)
+
+const (
+	// dependsOnIndex finds the resources that depend on one.
+	dependsOnIndex = "spec.dependsOn"
+	// commitSettles is how long a changed resource waits before it looks at its dependencies. One commit may change
+	// those too, and they are applied one by one.
+	commitSettles = 2 * time.Second
+)
+
+func indexDependencies(o kubeclient.Object) (keys []string) {
+	for _, key := range resource.Dependencies(o.(*v1alpha1.BelayRelease)) {
+		keys = append(keys, key.String())
+	}
+	return keys
+}
+
+// concernsNeighbours reports whether a change can end another resource's wait.
+func concernsNeighbours(e event.UpdateEvent) bool {
+	old, now := e.ObjectOld.(*v1alpha1.BelayRelease), e.ObjectNew.(*v1alpha1.BelayRelease)
+	return isReady(old) != isReady(now) || old.Generation != now.Generation
+}
+
+func isReady(br *v1alpha1.BelayRelease) bool {
+	return isReadyAt(br.Status, br.Generation) && br.DeletionTimestamp == nil
+}
+
+// neighbours are the resources that may be waiting for this one: to be deployed after it, or uninstalled after it.
+func (r *reconciler) neighbours(ctx context.Context, o kubeclient.Object) (requests []reconcile.Request) {
+	br := o.(*v1alpha1.BelayRelease)
+	for _, dependent := range r.dependents(ctx, resource.KeyOf(br)) {
+		if !isReady(&dependent) {
+			requests = append(requests, reconcile.Request{NamespacedName: resource.KeyOf(&dependent)})
+		}
+	}
+	if br.DeletionTimestamp != nil {
+		for _, key := range resource.Dependencies(br) {
+			requests = append(requests, reconcile.Request{NamespacedName: key})
+		}
+	}
+	return requests
+}
+
+func (r *reconciler) dependents(ctx context.Context, key resource.Key) []v1alpha1.BelayRelease {
+	var list v1alpha1.BelayReleaseList
+	err := r.cached.List(ctx, &list, kubeclient.MatchingFields{dependsOnIndex: key.String()})
+	logs.Dropped(ctx, "listing the resources that depend on one", err) // they have their own intervals
+	return list.Items
+}
+
+// cachedOrEmpty is a resource that is not ready, and has no dependencies, if there is none within the controller's scope.
+func (r *reconciler) cachedOrEmpty(ctx context.Context, key resource.Key) *v1alpha1.BelayRelease {
+	br := &v1alpha1.BelayRelease{}
+	_ = r.cached.Get(ctx, key, br)
+	return br
+}
+
+func (p *pass) cycle(ctx context.Context) []resource.Key {
+	return resource.Cycle(p.key, func(key resource.Key) []resource.Key {
+		return resource.Dependencies(p.cachedOrEmpty(ctx, key))
+	})
+}
+
+// awaitDependencies reports the first that is not ready. Of another namespace's resource, it tells no more than that.
+func (p *pass) awaitDependencies(ctx context.Context) (_ report, isBlocked bool) {
+	dependencies := resource.Dependencies(p.br)
+	for _, key := range dependencies {
+		dependency := p.cachedOrEmpty(ctx, key)
+		if isReady(dependency) {
+			continue
+		}
+		if cycle := p.cycle(ctx); cycle != nil {
+			return p.failed(trouble.New(trouble.BadInput, "DependencyCycle", "dependsOn has a cycle: %s", chain(cycle))), true
+		}
+		stands := "is not ready"
+		if key.Namespace == p.br.Namespace && dependency.Name == "" {
+			stands = "does not exist"
+		}
+		cause := release.Cause{Reason: "DependencyNotReady", Message: fmt.Sprintf("the BelayRelease %s %s", key, stands)}
+		r := p.report(v1alpha1.Waiting, cause.Reason, "The run waits, since "+cause.Message+".")
+		r.cause = &cause
+		return r, true
+	}
+	if wait := commitSettles - p.now.Sub(p.memo.since); wait > 0 && len(dependencies) > 0 {
+		return report{again: wait}, true
+	}
+	return report{}, false
+}
+
+func chain(keys []resource.Key) string {
+	var names []string
+	for _, key := range keys {
+		names = append(names, key.String())
+	}
+	return strings.Join(names, " → ")
+}

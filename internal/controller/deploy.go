@@ -1,0 +1,134 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/resource"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
+)
+
+// deploy reads the input, and does what the release's state calls for. No run is under way.
+func (p *pass) deploy(ctx context.Context) report {
+	in, err := p.readInput(ctx)
+	if err != nil {
+		return p.withoutInput(err)
+	}
+	p.memo.hasReadInput, p.sensitive = true, in.Sensitive
+	goal := p.goal(in)
+	state := goal.Judge(p.found)
+	if revision := goal.Given(p.found); revision > 0 {
+		p.status.LastInput = &v1alpha1.Input{ID: in.PublicID(), ChartDigest: in.Pin, Revision: int32(revision)}
+	}
+	if state != resource.Due {
+		p.takeRedeploy()
+	}
+	switch state {
+	case resource.Deployed:
+		return p.deployed(ctx)
+	case resource.Moving, resource.Held:
+		return p.openRun()
+	case resource.NeedsHookChoice:
+		return p.needsHookChoice(goal)
+	case resource.Obsolete:
+		return p.andAgain(p.keeper.EndObsolete(ctx, p.found))
+	case resource.Refused:
+		return p.retryRefused(ctx, goal, in)
+	case resource.Fixable:
+		return p.give(ctx, in)
+	}
+
+	isAdopted, err := p.keeper.Adopt(ctx, p.found, in, state)
+	switch {
+	case err != nil || isAdopted:
+		return p.andAgain(err)
+	case state == resource.TakenAway:
+		return p.takenAway()
+	default:
+		return p.give(ctx, in)
+	}
+}
+
+func (p *pass) readInput(ctx context.Context) (in resource.Input, _ error) {
+	cluster := p.keeper.Runs.Cluster
+	var chartErr error
+	valuesErr := parallel.Do(
+		func() (err error) {
+			in.Values, err = resource.ReadValues(ctx, cluster, p.br)
+			return err
+		},
+		func() error {
+			published, err := resource.Locate(ctx, cluster, p.br)
+			if chartErr = err; err == nil {
+				in.Chart, chartErr = p.charts.get(p.key, published, p.memo.chartSince, resource.Interval(p.br))
+			}
+			return nil
+		})
+	return in, cmp.Or(valuesErr, chartErr)
+}
+
+func (p *pass) goal(in resource.Input) resource.Goal {
+	goal := p.keeper.Goal(in)
+	asked := p.memo.request.redeploy
+	goal.Redeploy = asked != "" && asked != p.status.LastRedeploy
+	if last := p.status.LastInput; last != nil {
+		goal.Earlier = resource.Memory{Revision: int(last.Revision), HadInput: last.ID == in.PublicID()}
+	}
+	return goal
+}
+
+// give starts a run with the input, or continues the one that is on hold with it, once it is the release's turn.
+func (p *pass) give(ctx context.Context, in resource.Input) report {
+	if blocked, isBlocked := p.awaitDependencies(ctx); isBlocked {
+		return blocked
+	}
+	if !p.found.Seen.Phase.Held() && !p.slots.take(p.key, p.now) {
+		return p.queued()
+	}
+	p.memo.refusal = ""
+	p.putOffNextTry()
+	p.memo.moving.Store(release.Running)
+	started, err := p.keeper.Give(ctx, p.found, in)
+	if started == nil {
+		p.memo.moving.Store(release.Phase(""))
+	}
+	_, isRefused := errors.AsType[*runs.RefusedError](err)
+	if started == nil && (err == nil || isRefused && p.found.Seen.Phase.Held()) { // the journal says what came of the fix
+		return report{again: atOnce, isTroubled: isRefused}
+	}
+	if err != nil {
+		return p.failed(err)
+	}
+	p.takeRedeploy()
+	return p.following(started.State().Status())
+}
+
+// retryRefused plans a refused input again from time to time, since its cause may lie outside it, as a missing right or
+// CRD does. That writes nothing. The release gets the input again only once the plan passes.
+func (p *pass) retryRefused(ctx context.Context, goal resource.Goal, in resource.Input) report {
+	if !p.now.Before(p.memo.nextTry) {
+		plan, err := p.keeper.Plan(ctx, p.found, in)
+		if err == nil {
+			return p.give(ctx, in)
+		}
+		p.memo.refusal = plan.Refused
+		p.putOffNextTry()
+	}
+	return p.refused(goal)
+}
+
+func (p *pass) putOffNextTry() {
+	p.memo.nextTry = p.now.Add(p.memo.backoff(p.now, resource.Interval(p.br)))
+}
+
+// andAgain follows a change that the next pass is to report.
+func (p *pass) andAgain(err error) report {
+	if err != nil {
+		return p.failed(err)
+	}
+	return report{again: atOnce}
+}

@@ -1,0 +1,194 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/resource"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/soak"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// unhealthyEvery is how often a release that is not healthy is looked at.
+const unhealthyEvery = 5 * time.Second
+
+// inspection is a look at a deployed revision.
+type inspection struct {
+	// record identifies the revision, and next is when it is to be looked at again.
+	record types.UID
+	next   time.Time
+	chart  string
+	// shortfall is what its run went on without.
+	shortfall string
+	findings  []meta.Condition
+	cause     *release.Cause
+}
+
+// deployed reports a release that has the input.
+func (p *pass) deployed(ctx context.Context) report {
+	if p.found.Seen.Phase == release.Refused && p.found.Seen.File != "" { // the spec has gone back since
+		_, err := p.keeper.Tidy(ctx, p.found)
+		return p.andAgain(err)
+	}
+	last := p.found.Index.LastRecord()
+	seen := &p.memo.inspection
+	if seen.record != last.UID || !p.now.Before(seen.next) {
+		fresh, err := p.inspect(ctx)
+		if err != nil {
+			return p.failed(err)
+		}
+		*seen = fresh
+	}
+	r := p.report(v1alpha1.Succeeded, "", fmt.Sprintf("Revision %d of %s is deployed%s.", last.Revision, seen.chart, seen.shortfall))
+	r.revision, r.chart, r.findings, r.cause, r.grace = last.Revision, seen.chart, seen.findings, seen.cause, p.grace()
+	r.again = max(seen.next.Sub(p.now), atOnce)
+	return r
+}
+
+func (p *pass) inspect(ctx context.Context) (inspection, error) {
+	cluster, index, last := p.keeper.Runs.Cluster, p.found.Index, p.found.Index.LastRecord()
+	seen := inspection{record: last.UID, next: p.now.Add(resource.Interval(p.br))}
+	made := p.found.Journal
+	if made == nil || made.State.ID != last.Run {
+		var err error
+		if made, err = index.ReadJournalOf(ctx, cluster, last); err != nil {
+			return seen, err
+		}
+	}
+	if made != nil {
+		seen.chart, seen.shortfall, seen.findings = made.State.Plan.Chart, made.State.Shortfall(), overridden(made)
+		// The run has just seen the objects ready, and the runs that are still waiting come first.
+		if p.slots.hasQueue() && len(made.State.Objects.Late()) == 0 && p.now.Sub(made.State.UpdatedAt) < longestRetry {
+			seen.next = p.now.Add(min(resource.Interval(p.br), longestRetry))
+			return seen, nil
+		}
+	}
+
+	comparison, err := drift.Read(ctx, cluster, p.br.Namespace, p.br.Name)
+	if err != nil {
+		return seen, err
+	}
+	seen.chart = comparison.Chart()
+	if p.br.Spec.Drift != v1alpha1.IgnoreDrift {
+		seen.findings = append(seen.findings, p.lookForDrift(ctx, comparison))
+	}
+	if p.keeper.Spec.WaitForHooksOnly {
+		return seen, nil
+	}
+	standings, err := p.lookAtObjects(ctx, made)
+	health, cause := healthOf(standings)
+	seen.findings, seen.cause = append(seen.findings, health), cause
+	if cause != nil {
+		seen.next = p.now.Add(min(resource.Interval(p.br), unhealthyEvery))
+	}
+	return seen, err
+}
+
+// lookAtObjects leaves out those that a person has skipped. made may be nil.
+func (p *pass) lookAtObjects(ctx context.Context, made *journal.Journal) ([]release.Standing, error) {
+	if made == nil {
+		made = &journal.Journal{}
+	}
+	cluster := p.keeper.Runs.Cluster
+	of := run.Ref{Release: p.br.Name, Namespace: p.br.Namespace, Revision: p.found.Index.LastRecord().Revision}
+	deployed, err := soak.ReadDeployed(ctx, cluster, of, p.keeper.Spec.Readiness, slices.Concat(made.Sensitive, p.sensitive))
+	if err != nil {
+		return nil, err
+	}
+	return deployed.Waiter.Deployed(ctx, deployed.Without(made.State.Objects.Skipped()).Targets)
+}
+
+// healthOf gives the cause too, if an object is not ready.
+func healthOf(standings []release.Standing) (meta.Condition, *release.Cause) {
+	var unchecked []string
+	for _, object := range standings {
+		switch {
+		case object.Unchecked:
+			unchecked = append(unchecked, object.Object)
+		case !object.Ready:
+			cause := &release.Cause{Reason: "NotReady", Object: object.Object, Message: object.Detail}
+			return condition(v1alpha1.Healthy, meta.ConditionFalse, cause.Reason,
+				fmt.Sprintf("%s is not ready: %s", object.Object, object.Detail)), cause
+		}
+	}
+	message := "Its objects are ready."
+	if len(unchecked) > 0 {
+		message = "Its objects are ready, but for these, whose status cannot be judged: " + text.List(unchecked, 10)
+	}
+	return condition(v1alpha1.Healthy, meta.ConditionTrue, "ObjectsReady", message), nil
+}
+
+// lookForDrift also corrects it, if the spec says so. It names fields and never their values.
+func (p *pass) lookForDrift(ctx context.Context, comparison *drift.Comparison) meta.Condition {
+	compare := comparison.Compare
+	if p.br.Spec.Drift == v1alpha1.CorrectDrift {
+		compare = comparison.Correct
+	}
+	found, err := compare(ctx)
+	logs.Dropped(ctx, "looking for drift", err)
+	if len(found.Corrected) > 0 {
+		p.emit(false, "DriftCorrected", "Restored to the deployed revision: "+namesOf(found.Corrected))
+	}
+	switch {
+	case len(found.Differences) > 0:
+		message := "These differ from the deployed revision: " + namesOf(found.Differences) + "."
+		if len(found.Left) > 0 {
+			message += " They were not corrected: " + text.List(found.Left, 5)
+		}
+		if err != nil {
+			message += " They were not corrected: " + err.Error()
+		}
+		return condition(v1alpha1.Drifted, meta.ConditionTrue, "Drifted", message)
+	case err != nil:
+		return condition(v1alpha1.Drifted, meta.ConditionUnknown, "NotCompared", err.Error())
+	case len(found.Unread) > 0:
+		return condition(v1alpha1.Drifted, meta.ConditionUnknown, "NotCompared", text.List(found.Unread, 5))
+	default:
+		return condition(v1alpha1.Drifted, meta.ConditionFalse, "NoDrift", "The objects are as they were deployed.")
+	}
+}
+
+func namesOf(differences []release.Difference) string {
+	var names []string
+	for _, d := range differences {
+		name := d.Object + " " + cmp.Or(d.Field, "(deleted)")
+		if d.By != "" {
+			name += " (by " + d.By + ")"
+		}
+		names = append(names, name)
+	}
+	return text.List(names, 10)
+}
+
+// overridden is the condition for a run whose input a person's fix has changed. There is none for any other.
+func overridden(j *journal.Journal) []meta.Condition {
+	if membership := j.State.Membership; !membership.IsOfResource() || !membership.Amended {
+		return nil
+	}
+	var keys, people []string
+	for _, override := range j.Overrides() {
+		people = append(people, override.By)
+		if !override.IsRendered {
+			keys = append(keys, override.Path)
+		}
+	}
+	if len(people) == 0 {
+		return nil
+	}
+	sorted := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+	message := fmt.Sprintf("A fix by %s overrides the spec in: %s. It stands until the chart or the values change, so "+
+		"commit it. belay status shows the lines.", text.List(sorted(people), 5), cmp.Or(text.List(sorted(keys), 20), "a subchart"))
+	return []meta.Condition{condition(v1alpha1.Overridden, meta.ConditionTrue, "Fixed", message)}
+}

@@ -1,0 +1,275 @@
+package controller
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/resource"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+const (
+	// followEvery is how often a run under way is looked at, for its latest cause and for an owner that has gone quiet.
+	followEvery = 4 * time.Second
+	// longestRetry bounds the wait after an error.
+	longestRetry = time.Minute
+	// slowFetch is how long a download may take before the status mentions it.
+	slowFetch = 2 * time.Second
+)
+
+// reasonQueued is that of a run that waits for a slot.
+const reasonQueued = "Queued"
+
+// report is what a pass has found. One with no phase leaves the status as it is.
+type report struct {
+	phase v1alpha1.Phase
+	// reason is that of the conditions, if it is not the phase.
+	reason, message string
+	cause           *release.Cause
+	// run is the release's open run. If there is none, revision and chart may be those of its newest record.
+	run      *release.Status
+	revision int
+	chart    string
+	link     string
+	// findings are those of the conditions Healthy, Drifted and Overridden that are known, and grace is how long a
+	// ready release may be unhealthy.
+	findings []meta.Condition
+	grace    time.Duration
+	// staysReady is set if the trouble says nothing against a release that was ready at this generation.
+	staysReady bool
+
+	// again is the wait before the next pass.
+	again                 time.Duration
+	keepsSlot, isTroubled bool
+}
+
+// report begins one, with the open run if there is one.
+func (p *pass) report(phase v1alpha1.Phase, reason, message string) report {
+	r := report{phase: phase, reason: reason, message: message, again: resource.Interval(p.br)}
+	status := release.Status{Release: p.br.Name, Namespace: p.br.Namespace}
+	if j := p.found.Journal; j != nil {
+		status = p.keeper.Runs.StatusOf(j)
+		if !status.Phase.Ended() {
+			r.findings = overridden(j)
+		}
+	}
+	r.link = p.linkTo(status)
+	switch {
+	case status.Phase.Moving():
+		p.memo.moving.Store(status.Phase)
+		r.run, r.again = &status, followEvery
+	case status.Phase.Held() && !p.watches.seesJournals(p.key):
+		r.run, r.again = &status, followEvery
+	case status.Phase.Held():
+		r.run = &status
+	}
+	return r
+}
+
+func (p *pass) linkTo(status release.Status) string {
+	if status.WorkflowID == "" {
+		return cmp.Or(status.ConsoleURL, p.command("status"))
+	}
+	return cmp.Or(status.ConsoleURL, p.env.RunLink(status))
+}
+
+func (p *pass) command(verb string) string {
+	return fmt.Sprintf("belay %s %s -n %s", verb, p.br.Name, p.br.Namespace)
+}
+
+// openRun reports the run that is under way or on hold, whoever has started it.
+func (p *pass) openRun() report {
+	r := p.report(v1alpha1.Running, "", "A rollback is about to begin.")
+	if r.run == nil {
+		r.again = followEvery
+		return r
+	}
+	status := *r.run
+	if status.Phase.Moving() {
+		return p.following(status)
+	}
+	r.phase, r.cause = v1alpha1.Phase(status.Phase), status.Cause
+	action, options := words.FittingDecision(status)
+	next := p.command(string(action)) + options
+	switch {
+	case status.Phase == release.AwaitingApproval:
+		r.message = fmt.Sprintf("Revision %d: %s. To see it: %s. To approve it: %s",
+			status.Revision, status.Cause.Message, p.command("status"), next)
+	case p.found.Seen.File != "" && status.Operation != release.Uninstall && p.found.Seen.ErrorCode != run.CodePaused:
+		r.message = fmt.Sprintf("Revision %d is paused at %s: %s. Correct the spec, and the run continues. Or: %s",
+			status.Revision, status.Hold.Step, status.Cause, next)
+	default:
+		r.message = fmt.Sprintf("The %s is paused at %s: %s. No change to the spec ends this pause. To continue: %s",
+			status.Operation, status.Hold.Step, status.Cause, next)
+	}
+	return r
+}
+
+// following reports a run that is under way.
+func (p *pass) following(status release.Status) report {
+	r := report{
+		phase:   v1alpha1.Phase(status.Phase),
+		message: fmt.Sprintf("The %s to revision %d is running.", status.Operation, status.Revision),
+		run:     &status,
+		link:    p.linkTo(status),
+		again:   followEvery,
+		// A run that is in trouble, or is only waiting, must not keep others from starting.
+		keepsSlot: status.Phase == release.Running && p.slots.isFresh(p.key, p.now),
+		// It may yet be refused once more.
+		isTroubled: status.Chart == "",
+	}
+	if j := p.found.Journal; j != nil && j.State.Phase.Moving() {
+		r.findings = overridden(j)
+	}
+	if status.Operation == release.Uninstall {
+		r.message = "The uninstall is running."
+	}
+	if status.Phase == release.Retrying && status.Cause != nil {
+		r.cause = status.Cause
+		r.message = fmt.Sprintf("Revision %d is retrying: %s", status.Revision, status.Cause)
+	}
+	if status.OwnerLost && status.ManagedBy == "" && p.found.Seen.File == "" {
+		r.message = "The process that was carrying out a run has stopped. To resume the run: " + p.command("retry")
+	}
+	p.memo.moving.Store(status.Phase)
+	return r
+}
+
+func (p *pass) suspended() report {
+	return p.report(v1alpha1.Suspended, "", "The resource is suspended, so the controller starts no run.")
+}
+
+func (p *pass) queued() report {
+	r := p.report(v1alpha1.Waiting, reasonQueued, "The run starts when some of the others have finished.")
+	r.keepsSlot = true
+	return r
+}
+
+func (p *pass) needsHookChoice(goal resource.Goal) report {
+	why := "the new input changes a hook that has run"
+	if refused := goal.RefusedFix(p.found); refused != nil {
+		why, _, _ = strings.Cut(strings.Replace(refused.Refused, "the fix", "the new input", 1), ": choose")
+	}
+	cause := release.Cause{
+		Reason:  "ChangedHooks",
+		Message: why,
+		Hint: fmt.Sprintf("set spec.changedHooks to Rerun or Keep, or choose for this run alone with %s "+
+			"--rerun-hooks or --keep-hooks", p.command("fix")),
+	}
+	r := p.report(v1alpha1.Paused, cause.Reason, fmt.Sprintf("Revision %d stays paused: %s", p.found.Seen.Revision, cause))
+	r.cause = &cause
+	return r
+}
+
+// refused reports an input that a run, or a fix, has refused.
+func (p *pass) refused(goal resource.Goal) report {
+	r := p.report(v1alpha1.Refused, "", "")
+	cause := release.Cause{Reason: run.ReasonBadInput}
+	if p.found.Seen.Phase.Held() {
+		cause.Message = goal.RefusedFix(p.found).Refused
+	} else {
+		cause = *p.found.Seen.Cause
+	}
+	if latest := p.memo.refusal; latest != "" && !strings.Contains(latest, cause.Message) {
+		cause = release.Cause{Reason: run.ReasonBadInput, Message: latest}
+	}
+	cause.Message = text.Line(cause.Message, 2000)
+	r.cause = &cause
+	r.message = "The input was refused, and nothing was changed: " + cause.String()
+	r.again = min(r.again, max(p.memo.nextTry.Sub(p.now), atOnce))
+	r.isTroubled = true
+	return r
+}
+
+// takenAway reports an input that a person has turned down.
+func (p *pass) takenAway() report {
+	phase, reason := v1alpha1.Superseded, "ChangedOutside"
+	what := fmt.Sprintf("revision %d was made outside the controller", p.found.Index.LastRecord().Revision)
+	switch j := p.found.Journal; {
+	case !p.found.Index.LastRecord().IsInstalled() && p.found.Seen.Phase != release.Aborted:
+		reason, what = "Uninstalled", "the release was uninstalled"
+	case j == nil:
+	case j.State.Operation == release.Rollback:
+		phase, reason = v1alpha1.Aborted, "RolledBack"
+		what = fmt.Sprintf("%s rolled the release back to revision %d", j.State.StartedBy, j.State.Target)
+		if j.State.Phase != release.Succeeded {
+			what += ", and that did not finish"
+		}
+	case j.State.Phase == release.Aborted:
+		phase, reason, what = v1alpha1.Aborted, "Aborted", "its run was aborted"
+		if decisions := j.State.Decisions; len(decisions) > 0 {
+			what = "its run was ended: " + decisions[len(decisions)-1].String()
+		}
+	}
+	cause := release.Cause{
+		Reason:  reason,
+		Message: text.Line(what, 1000),
+		Hint:    "change the chart or the values, or give the annotation " + v1alpha1.RedeployAnnotation + " a new value",
+	}
+	r := p.report(phase, reason, "This input is not deployed again, since "+cause.String())
+	if last := p.found.Index.LastRecord(); last.Revision == p.found.Seen.Revision {
+		r.revision, r.chart = last.Revision, p.found.Seen.Chart
+	} else if last.Exists() {
+		r.revision = last.Revision
+	}
+	r.cause = &cause
+	return r
+}
+
+// withoutInput reports that the input cannot be read, or not yet.
+func (p *pass) withoutInput(err error) report {
+	isCurrent := p.status.ObservedGeneration == p.br.Generation
+	wasHeld := isCurrent && (p.status.Phase == v1alpha1.Paused || p.status.Phase == v1alpha1.AwaitingApproval)
+	isFetching := errors.Is(err, errFetching)
+	switch {
+	case isFetching && (isCurrent || p.now.Sub(p.memo.since) < slowFetch):
+		return report{again: slowFetch, isTroubled: true}
+	case isFetching:
+		return p.report(v1alpha1.Waiting, "Fetching", "The chart is being fetched.")
+	case p.found.Seen.Phase.Held() && (wasHeld || p.memo.hasReadInput) && trouble.Classify(err).MayPass():
+		r := p.openRun() // a source's outage must not hide that a person is needed
+		r.again = min(r.again, longestRetry)
+		return r
+	default:
+		return p.failed(err)
+	}
+}
+
+// failed reports an error of the controller's own work, which it tries again in any case. One that may pass is Retrying
+// for as long as it lasts. One that a person may be about to end, as by applying the next file, is that for the grace
+// period. Any other is a refusal at once.
+func (p *pass) failed(err error) report {
+	_, lostRace := errors.AsType[*runs.OpenRunError](err)
+	if lostRace || errors.Is(err, errChanged) || apierrors.IsConflict(err) {
+		return report{again: atOnce, keepsSlot: true}
+	}
+	t := trouble.Classify(err)
+	t.Message = text.Line(t.Message, 2000)
+	if p.br.DeletionTimestamp != nil {
+		t.Hint = keepHint
+	}
+	again := p.memo.backoff(p.now, longestRetry)
+	wasRefused := p.status.Phase == v1alpha1.Refused && p.status.ObservedGeneration == p.br.Generation
+	isInGrace := !wasRefused && p.now.Sub(p.memo.troubledSince) < p.grace()
+	r := p.report(v1alpha1.Refused, "", "Nothing was changed: "+t.String())
+	if t.MayPass() || t.Kind != trouble.BadInput && isInGrace {
+		r.phase, r.message, r.staysReady = v1alpha1.Retrying, "Retrying: "+t.String(), true
+	}
+	r.cause, r.again, r.isTroubled = &t.Cause, min(r.again, again), true
+	return r
+}
+
+func (p *pass) grace() time.Duration { return run.DefaultLimits().With(p.keeper.Spec.Limits).Grace }

@@ -1,0 +1,112 @@
+package resource
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/belay/belay/internal/converge"
+	"github.com/belay/belay/internal/plan/diff"
+	"github.com/belay/belay/internal/plan/managed"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/logs"
+)
+
+// Adopt marks the deployed revision as having the input, if someone else has made it and nothing differs. It reports
+// whether it has. It makes no revision and runs no hook.
+//
+// Nothing differs if the revision was made from the same chart and values, whatever those render now. For a release
+// that is Due, it is also enough that a run would change no object and no hook.
+func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state State) (bool, error) {
+	last := found.Index.LastRecord()
+	if last.Status != record.Deployed || found.Index.DeployedOrigin().Input != "" {
+		return false, nil
+	}
+	ref := run.Ref{Release: k.Name, Namespace: k.Namespace, Revision: last.Revision}
+	records := record.For(k.Runs.Cluster, ref)
+	deployed, err := records.Open(ctx, last)
+	if err != nil {
+		return false, err
+	}
+	contents, err := diff.ContentsOf(deployed.Content)
+	logs.Dropped(ctx, "reading the deployed revision", err) // a run reports that
+	flux := managed.FluxCheck{
+		Cluster:       k.Runs.Cluster,
+		Run:           ref,
+		Objects:       diff.ObjectsIn(contents.Objects),
+		HasRecord:     true,
+		TakeOwnership: k.Spec.TakeOwnership,
+	}
+	if err := flux.Check(ctx); err != nil {
+		return false, err
+	}
+	input, err := in.bundled()
+	if err != nil {
+		return false, err
+	}
+	if !wasMadeFrom(deployed.Content, input) && (state != Due || !k.changesNothing(ctx, found, in)) {
+		return false, nil
+	}
+	origin := record.Origin{Input: in.Digest(), IsControlled: k.Runs.Account != ""}
+	return true, records.Adopt(ctx, deployed, origin)
+}
+
+func (k Keeper) changesNothing(ctx context.Context, found converge.Found, in Input) bool {
+	plan, err := k.Plan(ctx, found, in)
+	logs.Dropped(ctx, "looking for changes", err) // the run reports what is wrong
+	return err == nil && len(plan.Changes) == 0
+}
+
+// wasMadeFrom compares a record with an input. A record has no subcharts, so those must be locked to the same versions.
+func wasMadeFrom(deployed *record.Release, input *bundle.Input) bool {
+	var files []*archive.BufferedFile
+	for _, file := range input.Source.Files {
+		files = append(files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
+	}
+	given, err := loader.LoadFiles(files)
+	recorded := deployed.Chart
+	if err != nil || recorded == nil || recorded.Metadata == nil {
+		return false
+	}
+	return isSameJSON(deployed.Config, input.Values) && identityOf(recorded) == identityOf(given) &&
+		hasSameFiles(recorded.Templates, given.Templates) && hasSameFiles(recorded.Files, given.Files) &&
+		hasSameDefaults(recorded, given)
+}
+
+// identityOf leaves out a version's build metadata, in which Flux puts the revision of its source.
+func identityOf(c *chart.Chart) [3]string {
+	version, _, _ := strings.Cut(c.Metadata.Version, "+")
+	return [3]string{c.Metadata.Name, version, c.Metadata.AppVersion}
+}
+
+func hasSameDefaults(recorded, given *chart.Chart) bool {
+	if len(given.Dependencies()) == 0 {
+		return isSameJSON(recorded.Values, given.Values)
+	}
+	// Helm adds the subcharts' defaults before it records the chart.
+	hasSameLock := recorded.Lock != nil && given.Lock != nil && recorded.Lock.Digest == given.Lock.Digest
+	return hasSameLock && manifest.Contains(recorded.Values, given.Values)
+}
+
+func hasSameFiles(a, b []*common.File) bool {
+	byName := func(files []*common.File) map[string]string {
+		contents := map[string]string{}
+		for _, file := range files {
+			contents[file.Name] = string(file.Data)
+		}
+		return contents
+	}
+	return maps.Equal(byName(a), byName(b))
+}
+
+func isSameJSON(a, b map[string]any) bool {
+	return len(a)+len(b) == 0 || manifest.Digest(a) == manifest.Digest(b)
+}

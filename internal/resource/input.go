@@ -1,0 +1,131 @@
+package resource
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/release"
+)
+
+// Input is a chart with its values. A release gets a run when its input changes, and not when what that renders does,
+// so a chart that renders random values is deployed once.
+type Input struct {
+	Chart
+	Values
+}
+
+// Chart is one version of a chart.
+type Chart struct {
+	// Pin is the digest of its files, and Files gets those.
+	Pin   string
+	Files func() (*bundle.Source, error)
+}
+
+// Values are all of a resource's values, merged.
+type Values struct {
+	Merged release.Values
+	// Sensitive are the texts that came from Secrets, and secrets are the UIDs of those.
+	Sensitive []string
+	secrets   []types.UID
+}
+
+// Digest identifies the input. It is kept only in Secrets, since a weak password could be guessed from it.
+func (in Input) Digest() string { return manifest.Digest(in.Pin, in.Merged) }
+
+// PublicID identifies the input to someone who may not read its Secrets, and so does not know their UIDs.
+func (in Input) PublicID() string { return manifest.Digest(in.Digest(), in.secrets) }
+
+func (in Input) bundled() (*bundle.Input, error) {
+	files, err := in.Files()
+	return &bundle.Input{Source: files, Values: in.Merged, Sensitive: slices.Clone(in.Sensitive)}, err
+}
+
+// ReadValues reads valuesFrom, and lays the spec's own values on top.
+func ReadValues(ctx context.Context, cluster *kube.Cluster, r *v1alpha1.BelayRelease) (Values, error) {
+	values := Values{Merged: release.Values{}}
+	for _, from := range r.Spec.ValuesFrom {
+		if err := values.add(ctx, cluster, r.Namespace, from); err != nil {
+			return Values{}, fmt.Errorf("reading valuesFrom: %w", err)
+		}
+	}
+	if r.Spec.Values == nil {
+		return values, nil
+	}
+	var own release.Values // its numbers become floats, as those of a values file do in Helm
+	if err := json.Unmarshal(r.Spec.Values.Raw, &own); err != nil {
+		return Values{}, trouble.Bad("values must be a map of keys, such as `replicas: 2`")
+	}
+	values.Merged = source.Merge(values.Merged, own)
+	return values, nil
+}
+
+func (v *Values) add(ctx context.Context, cluster *kube.Cluster, namespace string, from v1alpha1.ValuesFrom) error {
+	key := cmp.Or(from.Key, "values.yaml")
+	label := from.Kind + "/" + string(from.Name)
+	files, uid, err := readFiles(ctx, cluster, namespace, from)
+	file, hasKey := files[key]
+	switch {
+	case err != nil && !apierrors.IsNotFound(err):
+		return err
+	case !hasKey && from.Optional:
+		return nil
+	case err != nil:
+		return missing("valuesFrom names %s, which is not in the namespace %s", label, namespace)
+	case !hasKey:
+		return missing("valuesFrom names the key %s of %s, which has no such key", key, label)
+	}
+	layer, err := source.ParseValues(label+"/"+key, file)
+	isSecret := from.Kind == "Secret"
+	switch {
+	case err != nil && isSecret: // a parser's error can quote the file
+		return trouble.Bad("the key %s of %s is not a valid values file", key, label)
+	case err != nil:
+		return trouble.Bad("%v", err)
+	case isSecret:
+		v.Sensitive = append(v.Sensitive, source.TextsIn(layer)...)
+		v.secrets = append(v.secrets, uid)
+	}
+	v.Merged = source.Merge(v.Merged, layer)
+	return nil
+}
+
+func readFiles(
+	ctx context.Context, cluster *kube.Cluster, namespace string, from v1alpha1.ValuesFrom,
+) (map[string][]byte, types.UID, error) {
+	if from.Kind == "Secret" {
+		secret, err := cluster.Secrets(namespace).Get(ctx, string(from.Name), meta.GetOptions{})
+		if err != nil {
+			return nil, "", err
+		}
+		return secret.Data, secret.UID, nil
+	}
+	config, err := cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, string(from.Name), meta.GetOptions{})
+	if err != nil {
+		return nil, "", err
+	}
+	files := map[string][]byte{}
+	maps.Copy(files, config.BinaryData)
+	for key, content := range config.Data {
+		files[key] = []byte(content)
+	}
+	return files, config.UID, nil
+}
+
+// missing is the trouble of an object that may be applied a moment after the resource that names it.
+func missing(format string, args ...any) error {
+	return trouble.New(trouble.MayHeal, "NotFound", format, args...)
+}
