@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [compat, pod]
+  build-tags: [compat, flux, pod]
 linters:
   default: standard
   enable:
@@ -150,6 +150,23 @@ linters:
             - github.com/belay/belay/internal/temporal
             - github.com/belay/belay/internal/control
             - github.com/belay/belay/internal/converge
+        resource:
+          files: ["**/internal/resource/**", "**/internal/drift/**", "**/internal/service/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/belay/belay/release
+            - github.com/belay/belay/internal/util
+            - github.com/belay/belay/internal/rules
+            - github.com/belay/belay/internal/kube
+            - github.com/belay/belay/internal/store
+            - github.com/belay/belay/internal/plan
+            - github.com/belay/belay/internal/step
+            - github.com/belay/belay/internal/temporal
+            - github.com/belay/belay/internal/control
+            - github.com/belay/belay/internal/converge
+            - github.com/belay/belay/api
+            - github.com/belay/belay/internal/resource
         fleet:
           files: ["**/internal/fleet/**", "**/internal/upgrade/**"]
           list-mode: lax
@@ -207,10 +224,10 @@ linters:
             - github.com/belay/belay/internal/temporal/flow
             - github.com/belay/belay/internal/fleet/fleetflow
         release:
-          files: ["**/release/*.go"]
+          files: ["**/release/*.go", "**/api/**"]
           deny: *ours
         engine-and-worker:
-          files: ["**/internal/engine/**", "**/worker/*.go"]
+          files: ["**/internal/engine/**", "**/worker/*.go", "**/internal/controller/**"]
           deny:
             - {pkg: github.com/belay/belay/internal/client, desc: a worker needs nothing of the client}
             - {pkg: github.com/belay/belay/internal/cli, desc: a worker needs nothing of the client}
@@ -230,12 +247,14 @@ linters:
         cli:
           files: ["**/internal/cli/**"]
           deny:
-            - {pkg: github.com/belay/belay/internal/control, desc: the CLI acts on runs through package starter}
+            - {pkg: github.com/belay/belay/internal/control/, desc: the CLI acts on runs through package starter}
             - {pkg: github.com/belay/belay/internal/client, desc: the CLI acts on runs through package starter}
             - {pkg: github.com/belay/belay/internal/engine, desc: "cmd/belay passes the engine in, so that the CLI's tests stay small"}
   exclusions:
     presets: [std-error-handling]
     rules:
+      # A marker for controller-gen cannot be broken over lines.
+      - {source: '// \+kubebuilder:', linters: [lll]}
       # A kubelet's reports are best effort: its next one replaces any that was lost.
       - {path: test/cluster/node/, linters: [errcheck]}
 formatters:

@@ -9,7 +9,7 @@ CONTROLLER_GEN := v0.23.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test unit race test-race lint compat soak fuzz pod parity statuses bench docs generate
+.PHONY: build demo clean test unit race test-race test-flux lint compat soak fuzz pod parity statuses bench docs generate generated
 
 # The tag leaves out Google Cloud Storage's gRPC plugins, which Temporal links for an archive that Belay never uses.
 build:
@@ -40,7 +40,7 @@ test: race
 test-race:
 	go test -vet=off -count 1 -parallel 3 -timeout 3h ./test/e2e -race-everywhere -patience 5m
 
-lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck
+lint: $(TOOLS)/golangci-lint $(TOOLS)/workflowcheck generated
 	$(TOOLS)/golangci-lint run
 	$(TOOLS)/workflowcheck -config .ci/workflowcheck.yaml -test=false ./workflows ./internal/fleet/fleetflow
 
@@ -74,6 +74,10 @@ fuzz:
 pod:
 	go test -vet=off -count 1 -tags pod -run TestInAPod ./test/e2e
 
+# The controller beside Flux's real ones, which take some minutes to build.
+test-flux:
+	go test -vet=off -count 1 -timeout 1h -tags flux -run '^TestFlux' ./test/e2e
+
 # CHART is a chart and the flags that change it, such as "podinfo.tgz --set replicaCount=2".
 parity:
 	go test -vet=off -count 1 -parallel 6 -timeout 3h -v -run TestParity ./test/e2e -soak-seed $(SEED) \
@@ -91,8 +95,15 @@ docs:
 	go test -vet=off ./internal/cli ./internal/rules/health -update
 
 # The CRD and the deep copies, from the types in api.
+GENERATORS := object crd:allowDangerousTypes=true paths=./api/...
 generate: $(TOOLS)/controller-gen-$(CONTROLLER_GEN)
-	$< object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=deploy/chart/crds
+	$< $(GENERATORS) output:crd:dir=deploy/chart/crds
+
+# Fails if those are out of date.
+generated: $(TOOLS)/controller-gen-$(CONTROLLER_GEN)
+	@fresh=$$(mktemp -d) && $< $(GENERATORS) output:dir=$$fresh && \
+		cmp $$fresh/*.yaml deploy/chart/crds/*.yaml && cmp $$fresh/zz_*.go api/v1alpha1/zz_*.go || \
+		{ echo "run make generate" >&2; exit 1; }
 
 $(TOOLS)/controller-gen-$(CONTROLLER_GEN):
 	GOBIN=$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN)

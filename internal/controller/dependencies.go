@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -17,13 +16,8 @@ import (
 	"github.com/belay/belay/release"
 )
 
-const (
-	// dependsOnIndex finds the resources that depend on one.
-	dependsOnIndex = "spec.dependsOn"
-	// commitSettles is how long a changed resource waits before it looks at its dependencies. One commit may change
-	// those too, and they are applied one by one.
-	commitSettles = 2 * time.Second
-)
+// dependsOnIndex finds the resources that depend on one.
+const dependsOnIndex = "spec.dependsOn"
 
 func indexDependencies(o kubeclient.Object) (keys []string) {
 	for _, key := range resource.Dependencies(o.(*v1alpha1.BelayRelease)) {
@@ -80,8 +74,7 @@ func (p *pass) cycle(ctx context.Context) []resource.Key {
 
 // awaitDependencies reports the first that is not ready. Of another namespace's resource, it tells no more than that.
 func (p *pass) awaitDependencies(ctx context.Context) (_ report, isBlocked bool) {
-	dependencies := resource.Dependencies(p.br)
-	for _, key := range dependencies {
+	for _, key := range resource.Dependencies(p.br) {
 		dependency := p.cachedOrEmpty(ctx, key)
 		if isReady(dependency) {
 			continue
@@ -97,9 +90,6 @@ func (p *pass) awaitDependencies(ctx context.Context) (_ report, isBlocked bool)
 		r := p.report(v1alpha1.Waiting, cause.Reason, "The run waits, since "+cause.Message+".")
 		r.cause = &cause
 		return r, true
-	}
-	if wait := commitSettles - p.now.Sub(p.memo.since); wait > 0 && len(dependencies) > 0 {
-		return report{again: wait}, true
 	}
 	return report{}, false
 }

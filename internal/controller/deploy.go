@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/control/runs"
@@ -18,8 +19,12 @@ func (p *pass) deploy(ctx context.Context) report {
 	if err != nil {
 		return p.withoutInput(err)
 	}
-	p.memo.hasReadInput, p.sensitive = true, in.Sensitive
+	p.sensitive = in.Sensitive
 	goal := p.goal(in)
+	if p.memo.input != goal.Input {
+		p.memo.input, p.memo.inputSince = goal.Input, p.now
+		p.memo.nextTry, p.memo.refusal = time.Time{}, ""
+	}
 	state := goal.Judge(p.found)
 	if revision := goal.Given(p.found); revision > 0 {
 		p.status.LastInput = &v1alpha1.Input{ID: in.PublicID(), ChartDigest: in.Pin, Revision: int32(revision)}
@@ -81,8 +86,31 @@ func (p *pass) goal(in resource.Input) resource.Goal {
 	return goal
 }
 
+// One commit can change a resource, its values, its dependencies and its chart, and those reach the cluster one by one.
+// A run that began with only some of them would run its hooks for an input that nobody has meant.
+const (
+	commitSettles = 2 * time.Second
+	// artifactSettles is longer, since Flux begins to apply a commit only once its artifact is there.
+	artifactSettles = 5 * time.Second
+)
+
+// settleTime is how long a new input must stay the same before it is deployed.
+func settleTime(br *v1alpha1.BelayRelease) time.Duration {
+	switch {
+	case br.Spec.Source.FluxRef != nil:
+		return artifactSettles
+	case len(br.Spec.ValuesFrom) > 0, len(br.Spec.DependsOn) > 0:
+		return commitSettles
+	default:
+		return 0
+	}
+}
+
 // give starts a run with the input, or continues the one that is on hold with it, once it is the release's turn.
 func (p *pass) give(ctx context.Context, in resource.Input) report {
+	if wait := settleTime(p.br) - p.now.Sub(p.memo.inputSince); wait > 0 {
+		return p.settling(wait)
+	}
 	if blocked, isBlocked := p.awaitDependencies(ctx); isBlocked {
 		return blocked
 	}

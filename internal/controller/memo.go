@@ -26,8 +26,9 @@ type asked struct {
 	request request
 	// since is when a pass first saw the request, and chartSince is how old a chart may be to count for it.
 	since, chartSince time.Time
-	// hasReadInput is set once the input has been read for it.
-	hasReadInput bool
+	// input is the digest of the latest input that was read for it, and inputSince is when that was first read.
+	input      string
+	inputSince time.Time
 	// troubledSince is when the present run of errors or refusals began. A refused input is planned again at nextTry,
 	// and refusal is why the latest such plan was refused.
 	troubledSince, nextTry time.Time

@@ -30,8 +30,11 @@ const (
 	slowFetch = 2 * time.Second
 )
 
-// reasonQueued is that of a run that waits for a slot.
-const reasonQueued = "Queued"
+// These reasons are for waits that need no person, and are not worth an Event.
+const (
+	reasonQueued   = "Queued"
+	reasonSettling = "Settling"
+)
 
 // report is what a pass has found. One with no phase leaves the status as it is.
 type report struct {
@@ -152,6 +155,12 @@ func (p *pass) suspended() report {
 	return p.report(v1alpha1.Suspended, "", "The resource is suspended, so the controller starts no run.")
 }
 
+func (p *pass) settling(wait time.Duration) report {
+	r := p.report(v1alpha1.Waiting, reasonSettling, "The input has changed. The rest of its commit gets a moment to arrive.")
+	r.again = wait
+	return r
+}
+
 func (p *pass) queued() report {
 	r := p.report(v1alpha1.Waiting, reasonQueued, "The run starts when some of the others have finished.")
 	r.keepsSlot = true
@@ -239,7 +248,7 @@ func (p *pass) withoutInput(err error) report {
 		return report{again: slowFetch, isTroubled: true}
 	case isFetching:
 		return p.report(v1alpha1.Waiting, "Fetching", "The chart is being fetched.")
-	case p.found.Seen.Phase.Held() && (wasHeld || p.memo.hasReadInput) && trouble.Classify(err).MayPass():
+	case p.found.Seen.Phase.Held() && (wasHeld || p.memo.input != "") && trouble.Classify(err).MayPass():
 		r := p.openRun() // a source's outage must not hide that a person is needed
 		r.again = min(r.again, longestRetry)
 		return r

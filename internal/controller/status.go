@@ -158,7 +158,7 @@ func newsIn(old, status v1alpha1.Status) (all []news) {
 	if apimeta.IsStatusConditionTrue(status.Conditions, v1alpha1.Reconciling) {
 		main = v1alpha1.Reconciling
 	}
-	if c := changed(main); c != nil && c.Reason != reasonQueued {
+	if c := changed(main); c != nil && c.Reason != reasonQueued && c.Reason != reasonSettling {
 		all = append(all, news{c.Status == meta.ConditionFalse || status.Phase == v1alpha1.Retrying, c.Reason, c.Message})
 	}
 	for _, kind := range []string{v1alpha1.Drifted, v1alpha1.Overridden} {

@@ -92,6 +92,13 @@ func TestValuesFromIsFollowedAndStaysOutOfTheStatus(t *testing.T) {
 	g.isReadyAt(1)
 	require.Equal(t, "123", g.data("v1/ConfigMap/a")["a"])
 
+	// One commit changes two objects, and is one run.
+	g.apply(secretWith("second", "more: '{b: 4}'"))
+	g.shows("Reconciling=True", "Settling")
+	g.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: first}, data: {values.yaml: '{a: 5}'}}")
+	g.isReadyAt(2)
+	require.Equal(t, "543", g.data("v1/ConfigMap/a")["a"])
+
 	g.apply(secretWith("second", "more: 'password: "+password+"'"))
 	status, err := yaml.Marshal(g.shows("Stalled=True", "Job/login"))
 	require.NoError(t, err)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -329,6 +330,7 @@ func TestDeletingTheCRDUninstallsNothing(t *testing.T) {
 
 func TestTheControllerWorksWithAnExternalTemporalAndItsSignals(t *testing.T) {
 	g := newWorld(t).git()
+	g.lifetime = time.Hour
 	team := g.team()
 	team.controller("--ui-url", "https://temporal.test")
 	g.commitChart(valueMap, "requireApproval: true")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -62,6 +63,7 @@ func (g git) release(chart, version string) {
 // controller starts one for this namespace, with an empty disk.
 func (w world) controller(args ...string) *process {
 	w.home = filepath.Join(scratch, fmt.Sprintf("controller-%d", namespaces.Add(1)))
+	w.lifetime = time.Hour // the test's end stops it
 	p := w.belay(append([]string{"controller", "--namespaces", w.namespace, "--leader-elect=false"}, args...)...)
 	w.t.Cleanup(func() {
 		p.stop(syscall.SIGKILL)

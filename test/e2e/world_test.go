@@ -38,6 +38,8 @@ type world struct {
 	stdin                       string
 	// program is the belay that the user has, and dir is the folder that commands run in.
 	program, dir string
+	// lifetime, if set, is how long its processes may run.
+	lifetime time.Duration
 	// user, if set, is who its processes run as.
 	user *syscall.Credential
 }
@@ -106,7 +108,7 @@ func (w world) spawn(program string, args ...string) *process {
 
 // command is a process that has not been started.
 func (w world) command(program string, args ...string) *process {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*eventually)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(w.lifetime, 2*eventually))
 	p := &process{world: w, Cmd: exec.CommandContext(ctx, program, args...)}
 	w.t.Cleanup(cancel)
 	p.Env = slices.Concat([]string{

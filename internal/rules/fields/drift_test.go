@@ -2,6 +2,7 @@ package fields
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -64,5 +65,15 @@ func TestDrift(t *testing.T) {
 			found += fmt.Sprintln(drifted.Field, drifted.Recorded, drifted.Live, drifted.Manager)
 		}
 		require.Equal(t, row.want, strings.TrimSpace(found), name)
+
+		restored := Restored(live, thing(t, recorded), OwnersOf(live).Drift(thing(t, recorded)))
+		require.Empty(t, OwnersOf(restored).Drift(thing(t, recorded)), name)
+		require.Equal(t, row.want == "", reflect.DeepEqual(live, restored), name)
 	}
+}
+
+func TestADeletedEntryIsRestoredInItsPlace(t *testing.T) {
+	recorded := thing(t, "spec: {init: [{name: a}, {name: b}, {name: c}, {name: d}], last: {inner: 1}}")
+	live := thing(t, "spec: {init: [{name: b}, {name: d}]}")
+	require.Equal(t, recorded.Object["spec"], Restored(live, recorded, OwnersOf(live).Drift(recorded)).Object["spec"])
 }

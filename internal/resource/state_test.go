@@ -1,0 +1,120 @@
+package resource
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/converge"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/release"
+)
+
+// past builds a release, one revision after another.
+type past struct{ converge.Found }
+
+// ran adds a run with an input. One with none is a person's. hasRecord is false if it has changed nothing.
+func (p past) ran(input string, phase release.Phase, hasRecord bool) past {
+	revision := p.Index.LastRecord().Revision + 1
+	state := run.State{Identity: run.Identity{ID: input + string(rune('0'+revision)), Revision: revision}}
+	state.Phase = phase
+	if input != "" {
+		state.Membership = &run.Membership{Name: run.OfResource, File: input, Fixes: []string{"options"}}
+	}
+	if phase.Held() {
+		state.Hold = &release.Hold{ID: "hold", Choices: []release.Action{release.ActionRetry, release.ActionFix}}
+	}
+	if hasRecord {
+		state.RecordUID = "uid"
+		status := record.Failed
+		if phase == release.Succeeded {
+			status = record.Deployed
+		}
+		p = p.recorded(record.Head{Status: status, Run: state.ID})
+	}
+	head := journal.Head{Revision: revision, Phase: phase, Run: state.ID, Origin: journal.OriginOf(state)}
+	p.Index.Journals = append(p.Index.Journals[:len(p.Index.Journals):len(p.Index.Journals)], head)
+	p.Journal, p.Seen = &journal.Journal{State: state}, state.Report()
+	return p
+}
+
+func (p past) recorded(head record.Head) past {
+	head.UID, head.Revision = "uid", p.Index.LastRecord().Revision+1
+	p.Index.Records = append(p.Index.Records[:len(p.Index.Records):len(p.Index.Records)], head)
+	p.Journal, p.Seen = nil, run.Report{}
+	return p
+}
+
+func (p past) deployed(input string) past { return p.ran(input, release.Succeeded, true) }
+
+func (p past) with(change func(*run.State, string)) past {
+	j := *p.Journal
+	change(&j.State, wantsB.fixID(p.Found))
+	p.Journal, p.Seen = &j, j.State.Report()
+	return p
+}
+
+var wantsB = Goal{Input: "b", Options: "options", Account: "deployer"}
+
+func TestHowAReleaseStandsTowardsItsInput(t *testing.T) {
+	a := past{}.deployed("a")
+	pausedA := a.ran("c", release.Paused, true)
+	byHelm := record.Head{Status: record.Deployed}
+	offer := func(s *run.State, id string) { s.Offered = &run.Command{ID: id + "-1"} }
+	for name, row := range map[string]struct {
+		past past
+		goal func(*Goal)
+		want State
+	}{
+		"nothing yet":            {past{}, nil, Due},
+		"another input":          {a, nil, Due},
+		"this input":             {a.deployed("b"), nil, Deployed},
+		"other options":          {a.deployed("b"), func(g *Goal) { g.Options = "other" }, Deployed},
+		"an input that is back":  {a.deployed("b").deployed("c"), nil, Due},
+		"adopted":                {a.recorded(record.Head{Status: record.Deployed, Origin: record.Origin{Input: "b"}}), nil, Deployed},
+		"a run under way":        {a.ran("c", release.Running, true), nil, Moving},
+		"paused with this input": {a.ran("b", release.Paused, true), nil, Held},
+		"paused with another":    {pausedA, nil, Fixable},
+		"paused, other options":  {a.ran("b", release.Paused, true), func(g *Goal) { g.Options = "other" }, Fixable},
+		"paused, other account": {
+			a.ran("b", release.Paused, true).with(func(s *run.State, _ string) { s.Lease.Account = "old" }), nil, Fixable,
+		},
+		"a person's pause": {pausedA.with(func(s *run.State, _ string) { s.Evidence.ErrorCode = run.CodePaused }), nil, Held},
+		"a person's run":   {a.ran("", release.Paused, true), nil, Held},
+		"changed hooks":    {pausedA.with(offer), nil, NeedsHookChoice},
+		"hooks chosen":     {pausedA.with(offer), func(g *Goal) { g.Hooks = release.KeepHooks }, Fixable},
+		"a fix refused": {
+			pausedA.with(func(s *run.State, id string) { s.Decisions = []release.Decision{{ID: id + "-1", Refused: "no"}} }),
+			nil, Refused,
+		},
+		"reverted before approval": {a.deployed("b").ran("c", release.AwaitingApproval, false), nil, Obsolete},
+		"reverted after changes":   {a.deployed("b").ran("c", release.Paused, true), nil, Fixable},
+		"reverted after an abort":  {a.deployed("b").ran("c", release.Aborted, false), nil, Deployed},
+		"committed again":          {a.ran("b", release.Superseded, false), nil, Due},
+		"refused":                  {a.ran("b", release.Refused, false), nil, Refused},
+		"refused, other options":   {a.ran("b", release.Refused, false), func(g *Goal) { g.Options = "other" }, Due},
+		"aborted":                  {a.ran("b", release.Aborted, true), nil, TakenAway},
+		"rolled back":              {a.ran("b", release.Aborted, true).deployed(""), nil, TakenAway},
+		"rolled back by Helm":      {a.deployed("b").recorded(byHelm), nil, TakenAway},
+		"asked for again":          {a.deployed("b").deployed(""), func(g *Goal) { g.Redeploy = true }, Due},
+		"another was rolled back":  {a.deployed("b").deployed("c").deployed(""), nil, Due},
+		"uninstalled":              {past{}, func(g *Goal) { g.Earlier = Memory{2, true} }, TakenAway},
+		"adopted, then by Helm":    {a.recorded(byHelm).recorded(byHelm), func(g *Goal) { g.Earlier = Memory{2, true} }, TakenAway},
+		"a status that is behind":  {a.deployed("c").recorded(byHelm), func(g *Goal) { g.Earlier = Memory{1, true} }, Due},
+	} {
+		goal := wantsB
+		if row.goal != nil {
+			row.goal(&goal)
+		}
+		require.Equal(t, row.want, goal.Judge(row.past.Found), name)
+	}
+}
+
+func TestAnInputIsNotGivenWhileItMayBeRefused(t *testing.T) {
+	starting := past{}.ran("b", release.Running, false)
+	require.Zero(t, wantsB.Given(starting.Found))
+	require.Equal(t, 1, wantsB.Given(starting.with(func(s *run.State, _ string) { s.Plan.Bundle = "planned" }).Found))
+	require.Zero(t, wantsB.Given(past{}.ran("b", release.Refused, false).Found))
+}
