@@ -15,8 +15,9 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLA
 build:
 	go build -tags disable_grpc_modules -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
 
+# STORY=git plays it with a BelayRelease.
 demo: build
-	@test/demo
+	@test/demo/run $(STORY)
 
 clean:
 	@if [ -d .demo ]; then BELAY_HOME=.demo/home bin/belay engine stop; bin/lab down .demo/lab; fi

@@ -110,7 +110,10 @@ func (b *bench) teamFleet(sizes []string) {
 
 // start runs a server until stop is called.
 func start(program string, args ...string) (stop func()) {
-	server := exec.Command(program, args...)
+	return startCommand(exec.Command(program, args...))
+}
+
+func startCommand(server *exec.Cmd) (stop func()) {
 	server.SysProcAttr = cluster.DiesWithParent()
 	check(server.Start())
 	return func() {

@@ -5,6 +5,7 @@
 //
 //	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
 //	bench cause | resume | engine | scale | crowd | fleet [MEMBERS]… | team-fleet [MEMBERS]
+//	bench controller [RELEASES]… | marathon [RUNS]
 package main
 
 import (
@@ -57,9 +58,11 @@ func main() {
 		"crowd":      (*bench).crowd,
 		"fleet":      (*bench).fleet,
 		"team-fleet": (*bench).teamFleet,
+		"controller": (*bench).controller,
+		"marathon":   (*bench).marathon,
 	}[cmp.Or(flag.Arg(0), "charts")]
 	if measure == nil {
-		log.Fatal("choose charts, cause, resume, engine, scale, crowd, fleet or team-fleet")
+		log.Fatal("choose charts, cause, resume, engine, scale, crowd, fleet, team-fleet, controller or marathon")
 	}
 	b := &bench{
 		dir:   must(os.MkdirTemp("", "belay-bench-")),

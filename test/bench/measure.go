@@ -55,8 +55,10 @@ func enginePID() int {
 }
 
 // engineMiB reads VmRSS, the engine's memory now, or VmHWM, its peak.
-func engineMiB(field string) int {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", enginePID())))
+func engineMiB(field string) int { return processMiB(enginePID(), field) }
+
+func processMiB(pid int, field string) int {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))
 	return must(strconv.Atoi(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]))) >> 10
 }
 

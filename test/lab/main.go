@@ -12,10 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -58,8 +61,9 @@ func run() error {
 }
 
 func up(ctx context.Context, self, dir string) error {
-	helm, err := cluster.Tool(ctx, "helm")
-	if err != nil {
+	helm, helmErr := cluster.Tool(ctx, "helm")
+	kubectl, err := cluster.Tool(ctx, "kubectl")
+	if err := errors.Join(helmErr, err); err != nil {
 		return err
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -72,11 +76,14 @@ func up(ctx context.Context, self, dir string) error {
 		return err
 	}
 	answer := bufio.NewReader(said)
-	if line, _ := answer.ReadString('\n'); line != "up\n" {
+	line, _ := answer.ReadString('\n')
+	charts, isUp := strings.CutPrefix(strings.TrimSpace(line), "up ")
+	if !isUp {
 		rest, _ := io.ReadAll(answer)
 		return fmt.Errorf("%s%s", line, rest)
 	}
-	fmt.Printf("export KUBECONFIG=%q PATH=\"$PATH\":%q\n", filepath.Join(dir, "kubeconfig"), filepath.Dir(helm))
+	fmt.Printf("export KUBECONFIG=%q LAB_CHARTS=%q PATH=\"$PATH\":%q:%q\n",
+		filepath.Join(dir, "kubeconfig"), charts, filepath.Dir(helm), filepath.Dir(kubectl))
 	return nil
 }
 
@@ -98,7 +105,9 @@ func serve(ctx context.Context, self, dir string) error {
 		fmt.Println(err)
 		return err
 	}
-	fmt.Println("up")
+	charts := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(dir, "charts"))))
+	defer charts.Close()
+	fmt.Println("up", charts.URL)
 	for ; err == nil && ctx.Err() == nil; _, err = os.Stat(running) {
 		time.Sleep(200 * time.Millisecond)
 	}

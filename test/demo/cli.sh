@@ -1,23 +1,4 @@
-#!/usr/bin/env bash
-# An install, an upgrade that pauses, and a fix, on a cluster of its own. `make demo` builds the programs first.
-set -euo pipefail
-cd "$(dirname "$0")/.."
-export PATH="$PWD/bin:$PATH" BELAY_HOME="$PWD/.demo/home"
-
-say() { printf '\n# %s\n' "$*"; }
-show() { printf '$ %s\n' "$*"; "$@" </dev/null; }
-
-if [ -d .demo/lab ]; then
-	belay engine stop >/dev/null
-	lab down .demo/lab
-fi
-rm -rf .demo
-mkdir .demo
-
-say "Starting a real control plane on loopback, with a simulated node."
-lab up .demo/lab >.demo/env
-printf 'export PATH=%q:"$PATH" BELAY_HOME=%q\n' "$PWD/bin" "$BELAY_HOME" >>.demo/env
-. .demo/env
+# An install, an upgrade that pauses, and a fix, from the command line.
 
 say "A small app, with a migration."
 show belay install shop test/charts/shop -n prod --create-namespace
@@ -39,5 +20,6 @@ cat <<'END'
 To play on:    . .demo/env
                belay upgrade shop test/charts/shop -n prod --set 'web.script=echo boom; exit 1'
                belay console shop -n prod    # opens the page, with a button for each decision
+From Git:      make demo STORY=git
 To clean up:   make clean
 END
