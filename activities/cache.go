@@ -15,9 +15,8 @@ import (
 // cache only saves requests: any worker can take any step without it.
 type cache struct {
 	journals *lru.Cache[journalKey, *journal.Store]
-	// bundles are kept by their digest.
-	bundles *lru.Cache[string, *bundle.Rendered]
-	fleets  *site.Cache
+	bundles  *lru.Cache[bundleKey, *bundle.Rendered]
+	fleets   *site.Cache
 }
 
 // journalKey has the connection, since a store writes with the credentials that it was made with.
@@ -26,10 +25,13 @@ type journalKey struct {
 	uid     string
 }
 
+// bundleKey has the namespace, since whoever can write a journal can name any digest in it.
+type bundleKey struct{ namespace, digest string }
+
 func newCache() *cache {
 	// New fails only for a size below one.
 	journals, _ := lru.New[journalKey, *journal.Store](256)
-	bundles, _ := lru.New[string, *bundle.Rendered](64)
+	bundles, _ := lru.New[bundleKey, *bundle.Rendered](64)
 	return &cache{journals: journals, bundles: bundles, fleets: site.NewCache()}
 }
 
@@ -50,13 +52,14 @@ func (c *cache) rendered(ctx context.Context, bundles bundle.Store, digest strin
 	if digest == "" {
 		return nil, nil
 	}
-	if known, found := c.bundles.Get(digest); found {
+	key := bundleKey{bundles.Run.Namespace, digest}
+	if known, found := c.bundles.Get(key); found {
 		return known, nil
 	}
 	rendered, err := bundle.Get[bundle.Rendered](ctx, bundles, digest)
 	if err != nil {
 		return nil, err
 	}
-	c.bundles.Add(digest, rendered)
+	c.bundles.Add(key, rendered)
 	return rendered, nil
 }

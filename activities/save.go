@@ -86,7 +86,7 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) (checkpoi
 	}
 	saved, err := saver.Save(ctx)
 	if state.Phase.Ended() {
-		a.cache.bundles.Remove(state.Plan.Bundle)
+		a.cache.bundles.Remove(bundleKey{state.Namespace, state.Plan.Bundle})
 	}
 	return saved, err
 }

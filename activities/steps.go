@@ -77,7 +77,7 @@ func prepareStep(ctx context.Context, t *try) work {
 		if err != nil {
 			return result{}, err
 		}
-		t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
+		t.cache.bundles.Add(bundleKey{t.State.Namespace, prepared.Plan.Bundle}, prepared.Rendered)
 		return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Detail: prepared.Plan.Summary}), nil
 	}
 }
@@ -97,7 +97,7 @@ func fixStep(ctx context.Context, t *try) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	t.cache.bundles.Add(prepared.Plan.Bundle, prepared.Rendered)
+	t.cache.bundles.Add(bundleKey{t.State.Namespace, prepared.Plan.Bundle}, prepared.Rendered)
 	// A hook may have started while the fix was planned.
 	progress, err = t.hookRunner().Progress(ctx, t.State.AllHooks(), t.view.Journal.Hooks)
 	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Hooks: progress, Set: prepared.Set}), err

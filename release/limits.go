@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,16 @@ type Limits struct {
 	Grace       *Duration `json:"grace,omitempty"`       // 30s of trouble before a pause
 	Settle      *Duration `json:"settle,omitempty"`      // 2s of uptime for a container with no readiness probe
 	MaxAttempts *int      `json:"maxAttempts,omitempty"` // 5 failures before a pause
+}
+
+// Or fills each limit that is nil from the others.
+func (l Limits) Or(others Limits) Limits {
+	return Limits{
+		Timeout:     cmp.Or(l.Timeout, others.Timeout),
+		Grace:       cmp.Or(l.Grace, others.Grace),
+		Settle:      cmp.Or(l.Settle, others.Settle),
+		MaxAttempts: cmp.Or(l.MaxAttempts, others.MaxAttempts),
+	}
 }
 
 // Validate reports a limit that makes no sense.

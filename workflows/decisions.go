@@ -145,7 +145,9 @@ func (e *execution) act(ctx workflow.Context, command run.Command) error {
 // fix prepares the fix beside the run, and adopts it only if all is well. Otherwise the hold is as it was.
 func (e *execution) fix(ctx workflow.Context, command run.Command) error {
 	e.submit(ctx)
-	e.state.DropOffered(command)
+	if err := e.state.DropOffered(command); err != nil {
+		return err
+	}
 	command = e.state.WithOffered(command)
 	task := run.Task{Version: run.Version, State: e.state.ForFix(command), Step: "prepare", Command: &command}
 	prepared := e.runActivity(ctx, run.ActivityFix, task)

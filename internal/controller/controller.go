@@ -148,7 +148,10 @@ func Run(ctx context.Context, config Config) error {
 		accounts: service.NewAccounts(own),
 		working:  make(chan struct{}),
 	}
-	r.ownName, _ = own.Whoami(ctx)
+	var isConfirmed bool
+	if r.ownName, isConfirmed = own.Whoami(ctx); !isConfirmed {
+		return errors.New("the cluster does not say which account the controller has; it needs Kubernetes 1.28 or later")
+	}
 	if err := r.register(ctx, mgr); err != nil {
 		return err
 	}

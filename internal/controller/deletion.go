@@ -76,10 +76,9 @@ func (p *pass) isSweptAway(ctx context.Context) (bool, error) {
 // uninstall removes the release of a deleted resource, and then the finalizer. No run is under way.
 func (p *pass) uninstall(ctx context.Context) report {
 	seen, index := p.found.Seen, p.found.Index
-	origin, _ := index.LastOrigin()
 	isGone := !index.LastRecord().IsInstalled() && (p.found.Journal == nil || seen.Phase == release.Succeeded)
 	// A resource that never got to deploy has no say over what someone else has installed.
-	isOthers := origin.Input == "" && p.status.LastInput == nil && (seen.File == "" || index.LastRecord().Exists())
+	isOthers := !index.HasRevisionOfResource() && (seen.File == "" || index.LastRecord().Exists())
 	switch {
 	case isGone, isOthers:
 		return p.andAgain(p.setFinalizer(ctx, false))
@@ -89,7 +88,7 @@ func (p *pass) uninstall(ctx context.Context) report {
 		return p.notUninstalled(v1alpha1.Aborted, "a person has ended its run")
 	case seen.Phase == release.Refused && seen.Operation == release.Uninstall && p.now.Before(p.memo.nextTry):
 		r := p.notUninstalled(v1alpha1.Refused, seen.Cause.String())
-		r.again, r.isTroubled = p.memo.nextTry.Sub(p.now), true
+		r.again, r.keepsBackoff = p.memo.nextTry.Sub(p.now), true
 		return r
 	}
 	goesFirst := func(dependent v1alpha1.BelayRelease) bool {
@@ -105,7 +104,7 @@ func (p *pass) uninstall(ctx context.Context) report {
 	if err := p.keeper.Uninstall(ctx); err != nil {
 		return p.failed(err)
 	}
-	return report{again: atOnce, isTroubled: true}
+	return report{again: atOnce, keepsBackoff: true}
 }
 
 func (p *pass) notUninstalled(phase v1alpha1.Phase, why string) report {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -76,6 +77,9 @@ func (p *pass) cycle(ctx context.Context) []resource.Key {
 func (p *pass) awaitDependencies(ctx context.Context) (_ report, isBlocked bool) {
 	for _, key := range resource.Dependencies(p.br) {
 		dependency := p.cachedOrEmpty(ctx, key)
+		if known, isKnown := p.memos.Load(key); isKnown && known.(*memo).isFetching.Load() && isReady(dependency) {
+			return p.settling(time.Second), true // the same commit may have changed its chart
+		}
 		if isReady(dependency) {
 			continue
 		}

@@ -16,10 +16,10 @@ import (
 // deploy reads the input, and does what the release's state calls for. No run is under way.
 func (p *pass) deploy(ctx context.Context) report {
 	in, err := p.readInput(ctx)
-	if err != nil {
-		return p.withoutInput(err)
-	}
 	p.sensitive = in.Sensitive
+	if err != nil {
+		return p.withoutInput(ctx, err)
+	}
 	goal := p.goal(in)
 	if p.memo.input != goal.Input {
 		p.memo.input, p.memo.inputSince = goal.Input, p.now
@@ -27,10 +27,14 @@ func (p *pass) deploy(ctx context.Context) report {
 	}
 	state := goal.Judge(p.found)
 	if revision := goal.Given(p.found); revision > 0 {
-		p.status.LastInput = &v1alpha1.Input{ID: in.PublicID(), ChartDigest: in.Pin, Revision: int32(revision)}
+		p.status.LastInput = publicInput(in, revision)
 	}
 	if state != resource.Due {
 		p.takeRedeploy()
+	}
+	if p.found.Seen.Phase == release.Refused && p.found.Seen.File != "" && state != resource.Refused {
+		_, err := p.keeper.Tidy(ctx, p.found) // the spec has moved on from what that run has refused
+		return p.andAgain(err)
 	}
 	switch state {
 	case resource.Deployed:
@@ -39,6 +43,8 @@ func (p *pass) deploy(ctx context.Context) report {
 		return p.openRun()
 	case resource.NeedsHookChoice:
 		return p.needsHookChoice(goal)
+	case resource.OfferOutdated:
+		return p.andAgain(p.keeper.WithdrawOffer(ctx, p.found))
 	case resource.Obsolete:
 		return p.andAgain(p.keeper.EndObsolete(ctx, p.found))
 	case resource.Refused:
@@ -55,6 +61,24 @@ func (p *pass) deploy(ctx context.Context) report {
 		return p.takenAway()
 	default:
 		return p.give(ctx, in)
+	}
+}
+
+func publicInput(in resource.Input, revision int) *v1alpha1.Input {
+	return &v1alpha1.Input{ID: in.PublicID(), ChartDigest: in.Pin, Revision: int32(revision)}
+}
+
+// noteStarted puts a run's input into the status as soon as the run has taken it. An uninstall by Helm would leave no
+// other trace of it.
+func (p *pass) noteStarted() {
+	if p.memo.starting == nil || resource.IsUnplanned(p.found) {
+		return
+	}
+	if p.found.Seen.Phase != release.Refused {
+		p.status.LastInput = p.memo.starting
+	}
+	if !p.found.Seen.Phase.Moving() { // until then, a write of the status may be lost
+		p.memo.starting = nil
 	}
 }
 
@@ -126,12 +150,13 @@ func (p *pass) give(ctx context.Context, in resource.Input) report {
 	}
 	_, isRefused := errors.AsType[*runs.RefusedError](err)
 	if started == nil && (err == nil || isRefused && p.found.Seen.Phase.Held()) { // the journal says what came of the fix
-		return report{again: atOnce, isTroubled: isRefused}
+		return report{again: atOnce, keepsBackoff: isRefused}
 	}
 	if err != nil {
 		return p.failed(err)
 	}
 	p.takeRedeploy()
+	p.memo.starting = publicInput(in, started.State().Revision)
 	return p.following(started.State().Status())
 }
 

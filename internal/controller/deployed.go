@@ -24,12 +24,18 @@ import (
 // unhealthyEvery is how often a release that is not healthy is looked at.
 const unhealthyEvery = 5 * time.Second
 
+// reasonNotReady is that of a deployed release that is not healthy.
+const reasonNotReady = "NotReady"
+
 // inspection is a look at a deployed revision.
 type inspection struct {
 	// record identifies the revision, and next is when it is to be looked at again.
 	record types.UID
 	next   time.Time
-	chart  string
+	// drift is the condition Drifted, which holds until nextDrift. An unhealthy release is looked at sooner than that.
+	drift     meta.Condition
+	nextDrift time.Time
+	chart     string
 	// shortfall is what its run went on without.
 	shortfall string
 	findings  []meta.Condition
@@ -38,10 +44,6 @@ type inspection struct {
 
 // deployed reports a release that has the input.
 func (p *pass) deployed(ctx context.Context) report {
-	if p.found.Seen.Phase == release.Refused && p.found.Seen.File != "" { // the spec has gone back since
-		_, err := p.keeper.Tidy(ctx, p.found)
-		return p.andAgain(err)
-	}
 	last := p.found.Index.LastRecord()
 	seen := &p.memo.inspection
 	if seen.record != last.UID || !p.now.Before(seen.next) {
@@ -82,7 +84,12 @@ func (p *pass) inspect(ctx context.Context) (inspection, error) {
 	}
 	seen.chart = comparison.Chart()
 	if p.br.Spec.Drift != v1alpha1.IgnoreDrift {
-		seen.findings = append(seen.findings, p.lookForDrift(ctx, comparison))
+		if earlier := p.memo.inspection; earlier.record == last.UID && p.now.Before(earlier.nextDrift) {
+			seen.drift, seen.nextDrift, seen.next = earlier.drift, earlier.nextDrift, earlier.nextDrift
+		} else {
+			seen.drift, seen.nextDrift = p.lookForDrift(ctx, comparison), seen.next
+		}
+		seen.findings = append(seen.findings, seen.drift)
 	}
 	if p.keeper.Spec.WaitForHooksOnly {
 		return seen, nil
@@ -118,7 +125,7 @@ func healthOf(standings []release.Standing) (meta.Condition, *release.Cause) {
 		case object.Unchecked:
 			unchecked = append(unchecked, object.Object)
 		case !object.Ready:
-			cause := &release.Cause{Reason: "NotReady", Object: object.Object, Message: object.Detail}
+			cause := &release.Cause{Reason: reasonNotReady, Object: object.Object, Message: object.Detail}
 			return condition(v1alpha1.Healthy, meta.ConditionFalse, cause.Reason,
 				fmt.Sprintf("%s is not ready: %s", object.Object, object.Detail)), cause
 		}

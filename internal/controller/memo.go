@@ -18,6 +18,10 @@ type memo struct {
 	replacedVersion string
 	// moving is the release.Phase of a run that a pass has found under way. Watches read it at any time.
 	moving atomic.Value
+	// starting is the input of a run that has been started, until it is known whether that refuses it.
+	starting *v1alpha1.Input
+	// isFetching is set while the status may be behind a chart that has changed. Other resources' passes read it.
+	isFetching atomic.Bool
 	asked
 }
 

@@ -29,7 +29,7 @@ const atOnce = 50 * time.Millisecond
 // errChanged means that a pass has been overtaken by a change to its resource, and has done nothing.
 var errChanged = errors.New("the resource has changed meanwhile")
 
-// pass is one look at one resource. It never waits for a run or a download.
+// pass is one look at one resource. It may wait for a plan, but never for a download or for a run to finish.
 type pass struct {
 	*reconciler
 	br   *v1alpha1.BelayRelease
@@ -45,6 +45,8 @@ type pass struct {
 	found   converge.Found
 	// sensitive are the input's texts from Secrets, which an adopted revision has no journal to keep.
 	sensitive []string
+	// isFetching is set if the chart is still being downloaded.
+	isFetching bool
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -66,14 +68,18 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if br.ResourceVersion == p.memo.replacedVersion {
 		return reconcile.Result{RequeueAfter: atOnce}, nil
 	}
+	if br.Status.ObservedGeneration < 0 { // an annotation that comes with the resource has been dealt with before
+		p.takeRedeploy()
+	}
 	found := p.act(ctx)
 	if !found.keepsSlot {
 		r.slots.release(key)
 	}
-	if !found.isTroubled {
+	if !found.keepsBackoff {
 		p.memo.troubledSince = time.Time{}
 	}
 	err := p.publish(ctx, found)
+	p.memo.isFetching.Store(p.isFetching)
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: atOnce}, nil
 	}
@@ -101,6 +107,7 @@ func (p *pass) act(ctx context.Context) report {
 	if err := p.lookAndAttend(ctx); err != nil {
 		return p.failed(err)
 	}
+	p.noteStarted()
 	switch {
 	case p.br.Spec.Suspend:
 		return p.suspended()

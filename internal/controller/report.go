@@ -2,13 +2,13 @@ package controller
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/api/v1alpha1"
@@ -51,12 +51,15 @@ type report struct {
 	// ready release may be unhealthy.
 	findings []meta.Condition
 	grace    time.Duration
-	// staysReady is set if the trouble says nothing against a release that was ready at this generation.
+	// outage is why the source cannot be checked, in a report that is otherwise about a deployed release.
+	outage string
+	// staysReady is set while a failure of the controller's own is too recent to say anything against a ready release.
 	staysReady bool
 
 	// again is the wait before the next pass.
-	again                 time.Duration
-	keepsSlot, isTroubled bool
+	again time.Duration
+	// keepsSlot is set while a run is starting or queued. keepsBackoff is set unless any trouble is known to be over.
+	keepsSlot, keepsBackoff bool
 }
 
 // report begins one, with the open run if there is one.
@@ -111,7 +114,7 @@ func (p *pass) openRun() report {
 	case status.Phase == release.AwaitingApproval:
 		r.message = fmt.Sprintf("Revision %d: %s. To see it: %s. To approve it: %s",
 			status.Revision, status.Cause.Message, p.command("status"), next)
-	case p.found.Seen.File != "" && status.Operation != release.Uninstall && p.found.Seen.ErrorCode != run.CodePaused:
+	case resource.TakesNewInput(p.found):
 		r.message = fmt.Sprintf("Revision %d is paused at %s: %s. Correct the spec, and the run continues. Or: %s",
 			status.Revision, status.Hold.Step, status.Cause, next)
 	default:
@@ -132,7 +135,7 @@ func (p *pass) following(status release.Status) report {
 		// A run that is in trouble, or is only waiting, must not keep others from starting.
 		keepsSlot: status.Phase == release.Running && p.slots.isFresh(p.key, p.now),
 		// It may yet be refused once more.
-		isTroubled: status.Chart == "",
+		keepsBackoff: status.Chart == "",
 	}
 	if j := p.found.Journal; j != nil && j.State.Phase.Moving() {
 		r.findings = overridden(j)
@@ -199,7 +202,7 @@ func (p *pass) refused(goal resource.Goal) report {
 	r.cause = &cause
 	r.message = "The input was refused, and nothing was changed: " + cause.String()
 	r.again = min(r.again, max(p.memo.nextTry.Sub(p.now), atOnce))
-	r.isTroubled = true
+	r.keepsBackoff = true
 	return r
 }
 
@@ -239,22 +242,33 @@ func (p *pass) takenAway() report {
 }
 
 // withoutInput reports that the input cannot be read, or not yet.
-func (p *pass) withoutInput(err error) report {
+func (p *pass) withoutInput(ctx context.Context, err error) report {
 	isCurrent := p.status.ObservedGeneration == p.br.Generation
 	wasHeld := isCurrent && (p.status.Phase == v1alpha1.Paused || p.status.Phase == v1alpha1.AwaitingApproval)
 	isFetching := errors.Is(err, errFetching)
+	p.isFetching = isFetching
 	switch {
 	case isFetching && (isCurrent || p.now.Sub(p.memo.since) < slowFetch):
-		return report{again: slowFetch, isTroubled: true}
+		return report{again: slowFetch, keepsBackoff: true}
 	case isFetching:
 		return p.report(v1alpha1.Waiting, "Fetching", "The chart is being fetched.")
 	case p.found.Seen.Phase.Held() && (wasHeld || p.memo.input != "") && trouble.Classify(err).MayPass():
 		r := p.openRun() // a source's outage must not hide that a person is needed
 		r.again = min(r.again, longestRetry)
 		return r
-	default:
-		return p.failed(err)
 	}
+	r := p.failed(err)
+	if r.phase != v1alpha1.Retrying || !wasDeployedAt(*p.status, p.br.Generation) || p.found.Index.DeployedOrigin().Input == "" {
+		return r
+	}
+	// What is deployed is still watched, and is ready or not whatever its source does.
+	deployed := p.deployed(ctx)
+	if deployed.phase == v1alpha1.Succeeded {
+		deployed.phase, deployed.outage = r.phase, r.message
+		deployed.cause, deployed.again = cmp.Or(deployed.cause, r.cause), min(deployed.again, r.again)
+		deployed.keepsBackoff = true
+	}
+	return deployed
 }
 
 // failed reports an error of the controller's own work, which it tries again in any case. One that may pass is Retrying
@@ -275,9 +289,9 @@ func (p *pass) failed(err error) report {
 	isInGrace := !wasRefused && p.now.Sub(p.memo.troubledSince) < p.grace()
 	r := p.report(v1alpha1.Refused, "", "Nothing was changed: "+t.String())
 	if t.MayPass() || t.Kind != trouble.BadInput && isInGrace {
-		r.phase, r.message, r.staysReady = v1alpha1.Retrying, "Retrying: "+t.String(), true
+		r.phase, r.message, r.staysReady = v1alpha1.Retrying, "Retrying: "+t.String(), isInGrace
 	}
-	r.cause, r.again, r.isTroubled = &t.Cause, min(r.again, again), true
+	r.cause, r.again, r.keepsBackoff = &t.Cause, min(r.again, again), true
 	return r
 }
 

@@ -75,6 +75,9 @@ func (r report) conditions(old v1alpha1.Status, generation int64, now time.Time)
 	switch {
 	case r.phase == v1alpha1.Succeeded:
 		return []meta.Condition{r.readyOnceDeployed(old, now)}
+	case r.outage != "":
+		abnormal.Message = r.outage
+		return []meta.Condition{r.readyOnceDeployed(old, now), abnormal}
 	case abnormal.Type == "":
 		return []meta.Condition{ready}
 	case abnormal.Type == v1alpha1.Stalled:
@@ -105,6 +108,12 @@ func (r report) readyOnceDeployed(old v1alpha1.Status, now time.Time) meta.Condi
 
 func condition(kind string, status meta.ConditionStatus, reason, message string) meta.Condition {
 	return meta.Condition{Type: kind, Status: status, Reason: reason, Message: message}
+}
+
+// wasDeployedAt reports whether the status has found the input of that generation deployed, ready or not.
+func wasDeployedAt(status v1alpha1.Status, generation int64) bool {
+	ready := apimeta.FindStatusCondition(status.Conditions, v1alpha1.Ready)
+	return isReadyAt(status, generation) || status.ObservedGeneration == generation && ready != nil && ready.Reason == reasonNotReady
 }
 
 func isReadyAt(status v1alpha1.Status, generation int64) bool {

@@ -27,12 +27,21 @@ type Found struct {
 	Seen run.Report
 }
 
+// isIndexBehind reports whether the run has ended after the index was listed, and before its journal was read.
+func (f Found) isIndexBehind() bool {
+	head, _ := f.Index.LastJournal()
+	return f.Journal != nil && f.Journal.State.Phase.Ended() && !head.Phase.Ended()
+}
+
 // Look reads the release's newest run. It fails if the credentials lead to another cluster than they were meant for.
 func (r Release) Look(ctx context.Context) (found Found, _ error) {
 	err := parallel.Do(
 		func() error { return r.Runs.Cluster.CheckIdentity(ctx) },
 		func() (err error) {
 			found.Journal, found.Index, err = journal.Find(ctx, r.Runs.Cluster, r.Namespace, r.Name)
+			if found.isIndexBehind() {
+				found.Journal, found.Index, err = journal.Find(ctx, r.Runs.Cluster, r.Namespace, r.Name)
+			}
 			return err
 		})
 	if err != nil {

@@ -34,6 +34,7 @@ func (d *Comparison) Correct(ctx context.Context) (release.Drift, error) {
 	}
 	applier := d.applier()
 	flux := managed.FluxCheck{Cluster: d.cluster, Run: applier.Run, Objects: d.deployed(), HasRecord: true}
+	flux.TakeOwnership = true // if the HelmRelease cannot be read, its own record is what is restored
 	if err := flux.Check(ctx); err != nil {
 		return before, err
 	}

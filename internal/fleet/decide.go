@@ -43,7 +43,7 @@ func (s *State) decide(c Command, now time.Time) {
 		decision.Refused = text.Line(err.Error(), 500)
 	} else {
 		s.Changes++
-		s.keepLimits(c.Limits)
+		s.Limits = c.Limits.Or(s.Limits)
 		s.keepSettings()
 		s.lookAgain(now)
 	}
@@ -130,15 +130,6 @@ func (s *State) carryOut(c Command, now time.Time) error {
 		return s.passOn(c, chosen, now)
 	}
 	return nil
-}
-
-func (s *State) keepLimits(given release.Limits) {
-	s.Limits = release.Limits{
-		Timeout:     cmp.Or(given.Timeout, s.Limits.Timeout),
-		Grace:       cmp.Or(given.Grace, s.Limits.Grace),
-		Settle:      cmp.Or(given.Settle, s.Limits.Settle),
-		MaxAttempts: cmp.Or(given.MaxAttempts, s.Limits.MaxAttempts),
-	}
 }
 
 // choose lists the members that a command is for.

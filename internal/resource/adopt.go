@@ -3,6 +3,7 @@ package resource
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -62,10 +63,10 @@ func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state
 func (k Keeper) changesNothing(ctx context.Context, found converge.Found, in Input) bool {
 	plan, err := k.Plan(ctx, found, in)
 	logs.Dropped(ctx, "looking for changes", err) // the run reports what is wrong
-	return err == nil && len(plan.Changes) == 0
+	return err == nil && len(slices.DeleteFunc(plan.Changes, managed.OnlyDropsFluxLabels)) == 0
 }
 
-// wasMadeFrom compares a record with an input. A record has no subcharts, so those must be locked to the same versions.
+// wasMadeFrom compares a record with an input. A record has no subcharts, so it proves nothing of a chart that has any.
 func wasMadeFrom(deployed *record.Release, input *bundle.Input) bool {
 	var files []*archive.BufferedFile
 	for _, file := range input.Source.Files {
@@ -73,27 +74,18 @@ func wasMadeFrom(deployed *record.Release, input *bundle.Input) bool {
 	}
 	given, err := loader.LoadFiles(files)
 	recorded := deployed.Chart
-	if err != nil || recorded == nil || recorded.Metadata == nil {
+	if err != nil || recorded == nil || recorded.Metadata == nil || len(given.Dependencies()) > 0 {
 		return false
 	}
 	return isSameJSON(deployed.Config, input.Values) && identityOf(recorded) == identityOf(given) &&
 		hasSameFiles(recorded.Templates, given.Templates) && hasSameFiles(recorded.Files, given.Files) &&
-		hasSameDefaults(recorded, given)
+		isSameJSON(recorded.Values, given.Values)
 }
 
 // identityOf leaves out a version's build metadata, in which Flux puts the revision of its source.
 func identityOf(c *chart.Chart) [3]string {
 	version, _, _ := strings.Cut(c.Metadata.Version, "+")
 	return [3]string{c.Metadata.Name, version, c.Metadata.AppVersion}
-}
-
-func hasSameDefaults(recorded, given *chart.Chart) bool {
-	if len(given.Dependencies()) == 0 {
-		return isSameJSON(recorded.Values, given.Values)
-	}
-	// Helm adds the subcharts' defaults before it records the chart.
-	hasSameLock := recorded.Lock != nil && given.Lock != nil && recorded.Lock.Digest == given.Lock.Digest
-	return hasSameLock && manifest.Contains(recorded.Values, given.Values)
 }
 
 func hasSameFiles(a, b []*common.File) bool {

@@ -43,7 +43,7 @@ type Values struct {
 	secrets   []types.UID
 }
 
-// Digest identifies the input. It is kept only in Secrets, since a weak password could be guessed from it.
+// Digest identifies the input. It stays out of the status, since a weak password could be guessed from it.
 func (in Input) Digest() string { return manifest.Digest(in.Pin, in.Merged) }
 
 // PublicID identifies the input to someone who may not read its Secrets, and so does not know their UIDs.

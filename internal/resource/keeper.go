@@ -2,6 +2,7 @@ package resource
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -89,6 +90,17 @@ func (k Keeper) EndObsolete(ctx context.Context, found converge.Found) error {
 		Hold: found.Seen.Hold, By: k.By.Name, Reason: "the BelayRelease is back at the input that is deployed",
 	}
 	_, err := k.Runs.Decide(ctx, k.Namespace, k.Name, command, nil)
+	return err
+}
+
+// WithdrawOffer is for a release that is OfferOutdated. Its run stays on hold.
+func (k Keeper) WithdrawOffer(ctx context.Context, found converge.Found) error {
+	command := run.Command{Action: release.ActionFix, Withdraws: true, Confirmed: k.By.Confirmed}
+	command.Answer = release.Answer{Hold: found.Seen.Hold, By: k.By.Name}
+	_, err := k.Runs.Decide(ctx, k.Namespace, k.Name, command, nil)
+	if _, isRefused := errors.AsType[*runs.RefusedError](err); isRefused { // as a fix that changes nothing is
+		return nil
+	}
 	return err
 }
 

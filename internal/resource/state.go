@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/converge"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/release"
 )
 
@@ -27,6 +28,8 @@ const (
 	Fixable
 	// NeedsHookChoice has a run on hold that takes the input once a person says what becomes of changed hooks.
 	NeedsHookChoice
+	// OfferOutdated has a run on hold with the input, which would still take another one that is no longer wanted.
+	OfferOutdated
 	// Obsolete has a run on hold that has changed nothing, for another input than the one that is deployed and wanted.
 	Obsolete
 	// Refused has been given the input, as a run or as a fix, and found it invalid. Nothing was changed.
@@ -85,14 +88,21 @@ func (g Goal) isIn(seen run.Report) bool {
 	return seen.File == g.Input && slices.Contains(seen.Fixes, g.Options)
 }
 
+// TakesNewInput reports whether the run that is on hold would continue with one. A person's own pause or run does not.
+func TakesNewInput(found converge.Found) bool {
+	return found.Seen.File != "" && found.Seen.ErrorCode != run.CodePaused &&
+		slices.Contains(found.Journal.State.Hold.Choices, release.ActionFix)
+}
+
 func (g Goal) judgeHold(found converge.Found) State {
 	seen, state := found.Seen, found.Journal.State
-	mayFix := seen.File != "" && seen.ErrorCode != run.CodePaused && slices.Contains(state.Hold.Choices, release.ActionFix)
 	hasOtherAccount := state.Lease.Account != "" && state.Lease.Account != g.Account
 	offered := state.Offered
 	switch {
-	case !mayFix, g.isIn(seen) && offered == nil && !hasOtherAccount:
+	case !TakesNewInput(found), g.isIn(seen) && offered == nil && !hasOtherAccount:
 		return Held
+	case g.isIn(seen) && !hasOtherAccount:
+		return OfferOutdated
 	case seen.File != g.Input && g.isDeployed(found) && state.RecordUID == "":
 		return Obsolete
 	case offered != nil && g.Hooks == "" && strings.HasPrefix(offered.ID, g.fixID(found)):
@@ -125,19 +135,24 @@ func (g Goal) RefusedFix(found converge.Found) *release.Decision {
 func (g Goal) wasGiven(found converge.Found) bool {
 	seen := found.Seen
 	if seen.File != "" && seen.Phase != release.Refused && seen.Phase != release.Superseded {
-		return seen.File == g.Input
+		return journal.OriginOf(found.Journal.State).Covers(g.Input)
 	}
 	origin, revision := found.Index.LastOrigin()
 	if !found.Index.LastRecord().IsInstalled() || revision < g.Earlier.Revision {
 		return g.Earlier.HadInput
 	}
-	return origin.Input == g.Input
+	return origin.Covers(g.Input)
+}
+
+// IsUnplanned reports whether a run is under way that may yet refuse its input.
+func IsUnplanned(found converge.Found) bool {
+	return found.Seen.Phase.Moving() && found.Journal.State.Plan.Bundle == ""
 }
 
 // Given is the revision that has taken the input, or 0. A run has not taken it for as long as it may refuse it.
 func (g Goal) Given(found converge.Found) (revision int) {
 	seen := found.Seen
-	mayRefuse := seen.Phase == release.Refused || seen.Phase.Moving() && found.Journal.State.Plan.Bundle == ""
+	mayRefuse := seen.Phase == release.Refused || IsUnplanned(found)
 	switch {
 	case seen.File == g.Input && !mayRefuse && seen.Phase != release.Superseded:
 		return seen.Revision

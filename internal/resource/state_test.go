@@ -81,10 +81,17 @@ func TestHowAReleaseStandsTowardsItsInput(t *testing.T) {
 		"paused, other account": {
 			a.ran("b", release.Paused, true).with(func(s *run.State, _ string) { s.Lease.Account = "old" }), nil, Fixable,
 		},
-		"a person's pause": {pausedA.with(func(s *run.State, _ string) { s.Evidence.ErrorCode = run.CodePaused }), nil, Held},
-		"a person's run":   {a.ran("", release.Paused, true), nil, Held},
-		"changed hooks":    {pausedA.with(offer), nil, NeedsHookChoice},
-		"hooks chosen":     {pausedA.with(offer), func(g *Goal) { g.Hooks = release.KeepHooks }, Fixable},
+		"a person's pause":                 {pausedA.with(func(s *run.State, _ string) { s.Evidence.ErrorCode = run.CodePaused }), nil, Held},
+		"a person's run":                   {a.ran("", release.Paused, true), nil, Held},
+		"changed hooks":                    {pausedA.with(offer), nil, NeedsHookChoice},
+		"hooks chosen":                     {pausedA.with(offer), func(g *Goal) { g.Hooks = release.KeepHooks }, Fixable},
+		"an offer that Git has taken back": {a.ran("b", release.Paused, true).with(offer), nil, OfferOutdated},
+		"an offer that was declined": {
+			a.ran("c", release.Aborted, true).with(func(s *run.State, _ string) {
+				s.Offered = &run.Command{Membership: &run.Membership{File: "b"}}
+			}), nil, TakenAway,
+		},
+		"overtaken by Helm": {a.ran("b", release.Superseded, true).recorded(byHelm), nil, TakenAway},
 		"a fix refused": {
 			pausedA.with(func(s *run.State, id string) { s.Decisions = []release.Decision{{ID: id + "-1", Refused: "no"}} }),
 			nil, Refused,

@@ -71,3 +71,28 @@ func TestAReleaseThatFluxManagesIsLeftAloneUntilThatIsSuspended(t *testing.T) {
 	helmRelease("releaseName: shop, suspend: true")
 	g.isReadyAt(1)
 }
+
+func TestAChangedSubchartIsNotAdopted(t *testing.T) {
+	g := newWorld(t).git()
+	g.controller()
+	withSubchart := func(value, labels string) string {
+		return g.chart("", "charts/inner/Chart.yaml", "{apiVersion: v2, name: inner, version: 1.0.0}",
+			"charts/inner/templates/a.yaml", `{apiVersion: v1, kind: ConfigMap,
+  metadata: {name: "{{ .Release.Name }}", labels: {`+labels+`}}, data: {a: `+value+`}}`)
+	}
+	const ofFlux = "helm.toolkit.fluxcd.io/name: gone, helm.toolkit.fluxcd.io/namespace: NS"
+	g.helm("install", "same", withSubchart("new", ofFlux)).exits(0)
+	g.helm("install", "shop", withSubchart("old", ofFlux)).exits(0)
+	g.helm("install", "unapproved", withSubchart("old", "")).exits(0)
+	g.release(withSubchart("new", ""), "1.0.0")
+	g.commitAs("same", g.app())
+	g.commitAs("shop", g.app())
+	g.resourceShows("same", "Ready=True", "Revision 1")
+	g.isReadyAt(2)
+
+	g.commitAs("unapproved", g.app(), "requireApproval: true, deletionPolicy: Uninstall")
+	g.resourceShows("unapproved", "Ready=Unknown", "AwaitingApproval")
+	g.delete(belayRelease + "unapproved")
+	g.until(func() bool { return g.resource("unapproved").Name == "" })
+	require.NotNil(t, g.get("v1/ConfigMap/unapproved"), "the resource has never deployed it")
+}

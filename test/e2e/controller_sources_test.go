@@ -28,7 +28,7 @@ func TestARangeFollowsItsRepositoryThroughAnOutage(t *testing.T) {
 	g.repoIsDown.Store(false)
 	require.Equal(t, "ChartUnavailable", g.shows("Stalled=True", `"app"`, "not found").Cause.Reason)
 
-	chart := g.chart(configMap("a"))
+	chart := g.chart(deployment("web", "image: app:1"))
 	g.release(chart, "1.4.0")
 	first := g.isReadyAt(1).LastInput
 	g.release(chart, "1.5.0")
@@ -40,6 +40,8 @@ func TestARangeFollowsItsRepositoryThroughAnOutage(t *testing.T) {
 	g.repoIsDown.Store(true)
 	status = g.shows("Reconciling=True", "Retrying")
 	require.True(t, apimeta.IsStatusConditionTrue(status.Conditions, v1alpha1.Ready), "what is deployed is still ready")
+	g.delete("apps/v1/Deployment/web")
+	g.shows("Ready=False", "Deployment/web")
 }
 
 func secretWith(name, data string) string {

@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -94,9 +94,8 @@ func TestTheAPIServerRefusesABadResource(t *testing.T) {
 func TestAKilledControllerContinuesFromAnEmptyDisk(t *testing.T) {
 	g := newWorld(t).git()
 	flag, open := g.gated()
-	script, _ := json.Marshal(strings.TrimPrefix(flag, "--set-literal=migration.script="))
 	first := g.controller()
-	g.commit("values: {web: {envSecret: late}, migration: {script: " + string(script) + "}}")
+	g.commit("values: {web: {envSecret: late}, " + migrationOf(flag) + "}")
 	g.awaitMigrations(1)
 	first.stop(syscall.SIGKILL)
 	open()
@@ -346,4 +345,52 @@ func TestTheControllerWorksWithAnExternalTemporalAndItsSignals(t *testing.T) {
 		require.Equal(t, release.Succeeded, g.status().Phase)
 		require.Contains(t, g.status().ManagedBy, "BelayRelease")
 	}
+}
+
+func TestWhatHelmDoesInTheMiddleOfARunStands(t *testing.T) {
+	t.Parallel()
+	for reason, command := range map[string][]string{
+		"ChangedOutside": {"rollback", "shop", "1", "--no-hooks"}, "Uninstalled": {"uninstall", "shop", "--no-hooks"},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			g := newWorld(t).git()
+			g.controller()
+			g.commit()
+			g.isReadyAt(1)
+			flag, open := g.gated()
+			g.commit("values: {" + migrationOf(flag) + "}")
+			g.awaitMigrations(2)
+			g.helm(command...).exits(0)
+			open()
+			g.shows("Stalled=True", reason)
+			require.Equal(t, 2, g.ran("migrations"))
+		})
+	}
+}
+
+// migrationOf turns the flag of a gated migration into values.
+func migrationOf(flag string) string {
+	return fmt.Sprintf("migration: {script: %q}", strings.TrimPrefix(flag, "--set-literal=migration.script="))
+}
+
+func TestAnInputThatWasOnlyOfferedDoesNotComeBackUnasked(t *testing.T) {
+	g := newWorld(t).git()
+	g.controller()
+	g.commit()
+	g.isReadyAt(1)
+	g.commit(brokenImage)
+	hold := g.shows("Stalled=True", "lab/web:missing").Hold.ID
+	offer := func() {
+		g.commit("values: {migration: {schema: 2}}")
+		g.shows("Stalled=True", "ChangedHooks")
+	}
+	offer()
+	g.commit(brokenImage)
+	require.Equal(t, hold, g.shows("Stalled=True", "lab/web:missing").Hold.ID)
+	g.belay("fix", "shop", "--rerun-hooks").exits(1, "needs values")
+
+	offer()
+	g.belay("rollback", "shop", "--yes").exits(0)
+	g.shows("Stalled=True", "RolledBack")
+	require.Equal(t, 2, g.ran("migrations"))
 }

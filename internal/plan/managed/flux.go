@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/release"
 )
 
 // Flux's helm-controller puts these labels on every object that it deploys. They are the only sure way from a release
@@ -20,6 +22,22 @@ const (
 	fluxNameLabel      = "helm.toolkit.fluxcd.io/name"
 	fluxNamespaceLabel = "helm.toolkit.fluxcd.io/namespace"
 )
+
+// OnlyDropsFluxLabels reports whether a change does no more than that, by its diff.
+func OnlyDropsFluxLabels(change release.Change) bool {
+	dropsAny := false
+	for line := range strings.Lines(change.Diff) {
+		key, _, _ := strings.Cut(strings.TrimLeft(line, "- "), ":")
+		switch {
+		case strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "+++ "):
+		case line[0] == '-' && (key == fluxNameLabel || key == fluxNamespaceLabel):
+			dropsAny = true
+		case line[0] == '+', line[0] == '-' && key != "labels":
+			return false
+		}
+	}
+	return dropsAny && change.Action == release.Update
+}
 
 // FluxCheck is a change that is about to be made to a release.
 type FluxCheck struct {

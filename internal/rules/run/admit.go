@@ -106,7 +106,7 @@ func (s *State) admitOptions(c Command) error {
 	switch {
 	case c.Hooks != "" && c.Hooks != release.RerunHooks && c.Hooks != release.KeepHooks:
 		return errors.New(`hooks must be "rerun" or "keep"`)
-	case fix && c.Input == "" && len(c.Values) == 0 && !c.repairs() && !c.changesPlanning():
+	case fix && c.Input == "" && len(c.Values) == 0 && !c.repairs() && !c.changesPlanning() && !c.Withdraws:
 		return errors.New("a fix needs values or a new source; to try again unchanged, use retry")
 	case !fix && (len(c.Values) > 0 || c.Hooks != ""):
 		return errors.New("only fix takes values and hooks")

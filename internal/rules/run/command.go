@@ -35,6 +35,8 @@ type Command struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Membership is set if the fix or the rollback comes from a fleet or a BelayRelease, and not directly from a person.
 	Membership *Membership `json:"fleet,omitempty"`
+	// Withdraws marks a fix that only takes back the input that was offered to the hold.
+	Withdraws bool `json:"withdraws,omitempty"`
 	// Options are those that a BelayRelease has by now. They replace the run's own.
 	Options *release.Options `json:"options,omitempty"`
 }

@@ -72,6 +72,7 @@ func (s State) ForFix(c Command) State {
 func (s *State) keepOptions(c Command) {
 	if c.Options != nil {
 		s.Options = replaceOptions(s.Options, *c.Options)
+		s.Limits = DefaultLimits()
 	}
 	s.Limits = s.Limits.With(c.Limits)
 	s.Lease.Account = cmp.Or(c.Account, s.Lease.Account)

@@ -69,7 +69,6 @@ func (s *State) choices(step Step) []release.Action {
 func (s *State) end(phase release.Phase) {
 	s.Phase = phase
 	s.Hold = nil
-	s.Offered = nil
 	for i, step := range s.Steps {
 		if step.inFlight() {
 			s.Steps[i].State = release.StepPending

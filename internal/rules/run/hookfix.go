@@ -37,7 +37,7 @@ type fixedHook struct {
 	// failureShown is set if the hold that the fix answers is about this hook's failure.
 	failureShown bool
 	choice       release.HookChoice
-	// unasked is set if the choice is nobody's word, but comes with a fleet's new file or is that of every test.
+	// unasked is set if the choice is nobody's word, but comes with a whole new input or is that of every test.
 	unasked bool
 }
 
@@ -68,10 +68,10 @@ func (h fixedHook) fate() hookFate {
 	// No container has started, as with a mistyped image, so no work is repeated.
 	case h.progress == HookCreated && !h.skipped:
 		return rerunIfNeverStarted
-	// A fleet's new file runs the new version, but interrupts nothing and repeats nothing in doubt.
+	// A whole new input runs the new version, but interrupts nothing and repeats nothing in doubt.
 	case wantsRerun && h.progress != HookUnknown:
 		return rerunAfterItEnds
-	// --keep-hooks, or a fleet's file for a hook whose outcome is unknown.
+	// --keep-hooks, or a whole new input for a hook whose outcome is unknown.
 	case h.choice != "":
 		return keepOldVersion
 	// It has changed, it has run or may have, and nobody has said what to do.
@@ -110,23 +110,23 @@ func (s *State) carryHooksOver(steps []Step, progress map[string]HookProgress, c
 // fateOf gathers the facts about one hook, and applies the rule.
 func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFate {
 	changed := old.Digest != fixed.Digest
-	byFleetFile := c.ReplacesInput
+	isWholeInput := c.ReplacesInput
 	namedForReplacing := slices.ContainsFunc(c.ReplaceObjects, fixed.isHookNamed) && s.isNextOfItsName(old)
-	if namedForReplacing && !byFleetFile {
+	if namedForReplacing && !isWholeInput {
 		return rerunNow
 	}
 	if old.State == release.StepDone { // the journal has no entry for a supporting hook
 		progress = HookSucceeded
 	}
 	// A hook that an earlier fix kept still has a version that never ran.
-	asksForKeptVersion := old.Kept && c.Hooks == release.RerunHooks && !byFleetFile
+	asksForKeptVersion := old.Kept && c.Hooks == release.RerunHooks && !isWholeInput
 	hook := fixedHook{
 		progress:     cmp.Or(progress, HookNotCreated),
 		changed:      changed || asksForKeptVersion,
 		skipped:      old.State == release.StepSkipped,
 		failureShown: s.Hold.Step == old.ID && s.Evidence.ErrorCode == CodeTaskFailed,
 		choice:       c.Hooks,
-		unasked:      byFleetFile,
+		unasked:      isWholeInput,
 	}
 	if fixed.Event == EventTest {
 		hook = hook.asTest()
@@ -135,7 +135,7 @@ func (s *State) fateOf(old, fixed Step, progress HookProgress, c Command) hookFa
 }
 
 // asTest is the hook as a test, whose result was about the objects that the fix replaces. Unless it was skipped, it
-// runs again unasked, as for a fleet's new file: nothing is interrupted, and nothing in doubt is repeated.
+// runs again unasked, as for a whole new input: nothing is interrupted, and nothing in doubt is repeated.
 func (h fixedHook) asTest() fixedHook {
 	h.changed = h.changed || !h.skipped
 	h.unasked = h.unasked || h.choice != release.RerunHooks

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/belay/belay/release"
@@ -20,30 +21,29 @@ func (s *State) WithOffered(c Command) Command {
 	c.ReplacesInput = true
 	c.Membership = s.Offered.Membership
 	c.Options = s.Offered.Options
-	if c.Limits == (release.Limits{}) {
-		c.Limits = s.Offered.Limits
-	}
+	c.Limits = c.Limits.Or(s.Offered.Limits)
 	return c
 }
 
-// DropOffered follows the arrival of another input, so that an older one is never taken after a newer one.
-func (s *State) DropOffered(c Command) {
-	if c.Membership != nil {
+// DropOffered follows the arrival of another input, so that an older one is never taken after a newer one. If that is
+// all that the command does, the error says so, and the hold stays open.
+func (s *State) DropOffered(c Command) error {
+	if c.Membership != nil || c.Withdraws {
 		s.Offered = nil
 	}
+	if c.Withdraws {
+		return errors.New("the input that was waiting has been taken back, so there is nothing to change")
+	}
+	return nil
 }
 
-// replaceOptions keeps of the old options what the run's start has settled, and what people have allowed at its holds.
-// An object that is named in both is replaced only once.
+// replaceOptions keeps only what the run's start has settled, so that a commit can take a harmful option back. An object
+// that is named in both is not replaced once more.
 func replaceOptions(old, given release.Options) release.Options {
-	union := func(old, given []string) []string {
-		return slices.Concat(old, without(given, func(label string) bool { return slices.Contains(old, label) }))
-	}
+	stillNamed := without(old.ReplaceObjects, func(label string) bool { return !slices.Contains(given.ReplaceObjects, label) })
+	added := without(given.ReplaceObjects, func(label string) bool { return slices.Contains(stillNamed, label) })
+	given.ReplaceObjects = slices.Concat(stillNamed, added)
 	given.ReuseName = old.ReuseName
 	given.CIURL = old.CIURL
-	given.ForceConflicts = given.ForceConflicts || old.ForceConflicts
-	given.TakeOwnership = given.TakeOwnership || old.TakeOwnership
-	given.ReplaceObjects = union(old.ReplaceObjects, given.ReplaceObjects)
-	given.PruneFirst = union(old.PruneFirst, given.PruneFirst)
 	return given
 }

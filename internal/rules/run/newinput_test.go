@@ -37,13 +37,13 @@ func TestAnOfferedInputIsNotTakenOnceAnotherHasCome(t *testing.T) {
 	s, _ := withOffer(t)
 	withValues := command(release.ActionFix, release.Answer{Hooks: release.KeepHooks, Values: release.Values{"a": 1}})
 	require.Equal(t, withValues, s.WithOffered(withValues))
-	s.DropOffered(Command{Membership: &Membership{Name: OfResource, File: "newer"}})
+	require.NoError(t, s.DropOffered(Command{Membership: &Membership{Name: OfResource, File: "newer"}}))
 	require.ErrorContains(t, s.Admit(command(release.ActionFix, release.Answer{Hooks: release.KeepHooks})), "needs values")
 }
 
-func TestNewOptionsKeepWhatPeopleHaveAllowed(t *testing.T) {
-	old := release.Options{ForceConflicts: true, NoHooks: true, ReplaceObjects: []string{"Job/a"}}
+func TestNewOptionsTakeHarmfulOnesBackAndReplaceNothingTwice(t *testing.T) {
+	old := release.Options{TakeOwnership: true, ReplaceObjects: []string{"Job/a", "StatefulSet/db", "Job/a"}}
 	given := release.Options{RequireApproval: true, ReplaceObjects: []string{"Job/a", "Job/b"}}
-	want := release.Options{ForceConflicts: true, RequireApproval: true, ReplaceObjects: []string{"Job/a", "Job/b"}}
+	want := release.Options{RequireApproval: true, ReplaceObjects: []string{"Job/a", "Job/a", "Job/b"}}
 	require.Equal(t, want, replaceOptions(old, given))
 }

@@ -86,6 +86,7 @@ type Position struct {
 	Evidence Evidence      `json:"evidence"`
 	Hold     *release.Hold `json:"hold,omitempty"`
 	// Offered is a new input that the hold has refused, only because nobody had said what becomes of changed hooks.
+	// It stays if a person ends the run instead.
 	Offered *Command `json:"offered,omitempty"`
 	// Successor is the rollback that has ended the run.
 	Successor *Successor `json:"successor,omitempty"`

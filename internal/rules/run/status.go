@@ -40,7 +40,7 @@ func (s State) Status() release.Status {
 	if s.Lease.Account != "" {
 		status.ManagedBy = "BelayRelease " + s.Namespace + "/" + s.Release
 	}
-	if s.Offered != nil {
+	if s.Offered != nil && s.Hold != nil {
 		status.Warnings = append(status.Warnings, "a newer input is waiting, and changes a hook that has run; "+
 			"to continue with it, give belay fix just --rerun-hooks or --keep-hooks")
 	}

@@ -15,7 +15,11 @@ func OriginOf(state run.State) record.Origin {
 	if !state.Membership.IsOfResource() {
 		return record.Origin{}
 	}
-	return record.Origin{Input: state.Membership.File, IsControlled: state.Lease.Account != ""}
+	origin := record.Origin{Input: state.Membership.File, IsControlled: state.Lease.Account != ""}
+	if offered := state.Offered; offered != nil && offered.Membership != nil && state.Phase == release.Aborted {
+		origin.Declined = offered.Membership.File
+	}
+	return origin
 }
 
 // DeployedOrigin is that of the newest record, if that is deployed.
@@ -31,11 +35,12 @@ func (x RevisionIndex) DeployedOrigin() record.Origin {
 	}
 }
 
-// LastOrigin is that of the newest revision that has one, with its number. A run that was refused or superseded does
-// not count, since nobody has turned its input down.
+// LastOrigin is that of the newest revision that has one, with its number. A run that was refused does not count,
+// and nor does one that was superseded with no revision after it, since nobody has turned its input down.
 func (x RevisionIndex) LastOrigin() (origin record.Origin, revision int) {
 	for _, head := range x.Journals {
-		if head.Origin.Input != "" && head.Phase != release.Refused && head.Phase != release.Superseded {
+		wasWithdrawn := head.Phase == release.Superseded && head.Revision > x.LastRecord().Revision
+		if head.Origin.Input != "" && head.Phase != release.Refused && !wasWithdrawn {
 			origin, revision = head.Origin, head.Revision
 		}
 	}
@@ -45,6 +50,14 @@ func (x RevisionIndex) LastOrigin() (origin record.Origin, revision int) {
 		}
 	}
 	return origin, revision
+}
+
+// HasRevisionOfResource reports whether a BelayRelease has made or adopted one of the revisions that are kept.
+func (x RevisionIndex) HasRevisionOfResource() bool {
+	isOwn := func(head record.Head) bool { return head.Origin.Input != "" || x.journalOf(head).Origin.Input != "" }
+	// Helm drops the marks of a record that it supersedes.
+	hasSucceeded := func(head Head) bool { return head.Origin.Input != "" && head.Phase == release.Succeeded }
+	return slices.ContainsFunc(x.Records, isOwn) || slices.ContainsFunc(x.Journals, hasSucceeded)
 }
 
 // journalOf is that of the run which has made the record, or the zero Head.

@@ -9,6 +9,7 @@ import (
 
 const (
 	inputAnnotation      = "belay.dev/resource-input"
+	declinedAnnotation   = "belay.dev/declined-input"
 	controlledAnnotation = "belay.dev/controlled"
 )
 
@@ -17,14 +18,20 @@ const (
 type Origin struct {
 	// Input is the digest of the chart and the values.
 	Input string
+	// Declined is that of a newer input, if a person was asked about it and has ended the run instead.
+	Declined string
 	// IsControlled is set if Belay's controller has acted for the resource.
 	IsControlled bool
 }
+
+// Covers reports whether the revision has had the input, or has been offered it.
+func (o Origin) Covers(input string) bool { return o.Input == input || o.Declined == input }
 
 // OriginOf reads the metadata of a record or a journal.
 func OriginOf(secret meta.ObjectMeta) Origin {
 	return Origin{
 		Input:        secret.Annotations[inputAnnotation],
+		Declined:     secret.Annotations[declinedAnnotation],
 		IsControlled: secret.Annotations[controlledAnnotation] == "true",
 	}
 }
@@ -34,6 +41,9 @@ func (o Origin) WriteTo(secret *meta.ObjectMeta) {
 	if o.Input != "" {
 		meta.SetMetaDataAnnotation(secret, inputAnnotation, o.Input)
 		meta.SetMetaDataAnnotation(secret, controlledAnnotation, strconv.FormatBool(o.IsControlled))
+	}
+	if o.Declined != "" {
+		meta.SetMetaDataAnnotation(secret, declinedAnnotation, o.Declined)
 	}
 }
 
