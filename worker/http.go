@@ -29,7 +29,8 @@ type probes struct {
 
 func newProbes(logger *slog.Logger) *probes {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return &probes{registry: registry, logger: logger}
 }
 

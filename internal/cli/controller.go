@@ -22,7 +22,8 @@ func (a *app) controller() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "controller",
 		Short: "Keep releases at what their BelayRelease resources ask for",
-		Long: "Run the controller for BelayRelease resources. It does everything as each resource's service account.\n" +
+		Long: "Run the controller for BelayRelease resources. " +
+			"It does everything as each resource's service account.\n" +
 			"It has an engine of its own, unless --temporal-address names a Temporal. Its replicas elect a leader\n" +
 			"in the namespace that -n names, or in their own.",
 		Args: argsBetween(0, 0),

@@ -122,7 +122,9 @@ func (c *charts) use(key resource.Key, published source.Published) *chart {
 		c.drop(key)
 	}
 	if c.all[id] == nil {
-		c.all[id] = &chart{id: id, published: published, users: sets.New[resource.Key](), waiting: sets.New[resource.Key]()}
+		c.all[id] = &chart{
+			id: id, published: published, users: sets.New[resource.Key](), waiting: sets.New[resource.Key](),
+		}
 	}
 	c.all[id].users.Insert(key)
 	c.of[key] = c.all[id]

@@ -150,7 +150,8 @@ func Run(ctx context.Context, config Config) error {
 	}
 	var isConfirmed bool
 	if r.ownName, isConfirmed = own.Whoami(ctx); !isConfirmed {
-		return errors.New("the cluster does not say which account the controller has; it needs Kubernetes 1.28 or later")
+		return errors.New("the cluster does not say which account the controller has; " +
+			"it needs Kubernetes 1.28 or later")
 	}
 	if err := r.register(ctx, mgr); err != nil {
 		return err
@@ -163,7 +164,8 @@ func checkCRD(ctx context.Context, cluster *kube.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if _, isServed := catalog.Find(object.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind}); !isServed {
+	kind := object.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind}
+	if _, isServed := catalog.Find(kind); !isServed {
 		return errors.New("the cluster has no BelayRelease CRD; install Belay's chart, or apply deploy/chart/crds")
 	}
 	return nil
@@ -224,7 +226,9 @@ func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
 }
 
 // startHelpers makes the parts that ask for passes by themselves.
-func (r *reconciler) startHelpers(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+func (r *reconciler) startHelpers(
+	ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request],
+) error {
 	r.queue = queue
 	r.charts = newCharts(ctx, r.wake)
 	r.watches = newWatches(ctx, r.wakeForChange)

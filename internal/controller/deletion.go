@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	core "k8s.io/api/core/v1"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
@@ -57,7 +58,7 @@ func (p *pass) setFinalizer(ctx context.Context, isWanted bool) error {
 // isSweptAway reports whether the resource is only going with its CRD or its namespace. Whoever removes Belay has not
 // asked to uninstall every release, and a namespace that is being deleted takes no journal.
 func (p *pass) isSweptAway(ctx context.Context) (bool, error) {
-	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	crds := apiextensions.SchemeGroupVersion.WithResource("customresourcedefinitions")
 	for kind, name := range map[schema.GroupVersionResource]string{
 		crds: "belayreleases." + v1alpha1.GroupVersion.Group,
 		core.SchemeGroupVersion.WithResource("namespaces"): p.br.Namespace,
@@ -95,7 +96,8 @@ func (p *pass) uninstall(ctx context.Context) report {
 		return dependent.DeletionTimestamp != nil && hasFinalizer(&dependent)
 	}
 	if slices.ContainsFunc(p.dependents(ctx, p.key), goesFirst) && p.cycle(ctx) == nil {
-		return p.report(v1alpha1.Waiting, "DependentNotUninstalled", "The releases that depend on it are uninstalled first.")
+		return p.report(v1alpha1.Waiting, "DependentNotUninstalled",
+			"The releases that depend on it are uninstalled first.")
 	}
 	if wait := commitSettles - p.now.Sub(p.memo.since); wait > 0 && len(p.dependents(ctx, p.key)) > 0 {
 		return report{again: wait}

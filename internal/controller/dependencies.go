@@ -60,7 +60,8 @@ func (r *reconciler) dependents(ctx context.Context, key resource.Key) []v1alpha
 	return list.Items
 }
 
-// cachedOrEmpty is a resource that is not ready, and has no dependencies, if there is none within the controller's scope.
+// cachedOrEmpty is a resource that is not ready, and has no dependencies, if there is none within the controller's
+// scope.
 func (r *reconciler) cachedOrEmpty(ctx context.Context, key resource.Key) *v1alpha1.BelayRelease {
 	br := &v1alpha1.BelayRelease{}
 	_ = r.cached.Get(ctx, key, br)
@@ -84,13 +85,15 @@ func (p *pass) awaitDependencies(ctx context.Context) (_ report, isBlocked bool)
 			continue
 		}
 		if cycle := p.cycle(ctx); cycle != nil {
-			return p.failed(trouble.New(trouble.BadInput, "DependencyCycle", "dependsOn has a cycle: %s", chain(cycle))), true
+			err := trouble.New(trouble.BadInput, "DependencyCycle", "dependsOn has a cycle: %s", chain(cycle))
+			return p.failed(err), true
 		}
 		stands := "is not ready"
 		if key.Namespace == p.br.Namespace && dependency.Name == "" {
 			stands = "does not exist"
 		}
-		cause := release.Cause{Reason: "DependencyNotReady", Message: fmt.Sprintf("the BelayRelease %s %s", key, stands)}
+		message := fmt.Sprintf("the BelayRelease %s %s", key, stands)
+		cause := release.Cause{Reason: "DependencyNotReady", Message: message}
 		r := p.report(v1alpha1.Waiting, cause.Reason, "The run waits, since "+cause.Message+".")
 		r.cause = &cause
 		return r, true

@@ -149,7 +149,8 @@ func (p *pass) give(ctx context.Context, in resource.Input) report {
 		p.memo.moving.Store(release.Phase(""))
 	}
 	_, isRefused := errors.AsType[*runs.RefusedError](err)
-	if started == nil && (err == nil || isRefused && p.found.Seen.Phase.Held()) { // the journal says what came of the fix
+	if started == nil && (err == nil || isRefused && p.found.Seen.Phase.Held()) {
+		// The journal says what has come of the fix.
 		return report{again: atOnce, keepsBackoff: isRefused}
 	}
 	if err != nil {

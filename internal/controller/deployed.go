@@ -53,7 +53,8 @@ func (p *pass) deployed(ctx context.Context) report {
 		}
 		*seen = fresh
 	}
-	r := p.report(v1alpha1.Succeeded, "", fmt.Sprintf("Revision %d of %s is deployed%s.", last.Revision, seen.chart, seen.shortfall))
+	message := fmt.Sprintf("Revision %d of %s is deployed%s.", last.Revision, seen.chart, seen.shortfall)
+	r := p.report(v1alpha1.Succeeded, "", message)
 	r.revision, r.chart, r.findings, r.cause, r.grace = last.Revision, seen.chart, seen.findings, seen.cause, p.grace()
 	r.again = max(seen.next.Sub(p.now), atOnce)
 	return r
@@ -110,7 +111,8 @@ func (p *pass) lookAtObjects(ctx context.Context, made *journal.Journal) ([]rele
 	}
 	cluster := p.keeper.Runs.Cluster
 	of := run.Ref{Release: p.br.Name, Namespace: p.br.Namespace, Revision: p.found.Index.LastRecord().Revision}
-	deployed, err := soak.ReadDeployed(ctx, cluster, of, p.keeper.Spec.Readiness, slices.Concat(made.Sensitive, p.sensitive))
+	sensitive := slices.Concat(made.Sensitive, p.sensitive)
+	deployed, err := soak.ReadDeployed(ctx, cluster, of, p.keeper.Spec.Readiness, sensitive)
 	if err != nil {
 		return nil, err
 	}
@@ -196,6 +198,7 @@ func overridden(j *journal.Journal) []meta.Condition {
 	}
 	sorted := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 	message := fmt.Sprintf("A fix by %s overrides the spec in: %s. It stands until the chart or the values change, so "+
-		"commit it. belay status shows the lines.", text.List(sorted(people), 5), cmp.Or(text.List(sorted(keys), 20), "a subchart"))
+		"commit it. belay status shows the lines.",
+		text.List(sorted(people), 5), cmp.Or(text.List(sorted(keys), 20), "a subchart"))
 	return []meta.Condition{condition(v1alpha1.Overridden, meta.ConditionTrue, "Fixed", message)}
 }

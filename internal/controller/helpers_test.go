@@ -108,7 +108,8 @@ func TestAHostThatHangsHoldsUpNoOther(t *testing.T) {
 		var w woken
 		c := fakeCharts(t, &w, new("1"))
 		for i := range 2 * mostFetches {
-			_, _ = c.get(named(fmt.Sprint(i)), source.Published{Repo: "https://hangs", Chart: fmt.Sprint(i)}, noon, time.Hour)
+			hanging := source.Published{Repo: "https://hangs", Chart: fmt.Sprint(i)}
+			_, _ = c.get(named(fmt.Sprint(i)), hanging, noon, time.Hour)
 		}
 		_, _ = c.get(named("good"), source.Published{Repo: "https://charts"}, noon, time.Hour)
 		synctest.Wait()

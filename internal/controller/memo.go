@@ -56,7 +56,11 @@ func (r *reconciler) memoOf(br *v1alpha1.BelayRelease, now time.Time) *memo {
 		m = &memo{uid: br.UID}
 		r.memos.Store(resource.KeyOf(br), m)
 	}
-	wanted := request{br.Generation, br.Annotations[v1alpha1.CheckAnnotation], br.Annotations[v1alpha1.RedeployAnnotation]}
+	wanted := request{
+		generation: br.Generation,
+		check:      br.Annotations[v1alpha1.CheckAnnotation],
+		redeploy:   br.Annotations[v1alpha1.RedeployAnnotation],
+	}
 	if wanted != m.request {
 		chartSince := now.Add(-chartGrace)
 		if wanted.check != m.request.check {

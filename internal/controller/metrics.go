@@ -18,7 +18,8 @@ var (
 	conditionMetric = prometheus.NewDesc("belay_release_condition",
 		"1 if the condition of a BelayRelease is true, and otherwise 0.", []string{"namespace", "name", "type"}, nil)
 	holdAgeMetric = prometheus.NewDesc("belay_release_hold_age_seconds",
-		"How long the run of a BelayRelease has been waiting for a person.", []string{"namespace", "name", "phase"}, nil)
+		"How long the run of a BelayRelease has been waiting for a person.",
+		[]string{"namespace", "name", "phase"}, nil)
 )
 
 // releaseMetrics reads the statuses at each scrape, so that a deleted resource leaves no series behind. Only the leader
@@ -47,7 +48,8 @@ func (m releaseMetrics) Collect(metrics chan<- prometheus.Metric) {
 	}
 	for _, br := range list.Items {
 		gauge := func(description *prometheus.Desc, value float64, label string) {
-			metrics <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, br.Namespace, br.Name, label)
+			labels := []string{br.Namespace, br.Name, label}
+			metrics <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
 		}
 		if br.Status.Phase == "" {
 			continue

@@ -159,7 +159,8 @@ func (p *pass) suspended() report {
 }
 
 func (p *pass) settling(wait time.Duration) report {
-	r := p.report(v1alpha1.Waiting, reasonSettling, "The input has changed. The rest of its commit gets a moment to arrive.")
+	r := p.report(v1alpha1.Waiting, reasonSettling,
+		"The input has changed. The rest of its commit gets a moment to arrive.")
 	r.again = wait
 	return r
 }
@@ -181,7 +182,8 @@ func (p *pass) needsHookChoice(goal resource.Goal) report {
 		Hint: fmt.Sprintf("set spec.changedHooks to Rerun or Keep, or choose for this run alone with %s "+
 			"--rerun-hooks or --keep-hooks", p.command("fix")),
 	}
-	r := p.report(v1alpha1.Paused, cause.Reason, fmt.Sprintf("Revision %d stays paused: %s", p.found.Seen.Revision, cause))
+	r := p.report(v1alpha1.Paused, cause.Reason,
+		fmt.Sprintf("Revision %d stays paused: %s", p.found.Seen.Revision, cause))
 	r.cause = &cause
 	return r
 }
@@ -206,6 +208,9 @@ func (p *pass) refused(goal resource.Goal) report {
 	return r
 }
 
+const redeployHint = "change the chart or the values, or give the annotation " + v1alpha1.RedeployAnnotation +
+	" a new value"
+
 // takenAway reports an input that a person has turned down.
 func (p *pass) takenAway() report {
 	phase, reason := v1alpha1.Superseded, "ChangedOutside"
@@ -229,7 +234,7 @@ func (p *pass) takenAway() report {
 	cause := release.Cause{
 		Reason:  reason,
 		Message: text.Line(what, 1000),
-		Hint:    "change the chart or the values, or give the annotation " + v1alpha1.RedeployAnnotation + " a new value",
+		Hint:    redeployHint,
 	}
 	r := p.report(phase, reason, "This input is not deployed again, since "+cause.String())
 	if last := p.found.Index.LastRecord(); last.Revision == p.found.Seen.Revision {
@@ -258,7 +263,8 @@ func (p *pass) withoutInput(ctx context.Context, err error) report {
 		return r
 	}
 	r := p.failed(err)
-	if r.phase != v1alpha1.Retrying || !wasDeployedAt(*p.status, p.br.Generation) || p.found.Index.DeployedOrigin().Input == "" {
+	isDeployed := wasDeployedAt(*p.status, p.br.Generation) && p.found.Index.DeployedOrigin().Input != ""
+	if r.phase != v1alpha1.Retrying || !isDeployed {
 		return r
 	}
 	// What is deployed is still watched, and is ready or not whatever its source does.

@@ -18,8 +18,8 @@ const (
 	longestMessage = 3000
 )
 
-// status is the old one, brought up to date. It has no time that moves by itself, so that a pass which finds nothing new
-// writes nothing.
+// status is the old one, brought up to date. It has no time that moves by itself, so that a pass which finds nothing
+// new writes nothing.
 func (r report) status(old v1alpha1.Status, generation int64, now time.Time) v1alpha1.Status {
 	status := *old.DeepCopy()
 	status.ObservedGeneration = generation
@@ -54,8 +54,8 @@ func (r report) status(old v1alpha1.Status, generation int64, now time.Time) v1a
 	return status
 }
 
-// abnormality is the one of kstatus's two conditions that is true, or "". Flux waits while a resource is Reconciling, and
-// fails at once when it is Stalled.
+// abnormality is the one of kstatus's two conditions that is true, or "". Flux waits while a resource is Reconciling,
+// and fails at once when it is Stalled.
 func (r report) abnormality() string {
 	switch r.phase {
 	case v1alpha1.Waiting, v1alpha1.Running, v1alpha1.Retrying:
@@ -88,7 +88,8 @@ func (r report) conditions(old v1alpha1.Status, generation int64, now time.Time)
 	return []meta.Condition{ready, abnormal}
 }
 
-// readyOnceDeployed follows the health. A revision that has been ready gets the grace period, as when a node is drained.
+// readyOnceDeployed follows the health. A revision that has been ready gets the grace period, as when a node is
+// drained.
 func (r report) readyOnceDeployed(old v1alpha1.Status, now time.Time) meta.Condition {
 	ready := condition(v1alpha1.Ready, meta.ConditionTrue, string(v1alpha1.Succeeded), r.message)
 	health := apimeta.FindStatusCondition(r.findings, v1alpha1.Healthy)
@@ -96,7 +97,8 @@ func (r report) readyOnceDeployed(old v1alpha1.Status, now time.Time) meta.Condi
 		return ready
 	}
 	since := now
-	if known := apimeta.FindStatusCondition(old.Conditions, v1alpha1.Healthy); known != nil && known.Status == health.Status {
+	known := apimeta.FindStatusCondition(old.Conditions, v1alpha1.Healthy)
+	if known != nil && known.Status == health.Status {
 		since = known.LastTransitionTime.Time
 	}
 	wasReady := apimeta.IsStatusConditionTrue(old.Conditions, v1alpha1.Ready) && int(old.Revision) == r.revision
@@ -113,7 +115,8 @@ func condition(kind string, status meta.ConditionStatus, reason, message string)
 // wasDeployedAt reports whether the status has found the input of that generation deployed, ready or not.
 func wasDeployedAt(status v1alpha1.Status, generation int64) bool {
 	ready := apimeta.FindStatusCondition(status.Conditions, v1alpha1.Ready)
-	return isReadyAt(status, generation) || status.ObservedGeneration == generation && ready != nil && ready.Reason == reasonNotReady
+	isUnhealthy := ready != nil && ready.ObservedGeneration == generation && ready.Reason == reasonNotReady
+	return isReadyAt(status, generation) || isUnhealthy
 }
 
 func isReadyAt(status v1alpha1.Status, generation int64) bool {
@@ -156,7 +159,8 @@ type news struct {
 // newsIn lists what a change of status is worth telling.
 func newsIn(old, status v1alpha1.Status) (all []news) {
 	changed := func(kind string) *meta.Condition {
-		was, is := apimeta.FindStatusCondition(old.Conditions, kind), apimeta.FindStatusCondition(status.Conditions, kind)
+		was := apimeta.FindStatusCondition(old.Conditions, kind)
+		is := apimeta.FindStatusCondition(status.Conditions, kind)
 		if is == nil || was != nil && was.Reason == is.Reason && old.Revision == status.Revision &&
 			old.ObservedGeneration == status.ObservedGeneration {
 			return nil
@@ -168,7 +172,8 @@ func newsIn(old, status v1alpha1.Status) (all []news) {
 		main = v1alpha1.Reconciling
 	}
 	if c := changed(main); c != nil && c.Reason != reasonQueued && c.Reason != reasonSettling {
-		all = append(all, news{c.Status == meta.ConditionFalse || status.Phase == v1alpha1.Retrying, c.Reason, c.Message})
+		isWarning := c.Status == meta.ConditionFalse || status.Phase == v1alpha1.Retrying
+		all = append(all, news{isWarning, c.Reason, c.Message})
 	}
 	for _, kind := range []string{v1alpha1.Drifted, v1alpha1.Overridden} {
 		if c := changed(kind); c != nil && c.Status == meta.ConditionTrue {

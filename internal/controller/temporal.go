@@ -72,7 +72,9 @@ func (r *reconciler) dial(ctx context.Context) (conn *connection.Conn, err error
 func (r *reconciler) work(ctx context.Context, conn *connection.Conn) error {
 	r.conn = conn
 	r.env = service.NewEnvironment(conn, service.Config{
-		Reach:   func(namespace string, lease run.Lease) (*kube.Cluster, error) { return r.reach(ctx, namespace, lease) },
+		Reach: func(namespace string, lease run.Lease) (*kube.Cluster, error) {
+			return r.reach(ctx, namespace, lease)
+		},
 		UIURL:   r.config.UIURL,
 		Notify:  r.config.Notify,
 		Logger:  r.config.Logger,
@@ -101,7 +103,8 @@ func (r *reconciler) reach(ctx context.Context, namespace string, lease run.Leas
 		err := r.cached.List(ctx, &resources, kubeclient.InNamespace(namespace))
 		namesIt := func(one v1alpha1.BelayRelease) bool { return string(one.Spec.ServiceAccountName) == lease.Account }
 		if !slices.ContainsFunc(resources.Items, namesIt) {
-			t := trouble.New(trouble.Final, "NoCredentials", "the controller carries out only the runs of BelayReleases")
+			t := trouble.New(trouble.Final, "NoCredentials",
+				"the controller carries out only the runs of BelayReleases")
 			return nil, cmp.Or[error](err, t.WithCode(run.CodeCredentials))
 		}
 	}

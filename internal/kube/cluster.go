@@ -99,7 +99,8 @@ func Connect(config *rest.Config) (_ *Cluster, err error) {
 func (c *Cluster) As(user string) (*Cluster, error) {
 	impersonating := func(client *http.Client) *http.Client {
 		as := transport.ImpersonationConfig{UserName: user}
-		return &http.Client{Transport: transport.NewImpersonatingRoundTripper(as, client.Transport), Timeout: client.Timeout}
+		wrapped := transport.NewImpersonatingRoundTripper(as, client.Transport)
+		return &http.Client{Transport: wrapped, Timeout: client.Timeout}
 	}
 	other := &Cluster{
 		Config:        rest.CopyConfig(c.Config),

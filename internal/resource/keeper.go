@@ -74,7 +74,8 @@ func (k Keeper) desired(found converge.Found, in Input) converge.Desired {
 		StillWanted: k.StillWanted,
 	}
 	if seen := found.Seen; seen.File == goal.Input && seen.Phase.Held() {
-		// Only the way of deploying it has changed. That is a fix with no values, under which a person's own fix stands.
+		// Only the way of deploying it has changed. That is a fix with no values, under which a person's own fix
+		// stands.
 		desired.Membership.Amended = seen.Amended
 		desired.Membership.Fixes = append(desired.Membership.Fixes, desired.FixID)
 		answer := release.Answer{Reason: reason}

@@ -60,62 +60,67 @@ var wantsB = Goal{Input: "b", Options: "options", Account: "deployer"}
 
 func TestHowAReleaseStandsTowardsItsInput(t *testing.T) {
 	a := past{}.deployed("a")
-	pausedA := a.ran("c", release.Paused, true)
+	pausedB, pausedC := a.ran("b", release.Paused, true), a.ran("c", release.Paused, true)
 	byHelm := record.Head{Status: record.Deployed}
-	offer := func(s *run.State, id string) { s.Offered = &run.Command{ID: id + "-1"} }
-	for name, row := range map[string]struct {
+	adopted := record.Head{Status: record.Deployed, Origin: record.Origin{Input: "b"}}
+
+	offer := func(s *run.State, id string) {
+		s.Offered = &run.Command{ID: id + "-1", Membership: &run.Membership{File: "b"}}
+	}
+	refusal := func(s *run.State, id string) { s.Decisions = []release.Decision{{ID: id + "-1", Refused: "no"}} }
+	oldAccount := func(s *run.State, _ string) { s.Lease.Account = "old" }
+	byPerson := func(s *run.State, _ string) { s.Evidence.ErrorCode = run.CodePaused }
+
+	otherOptions := func(g *Goal) { g.Options = "other" }
+	hadItAt := func(revision int) func(*Goal) { return func(g *Goal) { g.Earlier = Memory{revision, true} } }
+	for _, row := range []struct {
+		name string
 		past past
 		goal func(*Goal)
 		want State
 	}{
-		"nothing yet":            {past{}, nil, Due},
-		"another input":          {a, nil, Due},
-		"this input":             {a.deployed("b"), nil, Deployed},
-		"other options":          {a.deployed("b"), func(g *Goal) { g.Options = "other" }, Deployed},
-		"an input that is back":  {a.deployed("b").deployed("c"), nil, Due},
-		"adopted":                {a.recorded(record.Head{Status: record.Deployed, Origin: record.Origin{Input: "b"}}), nil, Deployed},
-		"a run under way":        {a.ran("c", release.Running, true), nil, Moving},
-		"paused with this input": {a.ran("b", release.Paused, true), nil, Held},
-		"paused with another":    {pausedA, nil, Fixable},
-		"paused, other options":  {a.ran("b", release.Paused, true), func(g *Goal) { g.Options = "other" }, Fixable},
-		"paused, other account": {
-			a.ran("b", release.Paused, true).with(func(s *run.State, _ string) { s.Lease.Account = "old" }), nil, Fixable,
-		},
-		"a person's pause":                 {pausedA.with(func(s *run.State, _ string) { s.Evidence.ErrorCode = run.CodePaused }), nil, Held},
-		"a person's run":                   {a.ran("", release.Paused, true), nil, Held},
-		"changed hooks":                    {pausedA.with(offer), nil, NeedsHookChoice},
-		"hooks chosen":                     {pausedA.with(offer), func(g *Goal) { g.Hooks = release.KeepHooks }, Fixable},
-		"an offer that Git has taken back": {a.ran("b", release.Paused, true).with(offer), nil, OfferOutdated},
-		"an offer that was declined": {
-			a.ran("c", release.Aborted, true).with(func(s *run.State, _ string) {
-				s.Offered = &run.Command{Membership: &run.Membership{File: "b"}}
-			}), nil, TakenAway,
-		},
-		"overtaken by Helm": {a.ran("b", release.Superseded, true).recorded(byHelm), nil, TakenAway},
-		"a fix refused": {
-			pausedA.with(func(s *run.State, id string) { s.Decisions = []release.Decision{{ID: id + "-1", Refused: "no"}} }),
-			nil, Refused,
-		},
-		"reverted before approval": {a.deployed("b").ran("c", release.AwaitingApproval, false), nil, Obsolete},
-		"reverted after changes":   {a.deployed("b").ran("c", release.Paused, true), nil, Fixable},
-		"reverted after an abort":  {a.deployed("b").ran("c", release.Aborted, false), nil, Deployed},
-		"committed again":          {a.ran("b", release.Superseded, false), nil, Due},
-		"refused":                  {a.ran("b", release.Refused, false), nil, Refused},
-		"refused, other options":   {a.ran("b", release.Refused, false), func(g *Goal) { g.Options = "other" }, Due},
-		"aborted":                  {a.ran("b", release.Aborted, true), nil, TakenAway},
-		"rolled back":              {a.ran("b", release.Aborted, true).deployed(""), nil, TakenAway},
-		"rolled back by Helm":      {a.deployed("b").recorded(byHelm), nil, TakenAway},
-		"asked for again":          {a.deployed("b").deployed(""), func(g *Goal) { g.Redeploy = true }, Due},
-		"another was rolled back":  {a.deployed("b").deployed("c").deployed(""), nil, Due},
-		"uninstalled":              {past{}, func(g *Goal) { g.Earlier = Memory{2, true} }, TakenAway},
-		"adopted, then by Helm":    {a.recorded(byHelm).recorded(byHelm), func(g *Goal) { g.Earlier = Memory{2, true} }, TakenAway},
-		"a status that is behind":  {a.deployed("c").recorded(byHelm), func(g *Goal) { g.Earlier = Memory{1, true} }, Due},
+		{"nothing yet", past{}, nil, Due},
+		{"another input", a, nil, Due},
+		{"this input", a.deployed("b"), nil, Deployed},
+		{"other options", a.deployed("b"), otherOptions, Deployed},
+		{"an input that is back", a.deployed("b").deployed("c"), nil, Due},
+		{"adopted", a.recorded(adopted), nil, Deployed},
+		{"a run under way", a.ran("c", release.Running, true), nil, Moving},
+
+		{"paused with this input", pausedB, nil, Held},
+		{"paused with another", pausedC, nil, Fixable},
+		{"paused, other options", pausedB, otherOptions, Fixable},
+		{"paused, other account", pausedB.with(oldAccount), nil, Fixable},
+		{"a person's pause", pausedC.with(byPerson), nil, Held},
+		{"a person's run", a.ran("", release.Paused, true), nil, Held},
+		{"changed hooks", pausedC.with(offer), nil, NeedsHookChoice},
+		{"hooks chosen", pausedC.with(offer), func(g *Goal) { g.Hooks = release.KeepHooks }, Fixable},
+		{"an offer that Git has taken back", pausedB.with(offer), nil, OfferOutdated},
+		{"a fix refused", pausedC.with(refusal), nil, Refused},
+
+		{"reverted before approval", a.deployed("b").ran("c", release.AwaitingApproval, false), nil, Obsolete},
+		{"reverted after changes", a.deployed("b").ran("c", release.Paused, true), nil, Fixable},
+		{"reverted after an abort", a.deployed("b").ran("c", release.Aborted, false), nil, Deployed},
+		{"committed again", a.ran("b", release.Superseded, false), nil, Due},
+		{"refused", a.ran("b", release.Refused, false), nil, Refused},
+		{"refused, other options", a.ran("b", release.Refused, false), otherOptions, Due},
+
+		{"aborted", a.ran("b", release.Aborted, true), nil, TakenAway},
+		{"an offer that was declined", a.ran("c", release.Aborted, true).with(offer), nil, TakenAway},
+		{"rolled back", a.ran("b", release.Aborted, true).deployed(""), nil, TakenAway},
+		{"rolled back by Helm", a.deployed("b").recorded(byHelm), nil, TakenAway},
+		{"overtaken by Helm", a.ran("b", release.Superseded, true).recorded(byHelm), nil, TakenAway},
+		{"asked for again", a.deployed("b").deployed(""), func(g *Goal) { g.Redeploy = true }, Due},
+		{"another was rolled back", a.deployed("b").deployed("c").deployed(""), nil, Due},
+		{"uninstalled", past{}, hadItAt(2), TakenAway},
+		{"adopted, then by Helm", a.recorded(byHelm).recorded(byHelm), hadItAt(2), TakenAway},
+		{"a status that is behind", a.deployed("c").recorded(byHelm), hadItAt(1), Due},
 	} {
 		goal := wantsB
 		if row.goal != nil {
 			row.goal(&goal)
 		}
-		require.Equal(t, row.want, goal.Judge(row.past.Found), name)
+		require.Equal(t, row.want, goal.Judge(row.past.Found), row.name)
 	}
 }
 

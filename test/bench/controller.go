@@ -45,7 +45,8 @@ func (b *bench) many(releases int) many {
 	dir := must(os.MkdirTemp(b.dir, "charts-"))
 	b.run(b.helm, "package", "test/charts/small", "-d", dir)
 	b.run(b.helm, "repo", "index", dir)
-	m := many{bench: b, admin: must(kube.Connect(b.Config)), repository: httptest.NewServer(http.FileServer(http.Dir(dir)))}
+	repository := httptest.NewServer(http.FileServer(http.Dir(dir)))
+	m := many{bench: b, admin: must(kube.Connect(b.Config)), repository: repository}
 	for len(m.namespaces) < releases {
 		namespace := b.newNamespace()
 		for range min(releasesInNamespace, releases-len(m.namespaces)) {
@@ -94,7 +95,8 @@ func (m many) fluxControllers() contender {
 			"--concurrent=20", "--kube-api-qps=1000", "--kube-api-burst=1000")))
 	}
 	m.run(m.belay, "engine", "stop")
-	m.inEachNamespace(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: charts, namespace: %s},
+	m.inEachNamespace(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository,
+  metadata: {name: charts, namespace: %s},
   spec: {url: %q, interval: 5m}}`, m.repository.URL)
 	return c
 }
@@ -126,7 +128,8 @@ func (m many) round(c contender, round int) float64 {
 	since := must(resources.List(ctx, meta.ListOptions{Limit: 1})).ResourceVersion
 	began := time.Now()
 	check(parallel.Each(m.namespaces, func(i int, namespace string) error {
-		m.apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: r%d, namespace: %s}, spec: {%s, values: {round: %d}}}",
+		const form = "{apiVersion: %s, kind: %s, metadata: {name: r%d, namespace: %s}, spec: {%s, values: {round: %d}}}"
+		m.apply(fmt.Sprintf(form,
 			c.kind.APIVersion, c.kind.Kind, i, namespace, c.spec, round))
 		return nil
 	}))

@@ -50,7 +50,8 @@ func TestAReleaseThatFluxManagesIsLeftAloneUntilThatIsSuspended(t *testing.T) {
 	g.define("helm.toolkit.fluxcd.io", "HelmRelease")
 	g.controller()
 	helmRelease := func(spec string) {
-		g.apply("{apiVersion: helm.toolkit.fluxcd.io/v1, kind: HelmRelease, metadata: {name: theirs}, spec: {" + spec + "}}")
+		g.apply("{apiVersion: helm.toolkit.fluxcd.io/v1, kind: HelmRelease, metadata: {name: theirs}, " +
+			"spec: {" + spec + "}}")
 	}
 	helmRelease("releaseName: shop")
 	g.helm("install", "shop", g.chart(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a,

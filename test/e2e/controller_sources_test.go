@@ -80,7 +80,8 @@ func TestValuesFromIsFollowedAndStaysOutOfTheStatus(t *testing.T) {
 	g := newWorld(t).git()
 	g.controller()
 	const password = "tr0ub4dor-and-3"
-	template := `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: "{{ .Values.a }}{{ .Values.b }}{{ .Values.c }}"}}
+	template := `{apiVersion: v1, kind: ConfigMap, metadata: {name: a},
+  data: {a: "{{ .Values.a }}{{ .Values.b }}{{ .Values.c }}"}}
 {{ if .Values.password }}
 ---
 ` + job("login", "", "backoffLimit: 0,", "Never", "echo bad password {{ .Values.password }}; exit 1") + "\n{{ end }}"
@@ -123,7 +124,8 @@ func TestAResourceCanDoOnlyWhatItsAccountMay(t *testing.T) {
 	g.resourceShows("hangs0", "Reconciling=True", "Fetching")
 	g.shows("Stalled=True", "forbidden")
 
-	g.release(g.chart("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: "+other.namespace+"}}"), "2.0.0")
+	trespass := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: " + other.namespace + "}}"
+	g.release(g.chart(trespass), "2.0.0")
 	g.annotate(v1alpha1.CheckAnnotation)
 	g.shows("Stalled=True", "configmaps", "forbidden")
 	g.belay("retry", "shop").code() // with an admin's rights, which the run must not get
@@ -156,7 +158,9 @@ func (w world) artifact(dir string) string {
 	require.NoError(w.t, files.WriteHeader(link))
 	require.NoError(w.t, files.Close())
 	require.NoError(w.t, zipped.Close())
-	server := w.serve(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) { _, _ = reply.Write(archive.Bytes()) }))
+	server := w.serve(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
+		_, _ = reply.Write(archive.Bytes())
+	}))
 	return fmt.Sprintf("artifact: {url: %q, digest: 'sha256:%x'}", server.URL, sha256.Sum256(archive.Bytes()))
 }
 

@@ -334,7 +334,8 @@ func TestTheControllerWorksWithAnExternalTemporalAndItsSignals(t *testing.T) {
 	team.controller("--ui-url", "https://temporal.test")
 	g.commitChart(valueMap, "requireApproval: true")
 	require.Contains(t, g.shows("Ready=Unknown", "AwaitingApproval").Link, "https://temporal.test/namespaces/default")
-	team.spawn(g.temporalProgram(), "workflow", "signal", "--workflow-id", g.status().WorkflowID, "--name", "approve").exits(0)
+	team.spawn(g.temporalProgram(), "workflow", "signal",
+		"--workflow-id", g.status().WorkflowID, "--name", "approve").exits(0)
 	g.isReadyAt(1)
 
 	for i, person := range []world{team, g.elsewhere()} {

@@ -70,7 +70,9 @@ func (w world) gitServer(dir string) (url string, commit func() string) {
 	}
 	git("init", "--initial-branch=main")
 	backend := &cgi.Handler{
-		Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
+		Path: program,
+		Args: []string{"http-backend"},
+		Env:  []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
 	}
 	return w.serve(backend).URL + "/.git", func() string {
 		git("add", ".")
@@ -89,7 +91,8 @@ func TestFluxFailsWithAPausedRunAndPassesWithTheNextCommit(t *testing.T) {
 	url, commit := g.gitServer(dir)
 	commitWith := func(version, image string) string {
 		g.write(dir+"/chart/Chart.yaml", "{apiVersion: v2, name: shop, version: "+version+"}")
-		g.write(dir+"/apps/shop.yaml", "---\n"+resourceWith("shop", `serviceAccountName: deployer, grace: 1s, maxAttempts: 2,
+		g.write(dir+"/apps/shop.yaml", "---\n"+resourceWith("shop", `serviceAccountName: deployer,
+  grace: 1s, maxAttempts: 2,
   source: {fluxRef: {kind: GitRepository, name: git, path: chart}}, values: {web: {image: "`+image+`"}}`))
 		return commit()
 	}

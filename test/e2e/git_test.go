@@ -166,7 +166,8 @@ func (w world) afterPass() v1alpha1.Status {
 	w.t.Helper()
 	patch := fmt.Sprintf(`{"spec": {"interval": "%ds"}}`, 300+namespaces.Add(1))
 	client := w.client(w.ref(belayRelease + "shop"))
-	_, err := client.Patch(background, "shop", types.MergePatchType, []byte(patch), meta.PatchOptions{FieldManager: "someone"})
+	options := meta.PatchOptions{FieldManager: "someone"}
+	_, err := client.Patch(background, "shop", types.MergePatchType, []byte(patch), options)
 	require.NoError(w.t, err)
 	return w.awaitStatus("shop", func(status v1alpha1.Status) bool { return status.Phase != v1alpha1.Waiting })
 }

@@ -106,7 +106,8 @@ func (m Markdown) Drift(drifts []release.Drift) {
 			rows = append(rows, []string{verbOf(d), d.Object, d.Field, d.Before, d.After, d.By, utc(d.At)})
 		}
 		for _, d := range drift.Corrected {
-			rows = append(rows, []string{verbOf(d) + ", and undone", d.Object, d.Field, d.Before, d.After, d.By, utc(d.At)})
+			change := verbOf(d) + ", and undone"
+			rows = append(rows, []string{change, d.Object, d.Field, d.Before, d.After, d.By, utc(d.At)})
 		}
 		if len(rows) > 0 {
 			m.table([]string{"Change", "Object", "Field", "Recorded", "Live", "By", "At"}, rows)

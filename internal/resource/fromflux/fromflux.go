@@ -154,8 +154,8 @@ func (c *conversion) convertPlace(name, ownName string) {
 		c.note("the BelayRelease is named %s, since that is the name of the Helm release", name)
 	}
 	if storage := cmp.Or(c.left.takeText("storageNamespace"), c.home); storage != c.namespace {
-		c.block("storageNamespace: Flux keeps the release's Secrets in %s, and Belay keeps them beside the objects, in "+
-			"%s. Copy them there, as docs/flux.md shows, or Belay would not see the release",
+		c.block("storageNamespace: Flux keeps the release's Secrets in %s, and Belay keeps them beside the "+
+			"objects, in %s. Copy them there, as docs/flux.md shows, or Belay would not see the release",
 			cmp.Or(storage, "the HelmRelease's namespace"), cmp.Or(c.namespace, "the HelmRelease's namespace"))
 	}
 	own := c.left.takeText("serviceAccountName")
@@ -186,7 +186,8 @@ func (c *conversion) convertValues() {
 		set(one, "optional", from.take("optional"))
 		object := fmt.Sprint(one["kind"], "/", one["name"])
 		if unknown := from.paths("valuesFrom"); len(unknown) > 0 {
-			c.block("%s of %s has no counterpart; put the value into a values file", strings.Join(unknown, ", "), object)
+			c.block("%s of %s has no counterpart; put the value into a values file",
+				strings.Join(unknown, ", "), object)
 			continue
 		}
 		c.needsCopy("valuesFrom", object, c.home)
@@ -202,7 +203,8 @@ func (c *conversion) convertDependencies() {
 		if other := c.find(helmGroup, "HelmRelease", namespace, name); other != nil {
 			namespace, name = c.releaseOf(other)
 		} else {
-			c.note("dependsOn: the HelmRelease %s is not in the input; it must become a BelayRelease of that name", name)
+			c.note("dependsOn: the HelmRelease %s is not in the input; "+
+				"it must become a BelayRelease of that name", name)
 		}
 		for _, path := range dependency.paths("dependsOn") {
 			c.block("%s has no counterpart", path)

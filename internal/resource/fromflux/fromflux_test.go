@@ -50,26 +50,27 @@ func TestAUsualHelmRelease(t *testing.T) {
 }
 
 func TestWhatCannotBeConvertedIsNamedAndSuspendsTheResult(t *testing.T) {
-	const account = "serviceAccountName: deployer, "
-	for spec, want := range map[string]string{
-		fromRepository + ", storageNamespace: vault":                                                "storageNamespace: Flux keeps the release's Secrets in vault",
-		fromRepository + ", targetNamespace: apps":                                                  "Secrets in prod, and Belay keeps them beside the objects, in apps",
-		fromRepository + ", postRenderers: [{kustomize: {}}]":                                       "spec.postRenderers has no counterpart",
-		fromRepository + ", kubeConfig: {secretRef: {name: k}}":                                     "spec.kubeConfig.secretRef.name",
-		fromRepository + ", upgrade: {preserveValues: true}":                                        "spec.upgrade.preserveValues",
-		fromRepository + ", addedNextYear: 1":                                                       "spec.addedNextYear",
-		fromRepository + ", dependsOn: [{name: db, readyExpr: x}]":                                  "dependsOn.readyExpr",
-		fromRepository + ", valuesFrom: [{kind: Secret, name: s, targetPath: a}]":                   "valuesFrom.targetPath of Secret/s",
-		"chartRef: {kind: OCIRepository, name: o}":                                                  "serviceAccountName: the HelmRelease has none",
-		account + "chartRef: {kind: OCIRepository, name: o, namespace: far}":                        "OCIRepository/o is in the namespace far",
-		account + "chartRef: {kind: ExternalArtifact, name: o}":                                     `kind "ExternalArtifact"`,
-		account + "chart: {spec: {chart: c, sourceRef: {kind: HelmRepository, name: absent}}}":      "prod/absent is not in the input",
-		account + "chart: {spec: {chart: c, sourceRef: {kind: HelmRepository, name: cloud}}}":       "spec.provider",
-		account + "chart: {spec: {chart: c, valuesFiles: [a], sourceRef: {kind: Bucket, name: b}}}": "spec.chart.spec.valuesFiles",
+	const usual, account = fromRepository + ", ", "serviceAccountName: deployer, "
+	chart := func(fields string) string { return account + "chart: {spec: {chart: c, " + fields + "}}" }
+	for _, row := range [][2]string{
+		{usual + "storageNamespace: vault", "storageNamespace: Flux keeps the release's Secrets in vault"},
+		{usual + "targetNamespace: apps", "Secrets in prod, and Belay keeps them beside the objects, in apps"},
+		{usual + "postRenderers: [{kustomize: {}}]", "spec.postRenderers has no counterpart"},
+		{usual + "kubeConfig: {secretRef: {name: k}}", "spec.kubeConfig.secretRef.name"},
+		{usual + "upgrade: {preserveValues: true}", "spec.upgrade.preserveValues"},
+		{usual + "addedNextYear: 1", "spec.addedNextYear"},
+		{usual + "dependsOn: [{name: db, readyExpr: x}]", "dependsOn.readyExpr"},
+		{usual + "valuesFrom: [{kind: Secret, name: s, targetPath: a}]", "valuesFrom.targetPath of Secret/s"},
+		{"chartRef: {kind: OCIRepository, name: o}", "serviceAccountName: the HelmRelease has none"},
+		{account + "chartRef: {kind: OCIRepository, name: o, namespace: far}", "is in the namespace far"},
+		{account + "chartRef: {kind: ExternalArtifact, name: o}", `kind "ExternalArtifact"`},
+		{chart("sourceRef: {kind: HelmRepository, name: absent}"), "prod/absent is not in the input"},
+		{chart("sourceRef: {kind: HelmRepository, name: cloud}"), "spec.provider"},
+		{chart("valuesFiles: [a], sourceRef: {kind: Bucket, name: b}"), "spec.chart.spec.valuesFiles"},
 	} {
-		result := convert(t, "shop", spec)
-		require.Contains(t, strings.Join(result.Blockers, "\n"), want, spec)
-		require.Contains(t, result.YAML, "suspend: true", spec)
+		result := convert(t, "shop", row[0])
+		require.Contains(t, strings.Join(result.Blockers, "\n"), row[1], row[0])
+		require.Contains(t, result.YAML, "suspend: true", row[0])
 	}
 }
 

@@ -16,7 +16,8 @@ func (c *conversion) convertOptions() {
 	} {
 		set(c.spec, same[1], c.left.take(same[0]))
 	}
-	set(c.spec, "timeout", cmp.Or(c.left.take("upgrade.timeout"), c.left.take("timeout"), c.left.take("install.timeout")))
+	timeout := cmp.Or(c.left.take("upgrade.timeout"), c.left.take("timeout"), c.left.take("install.timeout"))
+	set(c.spec, "timeout", timeout)
 	// Flux has these once for installs and once for upgrades. A release that is moved has only upgrades before it.
 	for _, twice := range [][2]string{
 		{"disableHooks", "noHooks"},
@@ -73,7 +74,7 @@ func (c *conversion) dropBehaviour() {
 		{"Belay applies as the last revision did; serverSide, forceConflicts and replaceObjects change that", []string{
 			"install.serverSideApply", "upgrade.serverSideApply", "upgrade.force",
 		}},
-		{"it is a step of the move; set it in the BelayRelease if the release is to stay as it is", []string{"suspend"}},
+		{"set it in the BelayRelease too, if the release is to stay as it is", []string{"suspend"}},
 		{"the namespace must be there already, since the BelayRelease is in it", []string{"install.createNamespace"}},
 	} {
 		var dropped []string

@@ -33,7 +33,8 @@ type Command struct {
 	Rollback *release.Spec `json:"rollback,omitempty"`
 	// Interrupted marks a pause that comes from a cancelled pipeline and not from a person's choice.
 	Interrupted bool `json:"interrupted,omitempty"`
-	// Membership is set if the fix or the rollback comes from a fleet or a BelayRelease, and not directly from a person.
+	// Membership is set if the fix or the rollback comes from a fleet or a BelayRelease, and not directly from a
+	// person.
 	Membership *Membership `json:"fleet,omitempty"`
 	// Withdraws marks a fix that only takes back the input that was offered to the hold.
 	Withdraws bool `json:"withdraws,omitempty"`

@@ -37,10 +37,11 @@ func (s *State) DropOffered(c Command) error {
 	return nil
 }
 
-// replaceOptions keeps only what the run's start has settled, so that a commit can take a harmful option back. An object
-// that is named in both is not replaced once more.
+// replaceOptions keeps only what the run's start has settled, so that a commit can take a harmful option back. An
+// object that is named in both is not replaced once more.
 func replaceOptions(old, given release.Options) release.Options {
-	stillNamed := without(old.ReplaceObjects, func(label string) bool { return !slices.Contains(given.ReplaceObjects, label) })
+	isDropped := func(label string) bool { return !slices.Contains(given.ReplaceObjects, label) }
+	stillNamed := without(old.ReplaceObjects, isDropped)
 	added := without(given.ReplaceObjects, func(label string) bool { return slices.Contains(stillNamed, label) })
 	given.ReplaceObjects = slices.Concat(stillNamed, added)
 	given.ReuseName = old.ReuseName

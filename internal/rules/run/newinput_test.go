@@ -38,7 +38,8 @@ func TestAnOfferedInputIsNotTakenOnceAnotherHasCome(t *testing.T) {
 	withValues := command(release.ActionFix, release.Answer{Hooks: release.KeepHooks, Values: release.Values{"a": 1}})
 	require.Equal(t, withValues, s.WithOffered(withValues))
 	require.NoError(t, s.DropOffered(Command{Membership: &Membership{Name: OfResource, File: "newer"}}))
-	require.ErrorContains(t, s.Admit(command(release.ActionFix, release.Answer{Hooks: release.KeepHooks})), "needs values")
+	choice := command(release.ActionFix, release.Answer{Hooks: release.KeepHooks})
+	require.ErrorContains(t, s.Admit(choice), "needs values")
 }
 
 func TestNewOptionsTakeHarmfulOnesBackAndReplaceNothingTwice(t *testing.T) {
