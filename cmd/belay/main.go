@@ -8,4 +8,4 @@ import (
 	"github.com/belay/belay/internal/engine"
 )
 
-func main() { os.Exit(cli.Main(cli.Engine{Run: engine.Run, Embed: engine.Embed})) }
+func main() { os.Exit(cli.Main(&cli.Engine{Run: engine.Run, Embed: engine.Embed})) }

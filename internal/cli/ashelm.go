@@ -33,8 +33,8 @@ func variableFor(flag string) string {
 	return "BELAY_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-func mainAsHelm(embedded Engine, program string, args []string) int {
-	command, rest, err := Command(Engine{}).Find(args)
+func mainAsHelm(embedded *Engine, program string, args []string) int {
+	command, rest, err := Command(nil).Find(args)
 	if err != nil || !slices.Contains(helm.RunCommands, command.Name()) {
 		return runHelm(args, false)
 	}

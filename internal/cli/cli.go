@@ -41,7 +41,7 @@ type app struct {
 	klog      []*pflag.Flag
 	output    string
 	helm      helmPaths
-	embedded  Engine
+	embedded  *Engine
 
 	// program is how suggested commands call Belay.
 	program string
@@ -53,7 +53,7 @@ type app struct {
 	stdin func() *bufio.Reader
 }
 
-func newApp(embedded Engine, program string) *app {
+func newApp(embedded *Engine, program string) *app {
 	return &app{
 		embedded: embedded,
 		program:  program,
@@ -90,7 +90,7 @@ func conclude(ctx context.Context, err error) int {
 }
 
 // Command is the tree of commands.
-func Command(embedded Engine) *cobra.Command { return newApp(embedded, "belay").root() }
+func Command(embedded *Engine) *cobra.Command { return newApp(embedded, "belay").root() }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{

@@ -14,7 +14,7 @@ import (
 )
 
 // Main runs the command line, and returns the exit code. The program has two: Belay's, and Helm's under Helm's name.
-func Main(embedded Engine) int {
+func Main(embedded *Engine) int {
 	args := os.Args[1:]
 	isHelm := calledAsHelm()
 	besideHelm := belayBesideHelm()

@@ -31,7 +31,7 @@ func requirePage(t *testing.T, name, want string) {
 }
 
 func TestTheCommandReference(t *testing.T) {
-	root := Command(Engine{})
+	root := Command(nil)
 	page := fmt.Sprintf("# Commands\n\n%s\n\nEvery command takes these flags:\n\n```text\n%s```\n",
 		root.Long, root.PersistentFlags().FlagUsages())
 	var walk func(*cobra.Command)
@@ -78,7 +78,7 @@ func TestEveryFlagOfHelmWorksOrIsRefused(t *testing.T) {
 	for _, name := range []string{"install", "upgrade", "rollback", "uninstall"} {
 		their, _, err := theirs.Find([]string{name})
 		require.NoError(t, err)
-		our, _, err := Command(Engine{}).Find([]string{name})
+		our, _, err := Command(nil).Find([]string{name})
 		require.NoError(t, err)
 		their.Flags().AddFlagSet(their.InheritedFlags())
 		their.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -118,7 +118,7 @@ func TestOwnFlagsAreAllThatHelmLacksAndAreInTheDocs(t *testing.T) {
 	helms := pflag.NewFlagSet("", pflag.ContinueOnError)
 	ours := pflag.NewFlagSet("", pflag.ContinueOnError)
 	for _, name := range ownhelm.RunCommands {
-		for root, into := range map[*cobra.Command]*pflag.FlagSet{theirs: helms, Command(Engine{}): ours} {
+		for root, into := range map[*cobra.Command]*pflag.FlagSet{theirs: helms, Command(nil): ours} {
 			command, _, err := root.Find([]string{name})
 			require.NoError(t, err)
 			into.AddFlagSet(command.Flags())

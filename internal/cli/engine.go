@@ -20,7 +20,7 @@ func (a *app) engine() *cobra.Command {
 	a.outputFlag(status.Flags())
 	stop := engineCommand("stop", "Stop the engine; its runs come back with it", stopEngine)
 	env := engineCommand("env", "Print the exports with which Temporal's own CLI reaches the engine", a.printEngineEnv)
-	run := engineCommand("run", "Run the engine in the foreground", a.embedded.Run)
+	run := engineCommand("run", "Run the engine in the foreground", a.runEngine)
 	run.Hidden = true
 
 	parent := &cobra.Command{
@@ -54,6 +54,10 @@ func (a *app) startEngine(ctx context.Context, dir enginedir.Dir) error {
 		return err
 	}
 	return a.printEngineStatus(ctx, dir)
+}
+
+func (a *app) runEngine(ctx context.Context, dir enginedir.Dir) error {
+	return a.embedded.Run(ctx, dir)
 }
 
 func stopEngine(ctx context.Context, dir enginedir.Dir) error {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -175,14 +176,9 @@ func (p *pass) lookAndAttend(ctx context.Context) error {
 	return nil
 }
 
-// takeRedeploy reports whether a person has asked for the input again, and notes that this has been dealt with.
-func (p *pass) takeRedeploy() bool {
-	asked := p.memo.request.redeploy
-	isNew := asked != "" && asked != p.status.LastRedeploy
-	if isNew {
-		p.status.LastRedeploy = asked
-	}
-	return isNew
+// takeRedeploy notes that a person's request for the input has been dealt with.
+func (p *pass) takeRedeploy() {
+	p.status.LastRedeploy = cmp.Or(p.memo.request.redeploy, p.status.LastRedeploy)
 }
 
 // publish writes the status and emits an Event, each only if there is something new to say.

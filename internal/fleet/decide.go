@@ -43,7 +43,7 @@ func (s *State) decide(c Command, now time.Time) {
 		decision.Refused = text.Line(err.Error(), 500)
 	} else {
 		s.Changes++
-		s.Limits = c.Limits.Or(s.Limits)
+		s.Limits = c.Or(s.Limits)
 		s.keepSettings()
 		s.lookAgain(now)
 	}

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,7 +41,7 @@ func TestTheOptionsOfAResource(t *testing.T) {
 	spec, err := RunSpec(r)
 	require.NoError(t, err)
 	require.Equal(t, 10, spec.HistoryMax)
-	require.EqualValues(t, 90e9, *spec.Timeout)
+	require.EqualValues(t, 90*time.Second, *spec.Timeout)
 
 	r.Spec.Readiness = []v1alpha1.ReadinessRule{{APIVersion: "a.test/v1", Kind: "A", Current: "(("}}
 	_, err = RunSpec(r)

@@ -21,7 +21,7 @@ func (s *State) WithOffered(c Command) Command {
 	c.ReplacesInput = true
 	c.Membership = s.Offered.Membership
 	c.Options = s.Offered.Options
-	c.Limits = c.Limits.Or(s.Offered.Limits)
+	c.Limits = c.Or(s.Offered.Limits)
 	return c
 }
 
