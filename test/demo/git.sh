@@ -18,8 +18,8 @@ END
 	show kubectl apply -f .demo/shop.yaml
 }
 
-say "The resource, a namespace, and the service account that deploys there."
-show kubectl apply --server-side -f deploy/chart/crds
+say "The CRD, the role that lets every account read the cluster's policy, and a service account that deploys."
+show kubectl apply --server-side -f deploy/chart/crds -f deploy/policy-reader.yaml
 kubectl wait --for=condition=Established crd/belayreleases.belay.dev >/dev/null
 show kubectl create namespace prod
 show kubectl create serviceaccount deployer -n prod
