@@ -9,7 +9,7 @@ import (
 const (
 	// CheckAnnotation has the source fetched and the release checked at once, without waiting for the interval.
 	CheckAnnotation = "belay.dev/check"
-	// RedeployAnnotation has the input deployed again after a person has aborted it, rolled it back or replaced it.
+	// RedeployAnnotation has the input deployed again, as after a person has aborted it or deleted one of its objects.
 	RedeployAnnotation = "belay.dev/redeploy"
 )
 
@@ -71,7 +71,7 @@ type Spec struct {
 	// interval is how often the source is checked for a new chart, and the release for its health and for drift. The
 	// default is 5m, and the least is 1s.
 	// +kubebuilder:default="5m"
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="it must be 1s or more"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="it must be 1s or more, such as 90s, 5m or 24h"
 	Interval Duration `json:"interval,omitempty"`
 	// suspend stops the controller from starting runs, correcting drift and uninstalling. A run that is under way
 	// finishes. While it is true, the release can be upgraded from the command line. The default is false.

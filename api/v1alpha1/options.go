@@ -11,7 +11,7 @@ type RunOptions struct {
 	ApproveDeletions bool `json:"approveDeletions,omitempty"`
 
 	// timeout is how long each step may take before the run pauses. The default is 5m.
-	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="it must be more than zero"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) > duration('0s')",message="it must be more than zero, such as 90s, 5m or 24h"
 	Timeout Duration `json:"timeout,omitempty"`
 	// grace is how long a problem that may pass must last before the run pauses. The default is 30s.
 	Grace Duration `json:"grace,omitempty"`

@@ -115,7 +115,7 @@ type Hold struct {
 
 // Input identifies a chart with its values.
 type Input struct {
-	// id changes whenever the chart or the values do. Nothing can be learnt from it about values from Secrets.
+	// id is a digest of the chart and the values. It leaves out the values from Secrets.
 	ID string `json:"id"`
 	// chartDigest is the digest of the chart's files.
 	ChartDigest string `json:"chartDigest"`

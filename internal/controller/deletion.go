@@ -15,32 +15,56 @@ import (
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/resource"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
 
 const keepHint = "to delete the resource and leave the release, set spec.deletionPolicy to Orphan"
 
-// keepFinalizer gives the resource the finalizer for as long as its deletion is to uninstall the release, and reports
-// whether it has that. Any other resource has none, and so can be deleted while no controller runs.
-func (p *pass) keepFinalizer(ctx context.Context) (bool, error) {
+// wantsUninstall reports whether deleting the resource is to uninstall the release.
+func (p *pass) wantsUninstall(ctx context.Context) (bool, error) {
 	isWanted := p.br.Spec.DeletionPolicy == v1alpha1.Uninstall
-	if p.br.DeletionTimestamp != nil {
-		isWanted = isWanted && !p.br.Spec.Suspend && hasFinalizer(p.br)
-		if isWanted {
-			isSweptAway, err := p.isSweptAway(ctx)
-			if err != nil {
-				return true, err
-			}
-			isWanted = !isSweptAway
-		}
+	if p.br.DeletionTimestamp == nil {
+		return isWanted, nil
 	}
-	return isWanted, p.setFinalizer(ctx, isWanted)
+	if !isWanted || p.br.Spec.Suspend || !hasFinalizer(p.br) {
+		return false, nil
+	}
+	isSweptAway, err := p.isSweptAway(ctx)
+	return !isSweptAway, err
+}
+
+// letGo lets a deleted resource go, and leaves its release. It first tries to end an uninstall that it has begun, so that
+// nobody approves that later. This is the way out of any trouble, so no error holds it up.
+func (p *pass) letGo(ctx context.Context) report {
+	if hasFinalizer(p.br) {
+		logs.Dropped(ctx, "ending the uninstall", p.endUninstall(ctx)) // the next resource of this name does that too
+	}
+	if err := p.setFinalizer(ctx, false); err != nil {
+		return p.failed(err)
+	}
+	p.forget(p.key)
+	return report{}
+}
+
+func (p *pass) endUninstall(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, longestRetry)
+	defer cancel()
+	if err := p.connect(ctx); err != nil {
+		return err
+	}
+	if err := p.lookAndAttend(ctx); err != nil || !resource.HasOpenUninstall(p.found) {
+		return err
+	}
+	return p.keeper.EndUninstall(ctx, p.found)
 }
 
 func hasFinalizer(br *v1alpha1.BelayRelease) bool {
 	return controllerutil.ContainsFinalizer(br, v1alpha1.UninstallFinalizer)
 }
 
+// setFinalizer is given false for any resource whose deletion is to leave its release, so that such a one can be deleted
+// while no controller runs.
 func (p *pass) setFinalizer(ctx context.Context, isWanted bool) error {
 	if hasFinalizer(p.br) == isWanted {
 		return nil
@@ -84,7 +108,9 @@ func (p *pass) uninstall(ctx context.Context) report {
 	case isGone, isOthers:
 		return p.andAgain(p.setFinalizer(ctx, false))
 	case seen.Phase.Held() && (seen.Operation == release.Uninstall || seen.ErrorCode == run.CodePaused):
-		return p.openRun()
+		r := p.openRun()
+		r.message += ". The resource has been deleted, and waits for this run; " + keepHint + "."
+		return r
 	case resource.HasBegunUninstall(p.found):
 		return p.notUninstalled(v1alpha1.Aborted, "a person has ended its run")
 	case seen.Phase == release.Refused && seen.Operation == release.Uninstall && p.now.Before(p.memo.nextTry):

@@ -15,6 +15,9 @@ import (
 
 // deploy reads the input, and does what the release's state calls for. No run is under way.
 func (p *pass) deploy(ctx context.Context) report {
+	if p.invalid != nil {
+		return p.failed(p.invalid)
+	}
 	in, err := p.readInput(ctx)
 	p.sensitive = in.Sensitive
 	if err != nil {
@@ -26,10 +29,15 @@ func (p *pass) deploy(ctx context.Context) report {
 		p.memo.nextTry, p.memo.refusal = time.Time{}, ""
 	}
 	state := goal.Judge(p.found)
+	if state == resource.Due || state == resource.Fixable {
+		if err := p.keeper.CheckNotOlder(ctx, p.found, in, p.br.Spec.Source); err != nil {
+			return p.withoutInput(ctx, err)
+		}
+	}
 	if revision := goal.Given(p.found); revision > 0 {
 		p.status.LastInput = publicInput(in, revision)
 	}
-	if state != resource.Due {
+	if state != resource.Due && state != resource.Uninstalling {
 		p.takeRedeploy()
 	}
 	if p.found.Seen.Phase == release.Refused && p.found.Seen.File != "" && state != resource.Refused {
@@ -46,7 +54,9 @@ func (p *pass) deploy(ctx context.Context) report {
 	case resource.OfferOutdated:
 		return p.andAgain(p.keeper.WithdrawOffer(ctx, p.found))
 	case resource.Obsolete:
-		return p.andAgain(p.keeper.EndObsolete(ctx, p.found))
+		return p.andAgain(p.keeper.EndProposal(ctx, p.found, "the BelayRelease is back at the input that is deployed"))
+	case resource.Uninstalling:
+		return p.andAgain(p.keeper.EndUninstall(ctx, p.found))
 	case resource.Refused:
 		return p.retryRefused(ctx, goal, in)
 	case resource.Fixable:
@@ -62,6 +72,29 @@ func (p *pass) deploy(ctx context.Context) report {
 	default:
 		return p.give(ctx, in)
 	}
+}
+
+// withdrawProposal ends a run that awaits approval for what the resource no longer says. The status first forgets that
+// run's input, or a commit that brings it back would look like one that a person has turned down.
+func (p *pass) withdrawProposal(ctx context.Context) report {
+	if p.status.LastInput != nil {
+		p.status.LastInput = nil
+		return p.settling(atOnce)
+	}
+	return p.andAgain(p.keeper.EndProposal(ctx, p.found, "the BelayRelease has a newer input, which is refused"))
+}
+
+// underWay reports a run that is moving. One that has a problem may take long, so the report then also says whether a
+// newer input is waiting for it.
+func (p *pass) underWay(ctx context.Context) report {
+	r := p.openRun()
+	if r.cause == nil || p.br.DeletionTimestamp != nil || p.found.Seen.File == "" {
+		return r
+	}
+	if in, err := p.readInput(ctx); err == nil && in.Digest() != p.found.Seen.File {
+		r.message += ". A newer input is used once this run has paused or ended."
+	}
+	return r
 }
 
 func publicInput(in resource.Input, revision int) *v1alpha1.Input {

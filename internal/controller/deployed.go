@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/resource"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/step/soak"
 	"github.com/belay/belay/internal/store/journal"
@@ -95,7 +96,13 @@ func (p *pass) inspect(ctx context.Context) (inspection, error) {
 	if p.keeper.Spec.WaitForHooksOnly {
 		return seen, nil
 	}
+	if made == nil {
+		made = &journal.Journal{}
+	}
 	standings, err := p.lookAtObjects(ctx, made)
+	if err == nil && seen.drift.Status != meta.ConditionFalse { // which would show that nothing is missing
+		standings, err = p.withMissing(ctx, standings, comparison, made)
+	}
 	health, cause := healthOf(standings)
 	seen.findings, seen.cause = append(seen.findings, health), cause
 	if cause != nil {
@@ -104,11 +111,8 @@ func (p *pass) inspect(ctx context.Context) (inspection, error) {
 	return seen, err
 }
 
-// lookAtObjects leaves out those that a person has skipped. made may be nil.
+// lookAtObjects leaves out those that a person has skipped.
 func (p *pass) lookAtObjects(ctx context.Context, made *journal.Journal) ([]release.Standing, error) {
-	if made == nil {
-		made = &journal.Journal{}
-	}
 	cluster := p.keeper.Runs.Cluster
 	of := run.Ref{Release: p.br.Name, Namespace: p.br.Namespace, Revision: p.found.Index.LastRecord().Revision}
 	sensitive := slices.Concat(made.Sensitive, p.sensitive)
@@ -119,17 +123,33 @@ func (p *pass) lookAtObjects(ctx context.Context, made *journal.Journal) ([]rele
 	return deployed.Waiter.Deployed(ctx, deployed.Without(made.State.Objects.Skipped()).Targets)
 }
 
+// withMissing puts in front the objects that are gone, including those that have no status to judge.
+func (p *pass) withMissing(
+	ctx context.Context, standings []release.Standing, comparison *drift.Comparison, made *journal.Journal,
+) ([]release.Standing, error) {
+	missing, err := comparison.Missing(ctx)
+	leftOut := object.SetOf(made.State.Objects.Having(run.WriteSkipped, run.Withheld))
+	for _, ref := range slices.Backward(missing) {
+		if !leftOut[ref.Key()] {
+			standings = slices.Insert(standings, 0, release.Standing{Object: ref.Label(p.br.Namespace), Detail: isMissing})
+		}
+	}
+	return standings, err
+}
+
+const isMissing = "it is missing. To create it again, give the annotation " + v1alpha1.RedeployAnnotation + " a new value"
+
 // healthOf gives the cause too, if an object is not ready.
 func healthOf(standings []release.Standing) (meta.Condition, *release.Cause) {
 	var unchecked []string
-	for _, object := range standings {
+	for _, one := range standings {
 		switch {
-		case object.Unchecked:
-			unchecked = append(unchecked, object.Object)
-		case !object.Ready:
-			cause := &release.Cause{Reason: reasonNotReady, Object: object.Object, Message: object.Detail}
+		case one.Unchecked:
+			unchecked = append(unchecked, one.Object)
+		case !one.Ready:
+			cause := &release.Cause{Reason: reasonNotReady, Object: one.Object, Message: one.Detail}
 			return condition(v1alpha1.Healthy, meta.ConditionFalse, cause.Reason,
-				fmt.Sprintf("%s is not ready: %s", object.Object, object.Detail)), cause
+				fmt.Sprintf("%s is not ready: %s", one.Object, one.Detail)), cause
 		}
 	}
 	message := "Its objects are ready."

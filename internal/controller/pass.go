@@ -94,13 +94,15 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // act does what is due, and says how the release then stands.
 func (p *pass) act(ctx context.Context) report {
 	isDeleted := p.br.DeletionTimestamp != nil
-	needsFinalizer, err := p.keepFinalizer(ctx)
+	wantsUninstall, err := p.wantsUninstall(ctx)
 	if err != nil {
 		return p.failed(err)
 	}
-	if isDeleted && !needsFinalizer {
-		p.forget(p.key)
-		return report{}
+	if isDeleted && !wantsUninstall {
+		return p.letGo(ctx)
+	}
+	if err := p.setFinalizer(ctx, wantsUninstall); err != nil {
+		return p.failed(err)
 	}
 	if err := p.connect(ctx); err != nil {
 		return p.failed(err)
@@ -114,14 +116,15 @@ func (p *pass) act(ctx context.Context) report {
 		return p.suspended()
 	case p.found.Seen.Phase.Moving():
 		p.takeRedeploy()
-		return p.openRun()
+		return p.underWay(ctx)
 	case isDeleted:
 		return p.uninstall(ctx)
-	case p.invalid != nil:
-		return p.failed(p.invalid)
-	default:
-		return p.deploy(ctx)
 	}
+	found := p.deploy(ctx)
+	if found.phase == v1alpha1.Refused && resource.IsOnlyProposed(p.found) {
+		return p.withdrawProposal(ctx)
+	}
+	return found
 }
 
 // connect makes the keeper, and watches what the resource refers to. Both act as its service account.

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -112,8 +113,8 @@ func (p *pass) openRun() report {
 	next := p.command(string(action)) + options
 	switch {
 	case status.Phase == release.AwaitingApproval:
-		r.message = fmt.Sprintf("Revision %d: %s. To see it: %s. To approve it: %s",
-			status.Revision, status.Cause.Message, p.command("status"), next)
+		r.message = fmt.Sprintf("%s: %s. To see it: %s. To approve it: %s",
+			subjectOf(status), status.Cause.Message, p.command("status"), next)
 	case resource.TakesNewInput(p.found):
 		r.message = fmt.Sprintf("Revision %d is paused at %s: %s. Correct the spec, and the run continues. Or: %s",
 			status.Revision, status.Hold.Step, status.Cause, next)
@@ -122,6 +123,14 @@ func (p *pass) openRun() report {
 			status.Operation, status.Hold.Step, status.Cause, next)
 	}
 	return r
+}
+
+// subjectOf names a run at the beginning of a sentence.
+func subjectOf(status release.Status) string {
+	if status.Operation == release.Uninstall {
+		return "The uninstall"
+	}
+	return fmt.Sprint("Revision ", status.Revision)
 }
 
 // following reports a run that is under way.
@@ -143,9 +152,12 @@ func (p *pass) following(status release.Status) report {
 	if status.Operation == release.Uninstall {
 		r.message = "The uninstall is running."
 	}
-	if status.Phase == release.Retrying && status.Cause != nil {
-		r.cause = status.Cause
-		r.message = fmt.Sprintf("Revision %d is retrying: %s", status.Revision, status.Cause)
+	if r.cause = status.Cause; r.cause != nil {
+		doing := "waiting"
+		if status.Phase == release.Retrying {
+			doing = "retrying"
+		}
+		r.message = fmt.Sprintf("%s is %s: %s", subjectOf(status), doing, r.cause)
 	}
 	if status.OwnerLost && status.ManagedBy == "" && p.found.Seen.File == "" {
 		r.message = "The process that was carrying out a run has stopped. To resume the run: " + p.command("retry")
@@ -200,6 +212,7 @@ func (p *pass) refused(goal resource.Goal) report {
 	if latest := p.memo.refusal; latest != "" && !strings.Contains(latest, cause.Message) {
 		cause = release.Cause{Reason: run.ReasonBadInput, Message: latest}
 	}
+	cause = inTermsOfTheSpec(cause)
 	cause.Message = text.Line(cause.Message, 2000)
 	r.cause = &cause
 	r.message = "The input was refused, and nothing was changed: " + cause.String()
@@ -214,9 +227,11 @@ const redeployHint = "change the chart or the values, or give the annotation " +
 // takenAway reports an input that a person has turned down.
 func (p *pass) takenAway() report {
 	phase, reason := v1alpha1.Superseded, "ChangedOutside"
-	what := fmt.Sprintf("revision %d was made outside the controller", p.found.Index.LastRecord().Revision)
+	last := p.found.Index.LastRecord()
+	isInstalled := last.IsInstalled() && last.Status != record.Uninstalling
+	what := fmt.Sprintf("revision %d was made outside the controller", last.Revision)
 	switch j := p.found.Journal; {
-	case !p.found.Index.LastRecord().IsInstalled() && p.found.Seen.Phase != release.Aborted:
+	case !isInstalled && p.found.Seen.Phase != release.Aborted:
 		reason, what = "Uninstalled", "the release was uninstalled"
 	case j == nil:
 	case j.State.Operation == release.Rollback:
@@ -237,7 +252,7 @@ func (p *pass) takenAway() report {
 		Hint:    redeployHint,
 	}
 	r := p.report(phase, reason, "This input is not deployed again, since "+cause.String())
-	if last := p.found.Index.LastRecord(); last.Revision == p.found.Seen.Revision {
+	if last.Revision == p.found.Seen.Revision {
 		r.revision, r.chart = last.Revision, p.found.Seen.Chart
 	} else if last.Exists() {
 		r.revision = last.Revision
@@ -271,6 +286,7 @@ func (p *pass) withoutInput(ctx context.Context, err error) report {
 	deployed := p.deployed(ctx)
 	if deployed.phase == v1alpha1.Succeeded {
 		deployed.phase, deployed.outage = r.phase, r.message
+		deployed.message += " " + r.message
 		deployed.cause, deployed.again = cmp.Or(deployed.cause, r.cause), min(deployed.again, r.again)
 		deployed.keepsBackoff = true
 	}
@@ -286,9 +302,13 @@ func (p *pass) failed(err error) report {
 		return report{again: atOnce, keepsSlot: true}
 	}
 	t := trouble.Classify(err)
+	t.Cause = inTermsOfTheSpec(t.Cause)
 	t.Message = text.Line(t.Message, 2000)
-	if p.br.DeletionTimestamp != nil {
+	switch {
+	case p.br.DeletionTimestamp != nil:
 		t.Hint = keepHint
+	case t.ErrorCode == run.CodeForbidden:
+		t.Hint = "check the name in spec.serviceAccountName, and that a RoleBinding gives that account this right"
 	}
 	again := p.memo.backoff(p.now, longestRetry)
 	wasRefused := p.status.Phase == v1alpha1.Refused && p.status.ObservedGeneration == p.br.Generation

@@ -2,7 +2,9 @@ package controller
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -69,7 +71,7 @@ func (r report) abnormality() string {
 
 // conditions are Ready, and the abnormality if there is one.
 func (r report) conditions(old v1alpha1.Status, generation int64, now time.Time) []meta.Condition {
-	ready := condition(v1alpha1.Ready, meta.ConditionUnknown, cmp.Or(r.reason, string(r.phase)), r.message)
+	ready := condition(v1alpha1.Ready, meta.ConditionUnknown, cmp.Or(r.reason, string(r.phase)), r.wholeMessage())
 	abnormal := ready
 	abnormal.Type, abnormal.Status = r.abnormality(), meta.ConditionTrue
 	switch {
@@ -86,6 +88,18 @@ func (r report) conditions(old v1alpha1.Status, generation int64, now time.Time)
 		return []meta.Condition{abnormal}
 	}
 	return []meta.Condition{ready, abnormal}
+}
+
+// wholeMessage also names a run on hold that the report is not about, since a decision would still continue that.
+func (r report) wholeMessage() string {
+	if r.run == nil || !r.run.Phase.Held() || r.phase == v1alpha1.Phase(r.run.Phase) {
+		return r.message
+	}
+	stands := "is still paused"
+	if r.run.Phase == release.AwaitingApproval {
+		stands = "still awaits approval"
+	}
+	return fmt.Sprintf("%s. %s %s: %s", strings.TrimSuffix(r.message, "."), subjectOf(*r.run), stands, r.run.Cause)
 }
 
 // readyOnceDeployed follows the health. A revision that has been ready gets the grace period, as when a node is

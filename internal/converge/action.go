@@ -38,6 +38,8 @@ type Goal struct {
 	Fixes []string
 	// HadBase is set if a run has taken this base before. If the release no longer has it, a person has meant that.
 	HadBase bool
+	// Again is set if a release that is deployed with this input is to get it once more.
+	Again bool
 }
 
 // ActionFor chooses the action. seen is the release's newest run, which has a File only if it is the caller's own.
@@ -53,6 +55,8 @@ func (g Goal) ActionFor(seen run.Report) Action {
 		return Resume
 	case g.HadBase && (!hasBase || wasEnded):
 		return Nothing
+	case g.Again && seen.Phase == release.Succeeded:
+		return Start
 	case hasBase && hasFixes && (seen.Phase.Held() || seen.Phase == release.Succeeded):
 		return Nothing
 	case hasBase && seen.Phase.Held():

@@ -18,8 +18,8 @@ type Desired struct {
 	Spec release.Spec
 	// Membership goes into the run's journal. Its File and Fixes name the input.
 	Membership run.Membership
-	// HadBase is as in a Goal.
-	HadBase bool
+	// HadBase and Again are as in a Goal.
+	HadBase, Again bool
 	// Base is called only if the base is needed, since it may have to fetch a chart.
 	Base  func(context.Context) (*bundle.Input, error)
 	Fixes []Fix
@@ -43,7 +43,7 @@ type Fix struct {
 
 // Goal names the input.
 func (d Desired) Goal() Goal {
-	return Goal{Base: d.Membership.File, Fixes: d.Membership.Fixes, HadBase: d.HadBase}
+	return Goal{Base: d.Membership.File, Fixes: d.Membership.Fixes, HadBase: d.HadBase, Again: d.Again}
 }
 
 // Bring carries the action out that the release calls for, and does not wait for the run. It returns a run only if it

@@ -133,15 +133,39 @@ func (d *Comparison) Compare(ctx context.Context) (release.Drift, error) {
 	}, err
 }
 
+// Missing lists the objects that are not in the cluster. A Job or a Pod may well be gone once it has run, and an object
+// that cannot be read is taken to be there.
+func (d *Comparison) Missing(ctx context.Context) ([]object.Ref, error) {
+	missing := make([]object.Ref, len(d.refs))
+	err := parallel.Each(d.refs, func(i int, ref object.Ref) error {
+		live, err := d.cluster.Get(ctx, ref)
+		if err == nil && !ref.IsTask() && d.wasDeleted(ref, live) {
+			missing[i] = ref
+		}
+		if apierrors.IsForbidden(err) {
+			return nil
+		}
+		return err
+	})
+	return slices.DeleteFunc(missing, func(ref object.Ref) bool { return ref.Name == "" }), err
+}
+
+// wasDeleted reports whether an object is gone that every standing revision has, and that does not expire.
+func (d *Comparison) wasDeleted(ref object.Ref, live manifest.Object) bool {
+	manifests := d.manifests[ref.Key()]
+	return isGone(live) && !slices.Contains(manifests, nil) && !readiness.Expires(manifests[0])
+}
+
+func isGone(live manifest.Object) bool { return live == nil || live.GetDeletionTimestamp() != nil }
+
 // describe lists how an object differs, with its secrets masked. live is nil if it is not there.
 func (d *Comparison) describe(ref object.Ref, live manifest.Object) (differences []release.Difference, _ error) {
 	label := ref.Label(d.namespace)
-	if live == nil || live.GetDeletionTimestamp() != nil {
-		manifests := d.manifests[ref.Key()]
-		if slices.Contains(manifests, nil) || readiness.Expires(manifests[0]) {
-			return nil, nil
-		}
+	switch {
+	case d.wasDeleted(ref, live):
 		return []release.Difference{{Object: label, Action: release.Delete}}, nil
+	case isGone(live):
+		return nil, nil
 	}
 	for _, one := range d.driftedFields(ref, live) {
 		mask, err := d.mask()

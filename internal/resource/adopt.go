@@ -12,9 +12,11 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/belay/belay/internal/converge"
+	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
@@ -24,8 +26,8 @@ import (
 // Adopt marks the deployed revision as having the input, if someone else has made it and nothing differs. It reports
 // whether it has. It makes no revision and runs no hook.
 //
-// Nothing differs if the revision was made from the same chart and values, whatever those render now. For a release
-// that is Due, it is also enough that a run would change no object and no hook.
+// Nothing differs if the revision was made from the same chart and values, whatever those render now, and none of
+// its objects is missing. For a release that is Due, it is also enough that a run would change no object and no hook.
 func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state State) (bool, error) {
 	last := found.Index.LastRecord()
 	if last.Status != record.Deployed || found.Index.DeployedOrigin().Input != "" {
@@ -53,11 +55,22 @@ func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state
 	if err != nil {
 		return false, err
 	}
-	if !wasMadeFrom(deployed.Content, input) && (state != Due || !k.changesNothing(ctx, found, in)) {
+	isSame := wasMadeFrom(deployed.Content, input) && k.hasAllObjects(ctx)
+	if !isSame && (state != Due || !k.changesNothing(ctx, found, in)) {
 		return false, nil
 	}
 	origin := record.Origin{Input: in.Digest(), IsControlled: k.Runs.Account != ""}
 	return true, records.Adopt(ctx, deployed, origin)
+}
+
+func (k Keeper) hasAllObjects(ctx context.Context) bool {
+	var missing []object.Ref
+	comparison, err := drift.Read(ctx, k.Runs.Cluster, k.Namespace, k.Name)
+	if err == nil {
+		missing, err = comparison.Missing(ctx)
+	}
+	logs.Dropped(ctx, "looking for the deployed objects", err)
+	return err == nil && len(missing) == 0
 }
 
 func (k Keeper) changesNothing(ctx context.Context, found converge.Found, in Input) bool {

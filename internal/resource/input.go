@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/kube"
@@ -38,16 +37,17 @@ type Chart struct {
 // Values are all of a resource's values, merged.
 type Values struct {
 	Merged release.Values
-	// Sensitive are the texts that came from Secrets, and secrets are the UIDs of those.
+	// Sensitive are the texts that came from Secrets.
 	Sensitive []string
-	secrets   []types.UID
+	// public has the files of values that came from no Secret.
+	public []release.Values
 }
 
 // Digest identifies the input. It stays out of the status, since a weak password could be guessed from it.
 func (in Input) Digest() string { return manifest.Digest(in.Pin, in.Merged) }
 
-// PublicID identifies the input to someone who may not read its Secrets, and so does not know their UIDs.
-func (in Input) PublicID() string { return manifest.Digest(in.Digest(), in.secrets) }
+// PublicID identifies all of the input but what came from Secrets.
+func (in Input) PublicID() string { return manifest.Digest(in.Pin, in.public) }
 
 func (in Input) bundled() (*bundle.Input, error) {
 	files, err := in.Files()
@@ -69,6 +69,7 @@ func ReadValues(ctx context.Context, cluster *kube.Cluster, r *v1alpha1.BelayRel
 	if err := json.Unmarshal(r.Spec.Values.Raw, &own); err != nil {
 		return Values{}, trouble.Bad("values must be a map of keys, such as `replicas: 2`")
 	}
+	values.public = append(values.public, own)
 	values.Merged = source.Merge(values.Merged, own)
 	return values, nil
 }
@@ -76,7 +77,7 @@ func ReadValues(ctx context.Context, cluster *kube.Cluster, r *v1alpha1.BelayRel
 func (v *Values) add(ctx context.Context, cluster *kube.Cluster, namespace string, from v1alpha1.ValuesFrom) error {
 	key := cmp.Or(from.Key, "values.yaml")
 	label := from.Kind + "/" + string(from.Name)
-	files, uid, err := readFiles(ctx, cluster, namespace, from)
+	files, err := readFiles(ctx, cluster, namespace, from)
 	file, hasKey := files[key]
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
@@ -97,7 +98,8 @@ func (v *Values) add(ctx context.Context, cluster *kube.Cluster, namespace strin
 		return trouble.Bad("%v", err)
 	case isSecret:
 		v.Sensitive = append(v.Sensitive, source.TextsIn(layer)...)
-		v.secrets = append(v.secrets, uid)
+	default:
+		v.public = append(v.public, layer)
 	}
 	v.Merged = source.Merge(v.Merged, layer)
 	return nil
@@ -105,24 +107,24 @@ func (v *Values) add(ctx context.Context, cluster *kube.Cluster, namespace strin
 
 func readFiles(
 	ctx context.Context, cluster *kube.Cluster, namespace string, from v1alpha1.ValuesFrom,
-) (map[string][]byte, types.UID, error) {
+) (map[string][]byte, error) {
 	if from.Kind == "Secret" {
 		secret, err := cluster.Secrets(namespace).Get(ctx, string(from.Name), meta.GetOptions{})
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
-		return secret.Data, secret.UID, nil
+		return secret.Data, nil
 	}
 	config, err := cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, string(from.Name), meta.GetOptions{})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	files := map[string][]byte{}
 	maps.Copy(files, config.BinaryData)
 	for key, content := range config.Data {
 		files[key] = []byte(content)
 	}
-	return files, config.UID, nil
+	return files, nil
 }
 
 // missing is the trouble of an object that may be applied a moment after the resource that names it.

@@ -68,6 +68,7 @@ func (k Keeper) desired(found converge.Found, in Input) converge.Desired {
 		Spec:        k.Spec,
 		Membership:  run.Membership{Name: run.OfResource, File: goal.Input, Fixes: []string{goal.Options}},
 		Base:        func(context.Context) (*bundle.Input, error) { return in.bundled() },
+		Again:       true, // its caller has judged that
 		Replacing:   release.Answer{Reason: reason, Hooks: k.Hooks},
 		FixID:       fmt.Sprint(goal.fixID(found), "-", time.Now().UnixMilli()),
 		By:          k.By,
@@ -84,24 +85,29 @@ func (k Keeper) desired(found converge.Found, in Input) converge.Desired {
 	return desired
 }
 
-// EndObsolete ends the run of a release that is Obsolete.
-func (k Keeper) EndObsolete(ctx context.Context, found converge.Found) error {
-	command := run.Command{Action: release.ActionSupersede, Confirmed: k.By.Confirmed}
-	command.Answer = release.Answer{
-		Hold: found.Seen.Hold, By: k.By.Name, Reason: "the BelayRelease is back at the input that is deployed",
-	}
-	_, err := k.Runs.Decide(ctx, k.Namespace, k.Name, command, nil)
-	return err
+// EndProposal ends a run that is on hold and has changed nothing. Its input does not count as turned down.
+func (k Keeper) EndProposal(ctx context.Context, found converge.Found, reason string) error {
+	return k.decide(ctx, found, run.Command{Action: release.ActionSupersede, Answer: release.Answer{Reason: reason}})
+}
+
+// EndUninstall aborts an uninstall that a resource has begun.
+func (k Keeper) EndUninstall(ctx context.Context, found converge.Found) error {
+	answer := release.Answer{Reason: "no BelayRelease asks for the uninstall any more"}
+	return k.decide(ctx, found, run.Command{Action: release.ActionAbort, Answer: answer})
 }
 
 // WithdrawOffer is for a release that is OfferOutdated. Its run stays on hold.
 func (k Keeper) WithdrawOffer(ctx context.Context, found converge.Found) error {
-	command := run.Command{Action: release.ActionFix, Withdraws: true, Confirmed: k.By.Confirmed}
-	command.Answer = release.Answer{Hold: found.Seen.Hold, By: k.By.Name}
-	_, err := k.Runs.Decide(ctx, k.Namespace, k.Name, command, nil)
+	err := k.decide(ctx, found, run.Command{Action: release.ActionFix, Withdraws: true})
 	if _, isRefused := errors.AsType[*runs.RefusedError](err); isRefused { // as a fix that changes nothing is
 		return nil
 	}
+	return err
+}
+
+func (k Keeper) decide(ctx context.Context, found converge.Found, command run.Command) error {
+	command.Hold, command.By, command.Confirmed = found.Seen.Hold, k.By.Name, k.By.Confirmed
+	_, err := k.Runs.Decide(ctx, k.Namespace, k.Name, command, nil)
 	return err
 }
 

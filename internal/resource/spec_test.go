@@ -7,9 +7,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/types"
+	core "k8s.io/api/core/v1"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/release"
 )
 
@@ -49,11 +53,21 @@ func TestTheOptionsOfAResource(t *testing.T) {
 }
 
 func TestThePublicIDSaysNothingOfASecretsValues(t *testing.T) {
-	guessed := Input{Chart{Pin: "pin"}, Values{Merged: release.Values{"password": "1234"}}}
-	actual := guessed
-	actual.secrets = []types.UID{"uid"}
-	require.Equal(t, actual.Digest(), guessed.Digest())
-	require.NotEqual(t, actual.PublicID(), guessed.PublicID())
+	read := func(password, replicas string) Input {
+		secret := &core.Secret{
+			ObjectMeta: meta.ObjectMeta{Name: "s", Namespace: "prod"},
+			Data:       map[string][]byte{"values.yaml": []byte("db: {password: " + password + "}")},
+		}
+		r := &v1alpha1.BelayRelease{ObjectMeta: secret.ObjectMeta}
+		r.Spec.ValuesFrom = []v1alpha1.ValuesFrom{{Kind: "Secret", Name: "s"}}
+		r.Spec.Values = &apiextensions.JSON{Raw: []byte(`{"db": {"replicas": ` + replicas + `}}`)}
+		values, err := ReadValues(t.Context(), &kube.Cluster{Typed: fake.NewClientset(secret)}, r)
+		require.NoError(t, err)
+		return Input{Values: values}
+	}
+	require.NotEqual(t, read("a", "1").Digest(), read("b", "1").Digest())
+	require.Equal(t, read("a", "1").PublicID(), read("b", "1").PublicID())
+	require.NotEqual(t, read("a", "1").PublicID(), read("a", "2").PublicID())
 }
 
 func TestCycle(t *testing.T) {

@@ -16,7 +16,7 @@ type State int
 
 // The states.
 const (
-	// Due has not been given the input yet.
+	// Due has not been given the input yet, or a person has asked for it again.
 	Due State = iota
 	// Deployed has it, perhaps with a person's fix on top.
 	Deployed
@@ -32,6 +32,8 @@ const (
 	OfferOutdated
 	// Obsolete has a run on hold that has changed nothing, for another input than the one that is deployed and wanted.
 	Obsolete
+	// Uninstalling has an uninstall on hold, which was begun when an earlier resource of this name was deleted.
+	Uninstalling
 	// Refused has been given the input, as a run or as a fix, and found it invalid. Nothing was changed.
 	Refused
 	// TakenAway has had the input, and a person has aborted it, rolled it back, replaced it or uninstalled it.
@@ -68,7 +70,7 @@ func (g Goal) Judge(found converge.Found) State {
 		return Moving
 	case seen.Phase.Held():
 		return g.judgeHold(found)
-	case g.isDeployed(found):
+	case g.isDeployed(found) && !g.Redeploy:
 		return Deployed
 	case seen.Phase == release.Refused && g.isIn(seen):
 		return Refused
@@ -94,11 +96,28 @@ func TakesNewInput(found converge.Found) bool {
 		slices.Contains(found.Journal.State.Hold.Choices, release.ActionFix)
 }
 
+// HasOpenUninstall reports whether an uninstall that a resource has begun is still open. One that a person has paused
+// does not count, since it is theirs to end.
+func HasOpenUninstall(found converge.Found) bool {
+	seen := found.Seen
+	return seen.File == uninstalling && !seen.Phase.Ended() && seen.ErrorCode != run.CodePaused
+}
+
+// IsOnlyProposed reports whether the open run awaits its approval, has changed nothing, and has no person's fix in it.
+// Nothing is lost by ending it.
+func IsOnlyProposed(found converge.Found) bool {
+	seen := found.Seen
+	return seen.Phase == release.AwaitingApproval && TakesNewInput(found) && !seen.Amended &&
+		found.Journal.State.RecordUID == ""
+}
+
 func (g Goal) judgeHold(found converge.Found) State {
 	seen, state := found.Seen, found.Journal.State
 	hasOtherAccount := state.Lease.Account != "" && state.Lease.Account != g.Account
 	offered := state.Offered
 	switch {
+	case HasOpenUninstall(found):
+		return Uninstalling
 	case !TakesNewInput(found), g.isIn(seen) && offered == nil && !hasOtherAccount:
 		return Held
 	case g.isIn(seen) && !hasOtherAccount:

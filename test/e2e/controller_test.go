@@ -83,6 +83,7 @@ func TestTheAPIServerRefusesABadResource(t *testing.T) {
 		account + "source: {repo: 'https://x.test', chart: ../c}":                      "spec.source.chart",
 		account + "source: {fluxRef: {kind: Bucket, name: b}, version: '1'}":           "go with repo",
 		account + source + ", interval: 0s":                                            "1s or more",
+		account + source + ", interval: 1d":                                            "such as 90s",
 		account + source + ", timeout: 99999999999999h":                                "spec.timeout",
 		account + source + ", drift: Fix":                                              `"Correct"`,
 		account + source + ", valuesFrom: [{kind: Secret, name: s, namespace: other}]": "unknown field",

@@ -152,23 +152,25 @@ func (w world) isReadyAt(revision int) v1alpha1.Status {
 	return w.shows("Ready=True", fmt.Sprintf("Revision %d of", revision))
 }
 
+// patchResource changes the resource shop by hand.
+func (w world) patchResource(patch string) {
+	w.t.Helper()
+	client := w.client(w.ref(belayRelease + "shop"))
+	options := meta.PatchOptions{FieldManager: "someone"}
+	_, err := client.Patch(background, "shop", types.MergePatchType, []byte(patch), options)
+	require.NoError(w.t, err)
+}
+
 // annotate gives an annotation of the resource shop a new value.
 func (w world) annotate(key string) {
 	w.t.Helper()
-	patch := fmt.Sprintf(`{"metadata": {"annotations": {%q: "%d"}}}`, key, namespaces.Add(1))
-	client := w.client(w.ref(belayRelease + "shop"))
-	_, err := client.Patch(background, "shop", types.MergePatchType, []byte(patch), meta.PatchOptions{})
-	require.NoError(w.t, err)
+	w.patchResource(fmt.Sprintf(`{"metadata": {"annotations": {%q: "%d"}}}`, key, namespaces.Add(1)))
 }
 
 // afterPass returns once the controller has made a whole pass over the resource shop. A new interval is no new input.
 func (w world) afterPass() v1alpha1.Status {
 	w.t.Helper()
-	patch := fmt.Sprintf(`{"spec": {"interval": "%ds"}}`, 300+namespaces.Add(1))
-	client := w.client(w.ref(belayRelease + "shop"))
-	options := meta.PatchOptions{FieldManager: "someone"}
-	_, err := client.Patch(background, "shop", types.MergePatchType, []byte(patch), options)
-	require.NoError(w.t, err)
+	w.patchResource(fmt.Sprintf(`{"spec": {"interval": "%ds"}}`, 300+namespaces.Add(1)))
 	return w.awaitStatus("shop", func(status v1alpha1.Status) bool { return status.Phase != v1alpha1.Waiting })
 }
 

@@ -275,8 +275,9 @@ spec:
                 pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
                 x-kubernetes-validations:
-                - message: it must be 1s or more
-                  rule: duration(self) >= duration('1s')
+                - message: it must be 1s or more, such as 90s, 5m or 24h
+                  rule: self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) >=
+                    duration('1s')
               keepHistory:
                 description: keepHistory keeps the release Secrets after an uninstall.
                   The default is false.
@@ -498,8 +499,9 @@ spec:
                 pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
                 x-kubernetes-validations:
-                - message: it must be more than zero
-                  rule: duration(self) > duration('0s')
+                - message: it must be more than zero, such as 90s, 5m or 24h
+                  rule: self.matches('^([0-9.]+(ms|s|m|h))+$') && duration(self) >
+                    duration('0s')
               values:
                 description: values are the chart's values. They take precedence over
                   those of valuesFrom.
@@ -701,8 +703,8 @@ spec:
                     description: chartDigest is the digest of the chart's files.
                     type: string
                   id:
-                    description: id changes whenever the chart or the values do. Nothing
-                      can be learnt from it about values from Secrets.
+                    description: id is a digest of the chart and the values. It leaves
+                      out the values from Secrets.
                     type: string
                   revision:
                     description: revision is the number of the Helm revision that

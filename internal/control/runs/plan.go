@@ -68,6 +68,7 @@ func (c Controller) PlanFix(
 		JustNamed:      bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst},
 		WithDiffs:      true,
 		OnlyFixedHooks: true,
+		ReplacesInput:  command.ReplacesInput,
 		ReadInput: func() (*bundle.Input, error) {
 			if command.ReplacesInput {
 				return bundle.Get[bundle.Input](ctx, r.bundles(), command.Input)

@@ -28,13 +28,14 @@ func (p *planning) concerns() (concerns []string) {
 	if len(p.rendered.Entries) == 0 && len(p.rendered.Stale) > 0 && !p.Options.ApproveDeletions {
 		concerns = append(concerns, "it would delete every object of the release")
 	}
-	if len(p.overrides) == 0 {
+	overrides := slices.Concat(p.stillInForce(p.overrides), p.rendered.Undone)
+	if len(overrides) == 0 {
 		return concerns
 	}
 
 	input := inputOf(p.rendered.Record)
 	byFix := map[string][]journal.Override{}
-	for _, o := range p.stillInForce(p.overrides) {
+	for _, o := range overrides {
 		fix := fmt.Sprintf("the fix that %s made in revision %d", text.Line(o.By, 100), o.Revision)
 		byFix[fix] = append(byFix[fix], o)
 	}
@@ -45,6 +46,20 @@ func (p *planning) concerns() (concerns []string) {
 		}
 	}
 	return concerns
+}
+
+// replacedOverrides are those of the run's own fixes that a whole new input has come after. They are kept for the rest of
+// the run, so that each input which undoes one needs an approval, and not only the first.
+func (p *planning) replacedOverrides() []journal.Override {
+	switch {
+	case p.BeforeFix == nil:
+		return nil
+	case p.ReplacesInput:
+		replaced := slices.Concat(p.BeforeFix.Undone, p.BeforeFix.Overrides)
+		return replaced[max(0, len(replaced)-mostOverrides):]
+	default:
+		return p.BeforeFix.Undone
+	}
 }
 
 // undoneBy names what an input puts back of one fix. That is nothing if it renders all that the fix did.
@@ -100,6 +115,7 @@ func (p *planning) overriddenRevisions() []record.Head {
 func (p *planning) ownOverrides() []journal.Override {
 	var overrides []journal.Override
 	switch {
+	case p.ReplacesInput:
 	case p.BeforeFix != nil:
 		overrides = slices.Clone(p.BeforeFix.Overrides)
 	case p.input == nil, p.Options.ReuseValues, p.Options.ResetThenReuseValues,

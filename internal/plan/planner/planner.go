@@ -40,10 +40,11 @@ type Request struct {
 	ReadInput func() (*bundle.Input, error)
 	// BeforeFix is what the run had rendered so far, if this is a fix.
 	BeforeFix *bundle.Rendered
-	// Started is the work that the run has begun, if this is a fix. FixedBy is who has made the fix, unless it is a
-	// fleet's new file.
-	Started Started
-	FixedBy string
+	// Started is the work that the run has begun, if this is a fix. FixedBy is who has made the fix, unless it
+	// ReplacesInput, as a fleet's new file or a BelayRelease's new spec does.
+	Started       Started
+	FixedBy       string
+	ReplacesInput bool
 	// Amends is set if the run continues one that has ended.
 	Amends *run.Amendment
 	// JustNamed has the objects that the options of the run, or of its fix, have just named.
@@ -142,6 +143,7 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	if fluxErr := p.checkFlux(ctx, effects); fluxErr != nil {
 		err = fluxErr // whatever else is wrong may follow from that
 	}
+	p.rendered.Undone = p.replacedOverrides()
 	concerns := p.concerns()
 	p.WithDiffs = p.WithDiffs || len(concerns) > 0
 	result.Changes, result.Unchanged = p.changes(effects)

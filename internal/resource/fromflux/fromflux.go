@@ -218,11 +218,15 @@ func (c *conversion) convertDependencies() {
 	set(c.spec, "dependsOn", converted)
 }
 
+// bookkeeping begins the labels and annotations that tools have written, or that only helm-controller reads. Those that
+// tell a Kustomization how to apply the object are not among them.
+var bookkeeping = []string{
+	"kustomize.toolkit.fluxcd.io/name", helmGroup + "/", "reconcile.fluxcd.io/", "kubectl.kubernetes.io/",
+}
+
 func withoutToolKeys(keys map[string]string) map[string]string {
 	maps.DeleteFunc(keys, func(key, _ string) bool {
-		return slices.ContainsFunc([]string{"fluxcd.io/", "kubectl.kubernetes.io/"}, func(tool string) bool {
-			return strings.Contains(key, tool)
-		})
+		return slices.ContainsFunc(bookkeeping, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
 	return keys
 }

@@ -84,3 +84,11 @@ func TestTheResourceHasTheNameOfTheHelmRelease(t *testing.T) {
 		require.Contains(t, convert(t, "shop", fromRepository+", "+spec).YAML, want)
 	}
 }
+
+func TestWhatAKustomizationIsToldIsKept(t *testing.T) {
+	const ofFlux = "kustomize.toolkit.fluxcd.io/"
+	metadata := "shop, labels: {" + ofFlux + "namespace: flux}, annotations: {" + ofFlux + "substitute: disabled}"
+	converted := convert(t, metadata, fromRepository).YAML
+	require.Contains(t, converted, ofFlux+"substitute: disabled")
+	require.NotContains(t, converted, "labels")
+}

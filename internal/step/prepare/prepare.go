@@ -86,6 +86,7 @@ func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
 	}
 	in.Planning.JustNamed = bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst}
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return fixed, nil }
+	in.Planning.ReplacesInput = command.ReplacesInput
 	if !command.ReplacesInput {
 		in.Planning.FixedBy = cmp.Or(command.By, "someone in Temporal")
 		in.fixes = fixed.Fixes

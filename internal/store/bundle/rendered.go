@@ -33,6 +33,8 @@ type Rendered struct {
 	Spent []Task `json:"spent,omitempty"`
 	// Overrides are what the run's fixes have changed in its input, with what earlier fixes still hold.
 	Overrides []journal.Override `json:"overrides,omitempty"`
+	// Undone are the overrides of this run's fixes that a whole new input has replaced since.
+	Undone []journal.Override `json:"undone,omitempty"`
 	// FromHelm3 is set if the release was rendered as Helm 3 would.
 	FromHelm3 bool `json:"fromHelm3,omitempty"`
 	// Recording holds the results of the random and certificate functions, for a fix to replay.
