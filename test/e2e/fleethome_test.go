@@ -264,7 +264,7 @@ func TestOneWhoReachesOnlyTheHomeDecidesInItsJournal(t *testing.T) {
 }
 
 func TestAFleetsSharedValuesTravelOnce(t *testing.T) {
-	w := newWorld(t).team()
+	w := newWorld(t).neverRacing().team()
 	w.worker("--task-queue", "wide")
 	var padding strings.Builder
 	for padding.Len() < 600<<10 {

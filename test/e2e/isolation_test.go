@@ -21,7 +21,7 @@ import (
 const endlessTemplate = "{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}"
 
 func TestE1ARunawayTemplateCostsOnlyItsOwnRun(t *testing.T) {
-	w := newWorld(t).elsewhere()
+	w := newWorld(t).neverRacing()
 	gate, open := w.gated()
 	bystander := w.deploy(shop, gate)
 	w.awaitMigrations(1)

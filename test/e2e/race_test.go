@@ -51,6 +51,19 @@ func (w world) racingAtFirst(sequence int) world {
 	return w.elsewhere()
 }
 
+var plainProgram = sync.OnceValues(func() (string, error) { return buildBelay("plain", false) })
+
+// neverRacing is the same user with an engine of its own, and a program that has no race detector even if all other
+// tests have one. It is for tests of limits on memory or time, which the detector itself would pass.
+func (w world) neverRacing() world {
+	if *raceEverywhere {
+		var err error
+		w.program, err = plainProgram()
+		require.NoError(w.t, err)
+	}
+	return w.elsewhere()
+}
+
 func racesInEngineLogs() error {
 	logs, err := filepath.Glob(filepath.Join(scratch, "home*", "engine.log*"))
 	for _, log := range logs {
