@@ -165,6 +165,7 @@ linters:
             - github.com/belay/belay/internal/temporal
             - github.com/belay/belay/internal/control
             - github.com/belay/belay/internal/converge
+            - github.com/belay/belay/internal/drift
             - github.com/belay/belay/api
             - github.com/belay/belay/internal/resource
         fleet:

@@ -34,8 +34,8 @@ func (p *pass) wantsUninstall(ctx context.Context) (bool, error) {
 	return !isSweptAway, err
 }
 
-// letGo lets a deleted resource go, and leaves its release. It first tries to end an uninstall that it has begun, so that
-// nobody approves that later. This is the way out of any trouble, so no error holds it up.
+// letGo lets a deleted resource go, and leaves its release. It first tries to end an uninstall that it has begun, so
+// that nobody approves that later. This is the way out of any trouble, so no error holds it up.
 func (p *pass) letGo(ctx context.Context) report {
 	if hasFinalizer(p.br) {
 		logs.Dropped(ctx, "ending the uninstall", p.endUninstall(ctx)) // the next resource of this name does that too
@@ -63,8 +63,8 @@ func hasFinalizer(br *v1alpha1.BelayRelease) bool {
 	return controllerutil.ContainsFinalizer(br, v1alpha1.UninstallFinalizer)
 }
 
-// setFinalizer is given false for any resource whose deletion is to leave its release, so that such a one can be deleted
-// while no controller runs.
+// setFinalizer is given false for any resource whose deletion is to leave its release, so that such a one can be
+// deleted while no controller runs.
 func (p *pass) setFinalizer(ctx context.Context, isWanted bool) error {
 	if hasFinalizer(p.br) == isWanted {
 		return nil

@@ -131,13 +131,15 @@ func (p *pass) withMissing(
 	leftOut := object.SetOf(made.State.Objects.Having(run.WriteSkipped, run.Withheld))
 	for _, ref := range slices.Backward(missing) {
 		if !leftOut[ref.Key()] {
-			standings = slices.Insert(standings, 0, release.Standing{Object: ref.Label(p.br.Namespace), Detail: isMissing})
+			gone := release.Standing{Object: ref.Label(p.br.Namespace), Detail: isMissing}
+			standings = slices.Insert(standings, 0, gone)
 		}
 	}
 	return standings, err
 }
 
-const isMissing = "it is missing. To create it again, give the annotation " + v1alpha1.RedeployAnnotation + " a new value"
+const isMissing = "it is missing. To create it again, give the annotation " + v1alpha1.RedeployAnnotation +
+	" a new value"
 
 // healthOf gives the cause too, if an object is not ready.
 func healthOf(standings []release.Standing) (meta.Condition, *release.Cause) {

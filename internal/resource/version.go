@@ -38,8 +38,8 @@ func (k Keeper) CheckNotOlder(ctx context.Context, found converge.Found, in Inpu
 	if err != nil || !isStepBack(present, offered, from.Version) {
 		return err
 	}
-	t := trouble.New(trouble.Transient, "SourceBehind", "the newest version that the repository has is %.100s, and the "+
-		"release has %.200s", offered.Version, present)
+	t := trouble.New(trouble.Transient, "SourceBehind",
+		"the newest version that the repository has is %.100s, and the release has %.200s", offered.Version, present)
 	t.Hint = "to go back to the older one, name it in source.version"
 	return t
 }

@@ -48,8 +48,8 @@ func (p *planning) concerns() (concerns []string) {
 	return concerns
 }
 
-// replacedOverrides are those of the run's own fixes that a whole new input has come after. They are kept for the rest of
-// the run, so that each input which undoes one needs an approval, and not only the first.
+// replacedOverrides are those of the run's own fixes that a whole new input has come after. They are kept for the
+// rest of the run, so that each input which undoes one needs an approval, and not only the first.
 func (p *planning) replacedOverrides() []journal.Override {
 	switch {
 	case p.BeforeFix == nil:
