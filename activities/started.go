@@ -15,7 +15,7 @@ import (
 // started is the work that the run has begun, and that a fix must not repeat unasked. That leaves out what the hold
 // shows to have failed, since the fix is the answer to that. progress is that of the run's hooks.
 func (t *try) started(ctx context.Context, progress map[string]run.HookProgress) (planner.Started, error) {
-	started := planner.Started{Choice: t.task.Command.Hooks, Unasked: t.task.Command.ReplacesInput}
+	started := planner.Started{Choice: t.task.Command.Hooks}
 	for key, got := range progress {
 		if got == run.HookStarted || got == run.HookSucceeded || got == run.HookUnknown {
 			started.Hooks = append(started.Hooks, key)

@@ -59,8 +59,7 @@ type chart struct {
 // download is the result of one fetch. It is zero until there has been one.
 type download struct {
 	began, ended time.Time
-	pin          string
-	packed       bundle.Packed
+	chart        resource.Chart
 	err          error
 }
 
@@ -83,7 +82,7 @@ func (c *charts) get(
 	defer c.mu.Unlock()
 	wanted := c.use(key, published)
 	latest := wanted.latest
-	isFixed := published.Artifact != nil && latest.pin != "" // its digest is a part of its address
+	isFixed := published.Artifact != nil && latest.chart.Pin != "" // its digest is a part of its address
 	isUsable := isFixed || latest.ended.After(since)
 	// A pass comes a whole interval after the last one, and so a little less than that after the last download.
 	if !isUsable || !isFixed && time.Since(latest.began) > latest.lifetime(interval)*9/10 {
@@ -93,7 +92,7 @@ func (c *charts) get(
 		wanted.waiting.Insert(key)
 		return resource.Chart{}, errFetching
 	}
-	return resource.Chart{Pin: latest.pin, Files: latest.files}, latest.err
+	return latest.chart, latest.err
 }
 
 func (d download) lifetime(interval time.Duration) time.Duration {
@@ -105,14 +104,6 @@ func (d download) lifetime(interval time.Duration) time.Duration {
 	default:
 		return min(interval, retryErrorAfter)
 	}
-}
-
-func (d download) files() (*bundle.Source, error) {
-	input, err := bundle.Unpack[bundle.Input](d.packed)
-	if err != nil {
-		return nil, err
-	}
-	return input.Source, nil
 }
 
 // use makes the chart the resource's, in place of any other.
@@ -180,15 +171,13 @@ func (c *charts) download(published source.Published) download {
 	defer cancel()
 	d := download{began: time.Now()}
 	fetched, err := c.fetch(published, ctx)
+	var size int
 	if err == nil {
-		d.packed, err = bundle.Pack(&bundle.Input{Source: fetched})
+		d.chart, size, err = resource.NewChart(fetched)
 	}
-	if len(d.packed.Data) > largestChart {
-		d.packed = bundle.Packed{}
+	if size > largestChart {
+		d.chart = resource.Chart{}
 		err = trouble.Bad("the chart is larger than %d MiB; leave files out with .helmignore", largestChart>>20)
-	}
-	if err == nil {
-		d.pin = fetched.Pin()
 	}
 	d.err, d.ended = err, time.Now()
 	return d
@@ -198,7 +187,7 @@ func (c *charts) finish(fetched *chart, d download) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	toWake := fetched.waiting
-	if d.pin != fetched.latest.pin || fmt.Sprint(d.err) != fmt.Sprint(fetched.latest.err) {
+	if d.chart.Pin != fetched.latest.chart.Pin || fmt.Sprint(d.err) != fmt.Sprint(fetched.latest.err) {
 		toWake = fetched.users
 	}
 	for key := range toWake {

@@ -13,10 +13,10 @@ import (
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/resource"
-	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/step/soak"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -80,11 +80,11 @@ func (p *pass) inspect(ctx context.Context) (inspection, error) {
 		}
 	}
 
-	comparison, err := drift.Read(ctx, cluster, p.br.Namespace, p.br.Name)
+	comparison, err := drift.ReadListed(ctx, cluster, p.br.Namespace, p.br.Name, index)
 	if err != nil {
 		return seen, err
 	}
-	seen.chart = comparison.Chart()
+	seen.chart = text.Line(record.Chart(comparison.Newest()), 200)
 	if p.br.Spec.Drift != v1alpha1.IgnoreDrift {
 		if earlier := p.memo.inspection; earlier.record == last.UID && p.now.Before(earlier.nextDrift) {
 			seen.drift, seen.nextDrift, seen.next = earlier.drift, earlier.nextDrift, earlier.nextDrift
@@ -99,7 +99,7 @@ func (p *pass) inspect(ctx context.Context) (inspection, error) {
 	if made == nil {
 		made = &journal.Journal{}
 	}
-	standings, err := p.lookAtObjects(ctx, made)
+	standings, err := p.lookAtObjects(ctx, comparison.Newest(), made)
 	if err == nil && seen.drift.Status != meta.ConditionFalse { // which would show that nothing is missing
 		standings, err = p.withMissing(ctx, standings, comparison, made)
 	}
@@ -112,11 +112,13 @@ func (p *pass) inspect(ctx context.Context) (inspection, error) {
 }
 
 // lookAtObjects leaves out those that a person has skipped.
-func (p *pass) lookAtObjects(ctx context.Context, made *journal.Journal) ([]release.Standing, error) {
+func (p *pass) lookAtObjects(
+	ctx context.Context, content *record.Release, made *journal.Journal,
+) ([]release.Standing, error) {
 	cluster := p.keeper.Runs.Cluster
 	of := run.Ref{Release: p.br.Name, Namespace: p.br.Namespace, Revision: p.found.Index.LastRecord().Revision}
 	sensitive := slices.Concat(made.Sensitive, p.sensitive)
-	deployed, err := soak.ReadDeployed(ctx, cluster, of, p.keeper.Spec.Readiness, sensitive)
+	deployed, err := soak.DeployedIn(ctx, cluster, of, content, p.keeper.Spec.Readiness, sensitive)
 	if err != nil {
 		return nil, err
 	}
@@ -128,9 +130,8 @@ func (p *pass) withMissing(
 	ctx context.Context, standings []release.Standing, comparison *drift.Comparison, made *journal.Journal,
 ) ([]release.Standing, error) {
 	missing, err := comparison.Missing(ctx)
-	leftOut := object.SetOf(made.State.Objects.Having(run.WriteSkipped, run.Withheld))
 	for _, ref := range slices.Backward(missing) {
-		if !leftOut[ref.Key()] {
+		if !made.State.Objects.WasLeftOut(ref) {
 			gone := release.Standing{Object: ref.Label(p.br.Namespace), Detail: isMissing}
 			standings = slices.Insert(standings, 0, gone)
 		}

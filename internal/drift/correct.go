@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/rules/manifest"
-	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/journal"
@@ -38,13 +37,17 @@ func (d *Comparison) Correct(ctx context.Context) (release.Drift, error) {
 	if err := flux.Check(ctx); err != nil {
 		return before, err
 	}
+	made, err := d.index.ReadJournalOf(ctx, d.cluster, d.index.LastRecord())
+	if err != nil {
+		return before, err
+	}
 	var left []string
 	for _, o := range d.deployed() { // which are in the order of their install
 		label := manifest.RefOf(o).Label(d.namespace)
 		if !slices.ContainsFunc(before.Differences, func(one release.Difference) bool { return one.Object == label }) {
 			continue
 		}
-		err := d.restore(ctx, applier, o)
+		err := d.restore(ctx, applier, o, made)
 		if errors.Is(err, errNotAtRest) || ctx.Err() != nil {
 			return before, errors.Join(err, ctx.Err())
 		}
@@ -99,8 +102,11 @@ func (d *Comparison) applier() write.Applier {
 	}
 }
 
-// restore corrects one object. Its error says why that is left as it is.
-func (d *Comparison) restore(ctx context.Context, applier write.Applier, recorded manifest.Object) error {
+// restore corrects one object. Its error says why that is left as it is. made is nil for a revision of
+// Helm's.
+func (d *Comparison) restore(
+	ctx context.Context, applier write.Applier, recorded manifest.Object, made *journal.Journal,
+) error {
 	ref := manifest.RefOf(recorded)
 	live, err := d.cluster.Get(ctx, ref)
 	if err != nil {
@@ -113,11 +119,8 @@ func (d *Comparison) restore(ctx context.Context, applier write.Applier, recorde
 	if err := d.checkAtRest(index); err != nil {
 		return err
 	}
-	made, err := index.ReadJournalOf(ctx, d.cluster, index.LastRecord())
 	switch {
-	case err != nil:
-		return err
-	case made != nil && object.SetOf(made.State.Objects.Having(run.WriteSkipped, run.Withheld))[ref.Key()]:
+	case made != nil && made.State.Objects.WasLeftOut(ref):
 		return errors.New("the run that deployed this revision left it out")
 	case live != nil:
 		return applier.Restore(ctx, recorded, live, d.driftedFields(ref, live))

@@ -44,6 +44,13 @@ func Read(ctx context.Context, cluster *kube.Cluster, namespace, name string) (*
 	if err != nil {
 		return nil, err
 	}
+	return ReadListed(ctx, cluster, namespace, name, index)
+}
+
+// ReadListed is Read for a caller that has just listed the revisions.
+func ReadListed(
+	ctx context.Context, cluster *kube.Cluster, namespace, name string, index journal.RevisionIndex,
+) (*Comparison, error) {
 	last := index.LastRecord()
 	if !last.IsInstalled() {
 		return nil, journal.NoRelease(namespace, name)
@@ -104,10 +111,8 @@ func (d *Comparison) place(catalog *kube.Catalog, o manifest.Object) object.Ref 
 	return ref
 }
 
-// Chart names that of the newest revision.
-func (d *Comparison) Chart() string {
-	return text.Line(record.Chart(d.standing[len(d.standing)-1]), 200)
-}
+// Newest is the record of the newest revision.
+func (d *Comparison) Newest() *record.Release { return d.standing[len(d.standing)-1] }
 
 // Compare looks at the objects that the records have. AddedObjects looks for others.
 func (d *Comparison) Compare(ctx context.Context) (release.Drift, error) {

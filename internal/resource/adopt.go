@@ -55,7 +55,7 @@ func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state
 	if err != nil {
 		return false, err
 	}
-	isSame := wasMadeFrom(deployed.Content, input) && k.hasAllObjects(ctx)
+	isSame := wasMadeFrom(deployed.Content, input) && k.hasAllObjects(ctx, found)
 	if !isSame && (state != Due || !k.changesNothing(ctx, found, in)) {
 		return false, nil
 	}
@@ -63,9 +63,9 @@ func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state
 	return true, records.Adopt(ctx, deployed, origin)
 }
 
-func (k Keeper) hasAllObjects(ctx context.Context) bool {
+func (k Keeper) hasAllObjects(ctx context.Context, found converge.Found) bool {
 	var missing []object.Ref
-	comparison, err := drift.Read(ctx, k.Runs.Cluster, k.Namespace, k.Name)
+	comparison, err := drift.ReadListed(ctx, k.Runs.Cluster, k.Namespace, k.Name, found.Index)
 	if err == nil {
 		missing, err = comparison.Missing(ctx)
 	}

@@ -8,8 +8,10 @@ import (
 	"maps"
 	"slices"
 
+	chart "helm.sh/helm/v4/pkg/chart/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/kube"
@@ -32,6 +34,25 @@ type Chart struct {
 	// Pin is the digest of its files, and Files gets those.
 	Pin   string
 	Files func() (*bundle.Source, error)
+	// Name and Version are those in its Chart.yaml.
+	Name, Version string
+}
+
+// NewChart keeps the files compressed, since most looks at a release need only their digest. It gives their size too.
+func NewChart(files *bundle.Source) (_ Chart, size int, _ error) {
+	packed, err := bundle.Pack(&bundle.Input{Source: files})
+	var metadata chart.Metadata
+	if at := slices.IndexFunc(files.Files, func(file bundle.File) bool { return file.Name == "Chart.yaml" }); at >= 0 {
+		_ = yaml.Unmarshal(files.Files[at].Data, &metadata) // a run reports what is wrong with it
+	}
+	unpack := func() (*bundle.Source, error) {
+		input, err := bundle.Unpack[bundle.Input](packed)
+		if err != nil {
+			return nil, err
+		}
+		return input.Source, nil
+	}
+	return Chart{Pin: files.Pin(), Files: unpack, Name: metadata.Name, Version: metadata.Version}, len(packed.Data), err
 }
 
 // Values are all of a resource's values, merged.

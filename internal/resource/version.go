@@ -3,17 +3,13 @@ package resource
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/converge"
 	"github.com/belay/belay/internal/rules/trouble"
-	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
 )
 
@@ -34,32 +30,20 @@ func (k Keeper) CheckNotOlder(ctx context.Context, found converge.Found, in Inpu
 		}
 		present = record.Chart(content)
 	}
-	offered, err := in.metadata()
-	if err != nil || !isStepBack(present, offered, from.Version) {
-		return err
+	if !isStepBack(present, in.Chart, from.Version) {
+		return nil
 	}
 	t := trouble.New(trouble.Transient, "SourceBehind",
-		"the newest version that the repository has is %.100s, and the release has %.200s", offered.Version, present)
+		"the newest version that the repository has is %.100s, and the release has %.200s", in.Version, present)
 	t.Hint = "to go back to the older one, name it in source.version"
 	return t
 }
 
 // isStepBack takes the present chart as NAME-VERSION.
-func isStepBack(present string, offered chart.Metadata, versions string) bool {
+func isStepBack(present string, offered Chart, versions string) bool {
 	version, isSameChart := strings.CutPrefix(present, offered.Name+"-")
 	has, hasErr := semver.NewVersion(version)
 	gets, getsErr := semver.NewVersion(offered.Version)
 	allowed, rangeErr := semver.NewConstraint(cmp.Or(versions, "*"))
 	return isSameChart && cmp.Or(hasErr, getsErr, rangeErr) == nil && allowed.Check(has) && gets.LessThan(has)
-}
-
-func (c Chart) metadata() (metadata chart.Metadata, _ error) {
-	source, err := c.Files()
-	if err != nil {
-		return metadata, err
-	}
-	if at := slices.IndexFunc(source.Files, func(file bundle.File) bool { return file.Name == "Chart.yaml" }); at >= 0 {
-		err = yaml.Unmarshal(source.Files[at].Data, &metadata)
-	}
-	return metadata, err
 }

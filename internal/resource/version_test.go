@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
 )
 
 func TestAStepBackWithinARange(t *testing.T) {
@@ -20,7 +19,7 @@ func TestAStepBackWithinARange(t *testing.T) {
 		{"my-app-2.0.0-rc.1", "1.0.0", "", false},
 		{"another-3.0.0", "1.0.0", "", false},
 	} {
-		offered := chart.Metadata{Name: "my-app", Version: row.offered}
+		offered := Chart{Name: "my-app", Version: row.offered}
 		require.Equal(t, row.want, isStepBack(row.present, offered, row.versions), "%+v", row)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -70,6 +71,7 @@ func (m many) inEachNamespace(format string, args ...any) {
 
 func (m many) belayController() contender {
 	m.run(m.belay, "install", "crd", "deploy/chart/crds")
+	m.run(m.belay, "install", "policy-reader", "deploy/policy-reader.yaml")
 	m.run(m.belay, "engine", "stop")
 	m.inEachNamespace(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: d, namespace: %s},
   roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: ServiceAccount, name: deployer}]}`)
@@ -124,8 +126,8 @@ func (c contender) memoryMiB(field string) (sum int) {
 
 // round gives every resource a new value, and returns the seconds until all are ready with it.
 func (m many) round(c contender, round int) float64 {
-	resources := m.admin.Watcher.Resource(must(m.admin.Resolve(ctx, c.kind)).GroupVersionResource)
-	since := must(resources.List(ctx, meta.ListOptions{Limit: 1})).ResourceVersion
+	resources := dynamic.NewForConfigOrDie(m.Config).Resource(must(m.admin.Resolve(ctx, c.kind)).GroupVersionResource)
+	since := must(resources.List(ctx, meta.ListOptions{Limit: 1})).GetResourceVersion()
 	began := time.Now()
 	check(parallel.Each(m.namespaces, func(i int, namespace string) error {
 		const form = "{apiVersion: %s, kind: %s, metadata: {name: r%d, namespace: %s}, spec: {%s, values: {round: %d}}}"
@@ -134,13 +136,16 @@ func (m many) round(c contender, round int) float64 {
 		return nil
 	}))
 	for ready := map[string]bool{}; len(ready) < len(m.namespaces); {
-		watcher := must(must(m.admin.ClientFor(ctx, c.kind)).Watch(ctx, meta.ListOptions{ResourceVersion: since}))
+		watcher := must(resources.Watch(ctx, meta.ListOptions{ResourceVersion: since, TimeoutSeconds: new(int64(60))}))
 		for event := range watcher.ResultChan() {
 			if event.Type == watch.Error {
 				break
 			}
 			o := event.Object.(manifest.Object)
-			if since = o.GetResourceVersion(); isReadyAt(o, int64(round)) {
+			if stalled := conditionAt(o, "Stalled", round); stalled["status"] == "True" {
+				panic(fmt.Sprint(o.GetName(), " has stalled: ", stalled["message"]))
+			}
+			if since = o.GetResourceVersion(); conditionAt(o, "Ready", round)["status"] == "True" {
 				ready[o.GetName()] = true
 			}
 			if len(ready) == len(m.namespaces) {
@@ -155,13 +160,14 @@ func (m many) round(c contender, round int) float64 {
 	return time.Since(began).Seconds()
 }
 
-func isReadyAt(o manifest.Object, generation int64) bool {
+// conditionAt is nil unless the resource has the condition for that generation.
+func conditionAt(o manifest.Object, kind string, generation int) map[string]any {
 	for _, c := range manifest.Maps(o.Object, "status", "conditions") {
-		if c["type"] == "Ready" {
-			return c["status"] == "True" && c["observedGeneration"] == generation
+		if c["type"] == kind && c["observedGeneration"] == int64(generation) {
+			return c
 		}
 	}
-	return false
+	return nil
 }
 
 // controller installs and then upgrades many small releases, with Belay's controller and with Flux's.

@@ -22,9 +22,8 @@ type Started struct {
 	// Hooks has the keys of the hooks that have run or may have, and Tasks the same of the release's own Jobs and Pods.
 	Hooks []string
 	Tasks []bundle.Task
-	// Choice is what the fix says about changed hooks. Unasked is set if that comes with a fleet's file.
-	Choice  release.HookChoice
-	Unasked bool
+	// Choice is what the fix says about changed hooks.
+	Choice release.HookChoice
 }
 
 // successor is a Job or a Pod of the fixed plan. It is a hook's if hook is set, and otherwise an entry's.
@@ -147,7 +146,7 @@ func (p *planning) fateOf(task bundle.Task, next successor) taskFate {
 		return taskIsSpent
 	case task.IsThere && isSameObject:
 		return taskIsLeftToApply
-	case choice == release.RerunHooks && (changed || !p.Started.Unasked):
+	case choice == release.RerunHooks && (changed || !p.ReplacesInput):
 		return taskRuns
 	case !changed && !task.IsLost || choice == release.KeepHooks:
 		return taskIsSpent

@@ -57,6 +57,11 @@ func (all Objects) Having(outcomes ...ObjectOutcome) (refs []object.Ref) {
 	return refs
 }
 
+// WasLeftOut reports whether the run has gone on without writing the object.
+func (all Objects) WasLeftOut(ref object.Ref) bool {
+	return object.SetOf(all.Having(WriteSkipped, Withheld))[ref.Key()]
+}
+
 // At leaves the entries of one step.
 func (all Objects) At(step string) Objects {
 	return without(all, func(o Object) bool { return o.Step != step })

@@ -27,11 +27,22 @@ type Deployed struct {
 func ReadDeployed(
 	ctx context.Context, cluster *kube.Cluster, of run.Ref, own []release.ReadinessRule, sensitive []string,
 ) (Deployed, error) {
-	records := record.For(cluster, of)
-	content, err := records.Get(ctx, of.Revision)
+	content, err := record.For(cluster, of).Get(ctx, of.Revision)
 	if err != nil {
 		return Deployed{}, err
 	}
+	return DeployedIn(ctx, cluster, of, content, own, sensitive)
+}
+
+// DeployedIn is ReadDeployed for a caller that has the record.
+func DeployedIn(
+	ctx context.Context,
+	cluster *kube.Cluster,
+	of run.Ref,
+	content *record.Release,
+	own []release.ReadinessRule,
+	sensitive []string,
+) (Deployed, error) {
 	parsed, err := manifest.Parse(manifest.SplitRendered(content.Manifest))
 	if err != nil {
 		return Deployed{}, err
@@ -41,7 +52,7 @@ func ReadDeployed(
 		Cluster: cluster,
 		Run:     of,
 		Limits:  run.DefaultLimits(),
-		Mask:    records.Mask(ctx, sensitive, content),
+		Mask:    record.For(cluster, of).Mask(ctx, sensitive, content),
 		Report:  func(bool, string, run.Evidence) {},
 	}}
 	for _, target := range wait.Lasting(objects) {
