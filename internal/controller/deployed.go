@@ -74,8 +74,9 @@ func (p *pass) inspect(ctx context.Context) (inspection, error) {
 	if made != nil {
 		seen.chart, seen.shortfall, seen.findings = made.State.Plan.Chart, made.State.Shortfall(), overridden(made)
 		// The run has just seen the objects ready, and the runs that are still waiting come first.
-		if p.slots.hasQueue() && len(made.State.Objects.Late()) == 0 && p.now.Sub(made.State.UpdatedAt) < longestRetry {
-			seen.next = p.now.Add(min(resource.Interval(p.br), longestRetry))
+		due := made.State.UpdatedAt.Add(resource.Interval(p.br))
+		if p.slots.hasQueue() && len(made.State.Objects.Late()) == 0 && p.now.Before(due) {
+			seen.next = p.now.Add(min(due.Sub(p.now), longestRetry))
 			return seen, nil
 		}
 	}

@@ -20,6 +20,7 @@ func Embed(ctx context.Context, dir enginedir.Dir, work func(context.Context, *c
 	}
 	defer runtime.KeepAlive(lock)
 	defer dir.Withdraw()
+	collectLazily()
 	info, conn, err := startTemporal(ctx, dir)
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func Run(ctx context.Context, dir enginedir.Dir) error {
 	defer runtime.KeepAlive(lock) // it is never released: the server has the database open until the process ends
 	dir.Withdraw()
 	defer dir.Withdraw()
-	debug.SetGCPercent(200) // a release is a burst of short-lived garbage
+	collectLazily()
 	debug.SetMemoryLimit(900 << 20)
 
 	info, conn, err := startTemporal(ctx, dir)
@@ -171,3 +171,6 @@ func stopWorker(w worker.Worker) {
 	case <-time.After(stopTimeout):
 	}
 }
+
+// collectLazily suits releases, each of which is a burst of short-lived garbage.
+func collectLazily() { debug.SetGCPercent(200) }

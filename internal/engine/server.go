@@ -98,8 +98,10 @@ func serverConfig(dir enginedir.Dir, frontend string) *config.Config {
 	}
 }
 
-// tuning suits one machine: no partitions to forward between, and no rate limits meant for shared clusters.
+// tuning suits one machine: no partitions to forward between, no rate limits meant for shared clusters, and caches and
+// pools of goroutines that fit one database connection.
 func tuning() dynamicconfig.StaticClient {
+	const workers = 32
 	return dynamicconfig.StaticClient{
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():           1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key():          1,
@@ -107,7 +109,11 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.WorkflowIdReuseMinimalInterval.Key():               time.Duration(0),
 		dynamicconfig.TimerProcessorMaxTimeShift.Key():                   100 * time.Millisecond,
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
-		dynamicconfig.HistoryCacheHostLevelMaxSize.Key():                 2048,
+		dynamicconfig.HistoryCacheHostLevelMaxSize.Key():                 512,
+		dynamicconfig.XDCCacheMaxSizeBytes.Key():                         256 << 10,
+		dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():        workers,
+		dynamicconfig.TimerProcessorSchedulerWorkerCount.Key():           workers,
+		dynamicconfig.VisibilityProcessorSchedulerWorkerCount.Key():      workers,
 		dynamicconfig.EnableServerVersionCheck.Key():                     false,
 	}
 }

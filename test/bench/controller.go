@@ -124,6 +124,30 @@ func (c contender) memoryMiB(field string) (sum int) {
 	return sum
 }
 
+// sampleMemory follows the processes' resident memory, with that which their children have of their own.
+func (c contender) sampleMemory() (peakMiB func() int) {
+	peak, stop := make(chan int), make(chan struct{})
+	go func() {
+		for most := 0; ; {
+			select {
+			case <-stop:
+				peak <- most
+				return
+			case <-time.After(250 * time.Millisecond):
+				now := c.memoryMiB("VmRSS")
+				for _, process := range c.processes {
+					now += childrenMiB(process.Process.Pid)
+				}
+				most = max(most, now)
+			}
+		}
+	}()
+	return func() int {
+		close(stop)
+		return <-peak
+	}
+}
+
 // round gives every resource a new value, and returns the seconds until all are ready with it.
 func (m many) round(c contender, round int) float64 {
 	resources := dynamic.NewForConfigOrDie(m.Config).Resource(must(m.admin.Resolve(ctx, c.kind)).GroupVersionResource)
@@ -184,10 +208,11 @@ func (b *bench) controller(sizes []string) {
 			m := b.many(must(strconv.Atoi(size)))
 			c := entrant.setUp(m)
 			stop := c.start()
+			peakMiB := c.sampleMemory()
 			install := m.round(c, 1)
 			b.rest()
 			upgrade := m.round(c, 2)
-			fmt.Printf("| %s | %s | %.1f | %.1f | %d |\n", size, entrant.name, install, upgrade, c.memoryMiB("VmHWM"))
+			fmt.Printf("| %s | %s | %.1f | %.1f | %d |\n", size, entrant.name, install, upgrade, peakMiB())
 			stop()
 			m.repository.Close()
 		}

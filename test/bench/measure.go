@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -60,6 +61,18 @@ func engineMiB(field string) int { return processMiB(enginePID(), field) }
 func processMiB(pid int, field string) int {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))
 	return must(strconv.Atoi(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]))) >> 10
+}
+
+// childrenMiB is the anonymous memory of a process's children. They share the program's file with it.
+func childrenMiB(pid int) (sum int) {
+	isChild := regexp.MustCompile(fmt.Sprintf(`(?s)PPid:\s*%d\n.*RssAnon:\s*(\d+)`, pid))
+	for _, path := range must(filepath.Glob("/proc/[0-9]*/status")) {
+		status, _ := os.ReadFile(path) // it may have ended
+		if found := isChild.FindSubmatch(status); found != nil {
+			sum += must(strconv.Atoi(string(found[1]))) >> 10
+		}
+	}
+	return sum
 }
 
 func engineCPUSeconds() float64 {

@@ -15,12 +15,17 @@ import (
 
 const renderJob subprocess.Job = "render"
 
+// mostIdleMemory is what a child may hold while it waits for another job.
+const mostIdleMemory = 96 << 20
+
 func init() { renderJob.Serve(serve) }
 
-// message is what the child sends to its parent. One with neither field announces the post-renderer.
+// message is what the child sends to its parent. One that is empty announces the post-renderer.
 type message struct {
 	Lookup *lookup
 	Output *output
+	// TakesMore is set beside an output if the child waits for another job.
+	TakesMore bool
 }
 
 type lookup struct{ APIVersion, Kind, Namespace, Name string }
@@ -68,24 +73,29 @@ func (o output) result() Result {
 	return result
 }
 
-// serve is all that the child does.
+// serve is all that the child does. A rendering leaves nothing behind that a later one could read.
 func serve(ctx context.Context, parent *subprocess.Parent) error {
 	debug.SetGCPercent(400) // the process is short-lived
 	liftMemoryLimit := subprocess.LimitMemory(mostMemory)
-	var j job
-	if err := parent.Receive(&j); err != nil {
-		return err
-	}
-	input, err := bundle.Unpack[bundle.Input](j.Input)
-	if err != nil {
-		return err
-	}
 	beforePostRenderer := func() error {
 		liftMemoryLimit()
 		return parent.Send(message{})
 	}
-	out := j.run(ctx, input, lookupThrough(parent), beforePostRenderer)
-	return parent.Send(message{Output: &out})
+	for {
+		var j job
+		if err := parent.Receive(&j); err != nil {
+			return err
+		}
+		input, err := bundle.Unpack[bundle.Input](j.Input)
+		if err != nil {
+			return err
+		}
+		out := j.run(ctx, input, lookupThrough(parent), beforePostRenderer)
+		takesMore := j.Options.PostRenderer == "" && subprocess.Memory() < mostIdleMemory
+		if err := parent.Send(message{Output: &out, TakesMore: takesMore}); err != nil || !takesMore {
+			return err
+		}
+	}
 }
 
 // lookupThrough is a lookup function that asks the parent, which has the credentials.

@@ -105,11 +105,12 @@ func (s *supervisor) supervise(ctx context.Context, j job, place subprocess.Envi
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
-	child, err := children.Start(ctx, place)
+	child, done, err := children.Start(ctx, place)
 	if err != nil {
 		return output{}, err
 	}
-	defer child.Close()
+	isIdle := false
+	defer func() { done(isIdle) }()
 	if err := child.Send(j); err != nil {
 		return output{}, explainExit(ctx, err)
 	}
@@ -129,6 +130,7 @@ func (s *supervisor) supervise(ctx context.Context, j job, place subprocess.Envi
 		switch {
 		case received.Output != nil:
 			out := *received.Output
+			isIdle = received.TakesMore
 			if out.PostRendererFailed {
 				stderr := child.Close()
 				out.Error += "\n" + stderr

@@ -22,14 +22,17 @@ func LimitMemory(limit uint64) (lift func()) {
 }
 
 func watchMemory(limit uint64) {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for range time.Tick(20 * time.Millisecond) {
-		metrics.Read(samples)
-		mapped := samples[0].Value.Uint64()
-		released := samples[1].Value.Uint64()
-		if mapped-released > limit {
+		if Memory() > limit {
 			fmt.Fprintln(os.Stderr, outOfMemory)
 			os.Exit(1)
 		}
 	}
+}
+
+// Memory is how many bytes this process holds.
+func Memory() uint64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() - samples[1].Value.Uint64()
 }

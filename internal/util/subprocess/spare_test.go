@@ -31,47 +31,68 @@ func init() {
 	})
 }
 
-func takeSpare(ctx context.Context, t *testing.T, spare *Spare) *Child {
+// awaitOffer returns once a child is on offer.
+func awaitOffer(t *testing.T, spare *Spare) *Child {
 	t.Helper()
-	var child *Child
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		child = spare.take(ctx)
-		assert.NotNil(c, child)
-	}, time.Minute, time.Millisecond)
-	t.Cleanup(func() { child.Close() })
-	return child
+	select {
+	case child := <-spare.offered:
+		return child
+	case <-time.After(time.Minute):
+		require.FailNow(t, "no child is on offer")
+		return nil
+	}
 }
 
-func TestASpareChildWorksAndEndsWithTheContextOfWhoeverTakesIt(t *testing.T) {
+func TestAChildEndsWithTheContextOfWhoeverHasItAndIsThenNotKept(t *testing.T) {
 	spare := folderJob.NewSpare(time.Minute)
-	spare.Prepare()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	child := takeSpare(ctx, t, spare)
+	child, done, err := spare.Start(ctx, Environment{})
+	require.NoError(t, err)
 	var folder string
 	require.NoError(t, child.exchange("", &folder))
-	assert.Nil(t, spare.take(ctx), "it is taken only once")
 
 	cancel()
-	assert.Error(t, child.Receive(&folder))
+	require.Error(t, child.Receive(&folder))
+	done(true)
+	assert.Empty(t, spare.places)
 }
 
-func TestASpareChildIsNotUsedForAnotherFolder(t *testing.T) {
+func TestOnlyAnIdleChildIsKeptAndItOutlivesItsFirstContext(t *testing.T) {
+	spare := folderJob.NewSpare(time.Minute)
+	_, done, err := spare.Start(t.Context(), Environment{})
+	require.NoError(t, err)
+	done(false)
+	assert.Empty(t, spare.places)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	child, done, err := spare.Start(ctx, Environment{})
+	require.NoError(t, err)
+	defer child.Close()
+	done(true)
+	cancel()
+	require.Same(t, child, awaitOffer(t, spare))
+	var folder string
+	assert.NoError(t, child.exchange("", &folder))
+}
+
+func TestAChildInAnotherFolderIsNeitherASpareOneNorKept(t *testing.T) {
 	spare := folderJob.NewSpare(time.Minute)
 	spare.Prepare()
 	elsewhere := t.TempDir()
-	child, err := spare.Start(t.Context(), Environment{Dir: elsewhere})
+	child, done, err := spare.Start(t.Context(), Environment{Dir: elsewhere})
 	require.NoError(t, err)
-	defer child.Close()
 	var folder string
 	require.NoError(t, child.exchange("", &folder))
 	assert.Equal(t, elsewhere, folder)
-	takeSpare(t.Context(), t, spare)
+	done(true)
+	assert.Len(t, spare.places, 1)
+	awaitOffer(t, spare).Close()
 }
 
 func TestASpareChildThatNobodyTakesEnds(t *testing.T) {
 	spare := folderJob.NewSpare(time.Millisecond)
 	spare.Prepare()
-	require.Eventually(t, func() bool { return len(spare.turn) == 0 }, time.Minute, time.Millisecond)
-	assert.Nil(t, spare.take(t.Context()))
+	require.Eventually(t, func() bool { return len(spare.places) == 0 }, time.Minute, time.Millisecond)
+	assert.Nil(t, spare.take())
 }
