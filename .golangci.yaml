@@ -151,7 +151,7 @@ linters:
             - github.com/belay/belay/internal/control
             - github.com/belay/belay/internal/converge
         resource:
-          files: ["**/internal/resource/**", "**/internal/drift/**", "**/internal/service/**"]
+          files: ["**/internal/resource/**", "**/internal/drift/**", "**/internal/service/**", "**/internal/set/**"]
           list-mode: lax
           deny: *ours
           allow:
@@ -167,6 +167,7 @@ linters:
             - github.com/belay/belay/internal/converge
             - github.com/belay/belay/internal/drift
             - github.com/belay/belay/api
+            - github.com/belay/belay/deploy
             - github.com/belay/belay/internal/resource
         fleet:
           files: ["**/internal/fleet/**", "**/internal/upgrade/**"]

@@ -93,7 +93,7 @@ bench: build
 	go run ./test/bench $(BENCH)
 
 docs:
-	go test -vet=off ./internal/cli ./internal/rules/health -update
+	go test -vet=off ./internal/cli ./internal/rules/health ./internal/resource/resourcefile -update
 
 # The CRD and the deep copies, from the types in api.
 GENERATORS := object crd:allowDangerousTypes=true paths=./api/...

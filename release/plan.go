@@ -19,6 +19,8 @@ type Plan struct {
 	Changes   []Change `json:"changes"`
 	Unchanged int      `json:"unchanged"`
 	Warnings  []string `json:"warnings,omitempty"`
+	// NotDryRun says which objects the cluster could not check yet, and why.
+	NotDryRun []string `json:"notDryRun,omitempty"`
 }
 
 // Effect is what happens to one object.

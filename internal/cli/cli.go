@@ -120,7 +120,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found change
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Release", a.install(), a.upgrade(), a.plan(), a.rollback(), a.uninstall())
+	group("Release", a.install(), a.upgrade(), a.plan(), a.apply(), a.rollback(), a.uninstall())
 	group("Look", a.status(), a.watch(), a.history(), a.diff(), a.drift(), a.list(), a.console(), a.ui())
 	group("Decide", append(a.decisions(), a.fix())...)
 	group("Operate", a.fleet(), a.controller(), a.convert(), a.engine(), a.worker(), a.serve())

@@ -25,6 +25,9 @@ type decisionFlags struct {
 	rerunHooks       bool
 	keepHooks        bool
 	postRendererArgs []string
+
+	// For an approval or an abort of a set's plan.
+	set setFlags
 }
 
 // defineShared defines the flags that mean the same for one run and for a fleet.
@@ -51,6 +54,12 @@ func (d *decisionFlags) defineShared(f *pflag.FlagSet) {
 func (d *decisionFlags) define(f *pflag.FlagSet) {
 	d.defineShared(f)
 	switch d.action {
+	case release.ActionApprove, release.ActionAbort:
+		f.StringArrayVar(&d.set.spec.Paths, "file", nil,
+			"in place of a NAME, the `PATH` that belay apply has made a plan for; it can be repeated")
+		if d.action == release.ActionApprove {
+			d.set.defineAccess(f)
+		}
 	case release.ActionRetry:
 		f.StringSliceVar(&d.answer.DeletePods, "delete-pod", nil,
 			"delete the pod of this `name`, which blocks a rollout")
@@ -75,21 +84,31 @@ func (d *decisionFlags) fix(ref string, paths helmPaths) (starter.Fix, error) {
 		Source:           d.source.resolve(ref, paths),
 		PostRendererArgs: d.postRendererArgs,
 	}
-	switch {
-	case d.rerunHooks && d.keepHooks:
-		return fix, errors.New("choose --rerun-hooks or --keep-hooks, not both")
-	case ref == "" && (fix.Source.Version != "" || fix.Source.Repo != ""):
+	if ref == "" && (fix.Source.Version != "" || fix.Source.Repo != "") {
 		return fix, errors.New("--version and --repo need the SOURCE too, " +
 			"since a run keeps its chart and not where it came from")
-	case d.rerunHooks:
-		fix.Hooks = release.RerunHooks
-	case d.keepHooks:
-		fix.Hooks = release.KeepHooks
+	}
+	var err error
+	if fix.Hooks, err = hookChoice(d.rerunHooks, d.keepHooks); err != nil {
+		return fix, err
 	}
 	values, sensitive, err := source.Values(d.values, os.Stdin)
 	fix.Values = values
 	fix.Sensitive = sensitive
 	return fix, err
+}
+
+func hookChoice(rerun, keep bool) (release.HookChoice, error) {
+	switch {
+	case rerun && keep:
+		return "", errors.New("choose --rerun-hooks or --keep-hooks, not both")
+	case rerun:
+		return release.RerunHooks, nil
+	case keep:
+		return release.KeepHooks, nil
+	default:
+		return "", nil
+	}
 }
 
 // decide sends the decision. args are the release's name and, for a fix, perhaps a source.
@@ -110,7 +129,7 @@ func (a *app) decisions() []*cobra.Command {
 	return []*cobra.Command{
 		a.decision(release.ActionRetry, "Do the held step again, or resume a run whose owner is lost"),
 		a.decision(release.ActionSkip, "Go on without what failed, and name it in the result"),
-		a.decision(release.ActionApprove, "Approve the plan that a run is held for"),
+		a.decision(release.ActionApprove, "Approve the plan that a run is held for, or that of a set of releases"),
 		a.decision(release.ActionPause, "Hold a running release at the next safe point"),
 		a.decision(release.ActionAbort, "End the run, and leave the cluster as it is"),
 	}
@@ -134,10 +153,24 @@ func (a *app) decision(action release.Action, short string) *cobra.Command {
 		Args:              argsBetween(1, 1),
 		ValidArgsFunction: a.completeRelease,
 	}
+	answersSets := action == release.ActionApprove || action == release.ActionAbort
+	if answersSets {
+		command.Use = string(action) + " {NAME | --file PATH}"
+		command.Args = func(command *cobra.Command, args []string) error {
+			names := 1 - min(len(flags.set.spec.Paths), 1)
+			return argsBetween(names, names)(command, args)
+		}
+	}
 	command.RunE = a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		if len(args) == 0 {
+			return a.decideOnSet(ctx, client, flags, options)
+		}
 		run, err := a.decide(ctx, client, flags, args)
 		if stop, signalled := receivedSignal(ctx); signalled && !stopsRun(action) {
 			return a.stopFollowing(ctx, client, args[0], stop, options)
+		}
+		if err != nil && answersSets {
+			return a.pointToSet(ctx, client, args[0], err)
 		}
 		if err != nil {
 			return err

@@ -42,3 +42,14 @@ func exitForFleet(status release.FleetStatus) error {
 	}
 	return exitFor(release.Status{Phase: status.Phase})
 }
+
+// exitForSet is the exit code for a set's status, or nil for 0.
+func exitForSet(set release.SetStatus) error {
+	whole := release.Status{Phase: set.Phase}
+	for _, one := range set.Releases {
+		if one.Status != nil {
+			whole.Late = append(whole.Late, one.Status.Late...)
+		}
+	}
+	return exitFor(whole)
+}

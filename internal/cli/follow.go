@@ -72,11 +72,8 @@ func (a *app) follow(
 			return a.reportRefusal(status)
 		}
 
-		switch {
-		case options.hideNotes:
-			status.Notes = ""
-		case a.output == formatTable && !options.watchOnly: // as Helm prints them
-			status.Notes = status.UnmaskedNotes
+		if !options.watchOnly {
+			status.Notes = a.notesToShow(status, options.hideNotes)
 		}
 		show(status)
 		progress.Clear()
@@ -106,6 +103,18 @@ func (a *app) follow(
 		if err != nil {
 			return err
 		}
+	}
+}
+
+// notesToShow are for whoever has deployed. A table has them as Helm prints them.
+func (a *app) notesToShow(status release.Status, hide bool) string {
+	switch {
+	case hide:
+		return ""
+	case a.output == formatTable:
+		return status.UnmaskedNotes
+	default:
+		return status.Notes
 	}
 }
 
@@ -160,19 +169,27 @@ func (a *app) stopFollowing(
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseBudget)
 	defer cancel()
-
-	// The status decides: a run may have come to rest although the request to pause it failed.
-	_, pauseErr := client.Interrupt(ctx, a.namespace, name, stop.pauseReason())
-	status, statusErr := client.Status(ctx, a.namespace, name)
-	if statusErr != nil || status.Phase.Moving() {
-		firstFailure := cmp.Or(pauseErr, statusErr, context.DeadlineExceeded)
-		return fmt.Errorf("%w, and the pause is not confirmed; see belay status: %w", stop, firstFailure)
+	status, err := pauseRun(ctx, client, a.namespace, name, stop)
+	if err != nil {
+		return err
 	}
-	logs.Dropped(ctx, "pausing the run", pauseErr)
-
 	annotateRun(ctx, status)
 	if err := a.report(status); err != nil {
 		return err
 	}
 	return exitFor(status)
+}
+
+// pauseRun goes by the status, since a run may have come to rest although the request to pause it has failed.
+func pauseRun(
+	ctx context.Context, client *starter.Client, namespace, name string, stop signalError,
+) (release.Status, error) {
+	_, pauseErr := client.Interrupt(ctx, namespace, name, stop.pauseReason())
+	status, statusErr := client.Status(ctx, namespace, name)
+	if statusErr != nil || status.Phase.Moving() {
+		firstFailure := cmp.Or(pauseErr, statusErr, context.DeadlineExceeded)
+		return status, fmt.Errorf("%w, and the pause is not confirmed; see belay status: %w", stop, firstFailure)
+	}
+	logs.Dropped(ctx, "pausing the run", pauseErr)
+	return status, nil
 }

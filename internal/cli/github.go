@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
@@ -17,6 +18,19 @@ import (
 func annotateRun(ctx context.Context, status release.Status) {
 	report := func(screen view.Screen) { screen.Status(status, "") }
 	annotateHold(ctx, status.Release, status.Phase, notify.Summary(status), report)
+}
+
+// annotateSet has an annotation for each run on hold, and one for a plan that awaits approval.
+func annotateSet(ctx context.Context, set release.SetStatus, next view.SetCommands) {
+	for _, one := range set.Releases {
+		if one.Status != nil && one.Plan == nil {
+			annotateRun(ctx, *one.Status)
+		}
+	}
+	if set.Proposal != nil {
+		report := func(screen view.Screen) { screen.Set(set, next) }
+		annotateHold(ctx, "the plan "+set.Proposal.ID, release.AwaitingApproval, words.SetHeadline(set), report)
+	}
 }
 
 func annotateFleet(ctx context.Context, status release.FleetStatus) {

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/cli/helm"
 	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -57,14 +58,14 @@ func (a *app) list() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Scripts that ask for releases get no fleet, unless they ask for all that needs a person.
+			// Scripts that ask for releases get no fleet or plan, unless they ask for all that needs a person.
 			if !flags.onlyNames && flags.byRecord == (helm.Filter{}) && (flags.held || a.output == formatTable) {
-				fleets, err := a.heldFleets(ctx, flags)
+				others, err := a.othersOnHold(ctx, client, flags)
 				if err != nil && flags.held {
 					return err
 				}
-				logs.Dropped(ctx, "listing fleets", err)
-				lines = append(lines, fleets...)
+				logs.Dropped(ctx, "listing fleets and plans", err)
+				lines = append(lines, others...)
 			}
 			lines = flags.arrange(lines)
 			if !flags.onlyNames {
@@ -87,11 +88,7 @@ func (a *app) releases(ctx context.Context, client *starter.Client, flags listFl
 	if err != nil {
 		return nil, fmt.Errorf("--filter: %w", err)
 	}
-	namespace := a.namespace
-	if flags.everywhere {
-		namespace = starter.AllNamespaces
-	}
-	lines, err := client.List(ctx, namespace)
+	lines, err := client.List(ctx, flags.namespace(a))
 	if err == nil && flags.byRecord != (helm.Filter{}) {
 		lines, err = a.thoseThatHelmLists(ctx, client, lines, flags)
 	}
@@ -100,15 +97,30 @@ func (a *app) releases(ctx context.Context, client *starter.Client, flags listFl
 	}), err
 }
 
+// othersOnHold has the rows of what needs a person, and is no revision.
+func (a *app) othersOnHold(ctx context.Context, client *starter.Client, flags listFlags) ([]release.Revision, error) {
+	readFleets := parallel.Begin(func() ([]release.Revision, error) { return a.heldFleets(ctx, flags) })
+	proposed, err := client.Proposed(ctx, flags.namespace(a))
+	proposed = slices.DeleteFunc(proposed, func(row release.Revision) bool {
+		matches, _ := regexp.MatchString(flags.pattern, row.Release) // it has compiled for the releases
+		return !matches
+	})
+	fleets, fleetsErr := readFleets()
+	return slices.Concat(proposed, fleets), cmp.Or(err, fleetsErr)
+}
+
+func (l *listFlags) namespace(a *app) string {
+	if l.everywhere {
+		return starter.AllNamespaces
+	}
+	return a.namespace
+}
+
 // heldFleets has a row for each fleet that needs a person. Its members can all look well, as at the gate of a wave.
 func (a *app) heldFleets(ctx context.Context, flags listFlags) (lines []release.Revision, _ error) {
 	fleets := starter.NewFleets(a.config, starter.FleetOptions{Namespace: a.namespace})
 	defer fleets.Close()
-	namespace := a.namespace
-	if flags.everywhere {
-		namespace = starter.AllNamespaces
-	}
-	rollouts, err := fleets.List(ctx, namespace)
+	rollouts, err := fleets.List(ctx, flags.namespace(a))
 	for _, rollout := range rollouts {
 		matches, _ := regexp.MatchString(flags.pattern, rollout.Release) // it has compiled for the releases
 		if matches && (rollout.Phase.Held() || rollout.OwnerLost) {

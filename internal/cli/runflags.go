@@ -53,10 +53,7 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 // defineApply defines what the operations that apply objects take.
 func (r *runFlags) defineApply(f *pflag.FlagSet) {
 	options := &r.spec.Options
-	f.Func("on-timeout", "`pause`, the default, or continue to the end and exit 5", func(value string) error {
-		options.ContinueOnTimeout = value == "continue"
-		return oneOf(value, "pause", "continue")
-	})
+	onTimeoutFlag(f, &options.ContinueOnTimeout)
 	repairFlags(f, &options.ForceConflicts, &options.ReplaceObjects)
 	obstacleFlags(f, &options.TakeOwnership, &options.PruneFirst)
 	verifyFlags(f, &options.Verification)
@@ -118,6 +115,13 @@ func (r *runFlags) defineReuse(f *pflag.FlagSet) {
 		"start from the last revision's values, its chart's defaults included")
 	f.BoolVar(&options.ResetThenReuseValues, "reset-then-reuse-values", false,
 		"start from the chart's own values, with those given to the last revision on top")
+}
+
+func onTimeoutFlag(f *pflag.FlagSet, continues *bool) {
+	f.Func("on-timeout", "`pause`, the default, or continue to the end and exit 5", func(value string) error {
+		*continues = value == "continue"
+		return oneOf(value, "pause", "continue")
+	})
 }
 
 func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {

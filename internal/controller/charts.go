@@ -173,7 +173,7 @@ func (c *charts) download(published source.Published) download {
 	fetched, err := c.fetch(published, ctx)
 	var size int
 	if err == nil {
-		d.chart, size, err = resource.NewChart(fetched)
+		d.chart, size, err = resource.NewCompressedChart(fetched)
 	}
 	if size > largestChart {
 		d.chart = resource.Chart{}

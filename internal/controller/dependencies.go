@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
@@ -85,7 +84,7 @@ func (p *pass) awaitDependencies(ctx context.Context) (_ report, isBlocked bool)
 			continue
 		}
 		if cycle := p.cycle(ctx); cycle != nil {
-			err := trouble.New(trouble.BadInput, "DependencyCycle", "dependsOn has a cycle: %s", chain(cycle))
+			err := trouble.New(trouble.BadInput, "DependencyCycle", "dependsOn has a cycle: %s", resource.Chain(cycle))
 			return p.failed(err), true
 		}
 		stands := "is not ready"
@@ -99,12 +98,4 @@ func (p *pass) awaitDependencies(ctx context.Context) (_ report, isBlocked bool)
 		return r, true
 	}
 	return report{}, false
-}
-
-func chain(keys []resource.Key) string {
-	var names []string
-	for _, key := range keys {
-		names = append(names, key.String())
-	}
-	return strings.Join(names, " → ")
 }

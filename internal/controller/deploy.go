@@ -116,15 +116,15 @@ func (p *pass) noteStarted() {
 }
 
 func (p *pass) readInput(ctx context.Context) (in resource.Input, _ error) {
-	cluster := p.keeper.Runs.Cluster
+	reader := resource.Reader{Cluster: p.keeper.Runs.Cluster}
 	var chartErr error
 	valuesErr := parallel.Do(
 		func() (err error) {
-			in.Values, err = resource.ReadValues(ctx, cluster, p.br)
+			in.Values, err = reader.Values(ctx, p.br)
 			return err
 		},
 		func() error {
-			published, err := resource.Locate(ctx, cluster, p.br)
+			published, err := reader.Locate(ctx, p.br)
 			if chartErr = err; err == nil {
 				in.Chart, chartErr = p.charts.get(p.key, published, p.memo.chartSince, resource.Interval(p.br))
 			}

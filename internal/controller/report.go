@@ -17,7 +17,6 @@ import (
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/rules/words"
-	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -184,16 +183,9 @@ func (p *pass) queued() report {
 }
 
 func (p *pass) needsHookChoice(goal resource.Goal) report {
-	why := "the new input changes a hook that has run"
-	if refused := goal.RefusedFix(p.found); refused != nil {
-		why, _, _ = strings.Cut(strings.Replace(refused.Refused, "the fix", "the new input", 1), ": choose")
-	}
-	cause := release.Cause{
-		Reason:  "ChangedHooks",
-		Message: why,
-		Hint: fmt.Sprintf("set spec.changedHooks to Rerun or Keep, or choose for this run alone with %s "+
-			"--rerun-hooks or --keep-hooks", p.command("fix")),
-	}
+	cause := goal.WhyHookChoice(p.found)
+	cause.Hint = fmt.Sprintf("set spec.changedHooks to Rerun or Keep, or choose for this run alone with %s "+
+		"--rerun-hooks or --keep-hooks", p.command("fix"))
 	r := p.report(v1alpha1.Paused, cause.Reason,
 		fmt.Sprintf("Revision %d stays paused: %s", p.found.Seen.Revision, cause))
 	r.cause = &cause
@@ -226,32 +218,10 @@ const redeployHint = "change the chart or the values, or give the annotation " +
 
 // takenAway reports an input that a person has turned down.
 func (p *pass) takenAway() report {
-	phase, reason := v1alpha1.Superseded, "ChangedOutside"
+	phase, cause := resource.WhyTakenAway(p.found)
+	cause.Hint = redeployHint
 	last := p.found.Index.LastRecord()
-	isInstalled := last.IsInstalled() && last.Status != record.Uninstalling
-	what := fmt.Sprintf("revision %d was made outside the controller", last.Revision)
-	switch j := p.found.Journal; {
-	case !isInstalled && p.found.Seen.Phase != release.Aborted:
-		reason, what = "Uninstalled", "the release was uninstalled"
-	case j == nil:
-	case j.State.Operation == release.Rollback:
-		phase, reason = v1alpha1.Aborted, "RolledBack"
-		what = fmt.Sprintf("%s rolled the release back to revision %d", j.State.StartedBy, j.State.Target)
-		if j.State.Phase != release.Succeeded {
-			what += ", and that did not finish"
-		}
-	case j.State.Phase == release.Aborted:
-		phase, reason, what = v1alpha1.Aborted, "Aborted", "its run was aborted"
-		if decisions := j.State.Decisions; len(decisions) > 0 {
-			what = "its run was ended: " + decisions[len(decisions)-1].String()
-		}
-	}
-	cause := release.Cause{
-		Reason:  reason,
-		Message: text.Line(what, 1000),
-		Hint:    redeployHint,
-	}
-	r := p.report(phase, reason, "This input is not deployed again, since "+cause.String())
+	r := p.report(v1alpha1.Phase(phase), cause.Reason, "This input is not deployed again, since "+cause.String())
 	if last.Revision == p.found.Seen.Revision {
 		r.revision, r.chart = last.Revision, p.found.Seen.Chart
 	} else if last.Exists() {
@@ -322,3 +292,10 @@ func (p *pass) failed(err error) report {
 }
 
 func (p *pass) grace() time.Duration { return run.DefaultLimits().With(p.keeper.Spec.Limits).Grace }
+
+// inTermsOfTheSpec words a refusal for one who has no command line to add a flag to.
+func inTermsOfTheSpec(cause release.Cause) release.Cause {
+	const supersede = "belay upgrade --supersede"
+	cause.Message = strings.ReplaceAll(cause.Message, supersede, "spec.suspend, and then "+supersede)
+	return resource.InTermsOfTheSpec(cause)
+}

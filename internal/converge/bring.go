@@ -3,8 +3,10 @@ package converge
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
@@ -28,6 +30,10 @@ type Desired struct {
 	// FixID, if set, is the ID of a fix in place, by which the caller can find what came of it.
 	FixID string
 	By    run.Person
+	// AskedAt is when the caller began, if that matters to the order of runs.
+	AskedAt time.Time
+	// Approval is one that a person has given to a Preview.
+	Approval *bundle.Approval
 	// StillWanted is asked just before anything is changed. If it fails, nothing is.
 	StillWanted func(context.Context) error
 }
@@ -81,6 +87,21 @@ func (r Release) Plan(ctx context.Context, found Found, desired Desired) (releas
 	return r.Runs.Plan(ctx, d.startRequest(found))
 }
 
+// Preview says what Bring would do with a release that needs a new run or a fix. It writes nothing.
+func (r Release) Preview(
+	ctx context.Context, found Found, desired Desired, outlook planner.Outlook,
+) (runs.Preview, error) {
+	action := desired.Goal().ActionFor(found.Seen)
+	d, err := r.assemble(ctx, found, desired, action)
+	if err != nil {
+		return runs.Preview{}, err
+	}
+	if action == FixInPlace || action == ReplaceInPlace {
+		return r.Runs.PreviewFix(ctx, found.Journal, d.fixCommand(found, action), d.input, outlook)
+	}
+	return r.Runs.Preview(ctx, d.startRequest(found), outlook)
+}
+
 // delivery is what a release is given, as a new run or as a fix of the one that is on hold.
 type delivery struct {
 	Desired
@@ -98,6 +119,7 @@ func (r Release) assemble(ctx context.Context, found Found, desired Desired, act
 			return d, err
 		}
 	}
+	d.input.Approval = desired.Approval
 	for _, fix := range desired.Fixes {
 		if (action == FixInPlace || action == Amend) && slices.Contains(found.Seen.Fixes, fix.ID) {
 			continue
@@ -135,6 +157,7 @@ func (d delivery) startRequest(found Found) runs.StartRequest {
 		By:          d.By.Name,
 		Confirmed:   d.By.Confirmed,
 		StillWanted: d.StillWanted,
+		AskedAt:     d.AskedAt,
 	}
 	if found.Seen.File == d.Membership.File && found.Seen.Phase.Ended() {
 		choice := answer.Hooks
@@ -150,6 +173,11 @@ func (r Release) fixInPlace(ctx context.Context, found Found, d delivery, action
 	if err := d.StillWanted(ctx); err != nil { // fetching the base can take long
 		return err
 	}
+	_, err := r.Runs.Decide(ctx, r.Namespace, r.Name, d.fixCommand(found, action), d.input)
+	return err
+}
+
+func (d delivery) fixCommand(found Found, action Action) run.Command {
 	answer, confirmed := d.latest.Answer, d.latest.Confirmed
 	if action == ReplaceInPlace {
 		answer = d.Replacing
@@ -171,6 +199,5 @@ func (r Release) fixInPlace(ctx context.Context, found Found, d delivery, action
 	command.Values = nil // they are in the input
 	command.Hold = found.Seen.Hold
 	command.Limits = d.Spec.Limits
-	_, err := r.Runs.Decide(ctx, r.Namespace, r.Name, command, d.input)
-	return err
+	return command
 }

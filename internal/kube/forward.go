@@ -37,7 +37,7 @@ func (c *Cluster) Reach(
 	if c.InCluster {
 		return address, func() {}, nil
 	}
-	local, stop, err := forward(ctx, c, service)
+	local, stop, err := c.Forward(ctx, service)
 	if err != nil {
 		return "", nil, fmt.Errorf("forwarding a port to Service %s/%s: %w", service.Namespace, service.Name, err)
 	}
@@ -48,13 +48,13 @@ func (c *Cluster) Reach(
 	return address, stop, nil
 }
 
-// forward opens a loopback port that leads to one ready pod of the Service.
-func forward(ctx context.Context, cluster *Cluster, service release.Service) (address string, stop func(), err error) {
-	pod, port, err := readyEndpoint(ctx, cluster, service)
+// Forward opens a loopback port that leads to one ready pod of the Service.
+func (c *Cluster) Forward(ctx context.Context, service release.Service) (address string, stop func(), err error) {
+	pod, port, err := readyEndpoint(ctx, c, service)
 	if err != nil {
 		return "", nil, err
 	}
-	dialer, err := forwardDialer(cluster, service.Namespace, pod)
+	dialer, err := forwardDialer(c, service.Namespace, pod)
 	if err != nil {
 		return "", nil, err
 	}

@@ -29,15 +29,30 @@ import (
 // Nothing differs if the revision was made from the same chart and values, whatever those render now, and none of
 // its objects is missing. For a release that is Due, it is also enough that a run would change no object and no hook.
 func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state State) (bool, error) {
+	deployed, err := k.toAdopt(ctx, found, in, state)
+	if deployed == nil {
+		return false, err
+	}
+	records := record.Store{Cluster: k.Runs.Cluster, Namespace: k.Namespace, Release: k.Name}
+	return true, records.Adopt(ctx, *deployed, record.Origin{Input: in.Digest(), IsControlled: k.Runs.Account != ""})
+}
+
+// WouldAdopt reports whether Adopt would. It writes nothing.
+func (k Keeper) WouldAdopt(ctx context.Context, found converge.Found, in Input, state State) (bool, error) {
+	deployed, err := k.toAdopt(ctx, found, in, state)
+	return deployed != nil, err
+}
+
+// toAdopt is the deployed record if it can be adopted, or nil.
+func (k Keeper) toAdopt(ctx context.Context, found converge.Found, in Input, state State) (*record.Draft, error) {
 	last := found.Index.LastRecord()
 	if last.Status != record.Deployed || found.Index.DeployedOrigin().Input != "" {
-		return false, nil
+		return nil, nil
 	}
 	ref := run.Ref{Release: k.Name, Namespace: k.Namespace, Revision: last.Revision}
-	records := record.For(k.Runs.Cluster, ref)
-	deployed, err := records.Open(ctx, last)
+	deployed, err := record.For(k.Runs.Cluster, ref).Open(ctx, last)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	contents, err := diff.ContentsOf(deployed.Content)
 	logs.Dropped(ctx, "reading the deployed revision", err) // a run reports that
@@ -49,18 +64,17 @@ func (k Keeper) Adopt(ctx context.Context, found converge.Found, in Input, state
 		TakeOwnership: k.Spec.TakeOwnership,
 	}
 	if err := flux.Check(ctx); err != nil {
-		return false, err
+		return nil, err
 	}
 	input, err := in.bundled()
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	isSame := wasMadeFrom(deployed.Content, input) && k.hasAllObjects(ctx, found)
 	if !isSame && (state != Due || !k.changesNothing(ctx, found, in)) {
-		return false, nil
+		return nil, nil
 	}
-	origin := record.Origin{Input: in.Digest(), IsControlled: k.Runs.Account != ""}
-	return true, records.Adopt(ctx, deployed, origin)
+	return &deployed, nil
 }
 
 func (k Keeper) hasAllObjects(ctx context.Context, found converge.Found) bool {

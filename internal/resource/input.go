@@ -38,21 +38,28 @@ type Chart struct {
 	Name, Version string
 }
 
-// NewChart keeps the files compressed, since most looks at a release need only their digest. It gives their size too.
-func NewChart(files *bundle.Source) (_ Chart, size int, _ error) {
-	packed, err := bundle.Pack(&bundle.Input{Source: files})
+// NewChart is the chart that has these files.
+func NewChart(files *bundle.Source) Chart {
 	var metadata chart.Metadata
 	if at := slices.IndexFunc(files.Files, func(file bundle.File) bool { return file.Name == "Chart.yaml" }); at >= 0 {
 		_ = yaml.Unmarshal(files.Files[at].Data, &metadata) // a run reports what is wrong with it
 	}
-	unpack := func() (*bundle.Source, error) {
+	get := func() (*bundle.Source, error) { return files, nil }
+	return Chart{Pin: files.Pin(), Files: get, Name: metadata.Name, Version: metadata.Version}
+}
+
+// NewCompressedChart is NewChart for one that is kept for long. It gives the size that it takes too.
+func NewCompressedChart(files *bundle.Source) (_ Chart, size int, _ error) {
+	packed, err := bundle.Pack(&bundle.Input{Source: files})
+	compressed := NewChart(files)
+	compressed.Files = func() (*bundle.Source, error) {
 		input, err := bundle.Unpack[bundle.Input](packed)
 		if err != nil {
 			return nil, err
 		}
 		return input.Source, nil
 	}
-	return Chart{Pin: files.Pin(), Files: unpack, Name: metadata.Name, Version: metadata.Version}, len(packed.Data), err
+	return compressed, len(packed.Data), err
 }
 
 // Values are all of a resource's values, merged.
@@ -75,11 +82,18 @@ func (in Input) bundled() (*bundle.Input, error) {
 	return &bundle.Input{Source: files, Values: in.Merged, Sensitive: slices.Clone(in.Sensitive)}, err
 }
 
-// ReadValues reads valuesFrom, and lays the spec's own values on top.
-func ReadValues(ctx context.Context, cluster *kube.Cluster, r *v1alpha1.BelayRelease) (Values, error) {
+// Reader reads the objects that a resource refers to.
+type Reader struct {
+	Cluster *kube.Cluster
+	// Beside, if set, finds a Secret or a ConfigMap that takes the place of the cluster's. It gives nil if there is none.
+	Beside func(kind, namespace, name string) (map[string][]byte, error)
+}
+
+// Values reads valuesFrom, and lays the spec's own values on top.
+func (reader Reader) Values(ctx context.Context, r *v1alpha1.BelayRelease) (Values, error) {
 	values := Values{Merged: release.Values{}}
 	for _, from := range r.Spec.ValuesFrom {
-		if err := values.add(ctx, cluster, r.Namespace, from); err != nil {
+		if err := values.add(ctx, reader, r.Namespace, from); err != nil {
 			return Values{}, fmt.Errorf("reading valuesFrom: %w", err)
 		}
 	}
@@ -95,10 +109,10 @@ func ReadValues(ctx context.Context, cluster *kube.Cluster, r *v1alpha1.BelayRel
 	return values, nil
 }
 
-func (v *Values) add(ctx context.Context, cluster *kube.Cluster, namespace string, from v1alpha1.ValuesFrom) error {
+func (v *Values) add(ctx context.Context, reader Reader, namespace string, from v1alpha1.ValuesFrom) error {
 	key := cmp.Or(from.Key, "values.yaml")
 	label := from.Kind + "/" + string(from.Name)
-	files, err := readFiles(ctx, cluster, namespace, from)
+	files, err := reader.files(ctx, from.Kind, namespace, string(from.Name))
 	file, hasKey := files[key]
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
@@ -126,17 +140,21 @@ func (v *Values) add(ctx context.Context, cluster *kube.Cluster, namespace strin
 	return nil
 }
 
-func readFiles(
-	ctx context.Context, cluster *kube.Cluster, namespace string, from v1alpha1.ValuesFrom,
-) (map[string][]byte, error) {
-	if from.Kind == "Secret" {
-		secret, err := cluster.Secrets(namespace).Get(ctx, string(from.Name), meta.GetOptions{})
+// files are the keys of a Secret or a ConfigMap.
+func (reader Reader) files(ctx context.Context, kind, namespace, name string) (map[string][]byte, error) {
+	if reader.Beside != nil {
+		if files, err := reader.Beside(kind, namespace, name); files != nil || err != nil {
+			return files, err
+		}
+	}
+	if kind == "Secret" {
+		secret, err := reader.Cluster.Secrets(namespace).Get(ctx, name, meta.GetOptions{})
 		if err != nil {
 			return nil, err
 		}
 		return secret.Data, nil
 	}
-	config, err := cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, string(from.Name), meta.GetOptions{})
+	config, err := reader.Cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, name, meta.GetOptions{})
 	if err != nil {
 		return nil, err
 	}

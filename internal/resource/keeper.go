@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/converge"
+	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/release"
@@ -24,6 +25,12 @@ type Keeper struct {
 	By run.Person
 	// StillWanted is asked just before anything is changed. If it fails, nothing is.
 	StillWanted func(context.Context) error
+	// AskedAt and Approval are as in converge.Desired.
+	AskedAt  time.Time
+	Approval *bundle.Approval
+
+	// options identifies the resource's own, whatever a caller adds to Spec.
+	options string
 }
 
 // NewKeeper sends no request. Beside an error, which is bad input, the keeper can still look at the release.
@@ -35,12 +42,13 @@ func NewKeeper(r *v1alpha1.BelayRelease, controller runs.Controller, by run.Pers
 		Hooks:       hookChoice(r.Spec.ChangedHooks),
 		By:          by,
 		StillWanted: func(context.Context) error { return nil },
+		options:     optionsID(spec),
 	}, err
 }
 
 // Goal is what the resource wants, given its input.
 func (k Keeper) Goal(in Input) Goal {
-	return Goal{Input: in.Digest(), Options: optionsID(k.Spec), Hooks: k.Hooks, Account: k.Runs.Account}
+	return Goal{Input: in.Digest(), Options: k.options, Hooks: k.Hooks, Account: k.Runs.Account}
 }
 
 // Give gives the input to a release that is Due, Fixable or Refused, and does not wait for the run. It returns a run
@@ -61,6 +69,13 @@ func (k Keeper) Plan(ctx context.Context, found converge.Found, in Input) (relea
 	return k.Release.Plan(ctx, found, k.desired(found, in))
 }
 
+// Preview says what Give would do. It writes nothing.
+func (k Keeper) Preview(
+	ctx context.Context, found converge.Found, in Input, outlook planner.Outlook,
+) (runs.Preview, error) {
+	return k.Release.Preview(ctx, found, k.desired(found, in), outlook)
+}
+
 func (k Keeper) desired(found converge.Found, in Input) converge.Desired {
 	goal := k.Goal(in)
 	const reason = "the BelayRelease has changed"
@@ -73,6 +88,8 @@ func (k Keeper) desired(found converge.Found, in Input) converge.Desired {
 		FixID:       fmt.Sprint(goal.fixID(found), "-", time.Now().UnixMilli()),
 		By:          k.By,
 		StillWanted: k.StillWanted,
+		AskedAt:     k.AskedAt,
+		Approval:    k.Approval,
 	}
 	if seen := found.Seen; seen.File == goal.Input && seen.Phase.Held() {
 		// Only the way of deploying it has changed. That is a fix with no values, under which a person's own fix

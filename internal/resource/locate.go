@@ -7,7 +7,6 @@ import (
 
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/kube"
@@ -19,20 +18,20 @@ import (
 )
 
 // Locate says where the resource's chart is published. It reads the login, or Flux's source object.
-func Locate(ctx context.Context, cluster *kube.Cluster, r *v1alpha1.BelayRelease) (source.Published, error) {
+func (reader Reader) Locate(ctx context.Context, r *v1alpha1.BelayRelease) (source.Published, error) {
 	from := r.Spec.Source
 	switch {
 	case from.Path != "":
 		return source.Published{}, trouble.Bad("source.path is a local chart, which only belay apply can read")
 	case from.FluxRef != nil:
-		artifact, err := readArtifact(ctx, cluster, r)
+		artifact, err := readArtifact(ctx, reader.Cluster, r)
 		return source.Published{Artifact: artifact}, err
 	}
 	published := source.Published{Repo: from.Repo, Chart: from.Chart, Version: from.Version, PlainHTTP: from.PlainHTTP}
 	if from.SecretRef == nil {
 		return published, nil
 	}
-	secret, err := cluster.Secrets(r.Namespace).Get(ctx, string(from.SecretRef.Name), meta.GetOptions{})
+	keys, err := reader.files(ctx, "Secret", r.Namespace, string(from.SecretRef.Name))
 	if apierrors.IsNotFound(err) {
 		return published, missing("source.secretRef names Secret/%s, which is not in the namespace %s",
 			from.SecretRef.Name, r.Namespace)
@@ -40,23 +39,23 @@ func Locate(ctx context.Context, cluster *kube.Cluster, r *v1alpha1.BelayRelease
 	if err != nil {
 		return published, fmt.Errorf("reading source.secretRef: %w", err)
 	}
-	published.Login, err = loginIn(secret)
+	published.Login, err = loginIn(string(from.SecretRef.Name), keys)
 	return published, err
 }
 
 // loginIn reads the keys that Flux's sources read.
-func loginIn(secret *core.Secret) (source.Login, error) {
+func loginIn(name string, keys map[string][]byte) (source.Login, error) {
 	login := source.Login{
-		Username:     string(secret.Data[core.BasicAuthUsernameKey]),
-		Password:     string(secret.Data[core.BasicAuthPasswordKey]),
-		DockerConfig: secret.Data[core.DockerConfigJsonKey],
-		CA:           secret.Data["ca.crt"],
-		Certificate:  secret.Data[core.TLSCertKey],
-		Key:          secret.Data[core.TLSPrivateKeyKey],
+		Username:     string(keys[core.BasicAuthUsernameKey]),
+		Password:     string(keys[core.BasicAuthPasswordKey]),
+		DockerConfig: keys[core.DockerConfigJsonKey],
+		CA:           keys["ca.crt"],
+		Certificate:  keys[core.TLSCertKey],
+		Key:          keys[core.TLSPrivateKeyKey],
 	}
 	if login.Password == "" && len(login.DockerConfig)+len(login.CA)+len(login.Certificate) == 0 {
 		return login, trouble.Bad("Secret/%s has no login: it needs the keys username and password, "+
-			".dockerconfigjson, ca.crt, or tls.crt and tls.key", secret.Name)
+			".dockerconfigjson, ca.crt, or tls.crt and tls.key", name)
 	}
 	return login, nil
 }

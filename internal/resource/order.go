@@ -3,6 +3,7 @@ package resource
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -46,4 +47,13 @@ func Cycle(start Key, dependenciesOf func(Key) []Key) []Key {
 		return nil
 	}
 	return follow([]Key{start})
+}
+
+// Chain words a Cycle.
+func Chain(keys []Key) string {
+	var names []string
+	for _, key := range keys {
+		names = append(names, key.String())
+	}
+	return strings.Join(names, " → ")
 }

@@ -6,6 +6,7 @@
 //	state.go     how a release stands towards its resource, as one value
 //	keeper.go    what is done about that, through package converge
 //	adopt.go     taking over a release that already has the input
+//	explain.go   the causes that only a resource has
 package resource
 
 import (

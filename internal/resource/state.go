@@ -113,7 +113,7 @@ func IsOnlyProposed(found converge.Found) bool {
 
 func (g Goal) judgeHold(found converge.Found) State {
 	seen, state := found.Seen, found.Journal.State
-	hasOtherAccount := state.Lease.Account != "" && state.Lease.Account != g.Account
+	hasOtherAccount := g.Account != "" && state.Lease.Account != "" && state.Lease.Account != g.Account
 	offered := state.Offered
 	switch {
 	case HasOpenUninstall(found):

@@ -29,9 +29,7 @@ func (b *bench) fleetFile(members int, source, moreValues string) string {
 	for range members {
 		fmt.Fprintf(&text, "  - {name: %s, namespace: %[1]s}\n", b.newNamespace())
 	}
-	file := filepath.Join(b.dir, "fleet.yaml")
-	check(os.WriteFile(file, []byte(text.String()), 0o600))
-	return file
+	return b.write("fleet.yaml", text.String())
 }
 
 // fleet installs five objects in each of many namespaces: with a fleet, and with Helm under xargs at the same

@@ -6,6 +6,7 @@
 //	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
 //	bench cause | resume | engine | scale | crowd | fleet [MEMBERS]… | team-fleet [MEMBERS]
 //	bench controller [RELEASES]… | marathon [RUNS]
+//	bench [-rounds N] set ['CHART KEY-TO-CHANGE']…
 package main
 
 import (
@@ -59,10 +60,11 @@ func main() {
 		"fleet":      (*bench).fleet,
 		"team-fleet": (*bench).teamFleet,
 		"controller": (*bench).controller,
+		"set":        (*bench).set,
 		"marathon":   (*bench).marathon,
 	}[cmp.Or(flag.Arg(0), "charts")]
 	if measure == nil {
-		log.Fatal("choose charts, cause, resume, engine, scale, crowd, fleet, team-fleet, controller or marathon")
+		log.Fatal("choose charts, cause, resume, engine, scale, crowd, fleet, team-fleet, controller, marathon or set")
 	}
 	b := &bench{
 		dir:   must(os.MkdirTemp("", "belay-bench-")),

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -62,7 +63,14 @@ func (w world) runLines(dir, lines string) {
 }
 
 func TestTheWorkflowsInTheDocs(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t).withOwnPolicy()
+	w.setPolicy("approval: {notBySelf: true}")
+	w.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: approve},
+  rules: [{apiGroups: [""], resources: [secrets], verbs: [get, list, watch, update]}]}`)
+	for role, kind := range map[string]string{"approve": "Role", "view": "ClusterRole"} {
+		w.apply(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %s},
+  roleRef: {kind: %s, name: %[1]s}, subjects: [{kind: Group, name: belay-approvers}]}`, role, kind))
+	}
 	text, err := os.ReadFile("../../docs/workflows.md")
 	require.NoError(t, err)
 	blocks := block.FindAllStringSubmatch(string(text), -1)
@@ -76,13 +84,15 @@ func TestTheWorkflowsInTheDocs(t *testing.T) {
 	type job struct{ Script []string }
 	var jobs struct{ Plan, Deploy, Approve, Drift job }
 	require.NoError(t, yaml.Unmarshal([]byte(gitlab), &jobs))
-	w.dir = t.TempDir()
+	w.dir = w.files("releases/shop.yaml", resourceWith("shop", "source: {path: ../chart}"))
 	require.NoError(t, os.CopyFS(w.dir+"/chart", os.DirFS(shop)))
-	w = w.with("PATH="+filepath.Dir(w.program)+":"+os.Getenv("PATH"), "GITLAB_CI=true", "CI_COMMIT_SHA=0a1b2c")
+	w = w.with("PATH="+filepath.Dir(w.program)+":"+os.Getenv("PATH"), "GITLAB_CI=true", "CI_COMMIT_SHA=0a1b2c",
+		"GITLAB_USER_LOGIN=lead")
 	start := func(j job) *process { return w.elsewhere().spawn("sh", "-ec", strings.Join(j.Script, "\n")) }
 	start(jobs.Plan).exits(0)
 	deploy := start(jobs.Deploy).says("for a decision")
 	start(jobs.Approve).exits(0)
-	deploy.exits(0, "shop is deployed")
+	deploy.exits(0, "1 release: 1 deployed")
+	require.Equal(t, "gitlab:lead", w.status().Decisions[0].By)
 	start(jobs.Drift).exits(0, "is as revision 1 has it")
 }

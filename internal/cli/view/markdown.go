@@ -15,7 +15,11 @@ import (
 )
 
 // Markdown writes for a pull request or a post-mortem. All text from users or a cluster shows as it is.
-type Markdown struct{ io.Writer }
+type Markdown struct {
+	io.Writer
+	// cut is set while a plan is being written that has no room for all of its changes.
+	cut *cut
+}
 
 func (m Markdown) heading(level int, title string) {
 	fmt.Fprintf(m, "%s %s\n\n", strings.Repeat("#", level), inline(title))
@@ -69,16 +73,28 @@ func (m Markdown) table(header []string, rows [][]string) {
 }
 
 func (m Markdown) changes(changes []release.Change) {
-	for _, change := range changes {
+	shown := m.cut.changes(changes)
+	for _, change := range shown {
 		m.heading(4, words.ChangeTitle(change))
 		if change.Diff != "" {
 			m.code("diff", change.Diff)
 		}
 	}
+	if rest := len(changes) - len(shown); rest > 0 {
+		m.list("There is no room here for " + text.Count(rest, "further change") + ".")
+	}
+}
+
+// Failure writes why there is no plan.
+func (m Markdown) Failure(title, why string) {
+	m.heading(3, title)
+	m.code("text", text.Cap(why, longestComment/4))
 }
 
 // Plan writes what a run would do.
-func (m Markdown) Plan(plan release.Plan) {
+func (m Markdown) Plan(plan release.Plan) { m.fitted(func(m Markdown) { m.plan(plan) }) }
+
+func (m Markdown) plan(plan release.Plan) {
 	m.heading(3, planHeadline(plan))
 	if plan.Refused != "" {
 		m.code("text", plan.Refused)

@@ -56,9 +56,8 @@ func (p *Progress) showOutput(step release.Step, outputs []release.Output) {
 }
 
 func (p *Progress) showStep(step release.Step, cause *release.Cause) {
-	inFlight := step.State == release.StepRunning || step.State == release.StepRetrying
 	switch {
-	case !inFlight:
+	case !isInFlight(step):
 		p.once(step.ID, fmt.Sprint(step.State, step.Attempts), func() { p.step(step) })
 	case p.Width > 0:
 		p.redraw(step, cause)

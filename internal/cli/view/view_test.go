@@ -64,9 +64,9 @@ func TestGoldenFiles(t *testing.T) {
 		"fixed":        func(s Screen) { s.Status(fixedRun(), "") },
 		"drift":        func(s Screen) { s.Drift(drifts()) },
 
-		"markdown-plan":   func(s Screen) { Markdown{s}.Plan(upgradePlan()) },
-		"markdown-status": func(s Screen) { Markdown{s}.Status(fixedRun()) },
-		"markdown-drift":  func(s Screen) { Markdown{s}.Drift(drifts()) },
+		"markdown-plan":   func(s Screen) { Markdown{Writer: s}.Plan(upgradePlan()) },
+		"markdown-status": func(s Screen) { Markdown{Writer: s}.Status(fixedRun()) },
+		"markdown-drift":  func(s Screen) { Markdown{Writer: s}.Drift(drifts()) },
 
 		"progress-pipe":     showProgress,
 		"progress-terminal": func(s Screen) { showProgress(Screen{Writer: s, Width: 60, Height: 24}) },

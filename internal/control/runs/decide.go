@@ -59,7 +59,7 @@ func (c Controller) Decide(
 func (c Controller) identify(ctx context.Context, command run.Command) run.Command {
 	command.ID = cmp.Or(command.ID, uuid.NewString())
 	if command.By == "" {
-		command.By, command.Confirmed = c.whoami(ctx)
+		command.By, command.Confirmed = c.Whoami(ctx)
 	}
 	return command
 }

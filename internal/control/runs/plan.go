@@ -9,6 +9,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay/belay/internal/plan/planner"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
@@ -31,7 +33,8 @@ func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Pla
 		return j, err
 	})
 	checkUnmanaged := c.beginManagedCheck(ctx, request.Spec)
-	plan, err := c.plan(ctx, request, planOptions{withDiffs: true})
+	preview, err := c.plan(ctx, request, planOptions{withDiffs: true})
+	plan := preview.Plan
 	open, findErr := findOpenRun()
 	if managedErr := checkUnmanaged(index); managedErr != nil {
 		plan.Warnings = slices.Insert(plan.Warnings, 0, "a run from here would be refused: "+managedErr.Error())
@@ -44,17 +47,49 @@ func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Pla
 	return plan, err
 }
 
+// Preview is a plan for the review of a set.
+type Preview struct {
+	release.Plan
+	Review bundle.Review
+	// NeedsApproval is set if the run would ask for one, whatever its options.
+	NeedsApproval bool
+	// Objects are all that the release would have, and Written are those that the run would write, with its hooks.
+	Objects []object.Ref
+	Written []manifest.Object
+	// HasLookedUp is set beside a refusal that may come from what the templates have looked up.
+	HasLookedUp bool
+}
+
+// Preview is Plan for a release that may have others before it.
+func (c Controller) Preview(ctx context.Context, request StartRequest, outlook planner.Outlook) (Preview, error) {
+	return c.plan(ctx, request, planOptions{withDiffs: true, outlook: outlook})
+}
+
+// PreviewFix is PlanFix for a release that may have others before it.
+func (c Controller) PreviewFix(
+	ctx context.Context, held *journal.Journal, command run.Command, fix *bundle.Input, outlook planner.Outlook,
+) (Preview, error) {
+	return c.planFix(ctx, c.runOf(held), command, fix, planOptions{outlook: outlook})
+}
+
 // PlanFix says what the held run would do with a fix, which may be nil. It plans in this process, and writes nothing.
 func (c Controller) PlanFix(
 	ctx context.Context, r *Run, command run.Command, fix *bundle.Input,
 ) (release.Plan, error) {
+	preview, err := c.planFix(ctx, r, command, fix, planOptions{})
+	return preview.Plan, err
+}
+
+func (c Controller) planFix(
+	ctx context.Context, r *Run, command run.Command, fix *bundle.Input, options planOptions,
+) (Preview, error) {
 	if fix == nil {
 		command = r.state.WithOffered(command)
 	}
 	admissible := command
 	admissible.Input = "still to be uploaded"
 	if err := r.state.Admit(admissible); err != nil {
-		return release.Plan{}, refused(command, err.Error())
+		return Preview{}, refused(command, err.Error())
 	}
 	state := r.state.ForFix(command)
 	request := planner.Request{
@@ -70,6 +105,9 @@ func (c Controller) PlanFix(
 		OnlyFixedHooks: true,
 		ReplacesInput:  command.ReplacesInput,
 		ReadInput: func() (*bundle.Input, error) {
+			if command.ReplacesInput && fix != nil {
+				return fix, nil
+			}
 			if command.ReplacesInput {
 				return bundle.Get[bundle.Input](ctx, r.bundles(), command.Input)
 			}
@@ -86,9 +124,9 @@ func (c Controller) PlanFix(
 		request.BeforeFix, err = bundle.Get[bundle.Rendered](ctx, r.bundles(), state.Plan.Bundle)
 	}
 	if err != nil {
-		return release.Plan{}, err
+		return Preview{}, err
 	}
-	return planOptions{}.plan(ctx, request)
+	return options.plan(ctx, request)
 }
 
 // checkRollback refuses a rollback that is bound to be refused. lastGood is the open run's.
@@ -100,27 +138,28 @@ func (c Controller) checkRollback(ctx context.Context, spec release.Spec, lastGo
 
 type planOptions struct {
 	withDiffs bool
+	outlook   planner.Outlook
 	// onlyCertainTrouble leaves to the run the trouble that may pass, and a missing right, which a worker may have.
 	// The plan is then of no use.
 	onlyCertainTrouble bool
 }
 
-func (c Controller) plan(ctx context.Context, request StartRequest, options planOptions) (release.Plan, error) {
+func (c Controller) plan(ctx context.Context, request StartRequest, options planOptions) (Preview, error) {
 	spec := request.Spec
 	spec.Supersede = true // planning waits for nobody
 	index, err := journal.ListRevisions(ctx, c.Cluster, spec.Namespace, spec.Release)
 	if err != nil {
-		return release.Plan{}, err
+		return Preview{}, err
 	}
 	if spec.Operation == release.Rollback && spec.Revision == 0 {
 		spec.Revision, err = index.RollbackTarget(ctx, c.Cluster)
 		if err != nil {
-			return release.Plan{}, err
+			return Preview{}, err
 		}
 	}
 	place, err := index.Place(spec)
 	if err != nil {
-		return release.Plan{}, err
+		return Preview{}, err
 	}
 	return options.plan(ctx, planner.Request{
 		Cluster: c.Cluster,
@@ -143,7 +182,8 @@ func (c Controller) plan(ctx context.Context, request StartRequest, options plan
 	})
 }
 
-func (o planOptions) plan(ctx context.Context, request planner.Request) (release.Plan, error) {
+func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview, error) {
+	request.Outlook = o.outlook
 	planned, err := planner.Plan(ctx, request)
 	plan := release.Plan{
 		Release:   request.Run.Release,
@@ -155,19 +195,27 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (release
 		Changes:   planned.Changes,
 		Unchanged: planned.Unchanged,
 		Warnings:  planned.Plan.Warnings,
+		NotDryRun: planned.NotDryRun,
 	}
 	for _, concern := range planned.Plan.Concerns {
 		plan.Warnings = slices.Insert(plan.Warnings, 0, "the run would need approval, since "+concern)
 	}
 	if err == nil {
 		plan.Steps = run.PublicSteps(run.Steps(planned.Plan, request.Options))
-		return plan, nil
+	} else if err = o.refusal(trouble.All(err), planned.Rendered.Mask()); err != nil {
+		plan.Refused = err.Error()
 	}
-	refusal := o.refusal(trouble.All(err), planned.Rendered.Mask())
-	if refusal != nil {
-		plan.Refused = refusal.Error()
+	preview := Preview{
+		Plan:          plan,
+		Review:        planned.Review,
+		NeedsApproval: len(planned.Plan.Concerns) > 0,
+		Written:       planned.Written,
+		HasLookedUp:   planned.HasLookedUp,
 	}
-	return plan, refusal
+	for _, entry := range planned.Rendered.Entries {
+		preview.Objects = append(preview.Objects, entry.Ref())
+	}
+	return preview, err
 }
 
 // refusal words the troubles that count as one error. It is nil if none does.

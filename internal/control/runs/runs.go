@@ -38,8 +38,8 @@ type Controller struct {
 	Unattended bool
 }
 
-// whoami names the one who acts, and says whether that name is verified.
-func (c Controller) whoami(ctx context.Context) (name string, confirmed bool) {
+// Whoami names the one who acts, and says whether that name is verified.
+func (c Controller) Whoami(ctx context.Context) (name string, confirmed bool) {
 	if c.Person != "" {
 		return c.Person, true
 	}

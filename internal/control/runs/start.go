@@ -138,7 +138,7 @@ func (s *starting) gather(ctx context.Context) error {
 		},
 		func() error {
 			if request.By == "" {
-				s.opening.By, s.opening.Confirmed = s.whoami(ctx)
+				s.opening.By, s.opening.Confirmed = s.Whoami(ctx)
 			}
 			return nil
 		})

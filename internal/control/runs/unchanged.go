@@ -39,7 +39,7 @@ func (s *starting) skipIfUnchanged(ctx context.Context) (*Run, error) {
 	if err != nil || len(plan.Changes) > 0 || len(spec.ReplaceObjects) > 0 {
 		return nil, nil //nolint:nilerr // the run reports what is wrong
 	}
-	status, err := s.judgeUnchanged(ctx, deployed, latest)
+	status, err := s.JudgeUnchanged(ctx, spec, s.request.Input.Sensitive, deployed, latest)
 	if err != nil {
 		return nil, err
 	}
@@ -49,26 +49,27 @@ func (s *starting) skipIfUnchanged(ctx context.Context) (*Run, error) {
 	return &Run{controller: s.Controller, skipped: status}, nil
 }
 
-// judgeUnchanged waits for the objects of a release that needs no run, as a run would have. If they do not become
+// JudgeUnchanged waits for the objects of a release that needs no run, as a run would have. If they do not become
 // ready, the status is Refused, with the evidence. latest may be nil.
-func (s *starting) judgeUnchanged(
-	ctx context.Context, deployed record.Head, latest *journal.Journal,
+func (c Controller) JudgeUnchanged(
+	ctx context.Context, spec release.Spec, sensitive []string, deployed record.Head, latest *journal.Journal,
 ) (*release.Status, error) {
-	spec := s.request.Spec
 	status := skippedStatus(deployed)
 	if spec.WaitForHooksOnly {
 		status.Warnings = []string{"it was not waited for, so nothing was seen ready; --wait does that"}
 		return status, nil
 	}
-	sensitive := s.request.Input.Sensitive
+	var skipped []object.Ref
 	if latest != nil {
 		sensitive = slices.Concat(sensitive, latest.Sensitive)
+		skipped = latest.State.Objects.Skipped()
 	}
 	of := run.Ref{Release: spec.Release, Namespace: spec.Namespace, Revision: deployed.Revision}
-	live, err := soak.ReadDeployed(ctx, s.Cluster, of, spec.Readiness, sensitive)
+	live, err := soak.ReadDeployed(ctx, c.Cluster, of, spec.Readiness, sensitive)
 	if err != nil {
 		return nil, err
 	}
+	live = live.Without(skipped)
 	for i, target := range live.Targets {
 		if latest != nil && object.SetOf(latest.State.UncheckedByWait())[target.Key()] {
 			live.Targets[i].Before = readiness.StillUnanswered

@@ -34,18 +34,33 @@ func DecodeStrict[T any](name string, data []byte, into *T) (Config, error) {
 		return Config{}, fmt.Errorf("%s: a second document starts here, and the file can have only one",
 			documents[1].Origin())
 	}
-	root, err := parse(documents[0])
+	return Decode(documents[0], into)
+}
+
+// Decode is DecodeStrict for one of a file's Documents.
+func Decode[T any](document manifest.Document, into *T) (Config, error) {
+	root, err := parse(document)
 	if err != nil {
 		return Config{}, err
 	}
-	config := Config{document: documents[0], root: root.Content[0]}
+	config := Config{document: document, root: root.Content[0]}
 	if err := config.fits(config.root, reflect.TypeFor[T](), "the file"); err != nil {
 		return config, err
 	}
-	if err := k8syaml.Unmarshal([]byte(documents[0].Text), into); err != nil {
+	if err := k8syaml.Unmarshal([]byte(document.Text), into); err != nil {
 		return config, config.Errorf(nil, "%v", err)
 	}
 	return config, nil
+}
+
+// Place names the file, and the line at which the document's first key is.
+func (c Config) Place() string { return c.placeOf(c.root) }
+
+func (c Config) placeOf(node *yaml.Node) string {
+	if c.document.Line == 0 { // a program has written it
+		return c.document.File
+	}
+	return fmt.Sprintf("%s, line %d", c.document.File, c.document.Line+node.Line-1)
 }
 
 // Errorf makes an error at the line of the value that the path of keys and indexes leads to, or of the nearest that is
@@ -80,8 +95,7 @@ func childAt(node *yaml.Node, indexOrKey any) *yaml.Node {
 }
 
 func (c Config) errorAt(node *yaml.Node, format string, args ...any) error {
-	line := c.document.Line + node.Line - 1
-	return fmt.Errorf("%s, line %d: %s", c.document.File, line, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s: %s", c.placeOf(node), fmt.Sprintf(format, args...))
 }
 
 // fits checks that the node can be decoded into the type. what names the node in an error.
@@ -101,7 +115,9 @@ func (c Config) fits(node *yaml.Node, target reflect.Type, what string) error {
 		return c.fits(node, listTypeOf(target), what)
 	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Map:
 		return nil
-	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Struct && !decodesItself(target):
+	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Struct && decodesItself(target):
+		return nil
+	case node.Kind == yaml.MappingNode && target.Kind() == reflect.Struct:
 		return c.fitsStruct(node, target)
 	case node.Kind == yaml.SequenceNode && target.Kind() == reflect.Slice && !decodesItself(target):
 		for _, item := range node.Content {

@@ -161,12 +161,15 @@ func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 		Input:     p.input,
 		Current:   p.past.current,
 		FromHelm3: p.rendered.FromHelm3,
+		Recording: p.Replay,
+		Upcoming:  p.Upcoming,
 	}
-	if p.BeforeFix != nil {
+	if p.BeforeFix != nil && p.Replay == nil {
 		request.Recording = p.BeforeFix.Recording
 	}
 	result, err := render.Render(ctx, request)
 	if err != nil {
+		p.failedAfterLookup = result.HasLookedUp
 		return nil, err
 	}
 	p.rendered.Record = result.Record
@@ -181,7 +184,7 @@ func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 func (p *planning) setNamespaces(objects []manifest.Object) {
 	// A kind that the cluster does not serve yet goes by the CRD that comes with it.
 	clusterWide := map[schema.GroupKind]bool{}
-	for _, o := range slices.Concat(objects, p.crds) {
+	for _, o := range slices.Concat(p.Upcoming, objects, p.crds) {
 		if manifest.RefOf(o).IsCRD() {
 			clusterWide[manifest.DefinedKind(o)] = manifest.String(o.Object, "spec", "scope") == "Cluster"
 		}

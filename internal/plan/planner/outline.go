@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/kube/write"
@@ -12,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/plan/preflight"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
@@ -72,7 +72,7 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 	pre, post := hookEvents(p.Run.Operation)
 	plan := run.Plan{
 		Chart:    text.Line(record.Chart(p.subject()), 200),
-		Summary:  summary(changes, unchanged),
+		Summary:  words.Summary(changes, unchanged),
 		CRDs:     len(p.rendered.CRDs),
 		Pre:      outlineHooks(p.rendered.Hooks, pre),
 		Waves:    p.rendered.Waves(),
@@ -143,30 +143,4 @@ func outlineHooks(all []bundle.Hook, event string) run.Hooks {
 		outline.Cleanup = outline.Cleanup || hook.NeedsCleanup()
 	}
 	return outline
-}
-
-func summary(changes []release.Change, unchanged int) string {
-	counts := map[release.Effect]int{}
-	hooks := 0
-	for _, change := range changes {
-		if change.Hook != "" {
-			hooks++
-		} else {
-			counts[change.Action]++
-		}
-	}
-	var parts []string
-	for _, action := range []release.Effect{release.Create, release.Update, release.Replace, release.Delete} {
-		if counts[action] > 0 {
-			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
-		}
-	}
-	if unchanged > 0 || len(parts) == 0 {
-		parts = append(parts, fmt.Sprintf("%d unchanged", unchanged))
-	}
-	summary := text.Count(len(changes)-hooks+unchanged, "object") + ": " + strings.Join(parts, ", ")
-	if hooks > 0 {
-		summary += "; " + text.Count(hooks, "hook") + " new or changed"
-	}
-	return summary
 }

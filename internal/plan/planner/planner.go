@@ -53,6 +53,7 @@ type Request struct {
 	OnlyFixedHooks bool
 	// WithDiffs asks for a diff with each change.
 	WithDiffs bool
+	Outlook
 
 	readPolicy func() (conventions.Policy, error)
 }
@@ -86,6 +87,13 @@ type Result struct {
 	Sensitive []string
 	// SkippedConventions has a line for each convention that the policy let fail.
 	SkippedConventions []string
+	// NotDryRun says which objects the cluster could not check yet.
+	NotDryRun []string
+	// Review identifies the plan, and Written are the objects that releases after this one can count on.
+	Review  bundle.Review
+	Written []manifest.Object
+	// HasLookedUp is set beside an error of the templates if that may come from what they have looked up.
+	HasLookedUp bool
 }
 
 // planning is one Plan in progress.
@@ -111,6 +119,7 @@ type planning struct {
 	crds     []manifest.Object
 	// lookedUp has the values of the Secrets that the templates have looked up, and shownSecrets those that they used.
 	lookedUp, shownSecrets []string
+	failedAfterLookup      bool
 	// replaced names the objects to replace, since a fix has asked to run them again.
 	replaced []string
 	// earlier has the objects of each standing revision, and of the plan before a fix, oldest first.
@@ -119,6 +128,7 @@ type planning struct {
 	warnings           []string
 	notes              *write.Notes
 	skippedConventions []string
+	notDryRun          []string
 }
 
 // Plan writes nothing to the cluster. All that would fail comes back as one joined error.
@@ -136,8 +146,10 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	}
 	p.rendered.Readiness = p.policy.Readiness
 	if err := p.compose(ctx); err != nil {
+		result.HasLookedUp = p.failedAfterLookup
 		return result, err
 	}
+	digest := p.renderedDigest()
 	p.warnOfOldCluster()
 	effects, err := p.check(ctx)
 	if fluxErr := p.checkFlux(ctx, effects); fluxErr != nil {
@@ -145,15 +157,21 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	}
 	p.rendered.Undone = p.replacedOverrides()
 	concerns := p.concerns()
+	result.Review = p.review(digest, effects, concerns)
+	var approval *release.Decision
+	if err == nil {
+		approval, concerns, err = p.checkApproval(ctx, result.Review, concerns)
+	}
 	p.WithDiffs = p.WithDiffs || len(concerns) > 0
 	result.Changes, result.Unchanged = p.changes(effects)
+	result.NotDryRun, result.Written = p.notDryRun, p.written(effects)
 	if err != nil {
 		return result, err
 	}
 	result.Sensitive = p.ownSensitive()
 	p.rendered.Overrides = p.ownOverrides()
 	result.Plan = p.outline(result.Changes, result.Unchanged)
-	result.Plan.Concerns = concerns
+	result.Plan.Concerns, result.Plan.Approval = concerns, approval
 	result.Plan.Replaces = p.replaced
 	result.SkippedConventions = p.skippedConventions
 	return result, nil
@@ -206,6 +224,8 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 		Catalog:       p.catalog,
 		Rendered:      p.rendered,
 		CRDs:          p.crds,
+		AfterOthers:   p.AfterOthers,
+		Upcoming:      p.Upcoming,
 		FirstInstall:  p.past.last == nil && p.BeforeFix == nil,
 		IsOwnUnmarked: p.unmarkedRule(ctx),
 		AddRevoked:    p.revokedRule(ctx),
@@ -221,6 +241,7 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 	p.rendered.Entries = found.Entries
 	p.noteStatuses(ctx, found.OfEntries)
 	p.rendered.CRDs = found.CRDs
+	p.notDryRun = found.NotDryRun
 	p.rendered.Stale = found.Stale
 	p.rendered.Noted = p.notes.Without(nil)
 	if found.Entries == nil && err != nil { // nothing is known that a name could be checked against

@@ -23,6 +23,9 @@ type Request struct {
 	Rendered *bundle.Rendered
 	// CRDs are the objects of the chart's crds/.
 	CRDs []manifest.Object
+	// AfterOthers is set if other releases are deployed first, and Upcoming are the objects that those will write.
+	AfterOthers bool
+	Upcoming    []manifest.Object
 	// FirstInstall is set if none of the release's objects can be there yet.
 	FirstInstall bool
 	// IsOwnUnmarked says whether a live object that has no marks of ownership is the release's all the same.
@@ -62,6 +65,8 @@ type Result struct {
 	// CRDs are those that need a write, and Stale are the unwanted objects that are there to be deleted.
 	CRDs  []manifest.Object
 	Stale []bundle.Stale
+	// NotDryRun says which objects were refused for a reason that may be gone by their turn.
+	NotDryRun []string
 }
 
 // checker is one Check in progress.
@@ -69,6 +74,7 @@ type checker struct {
 	Request
 	// crdFindings waits for the check of crds/, which the other checks may need in order to judge a refusal.
 	crdFindings func() (crdFindings, error)
+	excused     excused
 }
 
 // Check writes nothing. All that would fail comes back as one joined error, beside what was found all the same.
@@ -100,6 +106,7 @@ func Check(ctx context.Context, request Request) (Result, error) {
 	result.Effects = slices.Concat(crds.effects, ofEntries, ofStale)
 	result.OfEntries = ofEntries
 	result.CRDs = crds.toWrite
+	result.NotDryRun = c.excused.lines()
 	return result, err
 }
 

@@ -133,18 +133,23 @@ func (r *rendering) lookUpBefore(crds []manifest.Object) lookupFunc {
 	}
 }
 
-// capabilities includes what crds/ is about to add, since Helm installs those before it renders.
-func (r *rendering) capabilities(crds []manifest.Object) *common.Capabilities {
-	versions := slices.Clone(r.APIVersions)
-	for _, crd := range crds {
+// apiVersionsOf lists what the CRDs among some objects add to .Capabilities.APIVersions.
+func apiVersionsOf(objects []manifest.Object) (versions []string) {
+	for _, crd := range objects {
 		kind := manifest.DefinedKind(crd)
 		for _, version := range manifest.Maps(crd.Object, "spec", "versions") {
-			if version["served"] == true {
+			if version["served"] == true && manifest.RefOf(crd).IsCRD() {
 				groupVersion := kind.Group + "/" + manifest.String(version, "name")
 				versions = append(versions, groupVersion, groupVersion+"/"+kind.Kind)
 			}
 		}
 	}
+	return versions
+}
+
+// capabilities includes what crds/ is about to add, since Helm installs those before it renders.
+func (r *rendering) capabilities(crds []manifest.Object) *common.Capabilities {
+	versions := slices.Concat(r.APIVersions, apiVersionsOf(crds))
 	slices.Sort(versions)
 	server := r.Server
 	return &common.Capabilities{

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/Masterminds/sprig/v3"
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -129,6 +130,9 @@ func (r *recorder) call(name string, original reflect.Value, args []reflect.Valu
 		return results
 	}
 	results := original.Call(args)
+	if now, isTime := results[0].Interface().(time.Time); isTime {
+		results[0] = reflect.ValueOf(now.Round(0)) // a replay could not print the monotonic clock
+	}
 	if encoded, err := json.Marshal(results[0].Interface()); err == nil {
 		r.recorded[key] = append(r.recorded[key], encoded)
 	}

@@ -42,6 +42,8 @@ type Request struct {
 	FromHelm3 bool
 	// Recording is an earlier rendering's recording, to replay.
 	Recording Recording
+	// Upcoming are objects that the cluster is about to get. The templates are told that it serves their CRDs.
+	Upcoming []manifest.Object
 }
 
 // Result is a rendered release.
@@ -54,6 +56,8 @@ type Result struct {
 	Warnings  []string
 	// LookedUp has the values of the Secrets that the templates have looked up.
 	LookedUp []string
+	// HasLookedUp is set beside an error if the templates had looked anything up by then.
+	HasLookedUp bool
 }
 
 // Render renders once. A fault in the chart or the values is bad input.
@@ -66,7 +70,7 @@ func Render(ctx context.Context, r Request) (Result, error) {
 	case err != nil:
 		return Result{}, err
 	case out.Error != "":
-		return Result{}, trouble.Bad("%s", s.mask(source.ExplainRefusal(out.Error, false)))
+		return Result{HasLookedUp: s.hasLookedUp}, trouble.Bad("%s", s.mask(source.ExplainRefusal(out.Error, false)))
 	}
 	result := out.result()
 	result.LookedUp = s.secrets

@@ -34,7 +34,8 @@ func Anticipate() { children.Prepare() }
 type supervisor struct {
 	Request
 	// secrets are those that the templates have looked up.
-	secrets []string
+	secrets     []string
+	hasLookedUp bool
 }
 
 func (s *supervisor) render(ctx context.Context) (output, error) {
@@ -77,7 +78,7 @@ func (s *supervisor) job() job {
 		Operation:   s.Run.Operation,
 		Options:     s.Options,
 		Server:      s.Catalog.Version,
-		APIVersions: s.Catalog.APIVersions,
+		APIVersions: slices.Concat(s.Catalog.APIVersions, apiVersionsOf(s.Upcoming)),
 		Replay:      s.Recording,
 		FromHelm3:   s.FromHelm3,
 	}
@@ -169,6 +170,7 @@ func explainExit(ctx context.Context, err error) error {
 
 // lookUp answers a template's lookup. Its error is one that is no fault of the chart; the template gets any other.
 func (s *supervisor) lookUp(ctx context.Context, wanted lookup) (lookupAnswer, error) {
+	s.hasLookedUp = true
 	if s.Cluster == nil {
 		return lookupAnswer{Found: map[string]any{}}, nil
 	}

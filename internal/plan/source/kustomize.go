@@ -33,19 +33,29 @@ func isGit(ref string) bool {
 
 // kustomize builds a folder or a Git address, as `kubectl kustomize` does.
 func kustomize(target string) (*bundle.Source, error) {
-	data, err := build(target)
+	documents, _, err := buildDocuments(target)
 	if err != nil {
-		return nil, fmt.Errorf("building the kustomization in %s: %w", target, err)
+		return nil, err
+	}
+	return fromDocuments(target, documents)
+}
+
+// buildDocuments also gives the documents that the kustomization has read.
+func buildDocuments(target string) (built, read []manifest.Document, _ error) {
+	files := &checkedFiles{FileSystem: filesys.MakeFsOnDisk(), manifests: map[string]bool{}}
+	data, err := build(target, files)
+	if err != nil {
+		return nil, nil, fmt.Errorf("building the kustomization in %s: %w", target, err)
 	}
 	origin := filepath.Join(target, "kustomization.yaml")
 	if isGit(target) { // which may have a password in it
 		origin = "kustomization.yaml"
 	}
-	documents := manifest.Split(origin, string(data))
-	for i := range documents {
-		documents[i].Line = 0 // the lines of the output mean nothing to its author
+	built = manifest.Split(origin, string(data))
+	for i := range built {
+		built[i].Line = 0 // the lines of the output mean nothing to its author
 	}
-	return fromDocuments(target, documents)
+	return built, files.read, nil
 }
 
 var errFetchedHelm = errors.New("a kustomization that is fetched may not run Helm, " +
@@ -53,8 +63,7 @@ var errFetchedHelm = errors.New("a kustomization that is fetched may not run Hel
 
 // build lets Kustomize run Helm only for a kustomization on this machine. One that is fetched could otherwise run any
 // program here, by way of Helm's flags.
-func build(target string) ([]byte, error) {
-	files := &checkedFiles{FileSystem: filesys.MakeFsOnDisk(), manifests: map[string]bool{}}
+func build(target string, files *checkedFiles) ([]byte, error) {
 	options := krusty.MakeDefaultOptions()
 	built, err := krusty.MakeKustomizer(options).Run(files, target)
 	if err != nil && files.needHelm {
@@ -74,6 +83,7 @@ type checkedFiles struct {
 	filesys.FileSystem
 	// manifests has the paths that kustomizations have named as resources or patches.
 	manifests map[string]bool
+	read      []manifest.Document
 	// needHelm is set once a kustomization on this machine has helmCharts.
 	needHelm bool
 	helmIsOn bool
@@ -93,9 +103,11 @@ func (f *checkedFiles) ReadFile(path string) ([]byte, error) {
 }
 
 func (f *checkedFiles) check(path string, data []byte, isKustomization bool) ([]byte, error) {
-	if _, err := yamlfile.Documents(path, data); err != nil {
+	documents, err := yamlfile.Documents(path, data)
+	if err != nil {
 		return nil, err
 	}
+	f.read = append(f.read, documents...)
 	text, err := yamlfile.Text(path, data)
 	// Kustomize finds the end of a document by Unix line ends only.
 	data = []byte(strings.Join(slices.Collect(manifest.Lines(text)), ""))

@@ -36,14 +36,8 @@ func walkManifests(root string) (*bundle.Source, error) {
 // ReadObjects reads the objects in files and folders, each with its origin. The path "-" is stdin.
 func ReadObjects(paths []string, stdin io.Reader) ([]manifest.Parsed, error) {
 	reader := &manifestReader{}
-	for _, reader.root = range paths {
-		read := reader.readAll
-		if reader.root == "-" {
-			read = func() error { return reader.read("stdin", stdin) }
-		}
-		if err := read(); err != nil {
-			return nil, err
-		}
+	if err := reader.readPaths(paths, stdin); err != nil {
+		return nil, err
 	}
 	return manifest.Parse(reader.documents)
 }
@@ -54,6 +48,21 @@ type manifestReader struct {
 	documents []manifest.Document
 	files     int
 	size      int
+	// enter, if set, is asked before each folder is read. It returns fs.SkipDir for one that is not to be.
+	enter func(folder string) error
+}
+
+func (r *manifestReader) readPaths(paths []string, stdin io.Reader) error {
+	for _, r.root = range paths {
+		read := r.readAll
+		if r.root == "-" && stdin != nil {
+			read = func() error { return r.read("stdin", stdin) }
+		}
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *manifestReader) readAll() error {
@@ -71,6 +80,8 @@ func (r *manifestReader) visit(path string, entry fs.DirEntry, err error) error 
 	switch {
 	case hidden && entry.IsDir():
 		return fs.SkipDir
+	case entry.IsDir() && r.enter != nil:
+		return r.enter(filepath.Join(r.root, path))
 	case hidden, entry.IsDir(), !isManifestName(path):
 		return nil
 	}

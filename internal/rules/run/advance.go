@@ -144,6 +144,7 @@ func (s *State) complete(step *Step, outcome Outcome) {
 		for i := range s.Steps {
 			s.Steps[i].Retries = 0
 		}
+		s.takeEarlierApproval()
 	case KindRecord:
 		s.RecordUID = outcome.RecordUID
 	case KindApply:

@@ -16,12 +16,31 @@ func (s *State) approve() {
 	case s.Evidence.ErrorCode == CodeLosesData:
 		s.MayLose = slices.Concat(s.MayLose, object.Labels(s.Objects.Blamed(), s.Namespace))
 	case s.Step(s.Hold.Step).Kind == KindApproval:
-		s.Approved = s.Plan.Fingerprint
-		s.MayLose = slices.Concat(s.MayLose, s.Plan.Losses)
+		s.approvePlan()
 	default:
 		s.Approved = s.Plan.Fingerprint
 	}
 	s.resume()
+}
+
+func (s *State) approvePlan() {
+	s.Approved = s.Plan.Fingerprint
+	s.MayLose = slices.Concat(s.MayLose, s.Plan.Losses)
+}
+
+// takeEarlierApproval follows a new plan. An approval that has come with it is judged and recorded like any other.
+func (s *State) takeEarlierApproval() {
+	if s.Plan.Approval == nil {
+		return
+	}
+	decision := *s.Plan.Approval
+	approver := Person{Name: decision.By, Confirmed: !decision.Claimed}
+	if err := s.Plan.Policy.AdmitApproval(approver, s.Authors()); err != nil {
+		decision.Refused = err.Error()
+	} else {
+		s.approvePlan()
+	}
+	s.Decisions = AddDecision(s.Decisions, decision)
 }
 
 // withdrawApproval is for objects that are to be replaced once more: what they hold by now was never given up.

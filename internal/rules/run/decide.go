@@ -57,6 +57,7 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	s.Planned = Planned{Input: prepared.Input, Plan: plan, Steps: steps, Approved: s.Approved}
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, plan.Replaces)
 	s.warnOfDroppedHooks(prepared.Hooks)
+	s.takeEarlierApproval()
 	s.resume()
 	return nil
 }

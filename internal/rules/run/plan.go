@@ -102,6 +102,8 @@ type Plan struct {
 	Losses []string `json:"losses,omitempty"`
 	// Concerns are the reasons for which the plan needs an approval, whatever the run's options.
 	Concerns []string `json:"concerns,omitempty"`
+	// Approval is one that was given beforehand, for a plan that covers this one.
+	Approval *release.Decision `json:"approval,omitempty"`
 	// Replaces names the objects to replace, since a fix has asked to run them again.
 	Replaces []string `json:"replaces,omitempty"`
 	// Changes are the first of the changes, without their diffs.

@@ -62,3 +62,16 @@ func TestADottedKeyIsRefusedUnlessTheChartHasIt(t *testing.T) {
 	require.NoError(t, DottedKey(release.Values{"grafana.ini": 1, "labels": release.Values{"a.b/c": 1}}, known))
 	require.ErrorContains(t, DottedKey(release.Values{"image.tag": 1}, known), `{"image": {"tag": …}}`)
 }
+
+func TestAnApprovalThatComesWithThePlanIsJudgedLikeAnyOther(t *testing.T) {
+	for approver, isTaken := range map[string]bool{"lead": true, "ci": false} {
+		s := State{StartedBy: "ci", Plan: Plan{
+			Fingerprint: "f", Losses: []string{"claim"}, Policy: Policy{NotBySelf: true},
+			Approval: &release.Decision{Action: release.ActionApprove, By: approver},
+		}}
+		s.takeEarlierApproval()
+		require.Equal(t, isTaken, s.Approved == "f", approver)
+		require.Equal(t, isTaken, len(s.MayLose) == 1, approver)
+		require.Equal(t, isTaken, s.Decisions[0].Refused == "", approver)
+	}
+}

@@ -23,6 +23,8 @@ type Input struct {
 	Sensitive []string `json:"sensitive,omitempty"`
 	// Notify is set in what a fleet keeps for its members.
 	Notify release.Webhook `json:"notify,omitzero"`
+	// Approval is set if a person has approved the plan for this very input, as one of a set.
+	Approval *Approval `json:"approval,omitempty"`
 }
 
 // WithFix is the input with a fix on top. With replace, the fix is the whole of the new input.
@@ -35,6 +37,7 @@ func (in *Input) WithFix(fix *Input, replace bool) *Input {
 	fixed.Source = cmp.Or(fix.Source, in.Source)
 	fixed.Fixes = slices.Concat(in.Fixes, []release.Values{fix.Values}, fix.Fixes)
 	fixed.Sensitive = slices.Concat(in.Sensitive, fix.Sensitive)
+	fixed.Approval = fix.Approval
 	return &fixed
 }
 

@@ -60,6 +60,7 @@ func (in Input) mapValues(change func(any) any) Input {
 		Source:    in.Source,
 		Sensitive: in.Sensitive,
 		Notify:    in.Notify,
+		Approval:  in.Approval,
 		Values:    manifest.MapLeaves(in.Values, change),
 	}
 	for _, fix := range in.Fixes {

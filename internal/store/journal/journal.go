@@ -121,6 +121,13 @@ func (j *Journal) Complete(status *release.Status) {
 
 // KeepChanges stores a plan's diffs for whoever approves it, cut down to what a journal can hold.
 func (j *Journal) KeepChanges(fingerprint string, changes []release.Change) {
+	own := j.State.Plan.Fingerprint
+	j.Changes = map[string][]release.Change{own: j.Changes[own]}
+	j.Changes[fingerprint] = CutDiffs(changes)
+}
+
+// CutDiffs gives the changes with no more of their diffs than a Secret has room for.
+func CutDiffs(changes []release.Change) []release.Change {
 	const mostForOne, mostForAll, leastForOne = 32 << 10, 256 << 10, 10
 	changes = slices.Clone(changes)
 	room := mostForAll
@@ -128,9 +135,7 @@ func (j *Journal) KeepChanges(fingerprint string, changes []release.Change) {
 		changes[i].Diff = text.Cap(change.Diff, min(mostForOne, max(room, leastForOne)))
 		room -= len(changes[i].Diff)
 	}
-	own := j.State.Plan.Fingerprint
-	j.Changes = map[string][]release.Change{own: j.Changes[own]}
-	j.Changes[fingerprint] = changes
+	return changes
 }
 
 // Set stores the state, unless a later one is there already. One with fewer Moves never gets here: the check of its

@@ -1,0 +1,143 @@
+package set
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/plan/managed"
+	"github.com/belay/belay/internal/plan/planner"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
+)
+
+// reasonNotPlanned is that of a release which can be planned only once those before it are deployed.
+const reasonNotPlanned = "NotPlannedYet"
+
+// Plan says what Apply would do. It writes nothing and starts no engine. Beside a refusal, the status has all that
+// could be worked out.
+func (s *Set) Plan(ctx context.Context) (release.SetStatus, error) {
+	if err := s.survey(ctx); err != nil {
+		return release.SetStatus{}, err
+	}
+	members := s.open()
+	err := parallel.Each(members, func(_ int, m *member) error {
+		standing, err := managed.Find(ctx, s.runs.Cluster, m.file.Namespace, m.file.Name)
+		s.show(m, func(shown *release.SetRelease) { shown.Managed = standing == managed.Active })
+		if m.need.hasInput() {
+			s.showUnchanged(ctx, m)
+		}
+		return ignoreForbidden(err)
+	})
+	if err != nil {
+		return release.SetStatus{}, err
+	}
+	err = s.planAll(ctx, members)
+	status := s.status()
+	status.Phase = phaseOfPlan(status.Releases)
+	return status, err
+}
+
+// planAll plans each member that needs a run, and refuses the set if any of them is bound to be refused.
+func (s *Set) planAll(ctx context.Context, members []*member) error {
+	s.inOrder(ctx, members, func(m *member) { s.plan(ctx, m) })
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	s.refuseSharedObjects(members)
+	return s.refusalOf(members)
+}
+
+// refusalOf names those of the members that are refused, each with its file. It is nil if none is.
+func (s *Set) refusalOf(members []*member) error {
+	var lines []string
+	for _, m := range members {
+		if m.shown.Phase == release.Refused {
+			lines = append(lines, fmt.Sprintf("%s: %s: %s", m.shown.File, m.file.Name, m.shown.Cause))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return &runs.RefusedError{Message: strings.Join(lines, "\n")}
+}
+
+func (s *Set) plan(ctx context.Context, m *member) {
+	m.preview = nil
+	outlook, isKnown := s.outlookFor(m)
+	switch {
+	case s.isApproving && m.differsFromPlan():
+		s.showDiffers(m)
+		return
+	case m.need == needsInput && outlook.AfterOthers && trouble.Classify(m.inputErr).Kind == trouble.MayHeal:
+		s.showNotPlanned(m, m.inputErr)
+		return
+	case m.need == needsInput:
+		s.showRefusal(m, m.inputErr)
+		return
+	case !m.need.mayNeedRun():
+		s.showStanding(m)
+		return
+	}
+	preview, err := s.keeperFor(m).Preview(ctx, m.found, m.input, outlook)
+	_, isRefused := errors.AsType[*runs.RefusedError](err)
+	if isRefused && outlook.AfterOthers && (preview.HasLookedUp || !isKnown) {
+		s.showNotPlanned(m, err)
+		return
+	}
+	if err == nil {
+		m.preview = &preview
+	}
+	s.showPlan(m, preview.Plan, err)
+}
+
+// outlookFor counts on all that the releases before the member will write. isKnown is false if one of them has more
+// to write, and no plan that says what.
+func (s *Set) outlookFor(m *member) (outlook planner.Outlook, isKnown bool) {
+	isKnown = true
+	for _, earlier := range m.before {
+		if earlier.need.hasInput() || isDone(s.shownOf(earlier)) {
+			continue
+		}
+		outlook.AfterOthers = true
+		if earlier.preview == nil {
+			isKnown = false
+			continue
+		}
+		outlook.Upcoming = append(outlook.Upcoming, earlier.preview.Written...)
+		if s.keeperFor(earlier).Spec.CreateNamespace {
+			outlook.Upcoming = append(outlook.Upcoming, manifest.Wrap(map[string]any{
+				"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": earlier.file.Namespace},
+			}))
+		}
+	}
+	if p := m.ownProposal(); p != nil {
+		outlook.Replay = p.Review.Recording
+	}
+	return outlook, isKnown
+}
+
+// refuseSharedObjects finds what no dry run can: an object that is not there yet, and that two releases would create.
+func (s *Set) refuseSharedObjects(members []*member) {
+	owners := map[object.Key]*member{}
+	for _, m := range members {
+		if m.preview == nil {
+			continue
+		}
+		for _, ref := range m.preview.Objects {
+			owner := owners[ref.Key()]
+			if owner != nil && !(m.keeper.Spec.TakeOwnership && slices.Contains(m.before, owner)) {
+				s.showRefusal(m, trouble.Bad("%s is also an object of %s, and can belong to only one release",
+					ref.Label(m.file.Namespace), owner.key()))
+				break
+			}
+			owners[ref.Key()] = m
+		}
+	}
+}

@@ -1,0 +1,63 @@
+// Package proposal keeps the plan of a set while it awaits its approval, and the answer to it. Each release has a Secret
+// of its own, which goes once a run has taken the approval over. The Secret has no chart and no values.
+package proposal
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/release"
+)
+
+// Proposal is one release's part of a plan.
+type Proposal struct {
+	// ID is the same for all that are to be approved together.
+	ID        string     `json:"id"`
+	Namespace string     `json:"namespace"`
+	Release   string     `json:"release"`
+	By        run.Person `json:"by"`
+	Since     time.Time  `json:"since"`
+	// AskedAt is when the latest command that has proposed it began, and Paths are the files that it was given.
+	AskedAt time.Time `json:"askedAt"`
+	Paths   []string  `json:"paths"`
+	// AttendedUntil is how long that command waits, to carry out an approval itself.
+	AttendedUntil time.Time `json:"attendedUntil,omitzero"`
+
+	// Input and FileOptions are digests of what the file asks for. Options and Redeploy are what the command has added.
+	Input       string             `json:"input"`
+	FileOptions string             `json:"fileOptions"`
+	Options     release.SetOptions `json:"options"`
+	Redeploy    bool               `json:"redeploy,omitempty"`
+
+	// Shown is what its approver is shown, and Review is what the run compares its own plan with.
+	Shown  release.SetRelease `json:"shown"`
+	Review bundle.Review      `json:"review"`
+	// Answer is an approval or an abort, once there is one.
+	Answer *release.Decision `json:"answer,omitempty"`
+
+	// Home is the namespace that its Secret is in, and version is that Secret's when it was read.
+	Home    string `json:"-"`
+	version string
+}
+
+// IsOpen reports whether it awaits an answer. Like the two below, it is false for nil.
+func (p *Proposal) IsOpen() bool { return p != nil && p.Answer == nil }
+
+// IsApproved reports whether a person has approved it.
+func (p *Proposal) IsApproved() bool {
+	return p != nil && p.Answer != nil && p.Answer.Action == release.ActionApprove
+}
+
+// IsAborted reports whether a person has turned it down.
+func (p *Proposal) IsAborted() bool {
+	return p != nil && p.Answer != nil && p.Answer.Action == release.ActionAbort
+}
+
+// Approval is what a run is given, or nil if there is none.
+func (p *Proposal) Approval() *bundle.Approval {
+	if !p.IsApproved() {
+		return nil
+	}
+	return &bundle.Approval{Review: p.Review, Decision: *p.Answer}
+}
