@@ -153,6 +153,10 @@ func (s *Set) showNotPlanned(m *member, err error) {
 
 // showPlan takes the refusal that has come with the plan, or nil.
 func (s *Set) showPlan(m *member, plan release.Plan, refusal error) {
+	plan.Warnings = slices.Clone(plan.Warnings)
+	for i, warning := range plan.Warnings {
+		plan.Warnings[i] = resource.InTermsOfTheSpec(release.Cause{Message: warning}).Message
+	}
 	s.show(m, func(shown *release.SetRelease) {
 		shown.Phase, shown.Cause, shown.Plan, shown.Status = release.Pending, nil, &plan, s.openRunOf(m)
 		if refusal != nil {

@@ -15,22 +15,23 @@ type SetCommands struct{ Apply, Approve, Flags string }
 
 var setHeader = []string{"Release", "Namespace", "After", "Phase", "Detail"}
 
-func setRows(set release.SetStatus) (rows [][]string) {
+// setRows puts blank into a cell that has nothing to say.
+func setRows(set release.SetStatus, blank string) (rows [][]string) {
 	for _, one := range set.Releases {
 		var after []string
 		for _, dependency := range one.DependsOn {
 			after = append(after, strings.TrimPrefix(dependency, one.Namespace+"/"))
 		}
 		rows = append(rows, []string{
-			one.Release, one.Namespace, cmp.Or(strings.Join(after, ", "), "-"), string(one.Phase),
-			cmp.Or(words.SetDetail(one), "-"),
+			one.Release, one.Namespace, cmp.Or(strings.Join(after, ", "), blank), string(one.Phase),
+			cmp.Or(words.SetDetail(one), blank),
 		})
 	}
 	return rows
 }
 
 func (s Screen) setTable(set release.SetStatus) {
-	s.table(strings.ToUpper(strings.Join(setHeader, " ")), setRows(set), "AFTER", "NAMESPACE")
+	s.table(strings.ToUpper(strings.Join(setHeader, " ")), setRows(set, "-"), "AFTER", "NAMESPACE")
 }
 
 // section is what a plan says of one release, below its table.
@@ -185,7 +186,7 @@ func (s Screen) nextForSet(set release.SetStatus, next SetCommands) {
 func (m Markdown) Set(set release.SetStatus) {
 	m.fitted(func(m Markdown) {
 		m.heading(3, words.SetHeadline(set))
-		m.table(setHeader, setRows(set))
+		m.table(setHeader, setRows(set, ""))
 		for _, one := range set.Releases {
 			part := sectionOf(one)
 			if part.title == "" {
