@@ -34,9 +34,19 @@ func (c *Client) ApproveSet(
 	return c.onSet(spec, func(s *set.Set) (release.SetStatus, error) { return s.Approve(ctx, answer, orIgnore(each)) })
 }
 
-// AbortSet turns down the plan that Apply has left for these files. It ends no run.
+// AbortSet turns down all that ApproveSet could approve. It ends no other run.
 func (c *Client) AbortSet(ctx context.Context, spec release.SetSpec, answer release.Answer) (release.SetStatus, error) {
 	return c.onSet(spec, func(s *set.Set) (release.SetStatus, error) { return s.Abort(ctx, answer) })
+}
+
+// AbortProposed turns down one release's part of a set's plan, with no file. It reports whether there was one.
+func (c *Client) AbortProposed(ctx context.Context, namespace, name string, answer release.Answer) (bool, error) {
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return false, err
+	}
+	wasProposed, err := set.AbortProposed(ctx, c.runs, namespace, name, answer)
+	return wasProposed, translate(err)
 }
 
 // Proposed lists the releases whose plan awaits approval as a part of a set. They have no run yet.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -33,11 +35,19 @@ type setFlags struct {
 	spec                  release.SetSpec
 	hideNotes             bool
 	rerunHooks, keepHooks bool
+	// isAnswer is set for approve and abort.
+	isAnswer bool
 }
 
 // defineAccess defines what both apply and approve need in order to read the files' charts.
 func (s *setFlags) defineAccess(f *pflag.FlagSet) {
-	f.IntVar(&s.spec.Concurrency, "concurrency", release.DefaultConcurrency, "how many releases to work on at once")
+	usage := fmt.Sprintf("the `number` of releases to work on at once (default %d)", release.DefaultConcurrency)
+	f.Func("concurrency", usage, func(value string) (err error) {
+		if s.spec.Concurrency, err = strconv.Atoi(value); err != nil || s.spec.Concurrency < 1 {
+			return errors.New("give a whole number of 1 or more")
+		}
+		return nil
+	})
 	f.BoolVar(&s.spec.Fetch.DependencyUpdate, "dependency-update", false, "fetch a chart folder's missing dependencies")
 }
 
@@ -50,11 +60,11 @@ func (s *setFlags) define(f *pflag.FlagSet) {
 		"change nothing, and keep the plan until someone approves it with belay approve --file")
 	f.BoolVar(&spec.CreateNamespace, "create-namespace", false, "create each release's namespace if it is missing")
 	f.StringSliceVar(&spec.Redeploy, "redeploy", nil,
-		"deploy the release of this `name` even if it is unchanged, or if a person has aborted or rolled back its input")
+		"deploy the release of this `name` even if it is unchanged, which repeats no hook, or was aborted or rolled back")
 	f.BoolVar(&s.rerunHooks, "rerun-hooks", false, "run again the finished hooks that a paused run's new input changes")
 	f.BoolVar(&s.keepHooks, "keep-hooks", false, "leave them finished")
 	f.BoolVar(&spec.Supersede, "supersede", false,
-		"end a run that another command has left held or without an owner, or take over from a dead Helm")
+		"pass a plan that awaits approval, end another command's held or lost run, or take over from a dead Helm")
 	waitFlag(f, &spec.LockTimeout, "lock-timeout", "wait for this `duration` for another run that is moving")
 	waitFlag(f, &spec.DecisionTimeout, "decision-timeout",
 		"at a hold, stay for this `duration`, and go on if someone answers")
@@ -144,7 +154,7 @@ func (a *app) followSet(
 	flags setFlags,
 	deploy func(each func(release.SetStatus)) (release.SetStatus, error),
 ) error {
-	next := a.setCommands(flags.spec)
+	next := a.setCommands(flags)
 	progress := view.NewSetProgress(a.screen(os.Stderr), flags.spec.NoLogs)
 	status, err := deploy(func(status release.SetStatus) {
 		if !status.Phase.Held() {
@@ -208,15 +218,20 @@ func pauseMoving(ctx context.Context, client *starter.Client, set *release.SetSt
 }
 
 // setCommands are those that continue with the same files.
-func (a *app) setCommands(spec release.SetSpec) view.SetCommands {
+func (a *app) setCommands(given setFlags) view.SetCommands {
+	spec := given.spec
 	var paths []string
 	for _, path := range spec.Paths {
-		paths = append(paths, shellQuote(path))
+		paths = append(paths, text.ShellWord(path))
 	}
 	flags := a.connectionArgs()
 	ofSet := " -n " + spec.Namespace + flags
+	asAsked := ""
+	if spec.RequireApproval || given.isAnswer {
+		asAsked = " --require-approval"
+	}
 	return view.SetCommands{
-		Apply:   a.program + " apply " + strings.Join(paths, " ") + ofSet,
+		Apply:   a.program + " apply " + strings.Join(paths, " ") + asAsked + ofSet,
 		Approve: a.program + " approve --file " + strings.Join(paths, " --file ") + ofSet,
 		Flags:   flags,
 	}
@@ -227,6 +242,7 @@ func (a *app) decideOnSet(
 	ctx context.Context, client *starter.Client, d *decisionFlags, options followOptions,
 ) error {
 	flags := d.set
+	flags.isAnswer = true
 	if err := flags.complete(a, flags.spec.Paths); err != nil {
 		return err
 	}
@@ -238,7 +254,7 @@ func (a *app) decideOnSet(
 		if err != nil {
 			return err
 		}
-		return printResult(a, status, func(screen view.Screen) { screen.Set(status, a.setCommands(flags.spec)) })
+		return printResult(a, status, func(screen view.Screen) { screen.Set(status, a.setCommands(flags)) })
 	}
 	flags.spec.Limits, flags.spec.NoLogs = d.answer.Limits, options.noLogs
 	flags.spec.DecisionTimeout = options.decisionTimeout
@@ -247,13 +263,31 @@ func (a *app) decideOnSet(
 	})
 }
 
-// pointToSet adds the way to approve a release that has no run yet, since it is a part of a set's plan.
+// answerProposed follows a refused approval or abort, which may be for a release that has no run yet since it is a part
+// of a set's plan. That can be aborted alone, and is approved with its files.
+func (a *app) answerProposed(
+	ctx context.Context, client *starter.Client, d *decisionFlags, name string, refusal error,
+) error {
+	if d.action == release.ActionApprove {
+		return a.pointToSet(ctx, client, name, refusal)
+	}
+	wasProposed, err := client.AbortProposed(ctx, a.namespace, name, d.answer)
+	if !wasProposed {
+		return refusal
+	}
+	if err == nil {
+		fmt.Fprintf(os.Stderr, "The plan for %s is turned down. Nothing was changed.\n", name)
+	}
+	return err
+}
+
+// pointToSet adds to an error that the release awaits approval as a part of a set's plan, if it does.
 func (a *app) pointToSet(ctx context.Context, client *starter.Client, name string, refusal error) error {
 	proposed, err := client.Proposed(ctx, a.namespace)
 	logs.Dropped(ctx, "looking for a plan that awaits approval", err)
 	for _, row := range proposed {
 		if row.Release == name {
-			return fmt.Errorf("%w; %s", refusal, row.Attention)
+			return fmt.Errorf("%w; %s", refusal, text.Clean(row.Attention))
 		}
 	}
 	return refusal

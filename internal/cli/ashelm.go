@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/cli/helm"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -72,9 +73,9 @@ func belayBesideHelm() string {
 		return "belay"
 	}
 	if !calledAsHelm() {
-		return shellQuote(os.Args[0])
+		return text.ShellWord(os.Args[0])
 	}
-	return shellQuote(os.Args[0]) + " belay"
+	return text.ShellWord(os.Args[0]) + " belay"
 }
 
 // takeHelmsDefaults sets the flags that were not given: from their variables, or else as Helm has them.

@@ -169,8 +169,9 @@ func (a *app) decision(action release.Action, short string) *cobra.Command {
 		if stop, signalled := receivedSignal(ctx); signalled && !stopsRun(action) {
 			return a.stopFollowing(ctx, client, args[0], stop, options)
 		}
-		if err != nil && answersSets {
-			return a.pointToSet(ctx, client, args[0], err)
+		_, isRefused := errors.AsType[*starter.RefusedError](err)
+		if answersSets && (isRefused || errors.Is(err, starter.ErrNotFound)) {
+			return a.answerProposed(ctx, client, flags, args[0], err)
 		}
 		if err != nil {
 			return err

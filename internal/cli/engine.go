@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/internal/util/text"
 )
 
 func (a *app) engine() *cobra.Command {
@@ -110,7 +111,7 @@ func (a *app) printEngineEnv(ctx context.Context, dir enginedir.Dir) error {
 	if err != nil {
 		return err
 	}
-	export := func(name, value string) { fmt.Printf("export %s=%s\n", name, shellQuote(value)) }
+	export := func(name, value string) { fmt.Printf("export %s=%s\n", name, text.ShellWord(value)) }
 	export("TEMPORAL_ADDRESS", engine.Address)
 	export("TEMPORAL_NAMESPACE", enginedir.Namespace)
 	export("TEMPORAL_TLS_SERVER_NAME", enginedir.ServerName)

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/belay/belay/internal/cli/view"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -23,7 +24,7 @@ func (a *app) followFleet(
 	if stop, signalled := receivedSignal(ctx); signalled && err != nil {
 		if stop.byPerson() {
 			fmt.Fprintf(os.Stderr, "\nDetached; the fleet goes on. To look: belay fleet status %s%s\n",
-				shellQuote(name), a.connectionArgs())
+				text.ShellWord(name), a.connectionArgs())
 			return status, exitRefused
 		}
 		status, err = pauseFleet(ctx, fleets, name, stop)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
+
+	"github.com/belay/belay/internal/util/text"
 )
 
 // helmPaths are Helm's global flags for where its repositories and logins are.
@@ -135,7 +137,7 @@ func (a *app) connectionArgs() string {
 	var args string
 	for _, flag := range a.connectionFlags() {
 		if flag.value != "" {
-			args += " --" + flag.name + " " + shellQuote(flag.value)
+			args += " --" + flag.name + " " + text.ShellWord(flag.value)
 		}
 	}
 	return args

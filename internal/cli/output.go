@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
-	"strings"
 
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
@@ -98,14 +96,4 @@ func (a *app) eventPrinter() func(release.Status) {
 func (a *app) printEvent(event view.Event) {
 	line, _ := json.Marshal(event) // an event holds only plain data
 	_ = a.printData(line, "---\n") // a closed pipe has no reader to tell
-}
-
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellQuote makes s one word for a POSIX shell.
-func shellQuote(s string) string {
-	if shellSafe.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -29,6 +30,9 @@ func (a *app) status() *cobra.Command {
 	var revision int
 	show := func(ctx context.Context, client *starter.Client, args []string) error {
 		status, err := statusAt(ctx, client, a.namespace, args[0], revision)
+		if errors.Is(err, starter.ErrNotFound) {
+			return a.pointToSet(ctx, client, args[0], err)
+		}
 		if err != nil {
 			return err
 		}

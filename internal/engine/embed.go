@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"os"
 	"runtime"
 
 	"github.com/belay/belay/internal/temporal/connection"
@@ -20,7 +21,9 @@ func Embed(ctx context.Context, dir enginedir.Dir, work func(context.Context, *c
 	}
 	defer runtime.KeepAlive(lock)
 	defer dir.Withdraw()
-	collectLazily()
+	if os.Getenv("GOGC") == "" {
+		collectLazily()
+	}
 	info, conn, err := startTemporal(ctx, dir)
 	if err != nil {
 		return err

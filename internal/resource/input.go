@@ -7,16 +7,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
+	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/release"
@@ -87,6 +91,8 @@ type Reader struct {
 	Cluster *kube.Cluster
 	// Beside, if set, finds a Secret or a ConfigMap that takes the place of the cluster's. It gives nil if there is none.
 	Beside func(kind, namespace, name string) (map[string][]byte, error)
+	// Upcoming are objects that the cluster is about to get. They come after those of Beside.
+	Upcoming []manifest.Object
 }
 
 // Values reads valuesFrom, and lays the spec's own values on top.
@@ -147,21 +153,41 @@ func (reader Reader) files(ctx context.Context, kind, namespace, name string) (m
 			return files, err
 		}
 	}
-	if kind == "Secret" {
-		secret, err := reader.Cluster.Secrets(namespace).Get(ctx, name, meta.GetOptions{})
-		if err != nil {
+	ref := object.Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}
+	var found manifest.Object
+	for _, o := range reader.Upcoming {
+		if manifest.RefOf(o) == ref {
+			found = o
+		}
+	}
+	if found == nil {
+		client := reader.Cluster.Dynamic.Resource(core.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s"))
+		var err error
+		if found, err = client.Namespace(namespace).Get(ctx, name, meta.GetOptions{}); err != nil {
 			return nil, err
 		}
-		return secret.Data, nil
 	}
-	config, err := reader.Cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, name, meta.GetOptions{})
-	if err != nil {
-		return nil, err
+	return KeysOf(found.Object)
+}
+
+// KeysOf gives the files in a Secret or a ConfigMap.
+func KeysOf(fields map[string]any) (map[string][]byte, error) {
+	var secret core.Secret
+	var config core.ConfigMap
+	into := any(&config)
+	if fields["kind"] == "Secret" {
+		into = &secret
+	}
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, into) != nil { // its error can quote a value
+		return nil, trouble.Bad("this is not a valid %v", fields["kind"])
 	}
 	files := map[string][]byte{}
+	maps.Copy(files, secret.Data)
 	maps.Copy(files, config.BinaryData)
-	for key, content := range config.Data {
-		files[key] = []byte(content)
+	for _, texts := range []map[string]string{secret.StringData, config.Data} {
+		for key, content := range texts {
+			files[key] = []byte(content)
+		}
 	}
 	return files, nil
 }

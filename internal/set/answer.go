@@ -25,19 +25,16 @@ func (s *Set) Approve(
 ) (release.SetStatus, error) {
 	s.each, s.isApproving = each, true
 	if err := s.begin(ctx); err != nil {
-		return s.statusIfRefused(err)
+		return s.refusedAsAWhole(err)
 	}
-	isNamed := func(id string) bool { return cmp.Or(answer.Hold, id) == id }
-	planned := s.where(func(m *member) bool { return m.proposal != nil && isNamed(m.proposal.ID) && !m.proposal.IsAborted() })
+	planned := s.where(func(m *member) bool { return m.hasPlan(answer.Hold) })
 	held := s.where(func(m *member) bool {
-		seen := m.found.Seen
-		return m.need == needsPerson && seen.Phase == release.AwaitingApproval && isNamed(seen.Hold) &&
-			seen.File == m.input.Digest()
+		return m.need == needsPerson && m.hasRunAwaitingApproval(answer.Hold) && m.found.Seen.File == m.input.Digest()
 	})
 	if len(planned)+len(held) == 0 {
 		return release.SetStatus{}, nothingAwaits(release.ActionApprove, answer.Hold)
 	}
-	planned = slices.DeleteFunc(planned, func(m *member) bool { return !m.ownProposal().IsOpen() })
+	planned = slices.DeleteFunc(planned, func(m *member) bool { return !m.proposal.IsOpen() || s.mustLeave(m) })
 
 	command := s.commandFor(release.ActionApprove, answer)
 	if err := s.checkApprover(ctx, command, planned, held); err != nil {
@@ -46,43 +43,97 @@ func (s *Set) Approve(
 	if err := s.record(ctx, command, planned); err != nil {
 		return release.SetStatus{}, err
 	}
-	err := parallel.Each(held, func(_ int, m *member) error {
-		command := command
-		command.Hold = m.found.Seen.Hold
-		_, err := s.runs.Decide(ctx, m.file.Namespace, m.file.Name, command, nil)
-		return err
-	})
+	err := parallel.Each(held, func(_ int, m *member) error { return s.answerHold(ctx, m, command) })
 	if err != nil {
 		return release.SetStatus{}, err
 	}
 	s.leavesToJob.Store(slices.ContainsFunc(s.members, func(m *member) bool {
 		return m.proposal.IsApproved() && m.proposal.AttendedUntil.After(s.runs.Cluster.Now())
 	}))
-	return s.deploy(ctx)
+	status, err := s.deploy(ctx)
+	if slices.ContainsFunc(planned, func(m *member) bool { return m.proposal.IsApproved() }) &&
+		(err != nil || status.Phase == release.Refused) {
+		status.Warnings = append(status.Warnings, "the approval stands, and the next belay apply deploys what it covers")
+	}
+	return status, err
 }
 
-// Abort turns the set's plan down, whatever its files say by now. It ends no run. The status has the releases of that
-// plan.
+// Abort turns down all that Approve could approve, whatever the files say by now. It ends no other run. The status has
+// those releases.
 func (s *Set) Abort(ctx context.Context, answer release.Answer) (release.SetStatus, error) {
-	stored, err := s.listProposals(ctx, s.members)
+	stored, err := s.listProposals(ctx)
 	if err != nil {
 		return release.SetStatus{}, err
 	}
-	s.caller.Name, s.caller.Confirmed = s.runs.Whoami(ctx)
-	s.members = s.where(func(m *member) bool {
+	err = parallel.Each(s.members, func(_ int, m *member) (err error) {
+		m.found, err = m.keeper.Look(ctx)
 		m.proposal = m.proposalAmong(stored)
-		return m.proposal != nil && !m.proposal.IsAborted() && cmp.Or(answer.Hold, m.proposal.ID) == m.proposal.ID
+		return err
 	})
+	if err != nil {
+		return release.SetStatus{}, err
+	}
+	planned := s.where(func(m *member) bool { return m.hasPlan(answer.Hold) })
+	// A run that has asked by itself is shown together with a plan, and so goes with that.
+	holdID := answer.Hold
+	if len(planned) > 0 {
+		holdID = ""
+	}
+	held := s.where(func(m *member) bool { return m.hasRunAwaitingApproval(holdID) })
+	s.members = s.where(func(m *member) bool { return slices.Contains(planned, m) || slices.Contains(held, m) })
 	if len(s.members) == 0 {
 		return release.SetStatus{}, nothingAwaits(release.ActionAbort, answer.Hold)
 	}
-	if err := s.record(ctx, s.commandFor(release.ActionAbort, answer), s.members); err != nil {
+	s.caller.Name, s.caller.Confirmed = s.runs.Whoami(ctx)
+	command := s.commandFor(release.ActionAbort, answer)
+	if err := s.record(ctx, command, planned); err != nil {
 		return release.SetStatus{}, err
 	}
-	for _, m := range s.members {
+	for _, m := range planned {
 		s.showAborted(m)
 	}
-	return s.status(), nil
+	err = parallel.Each(held, func(_ int, m *member) error {
+		err := s.answerHold(ctx, m, command)
+		if err == nil {
+			m.found.Journal = nil // it has no open run any more
+			s.showCause(m, release.Aborted, release.Cause{Reason: string(release.Aborted), Message: "its run was aborted"})
+		}
+		return err
+	})
+	return s.status(), err
+}
+
+// hasPlan reports whether the member has a proposal that stands. id may name the plan.
+func (m *member) hasPlan(id string) bool {
+	return m.proposal != nil && !m.proposal.IsAborted() && cmp.Or(id, m.proposal.ID) == m.proposal.ID
+}
+
+// hasRunAwaitingApproval counts only one that a file has started. id may name its hold.
+func (m *member) hasRunAwaitingApproval(id string) bool {
+	seen := m.found.Seen
+	return seen.Phase == release.AwaitingApproval && seen.File != "" && cmp.Or(id, seen.Hold) == seen.Hold
+}
+
+func (s *Set) answerHold(ctx context.Context, m *member, command run.Command) error {
+	command.Hold = m.found.Seen.Hold
+	_, err := s.runs.Decide(ctx, m.file.Namespace, m.file.Name, command, nil)
+	return err
+}
+
+// AbortProposed turns down one release's part of a plan, with no file. It reports whether there was one.
+func AbortProposed(
+	ctx context.Context, controller runs.Controller, namespace, name string, answer release.Answer,
+) (bool, error) {
+	stored, err := storedFor(ctx, controller.Cluster, namespace)
+	at := slices.IndexFunc(stored, func(p *proposal.Proposal) bool {
+		return p.Release == name && (&member{proposal: p}).hasPlan(answer.Hold)
+	})
+	if at < 0 {
+		return false, err
+	}
+	s := &Set{runs: controller, proposals: proposal.Store{Cluster: controller.Cluster}}
+	s.caller.Name, s.caller.Confirmed = controller.Whoami(ctx)
+	return true, s.record(ctx, s.commandFor(release.ActionAbort, answer), []*member{{proposal: stored[at]}})
 }
 
 func nothingAwaits(action release.Action, hold string) error {
@@ -106,7 +157,7 @@ func (s *Set) checkApprover(ctx context.Context, command run.Command, planned, h
 	var authors []run.Person
 	for _, m := range slices.Concat(planned, held) {
 		if m.proposal != nil {
-			authors = append(authors, m.proposal.By)
+			authors = append(authors, m.proposal.Authors...)
 		}
 		if m.found.Seen.Phase.Held() && m.found.Seen.File != "" {
 			authors = append(authors, m.found.Journal.State.Authors()...)
@@ -140,9 +191,8 @@ func (s *Set) record(ctx context.Context, command run.Command, members []*member
 	return err
 }
 
-// differsFromPlan reports whether something awaits approval for the member that its file does not ask for. An approver
-// leaves such a member alone, since it cannot be told which of the two is newer.
-func (m *member) differsFromPlan() bool {
-	isForOther := m.proposal != nil && !m.proposal.IsAborted() && m.ownProposal() == nil && m.need != needsInput
-	return isForOther || m.need == needsEnding || m.need == needsWithdrawal
+// mustLeave reports whether the caller is an approver, and something awaits approval for the member that its file does
+// not ask for. It cannot be told which of the two is newer.
+func (s *Set) mustLeave(m *member) bool {
+	return s.isApproving && (s.termsFor(m).isOtherFile || m.need == needsEnding || m.need == needsWithdrawal)
 }

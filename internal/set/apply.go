@@ -6,11 +6,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/logs"
@@ -22,7 +22,20 @@ import (
 func (s *Set) Apply(ctx context.Context, each func(release.SetStatus)) (release.SetStatus, error) {
 	s.each = each
 	if err := s.begin(ctx); err != nil {
-		return s.statusIfRefused(err)
+		return s.refusedAsAWhole(err)
+	}
+	members := s.open()
+	isUnreviewed := func(m *member) bool {
+		return m.need == needsInput || m.need.mayNeedRun() && s.termsFor(m).approval == nil
+	}
+	if slices.ContainsFunc(members, isUnreviewed) {
+		s.anticipateRuns(ctx, members)
+		if err := s.planAll(ctx, members); err != nil {
+			return s.refusedAsAWhole(err)
+		}
+	}
+	if err := s.dropOrphans(ctx); err != nil {
+		return release.SetStatus{}, err
 	}
 	return s.deploy(ctx)
 }
@@ -57,58 +70,60 @@ func ignoreForbidden(err error) error {
 	return err
 }
 
-func (s *Set) statusIfRefused(err error) (release.SetStatus, error) {
-	if status := s.status(); status.Phase == release.Refused {
-		return status, err
+// refusedAsAWhole goes with an error that has come before any change.
+func (s *Set) refusedAsAWhole(err error) (release.SetStatus, error) {
+	if _, isRefused := errors.AsType[*runs.RefusedError](err); !isRefused {
+		return release.SetStatus{}, err
 	}
-	return release.SetStatus{}, err
+	status := s.status()
+	status.Phase = release.Refused
+	return status, err
 }
 
-// deploy goes round once, and again after each answer that comes in time.
+// deploy goes round once, and again after each answer that comes in time, or that has come during the round.
 func (s *Set) deploy(ctx context.Context) (release.SetStatus, error) {
-	for {
+	for unfinished := 0; ; {
 		err := s.round(ctx)
-		isAnswered := false
-		if err == nil {
-			isAnswered, err = s.awaitAnswer(ctx)
+		goesOn := err == nil && !s.isOutdated() && s.status().Phase == release.Running
+		if goesOn {
+			if unfinished++; unfinished > mostLooks {
+				err = errOvertaken
+			}
+		} else if err == nil {
+			goesOn, err = s.awaitAnswer(ctx)
 		}
-		if isAnswered {
+		if goesOn && err == nil {
 			err = s.survey(ctx)
 		}
-		if !isAnswered || err != nil {
+		if !goesOn || err != nil {
 			return s.status(), err
 		}
 	}
 }
 
-// round plans the members that have been surveyed, gives each its turn, and proposes what needs an approval.
+// round gives each member its turn, and proposes what needs an approval.
 func (s *Set) round(ctx context.Context) error {
-	members := s.open()
-	isUnreviewed := func(m *member) bool {
-		return m.need == needsInput || m.need.mayNeedRun() && !m.ownProposal().IsApproved()
-	}
-	if slices.ContainsFunc(members, isUnreviewed) {
-		s.anticipateRuns(ctx, members)
-		if err := s.planAll(ctx, members); err != nil {
-			return err
-		}
-	}
-	if err := s.dropStaleProposals(ctx, members); err != nil {
+	hasDeployed, err := s.takeTurns(ctx, s.open())
+	s.isPlanned = s.isPlanned && !hasDeployed
+	if err != nil || s.isOutdated() || !slices.ContainsFunc(s.open(), s.isDueForProposal) || s.leavesToJob.Load() {
 		return err
 	}
-	hasDeployed, err := s.takeTurns(ctx, members)
-	if err != nil || !s.awaitsApproval() {
-		return err
-	}
-	if hasDeployed { // what is left now has other releases to be compared with
+	if !s.isPlanned {
 		if err := s.survey(ctx); err != nil {
 			return err
 		}
 		if err := s.planAll(ctx, s.open()); err != nil {
-			return err
+			return ignoreRefusal(err) // the status has it
+		}
+		for _, m := range s.open() {
+			s.holdIfBlocked(m)
 		}
 	}
 	return s.propose(ctx)
+}
+
+func (s *Set) isOutdated() bool {
+	return slices.ContainsFunc(s.members, func(m *member) bool { return m.isOutdated })
 }
 
 // anticipateRuns starts an engine beside the plan, if a run is likely and the engine has no run of its own to resume.
@@ -152,11 +167,12 @@ func (s *Set) takeTurns(ctx context.Context, members []*member) (hasDeployed boo
 	var errs []error
 	var mu sync.Mutex
 	s.inOrder(ctx, members, func(m *member) {
-		if s.showIfBlocked(m) {
-			return
-		}
 		t := &turn{Set: s, member: m}
-		err := t.take(ctx)
+		take := t.take
+		if s.holdIfBlocked(m) {
+			take = t.pass
+		}
+		err := take(ctx)
 		mu.Lock()
 		defer mu.Unlock()
 		errs, hasDeployed = append(errs, err), hasDeployed || t.hasFollowed
@@ -164,47 +180,17 @@ func (s *Set) takeTurns(ctx context.Context, members []*member) (hasDeployed boo
 	return hasDeployed, cmp.Or(ctx.Err(), errors.Join(errs...))
 }
 
-// awaitAnswer waits for the first answer to any hold or to the proposal, and reports whether one has come in time.
-func (s *Set) awaitAnswer(ctx context.Context) (isAnswered bool, _ error) {
-	timeout := time.Duration(s.spec.DecisionTimeout)
-	if timeout == 0 || slices.ContainsFunc(s.members, func(m *member) bool { return m.isOutdated }) {
-		return false, nil
-	}
-	var waits []func(context.Context) (bool, error)
-	for _, m := range s.open() {
-		held := m.shown.Status
-		if p := m.ownProposal(); p.IsOpen() {
-			waits = append(waits, func(ctx context.Context) (bool, error) { return s.awaitProposal(ctx, p, timeout) })
-		} else if held != nil && held.Hold != nil {
-			waits = append(waits, func(ctx context.Context) (bool, error) {
-				r, err := s.runs.Find(ctx, held.Namespace, held.Release)
-				if err != nil {
-					return false, err
-				}
-				return r.AwaitAnswer(ctx, held.Hold.ID, timeout)
-			})
+// holdIfBlocked reports whether a release before the member keeps it from its turn. It names only those that are not
+// themselves waiting.
+func (s *Set) holdIfBlocked(m *member) bool {
+	var waitsFor []string
+	for _, earlier := range m.before {
+		if one := s.shownOf(earlier); !isDone(one) && len(one.WaitsFor) == 0 {
+			waitsFor = append(waitsFor, earlier.key().String())
 		}
 	}
-	if len(waits) == 0 {
-		return false, nil
+	if len(waitsFor) > 0 {
+		s.showBlocked(m, waitsFor)
 	}
-	s.each(s.status())
-	errAnswered := errors.New("answered")
-	waiting, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var group sync.WaitGroup
-	for _, wait := range waits {
-		group.Go(func() {
-			if answered, err := wait(waiting); answered {
-				stop(errAnswered)
-			} else if err != nil {
-				stop(err)
-			}
-		})
-	}
-	group.Wait()
-	if err := context.Cause(waiting); !errors.Is(err, errAnswered) {
-		return false, err
-	}
-	return true, nil
+	return len(waitsFor) > 0
 }

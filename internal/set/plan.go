@@ -30,15 +30,17 @@ func (s *Set) Plan(ctx context.Context) (release.SetStatus, error) {
 	err := parallel.Each(members, func(_ int, m *member) error {
 		standing, err := managed.Find(ctx, s.runs.Cluster, m.file.Namespace, m.file.Name)
 		s.show(m, func(shown *release.SetRelease) { shown.Managed = standing == managed.Active })
-		if m.need.hasInput() {
-			s.showUnchanged(ctx, m)
-		}
 		return ignoreForbidden(err)
 	})
 	if err != nil {
 		return release.SetStatus{}, err
 	}
 	err = s.planAll(ctx, members)
+	s.inOrder(ctx, members, func(m *member) {
+		if m.need.hasInput() {
+			s.showDrift(ctx, m)
+		}
+	})
 	status := s.status()
 	status.Phase = phaseOfPlan(status.Releases)
 	return status, err
@@ -50,6 +52,7 @@ func (s *Set) planAll(ctx context.Context, members []*member) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	s.isPlanned = true
 	s.refuseSharedObjects(members)
 	return s.refusalOf(members)
 }
@@ -71,8 +74,11 @@ func (s *Set) refusalOf(members []*member) error {
 func (s *Set) plan(ctx context.Context, m *member) {
 	m.preview = nil
 	outlook, isKnown := s.outlookFor(m)
+	if err := s.foreseeValues(ctx, m, outlook.Upcoming); err != nil {
+		m.need, m.inputErr = needsInput, err
+	}
 	switch {
-	case s.isApproving && m.differsFromPlan():
+	case s.mustLeave(m):
 		s.showDiffers(m)
 		return
 	case m.need == needsInput && outlook.AfterOthers && trouble.Classify(m.inputErr).Kind == trouble.MayHeal:
@@ -92,6 +98,7 @@ func (s *Set) plan(ctx context.Context, m *member) {
 		return
 	}
 	if err == nil {
+		preview.Warnings = append(preview.Warnings, notesOn(s.termsFor(m))...)
 		m.preview = &preview
 	}
 	s.showPlan(m, preview.Plan, err)
@@ -100,7 +107,7 @@ func (s *Set) plan(ctx context.Context, m *member) {
 // outlookFor counts on all that the releases before the member will write. isKnown is false if one of them has more
 // to write, and no plan that says what.
 func (s *Set) outlookFor(m *member) (outlook planner.Outlook, isKnown bool) {
-	isKnown = true
+	outlook.IsForReview, isKnown = true, true
 	for _, earlier := range m.before {
 		if earlier.need.hasInput() || isDone(s.shownOf(earlier)) {
 			continue
@@ -117,10 +124,18 @@ func (s *Set) outlookFor(m *member) (outlook planner.Outlook, isKnown bool) {
 			}))
 		}
 	}
-	if p := m.ownProposal(); p != nil {
-		outlook.Replay = p.Review.Recording
-	}
 	return outlook, isKnown
+}
+
+// foreseeValues judges the member again if a release before it is about to write an object of its valuesFrom.
+func (s *Set) foreseeValues(ctx context.Context, m *member, upcoming []manifest.Object) error {
+	if len(m.file.Spec.ValuesFrom) == 0 || len(upcoming) == 0 {
+		return nil
+	}
+	reader := s.reader
+	reader.Upcoming = upcoming
+	s.readInput(ctx, m, reader)
+	return s.judge(ctx, m)
 }
 
 // refuseSharedObjects finds what no dry run can: an object that is not there yet, and that two releases would create.
@@ -140,4 +155,15 @@ func (s *Set) refuseSharedObjects(members []*member) {
 			owners[ref.Key()] = m
 		}
 	}
+}
+
+// notesOn says what a run does by the command's flags that no diff shows.
+func notesOn(t terms) (notes []string) {
+	if t.options.Hooks == release.RerunHooks {
+		notes = append(notes, "a finished hook that this input changes runs again")
+	}
+	if t.options.ContinueOnTimeout {
+		notes = append(notes, "the run continues if objects are not ready in time")
+	}
+	return notes
 }

@@ -4,80 +4,58 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
-	apiwait "k8s.io/apimachinery/pkg/util/wait"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/trouble"
-	"github.com/belay/belay/internal/rules/words"
-	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/proposal"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
-	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
-// notifyTimeout bounds the tries at a webhook, since the command ends with them.
-const notifyTimeout = 15 * time.Second
-
-// dropStaleProposals deletes those that are for another input, or that a run has taken over. An approver deletes none,
-// since its files may be the older ones.
-func (s *Set) dropStaleProposals(ctx context.Context, members []*member) error {
-	return parallel.Each(members, func(_ int, m *member) error {
-		own := m.ownProposal()
-		isWanted := own != nil && (m.need.mayNeedRun() && !own.IsAborted() || m.need == needsRedeploy)
-		isNewer := m.proposal != nil && m.proposal.AskedAt.After(s.runs.Cluster.SharedTime(s.askedAt))
-		if m.proposal == nil || isWanted || isNewer || s.isApproving || m.need == needsInput {
-			return nil
-		}
-		err := s.proposals.Delete(ctx, m.proposal)
-		if errors.Is(err, proposal.ErrChanged) { // its turn reads it again
-			return nil
-		}
-		m.proposal, m.hadProposal = nil, false
-		return err
-	})
+// belongsInProposal reports whether the member needs a run that nobody has approved.
+func (s *Set) belongsInProposal(m *member) bool {
+	mayNeedRun := m.need.mayNeedRun() || m.need == needsInput
+	return mayNeedRun && s.termsFor(m).approval == nil && !s.mustLeave(m)
 }
 
-// awaitsApproval reports whether a member has come to its turn, and lacks only an approval to get its run.
-func (s *Set) awaitsApproval() bool {
-	return slices.ContainsFunc(s.members, func(m *member) bool {
-		return m.shown.Phase == release.AwaitingApproval && m.need == needsRun && !(s.isApproving && m.differsFromPlan())
-	})
+// isDueForProposal reports whether the member has come to its turn and lacks only an approval, or has a proposal that
+// its file has outdated.
+func (s *Set) isDueForProposal(m *member) bool {
+	return s.belongsInProposal(m) && (m.shown.Phase == release.AwaitingApproval || s.termsFor(m).isOtherFile)
 }
 
 // propose stores one plan for all members that still need a run, also those that have not come to their turn.
 func (s *Set) propose(ctx context.Context) error {
-	members := slices.DeleteFunc(s.open(), func(m *member) bool {
-		return !m.need.mayNeedRun() || m.ownProposal().IsApproved() || s.isApproving && m.differsFromPlan()
-	})
+	members := slices.DeleteFunc(s.open(), func(m *member) bool { return !s.belongsInProposal(m) })
+	var with []string
 	for _, m := range members {
 		if err := s.checkNewest(m, m.found.Index); err != nil {
 			s.showOutdated(m, err)
 		}
+		with = append(with, m.key().String())
 	}
-	if len(members) == 0 || slices.ContainsFunc(s.members, func(m *member) bool { return m.isOutdated }) {
-		for _, m := range s.where(func(m *member) bool { return slices.Contains(members, m) && !m.isOutdated }) {
-			s.showPhase(m, release.Pending)
-		}
+	if len(members) == 0 || s.isOutdated() {
 		return nil
 	}
 
-	// A plan that is the same as before keeps its ID and its author, and nobody is told of it again.
-	first := members[0].ownProposal()
-	isNew := slices.ContainsFunc(members, func(m *member) bool { return !m.isProposed() || m.proposal.ID != first.ID })
-	shared := proposal.Proposal{ID: uuid.NewString()[:8], By: s.caller, Since: s.runs.Cluster.SharedTime(time.Now())}
+	// A plan that is the same as before keeps its ID, and nobody is told of it again.
+	first := members[0].proposal
+	isNew := slices.ContainsFunc(members, func(m *member) bool {
+		return !s.isProposed(m) || m.proposal.ID != first.ID || !slices.Equal(m.proposal.With, with)
+	})
+	shared := proposal.Proposal{ID: uuid.NewString()[:8], Since: s.runs.Cluster.SharedTime(time.Now()), With: with}
 	if !isNew {
 		shared = *first
 	}
 	for _, m := range members {
-		s.show(m, func(shown *release.SetRelease) { shown.Phase, shown.WaitsFor = release.AwaitingApproval, nil })
+		s.showPhase(m, release.AwaitingApproval)
 	}
 	err := parallel.Each(members, func(_ int, m *member) error { return s.store(ctx, m, shared) })
 	if errors.Is(err, proposal.ErrChanged) {
@@ -87,7 +65,7 @@ func (s *Set) propose(ctx context.Context) error {
 		return err
 	}
 	s.mu.Lock()
-	s.proposed = &release.Proposal{ID: shared.ID, By: shared.By.Name, Since: shared.Since}
+	s.proposed = &release.Proposal{ID: shared.ID, By: members[0].proposal.Authors[0].Name, Since: shared.Since}
 	s.mu.Unlock()
 	if isNew {
 		s.announce(ctx)
@@ -104,110 +82,79 @@ func (m *member) review() bundle.Review {
 }
 
 // isProposed reports whether the member's plan awaits an answer already.
-func (m *member) isProposed() bool {
-	p := m.ownProposal()
-	return p.IsOpen() && p.Redeploy == m.redeploy && p.Review.Rendered == m.review().Rendered &&
-		slices.Equal(p.Review.Effects, m.review().Effects)
+func (s *Set) isProposed(m *member) bool {
+	p, terms := m.proposal, s.termsFor(m)
+	return p.IsOpen() && p.Subject == m.subject() && p.Redeploy == terms.redeploy &&
+		whatIsDone(p.Options) == whatIsDone(terms.options) &&
+		p.Review.Rendered == m.review().Rendered && slices.Equal(p.Review.Effects, m.review().Effects)
 }
 
 func (s *Set) store(ctx context.Context, m *member, shared proposal.Proposal) error {
-	goal := m.keeper.Goal(m.input)
+	terms := s.termsFor(m)
 	p := *cmp.Or(m.proposal, &proposal.Proposal{Namespace: m.file.Namespace, Release: m.file.Name})
-	p.ID, p.By, p.Since, p.Answer = shared.ID, shared.By, shared.Since, nil
-	p.AskedAt, p.Paths = s.runs.Cluster.SharedTime(s.askedAt), s.spec.Paths
-	p.Input, p.FileOptions, p.Options, p.Redeploy = goal.Input, goal.Options, s.optionsFor(m), m.redeploy
+	p.ID, p.Since, p.With, p.Answer = shared.ID, shared.Since, shared.With, nil
+	p.Subject, p.Authors, p.Options, p.Redeploy = m.subject(), terms.authors, terms.options, terms.redeploy
 	p.Shown, p.Review = m.shown, m.review()
+	if m.proposal == nil || !s.isApproving && !s.isNewer(m.proposal) {
+		p.AskedAt, p.Paths, p.InNamespace = s.runs.Cluster.SharedTime(s.askedAt), s.spec.Paths, s.spec.Namespace
+	}
 	if timeout := time.Duration(s.spec.DecisionTimeout); timeout > 0 {
 		p.AttendedUntil = s.runs.Cluster.Now().Add(timeout)
 	}
 	var err error
 	if m.proposal == nil {
-		err = s.proposals.Create(ctx, &p, s.otherHomes()...)
+		err = s.proposals.Create(ctx, &p, meta.NamespaceDefault, s.spec.Namespace)
 	} else {
 		err = s.proposals.Update(ctx, &p)
 	}
 	if err == nil {
-		m.proposal, m.hadProposal = &p, true
+		m.proposal, m.hadProposal, m.redeploy = &p, true, false
 	}
 	return err
 }
 
-// announce tells the webhook of the plan, in one message and without its diffs.
-func (s *Set) announce(ctx context.Context) {
-	if s.spec.Notify.URL == "" {
-		return
-	}
-	document := struct {
-		release.SetStatus
-		Link    string `json:"link"`
-		Cluster string `json:"cluster"`
-	}{s.status(), approveCommand(s.spec.Paths), s.runs.Cluster.Name()}
-	lines := []string{words.SetHeadline(document.SetStatus)}
-	for i, one := range document.Releases {
-		if one.Phase == release.AwaitingApproval {
-			lines = append(lines, fmt.Sprintf("%s in %s: %s", one.Release, one.Namespace, words.SetDetail(one)))
-		}
-		if one.Plan != nil {
-			plan := *one.Plan
-			plan.Changes = slices.Clone(plan.Changes)
-			for at := range plan.Changes {
-				plan.Changes[at].Diff = ""
-			}
-			document.Releases[i].Plan = &plan
-		}
-	}
-	lines = append(lines,
-		"Cluster "+document.Cluster+", started by "+s.caller.Name, s.spec.Description, s.spec.CIURL, document.Link)
-	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
-
-	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
-	defer cancel()
-	transport := s.runs.Cluster.Caller.Transport()
-	if err := notify.Post(ctx, transport, s.spec.Notify, document, strings.Join(lines, "\n")); err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.warnings = append(s.warnings, "the webhook has not been told of the plan: "+err.Error())
+// dropProposal deletes one that a run has taken over, or that no run is needed for, unless a newer command has made it
+// for another file. If that fails, the next command does it.
+func (s *Set) dropProposal(ctx context.Context, m *member) {
+	if m.proposal != nil && !(s.termsFor(m).isOtherFile && (s.isApproving || s.isNewer(m.proposal))) {
+		logs.Dropped(ctx, "deleting a plan that is no longer needed", s.proposals.Delete(ctx, m.proposal))
+		m.proposal, m.hadProposal = nil, false
 	}
 }
 
-// awaitProposal reports whether the proposal has been answered, replaced or withdrawn in time.
-func (s *Set) awaitProposal(ctx context.Context, p *proposal.Proposal, timeout time.Duration) (bool, error) {
-	err := apiwait.PollUntilContextTimeout(ctx, poll, timeout, false, func(context.Context) (bool, error) {
-		now, err := s.proposals.Reread(ctx, p)
-		if err != nil && trouble.Classify(err).MayPass() {
-			return false, nil
-		}
-		return !now.IsOpen() || now.ID != p.ID, err
+// dropOrphans deletes the proposals that no turn will come to: those of suspended releases, those that do not count,
+// and those that the same paths have made for a release whose file is gone.
+func (s *Set) dropOrphans(ctx context.Context) error {
+	orphans := slices.DeleteFunc(slices.Clone(s.stored), func(p *proposal.Proposal) bool {
+		return slices.ContainsFunc(s.members, func(m *member) bool { return m.proposal == p })
 	})
-	if apiwait.Interrupted(err) {
-		return false, ctx.Err()
+	isOfSamePaths := func(p *proposal.Proposal) bool {
+		return slices.Equal(p.Paths, s.spec.Paths) && p.InNamespace == s.spec.Namespace && !slices.Contains(p.Paths, "-")
 	}
-	return err == nil, err
-}
-
-func approveCommand(paths []string) string {
-	return "belay approve --file " + strings.Join(paths, " --file ")
-}
-
-// Proposed has a row for each open proposal that is kept in the namespace, or in any if that is empty.
-func Proposed(ctx context.Context, cluster *kube.Cluster, namespace string) (rows []release.Revision, _ error) {
-	stored, err := proposal.Store{Cluster: cluster}.List(ctx, namespace)
-	for _, p := range stored {
-		if p.IsOpen() {
-			why := fmt.Sprintf("it is in the plan %s, which awaits approval: %s", p.ID, approveCommand(p.Paths))
-			rows = append(rows, release.Revision{
-				Release:     p.Release,
-				Namespace:   p.Namespace,
-				Revision:    cmp.Or(p.Shown.Plan, &release.Plan{}).Revision,
-				Phase:       release.AwaitingApproval,
-				UpdatedAt:   p.Since,
-				Description: p.Options.Description,
-				Decisions:   []release.Decision{},
-				StartedBy:   p.By.Name,
-				CIURL:       p.Options.CIURL,
-				Attention:   text.Line(why, 1000),
-			})
+	gone := map[string]bool{}
+	for _, p := range s.stored {
+		for _, key := range p.With {
+			gone[key] = gone[key] || isOfSamePaths(p)
 		}
 	}
-	return rows, err
+	for _, m := range s.members {
+		delete(gone, m.key().String())
+	}
+	for key, isGone := range gone {
+		if !isGone {
+			continue
+		}
+		namespace, name, _ := strings.Cut(key, "/")
+		stored, err := storedFor(ctx, s.runs.Cluster, namespace)
+		logs.Dropped(ctx, "looking for the plan of a release whose file is gone", err)
+		orphans = append(orphans, slices.DeleteFunc(stored, func(p *proposal.Proposal) bool {
+			return p.Release != name || !isOfSamePaths(p)
+		})...)
+	}
+	return parallel.Each(orphans, func(_ int, p *proposal.Proposal) error {
+		if p.IsAborted() || s.isNewer(p) {
+			return nil
+		}
+		return ignoreForbidden(s.proposals.Delete(ctx, p))
+	})
 }

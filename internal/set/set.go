@@ -6,10 +6,11 @@
 //
 //	survey.go     reading each release's input, journal and proposal (and charts.go)
 //	need.go       what a release needs, as one value
+//	terms.go      whether it needs an approval, and whose
 //	plan.go       one plan for all, which counts on what earlier releases will create
-//	apply.go      the order of turns, and waiting for people
+//	apply.go      the order of turns; wait.go waits for people
 //	turn.go       one release's turn (and unchanged.go)
-//	propose.go    storing a plan for its approval, and answer.go approving or aborting it
+//	propose.go    storing a plan for its approval; announce.go tells people of it, and answer.go takes their answer
 //	status.go     what the caller is told
 package set
 
@@ -37,11 +38,17 @@ import (
 type Set struct {
 	runs      runs.Controller
 	spec      release.SetSpec
+	files     *resourcefile.Files
 	reader    resource.Reader
 	charts    *charts
 	proposals proposal.Store
+	// stored are the members' proposals as of the latest survey, also those that do not count.
+	stored []*proposal.Proposal
 	// members are in an order in which each follows those that it depends on.
 	members []*member
+
+	// isPlanned is set for as long as the members' previews are current.
+	isPlanned bool
 
 	askedAt time.Time
 	caller  run.Person
@@ -65,19 +72,24 @@ type member struct {
 	// keeper has the options of its file alone.
 	keeper resource.Keeper
 
-	input resource.Input
+	// fileDigest covers what the files say of it, and nothing that the cluster or a repository does.
+	fileDigest string
+	input      resource.Input
 	// inputErr is why it has no input. That may be an object which an earlier release is to create.
 	inputErr error
 	found    converge.Found
 	need     need
+	// adopted is the input with which a revision of Helm's was adopted, if Helm has made another since.
+	adopted resource.Memory
 	// proposal is its stored one, whatever input that is for, or nil.
 	proposal *proposal.Proposal
 	// preview is its latest plan, or nil.
 	preview *runs.Preview
 
-	// redeploy is set until the input that a person has asked for again has been given.
+	// redeploy is set until a run or a proposal has taken the caller's request for the same input again.
 	redeploy bool
-	// hasNeededRun is set once it has been found without its input, and hadProposal once with a proposal for that.
+	// hasNeededRun is set once it has been found without its input, and hadProposal while this command counts
+	// on a proposal of it.
 	hasNeededRun, hadProposal bool
 	// isOutdated is set if a newer command has come first.
 	isOutdated bool
@@ -104,6 +116,7 @@ func New(controller runs.Controller, loader source.Loader, spec release.SetSpec)
 		askedAt:   askedAt,
 		each:      func(release.SetStatus) {},
 	}
+	s.files = files
 	s.charts = &charts{reader: s.reader, loader: loader, options: spec.Fetch}
 	for _, file := range files.Releases {
 		s.add(file)
@@ -128,7 +141,6 @@ func (s *Set) add(file resourcefile.Release) {
 		Release: file.Name, Namespace: file.Namespace, File: file.Place(), Phase: release.Pending,
 	}}
 	m.keeper, _ = resource.NewKeeper(file.BelayRelease, s.runs, run.Person{}) // the file has been checked
-	m.keeper.AskedAt = s.askedAt
 	isBefore := map[*member]bool{}
 	for _, earlier := range s.members {
 		if slices.Contains(resource.Dependencies(file.BelayRelease), earlier.key()) {
@@ -166,42 +178,36 @@ func (s *Set) where(matches func(*member) bool) []*member {
 
 func (m *member) key() resource.Key { return m.file.Key() }
 
-// ownProposal is the member's proposal if that is for what its file asks for, or nil.
-func (m *member) ownProposal() *proposal.Proposal {
-	goal := m.keeper.Goal(m.input)
-	if p := m.proposal; p != nil && m.inputErr == nil && p.Input == goal.Input && p.FileOptions == goal.Options {
-		return p
+// subject is what a plan for the member would be for.
+func (m *member) subject() proposal.Subject {
+	subject := proposal.Subject{File: m.fileDigest}
+	if m.inputErr == nil {
+		subject.Input = m.input.Digest()
 	}
-	return nil
+	if !m.found.Seen.Phase.Ended() {
+		subject.OpenRun = m.found.Seen.Run
+	}
+	return subject
 }
 
-// optionsFor gives the caller's options, with those that the member was proposed with. So a plan that awaits approval
-// is not deployed by leaving a flag out.
-func (s *Set) optionsFor(m *member) release.SetOptions {
-	own := s.spec.SetOptions
-	p := m.ownProposal()
-	if !p.IsApproved() && (!p.IsOpen() || own.Supersede) {
-		own.RequireApproval = own.RequireApproval || s.isApproving
-		return own
-	}
-	return release.SetOptions{
-		RequireApproval:   own.RequireApproval || p.Options.RequireApproval,
-		CreateNamespace:   own.CreateNamespace || p.Options.CreateNamespace,
-		ContinueOnTimeout: own.ContinueOnTimeout || p.Options.ContinueOnTimeout,
-		NoLogs:            own.NoLogs || p.Options.NoLogs,
-		Supersede:         own.Supersede || p.Options.Supersede,
-		Hooks:             cmp.Or(own.Hooks, p.Options.Hooks),
-		Description:       cmp.Or(own.Description, p.Options.Description),
-		CIURL:             cmp.Or(p.Options.CIURL, own.CIURL),
-		Notify:            cmp.Or(own.Notify, p.Options.Notify),
-		Limits:            own.Or(p.Options.Limits),
-	}
+// termsFor goes by what has last been read of the member.
+func (s *Set) termsFor(m *member) terms {
+	seen := m.found.Seen
+	return asking{
+		caller:      s.caller,
+		options:     s.spec.SetOptions,
+		redeploy:    m.redeploy,
+		isApproving: s.isApproving,
+		subject:     m.subject(),
+		stored:      m.proposal,
+		heldRunAsks: seen.Phase.Held() && seen.File != "" && m.found.Journal.State.Options.RequireApproval,
+	}.terms()
 }
 
-// keeperFor lays the options over those of the member's file. An approved run is started in its proposer's name.
+// keeperFor lays the terms over the options of the member's file.
 func (s *Set) keeperFor(m *member) resource.Keeper {
-	keeper, options := m.keeper, s.optionsFor(m)
-	spec := &keeper.Spec
+	keeper, terms := m.keeper, s.termsFor(m)
+	spec, options := &keeper.Spec, terms.options
 	spec.RequireApproval = spec.RequireApproval || options.RequireApproval
 	spec.CreateNamespace = spec.CreateNamespace || options.CreateNamespace
 	spec.ContinueOnTimeout = spec.ContinueOnTimeout || options.ContinueOnTimeout
@@ -211,16 +217,35 @@ func (s *Set) keeperFor(m *member) resource.Keeper {
 	spec.CIURL, spec.Notify = options.CIURL, options.Notify
 	spec.Limits = options.Or(spec.Limits)
 	keeper.Hooks = cmp.Or(options.Hooks, keeper.Hooks)
-	keeper.By = s.caller
-	if p := m.ownProposal(); p.IsApproved() {
-		keeper.By, keeper.Approval = p.By, p.Approval()
+	keeper.By, keeper.Approval, keeper.AskedAt = s.caller, terms.approval, s.askedAtFor(m)
+	if terms.approval != nil {
+		keeper.By = terms.authors[0]
 	}
 	return keeper
+}
+
+// askedAtFor is when the member's input was asked for, by this machine's clock. An approval brings no new input, so an
+// approver's is when the plan was, or else the latest run, over which the plan then asks again.
+func (s *Set) askedAtFor(m *member) time.Time {
+	if !s.isApproving || m.proposal == nil {
+		return s.askedAt
+	}
+	shared := m.proposal.AskedAt
+	if j := m.found.Journal; j != nil && j.LastAskedAt().After(shared) {
+		shared = j.LastAskedAt()
+	}
+	return shared.Add(s.askedAt.Sub(s.runs.Cluster.SharedTime(s.askedAt)).Round(time.Second))
+}
+
+// needsApproval reports whether the member may not get a run yet.
+func (s *Set) needsApproval(m *member) bool {
+	keeper := s.keeperFor(m)
+	return keeper.Approval == nil && (keeper.Spec.RequireApproval || m.preview != nil && m.preview.NeedsApproval)
 }
 
 // goalFor is what the member's file wants of its release.
 func (s *Set) goalFor(m *member) resource.Goal {
 	goal := s.keeperFor(m).Goal(m.input)
-	goal.Redeploy = m.redeploy
+	goal.Redeploy, goal.Earlier = s.termsFor(m).redeploy, m.adopted
 	return goal
 }

@@ -53,7 +53,7 @@ func phaseOfPlan(releases []release.SetRelease) release.Phase {
 		if one.Phase == release.Refused {
 			return release.Refused
 		}
-		if one.Phase != release.Unchanged && one.Phase != release.Suspended {
+		if one.Phase != release.Unchanged && one.Phase != release.Suspended || one.Drift != nil {
 			phase = release.Pending
 		}
 	}
@@ -71,6 +71,9 @@ func (s *Set) status() release.SetStatus {
 	defer s.mu.Unlock()
 	status := s.snapshot()
 	status.Phase = phaseOf(status.Releases)
+	if s.isOutdated() && status.Phase == release.AwaitingApproval { // it is the newer command's plan that does
+		status.Phase = release.Superseded
+	}
 	if slices.ContainsFunc(status.Releases, func(one release.SetRelease) bool {
 		return one.Phase == release.AwaitingApproval && (one.Status == nil || one.Plan != nil)
 	}) {
@@ -85,6 +88,12 @@ func (s *Set) snapshot() release.SetStatus {
 		status.Releases = append(status.Releases, m.shown)
 	}
 	return status
+}
+
+func (s *Set) warn(warning string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.warnings = append(s.warnings, warning)
 }
 
 func (s *Set) shownOf(m *member) release.SetRelease {
@@ -104,6 +113,13 @@ func (s *Set) show(m *member, edit func(*release.SetRelease)) {
 
 func (s *Set) showPhase(m *member, phase release.Phase) {
 	s.show(m, func(shown *release.SetRelease) { shown.Phase = phase })
+}
+
+// showResuming comes before a decision on the member's run, so that a caller that is stopped then pauses that run.
+func (s *Set) showResuming(m *member) {
+	s.show(m, func(shown *release.SetRelease) {
+		shown.Phase, shown.Cause, shown.Status = release.Running, nil, nil
+	})
 }
 
 // showCause is for a member that will not get the run of its plan.
@@ -153,10 +169,6 @@ func (s *Set) showNotPlanned(m *member, err error) {
 
 // showPlan takes the refusal that has come with the plan, or nil.
 func (s *Set) showPlan(m *member, plan release.Plan, refusal error) {
-	plan.Warnings = slices.Clone(plan.Warnings)
-	for i, warning := range plan.Warnings {
-		plan.Warnings[i] = resource.InTermsOfTheSpec(release.Cause{Message: warning}).Message
-	}
 	s.show(m, func(shown *release.SetRelease) {
 		shown.Phase, shown.Cause, shown.Plan, shown.Status = release.Pending, nil, &plan, s.openRunOf(m)
 		if refusal != nil {
@@ -172,10 +184,11 @@ func (s *Set) showPlan(m *member, plan release.Plan, refusal error) {
 // showStanding shows a member that gets no new run from this command.
 func (s *Set) showStanding(m *member) {
 	switch {
-	case m.need.hasInput() && m.shown.Drift == nil:
-		s.show(m, func(shown *release.SetRelease) { shown.Phase, shown.Cause, shown.Status = release.Unchanged, nil, nil })
 	case m.need.hasInput():
-	case m.need == needsRedeploy && m.ownProposal().IsAborted():
+		s.show(m, func(shown *release.SetRelease) {
+			shown.Phase, shown.Cause, shown.Plan, shown.Status = release.Unchanged, nil, nil, nil
+		})
+	case m.need == needsRedeploy && s.termsFor(m).isAborted:
 		s.showAborted(m)
 	case m.need == needsRedeploy:
 		phase, cause := resource.WhyTakenAway(m.found)
@@ -183,10 +196,15 @@ func (s *Set) showStanding(m *member) {
 		s.showCause(m, phase, cause)
 	case m.need == needsHookChoice:
 		cause := s.goalFor(m).WhyHookChoice(m.found)
-		cause.Hint = "add --rerun-hooks or --keep-hooks, or set spec.changedHooks"
+		cause.Hint = "run belay apply with --rerun-hooks or --keep-hooks, or set spec.changedHooks"
 		s.showCause(m, release.Paused, cause)
 	case m.found.Seen.Phase.Held():
-		s.showRun(m, s.runs.StatusOf(m.found.Journal))
+		status := s.runs.StatusOf(m.found.Journal)
+		if m.found.Seen.File != m.input.Digest() {
+			status.Warnings = append(status.Warnings, "this run does not take the input of the file, which waits until "+
+				"someone has answered this hold")
+		}
+		s.showRun(m, status)
 	default:
 		s.show(m, func(shown *release.SetRelease) { shown.Phase, shown.Status = release.Pending, s.openRunOf(m) })
 	}
@@ -213,7 +231,7 @@ func (s *Set) redeployFlag(m *member) string {
 func (s *Set) showDiffers(m *member) {
 	s.showCause(m, release.AwaitingApproval, release.Cause{
 		Reason:  reasonFileDiffers,
-		Message: "its chart, values or options are not those that were planned, so it was not approved",
+		Message: "its file is not the one that was planned, so it was not approved",
 		Hint:    "approve with the files that were planned, or plan these with belay apply --require-approval",
 	})
 }
@@ -227,25 +245,14 @@ func (s *Set) showWaitingFor(m *member, open release.Status) {
 	s.show(m, func(shown *release.SetRelease) { shown.Cause = &cause })
 }
 
-// showIfBlocked reports whether a release before the member keeps it from its turn. It names only those that are not
-// themselves waiting.
-func (s *Set) showIfBlocked(m *member) bool {
-	var waitsFor []string
-	for _, earlier := range m.before {
-		if one := s.shownOf(earlier); !isDone(one) && len(one.WaitsFor) == 0 {
-			waitsFor = append(waitsFor, earlier.key().String())
-		}
-	}
-	if len(waitsFor) == 0 {
-		return false
-	}
-	if !m.need.mayNeedRun() && m.need != needsInput {
+func (s *Set) showBlocked(m *member, waitsFor []string) {
+	mayNeedRun := m.need.mayNeedRun() || m.need == needsInput
+	if !mayNeedRun {
 		s.showStanding(m)
 	}
 	s.show(m, func(shown *release.SetRelease) {
-		if m.need.mayNeedRun() || shown.Phase == release.Pending {
-			shown.Phase, shown.WaitsFor = release.Pending, waitsFor
+		if mayNeedRun || shown.Phase == release.Pending {
+			shown.Phase, shown.WaitsFor, shown.Status = release.Pending, waitsFor, s.openRunOf(m)
 		}
 	})
-	return true
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/resource"
 	"github.com/belay/belay/internal/store/proposal"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 )
@@ -29,7 +29,7 @@ func (s *Set) survey(ctx context.Context) error {
 	var stored []*proposal.Proposal
 	jobs := []func() error{
 		func() (err error) {
-			stored, err = s.listProposals(ctx, members)
+			stored, err = s.listProposals(ctx)
 			return err
 		},
 		func() error {
@@ -46,36 +46,40 @@ func (s *Set) survey(ctx context.Context) error {
 				return err
 			},
 			func() error {
-				s.readInput(ctx, m)
+				s.readInput(ctx, m, s.reader)
 				return nil
 			})
 	}
 	if err := parallel.Do(jobs...); err != nil {
 		return err
 	}
+	s.stored, s.isPlanned = stored, false
 	return parallel.Each(members, func(_ int, m *member) error {
 		m.proposal = m.proposalAmong(stored)
-		s.judge(ctx, m)
-		return ctx.Err()
+		return s.judge(ctx, m)
 	})
 }
 
-// otherHomes are where the proposal of a release is kept whose namespace does not exist yet.
-func (s *Set) otherHomes() []string {
-	return slices.Compact([]string{s.spec.Namespace, meta.NamespaceDefault})
+// homesFor are where proposals of releases in these namespaces may be kept. That of a release whose namespace does not
+// exist yet is in default or, if the caller may not write there, in the caller's own namespace.
+func homesFor(callers string, namespaces ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(namespaces, meta.NamespaceDefault, callers))))
 }
 
-func (s *Set) listProposals(ctx context.Context, members []*member) ([]*proposal.Proposal, error) {
+func (s *Set) listProposals(ctx context.Context) ([]*proposal.Proposal, error) {
 	var own []string
-	for _, m := range members {
-		own = append(own, m.file.Namespace)
+	isMember := map[resource.Key]bool{}
+	for _, m := range s.members {
+		own, isMember[m.key()] = append(own, m.file.Namespace), true
 	}
-	homes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(own, s.otherHomes()))))
+	isWanted := func(namespace, name string) bool { return isMember[resource.Key{Namespace: namespace, Name: name}] }
+	homes := homesFor(s.spec.Namespace, own...)
 	lists := make([][]*proposal.Proposal, len(homes))
 	err := parallel.Each(homes, func(i int, home string) (err error) {
-		lists[i], err = s.proposals.List(ctx, home)
-		if apierrors.IsForbidden(err) && !slices.Contains(own, home) {
-			return nil
+		lists[i], err = s.proposals.List(ctx, home, isWanted)
+		isNeeded := func(m *member) bool { return m.file.Namespace == home && !m.file.Spec.Suspend }
+		if !slices.ContainsFunc(s.members, isNeeded) {
+			return ignoreForbidden(err)
 		}
 		return err
 	})
@@ -98,11 +102,11 @@ func (m *member) proposalAmong(stored []*proposal.Proposal) (found *proposal.Pro
 }
 
 // readInput reads the values anew, since an earlier release may have changed them. A chart stays as it was first read.
-func (s *Set) readInput(ctx context.Context, m *member) {
+func (s *Set) readInput(ctx context.Context, m *member, reader resource.Reader) {
 	var chartErr error
 	valuesErr := parallel.Do(
 		func() (err error) {
-			m.input.Values, err = s.reader.Values(ctx, m.file.BelayRelease)
+			m.input.Values, err = reader.Values(ctx, m.file.BelayRelease)
 			return err
 		},
 		func() error {
@@ -112,36 +116,34 @@ func (s *Set) readInput(ctx context.Context, m *member) {
 			return nil
 		})
 	m.inputErr = cmp.Or(chartErr, valuesErr)
+	if m.fileDigest == "" {
+		m.fileDigest = s.files.Digest(m.file, m.input.Pin)
+	}
 }
 
 // judge works out the need of a member whose input, journal and proposal have been read.
-func (s *Set) judge(ctx context.Context, m *member) {
+func (s *Set) judge(ctx context.Context, m *member) error {
 	if m.need = needsInput; m.inputErr != nil {
-		return
+		return nil
 	}
-	own := m.ownProposal()
-	isAborted := own.IsAborted() && !m.redeploy
-	switch {
-	case own.IsOpen(), own.IsApproved():
-		m.hadProposal, m.redeploy = true, m.redeploy || own.Redeploy
-	case m.hadProposal: // another command has taken it
-		m.redeploy = false
+	if err := s.recallAdoption(ctx, m); err != nil {
+		return err
 	}
-	keeper, goal := s.keeperFor(m), s.goalFor(m)
+	terms, keeper, goal := s.termsFor(m), s.keeperFor(m), s.goalFor(m)
 	state := goal.Judge(m.found)
 	m.need = situation{
 		state:       state,
 		seen:        m.found.Seen,
 		hasInput:    m.found.Seen.File == goal.Input,
 		isOwnerLost: m.found.Journal != nil && s.runs.StatusOf(m.found.Journal).OwnerLost,
-		supersede:   keeper.Spec.Supersede,
-		isAborted:   isAborted,
+		supersede:   terms.options.Supersede,
+		isAborted:   terms.isAborted,
 	}.need()
 
 	if m.need == needsRun {
 		m.inputErr = keeper.CheckNotOlder(ctx, m.found, m.input, m.file.Spec.Source)
 	}
-	if (state == resource.Due || state == resource.TakenAway) && !m.redeploy && m.inputErr == nil {
+	if (state == resource.Due || state == resource.TakenAway) && !terms.redeploy && m.inputErr == nil {
 		var wouldAdopt bool
 		if wouldAdopt, m.inputErr = keeper.WouldAdopt(ctx, m.found, m.input, state); wouldAdopt {
 			m.need = needsAdoption
@@ -151,4 +153,21 @@ func (s *Set) judge(ctx context.Context, m *member) {
 		m.need = needsInput
 	}
 	m.hasNeededRun = m.hasNeededRun || m.need != needsInput && !m.need.hasInput()
+	m.hadProposal = m.hadProposal || terms.approval != nil
+	return ctx.Err()
+}
+
+func (s *Set) recordsOf(m *member) record.Store {
+	return record.Store{Cluster: s.runs.Cluster, Namespace: m.file.Namespace, Release: m.file.Name}
+}
+
+// recallAdoption is needed only where no file has made the newest revision.
+func (s *Set) recallAdoption(ctx context.Context, m *member) error {
+	index := m.found.Index
+	if m.adopted = (resource.Memory{}); !index.LastRecord().IsInstalled() || index.DeployedOrigin().Input != "" {
+		return nil
+	}
+	revision, input, err := s.recordsOf(m).ReadAdoption(ctx, index.Records)
+	m.adopted = resource.Memory{Revision: revision, HadInput: input == m.input.Digest()}
+	return err
 }

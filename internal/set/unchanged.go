@@ -15,9 +15,6 @@ import (
 
 // verify is the turn of a release that has its input. It counts as deployed only once its objects are there and ready.
 func (t *turn) verify(ctx context.Context) error {
-	if err := t.confirm(ctx); err != nil {
-		return err
-	}
 	last := t.found.Index.LastRecord()
 	made := t.found.Journal
 	if made == nil || made.State.ID != last.Run {
@@ -55,7 +52,7 @@ func (t *turn) verify(ctx context.Context) error {
 
 // correctsDrift is false where nothing is to change without an approval.
 func (s *Set) correctsDrift(m *member) bool {
-	return m.file.Spec.Drift == v1alpha1.CorrectDrift && !s.optionsFor(m).RequireApproval
+	return m.file.Spec.Drift == v1alpha1.CorrectDrift && !s.keeperFor(m).Spec.RequireApproval
 }
 
 // lookForDrift returns nil if there is none, or if the file says not to look.
@@ -115,8 +112,8 @@ func (t *turn) judgeObjects(
 	return status, nil
 }
 
-// showUnchanged puts a release that has its input into a plan, with its drift.
-func (s *Set) showUnchanged(ctx context.Context, m *member) {
+// showDrift adds to a plan that of a release which has its input.
+func (s *Set) showDrift(ctx context.Context, m *member) {
 	var drifted *release.Drift
 	comparison, err := drift.ReadListed(ctx, s.runs.Cluster, m.file.Namespace, m.file.Name, m.found.Index)
 	if err == nil {

@@ -101,23 +101,27 @@ spec:
   scope: Cluster
   names: {kind: Widget, plural: widgets}
   versions:
-    - name: v1
+    {{- range .Values.versions | default (list "v1") }}
+    - name: {{ . }}
       served: true
-      storage: true
-      schema: {openAPIV3Schema: {type: object, properties: {size: {type: string, enum: {{ toJson .Values.sizes }} }}}}
+      storage: {{ eq . "v1" }}
+      schema: {openAPIV3Schema: {type: object, properties: {size: {type: string, enum: {{ toJson $.Values.sizes }} }}}}
+    {{- end }}
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: NS-tools}}
 `
 
 // usesWidgets renders its Widget only if the cluster serves that, and something else each time.
 const usesWidgets = `{{- if .Capabilities.APIVersions.Has "NS.example.com/v1/Widget" }}
-{apiVersion: NS.example.com/v1, kind: Widget, metadata: {name: one}, size: {{ .Values.size }} }
+{{- $none := lookup "NS.example.com/v1" "Widget" "" "other" }}
+{apiVersion: NS.example.com/{{ .Values.version | default "v1" }}, kind: Widget, metadata: {name: one},
+  size: {{ .Values.size }} }
 {{- end }}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: token, annotations: {at: {{ now | quote }} }},
   stringData: {token: {{ randAlphaNum 20 | quote }} }}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: tool, namespace: NS-tools}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: tool-{{ randAlpha 5 | lower }}, namespace: NS-tools}}
 `
 
 // withOperator is a chart of CRDs, a chart that uses them, and shop after both.
@@ -152,6 +156,7 @@ func TestOnePlanAndOneApprovalDeployAnOperatorAndWhatNeedsIt(t *testing.T) {
 	require.Len(t, p.secretNames(), 3, "there are only the proposals")
 	p.belay("list", "--held").exits(0, "widgets", "awaits approval")
 	p.belay("approve", "shop").exits(1, "belay approve --file")
+	p.belay("status", "shop").exits(1, "belay approve --file")
 	p.applyAll().exits(3, "3 awaiting approval")
 
 	p.by(w.elsewhere()).approve("--reason", "change 4711").exits(0, "3 releases: 3 deployed.")
@@ -166,6 +171,11 @@ func TestOnePlanAndOneApprovalDeployAnOperatorAndWhatNeedsIt(t *testing.T) {
 	p.own("crds", widgetCRD, "values: {sizes: [small, large]}")
 	p.own("widgets", usesWidgets, after("crds"), "values: {size: large}")
 	p.applyAll("--require-approval").exits(3, "is about to change", "+size: large")
+	p.approve().exits(0, "2 deployed, 1 unchanged")
+
+	p.own("crds", widgetCRD, "values: {sizes: [small, large], versions: [v1, v2]}")
+	p.own("widgets", usesWidgets, after("crds"), "values: {size: small, version: v2}")
+	p.applyAll("--require-approval").exits(3, "update Widget/one")
 	p.approve().exits(0, "2 deployed, 1 unchanged")
 
 	require.NoError(t, os.Remove(p.folder+"/shop.yaml"))
@@ -228,7 +238,7 @@ func TestASetThatIsKilledOrCancelledContinuesOnAnotherMachine(t *testing.T) {
 			p.awaitMigrations(1)
 			stop(p, command)
 			open()
-			p.by(p.elsewhere()).applyAll("--require-approval").exits(0, "1 unchanged, 2 deployed")
+			p.by(p.elsewhere()).applyAll().exits(0, "1 unchanged, 2 deployed")
 			require.Equal(t, 1, p.ran("migrations"))
 			require.Equal(t, "1", p.valueOf("last"))
 		})
@@ -296,6 +306,10 @@ func TestWhatAPersonHasDoneToAReleaseStandsAgainstItsFile(t *testing.T) {
 	p.applyAll().exits(0, "1 unchanged, 1 deployed")
 	require.Equal(t, []string{"deployed"}, p.helmHistory(), "Helm's revision is adopted")
 
+	p.helm("upgrade", "shop", p.folder+"/charts/shop", "--set-string", "a=hotfix").exits(0)
+	p.applyAll().exits(4, "revision 2 was not made from the BelayRelease")
+	p.applyAll("--redeploy", "shop").exits(0)
+
 	p.plain("shop", "2")
 	p.applyAll().exits(0)
 	p.belay("rollback", "shop", "--yes").exits(0)
@@ -326,6 +340,7 @@ func TestAnUnchangedReleaseCountsOnlyIfItsObjectsAreThere(t *testing.T) {
 	p.patch("v1/ConfigMap/first", "kubectl-edit", `{"data": {"a": "edited"}}`)
 	p.applyAll().exits(0, "has drifted", "edited")
 	p.delete("v1/ConfigMap/first")
+	p.applyAll("--dry-run", "--detailed-exitcode").exits(2, "Deleted ConfigMap/first")
 	p.plain("last", "1", after("first"))
 	p.applyAll().exits(1, "ConfigMap/first: it is missing", "--redeploy first")
 	require.Nil(t, p.valueOf("last"))

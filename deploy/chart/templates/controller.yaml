@@ -35,6 +35,7 @@ spec:
             {{- end }}
           env:
             - {name: BELAY_HOME, value: /tmp/belay}
+            - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
             {{- if .externalTemporal }}
             - {name: TEMPORAL_ADDRESS, value: {{ required "controller.externalTemporal needs temporal.address" $.Values.temporal.address | quote }}}
             - {name: TEMPORAL_NAMESPACE, value: {{ $.Values.temporal.namespace | quote }}}

@@ -177,7 +177,7 @@ func (s Screen) nextForSet(set release.SetStatus, next SetCommands) {
 		lines = s.withAside(next.Approve, "(it approves that, and goes on with the rest)")
 	}
 	if has(release.Paused) {
-		lines = append(lines, s.withAside(next.Apply, "(after a decision, or with a corrected file)")...)
+		lines = append(lines, s.withAside(next.Apply, "(it continues with the rest, and takes a corrected file)")...)
 	}
 	s.verbatimField("Next", lines...)
 }

@@ -212,6 +212,9 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview
 		Written:       planned.Written,
 		HasLookedUp:   planned.HasLookedUp,
 	}
+	if losses := planned.Plan.Losses; len(losses) > 0 && o.outlook.IsForReview { // an approval covers a hook's too
+		preview.Warnings = slices.Insert(preview.Warnings, 0, "it may destroy the data of "+text.List(losses, 20))
+	}
 	for _, entry := range planned.Rendered.Entries {
 		preview.Objects = append(preview.Objects, entry.Ref())
 	}

@@ -161,10 +161,9 @@ func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 		Input:     p.input,
 		Current:   p.past.current,
 		FromHelm3: p.rendered.FromHelm3,
-		Recording: p.Replay,
 		Upcoming:  p.Upcoming,
 	}
-	if p.BeforeFix != nil && p.Replay == nil {
+	if p.BeforeFix != nil {
 		request.Recording = p.BeforeFix.Recording
 	}
 	result, err := render.Render(ctx, request)
@@ -172,6 +171,7 @@ func (p *planning) render(ctx context.Context) ([]manifest.Parsed, error) {
 		p.failedAfterLookup = result.HasLookedUp
 		return nil, err
 	}
+	p.noteRepeatable(ctx, request, result)
 	p.rendered.Record = result.Record
 	p.rendered.Recording = result.Recording
 	p.crds = result.CRDs

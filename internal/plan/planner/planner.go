@@ -119,6 +119,7 @@ type planning struct {
 	crds     []manifest.Object
 	// lookedUp has the values of the Secrets that the templates have looked up, and shownSecrets those that they used.
 	lookedUp, shownSecrets []string
+	repeatable             repeatable
 	failedAfterLookup      bool
 	// replaced names the objects to replace, since a fix has asked to run them again.
 	replaced []string
@@ -149,7 +150,6 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 		result.HasLookedUp = p.failedAfterLookup
 		return result, err
 	}
-	digest := p.renderedDigest()
 	p.warnOfOldCluster()
 	effects, err := p.check(ctx)
 	if fluxErr := p.checkFlux(ctx, effects); fluxErr != nil {
@@ -157,11 +157,8 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	}
 	p.rendered.Undone = p.replacedOverrides()
 	concerns := p.concerns()
-	result.Review = p.review(digest, effects, concerns)
-	var approval *release.Decision
-	if err == nil {
-		approval, concerns, err = p.checkApproval(ctx, result.Review, concerns)
-	}
+	result.Review = p.review(effects, concerns)
+	approval, concerns := p.checkApproval(result.Review, concerns)
 	p.WithDiffs = p.WithDiffs || len(concerns) > 0
 	result.Changes, result.Unchanged = p.changes(effects)
 	result.NotDryRun, result.Written = p.notDryRun, p.written(effects)
@@ -224,6 +221,7 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 		Catalog:       p.catalog,
 		Rendered:      p.rendered,
 		CRDs:          p.crds,
+		IsForReview:   p.IsForReview,
 		AfterOthers:   p.AfterOthers,
 		Upcoming:      p.Upcoming,
 		FirstInstall:  p.past.last == nil && p.BeforeFix == nil,

@@ -54,7 +54,7 @@ func (c *checker) checkEntry(ctx context.Context, entry *bundle.Entry, known kub
 	}
 	creation := Effect{Action: release.Create, After: entry.Object}
 	if err := c.Catalog.Check(ref); err != nil {
-		return creation, err
+		return c.atUnservedVersion(ctx, *entry, creation), err
 	}
 	if _, isKnown := known[ref.Key()]; !isKnown && c.dryRuns(ref) && c.wouldCreate(ctx, entry.Object) {
 		return creation, nil
@@ -71,6 +71,20 @@ func (c *checker) checkEntry(ctx context.Context, entry *bundle.Entry, known kub
 		return c.recreation(entry.Object), nil
 	}
 	return c.checkUpdate(ctx, entry, live)
+}
+
+// atUnservedVersion is the likely effect on an object whose API version is still to come. It may well be there already,
+// at another one.
+func (c *checker) atUnservedVersion(ctx context.Context, entry bundle.Entry, creation Effect) Effect {
+	served, isServed := c.Catalog.Served(entry.Ref())
+	if !isServed {
+		return creation
+	}
+	live, _ := c.Applier.Cluster.Get(ctx, served) // the write reports what keeps it from being read
+	if live == nil {
+		return creation
+	}
+	return Effect{Action: release.Update, Before: live, After: c.likelyResult(ctx, entry, live, nil)}
 }
 
 // recreation is the effect on an object that is being deleted. A dry run says nothing about the one to come.

@@ -23,6 +23,8 @@ type Request struct {
 	Rendered *bundle.Rendered
 	// CRDs are the objects of the chart's crds/.
 	CRDs []manifest.Object
+	// IsForReview is set if what could not be dry-run is shown, and so needs no note.
+	IsForReview bool
 	// AfterOthers is set if other releases are deployed first, and Upcoming are the objects that those will write.
 	AfterOthers bool
 	Upcoming    []manifest.Object

@@ -26,7 +26,7 @@ func (c *checker) triage(ref object.Ref, err error) error {
 	}
 	t := trouble.About(ref, c.namespace(), err)
 	isNamespaceMissing := isMissingNamespace(err)
-	if isNamespaceMissing && ref.Namespace == c.namespace() && c.Applier.Options.CreateNamespace {
+	if isNamespaceMissing && ref.Namespace == c.namespace() && c.Applier.Options.CreateNamespace && !c.IsForReview {
 		missing := object.Ref{APIVersion: "v1", Kind: "Namespace", Name: ref.Namespace}
 		c.Applier.Note(missing, "it does not exist yet; only a run with --create-namespace makes it")
 	}

@@ -59,7 +59,8 @@ func (r *rendering) chartFiles(ctx context.Context) (map[string]string, error) {
 		EnableDNS:           r.Options.EnableDNS,
 		CustomTemplateFuncs: template.FuncMap{"lookup": r.lookUpBefore(crds)},
 	}
-	files, recording, err := renderRecorded(ctx, templates, loaded, values, r.Replay)
+	recorder := &recorder{replay: r.Replay, recorded: Recording{}, usesStandIns: r.UsesStandIns}
+	files, recording, err := recorder.render(ctx, templates, loaded, values)
 	if err != nil {
 		return nil, fmt.Errorf("rendering the chart: %w", err)
 	}
@@ -149,7 +150,7 @@ func apiVersionsOf(objects []manifest.Object) (versions []string) {
 
 // capabilities includes what crds/ is about to add, since Helm installs those before it renders.
 func (r *rendering) capabilities(crds []manifest.Object) *common.Capabilities {
-	versions := slices.Concat(r.APIVersions, apiVersionsOf(crds))
+	versions := slices.Concat(r.APIVersions, r.UpcomingVersions, apiVersionsOf(crds))
 	slices.Sort(versions)
 	server := r.Server
 	return &common.Capabilities{

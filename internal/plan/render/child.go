@@ -75,7 +75,7 @@ func (o output) result() Result {
 
 // serve is all that the child does. A rendering leaves nothing behind that a later one could read.
 func serve(ctx context.Context, parent *subprocess.Parent) error {
-	debug.SetGCPercent(400) // the process is short-lived
+	debug.SetGCPercent(400) // little outlives a rendering
 	liftMemoryLimit := subprocess.LimitMemory(mostMemory)
 	beforePostRenderer := func() error {
 		liftMemoryLimit()

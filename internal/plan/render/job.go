@@ -31,9 +31,11 @@ type job struct {
 	AfterUninstall     bool
 	FromHelm3          bool
 	Replay             Recording
+	UsesStandIns       bool
 
-	Server      version.Info
-	APIVersions []string
+	Server version.Info
+	// APIVersions are served, and UpcomingVersions are about to be.
+	APIVersions, UpcomingVersions []string
 }
 
 // lookupFunc is the template function lookup.

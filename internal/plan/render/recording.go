@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,7 +11,6 @@ import (
 	"reflect"
 	"strings"
 	"text/template"
-	"time"
 
 	"github.com/Masterminds/sprig/v3"
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -36,16 +36,17 @@ var unrepeatable = []string{
 type recorder struct {
 	replay   Recording
 	recorded Recording
+	// usesStandIns is set for a rendering that is only compared, and never deployed.
+	usesStandIns bool
 	// template is the outermost one that is running; depth counts those that it includes.
 	template string
 	depth    int
 }
 
-// renderRecorded renders the chart with the results in replay, as far as they go, and returns all results.
-func renderRecorded(
-	ctx context.Context, templates engine.Engine, loaded *chart.Chart, values common.Values, replay Recording,
+// render renders the chart with the results in replay, as far as they go, and returns all results.
+func (r *recorder) render(
+	ctx context.Context, templates engine.Engine, loaded *chart.Chart, values common.Values,
 ) (map[string]string, Recording, error) {
-	r := &recorder{replay: replay, recorded: Recording{}}
 	maps.Copy(templates.CustomTemplateFuncs, r.functions())
 	restore := instrument(loaded)
 	files, err := templates.RenderWithContext(ctx, loaded, values)
@@ -57,7 +58,7 @@ func renderRecorded(
 		}
 		return nil, nil, err
 	}
-	for key, results := range replay { // a later fix may turn a template on again
+	for key, results := range r.replay { // a later fix may turn a template on again
 		if len(results) > len(r.recorded[key]) {
 			r.recorded[key] = results
 		}
@@ -126,13 +127,13 @@ func (r *recorder) call(name string, original reflect.Value, args []reflect.Valu
 		shown = append(shown, fmt.Sprint(arg.Interface()))
 	}
 	key := manifest.Digest(r.template, name, shown)
+	if r.usesStandIns {
+		return standIn(name, key, original.Type(), args)
+	}
 	if results, found := r.replayNext(key, original.Type()); found {
 		return results
 	}
 	results := original.Call(args)
-	if now, isTime := results[0].Interface().(time.Time); isTime {
-		results[0] = reflect.ValueOf(now.Round(0)) // a replay could not print the monotonic clock
-	}
 	if encoded, err := json.Marshal(results[0].Interface()); err == nil {
 		r.recorded[key] = append(r.recorded[key], encoded)
 	}
@@ -156,4 +157,23 @@ func (r *recorder) replayNext(key string, signature reflect.Type) ([]reflect.Val
 		results = append(results, reflect.Zero(signature.Out(1)))
 	}
 	return results, true
+}
+
+// standIn gives results that depend only on the call. A text has the form that templates most often count on.
+func standIn(name, key string, signature reflect.Type, args []reflect.Value) (results []reflect.Value) {
+	for out := range signature.Outs() {
+		results = append(results, reflect.Zero(out))
+	}
+	switch {
+	case signature.Out(0).Kind() != reflect.String:
+	case name == "uuidv4":
+		results[0] = reflect.ValueOf("00000000-0000-4000-8000-000000000000")
+	case name == "randBytes":
+		results[0] = reflect.ValueOf(base64.StdEncoding.EncodeToString(make([]byte, args[0].Int())))
+	case strings.HasPrefix(name, "rand"):
+		results[0] = reflect.ValueOf(strings.Repeat("1", int(args[0].Int())))
+	default:
+		results[0] = reflect.ValueOf(key)
+	}
+	return results
 }

@@ -42,6 +42,8 @@ type Request struct {
 	FromHelm3 bool
 	// Recording is an earlier rendering's recording, to replay.
 	Recording Recording
+	// UsesStandIns gives the random functions and the clock fixed results, so that two renderings can be compared.
+	UsesStandIns bool
 	// Upcoming are objects that the cluster is about to get. The templates are told that it serves their CRDs.
 	Upcoming []manifest.Object
 }

@@ -72,15 +72,17 @@ func (s *supervisor) render(ctx context.Context) (output, error) {
 
 func (s *supervisor) job() job {
 	j := job{
-		Release:     s.Run.Release,
-		Namespace:   s.Run.Namespace,
-		Revision:    s.Run.Revision,
-		Operation:   s.Run.Operation,
-		Options:     s.Options,
-		Server:      s.Catalog.Version,
-		APIVersions: slices.Concat(s.Catalog.APIVersions, apiVersionsOf(s.Upcoming)),
-		Replay:      s.Recording,
-		FromHelm3:   s.FromHelm3,
+		Release:          s.Run.Release,
+		Namespace:        s.Run.Namespace,
+		Revision:         s.Run.Revision,
+		Operation:        s.Run.Operation,
+		Options:          s.Options,
+		Server:           s.Catalog.Version,
+		APIVersions:      s.Catalog.APIVersions,
+		UpcomingVersions: apiVersionsOf(s.Upcoming),
+		UsesStandIns:     s.UsesStandIns,
+		Replay:           s.Recording,
+		FromHelm3:        s.FromHelm3,
 	}
 	if s.Current != nil {
 		j.Current = &record.Release{Version: s.Current.Version, Config: s.Current.Config}

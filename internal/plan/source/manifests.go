@@ -48,7 +48,8 @@ type manifestReader struct {
 	documents []manifest.Document
 	files     int
 	size      int
-	// enter, if set, is asked before each folder is read. It returns fs.SkipDir for one that is not to be.
+	// enter, if set, is asked before each folder is read. It returns fs.SkipDir for one that is not to be. With it, links
+	// to folders are followed.
 	enter func(folder string) error
 }
 
@@ -66,7 +67,7 @@ func (r *manifestReader) readPaths(paths []string, stdin io.Reader) error {
 }
 
 func (r *manifestReader) readAll() error {
-	if info, err := os.Stat(r.root); err == nil && info.IsDir() {
+	if isFolder(r.root) {
 		return fs.WalkDir(os.DirFS(r.root), ".", r.visit)
 	}
 	return r.readFile(r.root)
@@ -82,10 +83,19 @@ func (r *manifestReader) visit(path string, entry fs.DirEntry, err error) error 
 		return fs.SkipDir
 	case entry.IsDir() && r.enter != nil:
 		return r.enter(filepath.Join(r.root, path))
+	case !hidden && r.enter != nil && entry.Type() == fs.ModeSymlink && isFolder(filepath.Join(r.root, path)):
+		defer func(root string) { r.root = root }(r.root)
+		r.root = filepath.Join(r.root, path)
+		return r.readAll()
 	case hidden, entry.IsDir(), !isManifestName(path):
 		return nil
 	}
 	return r.readFile(filepath.Join(r.root, path))
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func (r *manifestReader) readFile(path string) error {

@@ -28,10 +28,16 @@ func ReadRepository(paths []string, stdin io.Reader) (written []Written, _ error
 			paths[i] = filepath.Dir(path)
 		}
 	}
+	isRead := map[string]bool{}
 	reader := &manifestReader{enter: func(folder string) error {
-		if hasAny(folder, "Chart.yaml") {
+		resolved, err := filepath.EvalSymlinks(folder)
+		if err != nil {
+			return err
+		}
+		if resolved, _ = filepath.Abs(resolved); isRead[resolved] || hasAny(folder, "Chart.yaml") {
 			return fs.SkipDir
 		}
+		isRead[resolved] = true
 		if !hasAny(folder, names...) {
 			return nil
 		}

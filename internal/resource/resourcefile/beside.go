@@ -2,11 +2,8 @@ package resourcefile
 
 import (
 	"cmp"
-	"maps"
 
-	core "k8s.io/api/core/v1"
-
-	"github.com/belay/belay/internal/kube/yamlfile"
+	"github.com/belay/belay/internal/resource"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/trouble"
 )
@@ -37,25 +34,26 @@ func (f *Files) Beside(kind, namespace, name string) (map[string][]byte, error) 
 	case len(documents) > 1:
 		return nil, trouble.Bad("%s/%s is defined twice, in %s and in %s",
 			kind, name, documents[0].Origin(), documents[1].Origin())
-	case kind == "Secret":
-		var secret core.Secret
-		if _, err := yamlfile.Decode(documents[0], &secret); err != nil { // its error can quote a value
-			return nil, trouble.Bad("%s: this is not a valid Secret", documents[0].Origin())
-		}
-		return keysOf(secret.Data, secret.StringData), nil
 	}
-	var config core.ConfigMap
-	if _, err := yamlfile.Decode(documents[0], &config); err != nil {
-		return nil, trouble.Bad("%v", err)
+	keys, err := resource.KeysOf(fieldsOf(documents[0]))
+	if err != nil {
+		return nil, trouble.Bad("%s: %v", documents[0].Origin(), err)
 	}
-	return keysOf(config.BinaryData, config.Data), nil
+	return keys, nil
 }
 
-func keysOf(binary map[string][]byte, texts map[string]string) map[string][]byte {
-	keys := map[string][]byte{}
-	maps.Copy(keys, binary)
-	for key, text := range texts {
-		keys[key] = []byte(text)
+// Digest covers all that the files say of a release's run: its source, values, dependencies and options, and the objects
+// beside it that it refers to. chartPin counts only for a local chart, whose path does not.
+func (f *Files) Digest(r Release, chartPin string) string {
+	from := r.Spec.Source
+	if from.Path != "" {
+		from.Path = chartPin
 	}
-	return keys
+	var beside []map[string][]byte
+	for _, named := range r.Spec.ValuesFrom {
+		keys, _ := f.Beside(named.Kind, r.Namespace, string(named.Name)) // reading the values reports it
+		beside = append(beside, keys)
+	}
+	spec := r.Spec
+	return manifest.Digest(from, spec.Values, spec.ValuesFrom, beside, spec.DependsOn, spec.ChangedHooks, spec.RunOptions)
 }

@@ -54,7 +54,7 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Files, error) {
 		return nil, err
 	}
 	if len(files.Releases) == 0 {
-		return nil, fmt.Errorf("there is no BelayRelease in %s", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("there is no BelayRelease in %s, outside of charts and hidden files", strings.Join(paths, ", "))
 	}
 	files.Releases, err = inOrder(files.Releases)
 	return files, err
@@ -114,13 +114,8 @@ func (f *Files) addRelease(written source.Written, fields map[string]any) error 
 	r := Release{BelayRelease: &v1alpha1.BelayRelease{}, Dir: filepath.Dir(written.File)}
 	var err error
 	r.Config, err = yamlfile.Decode(written.Document, r.BelayRelease)
-	// What a kustomization has built has no lines, so messages point to the first file that has a part of it.
-	for _, part := range slices.Backward(partsOf(written, fields)) {
-		config, partErr := yamlfile.Decode(part, &v1alpha1.BelayRelease{})
-		r.Config, r.Dir = config, filepath.Dir(part.File)
-		if err != nil {
-			err = cmp.Or(partErr, err)
-		}
+	if len(written.BuiltFrom) > 0 {
+		err = r.traceToParts(written, fields, err)
 	}
 	if err != nil {
 		return err
@@ -128,21 +123,6 @@ func (f *Files) addRelease(written source.Written, fields map[string]any) error 
 	r.Namespace = cmp.Or(r.Namespace, f.namespace)
 	f.Releases = append(f.Releases, r)
 	return r.check(fields)
-}
-
-// partsOf finds the resource and the patches that a kustomization has made a BelayRelease of.
-func partsOf(written source.Written, fields map[string]any) (parts []manifest.Document) {
-	here, _ := filepath.Abs(".") // failing that, paths stay as they are
-	for _, part := range written.BuiltFrom {
-		its := fieldsOf(part)
-		if isMeantAsRelease(its) && manifest.String(its, "metadata", "name") == manifest.String(fields, "metadata", "name") {
-			if relative, err := filepath.Rel(here, part.File); err == nil && !filepath.IsAbs(written.File) {
-				part.File = relative
-			}
-			parts = append(parts, part)
-		}
-	}
-	return parts
 }
 
 // check refuses what the CRD would, but for a local chart and a missing service account.

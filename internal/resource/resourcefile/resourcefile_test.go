@@ -149,3 +149,28 @@ func TestThePublishedSchemaIsTheOneThatIsChecked(t *testing.T) {
 	require.NoError(t, err)
 	require.JSONEq(t, string(want), string(got), "run: make docs")
 }
+
+func TestEachBuiltReleaseHasTheChartOfItsOwnFolder(t *testing.T) {
+	in := func(namespace string) string { return file("shop\n  namespace: "+namespace, "") }
+	files, err := read(t, "kustomization.yaml", "{namePrefix: eu-, resources: [a/shop.yaml, b/shop.yaml]}",
+		"a/shop.yaml", in("a"), "b/shop.yaml", in("b"))
+	require.NoError(t, err)
+	for _, r := range files.Releases {
+		require.Equal(t, r.Namespace, r.Dir)
+	}
+
+	_, err = read(t, "kustomization.yaml", "resources: [a, b]",
+		"a/kustomization.yaml", "{namespace: a, resources: [shop.yaml]}", "a/shop.yaml", file("shop", ""),
+		"b/kustomization.yaml", "{namespace: b, resources: [shop.yaml]}", "b/shop.yaml", file("shop", ""))
+	require.ErrorContains(t, err, "starts from a or b")
+}
+
+func TestALinkToAFolderIsFollowedOnce(t *testing.T) {
+	_, err := read(t, "top/a.yaml", file("a", ""), ".other/b.yaml", file("b", ""))
+	require.NoError(t, err)
+	require.NoError(t, os.Symlink("../.other", "top/link"))
+	require.NoError(t, os.Symlink("../top", ".other/back"))
+	files, err := Read([]string{"top"}, nil, "prod")
+	require.NoError(t, err)
+	require.Equal(t, []string{"prod/a", "prod/b"}, keys(files))
+}

@@ -89,7 +89,7 @@ func (r Release) checkSchema(fields map[string]any) error {
 	}
 	why := invalid.ErrorKind.LocalizedString(message.NewPrinter(language.English))
 	if pattern, isPattern := invalid.ErrorKind.(*kind.Pattern); isPattern { // the text may be a URL with a password
-		why = "it must match " + pattern.Want
+		why = formOf(pattern.Want)
 	}
 	return r.Errorf(path, "%s is not valid: %s", cmp.Or(strings.Join(invalid.InstanceLocation, "."), "it"), why)
 }
@@ -106,5 +106,19 @@ func dropNulls(value any) {
 		for _, inner := range value {
 			dropNulls(inner)
 		}
+	}
+}
+
+// formOf puts the CRD's patterns into words.
+func formOf(pattern string) string {
+	switch {
+	case strings.Contains(pattern, "(ms|s|m|h)"):
+		return "it must be a duration, such as 90s or 5m"
+	case strings.Contains(pattern, "oci"):
+		return "it must begin with https://, http:// or oci://, and a login belongs in secretRef"
+	case strings.HasPrefix(pattern, "^[a-z0-9]"):
+		return "it must be a name of lower-case letters, digits, '-' and '.'"
+	default:
+		return "it must match " + pattern
 	}
 }

@@ -87,7 +87,7 @@ func SetDetail(one release.SetRelease) string {
 	case len(one.Status.Late) > 0:
 		return fmt.Sprintf("revision %d; not ready: %s", one.Status.Revision, text.List(one.Status.Late, 3))
 	case len(one.Status.LeftOut) > 0:
-		return fmt.Sprintf("revision %d, but for what was left out", one.Status.Revision)
+		return fmt.Sprintf("revision %d, with something left out", one.Status.Revision)
 	default:
 		return fmt.Sprint("revision ", one.Status.Revision)
 	}

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"encoding/json"
 	"slices"
 
 	"github.com/belay/belay/internal/util/text"
@@ -11,13 +10,11 @@ import (
 // Review identifies a plan that was made before its run existed, so that the run can tell whether it would do the same.
 // The zero Review stands for a release that could not be planned.
 type Review struct {
-	// Rendered is a digest of the objects and hooks, and of the revision that they were compared with.
+	// Rendered is a digest of the objects and hooks, without their random values, and of the revision that they were
+	// compared with.
 	Rendered string `json:"rendered,omitempty"`
 	// Effects has a line for each object that would change, and for each reason that needs an approval.
 	Effects []string `json:"effects,omitempty"`
-	// Recording has the random values that the plan was rendered with. A run replays them only to compare, and deploys
-	// values of its own.
-	Recording map[string][]json.RawMessage `json:"recording,omitempty"`
 }
 
 // Approval is a person's approval of a Review.

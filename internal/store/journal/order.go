@@ -15,7 +15,8 @@ import (
 // ErrOutdated means that a run was not started, since one that was asked for later has come first.
 var ErrOutdated = errors.New("a newer run has come first")
 
-func (j *Journal) lastAskedAt() time.Time {
+// LastAskedAt is when the latest command began that has started the run, or has confirmed it.
+func (j *Journal) LastAskedAt() time.Time {
 	if j.ConfirmedAt.After(j.State.AskedAt) {
 		return j.ConfirmedAt
 	}

@@ -148,7 +148,7 @@ func (j *Journal) encode(secret *core.Secret) error {
 	meta.SetMetaDataAnnotation(metadata, epochAnnotation, strconv.Itoa(state.Lease.Epoch))
 	meta.SetMetaDataAnnotation(metadata, runAnnotation, state.ID)
 	meta.SetMetaDataAnnotation(metadata, leftoversAnnotation, strconv.Itoa(len(j.Leftovers)))
-	meta.SetMetaDataAnnotation(metadata, askedAnnotation, j.lastAskedAt().Format(time.RFC3339Nano))
+	meta.SetMetaDataAnnotation(metadata, askedAnnotation, j.LastAskedAt().Format(time.RFC3339Nano))
 	meta.SetMetaDataAnnotation(metadata, sensitiveAnnotation, strconv.FormatBool(len(j.Sensitive) > 0))
 	meta.SetMetaDataAnnotation(metadata, overridesAnnotation, strconv.FormatBool(len(j.Overrides()) > 0))
 	OriginOf(state).WriteTo(metadata)

@@ -1,5 +1,6 @@
 // Package proposal keeps the plan of a set while it awaits its approval, and the answer to it. Each release has a Secret
-// of its own, which goes once a run has taken the approval over. The Secret has no chart and no values.
+// of its own, which goes once a run has taken the approval over. The Secret has masked diffs and digests, and no
+// chart and no values.
 package proposal
 
 import (
@@ -13,22 +14,26 @@ import (
 // Proposal is one release's part of a plan.
 type Proposal struct {
 	// ID is the same for all that are to be approved together.
-	ID        string     `json:"id"`
-	Namespace string     `json:"namespace"`
-	Release   string     `json:"release"`
-	By        run.Person `json:"by"`
-	Since     time.Time  `json:"since"`
-	// AskedAt is when the latest command that has proposed it began, and Paths are the files that it was given.
-	AskedAt time.Time `json:"askedAt"`
-	Paths   []string  `json:"paths"`
+	ID        string `json:"id"`
+	Namespace string `json:"namespace"`
+	Release   string `json:"release"`
+	// Authors have shaped it, and the first of them is its run's starter.
+	Authors []run.Person `json:"authors"`
+	Since   time.Time    `json:"since"`
+	// With has the releases of its plan, as NAMESPACE/NAME.
+	With []string `json:"with"`
+
+	// AskedAt is when the latest command that has proposed it began. Paths and InNamespace are what that was given.
+	AskedAt     time.Time `json:"askedAt"`
+	Paths       []string  `json:"paths"`
+	InNamespace string    `json:"inNamespace"`
 	// AttendedUntil is how long that command waits, to carry out an approval itself.
 	AttendedUntil time.Time `json:"attendedUntil,omitzero"`
 
-	// Input and FileOptions are digests of what the file asks for. Options and Redeploy are what the command has added.
-	Input       string             `json:"input"`
-	FileOptions string             `json:"fileOptions"`
-	Options     release.SetOptions `json:"options"`
-	Redeploy    bool               `json:"redeploy,omitempty"`
+	Subject
+	// Options and Redeploy are what the command has added to the file.
+	Options  release.SetOptions `json:"options"`
+	Redeploy bool               `json:"redeploy,omitempty"`
 
 	// Shown is what its approver is shown, and Review is what the run compares its own plan with.
 	Shown  release.SetRelease `json:"shown"`
@@ -39,6 +44,16 @@ type Proposal struct {
 	// Home is the namespace that its Secret is in, and version is that Secret's when it was read.
 	Home    string `json:"-"`
 	version string
+}
+
+// Subject is what a plan is for.
+type Subject struct {
+	// File is a digest of what the files say of the release. Input is one of the chart and the values that this has come
+	// to, or empty if those could not be read yet.
+	File  string `json:"file"`
+	Input string `json:"input,omitempty"`
+	// OpenRun is the ID of the run that was open then, if there was one.
+	OpenRun string `json:"openRun,omitempty"`
 }
 
 // IsOpen reports whether it awaits an answer. Like the two below, it is false for nil.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,24 +29,31 @@ var ErrChanged = errors.New("another command has changed the plan meanwhile")
 // Store has the proposals of one cluster.
 type Store struct{ Cluster *kube.Cluster }
 
-func (p *Proposal) secretName() string { return "belay.proposal." + p.Namespace + "." + p.Release }
+const prefix = "belay.proposal."
 
-// List reads those that are kept in a namespace, or in all if that is empty.
-func (s Store) List(ctx context.Context, home string) (all []*Proposal, _ error) {
+func (p *Proposal) secretName() string { return prefix + p.Namespace + "." + p.Release }
+
+// List reads the wanted ones among those that are kept in a namespace, or in all if that is empty. Beside an error for
+// one that cannot be decoded, it returns the others.
+func (s Store) List(
+	ctx context.Context, home string, isWanted func(namespace, name string) bool,
+) (all []*Proposal, _ error) {
 	list, err := s.Cluster.Secrets(home).List(ctx, meta.ListOptions{LabelSelector: label})
 	if err != nil {
 		return nil, fmt.Errorf("listing the plans that await approval: %w", err)
 	}
+	var errs []error
 	for _, secret := range list.Items {
-		p, err := decode(&secret)
-		if err != nil {
-			return nil, err
+		namespace, name, _ := strings.Cut(strings.TrimPrefix(secret.Name, prefix), ".")
+		if !isWanted(namespace, name) {
+			continue
 		}
-		if secret.Name == p.secretName() { // a copy under another name could never be answered
+		p, err := decode(&secret)
+		if errs = append(errs, err); err == nil {
 			all = append(all, p)
 		}
 	}
-	return all, nil
+	return all, errors.Join(errs...)
 }
 
 // Reread gives the proposal as it is now, or nil if it is gone.
@@ -58,14 +66,15 @@ func (s Store) Reread(ctx context.Context, p *Proposal) (*Proposal, error) {
 }
 
 // Create stores a new one in its release's namespace. If that does not exist yet, it takes the first of the others that
-// does, and leaves out the webhook, whose address is often a secret.
+// it may write to, and leaves out the webhook, whose address is often a secret.
 func (s Store) Create(ctx context.Context, p *Proposal, others ...string) error {
 	p.Home = p.Namespace
 	for {
 		err := s.write(p, func(secret *core.Secret) (*core.Secret, error) {
 			return s.Cluster.Secrets(p.Home).Create(ctx, secret, meta.CreateOptions{})
 		})
-		if !apierrors.IsNotFound(err) || len(others) == 0 {
+		isNoHome := apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && p.Home != p.Namespace
+		if !isNoHome || len(others) == 0 {
 			return err
 		}
 		p.Home, others = others[0], others[1:]
@@ -133,7 +142,8 @@ func decode(secret *core.Secret) (*Proposal, error) {
 		return nil, trouble.Bad("%s has a plan of format %d, from a newer Belay; upgrade Belay", where, format)
 	}
 	p := &Proposal{Home: secret.Namespace, version: secret.ResourceVersion}
-	if err := json.Unmarshal(secret.Data["proposal"], p); err != nil {
+	err := json.Unmarshal(secret.Data["proposal"], p)
+	if err != nil || len(p.Authors) == 0 || p.secretName() != secret.Name {
 		return nil, trouble.Bad("%s is damaged; delete it, and have the plan made again", where)
 	}
 	return p, nil

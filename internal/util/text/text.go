@@ -130,3 +130,13 @@ func IsHTTPURL(s string) bool {
 	address, err := url.Parse(s)
 	return err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord makes s one word for a POSIX shell.
+func ShellWord(s string) string {
+	if shellSafe.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -1,0 +1,107 @@
+package set
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/step/notify"
+	"github.com/belay/belay/internal/store/proposal"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
+)
+
+// notifyTimeout bounds the tries at a webhook, since the command ends with them.
+const notifyTimeout = 15 * time.Second
+
+// announce tells the webhook of the plan, in one message and without its diffs.
+func (s *Set) announce(ctx context.Context) {
+	if s.spec.Notify.URL == "" {
+		return
+	}
+	document := struct {
+		release.SetStatus
+		Link    string `json:"link"`
+		Cluster string `json:"cluster"`
+	}{s.status(), approveCommand(s.spec.Paths, s.spec.Namespace), s.runs.Cluster.Name()}
+	lines := []string{words.SetHeadline(document.SetStatus)}
+	for i, one := range document.Releases {
+		if one.Phase == release.AwaitingApproval {
+			lines = append(lines, fmt.Sprintf("%s in %s: %s", one.Release, one.Namespace, words.SetDetail(one)))
+		}
+		if one.Plan != nil {
+			plan := *one.Plan
+			plan.Changes = slices.Clone(plan.Changes)
+			for at := range plan.Changes {
+				plan.Changes[at].Diff = ""
+			}
+			document.Releases[i].Plan = &plan
+		}
+	}
+	lines = append(lines,
+		"Cluster "+document.Cluster+", started by "+s.caller.Name, s.spec.Description, s.spec.CIURL, document.Link)
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+
+	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
+	defer cancel()
+	transport := s.runs.Cluster.Caller.Transport()
+	if err := notify.Post(ctx, transport, s.spec.Notify, document, strings.Join(lines, "\n")); err != nil {
+		s.warn("the webhook has not been told of the plan: " + err.Error())
+	}
+}
+
+func approveCommand(paths []string, namespace string) string {
+	command := "belay approve"
+	for _, path := range paths {
+		command += " --file " + text.ShellWord(path)
+	}
+	return command + " -n " + text.ShellWord(namespace)
+}
+
+// storedFor lists the proposals of the releases in a namespace, or in all if that is empty.
+func storedFor(ctx context.Context, cluster *kube.Cluster, namespace string) ([]*proposal.Proposal, error) {
+	homes := homesFor(namespace)
+	if namespace == "" {
+		homes = []string{""}
+	}
+	isWanted := func(its, _ string) bool { return cmp.Or(namespace, its) == its }
+	lists := make([][]*proposal.Proposal, len(homes))
+	err := parallel.Each(homes, func(i int, home string) (err error) {
+		lists[i], err = proposal.Store{Cluster: cluster}.List(ctx, home, isWanted)
+		if home != namespace {
+			return ignoreForbidden(err)
+		}
+		return err
+	})
+	return slices.Concat(lists...), err
+}
+
+// Proposed has a row for each open proposal of a release in the namespace, or in any if that is empty.
+func Proposed(ctx context.Context, cluster *kube.Cluster, namespace string) (rows []release.Revision, _ error) {
+	stored, err := storedFor(ctx, cluster, namespace)
+	for _, p := range stored {
+		if p.IsOpen() {
+			why := fmt.Sprintf("it is in the plan %s, which awaits approval: %s",
+				p.ID, approveCommand(p.Paths, p.InNamespace))
+			rows = append(rows, release.Revision{
+				Release:     p.Release,
+				Namespace:   p.Namespace,
+				Revision:    cmp.Or(p.Shown.Plan, &release.Plan{}).Revision,
+				Phase:       release.AwaitingApproval,
+				UpdatedAt:   p.Since,
+				Description: p.Options.Description,
+				Decisions:   []release.Decision{},
+				StartedBy:   p.Authors[0].Name,
+				CIURL:       p.Options.CIURL,
+				Attention:   text.Line(why, 1000),
+			})
+		}
+	}
+	return rows, err
+}
