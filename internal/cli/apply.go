@@ -60,7 +60,7 @@ func (s *setFlags) define(f *pflag.FlagSet) {
 		"change nothing, and keep the plan until someone approves it with belay approve --file")
 	f.BoolVar(&spec.CreateNamespace, "create-namespace", false, "create each release's namespace if it is missing")
 	f.StringSliceVar(&spec.Redeploy, "redeploy", nil,
-		"deploy the release of this `name` even if it is unchanged, which repeats no hook, or was aborted or rolled back")
+		"deploy the release of this `name` after an abort or a rollback, or without its hooks if it is unchanged")
 	f.BoolVar(&s.rerunHooks, "rerun-hooks", false, "run again the finished hooks that a paused run's new input changes")
 	f.BoolVar(&s.keepHooks, "keep-hooks", false, "leave them finished")
 	f.BoolVar(&spec.Supersede, "supersede", false,
@@ -119,7 +119,8 @@ func (a *app) apply() *cobra.Command {
 	flags.define(f)
 	f.Var(&isDryRun, "dry-run", "show one plan for all the releases, and change nothing")
 	f.Lookup("dry-run").NoOptDefVal = "server"
-	f.BoolVar(&detailed, "detailed-exitcode", false, "with --dry-run, exit 2 if any release is not deployed as its file says")
+	f.BoolVar(&detailed, "detailed-exitcode", false,
+		"with --dry-run, exit 2 if any release is not deployed as its file says")
 	a.outputFlag(f)
 	allowMarkdown(f)
 	return command
@@ -164,7 +165,8 @@ func (a *app) followSet(
 		progress.Clear()
 		fmt.Fprintln(os.Stderr)
 		a.screen(os.Stderr).Set(status, next)
-		fmt.Fprintf(os.Stderr, "\nWaiting up to %s for a decision, from anywhere.\n", time.Duration(flags.spec.DecisionTimeout))
+		fmt.Fprintf(os.Stderr, "\nWaiting up to %s for a decision, from anywhere.\n",
+			time.Duration(flags.spec.DecisionTimeout))
 	})
 	progress.Clear()
 	if len(status.Releases) == 0 {
@@ -172,7 +174,8 @@ func (a *app) followSet(
 	}
 	if stop, signalled := receivedSignal(ctx); signalled && err != nil {
 		if stop.byPerson() {
-			fmt.Fprintf(os.Stderr, "\nDetached; the runs under way go on, and no other begins. To continue: %s\n", next.Apply)
+			fmt.Fprintf(os.Stderr, "\nDetached; the runs under way go on, and no other begins. To continue: %s\n",
+				next.Apply)
 			return exitRefused
 		}
 		err = pauseMoving(ctx, client, &status, stop)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	core "k8s.io/api/core/v1"
@@ -89,7 +88,8 @@ func (in Input) bundled() (*bundle.Input, error) {
 // Reader reads the objects that a resource refers to.
 type Reader struct {
 	Cluster *kube.Cluster
-	// Beside, if set, finds a Secret or a ConfigMap that takes the place of the cluster's. It gives nil if there is none.
+	// Beside, if set, finds a Secret or a ConfigMap that takes the place of the cluster's. It gives nil if there is
+	// none.
 	Beside func(kind, namespace, name string) (map[string][]byte, error)
 	// Upcoming are objects that the cluster is about to get. They come after those of Beside.
 	Upcoming []manifest.Object
@@ -154,42 +154,46 @@ func (reader Reader) files(ctx context.Context, kind, namespace, name string) (m
 		}
 	}
 	ref := object.Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}
-	var found manifest.Object
-	for _, o := range reader.Upcoming {
+	for _, o := range slices.Backward(reader.Upcoming) {
 		if manifest.RefOf(o) == ref {
-			found = o
+			return KeysOf(o.Object)
 		}
 	}
-	if found == nil {
-		client := reader.Cluster.Dynamic.Resource(core.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s"))
-		var err error
-		if found, err = client.Namespace(namespace).Get(ctx, name, meta.GetOptions{}); err != nil {
+	if kind == "Secret" {
+		secret, err := reader.Cluster.Secrets(namespace).Get(ctx, name, meta.GetOptions{})
+		if err != nil {
 			return nil, err
 		}
+		return secret.Data, nil
 	}
-	return KeysOf(found.Object)
+	config, err := reader.Cluster.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, name, meta.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return joinKeys(config.BinaryData, config.Data), nil
 }
 
-// KeysOf gives the files in a Secret or a ConfigMap.
+// KeysOf gives the files in the manifest of a Secret or a ConfigMap.
 func KeysOf(fields map[string]any) (map[string][]byte, error) {
 	var secret core.Secret
 	var config core.ConfigMap
-	into := any(&config)
-	if fields["kind"] == "Secret" {
-		into = &secret
-	}
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, into) != nil { // its error can quote a value
+	switch decode := runtime.DefaultUnstructuredConverter.FromUnstructured; { // its error can quote a value
+	case fields["kind"] == "Secret" && decode(fields, &secret) == nil:
+		return joinKeys(secret.Data, secret.StringData), nil
+	case fields["kind"] == "ConfigMap" && decode(fields, &config) == nil:
+		return joinKeys(config.BinaryData, config.Data), nil
+	default:
 		return nil, trouble.Bad("this is not a valid %v", fields["kind"])
 	}
+}
+
+func joinKeys(binary map[string][]byte, texts map[string]string) map[string][]byte {
 	files := map[string][]byte{}
-	maps.Copy(files, secret.Data)
-	maps.Copy(files, config.BinaryData)
-	for _, texts := range []map[string]string{secret.StringData, config.Data} {
-		for key, content := range texts {
-			files[key] = []byte(content)
-		}
+	maps.Copy(files, binary)
+	for key, content := range texts {
+		files[key] = []byte(content)
 	}
-	return files, nil
+	return files
 }
 
 // missing is the trouble of an object that may be applied a moment after the resource that names it.

@@ -61,7 +61,7 @@ func TestThePublicIDSaysNothingOfASecretsValues(t *testing.T) {
 		r := &v1alpha1.BelayRelease{ObjectMeta: secret.ObjectMeta}
 		r.Spec.ValuesFrom = []v1alpha1.ValuesFrom{{Kind: "Secret", Name: "s"}}
 		r.Spec.Values = &apiextensions.JSON{Raw: []byte(`{"db": {"replicas": ` + replicas + `}}`)}
-		values, err := ReadValues(t.Context(), &kube.Cluster{Typed: fake.NewClientset(secret)}, r)
+		values, err := Reader{Cluster: &kube.Cluster{Typed: fake.NewClientset(secret)}}.Values(t.Context(), r)
 		require.NoError(t, err)
 		return Input{Values: values}
 	}

@@ -18,8 +18,8 @@ import (
 )
 
 // Approve approves all that awaits approval with the input of its file: the set's plan, and each run that has asked by
-// itself. With answer.Hold, it approves only the plan or the hold of that ID. It then goes on as Apply does, but deploys
-// nothing that has not been approved.
+// itself. With answer.Hold, it approves only the plan or the hold of that ID. It then goes on as Apply does, but
+// deploys nothing that has not been approved.
 func (s *Set) Approve(
 	ctx context.Context, answer release.Answer, each func(release.SetStatus),
 ) (release.SetStatus, error) {
@@ -53,7 +53,8 @@ func (s *Set) Approve(
 	status, err := s.deploy(ctx)
 	if slices.ContainsFunc(planned, func(m *member) bool { return m.proposal.IsApproved() }) &&
 		(err != nil || status.Phase == release.Refused) {
-		status.Warnings = append(status.Warnings, "the approval stands, and the next belay apply deploys what it covers")
+		status.Warnings = append(status.Warnings,
+			"the approval stands, and the next belay apply deploys what it covers")
 	}
 	return status, err
 }
@@ -96,7 +97,8 @@ func (s *Set) Abort(ctx context.Context, answer release.Answer) (release.SetStat
 		err := s.answerHold(ctx, m, command)
 		if err == nil {
 			m.found.Journal = nil // it has no open run any more
-			s.showCause(m, release.Aborted, release.Cause{Reason: string(release.Aborted), Message: "its run was aborted"})
+			cause := release.Cause{Reason: string(release.Aborted), Message: "its run was aborted"}
+			s.showCause(m, release.Aborted, cause)
 		}
 		return err
 	})
@@ -139,7 +141,8 @@ func AbortProposed(
 func nothingAwaits(action release.Action, hold string) error {
 	why := "no plan for these files awaits approval; belay apply --require-approval makes one"
 	if hold != "" {
-		why = fmt.Sprintf("the plan %s does not await approval; belay apply shows the one that does", text.Line(hold, 40))
+		why = fmt.Sprintf("the plan %s does not await approval; belay apply shows the one that does",
+			text.Line(hold, 40))
 	}
 	return &runs.RefusedError{Message: fmt.Sprintf("%s was refused: %s", action, why)}
 }

@@ -74,12 +74,14 @@ func (c *charts) fetchArtifact(ctx context.Context, artifact source.Artifact) (*
 	if err != nil {
 		return nil, trouble.Bad("the address of the source's artifact is not valid: %v", err)
 	}
-	if host := strings.Split(address.Hostname(), "."); len(host) > 2 && host[2] == "svc" && !c.reader.Cluster.InCluster {
+	host := strings.Split(address.Hostname(), ".")
+	if len(host) > 2 && host[2] == "svc" && !c.reader.Cluster.InCluster {
 		port, _ := strconv.ParseInt(cmp.Or(address.Port(), "80"), 10, 32) // the URL has only digits there
 		local, stop, err := c.reader.Cluster.Forward(ctx,
 			release.Service{Name: host[0], Namespace: host[1], Port: int32(port)})
 		if err != nil {
-			return nil, trouble.Bad("forwarding a port to Service %s/%s, which has the chart: %v", host[1], host[0], err)
+			return nil, trouble.Bad("forwarding a port to Service %s/%s, which has the chart: %v",
+				host[1], host[0], err)
 		}
 		defer stop()
 		address.Host = local

@@ -12,23 +12,28 @@ import (
 
 func TestWhatAReleaseNeeds(t *testing.T) {
 	own := func(phase release.Phase) run.Report { return run.Report{Phase: phase, File: "input"} }
-	interrupted := run.Report{Phase: release.Paused, File: "input", Cause: &release.Cause{Reason: run.ReasonInterrupted}}
+	stopped := &release.Cause{Reason: run.ReasonInterrupted}
+	interrupted := run.Report{Phase: release.Paused, File: "input", Cause: stopped}
 	othersHold, othersRun := run.Report{Phase: release.Paused}, run.Report{Phase: release.Running}
 	personsPause := run.Report{Phase: release.Paused, ErrorCode: run.CodePaused}
 	for name, c := range map[string]struct {
 		situation
 		want need
 	}{
-		"deployed":                  {situation{state: resource.Deployed}, needsNothing},
-		"new":                       {situation{state: resource.Due}, needsRun},
-		"refused before":            {situation{state: resource.Refused}, needsRun},
-		"rolled back":               {situation{state: resource.TakenAway, supersede: true}, needsRedeploy},
-		"its plan was aborted":      {situation{state: resource.Due, isAborted: true}, needsRedeploy},
-		"its fix was aborted":       {situation{state: resource.Fixable, isAborted: true}, needsRedeploy},
-		"back at what is deployed":  {situation{state: resource.Obsolete}, needsEnding},
-		"moving with the input":     {situation{state: resource.Moving, seen: own(release.Retrying), hasInput: true}, needsFollowing},
+		"deployed":                 {situation{state: resource.Deployed}, needsNothing},
+		"new":                      {situation{state: resource.Due}, needsRun},
+		"refused before":           {situation{state: resource.Refused}, needsRun},
+		"rolled back":              {situation{state: resource.TakenAway, supersede: true}, needsRedeploy},
+		"its plan was aborted":     {situation{state: resource.Due, isAborted: true}, needsRedeploy},
+		"its fix was aborted":      {situation{state: resource.Fixable, isAborted: true}, needsRedeploy},
+		"back at what is deployed": {situation{state: resource.Obsolete}, needsEnding},
+		"moving with the input": {
+			situation{state: resource.Moving, seen: own(release.Retrying), hasInput: true}, needsFollowing,
+		},
 		"moving with another input": {situation{state: resource.Moving, seen: own(release.Running)}, needsRest},
-		"about to be rolled back":   {situation{state: resource.Moving, seen: own(release.Aborted), hasInput: true}, needsRest},
+		"about to be rolled back": {
+			situation{state: resource.Moving, seen: own(release.Aborted), hasInput: true}, needsRest,
+		},
 		"failed with the input": {
 			situation{state: resource.Held, seen: own(release.Paused), hasInput: true, supersede: true}, needsPerson,
 		},
@@ -47,19 +52,20 @@ func TestWhatAReleaseNeeds(t *testing.T) {
 }
 
 func TestThePhaseOfASet(t *testing.T) {
+	type releases = []release.SetRelease
 	in := func(phase release.Phase, waitsFor ...string) release.SetRelease {
 		return release.SetRelease{Namespace: "n", Release: string(phase), Phase: phase, WaitsFor: waitsFor}
 	}
 	for _, c := range []struct {
-		releases     []release.SetRelease
+		releases     releases
 		want, ofPlan release.Phase
 	}{
-		{[]release.SetRelease{in(release.Unchanged), in(release.Suspended)}, release.Succeeded, release.Unchanged},
-		{[]release.SetRelease{in(release.Refused), in(release.Paused)}, release.Paused, release.Refused},
-		{[]release.SetRelease{in(release.Aborted), in(release.AwaitingApproval)}, release.AwaitingApproval, release.Pending},
-		{[]release.SetRelease{in(release.Suspended), in(release.Pending, "n/Suspended")}, release.Paused, release.Pending},
-		{[]release.SetRelease{in(release.Succeeded), in(release.Pending, "n/Succeeded")}, release.Succeeded, release.Pending},
-		{[]release.SetRelease{in(release.Succeeded), in(release.Pending)}, release.Running, release.Pending},
+		{releases{in(release.Unchanged), in(release.Suspended)}, release.Succeeded, release.Unchanged},
+		{releases{in(release.Refused), in(release.Paused)}, release.Paused, release.Refused},
+		{releases{in(release.Aborted), in(release.AwaitingApproval)}, release.AwaitingApproval, release.Pending},
+		{releases{in(release.Suspended), in(release.Pending, "n/Suspended")}, release.Paused, release.Pending},
+		{releases{in(release.Succeeded), in(release.Pending, "n/Succeeded")}, release.Succeeded, release.Pending},
+		{releases{in(release.Succeeded), in(release.Pending)}, release.Running, release.Pending},
 	} {
 		assert.Equal(t, c.want, phaseOf(c.releases), c.releases)
 		assert.Equal(t, c.ofPlan, phaseOfPlan(c.releases), c.releases)

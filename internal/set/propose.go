@@ -129,7 +129,8 @@ func (s *Set) dropOrphans(ctx context.Context) error {
 		return slices.ContainsFunc(s.members, func(m *member) bool { return m.proposal == p })
 	})
 	isOfSamePaths := func(p *proposal.Proposal) bool {
-		return slices.Equal(p.Paths, s.spec.Paths) && p.InNamespace == s.spec.Namespace && !slices.Contains(p.Paths, "-")
+		return slices.Equal(p.Paths, s.spec.Paths) && p.InNamespace == s.spec.Namespace &&
+			!slices.Contains(p.Paths, "-")
 	}
 	gone := map[string]bool{}
 	for _, p := range s.stored {

@@ -201,8 +201,8 @@ func (s *Set) showStanding(m *member) {
 	case m.found.Seen.Phase.Held():
 		status := s.runs.StatusOf(m.found.Journal)
 		if m.found.Seen.File != m.input.Digest() {
-			status.Warnings = append(status.Warnings, "this run does not take the input of the file, which waits until "+
-				"someone has answered this hold")
+			status.Warnings = append(status.Warnings, "this run does not take the input of the file, "+
+				"which waits until someone has answered this hold")
 		}
 		s.showRun(m, status)
 	default:

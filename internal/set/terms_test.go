@@ -30,13 +30,17 @@ func TestWhatNeedsAnApprovalAndWhose(t *testing.T) {
 		want    string
 		authors []run.Person
 	}{
-		"nothing stored":            {asking{subject: same}, goes, []run.Person{lead}},
-		"nothing, for an approver":  {asking{subject: same, isApproving: true}, asks, []run.Person{lead}},
-		"a held run that asks":      {asking{subject: same, heldRunAsks: true}, asks, []run.Person{lead}},
-		"open":                      {asking{subject: same, stored: open}, asks, []run.Person{ci}},
-		"open, for another file":    {asking{subject: otherFile, stored: open}, asks, []run.Person{lead}},
-		"open, with a flag more":    {asking{subject: same, stored: open, options: rerun}, asks, []run.Person{ci, lead}},
-		"open, and superseded":      {asking{subject: same, stored: open, options: supersede}, goes, []run.Person{lead}},
+		"nothing stored":           {asking{subject: same}, goes, []run.Person{lead}},
+		"nothing, for an approver": {asking{subject: same, isApproving: true}, asks, []run.Person{lead}},
+		"a held run that asks":     {asking{subject: same, heldRunAsks: true}, asks, []run.Person{lead}},
+		"open":                     {asking{subject: same, stored: open}, asks, []run.Person{ci}},
+		"open, for another file":   {asking{subject: otherFile, stored: open}, asks, []run.Person{lead}},
+		"open, with a flag more": {
+			asking{subject: same, stored: open, options: rerun}, asks, []run.Person{ci, lead},
+		},
+		"open, and superseded": {
+			asking{subject: same, stored: open, options: supersede}, goes, []run.Person{lead},
+		},
 		"approved":                  {asking{subject: same, stored: approved}, isApproved, []run.Person{ci}},
 		"approved for another file": {asking{subject: otherFile, stored: approved}, asks, []run.Person{lead}},
 		"approved for other values": {asking{subject: otherInput, stored: approved}, asks, []run.Person{ci}},

@@ -99,7 +99,8 @@ func (b *bench) releasesFor(namespaces []string, chart, values string) string {
 		for _, at := range dependencies {
 			dependsOn = append(dependsOn, fmt.Sprintf("{name: r%d, namespace: %s}", at, namespaces[at]))
 		}
-		text += fmt.Sprintf("---\n{apiVersion: belay.dev/v1alpha1, kind: BelayRelease, metadata: {name: r%d, namespace: %s},"+
+		text += fmt.Sprintf("---\n{apiVersion: belay.dev/v1alpha1, kind: BelayRelease, "+
+			"metadata: {name: r%d, namespace: %s},"+
 			" spec: {source: {path: %s}, dependsOn: [%s], values: %s}}\n",
 			i, namespaces[i], chart, strings.Join(dependsOn, ", "), values)
 	}

@@ -42,7 +42,8 @@ func TestWhatCannotBePlannedYetIsNamedAndAsksTheSameApproverAtItsTurn(t *testing
 	w.setPolicy("approval: {notBySelf: true}")
 	p := w.platform()
 	p.plain("first", "1")
-	const failsAlone = `{{ if not (lookup "v1" "ConfigMap" .Release.Namespace "first") }}{{ fail "first is missing" }}{{ end }}`
+	const failsAlone = `{{ if not (lookup "v1" "ConfigMap" .Release.Namespace "first") }}` +
+		`{{ fail "first is missing" }}{{ end }}`
 	p.own("copy", failsAlone+copiesFirst, after("first"))
 	p.plain("reader", "1", after("first"), "valuesFrom: [{kind: Secret, name: late, key: values.yaml}]")
 	p.applyAll("--dry-run").exits(0, "copy in "+p.namespace+" cannot be planned", "first is missing", "Secret/late")

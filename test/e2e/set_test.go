@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -49,7 +50,8 @@ func (p platform) own(name, template string, fields ...string) {
 
 // plain writes a release of one ConfigMap, which has its name and the value a.
 func (p platform) plain(name, a string, fields ...string) {
-	const template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}, data: {a: '{{ .Values.a }}'}}"
+	const template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}, " +
+		"data: {a: '{{ .Values.a }}'}}"
 	p.own(name, template, append(fields, "values: {a: '"+a+"'}")...)
 }
 
@@ -263,10 +265,14 @@ func TestWhatIsBoundToFailRefusesTheWholeSet(t *testing.T) {
 		"dependsOn has a cycle":    func(p platform) { p.plain("b", "1", after("b")) },
 		`unknown key "depends"`:    func(p platform) { p.plain("b", "1", "depends: []") },
 		"no chart, folder or file": func(p platform) { p.file("b", "nowhere", after("a")) },
-		"needs a name":             func(p platform) { p.own("b", `{{ required "needs a name" .Values.x }}`, after("a")) },
-		"Secret/none":              func(p platform) { p.plain("b", "1", "valuesFrom: [{kind: Secret, name: none}]") },
-		"is also an object of":     func(p platform) { p.own("b", configMap("a")) },
-		"does not serve the kind":  func(p platform) { p.own("b", "{apiVersion: x.io/v1, kind: X, metadata: {name: x}}") },
+		"needs a name": func(p platform) {
+			p.own("b", `{{ required "needs a name" .Values.x }}`, after("a"))
+		},
+		"Secret/none":          func(p platform) { p.plain("b", "1", "valuesFrom: [{kind: Secret, name: none}]") },
+		"is also an object of": func(p platform) { p.own("b", configMap("a")) },
+		"does not serve the kind": func(p platform) {
+			p.own("b", "{apiVersion: x.io/v1, kind: X, metadata: {name: x}}")
+		},
 		"add spec.createNamespace": func(p platform) {
 			p.put("b.yaml", resourceWith("b, namespace: NS-new", "source: {path: charts/a}, "+
 				"dependsOn: [{name: a, namespace: NS}]"))
@@ -292,7 +298,8 @@ func TestAReleaseThatAControllerManagesIsOnlyPlanned(t *testing.T) {
 	p.put("shop.yaml", resourceWith("shop", spec+"source: {repo: "+g.repo+", chart: shop}"))
 	require.Equal(t, release.Unchanged, phasesIn(p.applyAll("--dry-run", "-o", "json").exits(0))["shop"])
 
-	p.put("values.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: more}, data: {values.yaml: 'web: {replicas: 3}'}}")
+	p.put("values.yaml",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: more}, data: {values.yaml: 'web: {replicas: 3}'}}")
 	p.applyAll("--dry-run").exits(0, "+  replicas: 3", "the controller manages it")
 	p.applyAll().exits(1, "the BelayRelease "+g.namespace+"/shop manages this release")
 	require.Nil(t, p.valueOf("other"))
@@ -408,7 +415,8 @@ func TestTheSDKAppliesASet(t *testing.T) {
 	require.Equal(t, []any{"1", nil}, []any{p.valueOf("first"), p.valueOf("last")}, "only one of them needs approval")
 
 	var sawItMove bool
-	status, err = client.ApproveSet(t.Context(), spec, release.Answer{Hold: status.Proposal.ID}, func(s release.SetStatus) {
+	answer := release.Answer{Hold: status.Proposal.ID}
+	status, err = client.ApproveSet(t.Context(), spec, answer, func(s release.SetStatus) {
 		sawItMove = sawItMove || s.Releases[1].Phase == release.Running
 	})
 	require.NoError(t, err)
@@ -418,4 +426,36 @@ func TestTheSDKAppliesASet(t *testing.T) {
 	_, err = client.Apply(t.Context(), release.SetSpec{Paths: []string{t.TempDir()}}, nil)
 	var refused *starter.RefusedError
 	require.ErrorAs(t, err, &refused)
+}
+
+func TestASetFetchesItsChartsWithTheCallersLoginOrItsOwnOrFromFlux(t *testing.T) {
+	g := newWorld(t).git()
+	const template = `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}"}, data: {a: b}}`
+	host := hostOf(g.serve(withLogin(newRegistry())))
+	g.helm("registry", "login", host, "-u", "ci", "-p", "open-sesame", "--plain-http").exits(0)
+	g.release(g.chart(template), "1.2.0")
+	g.helm("push", g.dir+"/app-1.2.0.tgz", "oci://"+host+"/charts", "--plain-http").exits(0)
+	private := g.serve(withLogin(http.FileServer(http.Dir(g.dir)))).URL
+
+	served := g.artifact(g.chart(template))
+	address := regexp.MustCompile(`127\.0\.0\.1:(\d+)`)
+	port := address.FindStringSubmatch(served)[1]
+	g.apply("{apiVersion: v1, kind: Service, metadata: {name: source}, " +
+		"spec: {selector: {app: source}, ports: [{port: 80, targetPort: " + port + "}]}}")
+	g.belay("install", "source", g.yaml(deployment("source", "image: app")), "--settle=0s").exits(0)
+	g.define("source.toolkit.fluxcd.io", "OCIRepository")
+	const repository = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: one}, "
+	g.apply(repository + "spec: {}}")
+	g.applyAs("source-controller", "status", repository+"status: {observedGeneration: 1, "+
+		address.ReplaceAllString(served, "source.NS.svc.cluster.local.")+"}}")
+
+	p := g.platform()
+	p.put("all.yaml", strings.Join([]string{
+		resourceWith("callers", "source: {repo: 'oci://"+host+"/charts', chart: app, version: 1.x, plainHTTP: true}"),
+		resourceWith("own", "source: {repo: "+private+", chart: app, secretRef: {name: login}}"),
+		resourceWith("flux", "source: {fluxRef: {kind: OCIRepository, name: one}}"),
+		secretWith("login", "username: ci, password: open-sesame"),
+	}, "\n---\n"))
+	p.applyAll().exits(0, "3 deployed")
+	require.Nil(t, p.get("v1/Secret/login"), "what is beside the releases is only read")
 }

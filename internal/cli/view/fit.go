@@ -14,7 +14,8 @@ import (
 // longestComment is in bytes. GitHub refuses a comment of over 65,536 characters, and a job may add a line of its own.
 const longestComment = 64_000
 
-const wasShortened = "**This plan is shortened to fit a comment.** The same command without `-o markdown` shows all of it.\n\n"
+const wasShortened = "**This plan is shortened to fit a comment.** " +
+	"The same command without `-o markdown` shows all of it.\n\n"
 
 // cut says how much of each list of changes there is room for. A nil cut has room for all.
 type cut struct{ mostChanges, longestDiff int }

@@ -16,7 +16,8 @@ func TestAPlanInMarkdownFitsAComment(t *testing.T) {
 		plan := release.Plan{Release: "shop", Operation: release.Upgrade}
 		for i := range objects {
 			plan.Changes = append(plan.Changes, release.Change{
-				Object: fmt.Sprint("ConfigMap/c", i), Action: release.Update, Diff: strings.Repeat("+ größe: 1\n", lines),
+				Object: fmt.Sprint("ConfigMap/c", i), Action: release.Update,
+				Diff: strings.Repeat("+ größe: 1\n", lines),
 			})
 		}
 		plan.Changes = append(plan.Changes,

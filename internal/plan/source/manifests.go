@@ -48,8 +48,8 @@ type manifestReader struct {
 	documents []manifest.Document
 	files     int
 	size      int
-	// enter, if set, is asked before each folder is read. It returns fs.SkipDir for one that is not to be. With it, links
-	// to folders are followed.
+	// enter, if set, is asked before each folder is read. It returns fs.SkipDir for one that is not to be. With it,
+	// links to folders are followed.
 	enter func(folder string) error
 }
 

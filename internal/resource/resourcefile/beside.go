@@ -42,8 +42,8 @@ func (f *Files) Beside(kind, namespace, name string) (map[string][]byte, error) 
 	return keys, nil
 }
 
-// Digest covers all that the files say of a release's run: its source, values, dependencies and options, and the objects
-// beside it that it refers to. chartPin counts only for a local chart, whose path does not.
+// Digest covers all that the files say of a release's run: its source, values, dependencies and options, and the
+// objects beside it that it refers to. chartPin counts only for a local chart, whose path does not.
 func (f *Files) Digest(r Release, chartPin string) string {
 	from := r.Spec.Source
 	if from.Path != "" {
@@ -55,5 +55,6 @@ func (f *Files) Digest(r Release, chartPin string) string {
 		beside = append(beside, keys)
 	}
 	spec := r.Spec
-	return manifest.Digest(from, spec.Values, spec.ValuesFrom, beside, spec.DependsOn, spec.ChangedHooks, spec.RunOptions)
+	return manifest.Digest(
+		from, spec.Values, spec.ValuesFrom, beside, spec.DependsOn, spec.ChangedHooks, spec.RunOptions)
 }

@@ -54,7 +54,8 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Files, error) {
 		return nil, err
 	}
 	if len(files.Releases) == 0 {
-		return nil, fmt.Errorf("there is no BelayRelease in %s, outside of charts and hidden files", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("there is no BelayRelease in %s, outside of charts and hidden files",
+			strings.Join(paths, ", "))
 	}
 	files.Releases, err = inOrder(files.Releases)
 	return files, err
@@ -99,7 +100,8 @@ func (f *Files) add(written source.Written) error {
 		var errs []error
 		for _, item := range manifest.Maps(fields, "items") {
 			text, _ := yaml.Marshal(item) // it came from YAML
-			errs = append(errs, f.add(source.Written{Document: manifest.Document{File: written.File, Text: string(text)}}))
+			document := manifest.Document{File: written.File, Text: string(text)}
+			errs = append(errs, f.add(source.Written{Document: document}))
 		}
 		return errors.Join(errs...)
 	case isMeantAsRelease(fields):

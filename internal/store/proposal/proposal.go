@@ -1,5 +1,5 @@
-// Package proposal keeps the plan of a set while it awaits its approval, and the answer to it. Each release has a Secret
-// of its own, which goes once a run has taken the approval over. The Secret has masked diffs and digests, and no
+// Package proposal keeps the plan of a set while it awaits its approval, and the answer to it. Each release has a
+// Secret of its own, which goes once a run has taken the approval over. The Secret has masked diffs and digests, and no
 // chart and no values.
 package proposal
 
@@ -48,8 +48,8 @@ type Proposal struct {
 
 // Subject is what a plan is for.
 type Subject struct {
-	// File is a digest of what the files say of the release. Input is one of the chart and the values that this has come
-	// to, or empty if those could not be read yet.
+	// File is a digest of what the files say of the release. Input is one of the chart and the values that this has
+	// come to, or empty if those could not be read yet.
 	File  string `json:"file"`
 	Input string `json:"input,omitempty"`
 	// OpenRun is the ID of the run that was open then, if there was one.

@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/internal/kube"
 )
 
-// Helm drops the Origin of an adopted record when it supersedes that. A caller with no memory of its own therefore keeps
-// a copy in a Secret, which goes with the record.
+// Helm drops the Origin of an adopted record when it supersedes that. A caller with no memory of its own therefore
+// keeps a copy in a Secret, which goes with the record.
 
 func (s Store) adoptionName() string { return "belay.adopted." + s.Release }
 
