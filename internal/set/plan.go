@@ -147,7 +147,8 @@ func (s *Set) refuseSharedObjects(members []*member) {
 		}
 		for _, ref := range m.preview.Objects {
 			owner := owners[ref.Key()]
-			if owner != nil && !(m.keeper.Spec.TakeOwnership && slices.Contains(m.before, owner)) {
+			takesItOver := m.keeper.Spec.TakeOwnership && slices.Contains(m.before, owner)
+			if owner != nil && !takesItOver {
 				s.showRefusal(m, trouble.Bad("%s is also an object of %s, and can belong to only one release",
 					ref.Label(m.file.Namespace), owner.key()))
 				break

@@ -116,7 +116,8 @@ func (s *Set) store(ctx context.Context, m *member, shared proposal.Proposal) er
 // dropProposal deletes one that a run has taken over, or that no run is needed for, unless a newer command has made it
 // for another file. If that fails, the next command does it.
 func (s *Set) dropProposal(ctx context.Context, m *member) {
-	if m.proposal != nil && !(s.termsFor(m).isOtherFile && (s.isApproving || s.isNewer(m.proposal))) {
+	mayBeNewer := s.termsFor(m).isOtherFile && (s.isApproving || s.isNewer(m.proposal))
+	if m.proposal != nil && !mayBeNewer {
 		logs.Dropped(ctx, "deleting a plan that is no longer needed", s.proposals.Delete(ctx, m.proposal))
 		m.proposal, m.hadProposal = nil, false
 	}

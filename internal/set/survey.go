@@ -124,7 +124,7 @@ func (s *Set) readInput(ctx context.Context, m *member, reader resource.Reader) 
 // judge works out the need of a member whose input, journal and proposal have been read.
 func (s *Set) judge(ctx context.Context, m *member) error {
 	if m.need = needsInput; m.inputErr != nil {
-		return nil
+		return ctx.Err()
 	}
 	if err := s.recallAdoption(ctx, m); err != nil {
 		return err
