@@ -84,7 +84,7 @@ func TestWhatIsRefused(t *testing.T) {
 		"line 11: the release prod/a is defined twice; the first is in a.yaml, line 1": file("a", "") + "---\n" +
 			file("a", ""),
 		`line 7: unknown key "value"`:                      file("a", "  value: {}\n"),
-		`line 8: unknown key "release"`:                       file("a", "  dependsOn:\n    - release: b\n"),
+		`line 8: unknown key "release"`:                    file("a", "  dependsOn:\n    - release: b\n"),
 		`line 1: unknown key "apiversion"`:                 with("apiVersion", "apiversion"),
 		"line 1: the apiVersion of a BelayRelease must be": with("v1alpha1", "v1"),
 		"line 2: the only kind":                            with("BelayRelease", "Release"),
