@@ -64,12 +64,9 @@ func (p *pass) deployed(ctx context.Context) report {
 func (p *pass) inspect(ctx context.Context) (inspection, error) {
 	cluster, index, last := p.keeper.Runs.Cluster, p.found.Index, p.found.Index.LastRecord()
 	seen := inspection{record: last.UID, next: p.now.Add(resource.Interval(p.br))}
-	made := p.found.Journal
-	if made == nil || made.State.ID != last.Run {
-		var err error
-		if made, err = index.ReadJournalOf(ctx, cluster, last); err != nil {
-			return seen, err
-		}
+	made, err := p.keeper.JournalOfRecord(ctx, p.found)
+	if err != nil {
+		return seen, err
 	}
 	if made != nil {
 		seen.chart, seen.shortfall, seen.findings = made.State.Plan.Chart, made.State.Shortfall(), overridden(made)

@@ -58,6 +58,16 @@ func (r Release) Look(ctx context.Context) (found Found, _ error) {
 	return found, nil
 }
 
+// JournalOfRecord is that of the run which has made the newest record, or nil if Helm has. It is read only if it is not
+// the one that was found.
+func (r Release) JournalOfRecord(ctx context.Context, found Found) (*journal.Journal, error) {
+	last := found.Index.LastRecord()
+	if found.Journal != nil && found.Journal.State.ID == last.Run {
+		return found.Journal, nil
+	}
+	return found.Index.ReadJournalOf(ctx, r.Runs.Cluster, last)
+}
+
 // Tidy removes a run of the caller's that has changed nothing and never will: one that was refused, or whose start was
 // cut short. It returns how the release then stands.
 func (r Release) Tidy(ctx context.Context, found Found) (Found, error) {

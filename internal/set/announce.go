@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/proposal"
-	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -71,15 +70,8 @@ func storedFor(ctx context.Context, cluster *kube.Cluster, namespace string) ([]
 		homes = []string{""}
 	}
 	isWanted := func(its, _ string) bool { return cmp.Or(namespace, its) == its }
-	lists := make([][]*proposal.Proposal, len(homes))
-	err := parallel.Each(homes, func(i int, home string) (err error) {
-		lists[i], err = proposal.Store{Cluster: cluster}.List(ctx, home, isWanted)
-		if home != namespace {
-			return ignoreForbidden(err)
-		}
-		return err
-	})
-	return slices.Concat(lists...), err
+	isNeeded := func(home string) bool { return home == namespace }
+	return listIn(ctx, proposal.Store{Cluster: cluster}, homes, isNeeded, isWanted)
 }
 
 // Proposed has a row for each open proposal of a release in the namespace, or in any if that is empty.

@@ -73,12 +73,25 @@ func (s *Set) listProposals(ctx context.Context) ([]*proposal.Proposal, error) {
 		own, isMember[m.key()] = append(own, m.file.Namespace), true
 	}
 	isWanted := func(namespace, name string) bool { return isMember[resource.Key{Namespace: namespace, Name: name}] }
-	homes := homesFor(s.spec.Namespace, own...)
+	isNeeded := func(home string) bool {
+		isThere := func(m *member) bool { return m.file.Namespace == home && !m.file.Spec.Suspend }
+		return slices.ContainsFunc(s.members, isThere)
+	}
+	return listIn(ctx, s.proposals, homesFor(s.spec.Namespace, own...), isNeeded, isWanted)
+}
+
+// listIn passes over a home that the caller may not read, unless that is needed.
+func listIn(
+	ctx context.Context,
+	store proposal.Store,
+	homes []string,
+	isNeeded func(home string) bool,
+	isWanted func(namespace, name string) bool,
+) ([]*proposal.Proposal, error) {
 	lists := make([][]*proposal.Proposal, len(homes))
 	err := parallel.Each(homes, func(i int, home string) (err error) {
-		lists[i], err = s.proposals.List(ctx, home, isWanted)
-		isNeeded := func(m *member) bool { return m.file.Namespace == home && !m.file.Spec.Suspend }
-		if !slices.ContainsFunc(s.members, isNeeded) {
+		lists[i], err = store.List(ctx, home, isWanted)
+		if !isNeeded(home) {
 			return ignoreForbidden(err)
 		}
 		return err

@@ -15,13 +15,9 @@ import (
 
 // verify is the turn of a release that has its input. It counts as deployed only once its objects are there and ready.
 func (t *turn) verify(ctx context.Context) error {
-	last := t.found.Index.LastRecord()
-	made := t.found.Journal
-	if made == nil || made.State.ID != last.Run {
-		var err error
-		if made, err = t.found.Index.ReadJournalOf(ctx, t.runs.Cluster, last); err != nil {
-			return err
-		}
+	made, err := t.keeper.JournalOfRecord(ctx, t.found)
+	if err != nil {
+		return err
 	}
 	if t.hasNeededRun && made != nil && made.State.Membership.IsOfResource() { // it has been deployed just now
 		t.hasFollowed = true
