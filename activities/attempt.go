@@ -54,6 +54,8 @@ type attempt struct {
 	notes *write.Notes
 	// journaled is the journal as the latest checkpoint found it, or nil.
 	journaled *journal.Journal
+	// policy is the cluster's, if the step has read it. The run keeps it whatever the step's result.
+	policy run.Policy
 	// secretsOf is the latest rendering, whose secrets are masked in all that leaves the attempt.
 	secretsOf atomic.Pointer[bundle.Rendered]
 }
@@ -96,6 +98,7 @@ func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.
 	outcome, err := at.run(kube.OnThrottle(ctx, at.reporter.throttled), do)
 	if err == nil {
 		outcome.Warnings = append(outcome.Warnings, at.newNotes()...)
+		outcome.Policy = at.policy
 		return outcome, nil
 	}
 	if ctx.Err() != nil {

@@ -74,13 +74,14 @@ func (a *activities) saveAsOwner(ctx context.Context, state run.State) (checkpoi
 		) error {
 			a.env.Announced(status)
 			return notify.Announce(ctx, notify.Announcement{
-				OnTry:       onTry,
-				Cluster:     owned.Cluster,
-				Run:         state.Ref(),
-				Status:      status,
-				Webhook:     hook,
-				Link:        a.env.RunLink(status),
-				ClusterName: a.temporal.ClusterName(owned.Cluster),
+				OnTry:   onTry,
+				Cluster: owned.Cluster,
+				Run:     state.Ref(),
+				Status:  status,
+				Webhook: hook,
+				Link:    a.env.RunLink(status),
+				Policy:  state.Plan.Policy,
+				Queue:   a.temporal.OwnQueue(),
 			})
 		},
 	}

@@ -28,7 +28,7 @@ func stepsByKind() map[run.Kind]stepFunc {
 		run.KindClaim:   afterCheckpoint(claimStep),
 		run.KindPrepare: prepareStep,
 		run.ActivityFix: afterCheckpoint(fixStep),
-		run.KindRecord:  afterCheckpoint(recordStep),
+		run.KindRecord:  recordStep,
 		run.KindCRDs:    afterCheckpoint(crdsStep),
 		run.KindHook:    hookStep,
 		run.KindCleanup: afterCheckpoint(cleanupStep),
@@ -73,6 +73,7 @@ func prepareStep(ctx context.Context, t *try) work {
 	plan := prepare.Begin(ctx, t.prepareInput())
 	return func() (result, error) {
 		prepared, err := plan(t.view.Revisions)
+		t.policy = prepared.Plan.Policy
 		t.maskWith(prepared.Rendered)
 		if err != nil {
 			return result{}, err
@@ -101,11 +102,6 @@ func fixStep(ctx context.Context, t *try) (result, error) {
 	// A hook may have started while the fix was planned.
 	progress, err = t.hookRunner().Progress(ctx, t.State.AllHooks(), t.view.Journal.Hooks)
 	return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Hooks: progress, Set: prepared.Set}), err
-}
-
-func recordStep(ctx context.Context, t *try) (result, error) {
-	begun, err := revision.Begin(ctx, t.revisionInput(t.State.Description()), t.Journal)
-	return done(run.Outcome{RecordUID: begun.RecordUID, Detail: begun.Detail}), err
 }
 
 func crdsStep(ctx context.Context, t *try) (result, error) {

@@ -204,5 +204,6 @@ func (t *try) revisionInput(description string) revision.Input {
 		Hooks:       t.view.Journal.Hooks,
 		Steps:       t.State.Steps,
 		Description: description,
+		ChartDigest: t.State.Plan.ChartDigest,
 	}
 }

@@ -32,6 +32,8 @@ type Decision struct {
 	// Set names what a fix has given: the keys of its values, and never the values themselves. For a retry, it names
 	// the options that change what is written.
 	Set string `json:"set,omitempty"`
+	// Overrides names the freezes that an approval has let the run through.
+	Overrides string `json:"overrides,omitempty"`
 	// For says which members of a fleet it has chosen, if not all.
 	For string `json:"for,omitempty"`
 	// ID tells the decision from all others.
@@ -50,6 +52,9 @@ func (d Decision) String() string {
 	}
 	if d.Set != "" {
 		s += ", setting " + d.Set
+	}
+	if d.Overrides != "" {
+		s += ", overriding " + d.Overrides
 	}
 	if d.Reason != "" {
 		s += ": " + d.Reason
@@ -75,6 +80,9 @@ type Answer struct {
 	Hold   string `json:"hold,omitempty"`
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
+
+	// OverrideFreeze lets an approval take the run through a freeze. It needs a Reason.
+	OverrideFreeze bool `json:"overrideFreeze,omitempty"`
 
 	// For retry and fix.
 	ForceConflicts bool     `json:"forceConflicts,omitempty"`

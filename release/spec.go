@@ -30,8 +30,8 @@ type Spec struct {
 	Namespace string    `json:"namespace"`
 	// Revision is the target of a rollback. Zero means the last one that succeeded.
 	Revision int `json:"revision,omitempty"`
-	// Reason is recorded with the decision that ends a held run. A rollback that ends none has it as a decision of its
-	// own.
+	// Reason is in the run's audit entries, and is recorded with the decision that ends a held run. A rollback that
+	// ends none has it as a decision of its own.
 	Reason string `json:"reason,omitempty"`
 
 	Source
@@ -156,8 +156,9 @@ type Options struct {
 // Webhook is where notifications go.
 type Webhook struct {
 	URL string `json:"url,omitempty"`
-	// Slack sends Slack's message format instead of the status as JSON.
+	// Slack and Teams each send a message in that program's format, instead of the status as JSON.
 	Slack bool `json:"slack,omitempty"`
+	Teams bool `json:"teams,omitempty"`
 }
 
 var (

@@ -38,11 +38,13 @@ type Status struct {
 	Revision  int       `json:"revision"`
 	Operation Operation `json:"operation,omitempty"`
 	Chart     string    `json:"chart,omitempty"`
-	Phase     Phase     `json:"phase"`
-	OwnerLost bool      `json:"ownerLost"`
-	StartedBy string    `json:"startedBy,omitempty"`
-	StartedAt time.Time `json:"startedAt,omitzero"`
-	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+	// ChartDigest is a digest of the chart's files.
+	ChartDigest string    `json:"chartDigest,omitempty"`
+	Phase       Phase     `json:"phase"`
+	OwnerLost   bool      `json:"ownerLost"`
+	StartedBy   string    `json:"startedBy,omitempty"`
+	StartedAt   time.Time `json:"startedAt,omitzero"`
+	UpdatedAt   time.Time `json:"updatedAt,omitzero"`
 	// ManagedBy names the BelayRelease whose controller carries the run out.
 	ManagedBy string `json:"managedBy,omitempty"`
 	// Description and CIURL are as the run was given them.
@@ -64,6 +66,8 @@ type Status struct {
 	// Serving says what still serves from earlier revisions.
 	Serving string `json:"serving,omitempty"`
 	Hold    *Hold  `json:"hold,omitempty"`
+	// Freezes are those that the run has met, or else the one that a person has set for the release.
+	Freezes []Freeze `json:"freezes,omitempty"`
 	// Holds are all that the run has had, the open one included.
 	Holds []PastHold `json:"holds,omitempty"`
 	// Replaced are the last ten runs that were held under this revision's number, and ended before they had made it.
@@ -106,6 +110,7 @@ type Revision struct {
 	// HelmStatus is the record's status. It is empty if the run has written no record.
 	HelmStatus  string     `json:"helmStatus,omitempty"`
 	Chart       string     `json:"chart,omitempty"`
+	ChartDigest string     `json:"chartDigest,omitempty"`
 	UpdatedAt   time.Time  `json:"updatedAt"`
 	Description string     `json:"description,omitempty"`
 	Cause       *Cause     `json:"cause,omitempty"`
@@ -122,6 +127,10 @@ type Revision struct {
 	// needs a person, if it does.
 	Live      string `json:"live,omitempty"`
 	Attention string `json:"attention,omitempty"`
+	// Freezes has, in a list of releases, the one that a person has set.
+	Freezes []Freeze `json:"freezes,omitempty"`
+	// Archived is set if the revision is no longer kept, and is known only from the audit trail.
+	Archived bool `json:"archived,omitempty"`
 	// Fleet is set in the row of a fleet that is on hold. Namespace is then that of its home.
 	Fleet string `json:"fleet,omitempty"`
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/drift"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 )
 
@@ -13,9 +15,13 @@ func (c *Client) Drift(ctx context.Context, namespace, name string) (release.Dri
 }
 
 // CorrectDrift restores the objects that have drifted, and returns what still differs. It makes no revision, runs no
-// hook and destroys no data. It fails unless the release is deployed and has no open run.
+// hook and destroys no data. It fails unless the release is deployed, has no open run and is not frozen.
 func (c *Client) CorrectDrift(ctx context.Context, namespace, name string) (release.Drift, error) {
-	return c.compare(ctx, namespace, name, (*drift.Comparison).Correct)
+	caller := parallel.Begin(func() (run.Person, error) { return c.runs.Caller(ctx), nil })
+	return c.compare(ctx, namespace, name, func(d *drift.Comparison, ctx context.Context) (release.Drift, error) {
+		by, _ := caller()
+		return d.Correct(ctx, by)
+	})
 }
 
 func (c *Client) compare(

@@ -15,6 +15,9 @@ controller:
   serviceAccounts: []
   # How many runs begin at once.
   concurrent: 20
+  # Let it send the reminders that the cluster's policy asks for. That takes an account which can read the Secrets of its
+  # namespaces, since journals are Secrets.
+  reminders: true
   # Use the Temporal below, in place of an engine of its own.
   externalTemporal: false
   # A Secret whose keys become variables, such as BELAY_NOTIFY_URL and HTTPS_PROXY.

@@ -122,7 +122,7 @@ func (a *app) apply() *cobra.Command {
 	f.BoolVar(&detailed, "detailed-exitcode", false,
 		"with --dry-run, exit 2 if any release is not deployed as its file says")
 	a.outputFlag(f)
-	allowMarkdown(f)
+	allowFormat(f, formatMarkdown)
 	return command
 }
 

@@ -36,7 +36,7 @@ func (a *app) diff() *cobra.Command {
 	command.Args = argsBetween(1, 3)
 	command.Long = "Compare the objects and hooks of two revisions, by their records. " +
 		"TO is the latest, held or not, and FROM the one before it."
-	allowMarkdown(command.Flags())
+	allowFormat(command.Flags(), formatMarkdown)
 	return command
 }
 
@@ -70,7 +70,7 @@ func (a *app) drift() *cobra.Command {
 	command.Flags().BoolVar(&correct, "correct", false,
 		"restore the objects that have drifted, with no hook and no new revision, and show what is left")
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace")
-	allowMarkdown(command.Flags())
+	allowFormat(command.Flags(), formatMarkdown)
 	return command
 }
 

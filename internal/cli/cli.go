@@ -122,8 +122,8 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found change
 	cobra.EnableCommandSorting = false
 	group("Release", a.install(), a.upgrade(), a.plan(), a.apply(), a.rollback(), a.uninstall())
 	group("Look", a.status(), a.watch(), a.history(), a.diff(), a.drift(), a.list(), a.console(), a.ui())
-	group("Decide", append(a.decisions(), a.fix())...)
-	group("Operate", a.fleet(), a.controller(), a.convert(), a.engine(), a.worker(), a.serve())
+	group("Decide", append(a.decisions(), a.fix(), a.freeze(), a.unfreeze())...)
+	group("Operate", a.fleet(), a.controller(), a.convert(), a.policy(), a.engine(), a.worker(), a.serve())
 	group(helmGroup, helmsOwn()...)
 	root.AddCommand(a.version())
 	return root
@@ -161,8 +161,7 @@ func (a *app) checkGlobalFlags(f *pflag.FlagSet) error {
 	if !slices.Contains([]string{"auto", "always", "never"}, a.colour) {
 		return fmt.Errorf("--color must be auto, always or never, not %q", a.colour)
 	}
-	isMarkdown := a.output == formatMarkdown && allowsMarkdown(f)
-	if !isMarkdown && !slices.Contains([]string{formatTable, formatJSON, formatYAML}, a.output) {
+	if !allowsFormat(f, a.output) && !slices.Contains([]string{formatTable, formatJSON, formatYAML}, a.output) {
 		return fmt.Errorf("-o must be %s, not %q", f.Lookup("output").Usage, a.output)
 	}
 	return nil

@@ -18,19 +18,17 @@ import (
 
 func (a *app) controller() *cobra.Command {
 	var config controller.Config
-	var electsLeader bool
 	command := &cobra.Command{
 		Use:   "controller",
 		Short: "Keep releases at what their BelayRelease resources ask for",
 		Long: "Run the controller for BelayRelease resources. " +
 			"It does everything as each resource's service account.\n" +
 			"It has an engine of its own, unless --temporal-address names a Temporal. Its replicas elect a leader\n" +
-			"in the namespace that -n names, or in their own.",
+			"in the namespace that -n names, or in their own. It also sends the reminders of the cluster's policy,\n" +
+			"and notes them in a ConfigMap there.",
 		Args: argsBetween(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if electsLeader {
-				config.LeaseNamespace = cmp.Or(a.namespace, a.kubeTarget().Namespace())
-			}
+			config.OwnNamespace = cmp.Or(a.namespace, a.kubeTarget().Namespace())
 			return a.runController(command.Context(), config)
 		},
 	}
@@ -38,8 +36,10 @@ func (a *app) controller() *cobra.Command {
 	f.StringVar(&config.Listen, "listen", "", "the `address` for /healthz, /readyz and /metrics, such as :8080")
 	f.StringSliceVar(&config.Namespaces, "namespaces", nil, "act only in the namespaces of these `names`")
 	f.IntVar(&config.Concurrent, "concurrent", 20, "how many runs begin at once")
-	f.BoolVar(&electsLeader, "leader-elect", true, "act only while this replica is the leader")
+	f.BoolVar(&config.ElectsLeader, "leader-elect", true, "act only while this replica is the leader")
 	f.StringVar(&config.UIURL, "ui-url", "", "the `URL` of an external Temporal's web UI, for links")
+	f.StringVar(&config.RemindersAccount, "reminders-account", "",
+		"find what to remind people of as the service account of this `name`, in the controller's namespace")
 	notifyFlags(f, &config.Notify)
 	command.AddCommand(&cobra.Command{
 		Use:   "ui",

@@ -36,6 +36,10 @@ func (d *decisionFlags) defineShared(f *pflag.FlagSet) {
 	if !stopsRun(d.action) {
 		limitFlags(f, &d.answer.Limits)
 	}
+	if d.action == release.ActionApprove {
+		f.BoolVar(&d.answer.OverrideFreeze, "override-freeze", false,
+			"let the run through a freeze, and record that; it needs --reason")
+	}
 	if d.action == release.ActionRetry || d.action == release.ActionFix {
 		repairFlags(f, &d.answer.ForceConflicts, &d.answer.ReplaceObjects)
 		obstacleFlags(f, &d.answer.TakeOwnership, &d.answer.PruneFirst)

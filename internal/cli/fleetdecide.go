@@ -52,7 +52,7 @@ func (a *app) decideFleet(ctx context.Context, fleets *starter.Fleets, flags *fl
 		}
 	}
 	wholeFleet := len(answer.Only) == 0 && answer.Cause == ""
-	if action == release.ActionApprove && wholeFleet && answer.Hold == "" {
+	if action == release.ActionApprove && wholeFleet && answer.Hold == "" && !answer.OverrideFreeze {
 		answer.Hold, err = a.showGate(ctx, fleets, name)
 		if err != nil {
 			return err

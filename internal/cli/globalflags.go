@@ -5,6 +5,7 @@ import (
 	goflag "flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -86,22 +87,18 @@ func (a *app) outputFlag(f *pflag.FlagSet) {
 	f.StringVarP(&a.output, "output", "o", "", "table, json or yaml")
 }
 
-// markdownAnnotation marks the -o of a command that can write Markdown.
-const markdownAnnotation = "belay.dev/markdown"
+// formatAnnotation has the further format that a command's -o takes.
+const formatAnnotation = "belay.dev/format"
 
-func allowMarkdown(f *pflag.FlagSet) {
+func allowFormat(f *pflag.FlagSet, format string) {
 	flag := f.Lookup("output")
-	flag.Usage = "table, json, yaml or markdown"
-	flag.Annotations = map[string][]string{markdownAnnotation: nil}
+	flag.Usage = "table, json, yaml or " + format
+	flag.Annotations = map[string][]string{formatAnnotation: {format}}
 }
 
-func allowsMarkdown(f *pflag.FlagSet) bool {
+func allowsFormat(f *pflag.FlagSet, format string) bool {
 	flag := f.Lookup("output")
-	if flag == nil {
-		return false
-	}
-	_, allows := flag.Annotations[markdownAnnotation]
-	return allows
+	return flag != nil && slices.Contains(flag.Annotations[formatAnnotation], format)
 }
 
 // flagValue is a flag with the value that it was given.

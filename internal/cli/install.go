@@ -123,7 +123,7 @@ func (a *app) plan() *cobra.Command {
 	}
 	r.defineUpgrade(a, command, &install)
 	command.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if any object or hook would change")
-	allowMarkdown(command.Flags())
+	allowFormat(command.Flags(), formatMarkdown)
 	return command
 }
 

@@ -19,6 +19,7 @@ const (
 	formatJSON     = "json"
 	formatYAML     = "yaml"
 	formatMarkdown = "markdown"
+	formatCSV      = "csv"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -57,7 +57,6 @@ func (a *app) rollback() *cobra.Command {
 	r.defineApply(f)
 	f.BoolVarP(&yes, "yes", "y", false, "do not ask")
 	endedHoldFlag(f, &r.spec.Hold)
-	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
 	return command
 }
 

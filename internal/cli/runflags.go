@@ -43,6 +43,7 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 	f.BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks")
 	noPreflightFlag(f, &options.NoPreflight)
 	f.StringVar(&options.Description, "description", "", "the revision's description")
+	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
 	f.Var(&r.dryRun, "dry-run", "show the plan and change nothing; an install with `client` needs no cluster")
 	f.Lookup("dry-run").NoOptDefVal = "server"
 	waitFlag(f, &r.spec.LockTimeout, "lock-timeout", "wait for this `duration` for another run that is moving")
@@ -132,9 +133,9 @@ func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
 		hook.URL = value
 		return nil
 	})
-	f.Func("notify-format", "`json`, the default, or slack", func(value string) error {
-		hook.Slack = value == "slack"
-		return oneOf(value, "json", "slack")
+	f.Func("notify-format", "`json`, the default, slack or teams", func(value string) error {
+		hook.Slack, hook.Teams = value == "slack", value == "teams"
+		return oneOf(value, "json", "slack", "teams")
 	})
 	fromEnvironment(f, "notify-url", "BELAY_NOTIFY_URL")
 	fromEnvironment(f, "notify-format", "BELAY_NOTIFY_FORMAT")

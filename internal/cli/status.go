@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/cli/view"
-	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -40,14 +40,14 @@ func (a *app) status() *cobra.Command {
 			if !a.config.ForCIJob { // anyone may read a job's log, as they may a document
 				client.RevealLogs(ctx, &status)
 			}
-			status.Warnings = slices.DeleteFunc(status.Warnings, conventions.IsAboutRights) // its run has said that
+			status.Warnings = slices.DeleteFunc(status.Warnings, clusterpolicy.IsAboutRights) // its run has said that
 			screen.Status(status, a.connectionArgs())
 		}
 		return printDocument(a, status, forPeople, view.Markdown.Status)
 	}
 	command := a.statusCommand("status", "Show where a release stands, and why", show)
 	command.Flags().IntVar(&revision, "revision", 0, "show this revision, and not the latest")
-	allowMarkdown(command.Flags())
+	allowFormat(command.Flags(), formatMarkdown)
 	return command
 }
 
@@ -71,23 +71,5 @@ func (a *app) watch() *cobra.Command {
 	}
 	command := a.statusCommand("watch", "Follow a run until it ends or holds; with -o json, one event a line", watch)
 	options.defineWatching(command.Flags())
-	return command
-}
-
-func (a *app) history() *cobra.Command {
-	var most int
-	show := func(ctx context.Context, client *starter.Client, args []string) error {
-		history, err := client.History(ctx, a.namespace, args[0])
-		if err != nil {
-			return err
-		}
-		if most > 0 {
-			history = history[max(0, len(history)-most):]
-		}
-		return printResult(a, history, func(screen view.Screen) { screen.History(history) })
-	}
-	command := a.statusCommand("history", "List a release's revisions, holds and decisions", show)
-	command.Aliases = []string{"hist"}
-	command.Flags().IntVar(&most, "max", 0, "show only this many of the latest revisions")
 	return command
 }

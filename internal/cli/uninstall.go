@@ -44,6 +44,5 @@ func (a *app) uninstall() *cobra.Command {
 	f.StringVar(&r.spec.Cascade, "cascade", "background",
 		"how dependents are deleted: background, foreground or orphan")
 	endedHoldFlag(f, &r.spec.Hold)
-	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
 	return command
 }

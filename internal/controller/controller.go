@@ -4,10 +4,11 @@
 //	controller.go    the manager, and what a process keeps between passes
 //	temporal.go      the worker that carries the runs out, as each resource's service account
 //	pass.go          one look at one resource, and what follows from it
-//	deploy.go        giving a release its input; dependencies.go and slots.go say when
+//	deploy.go        giving a release its input; dependencies.go, slots.go and freeze.go say when
 //	deployed.go      health and drift
 //	deletion.go      the finalizer
 //	report.go        what a pass has found, and status.go the status that comes of it
+//	reminders.go     package remind, for all releases in its scope
 //	charts.go        fetching, in the background
 //	watches.go       noticing changes to what a resource refers to
 //
@@ -63,8 +64,12 @@ type Config struct {
 	InCluster bool
 	// Namespaces are those whose resources it acts on. None means all.
 	Namespaces []string
-	// LeaseNamespace is where its replicas elect a leader. If it is empty, there is no election.
-	LeaseNamespace string
+	// OwnNamespace is where it notes the reminders that it has sent. With ElectsLeader, its lease is there too.
+	OwnNamespace string
+	ElectsLeader bool
+	// RemindersAccount is the service account of that namespace with which it finds what to remind people of. If it is
+	// empty, it uses its own.
+	RemindersAccount string
 	// Concurrent is how many runs begin at once.
 	Concurrent int
 	// Listen is the address for /healthz, /readyz and /metrics. Empty serves none.
@@ -187,8 +192,8 @@ func newManager(config Config) (manager.Manager, error) {
 				"/readyz":  healthz.CheckHandler{Checker: healthz.Ping},
 			},
 		},
-		LeaderElection:                config.LeaseNamespace != "",
-		LeaderElectionNamespace:       config.LeaseNamespace,
+		LeaderElection:                config.ElectsLeader,
+		LeaderElectionNamespace:       config.OwnNamespace,
 		LeaderElectionID:              config.name(),
 		LeaderElectionReleaseOnCancel: true,
 	}
@@ -208,6 +213,7 @@ func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
 	err := errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.BelayRelease{}, dependsOnIndex, indexDependencies),
 		mgr.Add(manager.RunnableFunc(r.runTemporal)),
+		mgr.Add(manager.RunnableFunc(r.remind)),
 		metrics.Registry.Register(releaseMetrics{r}))
 	if err != nil {
 		return err

@@ -107,6 +107,8 @@ func (p *pass) uninstall(ctx context.Context) report {
 	switch {
 	case isGone, isOthers:
 		return p.andAgain(p.setFinalizer(ctx, false))
+	case seen.Operation == release.Uninstall && resource.IsFrozen(p.found):
+		return p.awaitFreeze(ctx)
 	case seen.Phase.Held() && (seen.Operation == release.Uninstall || seen.ErrorCode == run.CodePaused):
 		r := p.openRun()
 		r.message += ". The resource has been deleted, and waits for this run; " + keepHint + "."

@@ -48,7 +48,7 @@ func (p *pass) deploy(ctx context.Context) report {
 	case resource.Deployed:
 		return p.deployed(ctx)
 	case resource.Moving, resource.Held:
-		return p.openRun()
+		return p.waitForRun(ctx)
 	case resource.NeedsHookChoice:
 		return p.needsHookChoice(goal)
 	case resource.OfferOutdated:
@@ -74,7 +74,15 @@ func (p *pass) deploy(ctx context.Context) report {
 	}
 }
 
-// withdrawProposal ends a run that awaits approval for what the resource no longer says. The status first forgets that
+// waitForRun is for an open run that the resource has nothing new for.
+func (p *pass) waitForRun(ctx context.Context) report {
+	if resource.IsFrozen(p.found) {
+		return p.awaitFreeze(ctx)
+	}
+	return p.openRun()
+}
+
+// withdrawProposal ends a run that is waiting to deploy what the resource no longer says. The status first forgets that
 // run's input, or a commit that brings it back would look like one that a person has turned down.
 func (p *pass) withdrawProposal(ctx context.Context) report {
 	if p.status.LastInput != nil {

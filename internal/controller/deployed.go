@@ -164,7 +164,7 @@ func healthOf(standings []release.Standing) (meta.Condition, *release.Cause) {
 func (p *pass) lookForDrift(ctx context.Context, comparison *drift.Comparison) meta.Condition {
 	compare := comparison.Compare
 	if p.br.Spec.Drift == v1alpha1.CorrectDrift {
-		compare = comparison.Correct
+		compare = func(ctx context.Context) (release.Drift, error) { return comparison.Correct(ctx, p.keeper.By) }
 	}
 	found, err := compare(ctx)
 	logs.Dropped(ctx, "looking for drift", err)

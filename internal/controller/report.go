@@ -107,6 +107,9 @@ func (p *pass) openRun() report {
 	if status.Phase.Moving() {
 		return p.following(status)
 	}
+	if resource.IsFrozen(p.found) {
+		return p.frozen(status.Freezes)
+	}
 	r.phase, r.cause = v1alpha1.Phase(status.Phase), status.Cause
 	action, options := words.FittingDecision(status)
 	next := p.command(string(action)) + options

@@ -11,6 +11,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -92,7 +93,7 @@ func (r report) conditions(old v1alpha1.Status, generation int64, now time.Time)
 
 // wholeMessage also names a run on hold that the report is not about, since a decision would still continue that.
 func (r report) wholeMessage() string {
-	if r.run == nil || !r.run.Phase.Held() || r.phase == v1alpha1.Phase(r.run.Phase) {
+	if r.run == nil || !r.run.Phase.Held() || r.phase == v1alpha1.Phase(r.run.Phase) || words.IsFrozen(*r.run) {
 		return r.message
 	}
 	stands := "is still paused"

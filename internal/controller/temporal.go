@@ -114,7 +114,7 @@ func (r *reconciler) reach(ctx context.Context, namespace string, lease run.Leas
 // as connects as the service account that a resource names.
 func (r *reconciler) as(namespace, account string) (*kube.Cluster, error) {
 	user := kube.ServiceAccountUser(namespace, account)
-	if user == r.ownName {
+	if user == r.ownName || user == r.config.remindersUser() {
 		return nil, trouble.Bad("serviceAccountName is the controller's own account, which no release may use")
 	}
 	r.named.Store(user, true)

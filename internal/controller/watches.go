@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/resource"
+	"github.com/belay/belay/internal/store/freeze"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/release"
 )
@@ -187,7 +188,7 @@ func (w *watching) notice(o any, isDeleted bool) error {
 		w.wake(key, change{})
 	}
 	hasJournal := journal.HasJournal(changed)
-	if !hasJournal && !journal.IsRecord(changed) {
+	if !hasJournal && !journal.IsRecord(changed) && !freeze.Is(changed) {
 		return nil
 	}
 	seen := change{isOfRelease: !isDeleted}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/parallel"
@@ -66,6 +67,11 @@ func (r Release) JournalOfRecord(ctx context.Context, found Found) (*journal.Jou
 		return found.Journal, nil
 	}
 	return found.Index.ReadJournalOf(ctx, r.Runs.Cluster, last)
+}
+
+// Freezes lists those that are in force for the release now.
+func (r Release) Freezes(ctx context.Context, found Found) ([]release.Freeze, error) {
+	return clusterpolicy.LoadFreezes(ctx, r.Runs.Cluster, r.Namespace, found.Index)
 }
 
 // Tidy removes a run of the caller's that has changed nothing and never will: one that was refused, or whose start was

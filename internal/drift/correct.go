@@ -5,31 +5,44 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/google/uuid"
 	helm "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/belay/belay/internal/kube/write"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/store/audit"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
 // Correct restores the objects that have drifted from the deployed revision, and then compares again. It is no run: it
-// makes no revision and runs no hook. It refuses unless the newest revision is deployed and no run is open.
+// makes no revision and runs no hook. It refuses unless the newest revision is deployed, no run is open and no
+// freeze is in force. by is who the audit trail names.
 //
 // It never undoes a run that starts meanwhile. Each object is read, then the release is checked, and then the object is
 // written only if it is still as it was read.
-func (d *Comparison) Correct(ctx context.Context) (release.Drift, error) {
+func (d *Comparison) Correct(ctx context.Context, by run.Person) (release.Drift, error) {
 	if err := d.checkAtRest(d.index); err != nil {
 		return release.Drift{}, err
 	}
 	before, err := d.Compare(ctx)
 	if err != nil || len(before.Differences) == 0 {
 		return before, err
+	}
+	policy, err := clusterpolicy.Load(ctx, d.cluster)
+	if err != nil {
+		return before, err
+	}
+	if freezes := policy.FreezesNow(d.cluster, d.namespace, d.index); len(freezes) > 0 {
+		return before, errors.New("drift is not corrected during a freeze, and " + run.DescribeFreezes(freezes))
 	}
 	applier := d.applier()
 	flux := managed.FluxCheck{Cluster: d.cluster, Run: applier.Run, Objects: d.deployed(), HasRecord: true}
@@ -65,7 +78,28 @@ func (d *Comparison) Correct(ctx context.Context) (release.Drift, error) {
 		remains := func(one release.Difference) bool { return one.Object == old.Object && one.Field == old.Field }
 		return slices.ContainsFunc(after.Differences, remains)
 	})
-	return after, err
+	return after, errors.Join(err, d.audit(ctx, after.Corrected, by, policy.AuditFor()))
+}
+
+// audit names objects, and no values.
+func (d *Comparison) audit(
+	ctx context.Context, corrected []release.Difference, by run.Person, keep time.Duration,
+) error {
+	if len(corrected) == 0 {
+		return nil
+	}
+	var objects []string
+	for _, one := range corrected {
+		objects = append(objects, one.Object)
+	}
+	last := d.index.LastRecord()
+	trail := audit.Trail{Cluster: d.cluster, Namespace: d.namespace, Release: d.name, Keep: keep}
+	return trail.Append(ctx, release.AuditEntry{
+		At: d.cluster.SharedTime(time.Now()), Revision: last.Revision, ID: uuid.NewString(),
+		Action: release.AuditCorrectDrift, Result: release.AuditDone, By: by.Name, Claimed: !by.Confirmed,
+		Detail: text.Line("restored "+text.List(slices.Compact(objects), 20), 2000),
+		Chart:  text.Line(record.Chart(d.Newest()), 200), ChartDigest: last.ChartDigest,
+	})
 }
 
 var errNotAtRest = errors.New("drift is corrected only while a release is deployed and has no open run")

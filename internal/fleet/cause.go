@@ -104,7 +104,7 @@ func (m *Member) cause() *release.Cause {
 	switch {
 	case state == Offline:
 		return m.Offline
-	case state == LeftOut, state == Finished, state == InProgress:
+	case state == LeftOut, state == Finished, state == InProgress, m.isAtGate():
 		return nil
 	case m.PausedBy != "" && (m.Seen.Phase != release.Paused || m.isPausedByOutage() || !m.hasThisFile()):
 		return &release.Cause{Reason: run.ReasonPaused, Message: m.PausedBy}

@@ -76,7 +76,9 @@ func (c Command) Stops() bool {
 func (c Command) isForEveryone() bool { return len(c.Only) == 0 && c.Cause == "" }
 
 // isForGate reports whether the command can only mean the fleet's own gate.
-func (c Command) isForGate() bool { return c.Action == release.ActionApprove && c.isForEveryone() }
+func (c Command) isForGate() bool {
+	return c.Action == release.ActionApprove && c.isForEveryone() && !c.OverrideFreeze
+}
 
 func (s *State) check(c Command) error {
 	isFix := c.Action == release.ActionFix
@@ -95,7 +97,7 @@ func (s *State) check(c Command) error {
 	case s.Mode == Superseded:
 		return errors.New(whySuperseded)
 	}
-	return cmp.Or(run.DottedKey(c.Values, nil), c.Validate())
+	return cmp.Or(run.DottedKey(c.Values, nil), run.CheckOverride(c.Action, c.Answer), c.Validate())
 }
 
 func (s *State) carryOut(c Command, now time.Time) error {
@@ -121,7 +123,7 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	case phase == release.Succeeded && (everyone || !isRetry):
 		return errors.New("nothing is held or running: the fleet has succeeded")
 	case c.isForGate() && phase == release.AwaitingApproval:
-		return s.approveWave(run.Person{Name: c.By, Confirmed: c.Confirmed})
+		return s.approveWave(c, now)
 	case c.Action == release.ActionPause && everyone:
 		s.pause(c, now)
 	case c.Action == release.ActionAbort && everyone:

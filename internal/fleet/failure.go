@@ -100,7 +100,8 @@ func (s *State) speaksAgainstInput(seen run.Report) bool {
 	switch seen.Phase {
 	case release.Paused:
 		isInterrupted := seen.Cause != nil && seen.Cause.Reason == run.ReasonInterrupted
-		return seen.ErrorCode != run.CodePaused && !seen.ErrorCode.OfTheCluster() && !isInterrupted
+		isHeldBack := seen.ErrorCode == run.CodePaused || seen.ErrorCode == run.CodeFrozen
+		return !isHeldBack && !seen.ErrorCode.OfTheCluster() && !isInterrupted
 	case release.Refused:
 		return seen.ErrorCode != run.CodeNoBundle
 	case release.Succeeded:
@@ -116,7 +117,8 @@ func (s *State) wouldSpread(change, cure string, to *Member) bool {
 	if change == RollbackFile || to.Goal == GoalRollback {
 		return change == RollbackFile && to.Goal == GoalRollback
 	}
-	hasIt := to.hasThisFile() && to.Seen.Phase != release.Refused && (change == "" || to.accepted(change))
+	hasIt := to.hasThisFile() && to.Seen.Phase != release.Refused && (change == "" || to.accepted(change)) &&
+		!to.isAtGate()
 	return !hasIt && (change == "" || slices.Contains(to.Fixes, change)) && !slices.Contains(to.Fixes, cure)
 }
 

@@ -41,7 +41,8 @@ func (s *State) Gate(now time.Time) *release.FleetGate {
 }
 
 func (s *State) needsApproval() bool {
-	return s.pass().NeedsApproval || len(s.Failures) > 0 && len(s.obstaclesTo(s.DueInWave()).dismissed) > 0
+	return s.pass().NeedsApproval || len(s.unapproved()) > 0 ||
+		len(s.Failures) > 0 && len(s.obstaclesTo(s.DueInWave()).dismissed) > 0
 }
 
 // waveKey names the present wave within the rollout.
@@ -87,11 +88,12 @@ func (s *State) checkBinding(c Command, now time.Time) error {
 }
 
 // approveWave lets the members at the gate start, in spite of the failures that the gate has named.
-func (s *State) approveWave(approver run.Person) error {
-	if err := s.Policy.AdmitApproval(approver, s.Authors()); err != nil {
+func (s *State) approveWave(c Command, now time.Time) error {
+	if err := s.Policy.AdmitApproval(run.Person{Name: c.By, Confirmed: c.Confirmed}, s.Authors()); err != nil {
 		return err
 	}
 	due := s.DueInWave()
+	s.keepApproval(c, due, now)
 	s.waive(due)
 	pass := s.pass()
 	pass.Approved = slices.Sorted(slices.Values(slices.Concat(pass.Approved, due)))

@@ -38,6 +38,9 @@ type Member struct {
 	// Decision is still to be passed on to its run, and RetryAsked asks for a new run. Neither waits for a wave.
 	Decision   *run.Command `json:"decision,omitempty"`
 	RetryAsked bool         `json:"retryAsked,omitempty"`
+	// Approval is kept for a run that its cluster's policy stops. RefusedAt is the hold at which a run has refused one.
+	Approval  *Approval `json:"approval,omitempty"`
+	RefusedAt string    `json:"refusedAt,omitempty"`
 
 	// What the fleet has done to it.
 	Syncing bool `json:"syncing,omitempty"`
@@ -101,6 +104,8 @@ func (m *Member) State() MemberState {
 		return InProgress
 	case succeeded && !m.hasGoneBad():
 		return Finished
+	case m.isAtGate():
+		return Due
 	case m.hasDesiredInput(), m.Sent == m.desiredInput(), m.PausedBy != "":
 		return Held
 	default:

@@ -126,7 +126,11 @@ func (s *State) skipMember(i int, c Command, _ time.Time) bool {
 
 func (s *State) approveMember(i int, c Command, _ time.Time) bool {
 	m := &s.Members[i]
-	return m.tell(c, m.Seen.Phase == release.AwaitingApproval)
+	if c.OverrideFreeze {
+		return m.tell(c, m.Seen.Phase == release.Paused && m.Seen.ErrorCode == run.CodeFrozen)
+	}
+	isForItsGate := m.isAtGate() && len(c.Only) == 0
+	return m.tell(c, m.Seen.Phase == release.AwaitingApproval && !isForItsGate)
 }
 
 // pauseMember holds a member wherever it is: running, offline, or still to start.
@@ -178,6 +182,7 @@ func (m *Member) stop(c Command, hasOpenRun bool) {
 
 func (m *Member) forgetDecisions() {
 	m.Decision = nil
+	m.Approval = nil
 	m.RetryAsked = false
 	m.PausedBy = ""
 }

@@ -121,8 +121,8 @@ func (n News) Message(status release.FleetStatus) (_ Message, isStillTrue bool) 
 	return message, i >= 0
 }
 
-// Words is the message for a chat.
-func (m Message) Words() string {
+// Lines are the message for a chat, without its link.
+func (m Message) Lines() []string {
 	stands := string(m.Phase)
 	if m.Phase == release.Running && m.Why != "" {
 		stands = "Stopped, while the members that have started finish"
@@ -137,5 +137,5 @@ func (m Message) Words() string {
 	case m.Why != "":
 		summary += ": " + m.Why
 	}
-	return text.Line(summary, 1000) + "\nStarted by " + m.StartedBy + "\n" + m.Link
+	return []string{text.Line(summary, 1000), "Started by " + m.StartedBy}
 }

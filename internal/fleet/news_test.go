@@ -70,7 +70,7 @@ func TestAMessageDoesNotSayRunningOfAFleetThatHasStopped(t *testing.T) {
 	status.Causes = []release.FleetCause{{ID: "abc", Message: "no such image", Members: []string{"eu"}}}
 	message, isStillTrue := News{Occasion: NewCause, Cause: "abc"}.Message(status)
 	require.True(t, isStillTrue)
-	require.Contains(t, message.Words(), ": Stopped")
+	require.Contains(t, message.Lines()[0], ": Stopped")
 	_, isStillTrue = News{Occasion: NewCause, Cause: "gone"}.Message(status)
 	require.False(t, isStillTrue)
 }

@@ -84,6 +84,9 @@ func (m *Member) isPausedByOutage() bool {
 // takeStock notes what the member's newest run means for the present file.
 func (s *State) takeStock(m *Member) {
 	s.yieldTo(m.Seen.Generation)
+	if m.Seen.Phase == release.Succeeded && m.hasDesiredInput() {
+		m.Approval = nil
+	}
 	if m.hasThisFile() && !m.Seen.Phase.Moving() {
 		m.HadFile = m.Seen.Phase != release.Refused
 		m.StartedAgain = m.StartedAgain && m.Seen.Phase != release.Succeeded

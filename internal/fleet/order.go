@@ -157,6 +157,9 @@ func (s *State) finishDecision(m *Member, sent run.Command, refusal *release.Cau
 		return
 	}
 	m.Outcome = refusal.Message
+	if sent.Action == release.ActionApprove { // it is then held, and its own cause says what it needs
+		m.RefusedAt = sent.Hold
+	}
 	i := slices.IndexFunc(s.Decisions, func(decision release.Decision) bool { return decision.ID == sent.ID })
 	if i >= 0 && sent.Stops() && m.isMoving() { // its sender must not believe that the run has stopped
 		s.Decisions[i].Refused = text.Line("the run of "+m.Name+" did not take it: "+refusal.Message, 500)

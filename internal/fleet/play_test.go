@@ -16,7 +16,9 @@ import (
 type play struct {
 	*State
 	broken, away string
-	now          time.Time
+	// guarded are the members whose clusters require an approval, and refusing are those that take none.
+	guarded, refusing string
+	now               time.Time
 	// live is how each member really stands, and runs counts those that were started.
 	live map[string]run.Report
 	runs int
@@ -122,10 +124,13 @@ func (p *play) sync(order *Order) Observation {
 	switch decision := order.Decision; {
 	case strings.Contains(p.away, name):
 		return offline
+	case decision != nil && strings.Contains(p.refusing, name):
+		return Observation{Outcome: Unchanged, Report: seen, Error: &release.Cause{Message: "approve was refused"}}
 	case decision != nil:
 		next.File, next.Fixes, outcome = seen.File, seen.Fixes, Unchanged
 		next.Skipped = decision.Action == release.ActionSkip
-		isBroken = strings.Contains(p.broken, name) && decision.Action == release.ActionRetry
+		isBroken = strings.Contains(p.broken, name) && !slices.Contains(seen.Fixes, "good") &&
+			(decision.Action == release.ActionRetry || decision.Action == release.ActionApprove)
 		if decision.Action == release.ActionAbort {
 			next.Phase = release.Aborted
 		}
@@ -140,7 +145,10 @@ func (p *play) sync(order *Order) Observation {
 		p.runs++
 		next.Run = fmt.Sprint("run ", p.runs)
 	}
-	if isBroken {
+	if order.Decision == nil && strings.Contains(p.guarded, name) {
+		next.Phase, next.Hold = release.AwaitingApproval, fmt.Sprint("hold ", next.Seq)
+		next.Cause, next.ErrorCode = &release.Cause{Reason: run.ReasonApproval}, run.CodeApprovalRequired
+	} else if isBroken {
 		next.Phase, next.Hold = release.Paused, fmt.Sprint("hold ", next.Seq)
 		next.Cause = &release.Cause{Reason: "Broken"}
 	}

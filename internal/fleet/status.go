@@ -51,7 +51,10 @@ func (s *State) whyGated() string {
 		why += " to roll back"
 	}
 	if failed := membersOf(s.obstaclesTo(due).dismissed); len(failed) > 0 {
-		why += ", since its input has not succeeded on " + text.List(failed, 5)
+		return why + ", since its input has not succeeded on " + text.List(failed, 5)
+	}
+	if unapproved := s.unapproved(); len(unapproved) > 0 {
+		why += ", since the cluster's policy requires one for " + s.Members[unapproved[0]].Name
 	}
 	return why
 }
@@ -126,7 +129,7 @@ func (m *Member) status() release.Member {
 		Cause:       m.cause(),
 		Outcome:     m.Outcome,
 		Unreachable: state == Offline || state == Held && m.Offline != nil,
-		Pending:     m.Goal != GoalNone && !m.hasDesiredInput(),
+		Pending:     m.Goal != GoalNone && !m.hasDesiredInput() || m.isAtGate(),
 	}
 	// The run of an earlier file is shown only while it is open, or if nothing is to come after it.
 	showsEarlierRun := m.hasFleetRun() && (!m.Seen.Phase.Ended() || m.Goal != GoalInput)

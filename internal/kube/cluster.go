@@ -133,6 +133,14 @@ func (c *Cluster) buildClients() error {
 // Name is the API server's host and port. Several clusters can have the same: see Identify.
 func (c *Cluster) Name() string { return serverName(c.Config.Host) }
 
+// ContextName is the caller's kube context. It is empty in a worker and in the controller.
+func (c *Cluster) ContextName() string {
+	if c.Caller == nil {
+		return ""
+	}
+	return c.Caller.Context
+}
+
 func serverName(address string) string {
 	if parsed, err := url.Parse(address); err == nil && parsed.Host != "" {
 		return parsed.Host + parsed.Path
@@ -146,6 +154,15 @@ func (c *Cluster) Now() time.Time { return time.Now().Add(time.Duration(c.server
 // Secrets is where records, journals and bundles live.
 func (c *Cluster) Secrets(namespace string) typedcore.SecretInterface {
 	return c.Typed.CoreV1().Secrets(namespace)
+}
+
+// ListSecrets lists those that a label selector matches, in a namespace or in all.
+func (c *Cluster) ListSecrets(ctx context.Context, namespace, selector string) ([]core.Secret, error) {
+	list, err := c.Secrets(namespace).List(ctx, meta.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
 }
 
 // SecretMetadata lists Secrets without their data.

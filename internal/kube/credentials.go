@@ -20,10 +20,12 @@ const credentialsFormat = 1
 type Credentials struct {
 	Format int `json:"format"`
 	// Kubeconfig has one context, and no relative path.
-	Kubeconfig []byte  `json:"kubeconfig"`
-	Proxy      string  `json:"proxy,omitempty"`
-	QPS        float32 `json:"qps,omitempty"`
-	Burst      int     `json:"burst,omitempty"`
+	Kubeconfig []byte `json:"kubeconfig"`
+	// Context is what the caller's own kubeconfig calls that.
+	Context string  `json:"context,omitempty"`
+	Proxy   string  `json:"proxy,omitempty"`
+	QPS     float32 `json:"qps,omitempty"`
+	Burst   int     `json:"burst,omitempty"`
 	// Cluster, if it is known, is the only one that the credentials are to be used with.
 	Cluster clusterid.ID `json:"cluster,omitzero"`
 	// Env has the caller's network variables. Where a plugin must run as the caller would run it, it has all, and Dir

@@ -103,6 +103,9 @@ func (t Target) capture(from clientcmd.ClientConfig) (Credentials, error) {
 		config.Impersonate = rest.ImpersonationConfig{UserName: t.AsUser, Groups: t.AsGroups}
 	}
 	credentials := Credentials{Format: credentialsFormat, QPS: t.QPS, Burst: t.Burst, Env: networkEnvironment()}
+	if raw, err := from.RawConfig(); err == nil && t.Server == "" {
+		credentials.Context = cmp.Or(t.Context, raw.CurrentContext)
+	}
 	credentials.Proxy, err = proxyOf(config)
 	if err != nil {
 		return Credentials{}, err

@@ -107,6 +107,15 @@ func (k Keeper) EndProposal(ctx context.Context, found converge.Found, reason st
 	return k.decide(ctx, found, run.Command{Action: release.ActionSupersede, Answer: release.Answer{Reason: reason}})
 }
 
+// ContinueAfterFreeze is for a run that IsFrozen. The run looks for freezes again.
+func (k Keeper) ContinueAfterFreeze(ctx context.Context, found converge.Found) error {
+	if err := k.StillWanted(ctx); err != nil {
+		return err
+	}
+	answer := release.Answer{Reason: "the freeze has ended"}
+	return k.decide(ctx, found, run.Command{Action: release.ActionRetry, Answer: answer})
+}
+
 // EndUninstall aborts an uninstall that a resource has begun.
 func (k Keeper) EndUninstall(ctx context.Context, found converge.Found) error {
 	answer := release.Answer{Reason: "no BelayRelease asks for the uninstall any more"}

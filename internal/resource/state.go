@@ -103,12 +103,17 @@ func HasOpenUninstall(found converge.Found) bool {
 	return seen.File == uninstalling && !seen.Phase.Ended() && seen.ErrorCode != run.CodePaused
 }
 
-// IsOnlyProposed reports whether the open run awaits its approval, has changed nothing, and has no person's fix in it.
-// Nothing is lost by ending it.
+// IsFrozen reports whether a run that a resource has started is on hold for a freeze, which may have ended since.
+func IsFrozen(found converge.Found) bool {
+	return found.Seen.File != "" && found.Journal.State.IsFrozen()
+}
+
+// IsOnlyProposed reports whether the open run awaits its approval or the end of a freeze, has changed nothing, and has
+// no person's fix in it. Nothing is lost by ending it.
 func IsOnlyProposed(found converge.Found) bool {
 	seen := found.Seen
-	return seen.Phase == release.AwaitingApproval && TakesNewInput(found) && !seen.Amended &&
-		found.Journal.State.RecordUID == ""
+	isWaiting := seen.Phase == release.AwaitingApproval || IsFrozen(found)
+	return isWaiting && TakesNewInput(found) && !seen.Amended && found.Journal.State.RecordUID == ""
 }
 
 func (g Goal) judgeHold(found converge.Found) State {

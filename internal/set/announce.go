@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/kube"
@@ -24,11 +23,11 @@ func (s *Set) announce(ctx context.Context) {
 	if s.spec.Notify.URL == "" {
 		return
 	}
+	link := ApproveCommand(s.spec.Paths, s.spec.Namespace)
 	document := struct {
 		release.SetStatus
-		Link    string `json:"link"`
-		Cluster string `json:"cluster"`
-	}{s.status(), approveCommand(s.spec.Paths, s.spec.Namespace), s.runs.Cluster.Name()}
+		notify.Origin
+	}{s.status(), notify.OriginIn(s.runs.Cluster, s.policy(), "", link)}
 	lines := []string{words.SetHeadline(document.SetStatus)}
 	for i, one := range document.Releases {
 		if one.Phase == release.AwaitingApproval {
@@ -43,19 +42,19 @@ func (s *Set) announce(ctx context.Context) {
 			document.Releases[i].Plan = &plan
 		}
 	}
-	lines = append(lines,
-		"Cluster "+document.Cluster+", started by "+s.caller.Name, s.spec.Description, s.spec.CIURL, document.Link)
-	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+	lines = append(lines, document.Lines(s.caller.Name, s.spec.Description, s.spec.CIURL)...)
+	message := notify.Message{Document: document, Lines: lines, Link: link}
 
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
 	defer cancel()
 	transport := s.runs.Cluster.Caller.Transport()
-	if err := notify.Post(ctx, transport, s.spec.Notify, document, strings.Join(lines, "\n")); err != nil {
+	if err := notify.Post(ctx, transport, s.spec.Notify, message); err != nil {
 		s.warn("the webhook has not been told of the plan: " + err.Error())
 	}
 }
 
-func approveCommand(paths []string, namespace string) string {
+// ApproveCommand approves the plan that belay apply has made for those paths.
+func ApproveCommand(paths []string, namespace string) string {
 	command := "belay approve"
 	for _, path := range paths {
 		command += " --file " + text.ShellWord(path)
@@ -80,7 +79,7 @@ func Proposed(ctx context.Context, cluster *kube.Cluster, namespace string) (row
 	for _, p := range stored {
 		if p.IsOpen() {
 			why := fmt.Sprintf("it is in the plan %s, which awaits approval: %s",
-				p.ID, approveCommand(p.Paths, p.InNamespace))
+				p.ID, ApproveCommand(p.Paths, p.InNamespace))
 			rows = append(rows, release.Revision{
 				Release:     p.Release,
 				Namespace:   p.Namespace,

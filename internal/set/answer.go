@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control/runs"
-	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
+	"github.com/belay/belay/internal/resource"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/audit"
 	"github.com/belay/belay/internal/store/proposal"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
@@ -19,11 +21,14 @@ import (
 
 // Approve approves all that awaits approval with the input of its file: the set's plan, and each run that has asked by
 // itself. With answer.Hold, it approves only the plan or the hold of that ID. It then goes on as Apply does, but
-// deploys nothing that has not been approved.
+// deploys nothing that has not been approved. With answer.OverrideFreeze, it lets each of those runs through a freeze.
 func (s *Set) Approve(
 	ctx context.Context, answer release.Answer, each func(release.SetStatus),
 ) (release.SetStatus, error) {
 	s.each, s.isApproving = each, true
+	if err := run.CheckOverride(release.ActionApprove, answer); err != nil {
+		return release.SetStatus{}, &runs.RefusedError{Message: "approve was refused: " + err.Error()}
+	}
 	if err := s.begin(ctx); err != nil {
 		return s.refusedAsAWhole(err)
 	}
@@ -31,14 +36,21 @@ func (s *Set) Approve(
 	held := s.where(func(m *member) bool {
 		return m.need == needsPerson && m.hasRunAwaitingApproval(answer.Hold) && m.found.Seen.File == m.input.Digest()
 	})
-	if len(planned)+len(held) == 0 {
+	frozen := s.where(func(m *member) bool {
+		hold := m.found.Seen.Hold
+		return answer.OverrideFreeze && resource.IsFrozen(m.found) && cmp.Or(answer.Hold, hold) == hold
+	})
+	if len(planned)+len(held)+len(frozen) == 0 {
 		return release.SetStatus{}, nothingAwaits(release.ActionApprove, answer.Hold)
 	}
 	planned = slices.DeleteFunc(planned, func(m *member) bool { return !m.proposal.IsOpen() || s.mustLeave(m) })
 
 	command := s.commandFor(release.ActionApprove, answer)
-	if err := s.checkApprover(ctx, command, planned, held); err != nil {
+	if err := s.checkApprover(ctx, command, planned, slices.Concat(held, frozen)); err != nil {
 		return release.SetStatus{}, err
+	}
+	if answer.OverrideFreeze {
+		s.override = &command
 	}
 	if err := s.record(ctx, command, planned); err != nil {
 		return release.SetStatus{}, err
@@ -169,7 +181,7 @@ func (s *Set) checkApprover(ctx context.Context, command run.Command, planned, h
 	if len(authors) == 0 {
 		return nil
 	}
-	policy, err := conventions.LoadForApproval(ctx, s.runs.Cluster)
+	policy, err := clusterpolicy.LoadForApproval(ctx, s.runs.Cluster)
 	if err != nil {
 		return err
 	}
@@ -191,7 +203,32 @@ func (s *Set) record(ctx context.Context, command run.Command, members []*member
 	if errors.Is(err, proposal.ErrChanged) {
 		return fmt.Errorf("%w, so not all of it has been answered; look at it, and answer again", proposal.ErrChanged)
 	}
-	return err
+	if err != nil || command.Action != release.ActionAbort {
+		return err
+	}
+	return s.auditAborts(ctx, members)
+}
+
+// auditAborts is needed since no run will tell of them, as one does of an approval. A release whose namespace is still
+// to be created has no place for a trail.
+func (s *Set) auditAborts(ctx context.Context, members []*member) error {
+	return parallel.Each(members, func(_ int, m *member) error {
+		p, answer := m.proposal, m.proposal.Answer
+		if p.Home != p.Namespace {
+			return nil
+		}
+		trail := audit.Trail{Cluster: s.runs.Cluster, Namespace: p.Namespace, Release: p.Release, Keep: p.AuditFor}
+		err := trail.Append(ctx, release.AuditEntry{
+			At: answer.At, Action: string(answer.Action), Result: release.AuditDone, ID: answer.ID,
+			By: answer.By, Claimed: answer.Claimed, Reason: answer.Reason, CIURL: p.Options.CIURL,
+			Detail: fmt.Sprintf("the plan %s, which %s had proposed", p.ID, p.Authors[0].Name),
+			Source: "BelayRelease " + p.Namespace + "/" + p.Release,
+		})
+		if err != nil {
+			return fmt.Errorf("the plan is aborted, but %w", err)
+		}
+		return nil
+	})
 }
 
 // mustLeave reports whether the caller is an approver, and something awaits approval for the member that its file does

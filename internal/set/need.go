@@ -18,7 +18,8 @@ const (
 	needsEnding
 	// needsRun is to get a new run, or the input as the fix of the one that is on hold.
 	needsRun
-	// needsFollowing has a run under way with the input, and needsResuming one whose command was stopped.
+	// needsFollowing has a run under way with the input, and needsResuming one whose command was stopped, or which
+	// can get past a freeze by now.
 	needsFollowing
 	needsResuming
 	// needsRest has a run under way with another input.
@@ -46,7 +47,9 @@ type situation struct {
 	hasInput bool
 	// isOwnerLost is set if that run is moving, and its process is gone.
 	isOwnerLost bool
-	supersede   bool
+	// passesFreeze is set if that run is on hold for a freeze which has ended, or which the caller overrides.
+	passesFreeze bool
+	supersede    bool
 	// isAborted is set if a person has turned the plan for this input down.
 	isAborted bool
 }
@@ -68,7 +71,7 @@ func (s situation) need() need {
 		return needsRun
 	case s.state == resource.Moving:
 		return needsRest
-	case s.state == resource.Held && s.hasInput && isInterrupted:
+	case s.state == resource.Held && s.hasInput && (isInterrupted || s.passesFreeze):
 		return needsResuming
 	case s.state == resource.Held, s.state == resource.Uninstalling:
 		return needsPerson

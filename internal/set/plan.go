@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
@@ -167,4 +168,14 @@ func notesOn(t terms) (notes []string) {
 		notes = append(notes, "the run continues if objects are not ready in time")
 	}
 	return notes
+}
+
+// policy is the cluster's, as the plans have found it.
+func (s *Set) policy() run.Policy {
+	for _, m := range s.members {
+		if m.preview != nil {
+			return m.preview.Policy
+		}
+	}
+	return run.Policy{}
 }

@@ -94,7 +94,7 @@ func (s *Set) store(ctx context.Context, m *member, shared proposal.Proposal) er
 	p := *cmp.Or(m.proposal, &proposal.Proposal{Namespace: m.file.Namespace, Release: m.file.Name})
 	p.ID, p.Since, p.With, p.Answer = shared.ID, shared.Since, shared.With, nil
 	p.Subject, p.Authors, p.Options, p.Redeploy = m.subject(), terms.authors, terms.options, terms.redeploy
-	p.Shown, p.Review = m.shown, m.review()
+	p.Shown, p.Review, p.AuditFor = m.shown, m.review(), s.policy().AuditFor
 	if m.proposal == nil || !s.isApproving && !s.isNewer(m.proposal) {
 		p.AskedAt, p.Paths, p.InNamespace = s.runs.Cluster.SharedTime(s.askedAt), s.spec.Paths, s.spec.Namespace
 	}

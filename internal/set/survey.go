@@ -144,13 +144,18 @@ func (s *Set) judge(ctx context.Context, m *member) error {
 	}
 	terms, keeper, goal := s.termsFor(m), s.keeperFor(m), s.goalFor(m)
 	state := goal.Judge(m.found)
+	passesFreeze, err := s.passesFreeze(ctx, m)
+	if err != nil {
+		return err
+	}
 	m.need = situation{
-		state:       state,
-		seen:        m.found.Seen,
-		hasInput:    m.found.Seen.File == goal.Input,
-		isOwnerLost: m.found.Journal != nil && s.runs.StatusOf(m.found.Journal).OwnerLost,
-		supersede:   terms.options.Supersede,
-		isAborted:   terms.isAborted,
+		state:        state,
+		seen:         m.found.Seen,
+		hasInput:     m.found.Seen.File == goal.Input,
+		isOwnerLost:  m.found.Journal != nil && s.runs.StatusOf(m.found.Journal).OwnerLost,
+		passesFreeze: passesFreeze,
+		supersede:    terms.options.Supersede,
+		isAborted:    terms.isAborted,
 	}.need()
 
 	if m.need == needsRun {

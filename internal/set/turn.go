@@ -228,6 +228,9 @@ func (t *turn) join(ctx context.Context) (isOver bool, _ error) {
 }
 
 func (t *turn) resume(ctx context.Context) error {
+	if resource.IsFrozen(t.found) {
+		return t.passFreeze(ctx)
+	}
 	retry := run.Command{Action: release.ActionRetry}
 	retry.Hold, retry.Reason = t.found.Seen.Hold, "belay apply continues it"
 	t.showResuming(t.member)

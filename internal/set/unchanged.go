@@ -60,7 +60,7 @@ func (s *Set) lookForDrift(
 	}
 	compare := comparison.Compare
 	if correct {
-		compare = comparison.Correct
+		compare = func(ctx context.Context) (release.Drift, error) { return comparison.Correct(ctx, s.caller) }
 	}
 	found, err := compare(ctx)
 	if len(found.Differences)+len(found.Corrected) == 0 {

@@ -27,6 +27,9 @@ spec:
             - --listen=:8080
             - --namespace={{ $.Release.Namespace }}
             - --concurrent={{ int .concurrent }}
+            {{- if .reminders }}
+            - --reminders-account={{ $.Release.Name }}-reminders
+            {{- end }}
             {{- with .namespaces }}
             - {{ printf "--namespaces=%s" (join "," .) | quote }}
             {{- end }}

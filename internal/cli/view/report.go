@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -114,6 +115,9 @@ func (s Screen) report(status release.Status, flags string) {
 	s.line(bold, "%s", words.Headline(status))
 	if status.Cause != nil {
 		s.causes(append([]release.Cause{*status.Cause}, status.OtherCauses...))
+	}
+	if len(status.Freezes) > 0 && !words.IsFrozen(status) {
+		s.field("Frozen", run.DescribeFreezes(status.Freezes))
 	}
 	if status.Phase == release.Succeeded && len(status.Late) > 0 {
 		s.field("Late", text.List(status.Late, 10))

@@ -18,6 +18,20 @@ func phaseCell(line release.Revision) string {
 
 func timeCell(t time.Time) string { return t.Local().Format(time.DateTime) }
 
+func helmCell(line release.Revision) string {
+	if line.Archived {
+		return "(removed)"
+	}
+	return cmp.Or(line.HelmStatus, "-")
+}
+
+func nameCell(name string, isClaimed bool) string {
+	if isClaimed {
+		return name + " (not verified)"
+	}
+	return name
+}
+
 func causeCell(line release.Revision) string {
 	if line.Attention != "" || line.Cause == nil {
 		return line.Attention
@@ -43,6 +57,9 @@ func (s Screen) List(lines []release.Revision) {
 		}
 		if line.Phase == release.Succeeded && line.Attention != "" {
 			phase += " (in part)"
+		}
+		if len(line.Freezes) > 0 {
+			phase += " (frozen)"
 		}
 		rows = append(rows, []string{
 			name,
@@ -73,8 +90,9 @@ func (s Screen) History(lines []release.Revision) {
 			strconv.Itoa(line.Revision),
 			timeCell(line.UpdatedAt),
 			phaseCell(line),
-			cmp.Or(line.HelmStatus, "-"),
+			helmCell(line),
 			line.Chart,
+			cmp.Or(line.StartedBy, "-"),
 			descriptionCell(line),
 		})
 		for _, hold := range line.Holds {
@@ -85,7 +103,7 @@ func (s Screen) History(lines []release.Revision) {
 			decisions = append(decisions, decisionRow(line.Revision, decision))
 		}
 	}
-	s.table("REVISION UPDATED PHASE HELM CHART DESCRIPTION", revisions, "HELM", "CHART")
+	s.table("REVISION UPDATED PHASE HELM CHART BY DESCRIPTION", revisions, "HELM", "CHART")
 	if len(holds) > 0 {
 		fmt.Fprintln(s)
 		s.table("REVISION HELD STEP CAUSE", holds, "STEP")
@@ -97,13 +115,13 @@ func (s Screen) History(lines []release.Revision) {
 }
 
 func decisionRow(revision int, decision release.Decision) []string {
-	by := decision.By
-	if decision.Claimed {
-		by += " (not verified)"
-	}
+	by := nameCell(decision.By, decision.Claimed)
 	result := "done"
 	if decision.Set != "" {
 		result = "set " + decision.Set
+	}
+	if decision.Overrides != "" {
+		result = "overrode " + decision.Overrides
 	}
 	if decision.Refused != "" {
 		result = "refused: " + decision.Refused

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	core "k8s.io/api/core/v1"
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay/belay/internal/store/audit"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/release"
@@ -28,28 +28,52 @@ func (r Reader) History(ctx context.Context, namespace, name string) ([]release.
 	if err != nil {
 		return nil, err
 	}
-	var history []release.Revision
+	return r.historyRows(namespace, name, index, revisions), nil
+}
+
+func (r Reader) historyRows(
+	namespace, name string, index journal.RevisionIndex, revisions map[int]stored,
+) (history []release.Revision) {
 	for _, number := range slices.Sorted(maps.Keys(revisions)) {
 		row := r.historyRow(revisions[number], index, number)
 		row.Release = name
 		row.Namespace = namespace
 		history = append(history, row)
 	}
-	return history, nil
+	return history
+}
+
+// WholeHistory puts the revisions that only the audit trail still has before those of History.
+func (r Reader) WholeHistory(ctx context.Context, namespace, name string) ([]release.Revision, error) {
+	secrets, err := r.secretsOf(ctx, namespace, name, "owner in ("+journal.Owners+","+audit.Owner+")")
+	if err != nil {
+		return nil, err
+	}
+	index, revisions := decodeAll(secrets)
+	entries, err := entriesIn(slices.DeleteFunc(secrets, func(s core.Secret) bool { return !audit.Is(s.ObjectMeta) }))
+	history := append(archivedRows(inOrder(entries), index), r.historyRows(namespace, name, index, revisions)...)
+	if len(history) == 0 && err == nil {
+		err = journal.NoRelease(namespace, name)
+	}
+	return history, err
+}
+
+func (r Reader) secretsOf(ctx context.Context, namespace, name, selector string) ([]core.Secret, error) {
+	secrets, err := r.Runs.Cluster.ListSecrets(ctx, namespace, selector+",name="+name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the history of %s: %w", name, err)
+	}
+	return secrets, nil
 }
 
 // readAll reads all of a release's records and journals, in one request.
 func (r Reader) readAll(ctx context.Context, namespace, name string) (journal.RevisionIndex, map[int]stored, error) {
-	options := meta.ListOptions{LabelSelector: journal.Selector + ",name=" + name}
-	secrets, err := r.Runs.Cluster.Secrets(namespace).List(ctx, options)
-	if err != nil {
-		return journal.RevisionIndex{}, nil, fmt.Errorf("reading the history of %s: %w", name, err)
+	secrets, err := r.secretsOf(ctx, namespace, name, journal.Selector)
+	index, revisions := decodeAll(secrets)
+	if err == nil && len(revisions) == 0 {
+		err = journal.NoRelease(namespace, name)
 	}
-	if len(secrets.Items) == 0 {
-		return journal.RevisionIndex{}, nil, journal.NoRelease(namespace, name)
-	}
-	index, revisions := decodeAll(secrets.Items)
-	return index, revisions, nil
+	return index, revisions, err
 }
 
 // decodeAll goes on past a damaged Secret, which spoils only its own revision.

@@ -105,6 +105,7 @@ func (r Reader) listRow(ctx context.Context, key releaseKey, index journal.Revis
 	}
 	row.Live = live(index, j)
 	row.Attention = attention(row)
+	row.Freezes = index.Freezes
 	return row, nil
 }
 

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/step/soak"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
@@ -27,9 +29,38 @@ type Reader struct{ Runs runs.Controller }
 // Status reads a release's status.
 func (r Reader) Status(ctx context.Context, namespace, name string) (release.Status, error) {
 	j, index, err := journal.Find(ctx, r.Runs.Cluster, namespace, name)
+	if err != nil {
+		return r.Runs.StatusFromTemporal(ctx, namespace, name, err)
+	}
+	status, err := r.statusIn(ctx, namespace, name, j, index)
+	if err == nil {
+		r.addFreezes(ctx, &status, index)
+	}
+	return status, err
+}
+
+// addFreezes shows the release's own freeze. For a run that has met freezes, it says whether any is still in force.
+func (r Reader) addFreezes(ctx context.Context, status *release.Status, index journal.RevisionIndex) {
+	if !words.IsFrozen(*status) {
+		status.Freezes = index.Freezes
+		return
+	}
+	inForce, err := clusterpolicy.LoadFreezes(ctx, r.Runs.Cluster, status.Namespace, index)
 	switch {
 	case err != nil:
-		return r.Runs.StatusFromTemporal(ctx, namespace, name, err)
+		logs.Dropped(ctx, "reading the policy's freezes", err)
+	case len(inForce) == 0:
+		status.Warnings = append(status.Warnings, "no freeze is in force any more, so a retry would continue the run")
+	case run.DescribeFreezes(inForce) != status.Cause.Message:
+		status.Warnings = append(status.Warnings, "by now, "+run.DescribeFreezes(inForce))
+	}
+}
+
+// statusIn takes the release's current journal, which may be nil.
+func (r Reader) statusIn(
+	ctx context.Context, namespace, name string, j *journal.Journal, index journal.RevisionIndex,
+) (release.Status, error) {
+	switch {
 	case j != nil:
 		status := r.Runs.StatusOf(j)
 		status.Now = soak.AwaitedNow(ctx, r.Runs.Cluster, j)

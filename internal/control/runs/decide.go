@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/logs"
@@ -124,10 +124,10 @@ func (r *Run) checkNames(ctx context.Context, command run.Command) error {
 
 // checkApprover goes by the policy as it is now. The run itself knows only the one that it was planned under.
 func (r *Run) checkApprover(ctx context.Context, command run.Command) error {
-	if command.Action != release.ActionApprove || r.state.Phase != release.AwaitingApproval {
+	if command.Action != release.ActionApprove || !r.state.TakesApproval() {
 		return nil
 	}
-	policy, err := conventions.LoadForApproval(ctx, r.controller.Cluster)
+	policy, err := clusterpolicy.LoadForApproval(ctx, r.controller.Cluster)
 	if err != nil {
 		return err
 	}

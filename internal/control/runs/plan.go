@@ -51,6 +51,7 @@ func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Pla
 type Preview struct {
 	release.Plan
 	Review bundle.Review
+	Policy run.Policy
 	// NeedsApproval is set if the run would ask for one, whatever its options.
 	NeedsApproval bool
 	// Objects are all that the release would have, and Written are those that the run would write, with its hooks.
@@ -197,6 +198,9 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview
 		Warnings:  planned.Plan.Warnings,
 		NotDryRun: planned.NotDryRun,
 	}
+	for _, freeze := range planned.Freezes {
+		plan.Warnings = slices.Insert(plan.Warnings, 0, "the run would wait, since "+freeze.String())
+	}
 	for _, concern := range planned.Plan.Concerns {
 		plan.Warnings = slices.Insert(plan.Warnings, 0, "the run would need approval, since "+concern)
 	}
@@ -208,6 +212,7 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview
 	preview := Preview{
 		Plan:          plan,
 		Review:        planned.Review,
+		Policy:        planned.Plan.Policy,
 		NeedsApproval: len(planned.Plan.Concerns) > 0,
 		Written:       planned.Written,
 		HasLookedUp:   planned.HasLookedUp,

@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/temporal/connection"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -132,3 +133,9 @@ func (c Controller) credentialsFor(ctx context.Context, conn *connection.Conn) (
 
 // mayPass reports whether the cluster may well answer the next request.
 func mayPass(err error) bool { return trouble.Classify(err).MayPass() }
+
+// Caller is Whoami as one value.
+func (c Controller) Caller(ctx context.Context) run.Person {
+	name, confirmed := c.Whoami(ctx)
+	return run.Person{Name: text.Line(name, 200), Confirmed: confirmed}
+}

@@ -89,7 +89,7 @@ func (r *Run) AwaitAnswer(ctx context.Context, hold string, timeout time.Duratio
 
 // attend tells other machines to leave an approval in the inbox. Without that, they take the run over.
 func (r *Run) attend(ctx context.Context, attendance journal.Attendance) {
-	if _, err := r.reread(ctx); err != nil || r.state.Phase != release.AwaitingApproval {
+	if _, err := r.reread(ctx); err != nil || !r.state.TakesApproval() {
 		return
 	}
 	if here, _ := r.attachIfConnected(ctx); here { // if it is not known to be here, nothing can be passed on

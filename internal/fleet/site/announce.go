@@ -30,5 +30,6 @@ func (s Site) announce(ctx context.Context, task fleet.Task) error {
 	if hook.URL == "" || !isStillTrue {
 		return nil
 	}
-	return notify.Post(ctx, cluster.Caller.Transport(), hook, message, message.Words())
+	return notify.Post(ctx, cluster.Caller.Transport(), hook,
+		notify.Message{Document: message, Lines: message.Lines(), Link: message.Link})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/fleet/fleetjournal"
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
@@ -90,7 +90,7 @@ func edit(ctx context.Context, store *fleetjournal.Store, cluster *kube.Cluster,
 	var policy run.Policy
 	var err error
 	if call.Edit.NeedsPolicy() {
-		policy, err = conventions.LoadForApproval(ctx, cluster)
+		policy, err = clusterpolicy.LoadForApproval(ctx, cluster)
 		if err != nil {
 			return fleet.Reply{}, err
 		}

@@ -75,6 +75,9 @@ func (c Config) Errorf(path []any, format string, args ...any) error {
 	return c.errorAt(node, format, args...)
 }
 
+// Has reports whether the document has the key at its top, even with no value.
+func (c Config) Has(key string) bool { return childAt(c.root, key) != nil }
+
 // childAt is a list's item at an index, or a map's value for a key. It is nil if there is none.
 func childAt(node *yaml.Node, indexOrKey any) *yaml.Node {
 	switch node.Kind {

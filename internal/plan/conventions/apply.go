@@ -36,9 +36,9 @@ type workload struct {
 }
 
 // Apply runs each convention on each pod template, every one on the last one's output.
-func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []manifest.Object) (Result, error) {
+func (s Set) Apply(ctx context.Context, cluster *kube.Cluster, objects []manifest.Object) (Result, error) {
 	result := Result{Changed: map[manifest.Object]bool{}}
-	if len(p.Conventions) == 0 {
+	if len(s.Conventions) == 0 {
 		return result, nil
 	}
 	var workloads []*workload
@@ -49,12 +49,12 @@ func (p Policy) Apply(ctx context.Context, cluster *kube.Cluster, objects []mani
 	}
 	images := newImageReader(cluster, objects)
 	defer images.transport.CloseIdleConnections()
-	for _, convention := range p.Conventions {
+	for _, convention := range s.Conventions {
 		err := convention.run(ctx, cluster, images, workloads)
 		switch {
 		case ctx.Err() != nil:
 			return result, ctx.Err()
-		case err != nil && p.OnFailure == "skip":
+		case err != nil && s.OnFailure == "skip":
 			line := fmt.Sprintf("convention %s was skipped, as the cluster's policy allows: %v", convention.Name, err)
 			result.Skipped = append(result.Skipped, line)
 		case err != nil:

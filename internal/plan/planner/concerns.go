@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
@@ -22,8 +23,11 @@ const mostOverrides = 300
 
 // concerns are the reasons for which the plan needs an approval that nobody has asked for.
 func (p *planning) concerns() (concerns []string) {
+	if p.policyRequiresApproval() {
+		concerns = append(concerns, run.RequiredByPolicy)
+	}
 	if p.Run.Operation != release.Upgrade && p.Run.Operation != release.Install {
-		return nil
+		return concerns
 	}
 	if len(p.rendered.Entries) == 0 && len(p.rendered.Stale) > 0 && !p.Options.ApproveDeletions {
 		concerns = append(concerns, "it would delete every object of the release")

@@ -80,6 +80,10 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Post:     outlineHooks(p.rendered.Hooks, post),
 		Warnings: p.maskedWarnings(),
 		Policy:   p.policy.ForRuns(),
+
+		ChartDigest:      p.chartDigest(),
+		RestoresLastGood: p.restoresLastGood(),
+		Recovers:         p.recovers(),
 	}
 	if p.Options.Test {
 		plan.Tests = outlineHooks(p.rendered.Hooks, run.EventTest)

@@ -86,3 +86,17 @@ func (p *planning) refuseHiddenRelease(ctx context.Context) error {
 	return trouble.Bad("%s is installed already, and its records are in ConfigMaps, as with HELM_DRIVER=configmap; "+
 		"move them to Secrets first, as docs/as-helm.md shows", p.Run.Release)
 }
+
+// chartDigest is empty if the source is no chart, or if the revision that the run restores or removes is Helm's.
+func (p *planning) chartDigest() string {
+	switch {
+	case p.Run.Operation == release.Rollback:
+		return p.Revisions.Record(p.Target).ChartDigest
+	case p.Run.Operation == release.Uninstall:
+		return p.Revisions.LastRecord().ChartDigest
+	case p.input.Source.Chart:
+		return p.input.Source.Pin()
+	default:
+		return ""
+	}
+}

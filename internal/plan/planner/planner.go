@@ -11,7 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/kube/write"
-	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/managed"
 	"github.com/belay/belay/internal/plan/preflight"
@@ -55,7 +55,7 @@ type Request struct {
 	WithDiffs bool
 	Outlook
 
-	readPolicy func() (conventions.Policy, error)
+	readPolicy func() (clusterpolicy.Policy, error)
 }
 
 // ReadingAhead starts the reads that do not depend on Revisions, unless they are under way. Plan takes their results.
@@ -66,18 +66,18 @@ func (r Request) ReadingAhead(ctx context.Context) Request {
 	cluster := r.Cluster
 	isUninstall := r.Run.Operation == release.Uninstall
 	r.ReadInput = parallel.Begin(r.ReadInput)
-	r.readPolicy = parallel.Begin(func() (conventions.Policy, error) {
-		if isUninstall { // it applies no convention, but may need an approval
-			policy, err := conventions.LoadPolicy(ctx, cluster)
-			return conventions.Policy{Approval: policy.Approval, ConsoleURL: policy.ConsoleURL}, err
+	r.readPolicy = parallel.Begin(func() (clusterpolicy.Policy, error) {
+		if isUninstall { // it applies no convention
+			policy, err := clusterpolicy.Load(ctx, cluster)
+			return clusterpolicy.Policy{Rules: policy.Rules}, err
 		}
-		return conventions.Load(ctx, cluster)
+		return clusterpolicy.LoadWithRegistered(ctx, cluster)
 	})
 	return r
 }
 
-// Result is a planned run. Rendered is set even beside an error, for its mask, and so are the Changes that
-// could be worked out.
+// Result is a planned run. Rendered is set even beside an error, for its mask, and so are the plan's Policy and the
+// Changes that could be worked out.
 type Result struct {
 	Rendered  *bundle.Rendered
 	Plan      run.Plan
@@ -87,6 +87,8 @@ type Result struct {
 	Sensitive []string
 	// SkippedConventions has a line for each convention that the policy let fail.
 	SkippedConventions []string
+	// Freezes are those that the run would meet if it began now.
+	Freezes []release.Freeze
 	// NotDryRun says which objects the cluster could not check yet.
 	NotDryRun []string
 	// Review identifies the plan, and Written are the objects that releases after this one can count on.
@@ -104,7 +106,7 @@ type planning struct {
 	input   *bundle.Input
 	catalog *kube.Catalog
 	past    past
-	policy  conventions.Policy
+	policy  clusterpolicy.Policy
 
 	// sensitive are the texts that earlier revisions have had to mask.
 	sensitive []string
@@ -139,7 +141,9 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	if err := verifyfile.Check(p.Options.Verification); err != nil {
 		return result, trouble.Bad("%v", err)
 	}
-	if err := p.gather(ctx); err != nil {
+	err := p.gather(ctx)
+	result.Plan.Policy = p.policy.ForRuns()
+	if err != nil {
 		return result, err
 	}
 	if err := p.refuseOldCluster(); err != nil {
@@ -171,6 +175,7 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	result.Plan.Concerns, result.Plan.Approval = concerns, approval
 	result.Plan.Replaces = p.replaced
 	result.SkippedConventions = p.skippedConventions
+	result.Freezes = p.freezes()
 	return result, nil
 }
 

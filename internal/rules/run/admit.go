@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -55,7 +56,11 @@ func (s *State) admitAnswer(c Command) error {
 			return err
 		}
 	}
-	if !slices.Contains(s.Hold.Choices, c.Action) {
+	approvesFreeze := c.Action == release.ActionApprove && s.IsFrozen()
+	if approvesFreeze && !c.OverrideFreeze {
+		return errors.New("an approval alone does not pass a freeze; " + freezeHint)
+	}
+	if !slices.Contains(s.Hold.Choices, c.Action) && !approvesFreeze {
 		return fmt.Errorf("%s is not a choice at %s; the choices are %s",
 			text.Line(string(c.Action), 40), s.Hold.Step, text.List(s.Hold.Choices, 10))
 	}
@@ -130,7 +135,7 @@ func (s *State) admitOptions(c Command) error {
 			return err
 		}
 	}
-	return c.Validate()
+	return cmp.Or(CheckOverride(c.Action, c.Answer), c.Validate())
 }
 
 // checkPodNames catches a slip while the hold and its evidence still stand. The wait checks who really owns each pod.

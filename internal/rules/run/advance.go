@@ -19,11 +19,11 @@ func (s *State) Begin(now time.Time) (_ Step, started bool) {
 	approved := s.Approved == s.Plan.Fingerprint
 	dataDecided := approved || s.DeletionsAreApproved() || s.KeepData
 	switch {
-	case step.Kind == KindApproval && approved:
+	case step.Kind == KindApproval && approved, step.Kind == KindFreeze:
 		step.State = release.StepDone
 		step.noteEnd(now)
 	case step.Kind == KindApproval:
-		s.Evidence = Because(ReasonApproval, s.Plan.whyApproval())
+		s.Evidence = s.Plan.whyApproval()
 		s.hold(step, release.AwaitingApproval, now)
 	case step.Kind == KindPrune && len(s.Plan.Data) > 0 && !dataDecided:
 		s.Evidence = Because(ReasonApproval, "deleting "+text.List(s.Plan.Data, 5)+" destroys data, and needs approval")
@@ -95,6 +95,7 @@ func (s *State) noteFindings(step *Step, outcome Outcome) {
 	handled := func(pod string) bool { return slices.Contains(outcome.PodsHandled, pod) }
 	s.DeletePods = without(s.DeletePods, handled)
 	s.Warn(outcome.Warnings...)
+	s.Plan.Policy = cmp.Or(outcome.Policy, s.Plan.Policy)
 	if step.judgesObjects() && !step.Recheck && !outcome.Result.GaveWay() {
 		step.Unchecked = outcome.Unchecked
 	}
@@ -109,6 +110,8 @@ func (s *State) followResult(step *Step, outcome Outcome, now time.Time) {
 	case result == Declined:
 		step.State = release.StepPending
 		step.Attempts--
+	case result == Frozen:
+		s.waitForFreeze(step, outcome.Evidence, now)
 	case result == Rejected && s.RecordUID == "":
 		s.Evidence = outcome.Evidence
 		s.end(release.Refused)
@@ -147,6 +150,7 @@ func (s *State) complete(step *Step, outcome Outcome) {
 		s.takeEarlierApproval()
 	case KindRecord:
 		s.RecordUID = outcome.RecordUID
+		s.Override = nil
 	case KindApply:
 		wasWithheldHere := func(o Object) bool { return o.Outcome == Withheld && o.Step == step.ID }
 		s.Objects = without(s.Objects, wasWithheldHere).With(Withheld, step.ID, outcome.Withheld)

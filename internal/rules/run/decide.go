@@ -26,7 +26,7 @@ func (s *State) Decide(c Command, now time.Time) {
 	case release.ActionSupersede:
 		s.end(release.Superseded)
 	case release.ActionApprove:
-		s.approve()
+		s.approve(c)
 	case release.ActionSkip:
 		s.skip()
 	case release.ActionRetry:
@@ -52,8 +52,10 @@ func (s *State) Fix(c Command, prepared Outcome, now time.Time) error {
 	s.Moves++
 	s.Dropped = s.droppedBy(steps)
 	plan := *prepared.Plan
-	// A fix by someone who cannot read the policy must not end notBySelf.
+	// A fix by someone who cannot read the policy must end neither notBySelf nor the audit.
 	plan.Policy.NotBySelf = plan.Policy.NotBySelf || s.Plan.Policy.NotBySelf
+	plan.Policy.AuditFor = cmp.Or(plan.Policy.AuditFor, s.Plan.Policy.AuditFor)
+	s.noteFormerChart(plan)
 	s.Planned = Planned{Input: prepared.Input, Plan: plan, Steps: steps, Approved: s.Approved}
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, plan.Replaces)
 	s.warnOfDroppedHooks(prepared.Hooks)
@@ -167,6 +169,7 @@ func (s *State) resume() {
 	s.Offered = nil
 	s.reopen()
 	s.recheck()
+	s.lookForFreezesAgain()
 }
 
 // recheck reopens a last wait that had passed, since people change things while a run is held.

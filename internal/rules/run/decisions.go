@@ -37,6 +37,7 @@ func (s *State) Record(c Command, refusal error, now time.Time) {
 	decision := c.Decision(refusal, now)
 	if refusal == nil && s.Hold != nil && !c.ExpectsNoHold() {
 		decision.Hold = s.Hold.ID
+		decision.Overrides = s.overrideBy(c).String()
 	}
 	s.Decisions = AddDecision(s.Decisions, decision)
 }

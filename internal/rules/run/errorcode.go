@@ -15,6 +15,10 @@ const (
 	CodeServer ErrorCode = "Server"
 	// CodePolicy means that a convention failed, or that the cluster's policy is invalid.
 	CodePolicy ErrorCode = "Policy"
+	// CodeFrozen means that the run has met a freeze, and has changed nothing.
+	CodeFrozen ErrorCode = "Frozen"
+	// CodeApprovalRequired means that the plan needs an approval only because the cluster's policy requires one.
+	CodeApprovalRequired ErrorCode = "ApprovalRequired"
 	// CodeNoBundle means that a part of the run's bundle is not in the cluster.
 	CodeNoBundle ErrorCode = "NoBundle"
 

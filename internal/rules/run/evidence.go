@@ -13,6 +13,8 @@ type Evidence struct {
 	ErrorCode ErrorCode `json:"fault"`
 	// InInput is set if the leading cause lies in the source or the values, so that a fix is the likely way out.
 	InInput bool `json:"inInput,omitempty"`
+	// Freezes are those that the run has met.
+	Freezes []release.Freeze `json:"freezes,omitempty"`
 	// Changed has the first fields that the revision changes on the objects that have failed, without their values.
 	Changed []release.Difference `json:"changed,omitempty"`
 }

@@ -34,6 +34,7 @@ func (s *State) Overtake(why string) {
 func (s *State) hold(step *Step, phase release.Phase, now time.Time) {
 	s.Holds++
 	s.Phase = phase
+	s.Override = nil
 	step.State = release.StepHeld
 	s.Hold = &release.Hold{
 		ID:      fmt.Sprintf("%.8s-%d", s.ID, s.Holds),

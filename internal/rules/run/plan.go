@@ -16,6 +16,7 @@ const (
 	KindClaim    Kind = "Claim"
 	KindPrepare  Kind = "Prepare"
 	KindApproval Kind = "Approval"
+	KindFreeze   Kind = "Freeze"
 	KindRecord   Kind = "Record"
 	KindCRDs     Kind = "CRDs"
 	KindHook     Kind = "Hook"
@@ -90,6 +91,7 @@ type Plan struct {
 	// Fingerprint covers all that the run would do. An approval is for one fingerprint.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Chart       string `json:"chart,omitempty"`
+	ChartDigest string `json:"chartDigest,omitempty"`
 	Summary     string `json:"summary,omitempty"`
 	CRDs        int    `json:"crds,omitempty"`
 	Pre         Hooks  `json:"pre,omitzero"`
@@ -110,6 +112,10 @@ type Plan struct {
 	Changes  []release.Change `json:"changes,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
 	Policy   Policy           `json:"policy,omitzero"`
+	// RestoresLastGood marks a rollback to the last good revision, which goes ahead under a broken policy. Recovers is
+	// set too if the newest revision has failed, and the rollback then waits for no freeze.
+	RestoresLastGood bool `json:"restoresLastGood,omitempty"`
+	Recovers         bool `json:"recovers,omitempty"`
 }
 
 // Hooks are the hooks of one Helm event, in the order in which they run.
@@ -138,7 +144,7 @@ const ApprovalStep = "approval"
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune
 //	      → post hooks → [tests] → [soak or recheck] → finish
 //
-// Each group of hooks ends with a cleanup step if it needs one.
+// Each group of hooks ends with a cleanup step if it needs one. A run that meets a freeze gets a step for that too.
 func Steps(plan Plan, options release.Options) []Step {
 	steps := firstSteps()
 	if options.RequireApproval || len(plan.Concerns) > 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -12,9 +13,17 @@ import (
 
 // Policy is what a run or a fleet keeps of its cluster's policy, as that was when it was planned.
 type Policy struct {
-	NotBySelf  bool   `json:"notBySelf,omitempty"`
-	ConsoleURL string `json:"consoleURL,omitempty"`
+	NotBySelf   bool   `json:"notBySelf,omitempty"`
+	ConsoleURL  string `json:"consoleURL,omitempty"`
+	ClusterName string `json:"clusterName,omitempty"`
+	// HasFreezes is set if it has any, whenever and wherever they are in force.
+	HasFreezes bool `json:"hasFreezes,omitempty"`
+	// AuditFor is how long the audit trail keeps an entry. It is zero if there is no trail.
+	AuditFor time.Duration `json:"auditFor,omitempty"`
 }
+
+// RequiredByPolicy is the concern of a plan in a namespace that the policy's approval.requiredIn names.
+const RequiredByPolicy = "the cluster's policy requires one in this namespace"
 
 // Person is someone who has acted on a run or a fleet.
 type Person struct {

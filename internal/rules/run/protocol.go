@@ -53,6 +53,7 @@ const (
 	ReasonPaused        = "Paused"
 	ReasonInterrupted   = "Interrupted"
 	ReasonApproval      = "ApprovalRequired"
+	ReasonFrozen        = "Frozen"
 	ReasonTimeout       = "Timeout"
 	ReasonUnreachable   = "Unreachable"
 	ReasonMissing       = "Missing"

@@ -9,7 +9,7 @@ import (
 // canSkip reports whether there is something at the held step to go on without.
 func (s *State) canSkip(step Step) bool {
 	switch step.Kind {
-	case KindClaim, KindPrepare, KindApproval, KindRecord, KindFinish:
+	case KindClaim, KindPrepare, KindApproval, KindFreeze, KindRecord, KindFinish:
 		return false
 	case KindCRDs, KindApply:
 		return len(s.Objects.Blamed()) > 0

@@ -7,6 +7,8 @@
 //	command.go   an entry of the inbox, and what its sender expects
 //	admit.go     which decisions are accepted, and when
 //	decide.go    what each decision does (and approve.go, skip.go)
+//	freeze.go    how a run waits for a freeze
+//	audit.go     the run as entries of the audit trail
 //	hooks.go     when a hook may run again (and hookfix.go)
 package run
 
@@ -14,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -44,6 +47,8 @@ type Identity struct {
 	// StarterUnverified is set if no cluster has confirmed the name in StartedBy.
 	StarterUnverified bool      `json:"starterUnverified,omitempty"`
 	StartedAt         time.Time `json:"startedAt"`
+	// Reason is why its starter has asked for it.
+	Reason string `json:"reason,omitempty"`
 	// AskedAt is when its command began, which may be long before it got the release.
 	AskedAt time.Time `json:"askedAt,omitzero"`
 	// Amends is set if the run only adds a fix to what an earlier run has deployed.
@@ -88,6 +93,8 @@ type Position struct {
 	// Offered is a new input that the hold has refused, only because nobody had said what becomes of changed hooks.
 	// It stays if a person ends the run instead.
 	Offered *Command `json:"offered,omitempty"`
+	// Override lets the run through freezes. It ends with the next hold, so that it is never for a later day.
+	Override *Override `json:"override,omitempty"`
 	// Successor is the rollback that has ended the run.
 	Successor *Successor `json:"successor,omitempty"`
 }
@@ -107,6 +114,8 @@ type Timeline struct {
 	Holds     int                `json:"holds,omitempty"`
 	PastHolds []release.PastHold `json:"pastHolds,omitempty"`
 	Decisions []release.Decision `json:"decisions,omitempty"`
+	// FormerCharts are those that fixes have replaced.
+	FormerCharts []FormerChart `json:"formerCharts,omitempty"`
 }
 
 // Lease is one execution's right to act for the run. It lasts until another execution takes the run over.
@@ -140,6 +149,7 @@ func New(id string, spec release.Spec, by string, now time.Time) State {
 			Namespace: spec.Namespace,
 			Target:    spec.Revision,
 			StartedBy: by,
+			Reason:    text.Line(spec.Reason, 500),
 			StartedAt: now,
 		},
 		Settings: Settings{Options: spec.Options, Limits: DefaultLimits().With(spec.Limits)},

@@ -18,6 +18,7 @@ func (s State) Status() release.Status {
 		Revision:    s.Revision,
 		Operation:   s.Operation,
 		Chart:       s.Plan.Chart,
+		ChartDigest: s.Plan.ChartDigest,
 		Phase:       s.Phase,
 		StartedBy:   s.StartedBy,
 		StartedAt:   s.StartedAt,
@@ -57,6 +58,9 @@ func (s State) Status() release.Status {
 	if causes := s.Evidence.Causes; len(causes) > 0 {
 		status.Cause = new(causes[0])
 		status.OtherCauses = causes[1:]
+	}
+	if s.IsFrozen() {
+		status.Freezes = s.Evidence.Freezes
 	}
 	if s.Phase == release.AwaitingApproval {
 		status.Changes = s.Plan.Changes

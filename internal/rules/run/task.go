@@ -21,7 +21,7 @@ type Task struct {
 // Version rises with every change that a stored history cannot be replayed through: to the order of a workflow's
 // activities, to the rules that decide that order, or to a payload. No code is kept for an earlier version. A worker
 // ends such an execution, and starts one that continues from the journal.
-const Version = 3
+const Version = 4
 
 // Result is how a step ended.
 type Result string
@@ -38,6 +38,8 @@ const (
 	TimedOut Result = "TimedOut"
 	// Rejected means bad input, found before anything was changed.
 	Rejected Result = "Rejected"
+	// Frozen means that the step did nothing, since a freeze is in force.
+	Frozen Result = "Frozen"
 	// Stopped means that the step gave way to a pause or an abort.
 	Stopped Result = "Stopped"
 	// Declined means that the step did not start, since commands were waiting in the inbox.
@@ -80,6 +82,8 @@ type Outcome struct {
 	Set string `json:"set,omitempty"`
 	// Settled is set by a last wait that has seen its objects ready, even if it then holds the run.
 	Settled bool `json:"settled,omitempty"`
+	// Policy comes from a step that has read the cluster's, also if the step has failed.
+	Policy Policy `json:"policy,omitzero"`
 	// Plan and Input come from prepare and from a fix, and RecordUID from the record step.
 	Plan      *Plan  `json:"plan,omitempty"`
 	Input     string `json:"input,omitempty"`

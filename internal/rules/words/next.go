@@ -17,12 +17,15 @@ var inTheRelease = []string{
 	"CrashLoopBackOff", "JobFailed", "PodFailed", "LivenessProbeFailed", "Restarted", "CheckFailed", "StillRunning",
 }
 
+// HasHealed reports whether all that a paused run was waiting for has since become ready.
+func HasHealed(status release.Status) bool {
+	return len(status.Now) > 0 && !slices.ContainsFunc(status.Now, func(now release.Standing) bool { return !now.Ready })
+}
+
 // FittingDecision is the choice that is most likely to get past the cause, with its options.
 func FittingDecision(status release.Status) (_ release.Action, options string) {
 	hold := status.Hold
-	hasHealed := len(status.Now) > 0 &&
-		!slices.ContainsFunc(status.Now, func(now release.Standing) bool { return !now.Ready })
-	if status.Phase != release.Paused || status.Cause == nil || hasHealed {
+	if status.Phase != release.Paused || status.Cause == nil || HasHealed(status) {
 		return hold.Choices[0], ""
 	}
 	mayFix := slices.Contains(hold.Choices, release.ActionFix)
@@ -63,6 +66,7 @@ var (
 		"replace-object": "replaceObjects", "prune-first": "pruneFirst", "delete-pod": "deletePods",
 	}
 	bareFlags = strings.NewReplacer(
+		"belay approve --override-freeze --reason TEXT", `the signal approve, with "overrideFreeze": true and a "reason"`,
 		"--force-conflicts", `"forceConflicts": true`,
 		"--take-ownership", `"takeOwnership": true`,
 		"--no-preflight", `"noPreflight": true`,

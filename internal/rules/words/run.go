@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -17,6 +18,9 @@ func Headline(s release.Status) string {
 		untouched = "Nothing was rolled back; " + s.Serving + "."
 	}
 	switch {
+	case IsFrozen(s):
+		return fmt.Sprintf("The %s of %s is waiting for a freeze to end. Nothing has been changed.",
+			s.Operation, s.Release)
 	case s.Operation == release.Uninstall && s.Phase.Held():
 		return fmt.Sprintf("The uninstall of %s is held. To go on deletes the release; "+
 			"abort leaves what is still there.", s.Release)
@@ -41,6 +45,11 @@ func Headline(s release.Status) string {
 		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)
 	}
 	return successHeadline(s)
+}
+
+// IsFrozen reports whether the run is on hold for a freeze.
+func IsFrozen(s release.Status) bool {
+	return s.Phase == release.Paused && s.Cause != nil && s.Cause.Reason == run.ReasonFrozen
 }
 
 func successHeadline(s release.Status) string {

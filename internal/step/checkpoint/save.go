@@ -56,7 +56,7 @@ func (s Saver) Save(ctx context.Context) (Saved, error) {
 			return Saved{}, nil // as after an uninstall: there is nothing left to write to
 		}
 	default:
-		j, err = s.Journal.Update(ctx, func(j *journal.Journal) { j.Set(s.State) })
+		j, err = s.saveProgress(ctx)
 	}
 	if err != nil {
 		return Saved{}, err
@@ -65,16 +65,25 @@ func (s Saver) Save(ctx context.Context) (Saved, error) {
 	return saved, nil
 }
 
+func (s Saver) saveProgress(ctx context.Context) (*journal.Journal, error) {
+	j, err := s.Journal.Update(ctx, func(j *journal.Journal) { j.Set(s.State) })
+	if err == nil {
+		s.auditSaved(ctx, j)
+	}
+	return j, err
+}
+
 // saveHold lets Helm in before the journal says that the run is held, so that a crash in between never leaves a held
 // run with a lock.
 func (s Saver) saveHold(ctx context.Context) (*journal.Journal, error) {
 	if err := s.unlockRecord(ctx); err != nil {
 		return nil, err
 	}
-	j, isNews, err := s.write(ctx, s.State.Hold.ID, nil)
+	j, isNews, err := s.write(ctx, s.State.Hold.ID, success{})
 	if err != nil {
 		return nil, err
 	}
+	s.auditSaved(ctx, j)
 	if isNews {
 		_ = s.announce(ctx, j) // the journal says what has become of it
 	}
@@ -110,12 +119,15 @@ func (s Saver) unlockRecord(ctx context.Context) error {
 	return index.CheckNotOvertaken(s.State.Ref())
 }
 
+// success is what only a run that has succeeded has to journal. Either part may be nil.
+type success struct {
+	deployed *bundle.Rendered
+	audited  []release.AuditEntry
+}
+
 // write journals a hold or an ending, and reports whether people are still to be told of it. A notification counts as
-// undelivered from then on, so that a crash cannot lose it unnoticed. deployed is the bundle of a run that has
-// succeeded.
-func (s Saver) write(
-	ctx context.Context, occasion string, deployed *bundle.Rendered,
-) (_ *journal.Journal, isNews bool, _ error) {
+// undelivered from then on, so that a crash cannot lose it unnoticed.
+func (s Saver) write(ctx context.Context, occasion string, of success) (_ *journal.Journal, isNews bool, _ error) {
 	j, err := s.Journal.Update(ctx, func(j *journal.Journal) {
 		j.Set(s.State)
 		isNews = isNews || j.Announced != occasion || j.IsUntried(s.news()) // the reply to a write may get lost
@@ -126,7 +138,10 @@ func (s Saver) write(
 		if s.State.Phase.Ended() {
 			j.BundleParts = nil
 		}
-		if deployed != nil && deployed.Record != nil && deployed.Record.Info.Notes != "" {
+		if of.audited != nil {
+			j.NoteAudit(of.audited, nil)
+		}
+		if deployed := of.deployed; deployed != nil && deployed.Record != nil && deployed.Record.Info.Notes != "" {
 			j.Notes = text.Cap(text.Clean(deployed.Record.Info.Notes), longestNotes)
 			j.MaskedNotes = text.Cap(deployed.Mask().Apply(deployed.Record.Info.Notes), longestNotes)
 		}
@@ -134,20 +149,25 @@ func (s Saver) write(
 	return j, isNews, err
 }
 
-func (s Saver) saveEnding(ctx context.Context) (_ *journal.Journal, warnings []string, _ error) {
-	var deployed *bundle.Rendered
+func (s Saver) saveEnding(ctx context.Context) (_ *journal.Journal, warnings []string, err error) {
+	var of success
 	if s.State.Phase == release.Succeeded {
-		deployed = s.renderedIfThere(ctx)
-	} else if err := s.giveUpRevision(ctx); err != nil {
+		of.deployed = s.renderedIfThere(ctx)
+		of.audited, err = s.auditSuccess(ctx)
+	} else {
+		err = s.giveUpRevision(ctx)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 
 	bundles := bundle.For(s.Cluster, s.State.Ref(), s.State.Owner())
 	listChunks := parallel.Begin(func() ([]meta.PartialObjectMetadata, error) { return bundles.Chunks(ctx) })
-	j, isNews, err := s.write(ctx, string(s.State.Phase), deployed)
+	j, isNews, err := s.write(ctx, string(s.State.Phase), of)
 	if err != nil {
 		return nil, nil, err
 	}
+	warnings = s.auditSaved(ctx, j)
 
 	deleteBundle := func() error {
 		chunks, err := listChunks()
@@ -161,7 +181,7 @@ func (s Saver) saveEnding(ctx context.Context) (_ *journal.Journal, warnings []s
 			return nil
 		}
 		if err := s.announce(ctx, j); err != nil && s.leavesNothing() {
-			warnings = []string{journal.UndeliveredWarning(s.news(), err.Error())}
+			warnings = append(warnings, journal.UndeliveredWarning(s.news(), err.Error()))
 		}
 		return nil
 	}

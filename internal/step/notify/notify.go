@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -14,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
@@ -36,34 +35,28 @@ type Announcement struct {
 	Link    string
 	// OnTry gets the result of each try at the webhook.
 	OnTry func(context.Context, error)
-	// ClusterName is the task queue of the cluster's own workers, or else its address.
-	ClusterName string
+	// Policy is the run's, and Queue is the task queue of the cluster's own workers, if it has one.
+	Policy run.Policy
+	Queue  string
 }
 
 // post leads to the console, if the cluster has one.
 func (a Announcement) post(ctx context.Context) error {
-	link := cmp.Or(a.Status.ConsoleURL, a.Link)
-	if a.Status.Chart == "" { // it has not been planned, and so knows no policy
+	if a.Status.Chart == "" && a.Policy == (run.Policy{}) { // it may have stopped before it read the policy
 		briefly, cancel := context.WithTimeout(ctx, timeout/2)
 		defer cancel()
-		policy, _ := conventions.LoadPolicy(briefly, a.Cluster) // with none, there is no console
-		link = cmp.Or(policy.ForRuns().PageURL(run.ReleasePages, a.Run.Namespace, a.Run.Release), link)
+		policy, _ := clusterpolicy.Load(briefly, a.Cluster) // with none, there is no console
+		a.Policy = policy.ForRuns()
 	}
+	link := cmp.Or(a.Policy.PageURL(run.ReleasePages, a.Run.Namespace, a.Run.Release), a.Link)
+	origin := OriginIn(a.Cluster, a.Policy, a.Queue, link)
 	document := struct {
 		release.Status
-		Link    string `json:"link"`
-		Cluster string `json:"cluster"`
-	}{a.Status, link, a.ClusterName}
-	lines := []string{
-		Summary(a.Status),
-		"Cluster " + a.ClusterName + ", started by " + a.Status.StartedBy,
-		a.Status.Description,
-		a.Status.CIURL,
-		link,
-	}
-	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+		Origin
+	}{a.Status, origin}
+	lines := slices.Insert(origin.Lines(a.Status.StartedBy, a.Status.Description, a.Status.CIURL), 0, Summary(a.Status))
 	hook := webhook{Webhook: a.Webhook, transport: a.Cluster.Caller.Transport(), onTry: a.OnTry}
-	return hook.send(ctx, document, strings.Join(lines, "\n"))
+	return hook.send(ctx, Message{Document: document, Lines: lines, Link: link})
 }
 
 // Announce emits a Kubernetes Event, and posts to the webhook. It fails if the webhook has not taken the message yet.
@@ -100,18 +93,31 @@ func Summary(s release.Status) string {
 
 // Event emits a Kubernetes Event about the run's journal. kind is Normal or Warning.
 func Event(ctx context.Context, cluster *kube.Cluster, ref run.Ref, kind, reason, message string) error {
+	return EventAbout(ctx, cluster, JournalOf(ref), kind, reason, message)
+}
+
+// JournalOf refers to the run's journal.
+func JournalOf(ref run.Ref) core.ObjectReference {
+	secret := SecretNamed(ref.Namespace, journal.Name(ref.Release, ref.Revision))
+	secret.UID = types.UID(ref.JournalUID)
+	return secret
+}
+
+// SecretNamed refers to a Secret.
+func SecretNamed(namespace, name string) core.ObjectReference {
+	return core.ObjectReference{APIVersion: "v1", Kind: "Secret", Namespace: namespace, Name: name}
+}
+
+// EventAbout is Event for any object.
+func EventAbout(
+	ctx context.Context, cluster *kube.Cluster, about core.ObjectReference, kind, reason, message string,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	now := meta.Now()
 	event := &core.Event{
-		ObjectMeta: meta.ObjectMeta{GenerateName: "belay." + ref.Release + "-"},
-		InvolvedObject: core.ObjectReference{
-			APIVersion: "v1",
-			Kind:       "Secret",
-			Namespace:  ref.Namespace,
-			Name:       journal.Name(ref.Release, ref.Revision),
-			UID:        types.UID(ref.JournalUID),
-		},
+		ObjectMeta:     meta.ObjectMeta{GenerateName: about.Name + "-"},
+		InvolvedObject: about,
 		Type:           kind,
 		Reason:         reason,
 		Message:        message,
@@ -120,6 +126,6 @@ func Event(ctx context.Context, cluster *kube.Cluster, ref run.Ref, kind, reason
 		LastTimestamp:  now,
 		Count:          1,
 	}
-	_, err := cluster.Typed.CoreV1().Events(ref.Namespace).Create(ctx, event, meta.CreateOptions{})
+	_, err := cluster.Typed.CoreV1().Events(about.Namespace).Create(ctx, event, meta.CreateOptions{})
 	return err
 }

@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -41,11 +39,10 @@ type webhook struct {
 	onTry func(context.Context, error)
 }
 
-// Post sends the document, or the words if the webhook is Slack's. It returns once that has arrived, or after the last
-// try.
-func Post(ctx context.Context, transport *http.Transport, to release.Webhook, document any, words string) error {
+// Post returns once the message has arrived, or after the last try.
+func Post(ctx context.Context, transport *http.Transport, to release.Webhook, message Message) error {
 	w := webhook{Webhook: to, transport: transport, onTry: func(context.Context, error) {}}
-	body, err := w.payload(document, words)
+	body, err := message.payload(w.Webhook)
 	if err != nil {
 		return err
 	}
@@ -54,10 +51,10 @@ func Post(ctx context.Context, transport *http.Transport, to release.Webhook, do
 	return w.deliver(ctx, body)
 }
 
-// send posts the document, or the words if the webhook is Slack's. It waits only briefly, and fails if the message has
-// not arrived by then. The tries go on after that, for as long as the process lives.
-func (w webhook) send(ctx context.Context, document any, words string) error {
-	body, err := w.payload(document, words)
+// send waits only briefly, and fails if the message has not arrived by then. The tries go on after that, for as long as
+// the process lives.
+func (w webhook) send(ctx context.Context, message Message) error {
+	body, err := message.payload(w.Webhook)
 	if err != nil {
 		return err
 	}
@@ -73,17 +70,6 @@ func (w webhook) send(ctx context.Context, document any, words string) error {
 	case <-time.After(timeout):
 		return errNoAnswer
 	}
-}
-
-func (w webhook) payload(document any, words string) ([]byte, error) {
-	if !w.Slack {
-		return json.Marshal(document)
-	}
-	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;") // or a log could mention @channel
-	return json.Marshal(struct {
-		Text     string `json:"text"`
-		Markdown bool   `json:"mrkdwn"`
-	}{Text: escaper.Replace(words)})
 }
 
 // deliver returns the last try's failure.

@@ -89,7 +89,7 @@ func TestTheNextTryComesNoSoonerThanTheWebhookAsksAndAfterTheRunHasGoneOn(t *tes
 	})
 	results := make(chan error, 2)
 	hook.onTry = func(_ context.Context, err error) { results <- err }
-	require.ErrorIs(t, hook.send(t.Context(), "news", ""), errNoAnswer)
+	require.ErrorIs(t, hook.send(t.Context(), Message{Document: "news"}), errNoAnswer)
 	require.ErrorContains(t, <-results, "429")
 	require.NoError(t, <-results)
 	first := <-tries

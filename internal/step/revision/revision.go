@@ -32,6 +32,7 @@ type Input struct {
 	// Steps are the run's. Only they tell of a supporting hook, which has no entry.
 	Steps       []run.Step
 	Description string
+	ChartDigest string
 }
 
 // Begun is the record that a run writes to from now on.
@@ -62,7 +63,8 @@ func Begin(ctx context.Context, in Input, writer journal.Writer) (Begun, error) 
 		}
 	}
 	pending := in.content(record.PendingStatus(in.Run.Operation))
-	written, err := in.Records.Put(ctx, pending, in.Run.ID, in.Rendered.FromHelm3)
+	marks := record.Marks{Run: in.Run.ID, ChartDigest: in.ChartDigest, FromHelm3: in.Rendered.FromHelm3}
+	written, err := in.Records.Put(ctx, pending, marks)
 	if err != nil {
 		return Begun{}, err
 	}

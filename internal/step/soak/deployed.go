@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/plan/conventions"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
@@ -74,7 +74,7 @@ func DeployedIn(
 
 // RulesOf is a run's own readiness rules, then those of the cluster's policy as it is now, and then Belay's.
 func RulesOf(ctx context.Context, cluster *kube.Cluster, own []release.ReadinessRule) *health.Rules {
-	policy, err := conventions.LoadPolicy(ctx, cluster)
+	policy, err := clusterpolicy.Load(ctx, cluster)
 	if err != nil {
 		logs.Dropped(ctx, "reading the policy's readiness rules", err)
 		return health.With(own...)

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,20 +24,13 @@ func (j *Journal) IsUntried(news string) bool { return j.Undelivered[news] == no
 
 // NoteDelivery records how a try at telling the webhook has ended. failure is nil if it has been told.
 func (s *Store) NoteDelivery(ctx context.Context, news string, failure error) error {
-	by := s.asPatientOwner()
-	by.manager = visitorManager // a late try is no sign of life from the run
-	_, err := s.swap(ctx, by, func(j *Journal) error {
+	return s.note(ctx, func(j *Journal) {
 		delete(j.Undelivered, news)
 		if failure != nil {
 			j.AwaitDelivery(news)
 			j.Undelivered[news] = text.Line(failure.Error(), 200)
 		}
-		return nil
 	})
-	if errors.Is(err, ErrGone) {
-		return nil
-	}
-	return err
 }
 
 // UndeliveredWarning words a notification that has not arrived.

@@ -21,6 +21,9 @@ func ListRevisions(ctx context.Context, cluster *kube.Cluster, namespace, name s
 	return index, nil
 }
 
+// OpenSelector matches the journals of the runs that have not ended.
+const OpenSelector = "owner=" + ownerLabel + ",phase in (Running,Retrying,AwaitingApproval,Paused)"
+
 // ReadCurrent reads the journal that speaks for the release. It returns nil if there is none, as after a revision by
 // Helm.
 func (x RevisionIndex) ReadCurrent(ctx context.Context, cluster *kube.Cluster, namespace string) (*Journal, error) {

@@ -10,17 +10,23 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/freeze"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/release"
 )
 
-// Selector matches records and journals.
-const Selector = "owner in (helm," + ownerLabel + ")"
+// Owners are the values that the owner label has on records, journals and freezes. Selector matches all of those.
+const (
+	Owners   = "helm," + ownerLabel + "," + freeze.Owner
+	Selector = "owner in (" + Owners + ")"
+)
 
 // RevisionIndex is one consistent list of a release's records and journals, oldest first, without their contents.
 type RevisionIndex struct {
 	Records  []record.Head
 	Journals []Head
+	// Freezes has the one that a person has set for the release, if there is one.
+	Freezes []release.Freeze
 }
 
 // Head is what a journal's metadata says.
@@ -32,6 +38,8 @@ type Head struct {
 	Run          string
 	HasLeftovers bool
 	Origin       record.Origin
+	// IsAudited is set if the audit trail has all of the journal's entries.
+	IsAudited    bool
 	hasSensitive bool
 	hasOverrides bool
 	// askedAt is when its run was asked for, or the latest command that found nothing to change in it.
@@ -53,6 +61,7 @@ func HeadOf(secret meta.ObjectMeta) Head {
 		order:        parseFleetOrder(secret.Annotations[generationAnnotation]),
 		hasSensitive: secret.Annotations[sensitiveAnnotation] == "true",
 		hasOverrides: secret.Annotations[overridesAnnotation] == "true",
+		IsAudited:    secret.Labels[auditedLabel] == "true",
 		Origin:       record.OriginOf(secret),
 		Revision:     revision,
 		Phase:        release.Phase(secret.Labels["phase"]),
@@ -63,8 +72,11 @@ func HeadOf(secret meta.ObjectMeta) Head {
 	}
 }
 
-// Add puts a record or a journal in its place.
+// Add puts a record, a journal or a freeze in its place.
 func (x *RevisionIndex) Add(secret meta.ObjectMeta) {
+	if freeze.Is(secret) {
+		x.Freezes = append(x.Freezes, freeze.Of(secret))
+	}
 	if IsRecord(secret) {
 		x.Records = append(x.Records, record.HeadOf(secret))
 		slices.SortFunc(x.Records, func(a, b record.Head) int { return a.Revision - b.Revision })

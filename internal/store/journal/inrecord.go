@@ -25,12 +25,12 @@ const (
 // InRecord reports whether the run's journal lives in a record's Secret.
 func InRecord(ref run.Ref) bool { return ref.BaseUID != "" && ref.JournalUID == ref.BaseUID }
 
-// IsRecord reports whether one of the Secrets that Selector matches is a record of Helm's.
+// IsRecord reports whether a Secret is a record of Helm's.
 func IsRecord(secret meta.ObjectMeta) bool { return secret.Labels["owner"] == "helm" }
 
-// HasJournal reports whether one of the Secrets that Selector matches has a journal, alone or beside a record.
+// HasJournal reports whether a Secret has a journal, alone or beside a record.
 func HasJournal(secret meta.ObjectMeta) bool {
-	return !IsRecord(secret) || secret.Annotations[inRecordRunAnnotation] != ""
+	return secret.Labels["owner"] == ownerLabel || IsRecord(secret) && secret.Annotations[inRecordRunAnnotation] != ""
 }
 
 // dataKey is where a Secret keeps one part of its journal.

@@ -64,6 +64,9 @@ type Journal struct {
 	Undelivered map[string]string `json:"undelivered,omitempty"`
 	// Announced is the last hold or ending that people were told of.
 	Announced string `json:"announced,omitempty"`
+	// Audited identifies the entries that the audit trail has been given. AuditFailure is why it lacks later ones.
+	Audited      string `json:"audited,omitempty"`
+	AuditFailure string `json:"auditFailure,omitempty"`
 
 	// Renewed is the API server's time of the owner's last write.
 	Renewed time.Time `json:"-"`
@@ -104,7 +107,7 @@ func (j *Journal) Complete(status *release.Status) {
 	status.Checks = j.checkSeries()
 	status.Replaced = j.Replaced
 	status.ToCommit = j.Fixed[j.State.Input].ToCommit
-	status.Warnings = slices.Concat(status.Warnings, j.undeliveredWarnings())
+	status.Warnings = slices.Concat(status.Warnings, j.undeliveredWarnings(), j.auditWarnings())
 	status.HookLogs = nil
 	for _, step := range j.State.Steps {
 		status.HookLogs = append(status.HookLogs, secrets.Withhold(j.Hooks[step.HookKey()].Logs)...)

@@ -18,20 +18,21 @@ const mostReplaced = 10
 // RowOf is a run's row in a list or a history.
 func RowOf(status release.Status) release.Revision {
 	row := release.Revision{
-		Release:   status.Release,
-		Namespace: status.Namespace,
-		Revision:  status.Revision,
-		Phase:     status.Phase,
-		OwnerLost: status.OwnerLost,
-		Chart:     status.Chart,
-		UpdatedAt: status.UpdatedAt,
-		Cause:     status.Cause,
-		Decisions: status.Decisions,
-		StartedBy: status.StartedBy,
-		CIURL:     status.CIURL,
-		Replaced:  status.Replaced,
-		Late:      status.Late,
-		LeftOut:   status.LeftOut,
+		Release:     status.Release,
+		Namespace:   status.Namespace,
+		Revision:    status.Revision,
+		Phase:       status.Phase,
+		OwnerLost:   status.OwnerLost,
+		Chart:       status.Chart,
+		ChartDigest: status.ChartDigest,
+		UpdatedAt:   status.UpdatedAt,
+		Cause:       status.Cause,
+		Decisions:   status.Decisions,
+		StartedBy:   status.StartedBy,
+		CIURL:       status.CIURL,
+		Replaced:    status.Replaced,
+		Late:        status.Late,
+		LeftOut:     status.LeftOut,
 	}
 	for _, hold := range status.Holds {
 		hold.Events = nil

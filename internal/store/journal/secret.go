@@ -145,6 +145,7 @@ func (j *Journal) encode(secret *core.Secret) error {
 	meta.SetMetaDataLabel(metadata, "name", state.Release)
 	meta.SetMetaDataLabel(metadata, "version", strconv.Itoa(state.Revision))
 	meta.SetMetaDataLabel(metadata, "phase", string(state.Phase))
+	meta.SetMetaDataLabel(metadata, auditedLabel, strconv.FormatBool(j.IsAudited()))
 	meta.SetMetaDataAnnotation(metadata, epochAnnotation, strconv.Itoa(state.Lease.Epoch))
 	meta.SetMetaDataAnnotation(metadata, runAnnotation, state.ID)
 	meta.SetMetaDataAnnotation(metadata, leftoversAnnotation, strconv.Itoa(len(j.Leftovers)))

@@ -220,6 +220,21 @@ func (s *Store) visit(ctx context.Context, edit func(*Journal)) error {
 	return err
 }
 
+// note edits the journal with an owner's patience, and is no sign of life from the run. A journal that is gone needs
+// no note.
+func (s *Store) note(ctx context.Context, edit func(*Journal)) error {
+	by := s.asPatientOwner()
+	by.manager = visitorManager
+	_, err := s.swap(ctx, by, func(j *Journal) error {
+		edit(j)
+		return nil
+	})
+	if errors.Is(err, ErrGone) {
+		return nil
+	}
+	return err
+}
+
 // Delete removes the journal, and with it any bundle.
 func (s *Store) Delete(ctx context.Context) error {
 	return s.deleteIf(ctx, func(*core.Secret) error { return nil })

@@ -38,6 +38,8 @@ type Proposal struct {
 	// Shown is what its approver is shown, and Review is what the run compares its own plan with.
 	Shown  release.SetRelease `json:"shown"`
 	Review bundle.Review      `json:"review"`
+	// AuditFor is that of the cluster's policy, as it was when the release was planned.
+	AuditFor time.Duration `json:"auditFor,omitempty"`
 	// Answer is an approval or an abort, once there is one.
 	Answer *release.Decision `json:"answer,omitempty"`
 

@@ -31,7 +31,8 @@ type Store struct{ Cluster *kube.Cluster }
 
 const prefix = "belay.proposal."
 
-func (p *Proposal) secretName() string { return prefix + p.Namespace + "." + p.Release }
+// SecretName is the name of the Secret that has it.
+func (p *Proposal) SecretName() string { return prefix + p.Namespace + "." + p.Release }
 
 // List reads the wanted ones among those that are kept in a namespace, or in all if that is empty. Beside an error for
 // one that cannot be decoded, it returns the others.
@@ -58,7 +59,7 @@ func (s Store) List(
 
 // Reread gives the proposal as it is now, or nil if it is gone.
 func (s Store) Reread(ctx context.Context, p *Proposal) (*Proposal, error) {
-	secret, err := s.Cluster.Secrets(p.Home).Get(ctx, p.secretName(), meta.GetOptions{})
+	secret, err := s.Cluster.Secrets(p.Home).Get(ctx, p.SecretName(), meta.GetOptions{})
 	if err != nil {
 		return nil, kube.IgnoreNotFound(err)
 	}
@@ -110,7 +111,7 @@ func (s Store) write(p *Proposal, send func(*core.Secret) (*core.Secret, error))
 // Delete removes a proposal, unless it has changed since it was read.
 func (s Store) Delete(ctx context.Context, p *Proposal) error {
 	unchanged := meta.DeleteOptions{Preconditions: &meta.Preconditions{ResourceVersion: &p.version}}
-	err := s.Cluster.Secrets(p.Home).Delete(ctx, p.secretName(), unchanged)
+	err := s.Cluster.Secrets(p.Home).Delete(ctx, p.SecretName(), unchanged)
 	if apierrors.IsConflict(err) {
 		return ErrChanged
 	}
@@ -129,7 +130,7 @@ func encode(p Proposal) (*core.Secret, error) {
 	data, err := json.Marshal(p)
 	return &core.Secret{
 		ObjectMeta: meta.ObjectMeta{
-			Name: p.secretName(), Labels: map[string]string{label: p.ID}, ResourceVersion: p.version,
+			Name: p.SecretName(), Labels: map[string]string{label: p.ID}, ResourceVersion: p.version,
 		},
 		Type: label,
 		Data: map[string][]byte{"format": []byte(strconv.Itoa(Format)), "proposal": data},
@@ -143,7 +144,7 @@ func decode(secret *core.Secret) (*Proposal, error) {
 	}
 	p := &Proposal{Home: secret.Namespace, version: secret.ResourceVersion}
 	err := json.Unmarshal(secret.Data["proposal"], p)
-	if err != nil || len(p.Authors) == 0 || p.secretName() != secret.Name {
+	if err != nil || len(p.Authors) == 0 || p.SecretName() != secret.Name {
 		return nil, trouble.Bad("%s is damaged; delete it, and have the plan made again", where)
 	}
 	return p, nil

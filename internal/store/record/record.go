@@ -34,6 +34,9 @@ const secretType = "helm.sh/release.v1"
 // runAnnotation names the run that made a record. It is no label, because Helm hands labels on to later revisions.
 const runAnnotation = "belay.dev/run"
 
+// chartAnnotation has the digest of the chart's files, of which a record keeps only some.
+const chartAnnotation = "belay.dev/chart-digest"
+
 // helm3Annotation marks a record that Belay has rendered as Helm 3 would, since it continues a release of Helm 3's.
 const helm3Annotation = "belay.dev/from-helm-3"
 
@@ -55,8 +58,10 @@ type Head struct {
 	Status             Status
 	UID                types.UID
 	// Run is the ID of the run that made it. It is empty for a record that Helm made.
-	Run      string
-	Modified time.Time
+	Run               string
+	Created, Modified time.Time
+	// ChartDigest is empty unless a run has made it from a chart.
+	ChartDigest string
 	// Origin is set if a BelayRelease has adopted the record.
 	Origin Origin
 	// metadata is as it was listed, so that Replace can write without reading first.
@@ -73,15 +78,17 @@ func (h Head) IsInstalled() bool { return h.Exists() && h.Status != Uninstalled 
 func HeadOf(secret meta.ObjectMeta) Head {
 	revision, _ := strconv.Atoi(secret.Labels["version"]) // Helm always writes a number
 	head := Head{
-		Release:   secret.Labels["name"],
-		Namespace: secret.Namespace,
-		Origin:    OriginOf(secret),
-		Revision:  revision,
-		Status:    Status(secret.Labels["status"]),
-		UID:       secret.UID,
-		Run:       secret.Annotations[runAnnotation],
-		Modified:  secret.CreationTimestamp.Time,
-		metadata:  secret,
+		Release:     secret.Labels["name"],
+		Namespace:   secret.Namespace,
+		Origin:      OriginOf(secret),
+		Revision:    revision,
+		Status:      Status(secret.Labels["status"]),
+		UID:         secret.UID,
+		Run:         secret.Annotations[runAnnotation],
+		ChartDigest: secret.Annotations[chartAnnotation],
+		Created:     secret.CreationTimestamp.Time,
+		Modified:    secret.CreationTimestamp.Time,
+		metadata:    secret,
 	}
 	if seconds, err := strconv.ParseInt(secret.Labels["modifiedAt"], 10, 64); err == nil {
 		head.Modified = time.Unix(seconds, 0)

@@ -45,17 +45,26 @@ func (s Store) read(ctx context.Context, revision int) (*core.Secret, *Release, 
 	return secret, content, err
 }
 
+// Marks are what a run notes on its record, beside the content.
+type Marks struct {
+	Run, ChartDigest string
+	FromHelm3        bool
+}
+
 // Put writes the run's record, or writes it again after a fix or a lost reply.
-func (s Store) Put(ctx context.Context, content *Release, runID string, fromHelm3 bool) (*core.Secret, error) {
+func (s Store) Put(ctx context.Context, content *Release, marks Marks) (*core.Secret, error) {
 	secret := &core.Secret{
 		Type: secretType,
 		ObjectMeta: meta.ObjectMeta{
 			Name:        Name(s.Release, content.Version),
-			Annotations: map[string]string{runAnnotation: runID},
+			Annotations: map[string]string{runAnnotation: marks.Run},
 			Labels:      map[string]string{"createdAt": unixNow()},
 		},
 	}
-	if fromHelm3 {
+	if marks.ChartDigest != "" {
+		secret.Annotations[chartAnnotation] = marks.ChartDigest
+	}
+	if marks.FromHelm3 {
 		secret.Annotations[helm3Annotation] = "true"
 	}
 	if err := fill(secret, content); err != nil {
@@ -70,7 +79,7 @@ func (s Store) Put(ctx context.Context, content *Release, runID string, fromHelm
 	if err != nil {
 		return nil, err
 	}
-	if existing.Annotations[runAnnotation] != runID {
+	if existing.Annotations[runAnnotation] != marks.Run {
 		return nil, ErrReplaced
 	}
 	secret.UID = existing.UID

@@ -23,18 +23,18 @@ func newStore(t *testing.T) Store {
 
 func TestOnlyItsOwnRunWritesARecordAgain(t *testing.T) {
 	store := newStore(t)
-	first, err := store.Put(t.Context(), pendingRecord(), "run", false)
+	first, err := store.Put(t.Context(), pendingRecord(), Marks{Run: "run"})
 	require.NoError(t, err)
-	again, err := store.Put(t.Context(), pendingRecord(), "run", false)
+	again, err := store.Put(t.Context(), pendingRecord(), Marks{Run: "run"})
 	require.NoError(t, err)
 	require.Equal(t, first.UID, again.UID)
-	_, err = store.Put(t.Context(), pendingRecord(), "another run", false)
+	_, err = store.Put(t.Context(), pendingRecord(), Marks{Run: "another run"})
 	require.ErrorIs(t, err, ErrReplaced)
 }
 
 func TestARecordIsWrittenOnlyAsItWasSeen(t *testing.T) {
 	store := newStore(t)
-	written, err := store.Put(t.Context(), pendingRecord(), "run", false)
+	written, err := store.Put(t.Context(), pendingRecord(), Marks{Run: "run"})
 	require.NoError(t, err)
 	head := HeadOf(written.ObjectMeta)
 

@@ -48,9 +48,12 @@ func (c *Conn) Alive() bool {
 }
 
 // ClusterName is what people see of a cluster in Temporal. A task queue of its own is a name that all callers share.
-func (c *Conn) ClusterName(cluster *kube.Cluster) string {
+func (c *Conn) ClusterName(cluster *kube.Cluster) string { return cmp.Or(c.OwnQueue(), cluster.Name()) }
+
+// OwnQueue is the task queue, unless that is the default one.
+func (c *Conn) OwnQueue() string {
 	if c.TaskQueue == run.TaskQueue {
-		return cluster.Name()
+		return ""
 	}
 	return c.TaskQueue
 }

@@ -1,4 +1,4 @@
-package conventions
+package clusterpolicy
 
 import (
 	"testing"
@@ -18,7 +18,7 @@ func TestAnInvalidPolicyNamesItsLine(t *testing.T) {
 		valid + "  - name: b":                                  "line 4: clientConfig needs",
 		valid + "  - {name: b, clientConfig: {url: http://a}}": "line 4: the url must start with https://",
 	} {
-		_, err := ParsePolicy([]byte(text))
+		_, err := parse(key, []byte(text))
 		require.ErrorContains(t, err, want)
 	}
 }
@@ -26,8 +26,8 @@ func TestAnInvalidPolicyNamesItsLine(t *testing.T) {
 func FuzzParsePolicy(f *testing.F) {
 	f.Add([]byte(valid))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if policy, err := ParsePolicy(data); err != nil {
-			require.ErrorContains(t, err, policyKey)
+		if policy, err := parse(key, data); err != nil {
+			require.ErrorContains(t, err, key)
 		} else {
 			require.Contains(t, []string{"", "hold", "skip"}, policy.OnFailure)
 		}

@@ -11,24 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/belay/belay/internal/kube/yamlfile"
-	"github.com/belay/belay/internal/plan/verifyfile"
-	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/pem"
-	"github.com/belay/belay/internal/util/text"
-	"github.com/belay/belay/release"
 )
 
-// Policy is the cluster operator's word on conventions, readiness, approvals and the console.
-type Policy struct {
-	OnFailure   string                  `json:"onConventionFailure"`
-	Conventions []Convention            `json:"conventions"`
-	Readiness   []release.ReadinessRule `json:"readiness"`
-	Approval    struct {
-		NotBySelf bool `json:"notBySelf"`
-	} `json:"approval"`
-	ConsoleURL string `json:"consoleURL"`
-	// Notes say what could not be read.
-	Notes []string `json:"-"`
+// Set is a cluster's conventions, as its policy has them.
+type Set struct {
+	OnFailure   string       `json:"onConventionFailure"`
+	Conventions []Convention `json:"conventions"`
 }
 
 // Convention is one server.
@@ -62,39 +51,31 @@ func (s Service) port() int32 { return cmp.Or(s.Port, 443) }
 // priorities are in the order in which their conventions run.
 var priorities = []string{"Early", "Normal", "Late"}
 
-// ParsePolicy reads policy.yaml.
-func ParsePolicy(data []byte) (Policy, error) {
-	var policy Policy
-	file, err := yamlfile.DecodeStrict(policyKey, data, &policy)
-	if err != nil {
-		return policy, err
-	}
-	if !slices.Contains([]string{"", "hold", "skip"}, policy.OnFailure) {
-		return policy, file.Errorf([]any{"onConventionFailure"}, "onConventionFailure must be hold or skip")
-	}
-	if err := verifyfile.CheckRules(policy.Readiness, verifyfile.At(file, "readiness")); err != nil {
-		return policy, err
-	}
-	if policy.ConsoleURL != "" && !text.IsWebAddress(policy.ConsoleURL) {
-		return policy, file.Errorf([]any{"consoleURL"}, "consoleURL must start with https:// or http://")
+// Check reports the first thing that is wrong, with its line in the file.
+func (s Set) Check(file yamlfile.Config) error {
+	if !slices.Contains([]string{"", "hold", "skip"}, s.OnFailure) {
+		return file.Errorf([]any{"onConventionFailure"}, "onConventionFailure must be hold or skip")
 	}
 	named := map[string]bool{}
-	for i, convention := range policy.Conventions {
+	for i, convention := range s.Conventions {
 		if named[convention.Name] {
-			return policy, file.Errorf([]any{"conventions", i, "name"}, "there are two conventions named %q",
-				convention.Name)
+			return file.Errorf([]any{"conventions", i, "name"}, "there are two conventions named %q", convention.Name)
 		}
 		named[convention.Name] = true
 		if field, err := convention.check(); err != nil {
-			return policy, file.Errorf([]any{"conventions", i, field}, "%v", err)
+			return file.Errorf([]any{"conventions", i, field}, "%v", err)
 		}
 	}
-	return policy, nil
+	return nil
 }
 
-// ForRuns is what a run or a fleet keeps of the policy.
-func (p Policy) ForRuns() run.Policy {
-	return run.Policy{NotBySelf: p.Approval.NotBySelf, ConsoleURL: p.ConsoleURL}
+// Add takes more conventions in, and puts all in the order in which they run.
+func (s *Set) Add(more []Convention) {
+	rank := func(c Convention) int { return slices.Index(priorities, cmp.Or(c.Priority, "Normal")) }
+	s.Conventions = append(s.Conventions, more...)
+	slices.SortStableFunc(s.Conventions, func(a, b Convention) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
+	})
 }
 
 // check returns the field that is wrong, and how.
