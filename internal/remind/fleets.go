@@ -43,7 +43,7 @@ func (r Reminder) readFleet(ctx context.Context, store *fleetjournal.Store) (hel
 	if err != nil || state == nil {
 		return heldFleet{}, err
 	}
-	f := heldFleet{state: state, status: state.Status(reply.Now)}
+	f := heldFleet{state: state, status: state.Status(r.Cluster.Now())}
 	f.status.OwnerLost = f.status.Phase.Moving() && !reply.OwnerListens
 	if !f.status.Phase.Held() && !f.status.OwnerLost {
 		return heldFleet{}, nil

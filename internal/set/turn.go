@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/resource"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/release"
 )
@@ -256,7 +257,8 @@ func (t *turn) follow(ctx context.Context, r *runs.Run) (isOver bool, _ error) {
 		return true, err
 	}
 	t.showRun(t.member, status)
-	return status.Phase == release.Succeeded || t.hasGiven, nil
+	isToOverride := t.override != nil && words.IsFrozen(status)
+	return status.Phase == release.Succeeded || t.hasGiven && !isToOverride, nil
 }
 
 // awaitRest waits for a run with another input, for as long as the lock timeout says, and for long enough to tell

@@ -117,13 +117,14 @@ func TestAnAbortedPlanOfASetIsInTheAuditTrail(t *testing.T) {
 
 func TestNoRunGoesUnrecordedInSilence(t *testing.T) {
 	var refusesTrail atomic.Bool
-	w := ruled(t, audited).behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+	w := newWorld(t).withOwnPolicyBehind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
 		if refusesTrail.Load() && isWrite(r) && bytes.Contains(peekBody(r), []byte("belay.audit.")) {
 			http.Error(w, "no", http.StatusForbidden)
 			return
 		}
 		cluster.ServeHTTP(w, r)
 	})
+	w.setPolicy(audited)
 	chart := w.imageChart()
 	w.deploy(chart, "--set=image=app:1").exits(0)
 	refusesTrail.Store(true)

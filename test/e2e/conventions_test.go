@@ -25,13 +25,20 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// withOwnPolicy reads the cluster's policy from this world's namespace, so that tests with different policies can run
-// at once.
+// withOwnPolicy is a user to whom the cluster's policy is the ConfigMap in their own namespace, so that tests of it can
+// run side by side.
 func (w world) withOwnPolicy() world {
+	return w.withOwnPolicyBehind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		cluster.ServeHTTP(w, r)
+	})
+}
+
+// withOwnPolicyBehind is withOwnPolicy and behind together.
+func (w world) withOwnPolicyBehind(meddle func(http.ResponseWriter, *http.Request, http.Handler)) world {
 	namespace := w.namespace
 	return w.behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
 		r.URL.Path = strings.Replace(r.URL.Path, "/belay-system/configmaps/", "/"+namespace+"/configmaps/", 1)
-		cluster.ServeHTTP(w, r)
+		meddle(w, r, cluster)
 	})
 }
 

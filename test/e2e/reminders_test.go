@@ -1,10 +1,10 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,7 +12,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/test/cluster"
 )
 
@@ -116,33 +120,95 @@ func TestANotificationNamesTheClusterByItsContext(t *testing.T) {
 	told.gets("Cluster prod-eu, started by")
 }
 
-func TestTheExampleAlertsFireInPrometheus(t *testing.T) {
-	g := newWorld(t).git()
+func TestEachExampleAlertFiresInPrometheus(t *testing.T) {
+	g := ruled(t, "").git()
+	metrics := "127.0.0.1:" + g.freePort()
+	controller := g.controller("--listen", metrics)
+	g.release(g.chart(strings.ReplaceAll(deployment("NAME", "image: '{{ .Values.image }}'"), "NAME",
+		"{{ .Release.Name }}")), "1.0.0")
+	g.commitAs("paused", g.app(), "values: {image: 'app:missing'}")
+	g.commitAs("asking", g.app(), "values: {image: app}, requireApproval: true")
+	g.commitAs("broken", g.app(), "values: {image: app}, interval: 1s")
+	g.commitAs("well", g.app(), "values: {image: app}")
+	g.resourceShows("broken", "Ready=True")
+	g.resourceShows("well", "Ready=True")
+	g.resourceShows("paused", "Stalled=True")
+	g.resourceShows("asking", "Ready=Unknown", "AwaitingApproval")
+	g.delete("apps/v1/Deployment/broken")
+	g.setPolicy("not valid")
+
+	firing := g.alertsOn(metrics)
+	firing("BelayApprovalOverdue asking", "BelayReleaseDrifted broken", "BelayReleaseNotReady broken",
+		"BelayReleasePaused paused", "BelayRemindersFailing ")
+	controller.stop(syscall.SIGKILL)
+	firing("BelayControllerAbsent ", "BelayRemindersFailing ")
+}
+
+// alertsOn starts a Prometheus with the example rules, less their patience. It returns the function that waits until
+// just those alerts fire, each given with the name of its release.
+func (w world) alertsOn(target string) (firing func(...string)) {
 	program, err := cluster.Tool(background, cluster.Prometheus)
-	require.NoError(t, err)
-	g.spawn(filepath.Join(filepath.Dir(program), "promtool"), "test", "rules", "../../deploy/prometheus/alerts_test.yaml").
-		exits(0)
-
-	metrics, port := "127.0.0.1:"+g.freePort(), g.freePort()
-	g.controller("--listen", metrics)
-	g.commitChart(deployment("web", "image: app:missing"))
-	g.shows("Stalled=True")
+	require.NoError(w.t, err)
 	rules, err := os.ReadFile("../../deploy/prometheus/alerts.yaml")
-	require.NoError(t, err)
-	dir := g.files("alerts.yaml", strings.Replace(string(rules), "> 900", "> 1", 1),
+	require.NoError(w.t, err)
+	rules = regexp.MustCompile(`for: \w+`).ReplaceAll(rules, []byte("for: 1s"))
+	rules = regexp.MustCompile(`> [\d *]+`).ReplaceAll(rules, []byte("> 0"))
+	dir := w.files("alerts.yaml", string(rules),
 		"config.yaml", "{global: {scrape_interval: 1s, evaluation_interval: 1s}, rule_files: [alerts.yaml], "+
-			"scrape_configs: [{job_name: belay, static_configs: [{targets: ['"+metrics+"']}]}]}")
-	server := g.spawn(program, "--config.file="+dir+"/config.yaml", "--storage.tsdb.path="+dir+"/data",
-		"--web.listen-address=127.0.0.1:"+port)
-	t.Cleanup(func() { server.stop(syscall.SIGKILL) })
+			"scrape_configs: [{job_name: belay, static_configs: [{targets: ['"+target+"']}]}]}")
+	address := "127.0.0.1:" + w.freePort()
+	server := w.spawn(program, "--config.file="+dir+"/config.yaml", "--storage.tsdb.path="+dir+"/data",
+		"--web.listen-address="+address)
+	w.t.Cleanup(func() { server.stop(syscall.SIGKILL) })
+	server.says("ready to receive")
 
-	var alerts string
-	g.until(func() bool {
-		_, alerts = fetch("http://127.0.0.1:" + port + "/api/v1/alerts")
-		return strings.Contains(alerts, "belay status shop -n "+g.namespace) && !strings.Contains(alerts, "Absent")
-	}, "for the alert alone, among: %s", &alerts)
-	_, scraped := fetch("http://" + metrics + "/metrics")
-	for _, name := range regexp.MustCompile(`belay_\w+`).FindAllString(string(rules), -1) {
-		require.Contains(t, scraped, "\n"+name)
+	type alert struct {
+		State               string
+		Labels, Annotations map[string]string
 	}
+	return func(want ...string) {
+		var got []string
+		w.until(func() bool {
+			var reply struct{ Data struct{ Alerts []alert } }
+			_, body := fetch("http://" + address + "/api/v1/alerts")
+			require.NoError(w.t, json.Unmarshal([]byte(body), &reply))
+			got = nil
+			for _, a := range reply.Data.Alerts {
+				if a.State == "firing" && !strings.Contains(a.Annotations["summary"], "error expanding") {
+					got = append(got, a.Labels["alertname"]+" "+a.Labels["name"])
+				}
+			}
+			slices.Sort(got)
+			return slices.Equal(got, want)
+		}, "for %q, and not %q", want, &got)
+	}
+}
+
+// The controller has only the rights that its chart gives it, and the policy is the cluster's own.
+func TestTheChartsControllerMaySendReminders(t *testing.T) {
+	g := serialWorld(t).git()
+	operator := g.inNamespace("belay-system")
+	operator.setPolicy("reminders: {after: 1s}")
+	t.Cleanup(func() { operator.delete("v1/ConfigMap/belay-policy") })
+	g.belay("install", "belay", "../../deploy/chart", "--settle=0s", "--set",
+		"controller.enabled=true,controller.serviceAccounts={deployer},controller.namespaces={"+g.namespace+"}").exits(0)
+	require.Contains(t, manifest.Containers(g.get("apps/v1/Deployment/belay-controller"))[0]["args"],
+		"--reminders-account=belay-reminders")
+	g.holdShop()
+	g.createLateSecret()
+	g.until(func() bool { return words.HasHealed(g.status()) })
+
+	told := g.chat()
+	controller := g.asUser(&api.AuthInfo{Token: g.token("belay-controller")}).
+		controller("--reminders-account=belay-reminders", "--notify-url", told.url)
+	told.gets(`"event":"reminder"`, "have since become ready")
+	g.until(func() bool {
+		events, err := lab.Client.CoreV1().Events(g.namespace).
+			List(background, meta.ListOptions{FieldSelector: "reason=Reminder"})
+		return err == nil && len(events.Items) == 1
+	})
+	require.NotContains(t, controller.said(), "Reminders have failed")
+
+	g.apply(resourceWith("thief", "serviceAccountName: belay-reminders, "+g.app()))
+	g.resourceShows("thief", "Stalled=True", "the controller's own account")
 }

@@ -110,7 +110,7 @@ func TestAPolicyIsCheckedWithNoCluster(t *testing.T) {
 
 func TestAClusterWithNoPolicyIsAskedForItOnce(t *testing.T) {
 	var policyReads, others atomic.Int32
-	w := newWorld(t).withOwnPolicy().behind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+	w := newWorld(t).withOwnPolicyBehind(func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
 		switch address := r.URL.Path + r.URL.Query().Get("labelSelector"); {
 		case strings.HasSuffix(address, "/belay-policy"):
 			policyReads.Add(1)

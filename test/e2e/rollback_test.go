@@ -92,7 +92,7 @@ func TestABrokenPolicyDoesNotBlockTheWayBack(t *testing.T) {
 	w.belay("abort", "shop").exits(0)
 	w.belay("rollback", "shop", "--yes").exits(0, "goes ahead")
 	require.Equal(t, "app:2", w.webImage())
-	w.belay("uninstall", "shop").exits(0)
+	w.belay("uninstall", "shop").exits(3, "is invalid") // it may have a freeze, or require an approval
 }
 
 // This test changes API discovery for the whole cluster, and so runs alone.

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+
 	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/record"
@@ -13,12 +15,10 @@ func (p *planning) restoresLastGood() bool {
 	if p.Run.Operation != release.Rollback {
 		return false
 	}
-	lastGood := p.Revisions.LastGoodBeforeLatest()
-	if p.Target == lastGood || p.Target == record.RolledBackTo(p.past.current) {
-		return true
-	}
-	// After a rollback that has failed, the last good revision is the one that someone has rolled back from.
-	return p.Revisions.LastRecord().Status != record.Deployed && p.Target == p.Revisions.LastGood(lastGood)
+	// If the newest revision is a rollback, even one that has failed, its target is the one that people hold for good.
+	return slices.Contains([]int{
+		p.Revisions.LastGoodBeforeLatest(), record.RolledBackTo(p.past.current), record.RolledBackTo(p.past.last),
+	}, p.Target)
 }
 
 // recovers reports whether the run rolls a failed one back to the last good revision. It then needs no approval, and
