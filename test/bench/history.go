@@ -50,7 +50,8 @@ func (b *bench) history([]string) {
 			own[day].At = time.Now().Add(-time.Duration(day) * 24 * time.Hour)
 			own[day].Run, own[day].ID, own[day].RecordUID = uuid.NewString(), uuid.NewString(), uuid.NewString()
 		}
-		return audit.Trail{Cluster: cluster, Namespace: namespace, Release: name, Keep: 9600 * time.Hour}.Append(ctx, own...)
+		trail := audit.Trail{Cluster: cluster, Namespace: namespace, Release: name, Keep: 9600 * time.Hour}
+		return trail.Append(ctx, own...)
 	}))
 	for _, flags := range []string{"--since=7d", "--since=400d", "--since=400d -o=csv", "--since=400d -o=json"} {
 		var seconds samples
@@ -67,7 +68,8 @@ func (b *bench) history([]string) {
 func (b *bench) auditedRuns(cluster *kube.Cluster) (kept []core.Secret, entries []release.AuditEntry) {
 	check(cluster.EnsureNamespace(ctx, "belay-system"))
 	policy := &core.ConfigMap{
-		ObjectMeta: meta.ObjectMeta{Name: "belay-policy"}, Data: map[string]string{"policy.yaml": "audit: {keep: 9600h}"},
+		ObjectMeta: meta.ObjectMeta{Name: "belay-policy"},
+		Data:       map[string]string{"policy.yaml": "audit: {keep: 9600h}"},
 	}
 	must(b.Client.CoreV1().ConfigMaps("belay-system").Create(ctx, policy, meta.CreateOptions{}))
 	namespace := b.newNamespace()

@@ -80,7 +80,8 @@ func TestTheAuditTrailOutlivesHistoryMaxAndAnUninstall(t *testing.T) {
 	require.NotContains(t, fmt.Sprint(entries), "hunter2")
 	require.Empty(t, w.done("--since=1ns"))
 
-	rows, err := csv.NewReader(strings.NewReader(w.belay("history", "shop", "-o", "csv").exits(0).out.String())).ReadAll()
+	exported := w.belay("history", "shop", "-o", "csv").exits(0).out.String()
+	rows, err := csv.NewReader(strings.NewReader(exported)).ReadAll()
 	require.NoError(t, err)
 	require.Len(t, rows, 15)
 	require.Contains(t, rows[7], "'=1+1")

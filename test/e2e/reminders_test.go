@@ -190,8 +190,8 @@ func TestTheChartsControllerMaySendReminders(t *testing.T) {
 	operator := g.inNamespace("belay-system")
 	operator.setPolicy("reminders: {after: 1s}")
 	t.Cleanup(func() { operator.delete("v1/ConfigMap/belay-policy") })
-	g.belay("install", "belay", "../../deploy/chart", "--settle=0s", "--set",
-		"controller.enabled=true,controller.serviceAccounts={deployer},controller.namespaces={"+g.namespace+"}").exits(0)
+	g.belay("install", "belay", "../../deploy/chart", "--settle=0s", "--set=controller.enabled=true", "--set",
+		"controller.serviceAccounts={deployer},controller.namespaces={"+g.namespace+"}").exits(0)
 	require.Contains(t, manifest.Containers(g.get("apps/v1/Deployment/belay-controller"))[0]["args"],
 		"--reminders-account=belay-reminders")
 	g.holdShop()

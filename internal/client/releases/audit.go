@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/belay/belay/release"
 	"slices"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
 )
 
 // Audit lists what was done to releases, oldest first. It joins the audit trail with what only journals, freezes and

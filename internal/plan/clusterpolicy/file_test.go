@@ -3,7 +3,6 @@ package clusterpolicy
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -25,18 +24,24 @@ func TestARuleThatMakesNoSenseIsRefusedWithItsLine(t *testing.T) {
 		weekly:                   "line 2: the freeze one needs a duration",
 		weekly + "duration: 2d":  `line 5: duration: time: unknown unit "d"`,
 		weekly + "duration: -1h": "line 5: the freeze one needs a duration",
-		weekly + "duration: 1h\n  timeZone: Berlin":                               `line 6: "Berlin" is not a time zone`,
-		weekly + "duration: 1h\n  timeZone: Local":                                `line 6: "Local" is not a time zone`,
-		weekly + "duration: 1h\n  until: 2027-01-04T00:00:00Z":                    "needs either",
-		freeze + "schedule: '@every 1h'":                                          "line 4: a schedule has five fields",
-		freeze + "schedule: 0 0 17 * * FRI":                                       "line 4: a schedule has five fields",
-		freeze + "schedule: TZ=UTC 17 * * FRI":                                    "line 4: a schedule has five fields",
-		freeze + "schedule: 0 25 * * FRI":                                         "line 4: the schedule is not valid",
-		freeze + "schedule: 0 0 30 2 *":                                           "line 4: the schedule names a day that no year has",
-		freeze + "until: 2027-01-04":                                              "is not a time with its offset",
-		freeze + "until: 2027-01-04T00:00:00Z\n  timeZone: UTC":                   "line 5: timeZone is only for a schedule",
+
+		weekly + "duration: 1h\n  timeZone: Berlin": `line 6: "Berlin" is not a time zone`,
+		weekly + "duration: 1h\n  timeZone: Local":  `line 6: "Local" is not a time zone`,
+
+		weekly + "duration: 1h\n  until: 2027-01-04T00:00:00Z": "needs either",
+
+		freeze + "schedule: '@every 1h'":       "line 4: a schedule has five fields",
+		freeze + "schedule: 0 0 17 * * FRI":    "line 4: a schedule has five fields",
+		freeze + "schedule: TZ=UTC 17 * * FRI": "line 4: a schedule has five fields",
+		freeze + "schedule: 0 25 * * FRI":      "line 4: the schedule is not valid",
+		freeze + "schedule: 0 0 30 2 *":        "line 4: the schedule names a day that no year has",
+
+		freeze + "until: 2027-01-04":                            "is not a time with its offset",
+		freeze + "until: 2027-01-04T00:00:00Z\n  timeZone: UTC": "line 5: timeZone is only for a schedule",
+
 		freeze + "from: 2027-01-04T00:00:00Z\n  until: 2027-01-04T01:00:00+01:00": "line 5: until must be later",
-		weekly + "duration: 1h\n- name: one":                                      "line 6: there are two freezes",
+
+		weekly + "duration: 1h\n- name: one": "line 6: there are two freezes",
 
 		"\nreminders: {every: 4h}":           "line 2: reminders need after",
 		"reminders: {after: 1m, every: -1h}": "line 1: every must be",
@@ -45,8 +50,8 @@ func TestARuleThatMakesNoSenseIsRefusedWithItsLine(t *testing.T) {
 		"audit: {keep: 400}":                 "line 1: keep: 400 is not a duration",
 	} {
 		_, err := ParseFile("rules.yaml", []byte(text))
-		assert.ErrorContains(t, err, want, text)
-		assert.ErrorContains(t, err, "rules.yaml, line ", text)
+		require.ErrorContains(t, err, want, text)
+		require.ErrorContains(t, err, "rules.yaml, line ", text)
 	}
 }
 
@@ -67,6 +72,6 @@ func TestAPolicyIsCheckedInsideItsConfigMap(t *testing.T) {
 		"kind: ConfigMap\nmetadata: {name: belay-policy, namespace: belay}":   "must be in the namespace belay-system",
 	} {
 		_, err := ParseFile("all.yaml", []byte(text))
-		assert.ErrorContains(t, err, want, text)
+		require.ErrorContains(t, err, want, text)
 	}
 }

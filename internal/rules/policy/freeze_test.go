@@ -100,7 +100,8 @@ func TestAFreezeHoldsUntilTheEndThatItNames(t *testing.T) {
 			var frozenFor time.Duration
 			var until time.Time
 			const step = 15 * time.Minute
-			for now := at(change).Add(-10 * time.Hour); now.Before(at(change).Add(10 * time.Hour)); now = now.Add(step) {
+			for offset := -10 * time.Hour; offset < 10*time.Hour; offset += step {
+				now := at(change).Add(offset)
 				inForce := Rules{Freezes: []Freeze{f}}.FreezesAt("prod", now)
 				require.True(t, len(inForce) > 0 || !now.Before(until), "%s %s at %s", zone, schedule, now)
 				if len(inForce) > 0 {

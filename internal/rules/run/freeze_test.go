@@ -51,7 +51,7 @@ func TestARunWaitsForAFreezeUntilARetryFindsNone(t *testing.T) {
 func TestWhatDoesNotPassAFreeze(t *testing.T) {
 	for want, c := range map[string]Command{
 		"an approval alone does not pass": command(release.ActionApprove, release.Answer{Reason: "urgent"}),
-		"needs a reason":                  command(release.ActionApprove, release.Answer{OverrideFreeze: true, Reason: " "}),
+		"needs a reason":                  command(release.ActionApprove, release.Answer{OverrideFreeze: true}),
 		"only approve can override":       command(release.ActionRetry, override),
 		"skip is not a choice":            command(release.ActionSkip, release.Answer{}),
 		"has started this or changed it": {

@@ -19,7 +19,8 @@ var inTheRelease = []string{
 
 // HasHealed reports whether all that a paused run was waiting for has since become ready.
 func HasHealed(status release.Status) bool {
-	return len(status.Now) > 0 && !slices.ContainsFunc(status.Now, func(now release.Standing) bool { return !now.Ready })
+	isUnready := func(now release.Standing) bool { return !now.Ready }
+	return len(status.Now) > 0 && !slices.ContainsFunc(status.Now, isUnready)
 }
 
 // FittingDecision is the choice that is most likely to get past the cause, with its options.
@@ -66,7 +67,7 @@ var (
 		"replace-object": "replaceObjects", "prune-first": "pruneFirst", "delete-pod": "deletePods",
 	}
 	bareFlags = strings.NewReplacer(
-		"belay approve --override-freeze --reason TEXT", `the signal approve, with "overrideFreeze": true and a "reason"`,
+		"belay approve --override-freeze --reason TEXT", `approve, with "overrideFreeze": true and a "reason"`,
 		"--force-conflicts", `"forceConflicts": true`,
 		"--take-ownership", `"takeOwnership": true`,
 		"--no-preflight", `"noPreflight": true`,

@@ -12,8 +12,8 @@ import (
 // a line in many countries, whatever the quotes say.
 var formula = regexp.MustCompile(`(^|;)([\s\pZ"]*[-+=@＋－＝＠])`)
 
-// WriteCSV writes each cell as one line, with an apostrophe before anything that a spreadsheet could take for a formula.
-// It writes whole lines.
+// WriteCSV writes each cell as one line, with an apostrophe before anything that a spreadsheet could take for a
+// formula. w gets all in one write.
 func WriteCSV(w io.Writer, records [][]string) error {
 	var all bytes.Buffer
 	writer := csv.NewWriter(&all)
