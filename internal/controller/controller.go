@@ -214,6 +214,7 @@ func (r *reconciler) register(ctx context.Context, mgr manager.Manager) error {
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.BelayRelease{}, dependsOnIndex, indexDependencies),
 		mgr.Add(manager.RunnableFunc(r.runTemporal)),
 		mgr.Add(manager.RunnableFunc(r.remind)),
+		mgr.Add(manager.RunnableFunc(r.watchFreezes)),
 		metrics.Registry.Register(releaseMetrics{r}))
 	if err != nil {
 		return err

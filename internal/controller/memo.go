@@ -22,6 +22,8 @@ type memo struct {
 	starting *v1alpha1.Input
 	// isFetching is set while the status may be behind a chart that has changed. Other resources' passes read it.
 	isFetching atomic.Bool
+	// isFrozen is set while its run waits for a freeze.
+	isFrozen atomic.Bool
 	asked
 }
 

@@ -81,6 +81,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	err := p.publish(ctx, found)
 	p.memo.isFetching.Store(p.isFetching)
+	p.memo.isFrozen.Store(resource.IsFrozen(p.found))
 	if apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: atOnce}, nil
 	}

@@ -104,7 +104,7 @@ func (m *Member) cause() *release.Cause {
 	switch {
 	case state == Offline:
 		return m.Offline
-	case state == LeftOut, state == Finished, state == InProgress, m.isAtGate():
+	case state == LeftOut, state == Finished, state == InProgress, m.isAtGate(), m.isThawing():
 		return nil
 	case m.PausedBy != "" && (m.Seen.Phase != release.Paused || m.isPausedByOutage() || !m.hasThisFile()):
 		return &release.Cause{Reason: run.ReasonPaused, Message: m.PausedBy}
@@ -118,7 +118,7 @@ func (m *Member) cause() *release.Cause {
 		cause := *m.Health.Bad
 		cause.Hint = "fleet retry soaks it again, and fleet skip goes on without that"
 		return m.unlessHealed(cause)
-	case m.uploadWasCutShort() && state != Held:
+	case (m.uploadWasCutShort() || m.isHeldBackWithOldInput()) && state != Held:
 		return nil
 	case m.hasFleetRun() && m.Seen.Cause != nil:
 		return m.unlessHealed(*m.Seen.Cause)

@@ -100,8 +100,8 @@ func (s *State) speaksAgainstInput(seen run.Report) bool {
 	switch seen.Phase {
 	case release.Paused:
 		isInterrupted := seen.Cause != nil && seen.Cause.Reason == run.ReasonInterrupted
-		isHeldBack := seen.ErrorCode == run.CodePaused || seen.ErrorCode == run.CodeFrozen
-		return !isHeldBack && !seen.ErrorCode.OfTheCluster() && !isInterrupted
+		isStopped := seen.ErrorCode == run.CodePaused || seen.ErrorCode == run.CodeFrozen
+		return !isStopped && !seen.ErrorCode.OfTheCluster() && !isInterrupted
 	case release.Refused:
 		return seen.ErrorCode != run.CodeNoBundle
 	case release.Succeeded:
@@ -118,7 +118,7 @@ func (s *State) wouldSpread(change, cure string, to *Member) bool {
 		return change == RollbackFile && to.Goal == GoalRollback
 	}
 	hasIt := to.hasThisFile() && to.Seen.Phase != release.Refused && (change == "" || to.accepted(change)) &&
-		!to.isAtGate()
+		!to.isAtGate() && !to.Seen.IsHeldBack
 	return !hasIt && (change == "" || slices.Contains(to.Fixes, change)) && !slices.Contains(to.Fixes, cure)
 }
 

@@ -41,6 +41,8 @@ type Member struct {
 	// Approval is kept for a run that its cluster's policy stops. RefusedAt is the hold at which a run has refused one.
 	Approval  *Approval `json:"approval,omitempty"`
 	RefusedAt string    `json:"refusedAt,omitempty"`
+	// Thaw is the decision that continues its run after a freeze.
+	Thaw *run.Command `json:"thaw,omitempty"`
 
 	// What the fleet has done to it.
 	Syncing bool `json:"syncing,omitempty"`
@@ -104,7 +106,7 @@ func (m *Member) State() MemberState {
 		return InProgress
 	case succeeded && !m.hasGoneBad():
 		return Finished
-	case m.isAtGate():
+	case m.isAtGate(), m.isThawing():
 		return Due
 	case m.hasDesiredInput(), m.Sent == m.desiredInput(), m.PausedBy != "":
 		return Held
@@ -128,6 +130,9 @@ func (m *Member) isPausedDirectly() bool {
 	return m.hasFleetRun() && m.Seen.Phase == release.Paused && m.Seen.ErrorCode == run.CodePaused &&
 		m.PausedBy == "" && m.Decision == nil
 }
+
+// isHeldBackWithOldInput reports whether its run has changed nothing yet, and is to get a newer input in its turn.
+func (m *Member) isHeldBackWithOldInput() bool { return m.Seen.IsHeldBack && !m.hasDesiredInput() }
 
 // hasThisFile reports whether the member's newest run has the present file's input, with whatever fixes.
 func (m *Member) hasThisFile() bool { return m.Seen.File == m.File }

@@ -79,6 +79,8 @@ func (s *State) retryMember(i int, c Command, now time.Time) bool {
 	case m.isPausedDirectly() && !m.hasThisFile(): // that run finishes first, and then the member has its turn
 		s.giveNewRun(i, false)
 		return m.tell(c, true)
+	case m.isFrozen():
+		return s.thaw(i, c, now)
 	case m.State() == Held && !m.hasDesiredInput():
 		s.giveNewRun(i, true)
 	default:
@@ -124,10 +126,10 @@ func (s *State) skipMember(i int, c Command, _ time.Time) bool {
 	return fits
 }
 
-func (s *State) approveMember(i int, c Command, _ time.Time) bool {
+func (s *State) approveMember(i int, c Command, now time.Time) bool {
 	m := &s.Members[i]
 	if c.OverrideFreeze {
-		return m.tell(c, m.Seen.Phase == release.Paused && m.Seen.ErrorCode == run.CodeFrozen)
+		return s.thaw(i, c, now)
 	}
 	isForItsGate := m.isAtGate() && len(c.Only) == 0
 	return m.tell(c, m.Seen.Phase == release.AwaitingApproval && !isForItsGate)
@@ -161,9 +163,10 @@ func (s *State) abortMember(i int, c Command, _ time.Time) bool {
 	return true
 }
 
-// tell passes an answer on to the hold of the member's run, if that is the fleet's and the answer fits.
+// tell passes an answer on to the hold of the member's run, if that is the fleet's and the answer fits. A run that
+// has been held back with an earlier input must not begin with that.
 func (m *Member) tell(c Command, fits bool) bool {
-	if !fits || !m.hasFleetRun() || !m.isMeantToHave(m.Seen) {
+	if !fits || m.isHeldBackWithOldInput() || !m.hasFleetRun() || !m.isMeantToHave(m.Seen) {
 		return false
 	}
 	m.Decision = &run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer, Confirmed: c.Confirmed}
@@ -183,6 +186,7 @@ func (m *Member) stop(c Command, hasOpenRun bool) {
 func (m *Member) forgetDecisions() {
 	m.Decision = nil
 	m.Approval = nil
+	m.Thaw = nil
 	m.RetryAsked = false
 	m.PausedBy = ""
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -21,6 +22,8 @@ type Order struct {
 	Generation run.Generation `json:"generation"`
 	// Decision, if set, is all that the order brings.
 	Decision *run.Command `json:"decision,omitempty"`
+	// Reason is recorded with a run that it starts.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Settings is what all orders share. It is stored as an input, so that no task has to carry it.
@@ -94,7 +97,10 @@ func (s *State) OrderFor(kind TaskKind, i int) Task {
 		Fixes:      m.Fixes,
 		HadFile:    m.HadFile && !m.RetryAsked,
 		Generation: s.Generation,
-		Decision:   m.Decision,
+		Decision:   cmp.Or(m.Decision, m.decisionInTurn()),
+	}
+	if m.isApproved() {
+		task.Order.Reason = m.Approval.String()
 	}
 	return task
 }
@@ -151,6 +157,10 @@ func (s *State) finishDecision(m *Member, sent run.Command, refusal *release.Cau
 	if m.Decision != nil && m.Decision.ID == sent.ID {
 		m.Decision = nil
 	}
+	if sent.Action == release.ActionApprove && !sent.OverrideFreeze {
+		m.Approval = nil
+	}
+	m.Thaw = nil
 	m.Outcome = string(sent.Action) + " was carried out"
 	isAtRestAnyway := sent.Action == release.ActionPause && !m.isMoving() // the fleet itself keeps it paused
 	if refusal == nil || isAtRestAnyway {

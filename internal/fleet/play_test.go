@@ -148,6 +148,7 @@ func (p *play) sync(order *Order) Observation {
 	if order.Decision == nil && strings.Contains(p.guarded, name) {
 		next.Phase, next.Hold = release.AwaitingApproval, fmt.Sprint("hold ", next.Seq)
 		next.Cause, next.ErrorCode = &release.Cause{Reason: run.ReasonApproval}, run.CodeApprovalRequired
+		next.IsHeldBack = seen.IsHeldBack || !seen.Phase.Held()
 	} else if isBroken {
 		next.Phase, next.Hold = release.Paused, fmt.Sprint("hold ", next.Seq)
 		next.Cause = &release.Cause{Reason: "Broken"}

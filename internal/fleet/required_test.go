@@ -86,9 +86,7 @@ func TestAMemberThatRefusesTheApprovalIsHeld(t *testing.T) {
 
 func TestAFreezeSaysNothingAgainstTheInput(t *testing.T) {
 	p := newPlay("abc", rules(nil))
-	frozen := run.Report{Run: "1", File: "file", Phase: release.Paused, Hold: "1", ErrorCode: run.CodeFrozen}
-	frozen.Cause = &release.Cause{Reason: run.ReasonFrozen}
-	p.happens(0, Observation{Report: frozen})
+	p.freeze(0)
 	require.Empty(t, p.settle())
 	require.Empty(t, p.Failures)
 
@@ -98,4 +96,50 @@ func TestAFreezeSaysNothingAgainstTheInput(t *testing.T) {
 	p.take(p.Bind(override, p.now))
 	p.settle()
 	require.Equal(t, release.Succeeded, p.phase())
+}
+
+// freeze has a member's run with the file's input meet a freeze.
+func (p *play) freeze(i int) {
+	p.happens(i, Observation{Report: run.Report{
+		Run: "frozen", File: "file", Phase: release.Paused, Hold: "1", IsHeldBack: true,
+		ErrorCode: run.CodeFrozen, Cause: &release.Cause{Reason: run.ReasonFrozen},
+	}})
+}
+
+func TestANewInputBeginsWithTheFirstMemberAndNotWithOneThatWaits(t *testing.T) {
+	p := guardedPlay("abc", "c", func(r *Rules) { r.Waves = []Amount{{N: 1}, {N: 2}} })
+	p.settle()
+	p.broken = "a"
+	p.again("abc", p.Rules)
+	require.Equal(t, "a", p.settle())
+	require.Empty(t, p.command("approve", "1"), "c still waits with the earlier input")
+
+	p.freeze(2)
+	p.broken = ""
+	require.Equal(t, "a b c", p.command("retry", "2"))
+	require.Equal(t, "changed", p.live["c"].File)
+}
+
+func TestAMemberThatWasAwayKeepsItsApprovalForItsTurn(t *testing.T) {
+	p := guardedPlay("ab", "ab", func(r *Rules) { r.Waves = nil })
+	p.settle()
+	p.broken, p.away = "a", "b"
+	p.command("approve", "1")
+	p.comeBack(1)
+	require.Empty(t, p.settle())
+
+	p.broken = ""
+	require.Equal(t, "a b", p.command("retry", "2"))
+	require.Equal(t, release.Succeeded, p.phase())
+}
+
+func TestARetryAfterAFreezeSpreadsNoInputThatHasFailed(t *testing.T) {
+	p := newPlay("ab", rules(func(r *Rules) { r.Waves, r.MaxHeld = nil, 2 }))
+	p.freeze(1)
+	p.broken = "a"
+	p.settle()
+	p.command("abort", "1", "a")
+	require.Empty(t, p.command("retry", "2"))
+	require.Equal(t, []string{"a"}, p.Gate(p.now).FailedOn)
+	require.Equal(t, "b", p.command("approve", "3"))
 }

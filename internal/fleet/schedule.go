@@ -118,7 +118,6 @@ func (p *planning) syncMembers() {
 		// A pause must not wait for room behind the very run that it is to stop.
 		hasRoom := room > 0 || m.Decision != nil && m.isMoving()
 		if hasRoom && !syncing[m.Name] && len(p.actions.Start) < mostAtOnce {
-			m.passApprovalOn()
 			p.start(p.OrderFor(Sync, i))
 			m.Syncing = true
 			room--

@@ -129,7 +129,7 @@ func (m *Member) status() release.Member {
 		Cause:       m.cause(),
 		Outcome:     m.Outcome,
 		Unreachable: state == Offline || state == Held && m.Offline != nil,
-		Pending:     m.Goal != GoalNone && !m.hasDesiredInput() || m.isAtGate(),
+		Pending:     m.Goal != GoalNone && !m.hasDesiredInput() || m.isAtGate() || m.isThawing(),
 	}
 	// The run of an earlier file is shown only while it is open, or if nothing is to come after it.
 	showsEarlierRun := m.hasFleetRun() && (!m.Seen.Phase.Ended() || m.Goal != GoalInput)

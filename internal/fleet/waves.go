@@ -100,6 +100,8 @@ func (m *Member) turn() turn {
 	switch {
 	case m.State() == Finished:
 		return turnNothingToGain
+	case m.Seen.IsHeldBack: // it has not begun, and is likely the one that must not go first
+		return turnOrdinary
 	case m.hasDesiredInput():
 		return turnBegun
 	case m.hasFleetRun() && m.Seen.Phase.Held(),

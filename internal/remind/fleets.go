@@ -1,6 +1,7 @@
 package remind
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,7 +49,8 @@ func (r Reminder) readFleet(ctx context.Context, store *fleetjournal.Store) (hel
 	if !f.status.Phase.Held() && !f.status.OwnerLost {
 		return heldFleet{}, nil
 	}
-	if !state.Notifies {
+	var isKnown bool
+	if f.webhook, isKnown = r.fleetWebhooks.Get(state.Shared); isKnown || !state.Notifies {
 		return f, nil
 	}
 	inputs, err := store.Inputs(ctx)
@@ -56,6 +58,7 @@ func (r Reminder) readFleet(ctx context.Context, store *fleetjournal.Store) (hel
 		var shared *bundle.Input
 		if shared, err = bundle.Unpack[bundle.Input](bundle.Packed{Digest: state.Shared, Data: data}); err == nil {
 			f.webhook = shared.Notify
+			r.fleetWebhooks.Add(state.Shared, f.webhook)
 		}
 	}
 	return f, err
@@ -78,16 +81,17 @@ func fleetOf(j *journal.Journal, fleets []heldFleet) *heldFleet {
 func (f heldFleet) wait() wait {
 	status := f.status
 	return wait{
-		id:        fmt.Sprint(status.Rollout, " ", f.state.Changes, " ", status.Phase, " ", status.Wave),
-		since:     f.state.UpdatedAt,
-		isLost:    status.OwnerLost,
-		about:     notify.SecretNamed(status.Home.Namespace, fleetjournal.Name(status.Name)),
-		webhook:   f.webhook,
-		summary:   fleet.Message{FleetStatus: status}.Lines()[0],
-		page:      run.FleetPages,
-		name:      status.Name,
-		command:   "belay fleet status " + text.ShellWord(status.Name) + " -n " + status.Home.Namespace,
+		id:      fmt.Sprint(status.Rollout, " ", f.state.Changes, " ", status.Phase, " ", status.Wave),
+		since:   f.state.UpdatedAt,
+		isLost:  status.OwnerLost,
+		about:   notify.SecretNamed(status.Home.Namespace, fleetjournal.Name(status.Name)),
+		webhook: f.webhook,
+		summary: fleet.Message{FleetStatus: status}.Lines()[0],
+		link: func(policy run.Policy) string {
+			return cmp.Or(policy.PageURL(run.FleetPages, run.PageNamespace(status.Home), status.Name),
+				"belay fleet status "+text.ShellWord(status.Name)+" -n "+status.Home.Namespace)
+		},
 		startedBy: status.StartedBy,
-		look:      func() news { return news{Fleet: &status} },
+		look:      func() (*news, error) { return &news{Fleet: &status}, nil },
 	}
 }

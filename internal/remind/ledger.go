@@ -23,12 +23,24 @@ type Ledger struct {
 
 // mark is one reminder's. The zero mark stands for none.
 type mark struct {
-	At        time.Time `json:"at"`
-	HasFailed bool      `json:"failed,omitempty"`
+	At time.Time `json:"at"`
+	// Failures counts the sendings in a row that have failed, and IsToRetry is set if the last was one of them.
+	Failures  int  `json:"failures,omitempty"`
+	IsToRetry bool `json:"retry,omitempty"`
 }
 
 func (m mark) isDue(rules policy.Reminders, waitsSince, now time.Time) bool {
-	return rules.IsDue(waitsSince, m.At, now) || m.HasFailed && now.Sub(m.At) >= retryAfter
+	return rules.IsDue(waitsSince, m.At, now) || m.IsToRetry && now.Sub(m.At) >= retryAfter
+}
+
+func (m mark) sentAt(now time.Time) mark { return mark{At: now, Failures: m.Failures} }
+
+// after takes the result of sending it.
+func (m mark) after(failure error) mark {
+	if failure == nil {
+		return mark{At: m.At}
+	}
+	return mark{At: m.At, Failures: m.Failures + 1, IsToRetry: m.Failures+1 < mostFailures}
 }
 
 // page is the ledger as it was last read or written.
@@ -59,9 +71,9 @@ func (l Ledger) read(ctx context.Context) (*page, error) {
 }
 
 // write sends no request if nothing has changed. It fails if someone else has written the ledger meanwhile.
-func (p *page) write(ctx context.Context, marks map[string]mark) error {
+func (p *page) write(ctx context.Context) error {
 	data := map[string]string{}
-	for key, m := range marks {
+	for key, m := range p.marks {
 		value, _ := json.Marshal(m) // it holds only plain data
 		data[key] = string(value)
 	}

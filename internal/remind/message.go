@@ -1,7 +1,6 @@
 package remind
 
 import (
-	"cmp"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -27,11 +26,11 @@ type wait struct {
 	// summary says where it stands, and isLost is set if that is because its process has died.
 	summary string
 	isLost  bool
-	// page is the kind of its page in the console, if it has one, and command is the link if it has none.
-	page, name, command         string
+	// link gives its page in the console, or else a command.
+	link                        func(run.Policy) string
 	startedBy, description, job string
-	// look finds out what has changed since, once a reminder is due.
-	look func() news
+	// look finds out what has changed since, once a reminder is due. It gives nil if no person is needed after all.
+	look func() (*news, error)
 }
 
 // news is how a wait stands now. At most one of the three documents is set.
@@ -44,10 +43,7 @@ type news struct {
 }
 
 func (w wait) message(cluster *kube.Cluster, policy run.Policy, found news, now time.Time) notify.Message {
-	link := w.command
-	if w.page != "" {
-		link = cmp.Or(policy.PageURL(w.page, w.about.Namespace, w.name), link)
-	}
+	link := w.link(policy)
 	origin := notify.OriginIn(cluster, policy, "", link)
 	waited := duration.HumanDuration(now.Sub(w.since))
 	headline := "Reminder: nobody has answered for " + waited + ". " + w.summary

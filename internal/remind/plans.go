@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/set"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/proposal"
@@ -34,9 +35,9 @@ func waitsOfPlans(proposals []*proposal.Proposal) (waits []wait) {
 			about:     notify.SecretNamed(p.Home, p.SecretName()),
 			webhook:   p.Options.Notify,
 			summary:   text.Line("The plan "+p.ID+" awaits approval, for "+text.List(p.With, 10), 1000),
-			command:   set.ApproveCommand(p.Paths, p.InNamespace),
+			link:      func(run.Policy) string { return set.ApproveCommand(p.Paths, p.InNamespace) },
 			startedBy: plan.By, description: p.Options.Description, job: p.Options.CIURL,
-			look: func() news { return news{Plan: plan} },
+			look: func() (*news, error) { return &news{Plan: plan}, nil },
 		})
 	}
 	return waits

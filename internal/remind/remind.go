@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	core "k8s.io/api/core/v1"
 
 	"github.com/belay/belay/internal/kube"
@@ -31,6 +33,12 @@ const (
 	// deliveryTimeout bounds the tries at one webhook, and retryAfter is the wait before the next ones.
 	deliveryTimeout = 15 * time.Second
 	retryAfter      = time.Minute
+	// mostFailures ends those tries until the next reminder is due, since a job's webhook may be gone for good.
+	mostFailures = 3
+	// atOnce is how many reminders are noted and then sent together. A kill can lose no more than those.
+	atOnce = 20
+	// longestUnseen is how long the mark of a wait is kept while some Secrets cannot be read.
+	longestUnseen = 7 * 24 * time.Hour
 )
 
 // Reminder sends the reminders that the cluster's policy asks for.
@@ -44,10 +52,14 @@ type Reminder struct {
 	Sent    Ledger
 	// OnFailure is called for each failure, which is logged too.
 	OnFailure func()
+
+	// fleetWebhooks are by the digest of the input that has each.
+	fleetWebhooks *lru.Cache[string, release.Webhook]
 }
 
 // Run works until ctx ends.
 func (r Reminder) Run(ctx context.Context) {
+	r.fleetWebhooks, _ = lru.New[string, release.Webhook](1000) // it fails only for a size below one
 	for {
 		wait := policyEvery
 		current, err := clusterpolicy.Load(ctx, r.Sent.Cluster)
@@ -76,43 +88,49 @@ type reminder struct {
 
 func (m reminder) key() string { return fmt.Sprintf("%.20s", manifest.Digest(m.id, m.to.URL)) }
 
-// sweep notes reminders before it sends them, so that a restart repeats none.
+// sweep sends all that are due, and forgets the waits that are over.
 func (r Reminder) sweep(ctx context.Context, rules policy.Rules) error {
 	found, findErr := r.find(ctx, rules)
-	known, err := r.Sent.read(ctx)
+	ledger, err := r.Sent.read(ctx)
 	if err != nil {
 		return errors.Join(findErr, err)
 	}
 	now := r.Cluster.Now()
-	marks := map[string]mark{}
-	if findErr != nil { // what could not be seen may still be waiting
-		maps.Copy(marks, known.marks)
-	}
+	isWaiting := map[string]bool{}
 	var due []reminder
 	for _, m := range r.remindersOf(found) {
-		last, wasMarked := known.marks[m.key()]
-		if !m.isSilenced && last.isDue(*rules.Reminders, m.since, now) {
+		isWaiting[m.key()] = true
+		if !m.isSilenced && ledger.marks[m.key()].isDue(*rules.Reminders, m.since, now) {
 			due = append(due, m)
-			marks[m.key()] = mark{At: now}
-		} else if wasMarked {
-			marks[m.key()] = last
 		}
 	}
-	if err := known.write(ctx, marks); err != nil {
-		return errors.Join(findErr, err)
-	}
-
-	failures := make([]error, len(due))
-	_ = parallel.Each(due, func(i int, m reminder) error { // the errors are in failures
-		failures[i] = r.send(ctx, m, rules, now)
-		return nil
+	maps.DeleteFunc(ledger.marks, func(key string, last mark) bool {
+		return !isWaiting[key] && (findErr == nil || now.Sub(last.At) > longestUnseen)
 	})
-	marks = maps.Clone(marks)
-	for i, m := range due {
-		// A webhook that was cut off by a stop may have taken the message.
-		marks[m.key()] = mark{At: now, HasFailed: failures[i] != nil && ctx.Err() == nil}
+	errs := []error{findErr}
+	for batch := range slices.Chunk(due, atOnce) {
+		for _, m := range batch { // first, so that a restart repeats none
+			ledger.marks[m.key()] = ledger.marks[m.key()].sentAt(now)
+		}
+		if err := ledger.write(ctx); err != nil {
+			return errors.Join(append(errs, err)...)
+		}
+		errs = append(errs, r.sendAll(ctx, batch, rules, ledger))
 	}
-	return errors.Join(findErr, errors.Join(failures...), known.write(ctx, marks))
+	return errors.Join(append(errs, ledger.write(ctx))...)
+}
+
+// sendAll notes in the ledger what has come of each.
+func (r Reminder) sendAll(ctx context.Context, batch []reminder, rules policy.Rules, ledger *page) error {
+	failures := make([]error, len(batch))
+	err := parallel.Each(batch, func(i int, m reminder) error {
+		failures[i] = r.send(ctx, m, rules)
+		return failures[i]
+	})
+	for i, m := range batch {
+		ledger.marks[m.key()] = ledger.marks[m.key()].after(failures[i])
+	}
+	return err
 }
 
 func (r Reminder) remindersOf(waits []wait) (all []reminder) {
@@ -128,11 +146,14 @@ func (r Reminder) remindersOf(waits []wait) (all []reminder) {
 	return all
 }
 
-func (r Reminder) send(ctx context.Context, m reminder, rules policy.Rules, now time.Time) error {
+func (r Reminder) send(ctx context.Context, m reminder, rules policy.Rules) error {
+	found, err := m.look()
+	if err != nil || found == nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
-	message := m.message(r.Cluster, rules.ForRuns(), m.look(), now)
-	var err error
+	message := m.message(r.Cluster, rules.ForRuns(), *found, r.Cluster.Now())
 	if m.to.URL == "" {
 		logs.From(ctx).Info("Reminder", "namespace", m.about.Namespace, "message", message.Lines[0])
 		err = notify.EventAbout(ctx, r.Cluster, m.about, core.EventTypeWarning, "Reminder", message.Lines[0])

@@ -49,8 +49,11 @@ func (s *Set) Approve(
 	if err := s.checkApprover(ctx, command, planned, slices.Concat(held, frozen)); err != nil {
 		return release.SetStatus{}, err
 	}
-	if answer.OverrideFreeze {
-		s.override = &command
+	for _, m := range s.members {
+		isMeant := answer.Hold == "" || slices.Contains(slices.Concat(planned, held, frozen), m)
+		if answer.OverrideFreeze && isMeant {
+			m.override = &command
+		}
 	}
 	if err := s.record(ctx, command, planned); err != nil {
 		return release.SetStatus{}, err

@@ -9,7 +9,7 @@ import (
 
 // passesFreeze reports whether the member's run is on hold for a freeze that no longer keeps it from continuing.
 func (s *Set) passesFreeze(ctx context.Context, m *member) (bool, error) {
-	if !resource.IsFrozen(m.found) || s.override != nil {
+	if !resource.IsFrozen(m.found) || m.override != nil {
 		return resource.IsFrozen(m.found), nil
 	}
 	freezes, err := m.keeper.Freezes(ctx, m.found)

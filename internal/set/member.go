@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/converge"
 	"github.com/belay/belay/internal/resource"
 	"github.com/belay/belay/internal/resource/resourcefile"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/proposal"
 	"github.com/belay/belay/release"
 )
@@ -39,6 +40,8 @@ type member struct {
 	// hasNeededRun is set once it has been found without its input, and hadProposal while this command counts on a
 	// proposal of it.
 	hasNeededRun, hadProposal bool
+	// override is the caller's approval, if that is to let its run through a freeze.
+	override *run.Command
 	// isOutdated is set if a newer command has come first.
 	isOutdated bool
 

@@ -56,8 +56,6 @@ type Set struct {
 	// command that waits for the approval the first chance.
 	isApproving bool
 	leavesToJob atomic.Bool
-	// override is the caller's approval, if that is to let each run of this command through a freeze.
-	override *run.Command
 
 	// mu guards what follows, and each member's shown.
 	mu       sync.Mutex

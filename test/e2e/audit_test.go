@@ -132,8 +132,9 @@ func TestNoRunGoesUnrecordedInSilence(t *testing.T) {
 	w.deploy(chart, "--set=image=app:missing").exits(3, "writing the audit trail")
 	require.Equal(t, "app:1", w.webImage())
 
+	w.belay("abort", "shop", "--reason=no trail").exits(0)
 	refusesTrail.Store(false)
-	w.belay("retry", "shop").exits(3, "was not found")
+	w.deploy(chart, "--set=image=app:missing").exits(3, "was not found")
 	refusesTrail.Store(true)
 	w.belay("rollback", "shop", "--yes").exits(0, "the audit trail lacks the latest entries")
 	before := w.done()
@@ -141,7 +142,7 @@ func TestNoRunGoesUnrecordedInSilence(t *testing.T) {
 	refusesTrail.Store(false)
 	w.belay("uninstall", "shop").exits(0)
 	require.Equal(t, append(before, "uninstall Started", "uninstall Succeeded"), w.done())
-	require.Contains(t, before, "rollback Succeeded")
+	require.Subset(t, before, []string{"abort Done", "upgrade Aborted", "rollback Succeeded"})
 }
 
 func TestATrailKeepsEveryEntryUntilItsTimeInSecretsOfBoundedSize(t *testing.T) {
@@ -168,9 +169,9 @@ func TestATrailKeepsEveryEntryUntilItsTimeInSecretsOfBoundedSize(t *testing.T) {
 	other := audit.Trail{Cluster: w.cluster(), Namespace: w.namespace, Release: "other", Keep: time.Hour}
 	require.NoError(t, other.Expire(background))
 	require.Len(t, w.segments(), 1)
+	require.Len(t, w.auditEntries(), 10)
 
 	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: torn, labels: {owner: belay-audit, name: gone}}}`)
-	trail.Keep = time.Hour
 	require.NoError(t, trail.Append(background, entries("last", 1, 0)...))
 	require.Len(t, decode[[]release.AuditEntry](w.belay("history", "-o", "json").exits(1, "torn", "is damaged")), 11)
 }

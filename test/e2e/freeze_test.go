@@ -36,6 +36,14 @@ func TestARunWaitsForAFreezeThatBeganAfterItsApproval(t *testing.T) {
 	require.Equal(t, "2", w.valueOfA())
 }
 
+func TestARunThatHasWaitedNeedsTheApprovalThatIsRequiredByThen(t *testing.T) {
+	w := ruled(t, frozenForGood)
+	w.deploy(w.oneValue(), "--set=a=1").exits(3, "year-end")
+	w.setPolicy(approvalRequired)
+	w.belay("retry", "shop").exits(3, "requires one", `+  a: "1"`)
+	w.belay("approve", "shop").exits(0)
+}
+
 func TestAnOverrideNeedsAReasonAndIsForOneRun(t *testing.T) {
 	w := ruled(t, "freezes: [{name: always, namespaces: [NS], schedule: '0 * * * *', duration: 1h}]")
 	chart := w.oneValue()

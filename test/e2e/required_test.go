@@ -122,3 +122,16 @@ func TestAClusterWithNoPolicyIsAskedForItOnce(t *testing.T) {
 	w.deploy(w.oneValue()).exits(0)
 	require.Equal(t, []int32{1, 0}, []int32{policyReads.Load(), others.Load()})
 }
+
+func TestAFleetThatIsRolledBackAtItsGateLeavesTheGuardedMemberAsItIs(t *testing.T) {
+	w := ruled(t, "")
+	f := w.fleet(w.oneValue(), "values: {a: 1}", "", "")
+	f.do("apply").exits(0)
+	w.setPolicy("approval: {requiredIn: [NS-2]}")
+	f.edit("a: 1", "a: 2")
+	f.do("apply").exits(3)
+	f.do("rollback", "--yes").exits(0)
+	require.Equal(t, "1", f.member(1).valueOfA())
+	require.Equal(t, []string{"deployed"}, f.member(2).helmHistory())
+	require.Equal(t, release.Aborted, f.member(2).status().Phase)
+}

@@ -33,6 +33,7 @@ func (o order) stillStands(ctx context.Context) error { return o.site.checkOrder
 func (o order) spec() release.Spec {
 	spec := release.Spec{Release: o.task.Release, Namespace: o.Target.Namespace, Limits: o.settings.Limits}
 	spec.Source = o.settings.Source
+	spec.Reason = o.Reason
 	spec.ValuesFrom = o.Target.ValuesFrom
 	spec.CreateNamespace = o.Target.CreateNamespace
 	spec.HistoryMax = run.DefaultHistoryMax

@@ -46,7 +46,7 @@ func (s Site) sync(ctx context.Context, task fleet.Task) fleet.Observation {
 		return fleet.Observation{Outcome: outcome, Report: started.State().Report()}
 	case isDeferral(err):
 		return notDone(found, err)
-	case err == nil && o.Decision == nil && (outcome == fleet.Unchanged || outcome == fleet.NothingToUndo):
+	case err == nil && o.Decision == nil && outcome == fleet.Unchanged:
 		return fleet.Observation{Outcome: outcome, Report: reportOf(ctx, o.member, found)}
 	default:
 		return o.observe(ctx, outcome, err)
@@ -121,7 +121,8 @@ func (o order) rollBack(ctx context.Context, found converge.Found) (fleet.Outcom
 		return fleet.Unchanged, nil, nil
 	}
 	rollback, isPossible := o.rollback(found)
-	if !isPossible {
+	isAsBefore := seen.IsHeldBack && seen.File == o.Target.File && seen.Before == found.Index.LastRecord().Revision
+	if !isPossible && !isAsBefore {
 		return fleet.NothingToUndo, nil, nil
 	}
 	if hold := found.Journal.State.Hold; hold != nil && !slices.Contains(hold.Choices, release.ActionRollback) {
@@ -132,6 +133,9 @@ func (o order) rollBack(ctx context.Context, found converge.Found) (fleet.Outcom
 		if err != nil {
 			return fleet.Unchanged, nil, err
 		}
+	}
+	if isAsBefore {
+		return fleet.NothingToUndo, nil, nil
 	}
 	started, err := o.member.Runs.Start(ctx, rollback)
 	return fleet.RolledBack, started, err

@@ -15,7 +15,7 @@ func (p *planning) restoresLastGood() bool {
 	if p.Run.Operation != release.Rollback {
 		return false
 	}
-	// If the newest revision is a rollback, even one that has failed, its target is the one that people hold for good.
+	// If the newest revision is a rollback, even one that has failed, its target counts as the last good one.
 	return slices.Contains([]int{
 		p.Revisions.LastGoodBeforeLatest(), record.RolledBackTo(p.past.current), record.RolledBackTo(p.past.last),
 	}, p.Target)

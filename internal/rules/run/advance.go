@@ -112,6 +112,9 @@ func (s *State) followResult(step *Step, outcome Outcome, now time.Time) {
 		step.Attempts--
 	case result == Frozen:
 		s.waitForFreeze(step, outcome.Evidence, now)
+	case result == PlanAgain:
+		step.State = release.StepPending
+		s.Step("prepare").State = release.StepPending
 	case result == Rejected && s.RecordUID == "":
 		s.Evidence = outcome.Evidence
 		s.end(release.Refused)

@@ -19,12 +19,14 @@ const freezeStep = "freeze"
 const freezeHint = "retry once the freeze has ended, or let this run through with " +
 	"belay approve --override-freeze --reason TEXT"
 
-// HeedsFreezes reports whether a freeze would stop the run. One that has changed something may finish.
-func (s *State) HeedsFreezes() bool {
+// HasChanged reports whether the run may have run a hook or written an object.
+func (s *State) HasChanged() bool {
 	hasBegun := func(step Step) bool { return (step.writesObjects() || step.Kind == KindHook) && step.Attempts > 0 }
-	hasChanged := s.RecordUID != "" && (len(s.Dropped) > 0 || slices.ContainsFunc(s.Steps, hasBegun))
-	return !hasChanged && !s.Plan.Recovers
+	return s.RecordUID != "" && (len(s.Dropped) > 0 || slices.ContainsFunc(s.Steps, hasBegun))
 }
+
+// HeedsFreezes reports whether a freeze would stop the run. One that has changed something may finish.
+func (s *State) HeedsFreezes() bool { return !s.HasChanged() && !s.Plan.Recovers }
 
 // lookForFreezesAgain follows a hold that has come between the record and the first change, as that of an uninstall
 // which would destroy data does.
@@ -37,16 +39,23 @@ func (s *State) lookForFreezesAgain() {
 // IsFrozen reports whether the run is on hold for a freeze, which may have ended since.
 func (s *State) IsFrozen() bool { return s.Hold != nil && s.Evidence.ErrorCode == CodeFrozen }
 
-// MustRereadPolicy is false only if the run has just been planned under a policy with no freezes, as in a cluster
-// with no policy.
+// MustRereadPolicy is false for a run that heeds no freeze, and for one that has just been planned under a policy with
+// none, as in a cluster with no policy.
 func (s *State) MustRereadPolicy(now time.Time) bool {
 	const justNow = 10 * time.Second
-	return s.Plan.Policy.HasFreezes || s.Holds > 0 || now.Sub(s.Step("prepare").EndedAt) > justNow
+	mayBeStale := s.Holds > 0 || now.Sub(s.Step("prepare").EndedAt) > justNow
+	return s.HeedsFreezes() && (s.Plan.Policy.HasFreezes || mayBeStale)
 }
 
-// MeetFreezes takes the freezes that are in force. The outcome is Frozen if any of them stops the run. Otherwise it has
-// only warnings, of those that a person has overridden.
-func (s *State) MeetFreezes(inForce []release.Freeze) (outcome Outcome) {
+// MeetRules takes the freezes that are in force, and whether the policy by now requires an approval. The outcome has a
+// result if those stop the run. Otherwise it has only warnings, of the freezes that a person has overridden.
+func (s *State) MeetRules(inForce []release.Freeze, requiresApproval bool) (outcome Outcome) {
+	switch {
+	case !s.HeedsFreezes():
+		return outcome
+	case requiresApproval && s.Approved != s.Plan.Fingerprint && s.RecordUID == "":
+		return Outcome{Result: PlanAgain}
+	}
 	if slices.ContainsFunc(inForce, func(f release.Freeze) bool { return !s.Override.covers(f) }) {
 		evidence := Because(ReasonFrozen, DescribeFreezes(inForce))
 		evidence.Causes[0].Hint = freezeHint
@@ -81,7 +90,7 @@ func (s *State) waitForFreeze(stopped *Step, why Evidence, now time.Time) {
 	s.hold(step, release.Paused, now)
 }
 
-// Override is a person's leave to go through freezes.
+// Override is a person's decision to let the run through freezes.
 type Override struct {
 	// Freezes are the titles of those that the hold has shown. There are none if the person has approved the plan, and
 	// the override is then for whichever the run is about to meet.

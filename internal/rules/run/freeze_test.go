@@ -20,7 +20,7 @@ func (s *State) meets(inForce ...release.Freeze) bool {
 	for s.Current().Kind != KindRecord {
 		s.Begin(noon)
 	}
-	outcome := s.MeetFreezes(inForce)
+	outcome := s.MeetRules(inForce, false)
 	if outcome.Result != Frozen {
 		outcome.Result, outcome.RecordUID = Done, "record"
 	}
@@ -108,4 +108,14 @@ func TestARunHeedsFreezesUntilItHasChangedSomething(t *testing.T) {
 	uninstall.answer(t, release.ActionApprove, release.Answer{})
 	require.Equal(t, "record", uninstall.Current().ID)
 	require.True(t, uninstall.HeedsFreezes())
+}
+
+func TestARunIsPlannedAgainIfThePolicyHasComeToRequireAnApproval(t *testing.T) {
+	s := before("record")
+	s.Plan.Fingerprint = "plan"
+	s.doNext(s.MeetRules(nil, true))
+	require.Equal(t, "prepare", s.Current().ID)
+
+	s.Approved = "plan"
+	require.Empty(t, s.MeetRules(nil, true).Result)
 }

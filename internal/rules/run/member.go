@@ -73,6 +73,8 @@ type Report struct {
 	Shortfall string         `json:"shortfall,omitempty"`
 	// Skipped is set if a person has let the run continue without something that failed.
 	Skipped bool `json:"skipped,omitempty"`
+	// IsHeldBack is set while the run waits for an approval or a freeze, and has changed nothing.
+	IsHeldBack bool `json:"heldBack,omitempty"`
 	// Only a look at the member tells these two: that its run is in another Temporal, which reports to nobody here,
 	// and that its objects have become ready since they failed.
 	Elsewhere bool `json:"elsewhere,omitempty"`
@@ -85,6 +87,7 @@ func (s State) Report() Report {
 	report.Chart = s.Plan.Chart
 	report.Operation = s.Operation
 	report.Skipped = s.hasSkipped()
+	report.IsHeldBack = s.TakesApproval() && !s.HasChanged()
 	if s.Phase.Held() || s.Phase == release.Refused {
 		report.Cause = new(s.Evidence.Cause())
 		report.ErrorCode = s.Evidence.ErrorCode

@@ -40,6 +40,8 @@ const (
 	Rejected Result = "Rejected"
 	// Frozen means that the step did nothing, since a freeze is in force.
 	Frozen Result = "Frozen"
+	// PlanAgain means that the step did nothing, since the cluster's policy has come to require an approval.
+	PlanAgain Result = "PlanAgain"
 	// Stopped means that the step gave way to a pause or an abort.
 	Stopped Result = "Stopped"
 	// Declined means that the step did not start, since commands were waiting in the inbox.

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/audit"
@@ -24,17 +25,21 @@ func (r Run) trail() audit.Trail {
 }
 
 // AuditStart comes before the run's first change, which is not made if it fails. It also copies what earlier runs have
-// left only in their journals, since this run may remove those.
+// left only in their journals, since this run may remove those. keep is as the policy has it now, so this is also when
+// old entries are removed.
 //
 // A rollback of a failed run goes ahead in any case, and so does an uninstall in a namespace with no room for a Secret.
-func (r Run) AuditStart(ctx context.Context, view View) error {
-	trail := r.trail()
-	if trail.Keep == 0 {
+func (r Run) AuditStart(ctx context.Context, view View, keep time.Duration) error {
+	if keep == 0 {
 		return nil
 	}
+	r.State.Plan.Policy.AuditFor = keep
 	lacking, err := r.unaudited(ctx, view)
 	if err == nil {
 		err = r.audit(ctx, lacking...)
+	}
+	if err == nil && r.State.RecordUID == "" {
+		logs.Dropped(ctx, "removing old audit entries", r.trail().Expire(ctx)) // the next run in the namespace does it
 	}
 	if r.State.Plan.Recovers || journal.InRecord(r.State.Ref()) {
 		return nil // its next save tries again, and reports a failure
@@ -100,7 +105,7 @@ func (r Run) auditSuccess(ctx context.Context) (given []release.AuditEntry, _ er
 	if trail.Keep == 0 {
 		return nil, nil
 	}
-	entries := r.State.AuditEntries()
+	entries := r.State.AuditEntries() // auditSaved adds any others that the journal has
 	err := trail.Append(ctx, entries...)
 	if err != nil {
 		if trouble.Classify(err).MayPass() {
@@ -108,6 +113,5 @@ func (r Run) auditSuccess(ctx context.Context) (given []release.AuditEntry, _ er
 		}
 		return nil, nil // auditSaved reports it
 	}
-	logs.Dropped(ctx, "deleting old audit entries", trail.Expire(ctx)) // the next run in the namespace does it
 	return entries, nil
 }

@@ -32,7 +32,8 @@ const Owner = "belay-audit"
 
 const (
 	secretType = "belay.dev/audit"
-	// newestLabel has the time of a segment's newest entry, in seconds, so that a list can choose by it.
+	// These two have the times of a segment's first and last entries, in seconds, so that a list can choose by them.
+	oldestLabel = "oldest"
 	newestLabel = "newest"
 	fullLabel   = "full"
 
@@ -103,8 +104,9 @@ func (s *segment) encode() error {
 	if err := errors.Join(json.NewEncoder(writer).Encode(s.entries), writer.Close()); err != nil {
 		return err
 	}
-	newest := slices.MaxFunc(s.entries, func(a, b release.AuditEntry) int { return a.At.Compare(b.At) })
-	s.secret.Labels[newestLabel] = strconv.FormatInt(newest.At.Unix(), 10)
+	byTime := func(a, b release.AuditEntry) int { return a.At.Compare(b.At) }
+	s.secret.Labels[oldestLabel] = strconv.FormatInt(max(slices.MinFunc(s.entries, byTime).At.Unix(), 0), 10)
+	s.secret.Labels[newestLabel] = strconv.FormatInt(max(slices.MaxFunc(s.entries, byTime).At.Unix(), 0), 10)
 	s.secret.Data = map[string][]byte{"format": []byte(strconv.Itoa(Format)), "entries": packed.Bytes()}
 	return nil
 }

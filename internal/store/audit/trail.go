@@ -2,10 +2,12 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
@@ -19,7 +21,9 @@ import (
 // mostConflicts is how often a write may lose to another before it fails.
 const mostConflicts = 30
 
-// Trail is one release's.
+var errExpired = errors.New("the segment has just expired")
+
+// Trail is the audit trail of one release.
 type Trail struct {
 	Cluster            *kube.Cluster
 	Namespace, Release string
@@ -27,12 +31,14 @@ type Trail struct {
 	Keep time.Duration
 }
 
-// Append adds the entries that the trail lacks. It drops only entries that are older than Keep.
+// Append adds the entries that the trail lacks.
 func (t Trail) Append(ctx context.Context, entries ...release.AuditEntry) error {
 	if t.Keep == 0 {
 		return nil
 	}
-	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	lostRace := func(err error) bool {
+		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errExpired)
+	}
 	err := retry.OnError(apiwait.Backoff{Steps: mostConflicts, Duration: 10 * time.Millisecond, Jitter: 3}, lostRace,
 		func() error { return kube.RepeatIfUnanswered(func() error { return t.appendOnce(ctx, entries) }) })
 	if err != nil {
@@ -52,17 +58,12 @@ func (t Trail) appendOnce(ctx context.Context, entries []release.AuditEntry) err
 			known[entry.ID] = true
 		}
 	}
-	cutoff := t.cutoff()
-	isExpired := func(entry release.AuditEntry) bool { return entry.At.Before(cutoff) }
-	entries = slices.DeleteFunc(slices.Clone(entries), func(entry release.AuditEntry) bool {
-		return known[entry.ID] || isExpired(entry)
-	})
+	entries = slices.DeleteFunc(slices.Clone(entries), func(entry release.AuditEntry) bool { return known[entry.ID] })
 	for len(entries) > 0 {
 		next := newSegment(t.Release)
 		if len(open) > 0 {
 			next, open = open[0], open[1:]
 		}
-		next.entries = slices.DeleteFunc(next.entries, isExpired)
 		entries = next.fill(entries)
 		if err := t.write(ctx, next); err != nil {
 			return err
@@ -91,26 +92,36 @@ func (t Trail) write(ctx context.Context, s segment) error {
 		_, err = secrets.Create(ctx, s.secret, meta.CreateOptions{})
 	default:
 		_, err = secrets.Update(ctx, s.secret, meta.UpdateOptions{})
+		if apierrors.IsNotFound(err) {
+			return errExpired
+		}
 	}
 	return err
 }
 
-func (t Trail) cutoff() time.Time { return t.Cluster.Now().Add(-t.Keep) }
-
-// Expire deletes the segments whose entries are all older than Keep. It does so for the whole namespace, since nobody
-// writes to the trail of a release that was uninstalled.
+// Expire removes the entries that are older than Keep. It does so for the whole namespace, since nobody writes to the
+// trail of a release that was uninstalled.
 func (t Trail) Expire(ctx context.Context) error {
-	if t.Keep == 0 || t.cutoff().Unix() <= 0 {
+	cutoff := t.Cluster.Now().Add(-t.Keep)
+	if t.Keep == 0 || cutoff.Unix() <= 0 {
 		return nil
 	}
-	selector := fmt.Sprintf("owner=%s,%s<%d", Owner, newestLabel, t.cutoff().Unix())
-	expired, err := t.Cluster.SecretMetadata(ctx, t.Namespace, selector)
+	selector := fmt.Sprintf("owner=%s,%s<%d", Owner, oldestLabel, cutoff.Unix())
+	secrets, err := t.Cluster.ListSecrets(ctx, t.Namespace, selector)
 	if err != nil {
 		return err
 	}
-	return parallel.Each(expired, func(_ int, s meta.PartialObjectMetadata) error {
-		unchanged := meta.DeleteOptions{Preconditions: &meta.Preconditions{ResourceVersion: &s.ResourceVersion}}
-		return kube.IgnoreNotFound(t.Cluster.Secrets(t.Namespace).Delete(ctx, s.Name, unchanged))
+	return parallel.Each(secrets, func(_ int, secret core.Secret) error {
+		entries, err := Decode(&secret)
+		if err != nil {
+			return err
+		}
+		entries = slices.DeleteFunc(entries, func(entry release.AuditEntry) bool { return entry.At.Before(cutoff) })
+		if len(entries) > 0 {
+			return t.write(ctx, segment{secret: &secret, entries: entries})
+		}
+		unchanged := meta.DeleteOptions{Preconditions: &meta.Preconditions{ResourceVersion: &secret.ResourceVersion}}
+		return kube.IgnoreNotFound(t.Cluster.Secrets(t.Namespace).Delete(ctx, secret.Name, unchanged))
 	})
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/util/text"
@@ -17,7 +18,23 @@ const auditedLabel = "audited"
 const UnauditedSelector = "owner=" + ownerLabel + "," + auditedLabel + "!=true"
 
 // AuditEntries tell of the run so far.
-func (j *Journal) AuditEntries() []release.AuditEntry { return j.State.AuditEntries(j.Refused...) }
+func (j *Journal) AuditEntries() []release.AuditEntry {
+	return slices.Concat(j.Carried, j.State.AuditEntries(j.Refused...))
+}
+
+// entriesToCarry are those that must outlast the journal of a run which has ended with no record. A run that was
+// refused at once, in a cluster with no trail, is not worth that.
+func (j *Journal) entriesToCarry() []release.AuditEntry {
+	const most = 500
+	if j.IsAudited() {
+		return nil
+	}
+	if j.State.Holds == 0 && j.State.Plan.Policy.AuditFor == 0 {
+		return j.Carried
+	}
+	entries := j.AuditEntries()
+	return entries[max(0, len(entries)-most):]
+}
 
 // IsAudited reports whether the audit trail has all of those.
 func (j *Journal) IsAudited() bool { return j.Audited != "" && j.Audited == idOf(j.AuditEntries()) }

@@ -64,6 +64,8 @@ type Journal struct {
 	Undelivered map[string]string `json:"undelivered,omitempty"`
 	// Announced is the last hold or ending that people were told of.
 	Announced string `json:"announced,omitempty"`
+	// Carried are the audit entries of the runs that had this one's number, where the audit trail lacked them.
+	Carried []release.AuditEntry `json:"carried,omitempty"`
 	// Audited identifies the entries that the audit trail has been given. AuditFailure is why it lacks later ones.
 	Audited      string `json:"audited,omitempty"`
 	AuditFailure string `json:"auditFailure,omitempty"`

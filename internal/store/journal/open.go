@@ -84,7 +84,7 @@ func tryOpen(ctx context.Context, cluster *kube.Cluster, index RevisionIndex, j 
 		return nil, err
 	}
 	state.Place(place)
-	j.Replaced = index.readReplaced(ctx, cluster, state.Ref())
+	j.inherit(ctx, cluster, index)
 	if err := clearJournalsFrom(ctx, cluster, index, state.Ref()); err != nil {
 		return nil, err
 	}

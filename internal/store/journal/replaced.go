@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/kube"
-	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/release"
 )
@@ -45,25 +44,27 @@ func RowOf(status release.Status) release.Revision {
 	return row
 }
 
-// readReplaced is what a new run inherits from the journal that has its number.
-func (x RevisionIndex) readReplaced(ctx context.Context, cluster *kube.Cluster, ref run.Ref) []release.Revision {
+// inherit gives a new run what is to be kept of the journal that has its number.
+func (j *Journal) inherit(ctx context.Context, cluster *kube.Cluster, x RevisionIndex) {
+	ref := j.State.Ref()
 	head, isCurrent := x.LastJournal()
 	if !isCurrent || head.Revision != ref.Revision {
-		return nil
+		return
 	}
 	ended, err := head.Store(cluster, ref.Namespace).Read(ctx)
 	if err != nil {
 		logs.Dropped(ctx, "reading an ended run's journal", err)
-		return nil
+		return
 	}
+	j.Replaced, j.Carried = ended.Replaced, ended.entriesToCarry()
 	status := ended.Status(cluster.Now())
 	if len(status.Holds) == 0 {
-		return ended.Replaced
+		return
 	}
 	row := RowOf(status)
 	row.Description = status.Description
 	row.Replaced = nil
-	return append(ended.Replaced[max(0, len(ended.Replaced)+1-mostReplaced):], row)
+	j.Replaced = append(ended.Replaced[max(0, len(ended.Replaced)+1-mostReplaced):], row)
 }
 
 // ReplacedWith finds the run that has had the hold, among those that this one has replaced.
