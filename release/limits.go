@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -51,7 +53,17 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &text); err != nil {
 		return fmt.Errorf(`%.40s is not a duration: write it as text, such as "5m"`, data)
 	}
-	parsed, err := time.ParseDuration(text)
+	return d.UnmarshalText([]byte(text))
+}
+
+// UnmarshalText reads what time.ParseDuration does, and also a number of days, such as 30d.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if number, isDays := strings.CutSuffix(string(text), "d"); isDays {
+		if days, notWhole := strconv.ParseUint(number, 10, 16); notWhole == nil {
+			parsed, err = time.Duration(days)*24*time.Hour, nil
+		}
+	}
 	*d = Duration(parsed)
 	return err
 }

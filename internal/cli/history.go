@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,8 +45,9 @@ Where the cluster's policy keeps an audit trail, both reach back past --history-
 	f := command.Flags()
 	f.BoolVarP(&flags.everywhere, "all-namespaces", "A", false, "look in every namespace")
 	f.Func("since", "show only what was done within this `duration`, such as 24h or 30d", func(value string) error {
-		since, err := durationWithDays(value)
-		if flags.since = since; err != nil || since <= 0 {
+		var since release.Duration
+		err := since.UnmarshalText([]byte(value))
+		if flags.since = time.Duration(since); err != nil || since <= 0 {
 			return errors.New("give a duration above zero, such as 90m, 24h or 30d")
 		}
 		return nil
@@ -56,14 +55,6 @@ Where the cluster's policy keeps an audit trail, both reach back past --history-
 	f.IntVar(&flags.most, "max", 0, "show only this many of the latest revisions or entries")
 	allowFormat(f, formatCSV)
 	return command
-}
-
-func durationWithDays(value string) (time.Duration, error) {
-	if number, isDays := strings.CutSuffix(value, "d"); isDays {
-		days, err := strconv.ParseUint(number, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err
-	}
-	return time.ParseDuration(value)
 }
 
 func latest[T any](all []T, most int) []T {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/control/runs"
+	"github.com/belay/belay/internal/drift"
 	"github.com/belay/belay/internal/resource"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 )
@@ -206,6 +208,7 @@ func (p *pass) give(ctx context.Context, in resource.Input) report {
 // CRD does. That writes nothing. The release gets the input again only once the plan passes.
 func (p *pass) retryRefused(ctx context.Context, goal resource.Goal, in resource.Input) report {
 	if !p.now.Before(p.memo.nextTry) {
+		p.correctBeforePlanning(ctx)
 		plan, err := p.keeper.Plan(ctx, p.found, in)
 		if err == nil {
 			return p.give(ctx, in)
@@ -214,6 +217,18 @@ func (p *pass) retryRefused(ctx context.Context, goal resource.Goal, in resource
 		p.putOffNextTry()
 	}
 	return p.refused(goal)
+}
+
+// correctBeforePlanning is for drift that has come just before the input, or in a freeze. Its conflict would otherwise
+// refuse the input for good, although the spec asks for such edits to be undone.
+func (p *pass) correctBeforePlanning(ctx context.Context) {
+	if p.br.Spec.Drift != v1alpha1.CorrectDrift || p.found.Index.Deployed() == 0 {
+		return
+	}
+	comparison, err := drift.ReadListed(ctx, p.keeper.Runs.Cluster, p.br.Namespace, p.br.Name, p.found.Index)
+	if logs.Dropped(ctx, "reading the deployed revision", err); err == nil {
+		p.lookForDrift(ctx, comparison)
+	}
 }
 
 func (p *pass) putOffNextTry() {

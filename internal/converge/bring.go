@@ -47,6 +47,9 @@ type Fix struct {
 	Confirmed bool
 }
 
+// Author is who has given it.
+func (f Fix) Author() run.Person { return run.Person{Name: f.Answer.By, Confirmed: f.Confirmed} }
+
 // Goal names the input.
 func (d Desired) Goal() Goal {
 	return Goal{Base: d.Membership.File, Fixes: d.Membership.Fixes, HadBase: d.HadBase, Again: d.Again}
@@ -132,6 +135,9 @@ func (r Release) assemble(ctx context.Context, found Found, desired Desired, act
 		current, err := record.For(r.Runs.Cluster, found.Journal.State.Ref()).Get(ctx, found.Seen.Revision)
 		if err != nil {
 			return d, err
+		}
+		if d.latest.Answer.By != "" { // the new revision has nothing else that is new
+			d.By = d.latest.Author()
 		}
 		d.input.Values = current.Config
 		d.input.Sensitive = append(d.input.Sensitive, found.Journal.Sensitive...)

@@ -114,6 +114,10 @@ func (m *Member) cause() *release.Cause {
 		return &cause
 	case m.Error != nil:
 		return m.Error
+	case m.isFrozen() && m.Seen.Cause != nil:
+		cause := *m.Seen.Cause
+		cause.Hint = "use fleet retry once the freeze has ended, or fleet approve --override-freeze --reason TEXT"
+		return &cause
 	case m.hasGoneBad():
 		cause := *m.Health.Bad
 		cause.Hint = "fleet retry soaks it again, and fleet skip goes on without that"

@@ -113,7 +113,7 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	phase, _ := s.Phase(now)
 	switch {
 	case c.Action == release.ActionRollback:
-		return s.rollBack(chosen, everyone)
+		return s.rollBack(chosen, everyone, c.Decision(now))
 	case isRetry && everyone && phase == release.Aborted:
 		s.restart()
 	case s.Mode == Aborted, phase == release.Aborted && !isRetry:
@@ -195,7 +195,7 @@ func (s *State) restart() {
 }
 
 // rollBack starts a pass that takes the chosen members back to the revision that they had before this file.
-func (s *State) rollBack(chosen []int, everyone bool) error {
+func (s *State) rollBack(chosen []int, everyone bool, decision release.Decision) error {
 	if len(s.among(chosen, func(m *Member) bool { return m.hasThisFile() && m.Seen.Before > 0 })) == 0 {
 		return errors.New("none of those members has this file's input and an earlier revision to go back to")
 	}
@@ -211,10 +211,11 @@ func (s *State) rollBack(chosen []int, everyone bool) error {
 	if everyone || s.Mode == Aborted {
 		s.setMode(Active, "")
 	}
+	asked := &Asked{By: run.Person{Name: decision.By, Confirmed: !decision.Claimed}, Reason: decision.Reason}
 	for _, i := range chosen {
 		m := &s.Members[i]
 		m.forgetDecisions()
-		m.Goal = GoalRollback
+		m.Goal, m.Rollback = GoalRollback, asked
 		switch {
 		case m.hasThisFile():
 			s.recordFailure(s.failureOf(m, m.Seen))

@@ -38,6 +38,8 @@ type Member struct {
 	// Decision is still to be passed on to its run, and RetryAsked asks for a new run. Neither waits for a wave.
 	Decision   *run.Command `json:"decision,omitempty"`
 	RetryAsked bool         `json:"retryAsked,omitempty"`
+	// Rollback says who has asked for that goal, and why.
+	Rollback *Asked `json:"rollback,omitempty"`
 	// Approval is kept for a run that its cluster's policy stops. RefusedAt is the hold at which a run has refused one.
 	Approval  *Approval `json:"approval,omitempty"`
 	RefusedAt string    `json:"refusedAt,omitempty"`
@@ -63,6 +65,12 @@ type Member struct {
 	Error   *release.Cause `json:"trouble,omitempty"`
 	Offline *release.Cause `json:"offline,omitempty"`
 	Health  Health         `json:"health,omitzero"`
+}
+
+// Asked is a person's request, as the run that carries it out records it.
+type Asked struct {
+	By     run.Person `json:"by"`
+	Reason string     `json:"reason,omitempty"`
 }
 
 // Goal is where a member is to end up.

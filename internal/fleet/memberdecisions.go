@@ -96,7 +96,7 @@ func (s *State) include(m *Member) {
 		m.Fixes = s.fixesForEveryone()
 	}
 	m.forgetDecisions()
-	m.Goal = GoalInput
+	m.Goal, m.Rollback = GoalInput, nil
 	m.HadFile = false
 	m.Sent = ""
 	m.Error = nil
@@ -119,7 +119,7 @@ func (s *State) skipMember(i int, c Command, _ time.Time) bool {
 		m.Health = Health{Run: m.Seen.Run, Skipped: true}
 		return true
 	}
-	fits := m.tell(c, m.Seen.Phase == release.Paused)
+	fits := m.tell(c, m.Seen.Phase == release.Paused && !m.Seen.CannotSkip)
 	if fits {
 		m.PausedBy = ""
 	}

@@ -22,6 +22,8 @@ type Order struct {
 	Generation run.Generation `json:"generation"`
 	// Decision, if set, is all that the order brings.
 	Decision *run.Command `json:"decision,omitempty"`
+	// Rollback goes with that goal, unless a release that did not keep it has set the goal.
+	Rollback *Asked `json:"rollback,omitempty"`
 	// Reason is recorded with a run that it starts.
 	Reason string `json:"reason,omitempty"`
 }
@@ -95,6 +97,7 @@ func (s *State) OrderFor(kind TaskKind, i int) Task {
 		Target:     m.Target,
 		Goal:       m.Goal,
 		Fixes:      m.Fixes,
+		Rollback:   m.Rollback,
 		HadFile:    m.HadFile && !m.RetryAsked,
 		Generation: s.Generation,
 		Decision:   cmp.Or(m.Decision, m.decisionInTurn()),
@@ -163,6 +166,9 @@ func (s *State) finishDecision(m *Member, sent run.Command, refusal *release.Cau
 	m.Thaw = nil
 	m.Outcome = string(sent.Action) + " was carried out"
 	isAtRestAnyway := sent.Action == release.ActionPause && !m.isMoving() // the fleet itself keeps it paused
+	if refusal == nil && m.Goal == GoalRollback && m.hasDesiredInput() {
+		m.Outcome = string(RolledBack)
+	}
 	if refusal == nil || isAtRestAnyway {
 		return
 	}

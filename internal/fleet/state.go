@@ -23,6 +23,7 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -175,9 +176,15 @@ func (s *State) setMode(mode Mode, pausedBy string) {
 	s.PausedBy = pausedBy
 }
 
-// Authors lists everyone who has shaped the rollout.
-func (s *State) Authors() []run.Person {
-	return append(run.AuthorsOf(s.Decisions), s.StartedBy, s.AppliedBy)
+// Authors lists everyone who has shaped what the present waves bring.
+func (s *State) Authors() (authors []run.Person) {
+	if !s.pass().IsRollback {
+		return append(run.AuthorsOf(s.Decisions), s.StartedBy, s.AppliedBy)
+	}
+	for _, i := range s.pass().Members {
+		authors = append(authors, cmp.Or(s.Members[i].Rollback, &Asked{By: s.AppliedBy}).By)
+	}
+	return slices.Compact(authors)
 }
 
 // clone copies all that the rules change in place. They replace any other list, and never change it.

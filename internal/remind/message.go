@@ -1,6 +1,7 @@
 package remind
 
 import (
+	"strings"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -51,7 +52,7 @@ func (w wait) message(cluster *kube.Cluster, policy run.Policy, found news, now 
 		headline = "Reminder: the process that was running this has been gone for " + waited + ". " + w.summary
 	}
 	if found.Remark != "" {
-		headline += ". " + found.Remark
+		headline = strings.TrimRight(headline, ".:; ") + ". " + found.Remark
 	}
 	document := struct {
 		news

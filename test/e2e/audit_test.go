@@ -21,7 +21,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-const audited = "audit: {keep: 9600h}"
+const audited = "audit: {keep: 400d}"
 
 func (w world) auditEntries(args ...string) []release.AuditEntry {
 	w.t.Helper()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/release"
@@ -168,8 +169,28 @@ func TestAFleetWaitsAtAFrozenMember(t *testing.T) {
 	f := w.fleet(w.oneValue(), "rollout: {waves: [1, 2]}", "", "", "")
 	f.do("apply").exits(3, "year-end")
 	require.Equal(t, "SPN", f.phases())
+	f.do("skip").exits(1, "skip fits neither")
 	f.do("approve", "--override-freeze", "--reason=urgent").exits(3, "year-end")
 	require.Equal(t, "SSP", f.phases())
 	w.setPolicy("")
 	f.do("retry").exits(0)
+}
+
+func TestDriftInAFreezeDoesNotKeepTheNextCommitOut(t *testing.T) {
+	g := ruled(t, "").git()
+	g.controller()
+	g.release(g.oneValue(), "1.0.0")
+	commit := func(a string) { g.commitAs("shop", g.app(), "values: {a: "+a+"}, drift: Correct, interval: 2s") }
+	commit("old")
+	g.isReadyAt(1)
+	g.belay("freeze", "shop", "--reason=incident").exits(0)
+	_, err := lab.Client.CoreV1().ConfigMaps(g.namespace).Patch(background, "shop", types.MergePatchType,
+		[]byte(`{"data": {"a": "by hand"}}`), meta.PatchOptions{FieldManager: "kubectl-patch"})
+	require.NoError(t, err)
+	commit("new")
+	g.shows("Stalled=True", "conflict")
+	require.Equal(t, "by hand", g.valueOfA())
+	g.belay("unfreeze", "shop").exits(0)
+	g.isReadyAt(2)
+	require.Equal(t, "new", g.valueOfA())
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 	authorization "k8s.io/api/authorization/v1"
@@ -64,4 +65,30 @@ func (w world) anyoneMayReadThePolicy() bool {
 	answer, err := reviews.Create(background, question, meta.CreateOptions{})
 	require.NoError(w.t, err)
 	return answer.Status.Allowed
+}
+
+// This test changes API discovery for the whole cluster, and so runs alone. It must come before any test that
+// installs Belay's chart, which its file's name sees to.
+func TestAnAccountThatMayNotReadThePolicyDoesNotGoWithoutIt(t *testing.T) {
+	w := serialWorld(t)
+	w.hideThePolicy()
+	confined := w.as(`[{apiGroups: [""], resources: [secrets, configmaps], verbs: ["*"]}]`)
+	source := w.yaml(configMap("a"))
+	confined.deploy(source).exits(0)
+
+	w.define("belay.dev", "Marker")
+	t.Cleanup(func() {
+		w.delete("apiextensions.k8s.io/v1/CustomResourceDefinition/markers.belay.dev")
+		w.until(func() bool {
+			catalog, err := w.cluster().Discover(background)
+			return err == nil && !catalog.HasGroup("belay.dev")
+		})
+	})
+	w.until(func() bool {
+		catalog, err := w.cluster().Discover(background)
+		return err == nil && catalog.HasGroup("belay.dev")
+	})
+	confined.deploy(source).exits(3, "may not read the ConfigMap belay-policy", "policy-reader.yaml")
+	confined.belay("skip", "shop").exits(1)
+	w.belay("retry", "shop").exits(0)
 }

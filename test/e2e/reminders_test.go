@@ -192,9 +192,6 @@ func TestTheChartsControllerMaySendReminders(t *testing.T) {
 	t.Cleanup(func() { operator.delete("v1/ConfigMap/belay-policy") })
 	g.belay("install", "belay", "../../deploy/chart", "--settle=0s", "--set=controller.enabled=true", "--set",
 		"controller.serviceAccounts={deployer},controller.namespaces={"+g.namespace+"}").exits(0)
-	t.Cleanup(func() { // another test that runs alone needs a policy that nobody may read
-		g.delete("rbac.authorization.k8s.io/v1/ClusterRoleBinding/" + g.namespace + "-belay-policy-reader")
-	})
 	require.Contains(t, manifest.Containers(g.get("apps/v1/Deployment/belay-controller"))[0]["args"],
 		"--reminders-account=belay-reminders")
 	g.holdShop()

@@ -135,3 +135,26 @@ func TestAFleetThatIsRolledBackAtItsGateLeavesTheGuardedMemberAsItIs(t *testing.
 	require.Equal(t, []string{"deployed"}, f.member(2).helmHistory())
 	require.Equal(t, release.Aborted, f.member(2).status().Phase)
 }
+
+func TestAFleetsRollbackAndFixAreThoseOfWhoeverDecidesThem(t *testing.T) {
+	w := ruled(t, "")
+	f := w.fleet(w.oneValue(), "values: {a: 1}", "", "")
+	as := func(name string) testFleet {
+		return f.on(w.with("HELM_KUBEASUSER="+name, "HELM_KUBEASGROUPS=system:masters"))
+	}
+	as("starter").do("apply").exits(0)
+	f.edit("a: 1", "a: 2")
+	as("starter").do("apply").exits(0)
+	as("fixer").do("fix", "--set=a=3", "--reason=a typo").exits(0)
+	entries := f.member(1).auditEntries()
+	fixed := entries[len(entries)-1]
+	require.Equal(t, []string{"fixer", "with a fix by fixer: a typo"}, []string{fixed.By, fixed.Reason})
+
+	w.setPolicy("approval: {requiredIn: [NS-2], notBySelf: true}")
+	as("on-call").do("rollback", "--yes", "--reason=it is slow").exits(3)
+	as("on-call").do("approve").exits(1, "someone else must approve")
+	as("starter").do("approve").exits(0, "2 rolled back")
+	entries = f.member(2).auditEntries()
+	last := entries[len(entries)-1]
+	require.Equal(t, []string{"rollback", "on-call", "it is slow"}, []string{last.Action, last.By, last.Reason})
+}

@@ -94,28 +94,3 @@ func TestABrokenPolicyDoesNotBlockTheWayBack(t *testing.T) {
 	require.Equal(t, "app:2", w.webImage())
 	w.belay("uninstall", "shop").exits(3, "is invalid") // it may have a freeze, or require an approval
 }
-
-// This test changes API discovery for the whole cluster, and so runs alone.
-func TestAnAccountThatMayNotReadThePolicyDoesNotGoWithoutIt(t *testing.T) {
-	w := serialWorld(t)
-	w.hideThePolicy()
-	confined := w.as(`[{apiGroups: [""], resources: [secrets, configmaps], verbs: ["*"]}]`)
-	source := w.yaml(configMap("a"))
-	confined.deploy(source).exits(0)
-
-	w.define("belay.dev", "Marker")
-	t.Cleanup(func() {
-		w.delete("apiextensions.k8s.io/v1/CustomResourceDefinition/markers.belay.dev")
-		w.until(func() bool {
-			catalog, err := w.cluster().Discover(background)
-			return err == nil && !catalog.HasGroup("belay.dev")
-		})
-	})
-	w.until(func() bool {
-		catalog, err := w.cluster().Discover(background)
-		return err == nil && catalog.HasGroup("belay.dev")
-	})
-	confined.deploy(source).exits(3, "may not read the ConfigMap belay-policy", "policy-reader.yaml")
-	confined.belay("skip", "shop").exits(1)
-	w.belay("retry", "shop").exits(0)
-}

@@ -108,7 +108,7 @@ func TestHoldsAndEndingsAreAnnounced(t *testing.T) {
 	require.Contains(t, posted.String(), `"phase":"Aborted"`)
 
 	w.deploy(shop, "--reset-values", "--notify-url", hook+"/broken", "--notify-format", "slack").exits(0)
-	require.Contains(t, posted.String(), `{"text":"shop in `+w.namespace+", revision 2: Succeeded")
+	require.Contains(t, posted.String(), `"text":"shop in `+w.namespace+", revision 2: Succeeded")
 	fromBelay := meta.ListOptions{FieldSelector: "source=belay"}
 	events, err := lab.Client.CoreV1().Events(w.namespace).List(background, fromBelay)
 	require.NoError(t, err)

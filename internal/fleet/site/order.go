@@ -1,7 +1,9 @@
 package site
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/converge"
@@ -66,9 +68,15 @@ func (o order) membership(found converge.Found) run.Membership {
 
 func (o order) desired(ctx context.Context, found converge.Found) (converge.Desired, error) {
 	fixes, err := o.fixes(ctx)
+	spec, membership := o.spec(), o.membership(found)
+	for _, fix := range fixes {
+		membership.FixedBy = append(membership.FixedBy, fix.Author())
+		given := strings.TrimSuffix("with a fix by "+fix.Answer.By+": "+fix.Answer.Reason, ": ")
+		spec.Reason = run.JoinParts(spec.Reason, given)
+	}
 	return converge.Desired{
-		Spec:        o.spec(),
-		Membership:  o.membership(found),
+		Spec:        spec,
+		Membership:  membership,
 		HadBase:     o.HadFile,
 		Base:        o.base,
 		Fixes:       fixes,
@@ -95,7 +103,9 @@ func (o order) rollback(found converge.Found) (_ runs.StartRequest, isPossible b
 		Limits:    o.settings.Limits,
 	}
 	spec.Readiness = o.settings.Verification.Readiness
-	by := o.settings.AppliedBy
+	asked := cmp.Or(o.Rollback, &fleet.Asked{By: o.settings.AppliedBy})
+	spec.Reason = run.JoinParts(asked.Reason, o.Reason)
+	by := asked.By
 	request := runs.StartRequest{
 		Spec: spec, Membership: &membership, By: by.Name, Confirmed: by.Confirmed, StillWanted: o.stillStands,
 	}

@@ -22,7 +22,7 @@ func TestARuleThatMakesNoSenseIsRefusedWithItsLine(t *testing.T) {
 		"freezes:\n- {name: a, until: 2027-01-04T00:00:00Z}": "line 2: the freeze a needs namespaces",
 		freeze:                   "line 2: the freeze one needs either",
 		weekly:                   "line 2: the freeze one needs a duration",
-		weekly + "duration: 2d":  `line 5: duration: time: unknown unit "d"`,
+		weekly + "duration: 2w":  `line 5: duration: time: unknown unit "w"`,
 		weekly + "duration: -1h": "line 5: the freeze one needs a duration",
 
 		weekly + "duration: 1h\n  timeZone: Berlin": `line 6: "Berlin" is not a time zone`,

@@ -157,7 +157,8 @@ func (f Freeze) checkSchedule(at ErrorAt) error {
 	leapYear := time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
 	switch {
 	case err != nil:
-		return at.key("schedule", "the schedule is not valid: %v", err)
+		why, _, _ := strings.Cut(err.Error(), ": strconv.")
+		return at.key("schedule", "the schedule is not valid: %s", why)
 	case schedule.Next(leapYear).IsZero():
 		return at.key("schedule", "the schedule names a day that no year has")
 	case f.Duration <= 0:

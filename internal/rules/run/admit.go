@@ -91,7 +91,7 @@ func (s *State) CheckPauseIsNamed(c Command) error {
 }
 
 func (s *State) admitSkip() error {
-	if s.Evidence.ErrorCode == CodePolicy {
+	if s.Evidence.ErrorCode == CodePolicy && s.Evidence.Cause().Reason != ReasonInvalidPolicy {
 		return errors.New("a convention cannot be skipped for one release; only the cluster's operator can, " +
 			"with onConventionFailure: skip in the ConfigMap belay-policy in belay-system")
 	}

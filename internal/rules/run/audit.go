@@ -39,7 +39,7 @@ func (s *State) AuditEntries(refusedElsewhere ...release.Decision) []release.Aud
 	}
 	if s.Phase.Ended() {
 		end := s.runEntry(endEntry, string(s.Phase), s.UpdatedAt)
-		end.Detail = joinParts(end.Detail, s.endDetail())
+		end.Detail = JoinParts(end.Detail, s.endDetail())
 		entries = append(entries, end)
 	}
 	return entries
@@ -88,7 +88,7 @@ func (s *State) runEntry(id, result string, at time.Time) release.AuditEntry {
 	entry := s.entry(id, at)
 	entry.Action, entry.Result = string(s.Operation), result
 	entry.By, entry.Claimed = s.StartedBy, s.StarterUnverified
-	entry.Reason = joinParts(s.Reason, text.Line(s.Options.Description, 500))
+	entry.Reason = JoinParts(s.Reason, text.Line(s.Options.Description, 500))
 	if s.Operation == release.Rollback {
 		entry.Detail = fmt.Sprint("to revision ", s.Target)
 	}
@@ -106,14 +106,14 @@ func (s *State) decisionEntry(decision release.Decision) release.AuditEntry {
 	}
 	for _, hold := range s.PastHolds {
 		if hold.ID == decision.Hold {
-			entry.Detail = fmt.Sprintf("at %s (%s)", hold.Step, joinParts(hold.Cause.Reason, hold.Cause.Object))
+			entry.Detail = fmt.Sprintf("at %s (%s)", hold.Step, JoinParts(hold.Cause.Reason, hold.Cause.Object))
 		}
 	}
 	if decision.Set != "" {
-		entry.Detail = joinParts(entry.Detail, "set "+decision.Set)
+		entry.Detail = JoinParts(entry.Detail, "set "+decision.Set)
 	}
 	if decision.Overrides != "" {
-		entry.Detail = joinParts(entry.Detail, "overrode "+decision.Overrides)
+		entry.Detail = JoinParts(entry.Detail, "overrode "+decision.Overrides)
 	}
 	return entry
 }
@@ -133,6 +133,7 @@ func (s *State) endDetail() string {
 	return text.Line("skipped or not ready: "+text.List(lacking, 20), 2000)
 }
 
-func joinParts(parts ...string) string {
+// JoinParts joins those that are not empty into one line of a record.
+func JoinParts(parts ...string) string {
 	return strings.Join(without(parts, func(part string) bool { return part == "" }), "; ")
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/util/text"
@@ -31,6 +32,8 @@ type Membership struct {
 	// File is the digest of the input, such as a member's share of the fleet file. Fixes are the IDs of those on top.
 	File  string   `json:"file"`
 	Fixes []string `json:"fixes,omitempty"`
+	// FixedBy are those who have given a fleet the fixes.
+	FixedBy []Person `json:"fixedBy,omitempty"`
 	// Amended is set once a person has fixed the run directly.
 	Amended bool `json:"amended,omitempty"`
 	// Before is the last revision that succeeded before the file's input came, to which a rollback of the fleet
@@ -71,6 +74,8 @@ type Report struct {
 	Hold      string         `json:"hold,omitempty"`
 	Suggested release.Action `json:"suggested,omitempty"`
 	Shortfall string         `json:"shortfall,omitempty"`
+	// CannotSkip is set at a hold that has nothing to continue without.
+	CannotSkip bool `json:"cannotSkip,omitempty"`
 	// Skipped is set if a person has let the run continue without something that failed.
 	Skipped bool `json:"skipped,omitempty"`
 	// IsHeldBack is set while the run waits for an approval or a freeze, and has changed nothing.
@@ -99,6 +104,7 @@ func (s State) Report() Report {
 	if s.Hold != nil {
 		report.Hold = s.Hold.ID
 		report.Suggested = s.Hold.Suggested
+		report.CannotSkip = !slices.Contains(s.Hold.Choices, release.ActionSkip)
 	}
 	if s.Membership != nil {
 		report.Member = s.Membership.Member

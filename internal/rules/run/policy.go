@@ -59,7 +59,11 @@ func (p Policy) AdmitApproval(approver Person, authors []Person) error {
 
 // Authors lists everyone who has shaped the run's plan.
 func (s *State) Authors() []Person {
-	return append(AuthorsOf(s.Decisions), Person{Name: s.StartedBy, Confirmed: !s.StarterUnverified})
+	authors := append(AuthorsOf(s.Decisions), Person{Name: s.StartedBy, Confirmed: !s.StarterUnverified})
+	if s.Membership != nil {
+		authors = append(authors, s.Membership.FixedBy...)
+	}
+	return authors
 }
 
 // AuthorsOf lists those whose decisions have changed what is deployed, or how.
