@@ -103,8 +103,10 @@ func TestAPolicyIsCheckedWithNoCluster(t *testing.T) {
 	w.kubeconfig = "/nowhere"
 	dir := w.files(
 		"good.yaml", "freezes: [{name: always, namespaces: ['*'], from: '2020-01-01T00:00:00Z'}]",
+		"empty.yaml", "",
 		"bad.yaml", "approval:\n  requiredIn: [Prod]")
 	w.belay("policy", "check", dir+"/good.yaml").exits(0, "is a valid policy", "always, in *: in force now")
+	w.belay("policy", "check", dir+"/empty.yaml").exits(1, "is empty")
 	w.belay("policy", "check", dir+"/bad.yaml").exits(1, "bad.yaml, line 2:")
 }
 

@@ -1,6 +1,7 @@
 package clusterpolicy
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
@@ -31,6 +32,8 @@ func ParseFile(fileName string, data []byte) (Policy, error) {
 		}
 	}
 	switch {
+	case len(bytes.TrimSpace(data)) == 0:
+		return Policy{}, fmt.Errorf("%s is empty, so it would remove all of the cluster's rules", fileName)
 	case !hasManifests:
 		return parse(fileName, data)
 	case len(found) == 0:
