@@ -89,7 +89,8 @@ func fixStep(ctx context.Context, t *try) (result, error) {
 		return result{}, err
 	}
 	in := t.prepareInput()
-	in.Planning.Started, err = t.started(ctx, progress)
+	held := prepare.Held{State: t.State, Rendered: t.rendered, Waiter: t.waiter()}
+	in.Planning.Started, err = held.Started(ctx, progress, t.task.Command.Hooks)
 	if err != nil {
 		return result{}, err
 	}

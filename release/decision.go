@@ -36,6 +36,8 @@ type Decision struct {
 	Overrides string `json:"overrides,omitempty"`
 	// For says which members of a fleet it has chosen, if not all.
 	For string `json:"for,omitempty"`
+	// Via names the fleet that has passed it on, or the team's console in which it was made.
+	Via string `json:"via,omitempty"`
 	// ID tells the decision from all others.
 	ID string `json:"id,omitempty"`
 }

@@ -47,6 +47,29 @@ type FleetStatus struct {
 	Warnings []string    `json:"warnings,omitempty"`
 	// ConsoleURL is the fleet's page, if its home's policy names a console.
 	ConsoleURL string `json:"consoleURL,omitempty"`
+	// TakesNoValues is set if the source is no chart, so that there can be no fix.
+	TakesNoValues bool `json:"takesNoValues,omitempty"`
+	// Earlier has the rollouts before this one, and Events the latest of what has happened to members. Both are oldest
+	// first, and only in a status that was asked for.
+	Earlier []FleetRollout `json:"earlier,omitempty"`
+	Events  []FleetEvent   `json:"events,omitempty"`
+}
+
+// FleetEvent is the same thing happening to the runs of some members of one wave.
+type FleetEvent struct {
+	// At is when it happened to the first, and Until when to the last.
+	At    time.Time `json:"at"`
+	Until time.Time `json:"until"`
+	Wave  int       `json:"wave,omitempty"`
+	// Phase is what their runs have come to, for that Cause. It is empty for a Decision, which a person has made on one
+	// member's own run.
+	Phase      Phase     `json:"phase,omitempty"`
+	Cause      string    `json:"cause,omitempty"`
+	IsRollback bool      `json:"rollback,omitempty"`
+	Decision   *Decision `json:"decision,omitempty"`
+	// Members names the first of Count.
+	Members []string `json:"members"`
+	Count   int      `json:"count"`
 }
 
 // FleetHome is where a fleet's own journal is: a namespace, in the cluster of a context or of a task queue's workers.
@@ -64,6 +87,8 @@ type FleetGate struct {
 	Members []string `json:"members"`
 	// FailedOn names the members on which the input has failed, if that is why it needs an approval.
 	FailedOn []string `json:"failedOn,omitempty"`
+	// NotApprovableBy is as in a run's Prospects.
+	NotApprovableBy []string `json:"notApprovableBy,omitempty"`
 }
 
 // NoGate is the Hold of an approval whose sender has seen no gate. That is then only for members that await approval
@@ -77,6 +102,8 @@ type FleetDiff struct {
 	Changes []Change `json:"changes"`
 	// Trouble says why the members' runs would be refused, or could not be planned.
 	Trouble string `json:"trouble,omitempty"`
+	// IdleKeys are as in a Plan. They are looked for on the first member of a fix.
+	IdleKeys []string `json:"idleKeys,omitempty"`
 }
 
 // FleetRollout is one file's way through a fleet, as a row of a list or a history.
@@ -100,8 +127,10 @@ type FleetRollout struct {
 	StartedBy string    `json:"startedBy,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	// UpdatedAt is when its phase has last changed.
-	UpdatedAt time.Time  `json:"updatedAt,omitzero"`
-	Decisions []Decision `json:"decisions"`
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+	// NotApprovableBy is that of its gate.
+	NotApprovableBy []string   `json:"notApprovableBy,omitempty"`
+	Decisions       []Decision `json:"decisions"`
 }
 
 // Member is how one target of a fleet stands.
@@ -124,6 +153,14 @@ type Member struct {
 	Outcome string `json:"outcome,omitempty"`
 	// Shortfall says what a member that succeeded has left out, or has not seen ready.
 	Shortfall string `json:"shortfall,omitempty"`
+	// Live says which of its revisions has objects in the cluster, as far as the fleet knows.
+	Live string `json:"live,omitempty"`
+	// HasInput is set if its newest run has the file's input, and has begun to change it. RollbackTo then names the
+	// revision that a rollback of the fleet would restore, if it has one.
+	HasInput   bool   `json:"hasInput,omitempty"`
+	RollbackTo string `json:"rollbackTo,omitempty"`
+	// CanSkip is set if it is held by something that it could continue without.
+	CanSkip bool `json:"canSkip,omitempty"`
 }
 
 // FleetCause is the members that one cause holds.
@@ -147,6 +184,18 @@ type FleetAnswer struct {
 	Cause string   `json:"cause,omitempty"`
 	// Rollout names the one that is answered. Without it, the answer is for the one that is under way on arrival.
 	Rollout string `json:"rollout,omitempty"`
+	// After is the LastDecision that its sender has seen. With it, the answer is refused if another has come between.
+	After string `json:"after,omitempty"`
+}
+
+// LastDecision identifies the latest of the decisions that has taken effect.
+func LastDecision(decisions []Decision) string {
+	for _, decision := range slices.Backward(decisions) {
+		if decision.Refused == "" {
+			return fmt.Sprint(decision.ID, "@", decision.At.UnixMilli())
+		}
+	}
+	return "none"
 }
 
 // Narrow leaves only the members that the answer chooses, and their causes and diffs.

@@ -45,3 +45,15 @@ type Thaw struct {
 	// Remaining are the freezes of the cluster's policy that are still in force for it.
 	Remaining []Freeze `json:"remaining,omitempty"`
 }
+
+// PlannedFreeze is one of the cluster's policy, with the stretch of it that is in force or comes next.
+type PlannedFreeze struct {
+	Name string `json:"name"`
+	// Namespaces may have patterns, such as prod-*.
+	Namespaces []string `json:"namespaces"`
+	IsInForce  bool     `json:"inForce"`
+	Recurs     bool     `json:"recurs,omitempty"`
+	// A zero time stands for no bound.
+	From  time.Time `json:"from,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}

@@ -21,6 +21,15 @@ type Plan struct {
 	Warnings  []string `json:"warnings,omitempty"`
 	// NotDryRun says which objects the cluster could not check yet, and why.
 	NotDryRun []string `json:"notDryRun,omitempty"`
+	// IdleKeys are those among a fix's values that change nothing in what is rendered.
+	IdleKeys []string `json:"idleKeys,omitempty"`
+}
+
+// ShownValues are those of a run, as YAML with secrets masked.
+type ShownValues struct {
+	// Given has what the run was started with and all that fixes have set. Defaults are the chart's own.
+	Given    string `json:"given,omitempty"`
+	Defaults string `json:"defaults,omitempty"`
 }
 
 // Effect is what happens to one object.
@@ -42,6 +51,8 @@ type Change struct {
 	Hook string `json:"hook,omitempty"`
 	// NeedsApproval marks the deletion of a claim, a Namespace or a CRD.
 	NeedsApproval bool `json:"needsApproval,omitempty"`
+	// NoEffect says why the cluster does not get this change: the hook does not run, or the object is kept.
+	NoEffect string `json:"noEffect,omitempty"`
 	// Fields names the first of those that an update changes, without their values.
 	Fields string `json:"fields,omitempty"`
 	// Diff is a unified diff against the live object, with secrets masked.

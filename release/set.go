@@ -67,6 +67,28 @@ type Proposal struct {
 	ID    string    `json:"id"`
 	By    string    `json:"by"`
 	Since time.Time `json:"since"`
+	// ConsoleURL is its page, if the cluster's policy names a console.
+	ConsoleURL string `json:"consoleURL,omitempty"`
+}
+
+// ProposedRelease is one release's part of a set's plan, as the cluster keeps it until a run has taken it.
+type ProposedRelease struct {
+	Proposal
+	SetRelease
+	// With has all releases of the plan in their order, as NAMESPACE/NAME.
+	With []string `json:"with"`
+	// KeptIn is the namespace of its Secret. That is another one if its own does not exist yet.
+	KeptIn      string `json:"keptIn"`
+	Description string `json:"description,omitempty"`
+	CIURL       string `json:"ciURL,omitempty"`
+	// Authors have shaped it, and so may not approve it under notBySelf.
+	Authors []string `json:"authors"`
+	// AttendedUntil is how long the command that has made it waits, to carry out an approval. After that it takes
+	// Command.
+	AttendedUntil time.Time `json:"attendedUntil,omitzero"`
+	Command       string    `json:"command"`
+	// Answer is an approval or an abort, once there is one.
+	Answer *Decision `json:"answer,omitempty"`
 }
 
 // SetRelease is one release of a set.

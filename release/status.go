@@ -45,6 +45,15 @@ type Status struct {
 	StartedBy   string    `json:"startedBy,omitempty"`
 	StartedAt   time.Time `json:"startedAt,omitzero"`
 	UpdatedAt   time.Time `json:"updatedAt,omitzero"`
+	// Reason is why its starter has asked for it, and Target is the revision that a rollback restores.
+	Reason string `json:"reason,omitempty"`
+	Target int    `json:"target,omitempty"`
+	// IsPast is set for a revision that a later one has followed.
+	IsPast bool `json:"past,omitempty"`
+	// Live says which revisions have objects in the cluster now, oldest first. Restorable are those that a rollback
+	// could go to. Only a status that has been read from the cluster has them.
+	Live       []Presence `json:"live,omitempty"`
+	Restorable []int      `json:"restorable,omitempty"`
 	// ManagedBy names the BelayRelease whose controller carries the run out.
 	ManagedBy string `json:"managedBy,omitempty"`
 	// Description and CIURL are as the run was given them.
@@ -66,8 +75,12 @@ type Status struct {
 	// Serving says what still serves from earlier revisions.
 	Serving string `json:"serving,omitempty"`
 	Hold    *Hold  `json:"hold,omitempty"`
+	// Prospects say what the hold's choices would come to.
+	Prospects Prospects `json:"prospects,omitzero"`
 	// Freezes are those that the run has met, or else the one that a person has set for the release.
 	Freezes []Freeze `json:"freezes,omitempty"`
+	// OwnFreeze is the one that a person has set for the release, whatever the run has met.
+	OwnFreeze *Freeze `json:"ownFreeze,omitempty"`
 	// Holds are all that the run has had, the open one included.
 	Holds []PastHold `json:"holds,omitempty"`
 	// Replaced are the last ten runs that were held under this revision's number, and ended before they had made it.
@@ -100,6 +113,28 @@ type Status struct {
 	ConsoleURL string `json:"consoleURL,omitempty"`
 }
 
+// Presence is a revision that has objects in the cluster.
+type Presence struct {
+	Revision int `json:"revision"`
+	// InPart is set if its run has not been completed.
+	InPart bool `json:"inPart,omitempty"`
+}
+
+// Prospects say what the decisions at a hold would come to, and what stands in their way.
+type Prospects struct {
+	// Skips is what a skip would leave out, and RollbackTo is the revision that a rollback would restore.
+	Skips      []Omission `json:"skips,omitempty"`
+	RollbackTo int        `json:"rollbackTo,omitempty"`
+	// NotApprovableBy names those whose approval the cluster's policy refuses, since they have shaped the plan.
+	NotApprovableBy []string `json:"notApprovableBy,omitempty"`
+	// TakesNoValues is set if the source is no chart, so that a fix must bring a new one. NeedsPostRenderer is set if a
+	// fix must be made on a machine that has that program.
+	TakesNoValues     bool `json:"takesNoValues,omitempty"`
+	NeedsPostRenderer bool `json:"needsPostRenderer,omitempty"`
+	// FreezeIsOver is set once none of the freezes that the run has met is in force, nor any other.
+	FreezeIsOver bool `json:"freezeIsOver,omitempty"`
+}
+
 // Revision is one line of a release's history or of a list of releases.
 type Revision struct {
 	Release   string `json:"release"`
@@ -117,6 +152,13 @@ type Revision struct {
 	Decisions   []Decision `json:"decisions"`
 	StartedBy   string     `json:"startedBy,omitempty"`
 	CIURL       string     `json:"ciURL,omitempty"`
+	// These are as in a Status and its Prospects.
+	StartedAt       time.Time `json:"startedAt,omitzero"`
+	Operation       Operation `json:"operation,omitempty"`
+	Target          int       `json:"target,omitempty"`
+	Reason          string    `json:"reason,omitempty"`
+	ManagedBy       string    `json:"managedBy,omitempty"`
+	NotApprovableBy []string  `json:"notApprovableBy,omitempty"`
 	// Holds are without their events and logs.
 	Holds []PastHold `json:"holds,omitempty"`
 	// Late, LeftOut and Replaced are as in a Status.
@@ -160,6 +202,8 @@ type Step struct {
 	// StartedAt is when it was first started, and EndedAt when it last came to an end or a hold.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
+	// Idle is how much of that time lies between its attempts, as during a pause.
+	Idle Duration `json:"idle,omitempty"`
 }
 
 // Cause is why a run is retrying, held or refused.
@@ -218,6 +262,9 @@ type Output struct {
 	Pod       string `json:"pod"`
 	Container string `json:"container"`
 	Restarts  int32  `json:"restarts,omitempty"`
+	// Attempt counts the times that the hook had been created by then. IsEarlier is set if it has been again since.
+	Attempt   int  `json:"attempt,omitempty"`
+	IsEarlier bool `json:"earlier,omitempty"`
 	// Before counts the lines before these.
 	Before int      `json:"before,omitempty"`
 	Lines  []string `json:"lines"`
@@ -251,6 +298,8 @@ type Log struct {
 	// Previous marks the output from before the container's last restart.
 	Previous bool   `json:"previous"`
 	Text     string `json:"text"`
+	// Attempt is set for a hook's log, as in an Output.
+	Attempt int `json:"attempt,omitempty"`
 	// Restricted is set if the pod can see a Secret that could not be read, and so could not be masked. Text then only
 	// says so, unless the log has been revealed to someone who may read it from the pod too.
 	Restricted *Restriction `json:"restricted,omitempty"`

@@ -37,6 +37,7 @@ func NewFleets(config Config, options FleetOptions) *Fleets {
 		Namespace:  options.Namespace,
 		Notify:     options.Notify,
 		OnlyAtHome: options.OnlyAtHome,
+		Via:        config.Via,
 	})}
 }
 

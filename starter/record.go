@@ -3,7 +3,9 @@ package starter
 import (
 	"context"
 
+	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/client/releases"
+	"github.com/belay/belay/internal/resource"
 	"github.com/belay/belay/release"
 )
 
@@ -27,4 +29,21 @@ func (c *Client) Diff(ctx context.Context, namespace, name string, from, to int)
 	}
 	diff, err := releases.Reader{Runs: c.runs}.Diff(ctx, namespace, name, from, to)
 	return diff, translate(err)
+}
+
+// Values are those of the release's open run, or else of its newest revision, with secrets masked.
+func (c *Client) Values(ctx context.Context, namespace, name string) (release.ShownValues, error) {
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return release.ShownValues{}, err
+	}
+	values, err := releases.Reader{Runs: c.runs}.Values(ctx, namespace, name)
+	return values, translate(err)
+}
+
+// Resources lists the BelayReleases in a namespace, which may be [AllNamespaces]. With a name, it has at most that one.
+// A cluster without that kind has none.
+func (c *Client) Resources(ctx context.Context, namespace, name string) ([]v1alpha1.BelayRelease, error) {
+	found, err := resource.List(ctx, c.runs.Cluster, c.scope(namespace), name)
+	return found, translate(err)
 }

@@ -1,10 +1,10 @@
 package starter
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/client/releases"
+	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/release"
 )
 
@@ -30,15 +30,26 @@ func (c *Client) Unfreeze(ctx context.Context, namespace, name, reason string) (
 	return thaw, translate(err)
 }
 
+// PlannedFreezes lists the freezes of the cluster's policy that are in force for a namespace, or are still to come. The
+// namespace may be [AllNamespaces].
+func (c *Client) PlannedFreezes(ctx context.Context, namespace string) ([]release.PlannedFreeze, error) {
+	planned, err := c.runs.PlannedFreezes(ctx, c.scope(namespace))
+	return planned, translate(err)
+}
+
+// NeedsSecondPerson reports whether the cluster's policy has notBySelf.
+func (c *Client) NeedsSecondPerson(ctx context.Context) (bool, error) {
+	policy, err := clusterpolicy.LoadForApproval(ctx, c.runs.Cluster)
+	return policy.NotBySelf, translate(err)
+}
+
 // Audit lists what was done to releases, oldest first: all that the audit trail has, and all that the revisions which
 // are kept can tell. The query's namespace may be [AllNamespaces]. Beside an error, it returns what could be read.
 func (c *Client) Audit(ctx context.Context, query release.AuditQuery) ([]release.AuditEntry, error) {
 	if err := release.ValidateName(query.Release); err != nil && query.Release != "" {
 		return nil, &RefusedError{err.Error()}
 	}
-	if query.Namespace = cmp.Or(query.Namespace, c.namespace); query.Namespace == AllNamespaces {
-		query.Namespace = ""
-	}
+	query.Namespace = c.scope(query.Namespace)
 	entries, err := releases.Reader{Runs: c.runs}.Audit(ctx, query)
 	return entries, translate(err)
 }

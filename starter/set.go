@@ -51,12 +51,23 @@ func (c *Client) AbortProposed(ctx context.Context, namespace, name string, answ
 
 // Proposed lists the releases whose plan awaits approval as a part of a set. They have no run yet.
 func (c *Client) Proposed(ctx context.Context, namespace string) ([]release.Revision, error) {
-	namespace = cmp.Or(namespace, c.namespace)
-	if namespace == AllNamespaces {
-		namespace = ""
-	}
-	rows, err := set.Proposed(ctx, c.runs.Cluster, namespace)
+	rows, err := set.Proposed(ctx, c.runs.Cluster, c.scope(namespace))
 	return rows, translate(err)
+}
+
+// Proposals lists each release's part of the plans that Apply has left, with its diffs and any answer. The namespace
+// may be [AllNamespaces]. Beside an error, it returns what could be read.
+func (c *Client) Proposals(ctx context.Context, namespace string) ([]release.ProposedRelease, error) {
+	parts, err := set.Stored(ctx, c.runs.Cluster, c.scope(namespace))
+	return parts, translate(err)
+}
+
+// AnswerProposal approves or aborts, with no files, the parts of the plan answer.Hold that are kept in a namespace. It
+// deploys nothing itself: an Apply that is waiting does that, or else the next one.
+func (c *Client) AnswerProposal(
+	ctx context.Context, keptIn string, action release.Action, answer release.Answer,
+) error {
+	return translate(set.AnswerStored(ctx, c.runs, cmp.Or(keptIn, c.namespace), action, answer))
 }
 
 func (c *Client) onSet(spec release.SetSpec, do func(*set.Set) (release.SetStatus, error)) (release.SetStatus, error) {

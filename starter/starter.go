@@ -45,6 +45,10 @@ type Config struct {
 	// decision ends a person's pause only if it names that hold.
 	ForCIJob, Detached bool
 
+	// Via names a server through which people act. It is recorded with their decisions, and lets that server Resume
+	// what it was running when it stopped.
+	Via string
+
 	// NoPlugins refuses to run the post-renderer that a run names, as a server that acts on others' runs must.
 	NoPlugins bool
 
@@ -115,8 +119,10 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	return &Client{
-		config:    config,
-		runs:      runs.Controller{Cluster: cluster, Temporal: config.connector(), Unattended: config.ForCIJob},
+		config: config,
+		runs: runs.Controller{
+			Cluster: cluster, Temporal: config.connector(), Unattended: config.ForCIJob, Via: config.Via,
+		},
 		namespace: config.target().Namespace(),
 		rows:      releases.NewRows(),
 	}, nil
@@ -129,6 +135,9 @@ func (c *Client) OnBehalfOf(person string) *Client {
 	acting.runs.Person = person
 	return &acting
 }
+
+// Whoami is the name under which this client's runs and decisions are recorded.
+func (c *Client) Whoami(ctx context.Context) string { return c.runs.Caller(ctx).Name }
 
 // Close releases the connection to Temporal. Runs go on.
 func (c *Client) Close() { c.runs.Temporal.Close() }
@@ -240,12 +249,16 @@ const AllNamespaces = "*"
 
 // List lists the newest revision of each release, Helm's included.
 func (c *Client) List(ctx context.Context, namespace string) ([]release.Revision, error) {
-	namespace = cmp.Or(namespace, c.namespace)
-	if namespace == AllNamespaces {
-		namespace = ""
-	}
-	lines, err := releases.Reader{Runs: c.runs}.List(ctx, namespace, c.rows)
+	lines, err := releases.Reader{Runs: c.runs}.List(ctx, c.scope(namespace), c.rows)
 	return lines, translate(err)
+}
+
+// scope is the namespace to list, or empty for all.
+func (c *Client) scope(namespace string) string {
+	if namespace == AllNamespaces {
+		return ""
+	}
+	return cmp.Or(namespace, c.namespace)
 }
 
 // Watch finds a release's newest run, to follow it.

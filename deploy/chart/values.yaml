@@ -61,7 +61,8 @@ console:
     clientID: ""
     # A Secret with the key BELAY_OIDC_CLIENT_SECRET, and if you like BELAY_SESSION_KEY.
     secret: ""
-    # Many providers send groups only for the scope groups.
+    # Add groups for a provider that sends them only for that scope, as Dex and Okta do. Keycloak refuses it unless you
+    # have defined it.
     scopes: [email, profile]
     # Set these as your API server has them, so that one binding names a person for both.
     usernameClaim: email

@@ -72,7 +72,7 @@ func temporalUIFlag(f *pflag.FlagSet, into *string) {
 // consoleConfig has all but the clusters, and who may do what.
 func (a *app) consoleConfig(temporalUI string) (console.Config, error) {
 	options, isExternal, err := a.temporalSettings().External()
-	config := console.Config{OpensEngineUI: !isExternal, Logger: slog.Default()}
+	config := console.Config{HasOwnTemporal: isExternal, OpensEngineUI: !isExternal, Logger: slog.Default()}
 	if temporalUI != "" {
 		config.TemporalUI = connection.WorkflowsPage(temporalUI, cmp.Or(options.Namespace, "default"))
 	}

@@ -73,17 +73,14 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 	plan, err := client.Plan(ctx, *spec)
 	logs.Dropped(ctx, "planning the rollback", err) // the run itself reports what is wrong
 
-	const mostRevisions = 10
-	first := max(plan.Target+1, status.Revision-mostRevisions)
-	for revision := first; plan.Target > 0 && revision < status.Revision; revision++ {
+	var passed []release.Status
+	for _, revision := range words.RevisionsPassed(plan, status.Revision) {
 		earlier, err := client.StatusAt(ctx, spec.Namespace, spec.Release, revision)
 		logs.Dropped(ctx, "reading a revision that the rollback passes", err) // it may no longer be kept
-		warnOfHooks(earlier)
+		passed = append(passed, earlier)
 	}
-	warnOfHooks(status)
-	if workloads := words.RevertedWorkloads(plan); len(workloads) > 0 {
-		fmt.Fprintf(os.Stderr, "These workloads are at a newer version. "+
-			"Any of their pods that started may have changed data: %s\n", text.Clean(text.List(workloads, 20)))
+	for _, warning := range words.RollbackWarnings(plan, append(passed, status)) {
+		fmt.Fprintln(os.Stderr, text.Clean(warning))
 	}
 	if status.Hold != nil && !yes {
 		fmt.Fprintf(os.Stderr, "This ends the run that is held at %s: %s\n",
@@ -97,16 +94,4 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 		fmt.Fprintf(os.Stderr, "The rollback of %s is to revision %d.\n", spec.Release, plan.Target)
 	}
 	return a.confirm(ctx, fmt.Sprintf("Roll %s back to revision %d?", spec.Release, plan.Target), yes)
-}
-
-func warnOfHooks(status release.Status) {
-	if ran := words.HooksThatRan(status); len(ran) > 0 {
-		fmt.Fprintf(os.Stderr, "These hooks ran for revision %d, and a rollback does not undo them: %s\n",
-			status.Revision, text.Clean(text.List(ran, 20)))
-	}
-	if unfinished := words.HooksThatDidNotFinish(status); len(unfinished) > 0 {
-		fmt.Fprintf(os.Stderr,
-			"These hooks started for revision %d and did not succeed, so their work may be half done: %s\n",
-			status.Revision, text.Clean(text.List(unfinished, 20)))
-	}
 }

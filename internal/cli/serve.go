@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/console"
 	"github.com/belay/belay/internal/console/login"
 	"github.com/belay/belay/internal/console/rbac"
+	"github.com/belay/belay/internal/console/signouts"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -28,9 +29,9 @@ const (
 )
 
 type serveFlags struct {
-	listen, url, deployer, temporalUI string
-	namespaces                        []string
-	login                             login.Config
+	listen, url, deployer, temporalUI, signOuts string
+	namespaces                                  []string
+	login                                       login.Config
 }
 
 func (a *app) serve() *cobra.Command {
@@ -49,6 +50,8 @@ func (a *app) serve() *cobra.Command {
 	f.StringVar(&flags.deployer, "impersonate-service-account", "",
 		"act as the service account of this `name` in each release's namespace")
 	f.StringSliceVar(&flags.namespaces, "namespaces", nil, "list only the namespaces of these `names`")
+	f.StringVar(&flags.signOuts, "sign-outs", "belay-console-sign-outs",
+		"keep ended sessions in the ConfigMap of this `name`, in the console's own namespace")
 	temporalUIFlag(f, &flags.temporalUI)
 	oidc := &flags.login
 	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "the provider's `URL`")
@@ -67,7 +70,6 @@ func (s *serveFlags) complete() (err error) {
 	l := &s.login
 	l.ClientSecret = os.Getenv(clientSecretVariable)
 	l.SessionKey = cmp.Or(os.Getenv(sessionKeyVariable), l.ClientSecret)
-	l.Show = console.ShowNotice
 	l.URL, err = url.Parse(strings.TrimSuffix(s.url, "/"))
 	switch {
 	case l.Issuer == "" || l.ClientID == "" || l.ClientSecret == "":
@@ -119,6 +121,7 @@ func (a *app) runServer(ctx context.Context, flags serveFlags) error {
 	acting.NoPlugins = true
 	acting.ForCIJob = false
 	acting.Stdin = nil
+	acting.Via = flags.login.URL.Host
 	config.Clusters = []*console.Cluster{console.NewCluster("", acting, flags.deployer)}
 	config.Clusters[0].Only = flags.namespaces
 	reviewer := rbac.New(cluster)
@@ -126,7 +129,14 @@ func (a *app) runServer(ctx context.Context, flags serveFlags) error {
 	config.MayReadLog = reviewer.MayReadLog
 	config.OpensEngineUI = false
 	config.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	private, err := login.Require(ctx, flags.login, console.New(config))
+	own := cmp.Or(a.namespace, a.kubeTarget().Namespace())
+	ended := signouts.List{ConfigMaps: cluster.Typed.CoreV1().ConfigMaps(own), Name: flags.signOuts}
+	if err := ended.Check(ctx); err != nil {
+		return fmt.Errorf("%w; the console's account must be allowed to create, get and update it in %s", err, own)
+	}
+	flags.login.SignOuts, flags.login.Logger = ended, config.Logger
+	pages := console.New(config)
+	private, err := login.Require(ctx, flags.login, pages)
 	if err != nil {
 		return err
 	}
@@ -135,5 +145,6 @@ func (a *app) runServer(ctx context.Context, flags serveFlags) error {
 		return err
 	}
 	config.Logger.Info("Serving the console", "url", flags.login.URL.String(), "address", listener.Addr().String())
+	go pages.ResumeOwn(ctx)
 	return serveUntilStopped(ctx, listener, console.Protect(flags.login.URL.Host, console.WithPublic(private)))
 }

@@ -2,8 +2,11 @@ package console
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/release"
 )
 
@@ -37,6 +40,10 @@ func revisionBadge(r release.Revision) badge {
 	switch {
 	case r.Cause != nil && r.Cause.Reason == run.ReasonHelmFailed:
 		return badge{"bad", "Failed"}
+	case r.Phase == release.Paused && r.Cause != nil && r.Cause.Reason == run.ReasonFrozen:
+		return badge{"gate", "Frozen"}
+	case words.RolledBack(r.Phase, r.Decisions):
+		return badge{"idle", "Rolled back"}
 	case hasSucceeded && r.HelmStatus == "uninstalled":
 		return badge{"idle", "Uninstalled"}
 	case hasSucceeded && len(r.Late) > 0:
@@ -50,8 +57,24 @@ func revisionBadge(r release.Revision) badge {
 
 func runBadge(s release.Status) badge {
 	row := release.Revision{Phase: s.Phase, OwnerLost: s.OwnerLost, Cause: s.Cause, Late: s.Late, LeftOut: s.LeftOut}
+	row.Decisions = s.Decisions
 	if s.Operation == release.Uninstall {
 		row.HelmStatus = "uninstalled"
 	}
-	return revisionBadge(row)
+	isUnready := func(now release.Standing) bool { return !now.Ready && !now.Unchecked }
+	if shown := revisionBadge(row); shown.Tone != "good" || !slices.ContainsFunc(s.Now, isUnready) {
+		return shown
+	}
+	return badge{"bad", "Not ready now"}
+}
+
+func resourceBadge(br v1alpha1.BelayRelease) badge {
+	switch br.Status.Phase {
+	case v1alpha1.Refused:
+		return badge{"bad", "Refused"}
+	case "", v1alpha1.Waiting:
+		return badge{"idle", "Waiting"}
+	default:
+		return badgeOf(release.Phase(br.Status.Phase), false)
+	}
 }

@@ -1,11 +1,18 @@
 package console
 
 import (
+	"cmp"
+	"context"
+	"slices"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
 
@@ -73,4 +80,49 @@ func (c *Cluster) close(_ string, unused clients) {
 	if releases, err := unused.releases(); err == nil {
 		releases.Close()
 	}
+}
+
+// scopes are the namespaces to list.
+func (c *Cluster) scopes() []string {
+	if len(c.Only) == 0 {
+		return []string{starter.AllNamespaces}
+	}
+	return c.Only
+}
+
+// inEachNamespace lists something with the console's own account. Credentials that may not list all namespaces get
+// their own. Beside an error, it returns what could be read.
+func inEachNamespace[T any](
+	ctx context.Context, c *Cluster, list func(*starter.Client, context.Context, string) ([]T, error),
+) ([]T, error) {
+	client, err := c.own.releases()
+	if err != nil {
+		return nil, err
+	}
+	found := make([][]T, len(c.scopes()))
+	troubles := make([]error, len(found))
+	_ = parallel.Each(c.scopes(), func(i int, namespace string) error { // each keeps its own error
+		found[i], troubles[i] = list(client, ctx, namespace)
+		if apierrors.IsForbidden(troubles[i]) && namespace == starter.AllNamespaces {
+			found[i], troubles[i] = list(client, ctx, c.Namespace)
+		}
+		return nil
+	})
+	return slices.Concat(found...), cmp.Or(troubles...)
+}
+
+// fleetsInEachNamespace is the same for fleets. One on an external Temporal is listed once.
+func (c *Cluster) fleetsInEachNamespace(
+	ctx context.Context, list func(*starter.Fleets, context.Context, string) ([]release.FleetRollout, error),
+) ([]release.FleetRollout, error) {
+	found := make([][]release.FleetRollout, len(c.scopes()))
+	troubles := make([]error, len(found))
+	_ = parallel.Each(c.scopes(), func(i int, namespace string) error { // each keeps its own error
+		found[i], troubles[i] = list(c.own.fleets, ctx, namespace)
+		found[i] = slices.DeleteFunc(found[i], func(row release.FleetRollout) bool {
+			return i > 0 && run.PageNamespace(row.Home) == ""
+		})
+		return nil
+	})
+	return slices.Concat(found...), cmp.Or(troubles...)
 }

@@ -1,14 +1,19 @@
 // Package console is Belay's web page: what needs a person, the runs and the fleets, and the decisions on them.
 //
-// Pages are rendered here from the journals, and work with no script. The script keeps them up to date.
+// Pages are rendered here from the journals, and work with no script. The script keeps them up to date. Every page is
+// reached by GET. A form's text is kept as a draft before anything else is done with it, and the answer to a form is
+// always a redirect.
 //
-//	overview.go                what needs you, and all releases
-//	run.go, rundecide.go       one run
-//	fleet.go, fleetdecide.go   one fleet
-//	questions.go, fix.go       what is asked or shown before a decision is sent
-//	visit.go                   what each request begins with: who asks, of which cluster, and whether they may
-//	protect.go                 headers and limits
-//	login, rbac                who a team's visitors are, and what they may do
+//	overview.go, audit.go, freezes.go    the pages about all releases
+//	run.go, absent.go, records.go        one release, with resource.go and logs.go
+//	fleet.go, set.go                     one fleet, and the plan of one set
+//	timeline.go                          what has happened to a release or a fleet
+//	decide.go, offers.go, form.go        the way of every decision: it is offered, explained, checked and sent
+//	rundecide.go, fleetdecide.go         what is particular to each, with rollback.go and fix.go
+//	visit.go, access.go, drafts.go       what each request begins with: who asks, whether they may, and their text
+//	resume.go                            continues the console's own runs after a restart
+//	protect.go                           headers and limits
+//	login, signouts, rbac                who a team's visitors are, and what they may do
 package console
 
 import (
@@ -17,36 +22,27 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/expirable"
 
 	"github.com/belay/belay/internal/console/login"
+	"github.com/belay/belay/release"
 )
 
 //go:embed static
 var static embed.FS
 
-// Verb is what a person may do with a release or a fleet.
-type Verb string
-
-// The verbs.
-const (
-	Get     Verb = "get"
-	Approve Verb = "approve"
-	Decide  Verb = "decide"
-	Fix     Verb = "fix"
-)
-
-// Authorizer says whether a person may do something. An empty name means all in the namespace, and an empty namespace
-// all namespaces.
-type Authorizer func(ctx context.Context, person login.Person, verb, namespace, name string) (bool, error)
-
 // Config is all that differs between one person's console and a team's.
 type Config struct {
 	// Clusters has at least one. The first is the one that a link means if it names none.
 	Clusters []*Cluster
-	// May is nil if the credentials are the visitor's own. Otherwise each request must carry a login.Person.
+	// May is nil if the credentials are the visitor's own. Otherwise each request must carry a login.Visitor.
 	May Authorizer
 	// MayReadLog goes with May, and says whether a person may read a pod's log with their own rights.
 	MayReadLog func(ctx context.Context, person login.Person, namespace, pod string) bool
+	// HasOwnTemporal is set if runs are carried out by workers, and not by an embedded engine.
+	HasOwnTemporal bool
 	// TemporalUI is the address of the workflows' list in an external Temporal's web UI.
 	TemporalUI string
 	// OpensEngineUI is set if the visitor's browser can reach the embedded engine's web UI.
@@ -54,30 +50,56 @@ type Config struct {
 	Logger        *slog.Logger
 }
 
-type console struct {
+// Console is the pages. Whoever serves them checks the host, and who the visitor is, and wraps all that in Protect.
+type Console struct {
 	Config
+	http.Handler
 	limits *limits
+	drafts *drafts
+	// uninstalls has the last status of those that were decided here, since their journals go with their releases.
+	uninstalls *expirable.LRU[place, release.Status]
+	// engineLinks has the address in the embedded engine's web UI that was last opened for a page.
+	engineLinks *expirable.LRU[place, string]
 }
 
-// New returns the pages. Whoever serves them checks the host, and who the visitor is, and wraps all that in Protect.
-func New(config Config) http.Handler {
-	c := &console{Config: config, limits: newLimits()}
+// New sends no request.
+func New(config Config) *Console {
 	mux := http.NewServeMux()
+	c := &Console{Config: config, Handler: mux, limits: newLimits(), drafts: newDrafts()}
+	c.uninstalls = expirable.NewLRU[place, release.Status](100, nil, draftLifetime)
+	c.engineLinks = expirable.NewLRU[place, string](100, nil, time.Hour)
+	const aRelease, aFleet, aSet = "/releases/{namespace}/{name}", "/fleets/{namespace}/{name}", "/sets/{id}"
 	for pattern, handle := range map[string]func(*visit) error{
-		"GET /{$}":                                   showOverview,
-		"GET /releases/{namespace}/{name}":           showRun,
-		"GET /releases/{namespace}/{name}/diff":      showDiff,
-		"GET /releases/{namespace}/{name}/history":   showHistory,
-		"POST /releases/{namespace}/{name}":          decideRun,
-		"POST /releases/{namespace}/{name}/temporal": openRunInTemporal,
-		"GET /fleets/{namespace}/{name}":             showFleet,
-		"POST /fleets/{namespace}/{name}":            decideFleet,
-		"POST /fleets/{namespace}/{name}/temporal":   openFleetInTemporal,
+		"GET /{$}":       showOverview,
+		"GET /freezes":   showFreezes,
+		"GET /audit":     showAudit,
+		"GET /audit.csv": exportAudit,
+
+		"GET " + aRelease:                showRun,
+		"GET " + aRelease + "/diff":      showDiff,
+		"GET " + aRelease + "/drift":     showDrift,
+		"GET " + aRelease + "/history":   showHistory,
+		"GET " + aRelease + "/timeline":  showTimeline,
+		"GET " + aRelease + "/decide":    asking(readRun),
+		"POST " + aRelease:               deciding(readRun),
+		"GET " + aRelease + "/temporal":  showTemporalLink,
+		"POST " + aRelease + "/temporal": openInTemporal,
+
+		"GET " + aFleet:                showFleet,
+		"GET " + aFleet + "/decide":    asking(readFleet),
+		"POST " + aFleet:               deciding(readFleet),
+		"GET " + aFleet + "/temporal":  showTemporalLink,
+		"POST " + aFleet + "/temporal": openInTemporal,
+
+		"GET " + aSet:             showSet,
+		"GET " + aSet + "/decide": asking(readSet),
+		"POST " + aSet:            deciding(readSet),
+
 		"/": func(*visit) error { return errNoPage },
 	} {
 		mux.Handle(pattern, c.visiting(handle))
 	}
-	return mux
+	return c
 }
 
 // WithPublic adds what needs no login, since it is the same for everyone.

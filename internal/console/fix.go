@@ -1,71 +1,105 @@
 package console
 
 import (
-	"errors"
+	"cmp"
+	"context"
+	"net/http"
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
+	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
 
-func (v *visit) fixRun(client *starter.Client, status release.Status, sent form, answer release.Answer) error {
-	answer.Hooks = sent.Hooks
-	q := question{Title: "Fix " + v.Name}
-	if isHeldAtHook(status) {
-		q.Lines = []string{"It is held at " + status.Hold.Step + ". If that has failed, a fix runs it again."}
+// fixForm is what the page of a fix has beyond any other question's.
+type fixForm struct {
+	Causes  []release.Cause
+	Changed []release.Difference
+	Logs    []shownLog
+	// Current are the values that the fix goes on top of, and Of names the member that has them. Unread says why there
+	// are none.
+	Current    release.ShownValues
+	Of, Unread string
+
+	// IsPlanned is set once the typed values have a diff. Hooks then says which are still to run.
+	IsPlanned bool
+	Hooks     string
+	IdleKeys  []string
+	// AsksAboutHooks is set if the fix may change a hook that has run.
+	AsksAboutHooks bool
+	// ToCommit has the lines for the BelayRelease of a release that IsManaged.
+	IsManaged bool
+	ToCommit  string
+}
+
+func (f *fixForm) readCurrent(ctx context.Context, client *starter.Client, at place) {
+	var err error
+	if f.Current, err = client.Values(ctx, at.Namespace, at.Name); err != nil {
+		f.Unread = "Its values could not be read: " + text.Line(err.Error(), 300)
 	}
-	return v.fix(sent, q,
-		func(values release.Values) ([]release.FleetDiff, error) {
-			answer.Values = values
-			plan, err := client.PlanFix(v.ctx, v.Namespace, v.Name, starter.Fix{Answer: answer})
-			return []release.FleetDiff{{Changes: plan.Changes}}, err
-		},
-		func(values release.Values) error {
-			answer.Values = values
-			_, err := client.Fix(v.ctx, v.Namespace, v.Name, starter.Fix{Answer: answer})
-			return err
-		})
 }
 
 var hookFlags = strings.NewReplacer("--rerun-hooks", "“Run it again”", "--keep-hooks", "“Keep its result”")
 
-// fix asks for values, then shows their diff, and sends only values whose diff it has shown.
-func (v *visit) fix(
-	sent form, q question, plan func(release.Values) ([]release.FleetDiff, error), send func(release.Values) error,
-) error {
-	q.form = sent
-	q.Previewed = ""
-	if !v.r.PostForm.Has("values") {
-		return v.ask(q)
+// previewFix plans the typed values, and gives the question its button only if that fix would be taken.
+func (q *question) previewFix(plan func(release.Values) ([]release.FleetDiff, error)) {
+	q.Yes = ""
+	q.Fix.AsksAboutHooks = q.Fix.AsksAboutHooks || q.Typed.Hooks != ""
+	if strings.TrimSpace(q.Typed.Values) == "" {
+		return
 	}
-	values, err := parseValues(sent.Values)
-	if err != nil {
-		q.Refusal = new(problemOf(err))
-		return v.ask(q)
+	values, err := parseValues(q.Typed.Values)
+	if err == nil {
+		q.Diffs, err = plan(values)
 	}
-	if sent.sendsFix() {
-		err := send(values)
-		if err == nil {
-			return v.decided(sent)
+	for _, diff := range q.Diffs {
+		q.Fix.IdleKeys = append(q.Fix.IdleKeys, diff.IdleKeys...)
+	}
+	if err = cmp.Or(err, whyNotToSend(q.Diffs, values, q.Fix.IdleKeys)); err != nil {
+		q.Diffs = nil
+		q.refuse(err)
+	} else {
+		q.Yes, q.Fix.IsPlanned = "Send this fix", true
+	}
+	if q.Refusal != nil {
+		refusal := *q.Refusal
+		refusal.Message = hookFlags.Replace(refusal.Message)
+		q.Fix.AsksAboutHooks = q.Fix.AsksAboutHooks || refusal.Message != q.Refusal.Message
+		q.Refusal = &refusal
+	}
+	if written, err := yaml.Marshal(values); err == nil && q.Fix.IsPlanned && q.Fix.IsManaged {
+		q.Fix.ToCommit = inSpec(string(written))
+	}
+}
+
+// whyNotToSend is for a fix that all of a fleet's first wave would refuse, or that changes nothing.
+func whyNotToSend(diffs []release.FleetDiff, values release.Values, idleKeys []string) error {
+	isTaken := func(diff release.FleetDiff) bool { return diff.Trouble == "" }
+	switch {
+	case len(diffs) > 0 && !slices.ContainsFunc(diffs, isTaken):
+		return problem{http.StatusUnprocessableEntity, "This fix cannot be sent", diffs[0].Trouble}
+	case len(idleKeys) > 0 && areAllIdle("", values, idleKeys):
+		return problem{http.StatusUnprocessableEntity, "This fix cannot be sent", sentence(words.IdleKeys(idleKeys))}
+	default:
+		return nil
+	}
+}
+
+func areAllIdle(prefix string, values release.Values, idleKeys []string) bool {
+	for key, value := range values {
+		inner, _ := value.(map[string]any)
+		if !slices.Contains(idleKeys, prefix+key) && (len(inner) == 0 || !areAllIdle(prefix+key+".", inner, idleKeys)) {
+			return false
 		}
-		if errors.Is(err, starter.ErrOnlyJournaled) {
-			return err
-		}
-		q.Refusal = new(problemOf(err))
-		q.Refusal.Message = hookFlags.Replace(q.Refusal.Message)
 	}
-	diffs, err := plan(values)
-	if err != nil {
-		q.Refusal = new(problemOf(err))
-		return v.ask(q)
-	}
-	q.Diffs = diffs
-	q.Previewed = sent.Values
-	q.Yes = "Send this fix"
-	for _, diff := range diffs {
-		isHook := func(change release.Change) bool { return change.Hook != "" }
-		q.AsksAboutHooks = q.AsksAboutHooks || slices.ContainsFunc(diff.Changes, isHook)
-	}
-	return v.ask(q)
+	return true
+}
+
+// inSpec is values as they stand in a BelayRelease.
+func inSpec(values string) string {
+	return "spec:\n  values:\n    " + strings.ReplaceAll(strings.TrimSpace(values), "\n", "\n    ")
 }

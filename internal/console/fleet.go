@@ -3,18 +3,17 @@ package console
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/fleet"
-	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
-	"github.com/belay/belay/starter"
 )
 
 const (
-	// mostNamed is the size up to which a wave shows its members' names. A larger one has a tile for each.
-	mostNamed  = 24
+	// mostInRows is the size up to which a wave has a row for each member. In a larger one, those that stand alike
+	// share a list.
+	mostInRows = 24
 	mostCauses = 10
 )
 
@@ -25,24 +24,40 @@ type fleetPage struct {
 	// Groups are the causes, with what can be decided for each.
 	Groups   []causeGroup
 	ByWave   []wave
-	Decision decisionPanel
+	Timeline []day
+	Decision panel
+	Refusal  *problem
 	Temporal temporalLink
 }
 
 type causeGroup struct {
-	At place
 	release.FleetCause
-	Seen string
+	Cause release.Cause
 	// Example is a member whose page has the evidence, if the console shows any.
 	Example member
-	Choices []choice
+	Open    []causeOffer
+	Closed  []closedOffers
+}
+
+// causeOffer leads to a question.
+type causeOffer struct {
+	offer
+	URL string
 }
 
 type wave struct {
 	Title, Counts string
 	IsCurrent     bool
-	ShowsNames    bool
-	Members       []member
+	// It has either Members or Lists.
+	Members []member
+	Lists   []memberList
+}
+
+// memberList is members that stand alike.
+type memberList struct {
+	Tone, Title string
+	IsOpen      bool
+	Members     []member
 }
 
 type member struct {
@@ -55,121 +70,117 @@ var tones = map[fleet.Group]string{
 	fleet.GroupSucceeded: "good", fleet.GroupRunning: "busy", fleet.GroupHeld: "bad", fleet.GroupUnreachable: "warn",
 }
 
-func (v *visit) memberOf(status release.FleetStatus, m release.Member) member {
+// pageOf is the place of a member's own page. isShown is false if the console does not have its cluster.
+func (f fleetSubject) pageOf(m release.Member) (at place, isShown bool) {
+	home := f.status.Home
+	at = f.releaseAt(m.Namespace, f.status.Release)
+	if home.TaskQueue == "" && m.Context == home.Context {
+		return at, true
+	}
+	at.Context = m.Context
+	return at, slices.ContainsFunc(f.Clusters, func(c *Cluster) bool { return c.name == m.Context && m.Context != "" })
+}
+
+func (f fleetSubject) memberOf(m release.Member) member {
 	group := fleet.GroupOf(m)
 	shown := member{Name: m.Name, Tone: cmp.Or(tones[group], "idle"), State: string(group)}
 	if m.Revision == 0 {
 		return shown
 	}
-	shown.Detail = fmt.Sprintf("%s, revision %d", cmp.Or(m.Chart, "no chart yet"), m.Revision)
+	shown.Detail = "live: " + cmp.Or(m.Live, "nothing")
+	if group == fleet.GroupLeftOut && m.HasInput {
+		shown.Tone, shown.State = "warn", "left out, and still has this file"
+	}
 	if m.Shortfall != "" {
-		shown.Detail += "; " + m.Shortfall
-		shown.Tone = "warn"
+		shown.Tone, shown.Detail = "warn", shown.Detail+"; "+m.Shortfall
 	}
-	at := place{Context: v.Context, Kind: run.ReleasePages, Namespace: m.Namespace, Name: status.Release}
-	if status.Home.TaskQueue != "" || m.Context != status.Home.Context {
-		at.Context = m.Context
-	}
-	isShown := func(c *Cluster) bool { return c.name == m.Context && m.Context != "" }
-	if status.Home.TaskQueue == "" && m.Context == status.Home.Context || slices.ContainsFunc(v.Clusters, isShown) {
+	if at, isShown := f.pageOf(m); isShown {
 		shown.URL = at.URL("")
 	}
 	return shown
 }
 
-func showFleet(v *visit) error { return v.renderFleet(http.StatusOK, form{}, nil) }
-
-// fleetStatus makes sure that the fleet is the one which the visitor was allowed to see.
-func (v *visit) fleetStatus() (release.FleetStatus, error) {
-	status, err := v.fleets().Status(v.ctx, v.Name)
-	if err == nil && run.PageNamespace(status.Home) != v.Namespace {
-		return release.FleetStatus{}, starter.ErrNoFleet
+func showFleet(v *visit) error {
+	f, err := v.readFleetStatus()
+	if err != nil {
+		return err
 	}
-	return status, err
-}
-
-func (v *visit) renderFleet(code int, sent form, refusal *problem) error {
-	status, err := v.fleetStatus()
+	f.form.Cause = ""
+	offers, err := f.offers()
 	if err != nil {
 		return err
 	}
 	page := fleetPage{
 		At:          v.place,
-		FleetStatus: status,
-		Counts:      fleet.Counts(status.Members),
-		ByWave:      v.wavesOf(status),
-		Temporal:    v.temporalLink(status.WorkflowID),
+		FleetStatus: f.status,
+		Counts:      fleet.Counts(f.status.Members),
+		ByWave:      f.waves(),
+		Timeline:    byDay(fleetEntries(f.status)),
+		Decision:    v.panelOf(f.seen(""), offers),
+		Refusal:     v.draft.Refusal,
+		Temporal:    v.temporalLink(f.status.WorkflowID),
 	}
-	panel := decisionPanel{At: v.place, Refusal: refusal}
-	panel.Seen = fleetAsSeen(status, "")
-	panel.Reason = sent.Reason
-	actions := fleet.Choices(status)
-	var fitting release.Action
-	if status.Gate != nil {
-		panel.Hold = status.Gate.ID
-		fitting = release.ActionApprove
-	}
-	page.Decision, err = v.offer(panel, fleetChoices, actions, fitting)
-	if err != nil {
+	if page.Groups, err = f.causeGroups(); err != nil {
 		return err
 	}
-	if !status.Phase.Ended() {
-		page.Groups, err = v.causeGroups(status)
-	}
-	if err != nil {
-		return err
-	}
-	v.render(code, "fleet", v.Name+": "+badgeOf(status.Phase, status.OwnerLost).Text, page)
+	v.render(codeFor(page.Refusal), "fleet", v.Name+": "+badgeOf(page.Phase, page.OwnerLost).Text, page)
 	return nil
 }
 
-func (v *visit) causeGroups(status release.FleetStatus) (groups []causeGroup, _ error) {
-	allowed, err := v.allowed([]release.Action{
-		release.ActionApprove, release.ActionRetry, release.ActionFix, release.ActionSkip, release.ActionAbort,
-	})
-	byName := map[string]release.Member{}
-	for _, m := range status.Members {
-		byName[m.Name] = m
+func (f fleetSubject) causeGroups() (groups []causeGroup, _ error) {
+	if f.status.Phase.Ended() {
+		return nil, nil
 	}
-	for _, cause := range status.Causes[:min(len(status.Causes), mostCauses)] {
-		group := causeGroup{At: v.place, FleetCause: cause, Seen: fleetAsSeen(status, cause.ID)}
-		var members []release.Member
-		for _, name := range cause.Members {
-			members = append(members, byName[name])
+	var all []offer
+	var ends []int
+	causes := f.status.Causes[:min(len(f.status.Causes), mostCauses)]
+	for _, cause := range causes {
+		all = append(all, f.offersFor(cause.ID)...)
+		ends = append(ends, len(all))
+	}
+	all, err := f.permitted(all, f.place) // together, so that each verb is asked about once
+	if err != nil {
+		return nil, err
+	}
+	from := 0
+	for i, cause := range causes {
+		group := causeGroup{FleetCause: cause, Cause: release.Cause{Object: cause.Object, Message: cause.Message}}
+		for _, m := range f.narrowed(cause.ID).Members {
 			if group.Example.URL == "" {
-				group.Example = v.memberOf(status, byName[name])
+				group.Example = f.memberOf(m)
 			}
 		}
-		actions := slices.DeleteFunc(fleet.CauseChoices(members),
-			func(action release.Action) bool { return !slices.Contains(allowed, action) })
-		group.Choices = choicesOf(fleetChoices, actions, "")
-		for i, one := range group.Choices {
-			group.Choices[i].Label = cmp.Or(causeLabels[one.Action], one.Label)
+		open, closed := sortOffers(all[from:ends[i]])
+		for _, one := range open {
+			asked := f.seen(cause.ID)
+			asked.Key = one.Key
+			group.Open = append(group.Open, causeOffer{one, asked.questionURL(f.place, "")})
 		}
+		group.Closed, from = closed, ends[i]
 		groups = append(groups, group)
 	}
-	return groups, err
+	return groups, nil
 }
 
-// wavesOf ends with the members that no wave has.
-func (v *visit) wavesOf(status release.FleetStatus) (waves []wave) {
+// waves ends with the members that no wave has.
+func (f fleetSubject) waves() (waves []wave) {
+	status := f.status
 	byWave := map[int][]release.Member{}
 	for _, m := range status.Members {
 		byWave[m.Wave] = append(byWave[m.Wave], m)
 	}
 	for n := 1; n <= status.Waves+1; n++ {
 		members := byWave[n%(status.Waves+1)]
-		one := wave{
-			Title:      fmt.Sprint("Wave ", n),
-			Counts:     fleet.Counts(members),
-			IsCurrent:  n == status.Wave && !status.Phase.Ended(),
-			ShowsNames: len(members) <= mostNamed,
-		}
+		one := wave{Title: fmt.Sprint("Wave ", n), Counts: fleet.Counts(members)}
+		one.IsCurrent = n == status.Wave && !status.Phase.Ended()
 		if n > status.Waves {
 			one.Title = "In no wave"
 		}
 		for _, m := range members {
-			one.Members = append(one.Members, v.memberOf(status, m))
+			one.Members = append(one.Members, f.memberOf(m))
+		}
+		if len(members) > mostInRows {
+			one.Members, one.Lists = nil, listsOf(one.Members)
 		}
 		if len(members) > 0 {
 			waves = append(waves, one)
@@ -178,6 +189,15 @@ func (v *visit) wavesOf(status release.FleetStatus) (waves []wave) {
 	return waves
 }
 
-func openFleetInTemporal(v *visit) error {
-	return v.openInTemporal(func() (string, error) { return v.fleets().UI(v.ctx, v.Name) })
+func listsOf(members []member) (lists []memberList) {
+	for _, m := range members {
+		title := strings.TrimSuffix(m.State+" · "+m.Detail, " · ")
+		at := slices.IndexFunc(lists, func(list memberList) bool { return list.Title == title })
+		if at < 0 {
+			isTroubled := m.Tone == "bad" || m.Tone == "warn"
+			at, lists = len(lists), append(lists, memberList{Tone: m.Tone, Title: title, IsOpen: isTroubled})
+		}
+		lists[at].Members = append(lists[at].Members, m)
+	}
+	return lists
 }

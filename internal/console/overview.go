@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -12,11 +11,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
-	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -30,65 +28,29 @@ const (
 
 type overview struct {
 	Search string
-	// Needs are oldest first. Rows are the first of all that Match the search.
-	Needs, Rows []row
-	Match       int
+	// Needs wait for this visitor, and Others for someone else. Both are oldest first.
+	Needs, Others []row
+	// Rows are the first of all that Match the search.
+	Rows  []row
+	Match int
 	// Unread says which clusters could not be listed, and why.
 	Unread []string
 }
 
-// row is a release or a fleet.
-type row struct {
-	place
-	// Cluster is empty if there is only one.
-	Cluster string
-	Badge   badge
-	// Version is its revision or its wave.
-	Version, Chart, Why string
-	// Since is when it was held, or else last changed.
-	Since    time.Time
-	IsFleet  bool
-	needsYou bool
-}
-
 func showOverview(v *visit) error {
 	page := overview{Search: strings.TrimSpace(v.r.Form.Get("q"))}
-	rows := make([][]row, len(v.Clusters))
-	troubles := make([]error, len(v.Clusters))
-	_ = parallel.Each(v.Clusters, func(i int, cluster *Cluster) error { // each keeps its own error
-		rows[i], troubles[i] = v.rowsOf(cluster)
-		return nil
-	})
-	seesAll, err := v.may(Get, "", "")
-	if err != nil {
-		return err
+	all, unread, err := inEachCluster(v, v.rowsOf)
+	if err == nil {
+		all, err = visible(v, all, row.namespace)
 	}
-	for i, err := range troubles {
-		if err != nil && !seesAll { // it may name a namespace that the visitor is not to know of
-			logs.Dropped(v.ctx, "listing releases", err)
-			err = errors.New("the console's log says why")
-		}
-		if err != nil {
-			name := cmp.Or(v.Clusters[i].name, "The cluster")
-			page.Unread = append(page.Unread, name+" could not be read in full: "+text.Line(err.Error(), 300))
-		}
-	}
-	all := slices.Concat(rows...)
-	if !seesAll {
-		all, err = v.visible(all)
+	if err == nil {
+		page.Needs, page.Others, err = v.sortWaiting(all)
 	}
 	if err != nil {
 		return err
 	}
-	for _, one := range all {
-		if one.needsYou {
-			page.Needs = append(page.Needs, one)
-		}
-		if one.matches(page.Search) {
-			page.Rows = append(page.Rows, one)
-		}
-	}
-	slices.SortStableFunc(page.Needs, func(a, b row) int { return a.Since.Compare(b.Since) })
+	page.Unread = unread
+	page.Rows = slices.DeleteFunc(all, func(one row) bool { return !one.matches(page.Search) })
 	page.Match = len(page.Rows)
 	page.Rows = page.Rows[:min(page.Match, mostRows)]
 	title := "Overview"
@@ -99,113 +61,98 @@ func showOverview(v *visit) error {
 	return nil
 }
 
-func (r row) matches(search string) bool {
-	all := strings.ToLower(strings.Join([]string{r.Name, r.Namespace, r.Cluster, r.Chart, r.Badge.Text, r.Why}, " "))
-	lacks := func(word string) bool { return !strings.Contains(all, word) }
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(search)), lacks)
-}
-
-// rowsOf lists a cluster's fleets and releases, as far as they can be read.
-func (v *visit) rowsOf(cluster *Cluster) ([]row, error) {
-	ctx, cancel := context.WithTimeout(v.ctx, listTimeout)
-	defer cancel()
-	namespaces := cluster.Only
-	if len(namespaces) == 0 {
-		namespaces = []string{starter.AllNamespaces}
-	}
-	found := make([][]row, len(namespaces))
-	troubles := make([]error, len(namespaces))
-	_ = parallel.Each(namespaces, func(i int, namespace string) error { // each keeps its own error
-		found[i], troubles[i] = cluster.rowsIn(ctx, namespace)
+// inEachCluster gathers what could be read, and words why the rest could not. It fails only if the visitor has gone.
+func inEachCluster[T any](
+	v *visit, read func(context.Context, *Cluster) ([]T, error),
+) (all []T, unread []string, _ error) {
+	found := make([][]T, len(v.Clusters))
+	troubles := make([]error, len(v.Clusters))
+	_ = parallel.Each(v.Clusters, func(i int, cluster *Cluster) error { // each keeps its own error
+		ctx, cancel := context.WithTimeout(v.ctx, listTimeout)
+		defer cancel()
+		found[i], troubles[i] = read(ctx, cluster)
 		return nil
 	})
-	var rows []row
-	for i := range found {
-		for _, one := range found[i] {
-			isEverywhere := one.Namespace == "" // as a fleet on an external Temporal is
-			if isEverywhere && (i > 0 || cluster != v.Clusters[0]) {
-				continue
-			}
-			if len(v.Clusters) > 1 {
-				one.Cluster = cluster.name
-				one.Context = cluster.name
-			}
-			rows = append(rows, one)
+	for i, err := range troubles {
+		if err != nil {
+			unread = append(unread, v.unread(cmp.Or(v.Clusters[i].name, "The cluster"), err))
 		}
 	}
-	return rows, cmp.Or(troubles...)
+	return slices.Concat(found...), unread, v.r.Context().Err()
 }
 
-// rowsIn gives credentials that may not list all namespaces the rows of their own.
-func (c *Cluster) rowsIn(ctx context.Context, namespace string) (rows []row, _ error) {
-	client, err := c.own.releases()
-	if err != nil {
-		return nil, err
+// sortWaiting tells what the visitor can move on from what waits for someone else.
+func (v *visit) sortWaiting(rows []row) (needs, others []row, _ error) {
+	waiting := slices.DeleteFunc(slices.Clone(rows), func(one row) bool { return one.needs == "" })
+	slices.SortStableFunc(waiting, func(a, b row) int { return a.Since.Compare(b.Since) })
+	may := map[Verb]func(namespace string) bool{}
+	for _, one := range waiting {
+		if may[one.needs] == nil {
+			var err error
+			if may[one.needs], err = allowedIn(v, one.needs, waiting, row.namespace); err != nil {
+				return nil, nil, err
+			}
+		}
+		if may[one.needs](one.namespace()) && (one.needs != Approve || !v.isAmong(one.barred)) {
+			needs = append(needs, one)
+		} else {
+			others = append(others, one)
+		}
 	}
-	listFleets := parallel.Begin(func() ([]release.FleetRollout, error) { return c.own.fleets.List(ctx, namespace) })
-	releases, err := client.List(ctx, namespace)
-	if apierrors.IsForbidden(err) && namespace == starter.AllNamespaces {
-		releases, err = client.List(ctx, c.Namespace)
-	}
+	return needs, others, nil
+}
+
+// rowsOf lists a cluster's plans, fleets and releases, as far as they can be read.
+func (v *visit) rowsOf(ctx context.Context, cluster *Cluster) ([]row, error) {
+	listPlans := parallel.Begin(func() ([]row, error) { return v.plansOf(ctx, cluster) })
+	listFleets := parallel.Begin(func() ([]release.FleetRollout, error) {
+		return cluster.fleetsInEachNamespace(ctx, (*starter.Fleets).List)
+	})
+	listResources := parallel.Begin(func() ([]v1alpha1.BelayRelease, error) {
+		return inEachNamespace(ctx, cluster,
+			func(client *starter.Client, ctx context.Context, namespace string) ([]v1alpha1.BelayRelease, error) {
+				return client.Resources(ctx, namespace, "")
+			})
+	})
+	releases, err := inEachNamespace(ctx, cluster, (*starter.Client).List)
+	rows, plansErr := listPlans()
 	fleets, fleetsErr := listFleets()
-	for _, fleet := range fleets {
-		rows = append(rows, fleetRow(fleet))
+	for _, one := range fleets {
+		if run.PageNamespace(one.Home) != "" || cluster == v.Clusters[0] { // an external Temporal is everyone's
+			rows = append(rows, fleetRow(one))
+		}
 	}
 	for _, one := range releases {
 		rows = append(rows, releaseRow(one))
 	}
-	return rows, cmp.Or(err, fleetsErr)
+	resources, resourcesErr := listResources()
+	if apierrors.IsForbidden(resourcesErr) { // which is also the answer in a cluster that has no such kind
+		resourcesErr = nil
+	}
+	rows = withResources(rows, resources)
+	for i := range rows {
+		rows[i].Cluster, rows[i].Context = v.contextOf(cluster), v.contextOf(cluster)
+	}
+	return rows, cmp.Or(err, plansErr, fleetsErr, resourcesErr)
 }
 
-func releaseRow(r release.Revision) row {
-	one := row{
-		place:    place{Kind: run.ReleasePages, Namespace: r.Namespace, Name: r.Release},
-		Badge:    revisionBadge(r),
-		Version:  fmt.Sprint("revision ", r.Revision),
-		Chart:    r.Chart,
-		Since:    r.UpdatedAt,
-		needsYou: r.Phase.Held() || r.OwnerLost,
+// contextOf is empty if there is only one cluster.
+func (v *visit) contextOf(cluster *Cluster) string {
+	if len(v.Clusters) == 1 {
+		return ""
 	}
-	if r.Phase.Held() && len(r.Holds) > 0 {
-		one.Since = r.Holds[len(r.Holds)-1].Since
-	}
-	switch {
-	case r.OwnerLost:
-		one.Why = "It has stopped in the middle, since the machine that ran it is gone."
-	case r.Cause != nil:
-		one.Why = words.Describe(*r.Cause)
-	}
-	return one
+	return cluster.name
 }
 
-func fleetRow(f release.FleetRollout) row {
-	return row{
-		place:    place{Kind: run.FleetPages, Namespace: run.PageNamespace(f.Home), Name: f.Name},
-		Badge:    badgeOf(f.Phase, f.OwnerLost),
-		Version:  fmt.Sprintf("wave %d of %d, %d of %d done", f.Wave, f.Waves, f.Done, f.Members),
-		Chart:    f.Chart,
-		Why:      f.Why,
-		Since:    f.UpdatedAt,
-		IsFleet:  true,
-		needsYou: f.Phase.Held() || f.OwnerLost,
+// plansOf names only the releases that the visitor may see.
+func (v *visit) plansOf(ctx context.Context, cluster *Cluster) ([]row, error) {
+	parts, listErr := inEachNamespace(ctx, cluster, (*starter.Client).Proposals)
+	parts, err := visible(v, parts, func(part release.ProposedRelease) string { return part.Namespace })
+	client, clientErr := cluster.own.releases()
+	if len(parts) == 0 || err != nil || clientErr != nil {
+		return nil, cmp.Or(listErr, err, clientErr)
 	}
-}
-
-// visible leaves the rows of the namespaces that the visitor may see.
-func (v *visit) visible(rows []row) ([]row, error) {
-	var namespaces []string
-	for _, one := range rows {
-		namespaces = append(namespaces, one.Namespace)
-	}
-	slices.Sort(namespaces)
-	namespaces = slices.Compact(namespaces)
-	isVisible := make([]bool, len(namespaces))
-	err := parallel.Each(namespaces, func(i int, namespace string) (err error) {
-		isVisible[i], err = v.may(Get, namespace, "")
-		return err
-	})
-	return slices.DeleteFunc(rows, func(one row) bool {
-		i, _ := slices.BinarySearch(namespaces, one.Namespace)
-		return !isVisible[i]
-	}), err
+	needsSecond, err := client.NeedsSecondPerson(ctx)
+	logs.Dropped(ctx, "reading the cluster's policy", err) // an approval reads it again
+	return setRows(parts, needsSecond), listErr
 }

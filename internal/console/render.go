@@ -39,13 +39,18 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 var helpers = template.FuncMap{
 	"ago":           func(t time.Time) string { return ago(time.Since(t)) },
 	"iso":           func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"clock":         clock,
 	"took":          took,
 	"badge":         badgeOf,
 	"revisionBadge": revisionBadge,
 	"lower":         func(state release.StepState) string { return strings.ToLower(string(state)) },
 	"diffLines":     diffLines,
 	"changeTitle":   words.ChangeTitle,
-	"describe":      words.Describe,
+	"describe":      describe,
+	"advice":        adviceOf,
+	"sentence":      sentence,
+	"idleKeys":      words.IdleKeys,
+	"logs":          logsOf,
 	"inputName":     fleet.InputName,
 	"count":         text.Count,
 	"list":          text.List[string],
@@ -54,25 +59,35 @@ var helpers = template.FuncMap{
 
 // frame is what the layout needs.
 type frame struct {
-	Title, Person string
+	// Kind is the name of the page's template.
+	Kind, Title string
+	Person      login.Person
+	// IsInside is set for a visitor who has been let in.
+	IsInside bool
 	// Page is what the page's own template takes.
 	Page any
 }
 
 func (v *visit) render(code int, page, title string, data any) {
-	writePage(v.w, v.r, code, page, frame{Title: title, Person: v.person.Name, Page: data})
+	writePage(v.w, v.r, code, frame{Kind: page, Title: title, Person: v.person, IsInside: true, Page: data})
 }
 
-// ShowNotice writes a page with one message and one link, for the login.
-func ShowNotice(w http.ResponseWriter, r *http.Request, code int, notice login.Notice) {
-	writePage(w, r, code, "notice", frame{Title: notice.Title, Page: notice})
+type noticePage struct {
+	login.Notice
+	Typed typed
+}
+
+// ShowNotice implements login.Pages.
+func (c *Console) ShowNotice(w http.ResponseWriter, r *http.Request, code int, notice login.Notice) {
+	page := noticePage{notice, typed{Reason: r.PostFormValue("reason"), Values: r.PostFormValue("values")}}
+	writePage(w, r, code, frame{Kind: "notice", Title: notice.Title, Page: page})
 }
 
 // writePage answers the script's requests with nothing, for as long as the page is the same.
-func writePage(w http.ResponseWriter, r *http.Request, code int, page string, content frame) {
+func writePage(w http.ResponseWriter, r *http.Request, code int, content frame) {
 	var written bytes.Buffer
-	if err := pages()[page].ExecuteTemplate(&written, "layout", content); err != nil {
-		logs.Dropped(r.Context(), "rendering the page "+page, err)
+	if err := pages()[content.Kind].ExecuteTemplate(&written, "layout", content); err != nil {
+		logs.Dropped(r.Context(), "rendering the page "+content.Kind, err)
 		http.Error(w, "the page cannot be rendered: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
@@ -86,6 +101,9 @@ func writePage(w http.ResponseWriter, r *http.Request, code int, page string, co
 	w.WriteHeader(code)
 	_, _ = written.WriteTo(w) // the visitor may have gone
 }
+
+// clock is in UTC, so that everyone in an incident reads the same time.
+func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
 func ago(d time.Duration) string {
 	const day = 24 * time.Hour
@@ -101,13 +119,13 @@ func ago(d time.Duration) string {
 	}
 }
 
-// took is how long a step has taken, or has so far. It is empty for one that has not begun.
+// took is how long a step has been at work. It is empty for one that has not begun.
 func took(step release.Step) string {
 	end := step.EndedAt
 	if step.State == release.StepRunning || step.State == release.StepRetrying {
 		end = time.Now()
 	}
-	switch d := end.Sub(step.StartedAt); {
+	switch d := end.Sub(step.StartedAt) - time.Duration(step.Idle); {
 	case step.StartedAt.IsZero() || d < 0 || step.State == release.StepPending:
 		return ""
 	case d < 10*time.Second:

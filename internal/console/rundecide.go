@@ -1,106 +1,216 @@
 package console
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
+	"github.com/belay/belay/starter"
 )
 
-// question is a page that says what a decision will do, and asks once more.
-type question struct {
-	At place
-	form
-	Title string
-	// Lines say what will happen, and Warnings what cannot be undone.
-	Lines, Warnings []string
-	// Diffs have no members for a single run.
-	Diffs []release.FleetDiff
-	// Yes is the button's label. It is empty if the decision cannot be sent as it is.
-	Yes     string
-	Refusal *problem
-	// AsksAboutHooks is set if a fix changes a hook.
-	AsksAboutHooks bool
+// These two are decided on a release, and not on its run.
+const (
+	actionFreeze   release.Action = release.AuditFreeze
+	actionUnfreeze release.Action = release.AuditUnfreeze
+)
+
+// runSubject is a release with its newest run.
+type runSubject struct {
+	*visit
+	status release.Status
+	// hasNoDeployer is set if the console's own account has had to read it.
+	hasNoDeployer bool
 }
 
-func (v *visit) ask(q question) error {
-	q.At = v.place
-	page := "question"
-	if q.Action == release.ActionFix {
-		page = "fix"
+func readRun(v *visit) (subject, error) { return v.readStatus(0) }
+
+// readStatus reads the newest revision for zero.
+func (v *visit) readStatus(revision int) (runSubject, error) {
+	status, ownRights, err := readAsEither(v, func(client *starter.Client) (status release.Status, err error) {
+		if revision > 0 {
+			status, err = client.StatusAt(v.ctx, v.Namespace, v.Name, revision)
+		} else {
+			status, err = client.Status(v.ctx, v.Namespace, v.Name)
+		}
+		if v.May == nil { // the client has the visitor's own credentials
+			client.RevealLogs(v.ctx, &status)
+		}
+		return status, err
+	})
+	if v.MayReadLog != nil {
+		secrets.Reveal(&status, func(namespace, pod string) bool {
+			return v.MayReadLog(v.ctx, v.person, namespace, pod)
+		})
 	}
-	code := http.StatusOK
-	if q.Refusal != nil {
-		code = q.Refusal.Code
+	if _, isRefused := errors.AsType[*starter.RefusedError](err); isRefused && revision > 0 {
+		err = problem{http.StatusNotFound, "There is no such revision", text.Line(err.Error(), 500)}
 	}
-	v.render(code, page, q.Title, q)
-	return nil
+	if ownRights { // a journal can name any object, and must not have it looked at with those
+		status.Now = nil
+	}
+	return runSubject{visit: v, status: status, hasNoDeployer: ownRights}, err
 }
 
-var errStale = problem{http.StatusConflict, "Nothing was changed",
-	"It has moved on since your page was loaded. This is how it stands now; read it, and decide again."}
-
-func decideRun(v *visit) error {
-	sent, err := v.readForm()
-	if err != nil {
-		return err
+// seen is the form for the run as it stands. Its Seen tells the run from any other that has had its revision.
+func (r runSubject) seen() form {
+	seen := form{Seen: fmt.Sprint(r.status.Revision, ".", max(0, r.status.StartedAt.UnixMilli()))}
+	if r.status.Hold != nil {
+		seen.Hold = r.status.Hold.ID
 	}
-	status, err := v.status(0)
-	if err != nil {
-		return err
-	}
-	if err := v.decideOn(status, sent); err != nil {
-		refusal := problemOf(err)
-		return v.renderRun(refusal.Code, sent, &refusal)
-	}
-	return nil
+	return seen
 }
 
-func (v *visit) decideOn(status release.Status, sent form) error {
-	var open string
-	if status.Hold != nil {
-		open = status.Hold.ID
+func (r runSubject) offers() ([]offer, error) {
+	status := r.status
+	offers := offersOf(words.Choices(status))
+	offersRollback := slices.ContainsFunc(offers, func(one offer) bool { return one.Action == release.ActionRollback })
+	if len(status.Restorable) > 0 && !offersRollback && status.Phase.Ended() {
+		offers = append(offers, offersOf([]words.Choice{{
+			Action: release.ActionRollback, Label: "Roll back", Asks: true,
+			Effect: "Restores the objects of an earlier revision, which you choose.",
+		}})...)
 	}
-	if sent.Seen != runID(status) || sent.Hold != open {
-		return errStale
-	}
-	client, err := v.releases()
-	if err != nil {
-		return err
-	}
-	stops := sent.Action == release.ActionPause || sent.Action == release.ActionAbort
-	resumes := sent.Action == release.ActionRetry && status.OwnerLost
-	if open == "" && !stops && !resumes { // with no hold named, it would be for whichever one comes next
-		return errStale
-	}
-	var answer release.Answer
-	if sent.Action == release.ActionRetry {
-		answer = words.HintedAnswer(sent.Option)
-	}
-	answer.Hold = sent.Hold
-	answer.Reason = sent.Reason
-	if sent.Action == release.ActionFix {
-		return v.fixRun(client, status, sent, answer)
-	}
-	if !sent.IsConfirmed { // a rollback's question takes a whole plan
-		if q, asks := v.questionOn(client, status, sent, answer); asks {
-			q.form = sent
-			return v.ask(q)
+	offers = append(offers, r.freezeOffer())
+	r.withholdApprovals(offers, status.Prospects.NotApprovableBy)
+	for i := range offers {
+		one := &offers[i]
+		switch isFix := one.Action == release.ActionFix; {
+		case r.hasNoDeployer:
+			one.withhold("The namespace has no service account " + r.cluster.deployer + " that may deploy there.")
+		case isFix && status.Prospects.TakesNoValues:
+			one.withhold("Its source is no chart, and takes no values. Correct the manifests, and give them to " +
+				"this run from where they were deployed.")
+		case isFix && status.Prospects.NeedsPostRenderer && r.cluster.config.NoPlugins:
+			one.withhold("The run has a post-renderer, so a fix must be made on a machine that has that program.")
 		}
 	}
-	if _, err := client.Decide(v.ctx, v.Namespace, v.Name, sent.Action, answer); err != nil {
+	return r.permitted(offers, r.place)
+}
+
+// freezeOffer is to set the release's own freeze, or to lift it. To lift someone else's is to override it.
+func (r runSubject) freezeOffer() offer {
+	own := r.status.OwnFreeze
+	if own == nil {
+		return offer{Key: string(actionFreeze), Verb: Decide, Choice: words.Choice{
+			Action: actionFreeze, Label: "Freeze", Asks: true,
+			Effect: "Keeps new runs from changing " + r.Name + ", until someone lifts the freeze. A run that has " +
+				"begun may finish.",
+		}}
+	}
+	lift := offer{Key: fmt.Sprint(actionUnfreeze, " ", own.Since.Unix()), Verb: Override, Choice: words.Choice{
+		Action: actionUnfreeze, Label: "Lift the freeze", Asks: true,
+		Effect: fmt.Sprintf("Ends the freeze that %s has set (%s), so that runs can change %s again.",
+			own.By, own.Reason, r.Name),
+	}}
+	if !own.Claimed && r.isAmong([]string{own.By}) {
+		lift.Verb = Decide
+	}
+	return lift
+}
+
+func (r runSubject) checkSeen() error {
+	now, action := r.seen(), r.form.action()
+	if action == actionFreeze || action == actionUnfreeze || r.form.Seen == now.Seen && r.form.Hold == now.Hold {
+		return nil
+	}
+	holds := r.status.Holds
+	for _, replaced := range r.status.Replaced {
+		holds = slices.Concat(holds, replaced.Holds)
+	}
+	for _, hold := range holds {
+		if hold.ID == r.form.Hold && hold.Answer != nil {
+			return staleBecause(*hold.Answer)
+		}
+	}
+	return errStale
+}
+
+// recordStale sends the decision for a hold that is not open, which the run can only refuse.
+func (r runSubject) recordStale() {
+	client, err := r.releases()
+	if err == nil && r.form.Hold != "" && r.form.Hold != r.seen().Hold {
+		answer := release.Answer{Hold: r.form.Hold, Reason: r.draft.Reason}
+		_, _ = client.Decide(r.ctx, r.Namespace, r.Name, r.form.action(), answer) // the visitor is told anyway
+	}
+}
+
+func (r runSubject) explain(q *question) {
+	client, err := r.releases()
+	switch {
+	case err != nil:
+		q.refuse(err)
+	case q.Offer.Action == release.ActionRollback:
+		r.explainRollback(client, q)
+	case q.Offer.Action == release.ActionFix:
+		r.explainFix(client, q)
+	case q.Offer.Action == release.ActionSkip && r.status.Phase == release.Paused && r.status.Cause != nil:
+		q.Lines = append(q.Lines, "What has failed: "+words.Describe(*r.status.Cause))
+	case q.Offer.Action == actionUnfreeze && words.IsFrozen(r.status) && r.status.ManagedBy != "":
+		q.Warnings = append(q.Warnings, "The controller then continues the "+string(r.status.Operation)+
+			" that is waiting, unless the cluster's policy has a freeze too.")
+	}
+}
+
+func (r runSubject) send(chosen offer) error {
+	client, err := r.releases()
+	if err != nil {
 		return err
 	}
-	return v.decided(sent)
+	answer := r.answer(chosen)
+	var decided *starter.Run
+	switch chosen.Action {
+	case actionFreeze:
+		_, err = client.Freeze(r.ctx, r.Namespace, r.Name, answer.Reason)
+	case actionUnfreeze:
+		_, err = client.Unfreeze(r.ctx, r.Namespace, r.Name, answer.Reason)
+	case release.ActionRollback:
+		_, err = client.Start(r.ctx, r.rollback())
+	case release.ActionFix:
+		if answer.Values, err = parseValues(r.draft.Values); err == nil {
+			_, err = client.Fix(r.ctx, r.Namespace, r.Name, starter.Fix{Answer: answer})
+		}
+	default:
+		decided, err = client.Decide(r.ctx, r.Namespace, r.Name, chosen.Action, answer)
+	}
+	if err == nil && decided != nil && r.status.Operation == release.Uninstall {
+		go r.keepEnding(decided)
+	}
+	return err
 }
 
-// decided leads back to the page, which shows what has come of it.
-func (v *visit) decided(sent form) error {
-	v.logDecision(sent)
-	http.Redirect(v.w, v.r, v.URL(""), http.StatusSeeOther)
-	return nil
+func (r runSubject) answer(chosen offer) (answer release.Answer) {
+	switch chosen.Action {
+	case release.ActionRetry:
+		answer = words.HintedAnswer(chosen.Options)
+	case release.ActionFix:
+		answer.Hooks = r.draft.Hooks
+	}
+	answer.Hold, answer.Reason, answer.OverrideFreeze = r.form.Hold, r.draft.Reason, chosen.overrides()
+	return answer
 }
 
-func (v *visit) logDecision(sent form) {
-	v.Logger.Info("Decision", "action", sent.Action, "by", v.person.Name, "namespace", v.Namespace, "name", v.Name)
+func (r runSubject) explainFix(client *starter.Client, q *question) {
+	q.Title = "Fix " + r.Name
+	q.Fix.Causes, q.Fix.Changed, q.Fix.Logs = causesOf(r.status), r.status.Changed, logsOf(r.status.Logs)
+	q.Fix.IsManaged = r.status.ManagedBy != ""
+	q.Fix.readCurrent(r.ctx, client, r.place)
+	q.previewFix(func(values release.Values) ([]release.FleetDiff, error) {
+		answer := r.answer(q.Offer)
+		answer.Values = values
+		plan, err := client.PlanFix(r.ctx, r.Namespace, r.Name, starter.Fix{Answer: answer})
+		if err == nil {
+			q.Fix.Hooks = "No hook is left to run."
+			if steps := words.HooksToRun(plan); len(steps) > 0 {
+				q.Fix.Hooks = "These hooks are still to run: " + text.List(steps, 20) + "."
+			}
+			isIdleKeys := func(warning string) bool { return warning == words.IdleKeys(plan.IdleKeys) }
+			q.Warnings = slices.DeleteFunc(plan.Warnings, isIdleKeys)
+		}
+		return []release.FleetDiff{{Changes: plan.Changes, IdleKeys: plan.IdleKeys}}, err
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/run"
@@ -14,12 +15,14 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// firstIsAssignment looks at the first line that is neither blank nor a comment.
+var firstIsAssignment = regexp.MustCompile(`\A(\s*#.*\n)*\s*[^\s:#{=]+[ \t]*=`)
+
 // parseValues takes YAML, or lines of key=value as for --set.
 func parseValues(typed string) (release.Values, error) {
 	typed = strings.ReplaceAll(typed, "\r\n", "\n")
 	parse := parseAssignments
-	key, _, hasEquals := strings.Cut(strings.TrimSpace(typed), "=")
-	if !hasEquals || strings.ContainsAny(key, ": \n#{") {
+	if !firstIsAssignment.MatchString(typed) {
 		parse = parseYAML
 	}
 	values, err := parse(typed)
@@ -59,9 +62,14 @@ func parseAssignments(typed string) (release.Values, error) {
 		return nil, errors.New("their list indexes are too large")
 	}
 	var flags source.ValueFlags
-	for line := range strings.Lines(typed) {
-		if line := strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
-			flags.Values = append(flags.Values, line)
+	for i, line := range strings.Split(typed, "\n") {
+		key, value, hasEquals := strings.Cut(line, "=")
+		switch key = strings.TrimSpace(key); {
+		case strings.HasPrefix(key, "#"), key == "" && !hasEquals:
+		case !hasEquals || key == "" || strings.ContainsFunc(key, unicode.IsSpace):
+			return nil, fmt.Errorf("line %d is not key=value", i+1)
+		default:
+			flags.Values = append(flags.Values, key+"="+strings.TrimSpace(value))
 		}
 	}
 	values, _, err := source.Values(flags, nil)

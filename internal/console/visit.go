@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,8 +14,6 @@ import (
 	"github.com/belay/belay/internal/console/login"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/logs"
-	"github.com/belay/belay/internal/util/text"
-	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
 
@@ -29,54 +25,20 @@ const (
 
 // visit is one request.
 type visit struct {
-	*console
+	*Console
 	ctx     context.Context
 	w       http.ResponseWriter
 	r       *http.Request
 	person  login.Person
 	cluster *Cluster
-	// place is the release or the fleet that the address names.
+	// place is what the address names.
 	place
+	// form is what the request has brought, and draft is the text that its visitor has typed for this place.
+	form  form
+	draft draft
 }
 
-// place is where a release or a fleet is.
-type place struct {
-	// Context is empty for the first cluster.
-	Context, Kind, Namespace, Name string
-}
-
-// URL is the address of its page, or of one below that. The query is pairs of a name and a value.
-func (p place) URL(below string, query ...string) string {
-	values := url.Values{}
-	for pair := range slices.Chunk(append([]string{"context", p.Context}, query...), 2) {
-		if pair[1] != "" {
-			values.Set(pair[0], pair[1])
-		}
-	}
-	return (&url.URL{Path: p.Path() + below, RawQuery: values.Encode()}).String()
-}
-
-// Path is that of its page.
-func (p place) Path() string {
-	return "/" + p.Kind + "/" + cmp.Or(p.Namespace, run.NoHome) + "/" + p.Name
-}
-
-// PagePath is the address, from the console's root, of a release's page or a fleet's.
-func PagePath(kind, namespace, name string) string {
-	return place{Kind: kind, Namespace: namespace, Name: name}.URL("")
-}
-
-// problem is an error that has its own page.
-type problem struct {
-	Code           int
-	Title, Message string
-}
-
-func (p problem) Error() string { return p.Message }
-
-var errNoPage = problem{http.StatusNotFound, "There is no such page", "Check the address, or go to the overview."}
-
-func (c *console) visiting(handle func(*visit) error) http.Handler {
+func (c *Console) visiting(handle func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), lookTimeout)
 		if r.Method == http.MethodPost { // a phone that loses its signal must not leave a decision half made
@@ -84,102 +46,97 @@ func (c *console) visiting(handle func(*visit) error) http.Handler {
 			ctx, cancel = context.WithTimeout(context.WithoutCancel(r.Context()), decideTimeout)
 		}
 		defer cancel()
-		v := &visit{console: c, ctx: logs.Into(ctx, c.Logger), w: w, r: r, person: login.PersonOf(ctx)}
-		err := v.begin()
+		visitor := login.VisitorOf(ctx)
+		v := &visit{Console: c, ctx: logs.Into(ctx, c.Logger), w: w, r: r, person: visitor.Person}
+		err := v.read()
+		if err == nil {
+			err = cmp.Or(visitor.Doubt, v.admit())
+		}
 		if err == nil {
 			err = handle(v)
 		}
-		if err != nil {
+		switch {
+		case err == nil:
+		case r.Method == http.MethodPost && v.draft.ID != "":
+			v.sendBack(err)
+		default:
 			v.fail(err)
 		}
 	})
 }
 
-// begin reads the address and the form. Whatever a page does with what they name, its visitor must be allowed to see.
-func (v *visit) begin() error {
+// read takes in the address and the form. It asks nothing of the cluster, so a form's text is safe before anything can
+// fail.
+func (v *visit) read() error {
 	if v.May != nil && v.person.Name == "" {
 		return problem{http.StatusUnauthorized, "You are not signed in", "Go to the overview to sign in."}
 	}
-	if !v.limits.allow(v.person.Name, v.r.Method) {
-		v.w.Header().Set("Retry-After", "2")
-		return problem{http.StatusTooManyRequests, "Too many requests", "Wait a moment, and try again."}
-	}
 	if err := v.r.ParseForm(); errors.As(err, new(*http.MaxBytesError)) {
-		return problem{http.StatusRequestEntityTooLarge, "That is too much to send", "Use belay fix for large values."}
+		return problem{http.StatusRequestEntityTooLarge, "That is too much to send",
+			"Go back to your text. Values of more than 256 KiB need the command line."}
 	} else if err != nil {
 		return problem{http.StatusBadRequest, "The request cannot be read", "Load the page again."}
 	}
-	v.place = place{Context: v.r.URL.Query().Get("context"), Namespace: v.r.PathValue("namespace")}
-	v.Name = v.r.PathValue("name")
-	at := slices.IndexFunc(v.Clusters, func(c *Cluster) bool { return v.Context == "" || c.name == v.Context })
-	if at < 0 {
+	at, isValid := placeOf(v.r.URL)
+	i := slices.IndexFunc(v.Clusters, func(c *Cluster) bool { return at.Context == "" || c.name == at.Context })
+	if i < 0 || !isValid {
 		return errNoPage
 	}
-	v.cluster = v.Clusters[at]
-	if v.Name == "" {
+	v.cluster, v.place, v.form = v.Clusters[i], at, formOf(v.r.Form)
+	if v.r.Method == http.MethodPost && v.Name != "" {
+		v.draft = v.drafts.keep(v.person.Name, v.place, v.r.PostForm)
+	} else {
+		v.draft = v.drafts.find(v.person.Name, v.place, v.r.Form.Get("draft"))
+	}
+	return nil
+}
+
+// admit makes sure that the visitor may see the release or the fleet, whatever a page does with it. A plan has
+// releases in several namespaces, and checks each.
+func (v *visit) admit() error {
+	if !v.limits.allow(v.person.Name, v.r.Method) {
+		return problem{http.StatusTooManyRequests, "Too many requests", "Wait a moment, and try again."}
+	}
+	if v.Name == "" || v.Kind == run.SetPages {
 		return nil
 	}
-	v.Kind, _, _ = strings.Cut(strings.TrimPrefix(v.r.URL.Path, "/"), "/")
-	if v.Kind == run.FleetPages && v.Namespace == run.NoHome {
-		v.Namespace = ""
-	}
-	named := release.Spec{Operation: release.Uninstall, Release: v.Name, Namespace: cmp.Or(v.Namespace, "default")}
-	if named.Validate() != nil {
-		return errNoPage
-	}
-	return v.require(Get)
+	return v.require(Get, v.place)
 }
 
-func (v *visit) may(verb Verb, namespace, name string) (bool, error) {
-	if v.May == nil {
-		return true, nil
+// KeepTyped implements login.Pages.
+func (c *Console) KeepTyped(r *http.Request, name string) string {
+	v := &visit{Console: c, r: r, person: login.Person{Name: name}}
+	if v.read() != nil || v.Name == "" {
+		return "/"
 	}
-	return v.May(v.ctx, v.person, string(verb), namespace, name)
+	return v.origin()
 }
 
-func (v *visit) require(verb Verb) error {
-	isAllowed, err := v.may(verb, v.Namespace, v.Name)
-	if err != nil || isAllowed {
-		return err
+// origin is the page from which the form was sent, with its text.
+func (v *visit) origin() string {
+	if v.form.IsFromQuestion {
+		return v.form.questionURL(v.place, v.draft.ID)
 	}
-	return problem{http.StatusForbidden, "You may not do that", fmt.Sprintf(
-		"%s lacks the verb %s on releases.belay.dev in %s. The cluster's operator can grant it.",
-		v.person.Name, verb, cmp.Or(v.Namespace, "all namespaces"))}
+	return v.URL("", "draft", v.draft.ID)
 }
 
-func verbFor(action release.Action) Verb {
-	switch action {
-	case release.ActionApprove:
-		return Approve
-	case release.ActionFix:
-		return Fix
-	default:
-		return Decide
+// sendBack leads to that page, which then says why nothing came of the form.
+func (v *visit) sendBack(err error) {
+	v.draft.Refusal = new(v.noted(err))
+	v.drafts.put(v.person.Name, v.draft)
+	if errors.Is(err, starter.ErrOnlyJournaled) {
+		v.form.IsFromQuestion = false
 	}
+	v.redirect(v.origin())
 }
 
-// allowed asks once for each verb that the actions need.
-func (v *visit) allowed(actions []release.Action) (allowed []release.Action, _ error) {
-	verdicts := map[Verb]bool{}
-	for _, action := range actions {
-		verb := verbFor(action)
-		if _, isKnown := verdicts[verb]; !isKnown {
-			isAllowed, err := v.may(verb, v.Namespace, v.Name)
-			if err != nil {
-				return nil, err
-			}
-			verdicts[verb] = isAllowed
-		}
-		if verdicts[verb] {
-			allowed = append(allowed, action)
-		}
-	}
-	return allowed, nil
-}
+func (v *visit) redirect(address string) { http.Redirect(v.w, v.r, address, http.StatusSeeOther) }
 
 // releases acts in the place's namespace, for the visitor.
-func (v *visit) releases() (*starter.Client, error) {
-	client, err := v.cluster.in(v.Namespace).releases()
+func (v *visit) releases() (*starter.Client, error) { return v.releasesIn(v.Namespace) }
+
+func (v *visit) releasesIn(namespace string) (*starter.Client, error) {
+	client, err := v.cluster.in(namespace).releases()
 	if err != nil {
 		return nil, err
 	}
@@ -190,36 +147,25 @@ func (v *visit) fleets() *starter.Fleets {
 	return v.cluster.in(v.Namespace).fleets.OnBehalfOf(v.person.Name)
 }
 
-// fail shows an error as a page.
-func (v *visit) fail(err error) {
-	p := problemOf(err)
-	if p.Code >= http.StatusInternalServerError && v.r.Context().Err() == nil {
-		logs.Dropped(v.ctx, "serving "+v.r.URL.Path, err)
+// readAsEither uses the namespace's deploying account, if there is one. If that may not read, the console's own account
+// does, and ownRights is set.
+func readAsEither[T any](v *visit, do func(*starter.Client) (T, error)) (_ T, ownRights bool, _ error) {
+	var found T
+	client, err := v.releases()
+	if err == nil {
+		found, err = do(client)
 	}
-	v.render(p.Code, "problem", p.Title, p)
+	if v.cluster.deployer == "" || !apierrors.IsForbidden(err) {
+		return found, false, err
+	}
+	client, err = v.cluster.own.releases()
+	if err == nil {
+		found, err = do(client)
+	}
+	return found, true, err
 }
 
-func problemOf(err error) problem {
-	if known, isKnown := errors.AsType[problem](err); isKnown {
-		return known
-	}
-	message := text.Cap(text.Clean(err.Error()), 2000)
-	_, isRefused := errors.AsType[*starter.RefusedError](err)
-	_, isBusy := errors.AsType[*starter.OpenRunError](err)
-	switch {
-	case errors.Is(err, starter.ErrNotFound):
-		return problem{http.StatusNotFound, "There is no such release", "It may have been uninstalled."}
-	case errors.Is(err, starter.ErrNoFleet):
-		return problem{http.StatusNotFound, "There is no such fleet", "Its journal is not in that namespace."}
-	case errors.Is(err, starter.ErrOnlyJournaled):
-		return problem{http.StatusAccepted, "It is decided, and must go on elsewhere", message}
-	case isRefused, isBusy:
-		return problem{http.StatusConflict, "Nothing was changed", message}
-	case apierrors.IsForbidden(err):
-		return problem{http.StatusForbidden, "The cluster has refused this", message}
-	case errors.Is(err, starter.ErrLostContact), errors.Is(err, context.DeadlineExceeded):
-		return problem{http.StatusBadGateway, "No answer came", message}
-	default:
-		return problem{http.StatusInternalServerError, "That did not work", message}
-	}
+func (v *visit) number(name string) int {
+	n, _ := strconv.Atoi(v.r.Form.Get(name)) // zero means the latest
+	return max(n, 0)
 }

@@ -90,6 +90,24 @@ func (r Release) Plan(ctx context.Context, found Found, desired Desired) (releas
 	return r.Runs.Plan(ctx, d.startRequest(found))
 }
 
+// PlanFix is Plan for the preview of a fix. It knows which hooks a run that is on hold has run already.
+func (r Release) PlanFix(ctx context.Context, found Found, desired Desired, withIdleKeys bool) (release.Plan, error) {
+	action := desired.Goal().ActionFor(found.Seen)
+	if action != FixInPlace && action != Amend {
+		action = Start
+	}
+	d, err := r.assemble(ctx, found, desired, action)
+	if err != nil {
+		return release.Plan{}, err
+	}
+	if action == FixInPlace {
+		return r.Runs.PlanFixOf(ctx, found.Journal, d.fixCommand(found, action), d.input, withIdleKeys)
+	}
+	request := d.startRequest(found)
+	request.WithIdleKeys = withIdleKeys
+	return r.Runs.Plan(ctx, request)
+}
+
 // Preview says what Bring would do with a release that needs a new run or a fix. It writes nothing.
 func (r Release) Preview(
 	ctx context.Context, found Found, desired Desired, outlook planner.Outlook,

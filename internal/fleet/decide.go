@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ type Command struct {
 	release.FleetAnswer
 	// Confirmed is set when an API server has confirmed the name in By.
 	Confirmed bool `json:"confirmed,omitempty"`
+	// Via is as in a Decision.
+	Via string `json:"via,omitempty"`
 	// Input and Data are a fix's packed values, and Set names their keys. A signal has its values in the answer.
 	Input string `json:"input,omitempty"`
 	Data  []byte `json:"data,omitempty"`
@@ -39,6 +42,7 @@ func (s *State) decide(c Command, now time.Time) {
 		return
 	}
 	decision := c.Decision(now)
+	decision.For = text.Line(cmp.Or(s.nameChosen(c, now), decision.For), 500)
 	if err := s.carryOut(c, now); err != nil {
 		decision.Refused = text.Line(err.Error(), 500)
 	} else {
@@ -50,6 +54,24 @@ func (s *State) decide(c Command, now time.Time) {
 	s.record(decision)
 }
 
+// nameChosen names the members that an approval of a wave, or a decision on a cause, is for. It is empty for any other.
+func (s *State) nameChosen(c Command, now time.Time) string {
+	const most = 10
+	if c.isForGate() {
+		if gate := s.Gate(now); gate != nil && gate.ID == c.Hold {
+			return fmt.Sprintf("wave %d (%s)", s.pass().Wave+1, text.List(gate.Members, most))
+		}
+	}
+	if c.Cause == "" {
+		return ""
+	}
+	status := s.Status(now)
+	if status.Narrow(c.FleetAnswer) != nil {
+		return ""
+	}
+	return fmt.Sprintf("the cause %s (%s)", text.Line(c.Cause, 40), text.List(Names(status.Members), most))
+}
+
 func (s *State) record(decision release.Decision) {
 	if known := s.DecisionOn(decision.ID); known == nil {
 		s.Decisions = append(s.Decisions[max(0, len(s.Decisions)-mostDecisions):], decision)
@@ -59,7 +81,7 @@ func (s *State) record(decision release.Decision) {
 // Decision is the record of the command.
 func (c Command) Decision(now time.Time) release.Decision {
 	decision := run.Command{ID: c.ID, Action: c.Action, Answer: c.Answer, Confirmed: c.Confirmed}.Decision(nil, now)
-	decision.Set = text.Line(c.Set, 200)
+	decision.Set, decision.Via = text.Line(c.Set, 200), text.Line(c.Via, 200)
 	decision.For = text.Line(text.List(c.Only, 5), 200)
 	if c.Cause != "" {
 		decision.For = "the cause " + text.Line(c.Cause, 40)

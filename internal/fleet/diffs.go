@@ -21,9 +21,10 @@ const ownNamespace = "<namespace>"
 // MemberDiff is what one member's run would change.
 type MemberDiff struct {
 	// Key is equal for members whose diffs differ in no more than their own namespaces.
-	Key     string           `json:"key"`
-	Changes []release.Change `json:"changes,omitempty"`
-	Trouble string           `json:"trouble,omitempty"`
+	Key      string           `json:"key"`
+	Changes  []release.Change `json:"changes,omitempty"`
+	Trouble  string           `json:"trouble,omitempty"`
+	IdleKeys []string         `json:"idleKeys,omitempty"`
 }
 
 // DiffOf makes a member's diff of its plan. The key covers all of that, also what is cut off.
@@ -105,6 +106,7 @@ func (d *Diffs) Add(s *State, i int, diff MemberDiff) {
 	}
 	group := &d.groups[at]
 	group.members = append(group.members, i)
+	group.diff.IdleKeys = append(group.diff.IdleKeys, diff.IdleKeys...)
 	group.isMixed = group.isMixed || namespace != group.namespace
 }
 

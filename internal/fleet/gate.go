@@ -29,6 +29,7 @@ func (s *State) Gate(now time.Time) *release.FleetGate {
 	}
 	due := s.DueInWave()
 	gate := &release.FleetGate{Members: []string{}, FailedOn: membersOf(s.obstaclesTo(due).dismissed)}
+	gate.NotApprovableBy = s.Policy.Barred(s.Authors())
 	covered := sha256.New()
 	fmt.Fprintln(covered, s.RolloutID, s.Digest, s.waveKey()+strings.Join(gate.FailedOn, " "))
 	for _, i := range due {
@@ -73,6 +74,8 @@ func (s *State) checkBinding(c Command, now time.Time) error {
 	case isOtherFile && c.Action == release.ActionApprove:
 		return fmt.Errorf("that file is not the one that is being rolled out; apply it first, "+
 			"or see belay fleet status %s and approve the fleet by its name", s.Name)
+	case c.After != "" && c.After != release.LastDecision(s.Decisions):
+		return errors.New("someone else has decided since; see belay fleet status, and decide again")
 	case c.Hold == release.NoGate && gate != nil:
 		return errors.New("no wave awaited approval when it was sent; see belay fleet status, and decide again")
 	case c.Hold == "", c.Hold == release.NoGate:

@@ -50,6 +50,7 @@ func isNewer(report, known run.Report) bool {
 func (s *State) updateMember(m *Member, report run.Report) {
 	before := m.Seen
 	m.Seen = report
+	s.noteEvents(m, before)
 	wasAnsweredDirectly := before.Phase.Held() && report.Hold != before.Hold && m.Decision == nil
 	if wasAnsweredDirectly || m.hasDesiredInput() && report.Phase == release.Succeeded {
 		m.PausedBy = ""

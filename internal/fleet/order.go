@@ -26,6 +26,9 @@ type Order struct {
 	Rollback *Asked `json:"rollback,omitempty"`
 	// Reason is recorded with a run that it starts.
 	Reason string `json:"reason,omitempty"`
+	// PreviewsFix is set in the plan of a fix that has not been sent, and WithIdleKeys for its first member.
+	PreviewsFix  bool `json:"previewsFix,omitempty"`
+	WithIdleKeys bool `json:"withIdleKeys,omitempty"`
 }
 
 // Settings is what all orders share. It is stored as an input, so that no task has to carry it.

@@ -41,6 +41,8 @@ type State struct {
 	Members []Member `json:"members"`
 	// Earlier has the last rollouts before this one, oldest first.
 	Earlier []release.FleetRollout `json:"earlier,omitempty"`
+	// Events are the latest of what has happened to members, in any rollout.
+	Events []release.FleetEvent `json:"events,omitempty"`
 	// Owner is the execution that moves the fleet. It is zero from an apply until one has taken the fleet.
 	Owner Owner `json:"owner,omitzero"`
 	// Changes counts the applies and the decisions. A task that was made before the latest one starts no run.

@@ -105,7 +105,9 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 		status.Warnings = append(status.Warnings, news.undelivered())
 	}
 	for i := range s.Members {
-		status.Members = append(status.Members, s.Members[i].status())
+		m := &s.Members[i]
+		status.Members = append(status.Members, m.status())
+		status.TakesNoValues = status.TakesNoValues || m.hasThisFile() && m.Seen.TakesNoValues
 	}
 	// Going backwards leaves each member with the first wave that has it.
 	for wave := len(pass.Ends) - 1; wave >= 0; wave-- {
@@ -129,7 +131,13 @@ func (m *Member) status() release.Member {
 		Cause:       m.cause(),
 		Outcome:     m.Outcome,
 		Unreachable: state == Offline || state == Held && m.Offline != nil,
+		Live:        m.live(),
+		HasInput:    m.hasThisFile() && !m.Seen.IsUntouched,
+		CanSkip:     m.hasGoneBad() || m.Seen.Phase == release.Paused && !m.Seen.CannotSkip,
 		Pending:     m.Goal != GoalNone && !m.hasDesiredInput() || m.isAtGate() || m.isThawing(),
+	}
+	if member.HasInput && m.Seen.Before > 0 {
+		member.RollbackTo = revisionName(m.Seen.Before, m.Seen.BeforeChart)
 	}
 	// The run of an earlier file is shown only while it is open, or if nothing is to come after it.
 	showsEarlierRun := m.hasFleetRun() && (!m.Seen.Phase.Ended() || m.Goal != GoalInput)
@@ -148,6 +156,42 @@ func (m *Member) status() release.Member {
 		member.Shortfall = strings.TrimPrefix(member.Shortfall+"; it went bad in the soak between waves", "; ")
 	}
 	return member
+}
+
+// live says which of the member's revisions has objects in the cluster. It is empty if none has.
+func (m *Member) live() string {
+	seen := m.Seen
+	var earlier string
+	if seen.LastGood == seen.Before {
+		earlier = revisionName(seen.Before, seen.BeforeChart)
+	} else {
+		earlier = revisionName(seen.LastGood, "")
+	}
+	newest := revisionName(seen.Revision, seen.Chart)
+	switch {
+	case seen.Operation == release.Uninstall && seen.Phase == release.Succeeded:
+		return ""
+	case seen.Operation == release.Rollback && seen.Phase == release.Succeeded && seen.Target > 0:
+		return fmt.Sprintf("%s, which restores revision %d", newest, seen.Target)
+	case seen.Run == "", seen.Phase == release.Succeeded:
+		return newest
+	case seen.IsUnapplied:
+		return earlier
+	default:
+		return strings.TrimPrefix(earlier+" and parts of "+newest, " and ")
+	}
+}
+
+// revisionName is empty for revision zero. The chart may not be known.
+func revisionName(revision int, chart string) string {
+	switch {
+	case revision == 0:
+		return ""
+	case chart == "":
+		return fmt.Sprint("revision ", revision)
+	default:
+		return fmt.Sprintf("revision %d (%s)", revision, chart)
+	}
 }
 
 // Summary is the present rollout as a row.
@@ -170,6 +214,9 @@ func (s *State) Summary(now time.Time) release.FleetRollout {
 		Decisions: append([]release.Decision{}, s.Decisions...),
 	}
 	row.Phase, row.Why = s.Phase(now)
+	if row.Phase == release.AwaitingApproval {
+		row.NotApprovableBy = s.Policy.Barred(s.Authors())
+	}
 	if n := len(s.Earlier); n > 0 {
 		row.Number = s.Earlier[n-1].Number + 1
 	}

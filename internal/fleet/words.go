@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/util/text"
@@ -17,6 +16,9 @@ func OutcomeOf(member release.Member) string {
 	}
 	if member.Phase == release.Superseded && member.Cause != nil {
 		said = "changed outside the fleet"
+	}
+	if said == string(NothingToUndo) && member.HasInput {
+		said = "keeps this file, with nothing to roll back to"
 	}
 	if member.Shortfall != "" {
 		said += "; " + text.Line(member.Shortfall, 200)
@@ -87,55 +89,10 @@ func InputName(chart, input string) string {
 	return chart + " (" + digest + ")"
 }
 
-// Choices lists the decisions that fit a fleet as a whole, the likeliest first.
-func Choices(s release.FleetStatus) []release.Action {
-	switch s.Phase {
-	case release.Superseded:
-		return nil
-	case release.Aborted:
-		return []release.Action{release.ActionRollback, release.ActionRetry}
-	case release.Succeeded:
-		return []release.Action{release.ActionFix, release.ActionRollback}
+// Names lists the members' names.
+func Names(members []release.Member) (names []string) {
+	for _, m := range members {
+		names = append(names, m.Name)
 	}
-	choices := []release.Action{release.ActionFix, release.ActionRollback, release.ActionAbort}
-	switch {
-	case s.Gate != nil:
-		return slices.Insert(choices, 0, release.ActionApprove)
-	case s.Phase == release.Paused || s.OwnerLost:
-		return slices.Insert(choices, 0, release.ActionRetry)
-	default:
-		return slices.Insert(choices, 0, release.ActionPause)
-	}
-}
-
-// CauseChoices lists the decisions that fit the members of one cause.
-func CauseChoices(members []release.Member) []release.Action {
-	anyIs := func(phase release.Phase) bool {
-		return slices.ContainsFunc(members, func(m release.Member) bool { return m.Phase == phase && !m.Unreachable })
-	}
-	switch {
-	case !slices.ContainsFunc(members, func(m release.Member) bool { return !m.Unreachable }):
-		return []release.Action{release.ActionAbort}
-	case anyIs(release.AwaitingApproval):
-		return []release.Action{release.ActionApprove, release.ActionFix, release.ActionAbort}
-	case anyIs(release.Paused), anyIs(release.Succeeded):
-		return []release.Action{release.ActionRetry, release.ActionFix, release.ActionSkip, release.ActionAbort}
-	default:
-		return []release.Action{release.ActionRetry, release.ActionFix, release.ActionAbort}
-	}
-}
-
-// RollbackWarning names the members that a fleet's rollback would touch, if there are any.
-func RollbackWarning(s release.FleetStatus) string {
-	var started []string
-	for _, m := range s.Members {
-		if m.Revision > 0 && m.Phase != release.NotStarted && m.Phase != release.Superseded {
-			started = append(started, m.Name)
-		}
-	}
-	if len(started) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s ran this file's hooks and workloads, which a rollback does not undo: %s",
-		text.Count(len(started), "member"), text.List(started, 20))
+	return names
 }

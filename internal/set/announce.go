@@ -23,7 +23,7 @@ func (s *Set) announce(ctx context.Context) {
 	if s.spec.Notify.URL == "" {
 		return
 	}
-	link := ApproveCommand(s.spec.Paths, s.spec.Namespace)
+	link := cmp.Or(s.proposed.ConsoleURL, ApproveCommand(s.spec.Paths, s.spec.Namespace))
 	document := struct {
 		release.SetStatus
 		notify.Origin

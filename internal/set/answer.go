@@ -163,7 +163,7 @@ func nothingAwaits(action release.Action, hold string) error {
 }
 
 func (s *Set) commandFor(action release.Action, answer release.Answer) run.Command {
-	command := run.Command{Action: action, Answer: answer}
+	command := run.Command{Action: action, Answer: answer, Via: s.runs.Via}
 	if command.By == "" {
 		command.By, command.Confirmed = s.caller.Name, s.caller.Confirmed
 	}

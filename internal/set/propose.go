@@ -65,7 +65,10 @@ func (s *Set) propose(ctx context.Context) error {
 		return err
 	}
 	s.mu.Lock()
-	s.proposed = &release.Proposal{ID: shared.ID, By: members[0].proposal.Authors[0].Name, Since: shared.Since}
+	s.proposed = &release.Proposal{
+		ID: shared.ID, By: members[0].proposal.Authors[0].Name, Since: shared.Since,
+		ConsoleURL: s.policy().SetURL(shared.ID),
+	}
 	s.mu.Unlock()
 	if isNew {
 		s.announce(ctx)

@@ -21,13 +21,30 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-reviewer}
 subjects: {{ $subjects }}
 ---
-# It reads journals and records, which are Secrets, and does all else as each namespace's deploying account.
+# It keeps the sessions that have been signed out in a ConfigMap, which it creates itself so that no upgrade resets it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $account }}-sign-outs
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $account }}-sign-outs], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $account }}-sign-outs
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $account }}-sign-outs}
+subjects: {{ $subjects }}
+---
+# It reads BelayReleases, and journals and records, which are Secrets. It does all else as each namespace's deploying account.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list]}
+  - {apiGroups: [belay.dev], resources: [belayreleases], verbs: [list]}
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [{{ .Values.rbac.impersonateServiceAccount | quote }}], verbs: [impersonate]}
 {{- range include "belay.namespaces" . | fromJsonArray | default (list "") }}
 ---
@@ -41,7 +58,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects: {{ $subjects }}
 {{- end }}
-{{- range $role, $verbs := dict "viewer" "get" "approver" "get, approve" "operator" "get, approve, decide, fix" }}
+{{- range $role, $verbs := dict "viewer" "get" "approver" "get, approve" "operator" "get, approve, decide, fix" "overrider" "get, override" }}
 ---
 # For people. Bind it in a namespace, or for the whole cluster.
 apiVersion: rbac.authorization.k8s.io/v1

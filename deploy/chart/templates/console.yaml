@@ -6,6 +6,7 @@
   "url" (required "set console.url to the address at which people reach the console" $console.url)
   "impersonate-service-account" (required "set rbac.impersonateServiceAccount; the console never acts with its own rights" .Values.rbac.impersonateServiceAccount)
   "namespaces" (include "belay.namespaces" . | fromJsonArray | join ",")
+  "sign-outs" (printf "%s-console-sign-outs" .Release.Name)
   "session-lifetime" $console.sessionLifetime
   "oidc-issuer" (required "set console.oidc.issuer; the console does not start without a login" $oidc.issuer)
   "oidc-client-id" (required "set console.oidc.clientID" $oidc.clientID)

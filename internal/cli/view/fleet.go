@@ -112,24 +112,17 @@ func countedList(members []string, most int) string {
 
 // fleetNext suggests what the status of the members with the commonest cause would.
 func (s Screen) fleetNext(status release.FleetStatus, flags string) {
-	command := func(verb string) string { return fmt.Sprintf("belay fleet %s %s%s", verb, status.Name, flags) }
-	suggested := release.ActionRetry
-	if i := slices.IndexFunc(
-		status.Causes,
-		func(cause release.FleetCause) bool { return cause.Suggested != "" },
-	); i >= 0 {
-		suggested = status.Causes[i].Suggested
-	}
 	switch {
 	case status.OwnerLost:
 		s.field("Next", "no workflow is moving it; belay fleet apply FILE continues from here")
-	case status.Gate != nil:
-		s.verbatimField("Next", s.withAside(command("approve")+" --hold "+status.Gate.ID, "(or: fix, abort)")...)
-	case status.Phase != release.Paused:
-	case suggested == release.ActionFix:
-		s.field("Next", command("fix")+" --set …      (or: retry, skip, abort; --cause ID chooses members)")
-	default:
-		s.field("Next", command(string(suggested))+"      (or: fix, abort)")
+	case status.Phase.Held():
+		choices := fleet.Choices(status)
+		command := fmt.Sprintf("belay fleet %s %s%s%s", choices[0].Action, status.Name, flags, choices[0].Options)
+		barred := cmp.Or(status.Gate, &release.FleetGate{}).NotApprovableBy
+		s.verbatimField("Next", s.explained(command, choices, barred)...)
+		if len(status.Causes) > 0 {
+			s.field("", "With --cause ID, a decision is for the members of one cause.")
+		}
 	}
 }
 
@@ -158,9 +151,17 @@ func memberNames(members []release.Member, match func(release.Member) bool) []st
 	return names
 }
 
-// FleetRollbackWarning names the members that a rollback would touch.
+// FleetRollbackWarning says what a rollback would make of each member.
 func (s Screen) FleetRollbackWarning(status release.FleetStatus) {
-	if warning := fleet.RollbackWarning(status); warning != "" {
+	const most = 20
+	groups := fleet.GroupBy(status.Members, fleet.RollbackFate)
+	for _, group := range groups[:min(len(groups), most)] {
+		s.line(plain, "%s: %s", text.List(fleet.Names(group.Members), 8), group.Key)
+	}
+	if rest := len(groups) - most; rest > 0 {
+		s.line(plain, "and %s; belay fleet status -o json has each member", text.Count(rest, "more group"))
+	}
+	for _, warning := range fleet.RollbackWarnings(status) {
 		s.line(plain, "%s", warning)
 	}
 }

@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
@@ -15,18 +14,48 @@ func (s Screen) commandFor(verb string, status release.Status, flags string) str
 }
 
 func (s Screen) nextCommands(status release.Status, flags string) []string {
-	if status.OwnerLost {
-		return s.withAside(s.commandFor("retry", status, flags), "(it goes on from that step)")
-	}
-	if status.Hold == nil {
+	if status.Hold == nil && !status.OwnerLost {
 		return nil
 	}
-	action, options := words.FittingDecision(status)
-	others := slices.DeleteFunc(slices.Clone(status.Hold.Choices),
-		func(choice release.Action) bool { return choice == action })
-	suggestion := s.commandFor(string(action), status, flags) + options
-	page := cmp.Or(status.ConsoleURL, s.commandFor("console", status, flags))
-	return append(s.withAside(suggestion, "(or: "+text.List(others, 10)+")"), page)
+	choices := words.Choices(status)
+	command := s.commandFor(string(choices[0].Action), status, flags) + choices[0].Options
+	lines := s.explained(command, choices, status.Prospects.NotApprovableBy)
+	if status.Hold == nil {
+		return lines
+	}
+	return append(lines, cmp.Or(status.ConsoleURL, s.commandFor("console", status, flags)))
+}
+
+// explained follows the command of the first choice with what each choice does. barred are those who may not approve.
+func (s Screen) explained(command string, choices []words.Choice, barred []string) []string {
+	if when := choices[0].NotYet; when != "" {
+		command = when + ": " + command
+	}
+	if s.isCramped {
+		var others []release.Action
+		for _, choice := range choices[1:] {
+			if choice.Action != choices[0].Action && choice.Options != words.OverrideOptions {
+				others = append(others, choice.Action)
+			}
+		}
+		return s.withAside(command, "(or: "+text.List(others, 10)+")")
+	}
+	const indent = "  "
+	lines := []string{command}
+	for _, choice := range choices {
+		name, effect := string(choice.Action), choice.Effect
+		if choice.Action == release.ActionRetry || choice.Options == words.OverrideOptions {
+			name += choice.Options
+		}
+		if choice.Action == release.ActionApprove && len(barred) > 0 {
+			effect += " It needs someone other than " + text.List(barred, 3) + "."
+		}
+		lead := indent
+		for _, part := range wrap(name+": "+effect, max(0, s.Width-labelWidth-2*len(indent))) {
+			lines, lead = append(lines, lead+part), indent+indent
+		}
+	}
+	return lines
 }
 
 // withAside puts a remark beside a command or, if the terminal has no room for that, below it.

@@ -86,6 +86,7 @@ func (s Screen) Report(status release.Status, flags string) {
 			break
 		}
 		report.Reset()
+		onScreen.isCramped = most < 5 // the evidence comes first
 		onScreen.report(shortened(status, most), flags)
 		onScreen.verbatimField("More", s.commandFor("status", status, flags)+" | less")
 	}

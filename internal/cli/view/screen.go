@@ -23,6 +23,8 @@ type Screen struct {
 	Width, Height int
 	// Program is how suggested commands call Belay, if not by its name.
 	Program string
+	// isCramped is set if a report has no room to explain each choice.
+	isCramped bool
 }
 
 // colour is the parameter of an ANSI escape sequence.

@@ -168,7 +168,16 @@ func (s Screen) nextForSet(set release.SetStatus, next SetCommands) {
 	}
 	var lines []string
 	if set.Proposal != nil {
-		lines = s.withAside(next.Approve+" --hold "+set.Proposal.ID, "(or: abort)")
+		var names []string
+		for _, one := range set.Releases {
+			if one.Phase == release.AwaitingApproval {
+				names = append(names, one.Release)
+			}
+		}
+		lines = s.explained(next.Approve+" --hold "+set.Proposal.ID, words.SetChoices(names), nil)
+		if page := set.Proposal.ConsoleURL; page != "" {
+			lines = append(lines, page)
+		}
 	}
 	asksItself := func(one release.SetRelease) bool {
 		return one.Phase == release.AwaitingApproval && one.Plan == nil && one.Status != nil

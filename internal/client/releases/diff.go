@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/plan/diff"
+	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/text"
@@ -44,9 +46,34 @@ func (r Reader) Diff(ctx context.Context, namespace, name string, from, to int) 
 	) {
 		change := pair.Change(namespace)
 		change.Diff = pair.Unified(mask)
+		if result.From == revisionBefore(index, result.To) {
+			change.NoEffect = noEffect(change, pair.Before.Object, revisions[result.To].journal)
+		}
 		result.Changes = append(result.Changes, change)
 	}
 	return result, nil
+}
+
+// noEffect says why a revision's run has not made a change that its record shows. made is nil for one of Helm's.
+func noEffect(change release.Change, before manifest.Object, made *journal.Journal) string {
+	isDeletion := change.Action == release.Delete && change.Hook == ""
+	switch {
+	case isDeletion && manifest.Kept(before):
+		return "kept by its resource policy"
+	case made == nil:
+		return ""
+	}
+	for _, omission := range made.State.Omissions() {
+		kind := made.State.Step(omission.Step).Kind
+		isAboutIt := omission.Object == change.Object || isDeletion && kind == run.KindPrune && omission.Object == ""
+		if isAboutIt && kind != run.KindWait {
+			return omission.Detail
+		}
+	}
+	if prune := made.State.Step("prune"); isDeletion && prune != nil && prune.Attempts == 0 {
+		return "not deleted"
+	}
+	return ""
 }
 
 // plannedAtGate is the changes of a run that awaits approval, and so has no record yet. It is nil for any other.

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -103,24 +101,10 @@ func (r Reader) listRow(ctx context.Context, key releaseKey, index journal.Revis
 		}
 		row = withRecord(journal.RowOf(statusOfRecord(content)), content)
 	}
-	row.Live = live(index, j)
+	row.Live = inBrief(live(index, j))
 	row.Attention = attention(row)
 	row.Freezes = index.Freezes
 	return row, nil
-}
-
-// live says which revisions have objects in the cluster. j is the newest run's journal, or nil.
-func live(index journal.RevisionIndex, j *journal.Journal) string {
-	var parts []string
-	for _, head := range record.Standing(index.Records, index.LastRecord().Revision+1) {
-		switch {
-		case head.Status == record.Deployed:
-			parts = append(parts, strconv.Itoa(head.Revision))
-		case head.IsInstalled() && (j == nil || head.Run != j.State.ID || j.State.MayHaveApplied()):
-			parts = append(parts, fmt.Sprintf("parts of %d", head.Revision))
-		}
-	}
-	return cmp.Or(strings.Join(parts, ", "), "nothing")
 }
 
 // attention says why a release needs a person, or is empty.

@@ -34,6 +34,7 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 	}
 	status, err := r.statusIn(ctx, namespace, name, j, index)
 	if err == nil {
+		status.Live, status.Restorable = live(index, j), restorable(index)
 		r.addFreezes(ctx, &status, index)
 	}
 	return status, err
@@ -41,6 +42,9 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 
 // addFreezes shows the release's own freeze. For a run that has met freezes, it says whether any is still in force.
 func (r Reader) addFreezes(ctx context.Context, status *release.Status, index journal.RevisionIndex) {
+	if len(index.Freezes) > 0 {
+		status.OwnFreeze = &index.Freezes[0]
+	}
 	if !words.IsFrozen(*status) {
 		status.Freezes = index.Freezes
 		return
@@ -50,6 +54,7 @@ func (r Reader) addFreezes(ctx context.Context, status *release.Status, index jo
 	case err != nil:
 		logs.Dropped(ctx, "reading the policy's freezes", err)
 	case len(inForce) == 0:
+		status.Prospects.FreezeIsOver = true
 		status.Warnings = append(status.Warnings, "no freeze is in force any more, so a retry would continue the run")
 	case run.DescribeFreezes(inForce) != status.Cause.Message:
 		status.Warnings = append(status.Warnings, "by now, "+run.DescribeFreezes(inForce))
@@ -125,13 +130,18 @@ func (r Reader) StatusAt(ctx context.Context, namespace, name string, revision i
 		return release.Status{}, err
 	}
 	found := revisions[revision]
+	asPast := func(status release.Status) release.Status {
+		status.IsPast, status.Restorable = true, restorable(index)
+		status.Live = live(index, revisions[index.LastRecord().Revision].journal)
+		return status
+	}
 	switch j := found.journal; {
 	case revision == slices.Max(slices.Collect(maps.Keys(revisions))) && !numberWasTakenOver(found, index):
 		return r.Status(ctx, namespace, name)
 	case j != nil && !numberWasReused(j, index.Record(revision)):
-		return r.withMaskedNotes(ctx, r.statusOfJournal(j, index), j.Sensitive), nil
+		return asPast(r.withMaskedNotes(ctx, r.statusOfJournal(j, index), j.Sensitive)), nil
 	case found.record != nil:
-		return r.withMaskedNotes(ctx, statusOfRecord(found.record), nil), nil
+		return asPast(r.withMaskedNotes(ctx, statusOfRecord(found.record), nil)), nil
 	case found.damage != nil:
 		return release.Status{}, found.damage
 	default:

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/gorilla/securecookie"
@@ -57,4 +58,23 @@ func (c cookie) read(r *http.Request, into any) error {
 func (c cookie) clear(w http.ResponseWriter) {
 	c.template.MaxAge = -1
 	http.SetCookie(w, &c.template)
+}
+
+// named is one of several cookies of this kind.
+func (c cookie) named(id string) cookie {
+	c.template.Name += "-" + id
+	return c
+}
+
+// keepNewest clears the others of those. A browser sends the oldest first.
+func (c cookie) keepNewest(w http.ResponseWriter, r *http.Request, most int) {
+	var ids []string
+	for _, sent := range r.Cookies() {
+		if id, isOfKind := strings.CutPrefix(sent.Name, c.template.Name+"-"); isOfKind {
+			ids = append(ids, id)
+		}
+	}
+	for _, id := range ids[:max(0, len(ids)-most)] {
+		c.named(id).clear(w)
+	}
 }

@@ -1,29 +1,33 @@
-// Package login signs a team's people in by OIDC. A session is a sealed cookie, so the server keeps nothing.
+// Package login signs a team's people in by OIDC. A session is a sealed cookie. The cluster keeps only the list of
+// those that have been signed out.
+//
+//	login.go     lets a request through, or sends its browser to sign in
+//	provider.go  the way to the provider and back
+//	session.go   what the cookie holds, and signing out
+//	person.go    who a token names
 package login
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/oauth2"
 	"golang.org/x/time/rate"
-
-	"github.com/belay/belay/internal/util/text"
 )
 
 const (
 	providerTimeout = 15 * time.Second
-	// attemptLifetime is how long a person may stay at the provider.
-	attemptLifetime = 10 * time.Minute
 	callbackPath    = "/callback"
+	// noticePath has the pages that a form leads to, since the browser lets no form lead on to the provider.
+	noticePath = "/sign-in"
 )
 
 // Config says how people sign in. Its claims and prefixes should be those of the API server, so that names agree.
@@ -36,8 +40,18 @@ type Config struct {
 	Scopes     []string
 	Claims     Claims
 	Lifetime   time.Duration
-	// Show writes a page.
-	Show func(w http.ResponseWriter, r *http.Request, code int, notice Notice)
+	SignOuts   SignOuts
+	Logger     *slog.Logger
+}
+
+// Pages are those that a login guards.
+type Pages interface {
+	http.Handler
+	// ShowNotice writes a page. It also shows whatever text the request's form has brought.
+	ShowNotice(w http.ResponseWriter, r *http.Request, code int, notice Notice)
+	// KeepTyped keeps the text of a form that has come after its sender's session ended. It returns the address of the
+	// page that has the text again.
+	KeepTyped(r *http.Request, name string) (address string)
 }
 
 // Notice is a page with one message and one link.
@@ -45,131 +59,84 @@ type Notice struct{ Title, Message, Link, Label string }
 
 type gate struct {
 	Config
+	pages              Pages
+	provider           *oidc.Provider
 	oauth              oauth2.Config
-	verifier           *oidc.IDTokenVerifier
 	client             *http.Client
 	sessions, attempts cookie
-	// exchanges bounds the calls to the provider that visitors with no session can cause.
+	// groups has the lists that are too long for a cookie, by their digests.
+	groups *lru.Cache[string, []string]
+	// exchanges bounds the calls to the provider, and the lines in the log, that visitors with no session can cause.
 	exchanges *rate.Limiter
 }
 
-// attempt is a sign-in that has been sent to the provider.
-type attempt struct{ State, Nonce, Verifier, Return string }
-
 // Require asks the provider for its settings, and returns a handler that passes on only the requests of a Person.
-func Require(ctx context.Context, config Config, next http.Handler) (http.Handler, error) {
-	g := &gate{Config: config, client: &http.Client{Timeout: providerTimeout}, exchanges: rate.NewLimiter(10, 50)}
-	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, g.client), config.Issuer)
+func Require(ctx context.Context, config Config, pages Pages) (_ http.Handler, err error) {
+	g := &gate{Config: config, pages: pages, client: &http.Client{Timeout: providerTimeout}}
+	g.exchanges = rate.NewLimiter(10, 50)
+	g.groups, _ = lru.New[string, []string](5000) // it fails only for a size below one
+	g.provider, err = oidc.NewProvider(oidc.ClientContext(ctx, g.client), config.Issuer)
 	if err != nil {
 		return nil, fmt.Errorf("asking the OIDC provider for its settings: %w", err)
 	}
-	g.verifier = provider.Verifier(&oidc.Config{ClientID: config.ClientID})
 	g.oauth = oauth2.Config{
 		ClientID:     config.ClientID,
 		ClientSecret: config.ClientSecret,
-		Endpoint:     provider.Endpoint(),
+		Endpoint:     g.provider.Endpoint(),
 		RedirectURL:  config.URL.JoinPath(callbackPath).String(),
 		Scopes:       append([]string{oidc.ScopeOpenID}, config.Scopes...),
 	}
-	g.sessions, err = newCookie(config, "session", config.Lifetime)
+	g.sessions, err = newCookie(config, "person", config.Lifetime+knownAfterwards)
 	if err != nil {
 		return nil, err
 	}
 	g.attempts, err = newCookie(config, "login", attemptLifetime)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+callbackPath, g.finish)
+	mux.HandleFunc("GET "+noticePath, g.showNotice)
 	mux.HandleFunc("POST /logout", g.signOut)
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { g.admit(w, r, next) })
+	mux.HandleFunc("/", g.admit)
 	return mux, err
 }
 
-func (g *gate) admit(w http.ResponseWriter, r *http.Request, next http.Handler) {
-	var person Person
+func (g *gate) admit(w http.ResponseWriter, r *http.Request) {
+	visitor, err := g.visitorOf(r)
 	mode := r.Header.Get("Sec-Fetch-Mode")
 	switch {
-	case g.sessions.read(r, &person) == nil:
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), personKey{}, person)))
+	case err == nil:
+		g.pages.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitorKey{}, visitor)))
 	case r.Method == http.MethodGet && (mode == "" || mode == "navigate"):
 		g.begin(w, r)
+	case r.Method == http.MethodPost && errors.Is(err, errLapsed):
+		query := url.Values{"then": {g.pages.KeepTyped(r, visitor.Name)}}
+		http.Redirect(w, r, noticePath+"?"+query.Encode(), http.StatusSeeOther)
 	default: // neither a form nor the script can follow to the provider
-		g.Show(w, r, http.StatusUnauthorized, Notice{
-			Title: "Your session has ended", Message: "Nothing was changed. Sign in, and look again.",
-			Link: localPath(r.URL), Label: "Sign in",
+		g.pages.ShowNotice(w, r, http.StatusUnauthorized, Notice{
+			Title: "You are not signed in", Message: "Nothing was changed. Sign in, and look again.",
+			Link: localPath(r.URL.RequestURI()), Label: "Sign in",
 		})
 	}
 }
 
-// localPath is the address as one that cannot lead to another site.
-func localPath(address *url.URL) string {
-	local := url.URL{Path: "/" + strings.TrimLeft(address.Path, `/\`), RawQuery: address.RawQuery}
-	return local.String()
-}
-
-func (g *gate) begin(w http.ResponseWriter, r *http.Request) {
-	a := attempt{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Return: localPath(r.URL)}
-	if err := g.attempts.write(w, a); err != nil {
-		g.refuse(w, r, errors.New("the address is too long"))
+func (g *gate) showNotice(w http.ResponseWriter, r *http.Request) {
+	if then := r.FormValue("then"); then != "" {
+		g.pages.ShowNotice(w, r, http.StatusUnauthorized, Notice{
+			Title: "Your sign-in has expired", Message: "Nothing was changed, and what you have typed is kept.",
+			Link: localPath(then), Label: "Sign in, and continue",
+		})
 		return
 	}
-	address := g.oauth.AuthCodeURL(a.State, oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier))
-	http.Redirect(w, r, address, http.StatusSeeOther)
-}
-
-func (g *gate) finish(w http.ResponseWriter, r *http.Request) {
-	var a attempt
-	if g.attempts.read(r, &a) != nil || r.FormValue("state") != a.State {
-		g.refuse(w, r, errors.New("it was not begun in this browser, or has taken too long"))
-		return
-	}
-	g.attempts.clear(w)
-	person, err := g.identify(r, a)
-	if err != nil {
-		g.refuse(w, r, err)
-		return
-	}
-	if err := g.sessions.write(w, person); err != nil {
-		g.refuse(w, r, errors.New("you are in more groups than a cookie holds; have the provider send fewer"))
-		return
-	}
-	http.Redirect(w, r, a.Return, http.StatusSeeOther)
-}
-
-func (g *gate) identify(r *http.Request, a attempt) (Person, error) {
-	if refusal := r.FormValue("error"); refusal != "" {
-		return Person{}, errors.New("the provider says " + refusal)
-	}
-	if !g.exchanges.Allow() {
-		return Person{}, errors.New("too many are signing in just now")
-	}
-	ctx := oidc.ClientContext(r.Context(), g.client)
-	token, err := g.oauth.Exchange(ctx, r.FormValue("code"), oauth2.VerifierOption(a.Verifier))
-	if err != nil { // its text may have the provider's whole answer
-		return Person{}, errors.New("the provider has not taken its code back")
-	}
-	raw, _ := token.Extra("id_token").(string)
-	verified, err := g.verifier.Verify(ctx, raw)
-	if err != nil {
-		return Person{}, err
-	}
-	if verified.Nonce != a.Nonce {
-		return Person{}, errors.New("the provider's token is for another sign-in")
-	}
-	var claims map[string]json.RawMessage
-	if err := verified.Claims(&claims); err != nil {
-		return Person{}, err
-	}
-	return g.Claims.person(g.Issuer, claims)
-}
-
-func (g *gate) refuse(w http.ResponseWriter, r *http.Request, why error) {
-	g.Show(w, r, http.StatusUnauthorized, Notice{
-		Title: "You could not be signed in", Message: text.Line(why.Error(), 300), Link: "/", Label: "Try again",
-	})
-}
-
-func (g *gate) signOut(w http.ResponseWriter, r *http.Request) {
-	g.sessions.clear(w)
-	g.Show(w, r, http.StatusOK, Notice{
+	g.pages.ShowNotice(w, r, http.StatusOK, Notice{
 		Title: "You are signed out", Message: "Your provider may still know you.", Link: "/", Label: "Sign in",
 	})
+}
+
+// localPath is the address as one that cannot lead to another site.
+func localPath(address string) string {
+	parsed, err := url.ParseRequestURI(address)
+	if err != nil {
+		return "/"
+	}
+	local := url.URL{Path: "/" + strings.TrimLeft(parsed.Path, `/\`), RawQuery: parsed.RawQuery}
+	return local.String()
 }

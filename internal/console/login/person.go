@@ -12,14 +12,23 @@ import (
 type Person struct {
 	Name   string   `json:"name"`
 	Groups []string `json:"groups,omitempty"`
+	// GroupsLeftOut is set if the provider has sent none, since they are too many for its token.
+	GroupsLeftOut bool `json:"groupsLeftOut,omitempty"`
 }
 
-type personKey struct{}
+// Visitor is the person whose request it is.
+type Visitor struct {
+	Person
+	// Doubt is why it could not be checked that they have not signed out. They may then see only what they have typed.
+	Doubt error
+}
 
-// PersonOf is the one whose request it is, or the zero Person.
-func PersonOf(ctx context.Context) Person {
-	person, _ := ctx.Value(personKey{}).(Person)
-	return person
+type visitorKey struct{}
+
+// VisitorOf is the zero Visitor if there is no login.
+func VisitorOf(ctx context.Context) Visitor {
+	visitor, _ := ctx.Value(visitorKey{}).(Visitor)
+	return visitor
 }
 
 // Claims says which of a token's claims name a person and their groups, and what is put before those.
@@ -62,6 +71,10 @@ func (c Claims) person(issuer string, claims map[string]json.RawMessage) (Person
 			person.Groups = append(person.Groups, group)
 		}
 	}
+	// Microsoft Entra ID, for one, only points to the groups of someone who has more than 200.
+	var elsewhere map[string]json.RawMessage
+	_ = json.Unmarshal(claims["_claim_names"], &elsewhere) // most tokens have no such claim
+	person.GroupsLeftOut = len(person.Groups) == 0 && (elsewhere[c.Groups] != nil || claims["hasgroups"] != nil)
 	return person, nil
 }
 

@@ -4,6 +4,7 @@ package rbac
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -22,17 +23,17 @@ const listLifetime = 10 * time.Second
 // Reviewer makes SubjectAccessReviews.
 type Reviewer struct {
 	cluster *kube.Cluster
-	lists   *expirable.LRU[string, bool]
+	lists   *expirable.LRU[[sha256.Size]byte, bool]
 }
 
 // New needs credentials that may create those.
 func New(cluster *kube.Cluster) Reviewer {
-	return Reviewer{cluster, expirable.NewLRU[string, bool](100_000, nil, listLifetime)}
+	return Reviewer{cluster, expirable.NewLRU[[sha256.Size]byte, bool](100_000, nil, listLifetime)}
 }
 
 // May asks anew each time about one release or fleet.
 func (r Reviewer) May(ctx context.Context, person login.Person, verb, namespace, name string) (bool, error) {
-	key := fmt.Sprintf("%q %q %q", person, verb, namespace)
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", person.Name, person.Groups, verb, namespace))
 	if isAllowed, isKnown := r.lists.Get(key); isKnown && name == "" {
 		return isAllowed, nil
 	}

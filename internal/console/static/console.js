@@ -16,37 +16,68 @@ const all = (root, selector) => [.../** @type {NodeListOf<HTMLElement>} */ (root
 /** @param {Response} response */
 const pageOf = async (response) => parser.parseFromString(await response.text(), "text/html");
 
-/** Fills in a part that is too slow to wait for. @param {HTMLElement} part */
+/** @param {ParentNode} root */
+const openDetails = (root) => all(root, "details[id][open]").map((details) => details.id);
+
+/** @param {string[]} ids */
+const reopen = (ids) => ids.forEach((id) => document.getElementById(id)?.setAttribute("open", ""));
+
+/** Fills in a part that is too slow to wait for. Until then, and if that fails, it has a link. @param {HTMLElement} part */
 async function load(part) {
-  const link = [...part.childNodes];
-  const note = Object.assign(document.createElement("p"), { className: "empty loading", textContent: "Loading…" });
-  part.replaceChildren(note);
+  part.classList.add("loading");
   try {
     const content = (await pageOf(await fetch(part.dataset.load ?? ""))).getElementById("content");
-    content?.removeAttribute("id");
-    part.replaceChildren(...(content ? [content] : link));
+    if (!content) return;
+    const opened = openDetails(part);
+    content.removeAttribute("id");
+    part.replaceChildren(content);
+    reopen(opened);
   } catch {
-    part.replaceChildren(...link);
+    // The link stays.
+  } finally {
+    part.classList.remove("loading");
   }
 }
 
-/** Names a text field or a link in a way that outlasts its replacement. @param {Element} element */
+/** Names a field, a button or a link in a way that outlasts its replacement. @param {Element} element */
 function keyOf(element) {
-  const cause = element.closest("form")?.querySelector("[name=cause]")?.getAttribute("value") ?? "";
-  return element.id || element.getAttribute("href") || cause + element.getAttribute("name");
+  const value = element.tagName === "BUTTON" ? element.getAttribute("value") : "";
+  return element.id || element.getAttribute("href") || `${element.getAttribute("name")} ${value}`;
 }
+
+/** @param {ParentNode} root */
+const reasonIn = (root) => /** @type {HTMLInputElement | null} */ (root.querySelector("input[name=reason]"));
 
 /** Replaces a part, and keeps what its reader has typed, opened and focused. @param {HTMLElement} part @param {HTMLElement} fresh */
 function replace(part, fresh) {
-  const fields = (/** @type {HTMLElement} */ root) => /** @type {HTMLInputElement[]} */ (all(root, "[name=reason]"));
-  const typed = new Map(fields(part).map((field) => [keyOf(field), field.value]));
-  const opened = all(part, "details[id][open]").map((details) => details.id);
+  const [typed, field] = [reasonIn(part), reasonIn(fresh)];
+  const opened = openDetails(part);
   const focused = part.contains(document.activeElement) && document.activeElement && keyOf(document.activeElement);
+  const label = typed?.closest("label");
   part.replaceWith(fresh);
-  for (const field of fields(fresh)) field.value = typed.get(keyOf(field)) ?? "";
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+  if (typed && field) field.value = typed.value;
+  else if (typed?.value && label) fresh.append(label); // someone else has answered, and the form has gone
+  reopen(opened);
   all(fresh, "a, button, input").find((element) => keyOf(element) === focused)?.focus({ preventScroll: true });
   all(fresh, "[data-load]").forEach(load);
+}
+
+/** The page's own address, without the draft whose refusal it has shown. */
+function ownAddress() {
+  const address = new URL(location.href);
+  address.searchParams.delete("draft");
+  return address;
+}
+
+/** Loads the page anew, by way of a form if that keeps a reason. @param {string | URL} address */
+function leaveFor(address) {
+  const reason = reasonIn(document)?.value;
+  if (!reason) return location.assign(address);
+  const form = Object.assign(document.createElement("form"), { method: "post", action: address, hidden: true });
+  for (const [name, value] of Object.entries({ action: "keep", reason })) {
+    form.append(Object.assign(document.createElement("input"), { name, value }));
+  }
+  document.body.appendChild(form).submit();
 }
 
 /** @param {string} message */
@@ -57,13 +88,14 @@ function showTrouble(message) {
 
 async function refresh() {
   const shown = document.getElementById("decide")?.dataset.shown ?? "";
-  const response = await fetch(location.href, { headers: { "If-None-Match": version, "Belay-Shown": shown } });
+  const response = await fetch(ownAddress(), { headers: { "If-None-Match": version, "Belay-Shown": shown } });
   if (response.status === 304) return showTrouble("");
   const page = await pageOf(response);
-  if (!response.ok) {
+  if (!page.querySelector("[data-poll]")) {
     const why = page.querySelector("h1")?.textContent ?? "The link has expired";
     return showTrouble(`${why}. What you see may be out of date.`);
   }
+  if (page.body.dataset.kind !== document.body.dataset.kind) return leaveFor(ownAddress()); // as after an uninstall
   showTrouble("");
   version = response.headers.get("ETag") ?? "";
   if (document.title !== page.title) byId("announcer").textContent = document.title = page.title;
@@ -83,6 +115,13 @@ async function poll(seconds) {
   }
 }
 
+addEventListener("click", (event) => {
+  const link = event.target instanceof Element && event.target.closest(".changed a");
+  if (!(link instanceof HTMLAnchorElement)) return;
+  event.preventDefault();
+  leaveFor(link.href);
+});
+
 // A decision can take some seconds, and must not be sent twice.
 addEventListener("submit", (event) => {
   if (document.body.ariaBusy) return event.preventDefault();
@@ -96,7 +135,4 @@ addEventListener("pageshow", () => {
 
 for (const part of all(document, "[data-live]")) lastSent.set(part.id, part.outerHTML);
 all(document, "[data-load]").forEach(load);
-for (const page of all(document, "[data-poll]")) {
-  history.replaceState(null, ""); // after a refusal, a reload must not send the decision again
-  poll(Number(page.dataset.poll));
-}
+for (const page of all(document, "[data-poll]")) poll(Number(page.dataset.poll));

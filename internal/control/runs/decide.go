@@ -58,6 +58,7 @@ func (c Controller) Decide(
 // identify gives a command its ID, and the name of its sender, where it has none.
 func (c Controller) identify(ctx context.Context, command run.Command) run.Command {
 	command.ID = cmp.Or(command.ID, uuid.NewString())
+	command.Via = cmp.Or(command.Via, c.Via)
 	if command.By == "" {
 		command.By, command.Confirmed = c.Whoami(ctx)
 	}

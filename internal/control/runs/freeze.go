@@ -83,6 +83,12 @@ func (c Controller) Freeze(ctx context.Context, namespace, name, reason string) 
 	return set, nil
 }
 
+// PlannedFreezes lists those of the cluster's policy that are not over, for a namespace or for all if that is empty.
+func (c Controller) PlannedFreezes(ctx context.Context, namespace string) ([]release.PlannedFreeze, error) {
+	policy, err := clusterpolicy.Load(ctx, c.Cluster)
+	return policy.Planned(namespace, c.Cluster.Now()), err
+}
+
 // Unfreeze lifts the freeze that a person has set.
 func (c Controller) Unfreeze(ctx context.Context, namespace, name, reason string) (release.Thaw, error) {
 	f, err := c.beginFreezing(ctx, namespace, name)

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
@@ -33,7 +34,7 @@ func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Pla
 		return j, err
 	})
 	checkUnmanaged := c.beginManagedCheck(ctx, request.Spec)
-	preview, err := c.plan(ctx, request, planOptions{withDiffs: true})
+	preview, err := c.plan(ctx, request, planOptions{withDiffs: true, withIdleKeys: request.WithIdleKeys})
 	plan := preview.Plan
 	open, findErr := findOpenRun()
 	if managedErr := checkUnmanaged(index); managedErr != nil {
@@ -59,75 +60,13 @@ type Preview struct {
 	Written []manifest.Object
 	// HasLookedUp is set beside a refusal that may come from what the templates have looked up.
 	HasLookedUp bool
+
+	outline run.Plan
 }
 
 // Preview is Plan for a release that may have others before it.
 func (c Controller) Preview(ctx context.Context, request StartRequest, outlook planner.Outlook) (Preview, error) {
 	return c.plan(ctx, request, planOptions{withDiffs: true, outlook: outlook})
-}
-
-// PreviewFix is PlanFix for a release that may have others before it.
-func (c Controller) PreviewFix(
-	ctx context.Context, held *journal.Journal, command run.Command, fix *bundle.Input, outlook planner.Outlook,
-) (Preview, error) {
-	return c.planFix(ctx, c.runOf(held), command, fix, planOptions{outlook: outlook})
-}
-
-// PlanFix says what the held run would do with a fix, which may be nil. It plans in this process, and writes nothing.
-func (c Controller) PlanFix(
-	ctx context.Context, r *Run, command run.Command, fix *bundle.Input,
-) (release.Plan, error) {
-	preview, err := c.planFix(ctx, r, command, fix, planOptions{})
-	return preview.Plan, err
-}
-
-func (c Controller) planFix(
-	ctx context.Context, r *Run, command run.Command, fix *bundle.Input, options planOptions,
-) (Preview, error) {
-	if fix == nil {
-		command = r.state.WithOffered(command)
-	}
-	admissible := command
-	admissible.Input = "still to be uploaded"
-	if err := r.state.Admit(admissible); err != nil {
-		return Preview{}, refused(command, err.Error())
-	}
-	state := r.state.ForFix(command)
-	request := planner.Request{
-		Cluster:        c.Cluster,
-		Run:            state.Ref(),
-		Options:        state.Options,
-		Timeout:        state.Limits.Timeout,
-		StartedAt:      state.StartedAt,
-		Target:         state.Target,
-		Amends:         state.Amends,
-		JustNamed:      bundle.Names{Replace: command.ReplaceObjects, PruneFirst: command.PruneFirst},
-		WithDiffs:      true,
-		OnlyFixedHooks: true,
-		ReplacesInput:  command.ReplacesInput,
-		ReadInput: func() (*bundle.Input, error) {
-			if command.ReplacesInput && fix != nil {
-				return fix, nil
-			}
-			if command.ReplacesInput {
-				return bundle.Get[bundle.Input](ctx, r.bundles(), command.Input)
-			}
-			own, err := bundle.Get[bundle.Input](ctx, r.bundles(), state.Input)
-			if err != nil {
-				return nil, err
-			}
-			return own.WithFix(cmp.Or(fix, &bundle.Input{}), false), nil
-		},
-	}
-	var err error
-	request.Revisions, err = journal.ListRevisions(ctx, c.Cluster, state.Namespace, state.Release)
-	if err == nil && state.Plan.Bundle != "" {
-		request.BeforeFix, err = bundle.Get[bundle.Rendered](ctx, r.bundles(), state.Plan.Bundle)
-	}
-	if err != nil {
-		return Preview{}, err
-	}
-	return options.plan(ctx, request)
 }
 
 // checkRollback refuses a rollback that is bound to be refused. lastGood is the open run's.
@@ -140,6 +79,8 @@ func (c Controller) checkRollback(ctx context.Context, spec release.Spec, lastGo
 type planOptions struct {
 	withDiffs bool
 	outlook   planner.Outlook
+	// These two are for the preview of a person's fix.
+	withHookFates, withIdleKeys bool
 	// onlyCertainTrouble leaves to the run the trouble that may pass, and a missing right, which a worker may have.
 	// The plan is then of no use.
 	onlyCertainTrouble bool
@@ -184,7 +125,7 @@ func (c Controller) plan(ctx context.Context, request StartRequest, options plan
 }
 
 func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview, error) {
-	request.Outlook = o.outlook
+	request.Outlook, request.WithIdleKeys = o.outlook, o.withIdleKeys
 	planned, err := planner.Plan(ctx, request)
 	plan := release.Plan{
 		Release:   request.Run.Release,
@@ -197,6 +138,10 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview
 		Unchanged: planned.Unchanged,
 		Warnings:  planned.Plan.Warnings,
 		NotDryRun: planned.NotDryRun,
+		IdleKeys:  planned.IdleKeys,
+	}
+	if len(plan.IdleKeys) > 0 {
+		plan.Warnings = slices.Insert(plan.Warnings, 0, words.IdleKeys(plan.IdleKeys))
 	}
 	for _, freeze := range planned.Freezes {
 		plan.Warnings = slices.Insert(plan.Warnings, 0, "the run would wait, since "+freeze.String())
@@ -216,6 +161,7 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview
 		NeedsApproval: len(planned.Plan.Concerns) > 0,
 		Written:       planned.Written,
 		HasLookedUp:   planned.HasLookedUp,
+		outline:       planned.Plan,
 	}
 	if losses := planned.Plan.Losses; len(losses) > 0 && o.outlook.IsForReview { // an approval covers a hook's too
 		preview.Warnings = slices.Insert(preview.Warnings, 0, "it may destroy the data of "+text.List(losses, 20))

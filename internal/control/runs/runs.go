@@ -35,6 +35,8 @@ type Controller struct {
 	Account string
 	// Person, if set, is the one whom the caller has verified and acts for.
 	Person string
+	// Via is recorded with each start and each decision.
+	Via string
 	// Unattended is set in a pipeline, where no person has seen the hold that a decision would end.
 	Unattended bool
 }

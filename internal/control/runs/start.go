@@ -28,6 +28,8 @@ type StartRequest struct {
 	Amends     *run.Amendment
 	// StillWanted, if set, is asked once the release is locked. If it fails, the run is not started.
 	StillWanted func(context.Context) error
+	// WithIdleKeys has a plan name the keys of the input's newest fix that change nothing.
+	WithIdleKeys bool
 	// AskedAt is when the caller began with it, by this machine's clock. Zero means now.
 	AskedAt time.Time
 	// By is who starts it, and Confirmed is set if a cluster has confirmed that name. If it is empty, the cluster is
@@ -116,6 +118,7 @@ func (s *starting) gather(ctx context.Context) error {
 		Membership: request.Membership,
 		Amends:     request.Amends,
 		Account:    s.Account,
+		Via:        s.Via,
 	}
 	checkUnmanaged := s.beginManagedCheck(ctx, request.Spec)
 	err := parallel.Do(

@@ -66,7 +66,8 @@ func page(s release.FleetStatus) string {
 	if !s.Phase.Ended() {
 		p.Line("To decide, send one of these signals, with its payload. To choose members, add %s or %s.\n",
 			`"only": ["NAME"]`, `"cause": "ID"`)
-		for _, action := range fleet.Choices(s) {
+		for _, choice := range fleet.Choices(s) {
+			action := choice.Action
 			var payload release.FleetAnswer
 			if action == release.ActionApprove && s.Gate != nil {
 				payload.Hold = s.Gate.ID

@@ -97,7 +97,7 @@ func (c *Client) prepareDecision(
 
 // complete gives a command its ID and its sender's name, and packs its values.
 func (c *Client) complete(ctx context.Context, at home, command fleet.Command) (fleet.Command, error) {
-	command.ID = uuid.NewString()[:13]
+	command.ID, command.Via = uuid.NewString()[:13], c.Via
 	if command.By == "" {
 		sender := c.whoami(ctx, at)
 		command.By, command.Confirmed = sender.Name, sender.Confirmed

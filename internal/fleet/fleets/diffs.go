@@ -66,7 +66,7 @@ func (c *Client) Plan(ctx context.Context, path string) (release.FleetStatus, er
 	if isAway {
 		status.Warnings = append(status.Warnings, away.Error()+"; an apply needs it")
 	}
-	status.Diffs, err = c.plan(ctx, found, state, clusters, state.ToPlan(true))
+	status.Diffs, err = c.plan(ctx, found, state, clusters, state.ToPlan(true), asTheyAre)
 	return status, err
 }
 
@@ -113,7 +113,7 @@ func (c *Client) gateDiffs(
 	if last, isKnown := c.diffs.Get(gate); isKnown && last.isFresh() {
 		return cloneDiffs(last.diffs), nil
 	}
-	diffs, err := c.plan(ctx, found, state, c.pinnedClusters(ctx, state.File, found.home), state.ToPlan(false))
+	diffs, err := c.plan(ctx, found, state, c.pinnedClusters(ctx, state.File, found.home), state.ToPlan(false), asTheyAre)
 	if err != nil {
 		return nil, err
 	}
@@ -127,9 +127,18 @@ func (c *Client) gateDiffs(
 	return diffs, nil
 }
 
+// planKind says whether the members' orders have a fix that has not been sent yet.
+type planKind int
+
+const (
+	asTheyAre planKind = iota
+	asAFix
+)
+
 // plan groups some members by what their orders would change.
 func (c *Client) plan(
 	ctx context.Context, found known, state *fleet.State, clusters map[string]*kube.Cluster, members []int,
+	kind planKind,
 ) ([]release.FleetDiff, error) {
 	hands, err := c.hands(ctx, clusters)
 	if err == nil && len(members) > 0 {
@@ -152,7 +161,9 @@ func (c *Client) plan(
 		group.Go(func() error {
 			diff := fleet.NotShown()
 			if !isFull {
-				result := hands.Do(ctx, state.PlanFor(i))
+				task := state.PlanFor(i)
+				task.Order.PreviewsFix, task.Order.WithIdleKeys = kind == asAFix, kind == asAFix && i == members[0]
+				result := hands.Do(ctx, task)
 				if diff = result.Diff; result.Error != nil {
 					diff = fleet.NotPlanned(state.Members[i].Namespace, *result.Error)
 				}
@@ -184,5 +195,5 @@ func (c *Client) PlanFix(ctx context.Context, fileOrName string, command fleet.C
 	if err != nil {
 		return nil, err
 	}
-	return c.plan(ctx, found, state, c.pinnedClusters(ctx, state.File, found.home), state.ToPlan(false))
+	return c.plan(ctx, found, state, c.pinnedClusters(ctx, state.File, found.home), state.ToPlan(false), asAFix)
 }

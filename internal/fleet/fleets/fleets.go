@@ -38,6 +38,8 @@ type Config struct {
 	Notify    release.Webhook
 	// Person, if set, is the one whom the caller has verified and acts for.
 	Person string
+	// Via is recorded with each decision.
+	Via string
 	// OnlyAtHome takes every argument for the name of a fleet whose journal is in Namespace.
 	OnlyAtHome bool
 }

@@ -35,6 +35,7 @@ func (c *Client) Status(ctx context.Context, fileOrName string) (release.FleetSt
 	}
 	seen := c.inspect(ctx, found)
 	status := seen.state.Status(time.Now())
+	status.Earlier, status.Events = seen.state.Earlier, seen.state.Events
 	status.OwnerLost = seen.edit.IsAbandoned && status.Phase.Moving()
 	if len(seen.unread) > 0 {
 		const unread = "these members could not be read just now, and are shown as the fleet last saw them: "

@@ -151,3 +151,31 @@ func (r *Rollout) handOver(ctx context.Context) error {
 		}
 	})
 }
+
+// Resume takes over a fleet that has work left and no owner, if its last decision has come through this caller's Via.
+// It decides nothing, so the members that are on hold stay so.
+func (c *Client) Resume(ctx context.Context, name string) error {
+	found, err := c.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	row := rowOf(found.state(), c.hasOwner(ctx, found))
+	if !IsAbandoned(row, c.Via) || len(c.lackingContexts(ctx, found)) > 0 {
+		return nil
+	}
+	conn, err := c.makeWay(ctx, found.home, found)
+	if err != nil {
+		return err
+	}
+	return c.wake(ctx, conn, found)
+}
+
+// IsAbandoned reports whether a fleet has lost its owner, and was last decided on through via.
+func IsAbandoned(row release.FleetRollout, via string) bool {
+	for _, decision := range slices.Backward(row.Decisions) {
+		if decision.Refused == "" {
+			return row.OwnerLost && via != "" && decision.Via == via
+		}
+	}
+	return false
+}

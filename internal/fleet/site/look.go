@@ -28,6 +28,7 @@ func (s Site) member(
 ) (context.Context, converge.Release, error) {
 	ctx = logs.Into(ctx, logs.From(ctx).With("member", at.Name, "namespace", at.Namespace))
 	controller, err := s.Reach(at.Context, at.Namespace)
+	controller.Via = run.ViaFleet(task.Fleet)
 	return ctx, converge.Release{Runs: controller, Namespace: at.Namespace, Name: task.Release, Owner: task.Fleet}, err
 }
 

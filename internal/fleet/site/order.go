@@ -48,20 +48,24 @@ func (o order) spec() release.Spec {
 
 func (o order) membership(found converge.Found) run.Membership {
 	membership := run.Membership{
-		Name:       o.task.Fleet,
-		File:       o.Target.File,
-		Fixes:      o.Fixes,
-		Before:     found.Seen.Before,
-		Watcher:    fleet.WorkflowID(o.task.Fleet),
-		Member:     o.Target.Name,
-		Generation: o.Generation,
+		Name:        o.task.Fleet,
+		File:        o.Target.File,
+		Fixes:       o.Fixes,
+		Before:      found.Seen.Before,
+		BeforeChart: found.Seen.BeforeChart,
+		Watcher:     fleet.WorkflowID(o.task.Fleet),
+		Member:      o.Target.Name,
+		Generation:  o.Generation,
 	}
 	seen := found.Seen
 	// A fix builds on the values that the member has, so one that a person has made to it alone is still there.
 	membership.Amended = seen.Amended && seen.File == o.Target.File &&
 		(seen.Phase.Held() || seen.Phase == release.Succeeded)
 	if seen.File == "" || seen.Phase == release.Succeeded && seen.File != o.Target.File {
-		membership.Before = found.Index.Deployed()
+		membership.Before, membership.BeforeChart = found.Index.Deployed(), ""
+		if seen.Revision == membership.Before {
+			membership.BeforeChart = seen.Chart
+		}
 	}
 	return membership
 }
@@ -93,7 +97,7 @@ func (o order) rollback(found converge.Found) (_ runs.StartRequest, isPossible b
 	membership.File = fleet.RollbackFile
 	membership.Fixes = nil
 	membership.Amended = false
-	membership.Before = seen.Before
+	membership.Before, membership.BeforeChart = seen.Before, seen.BeforeChart
 	spec := release.Spec{
 		Operation: release.Rollback,
 		Release:   o.task.Release,
@@ -122,7 +126,9 @@ func (s Site) plan(ctx context.Context, task fleet.Task) fleet.MemberDiff {
 	}
 	switch {
 	case err == nil:
-		return fleet.DiffOf(namespace, plan.Changes, "")
+		diff := fleet.DiffOf(namespace, plan.Changes, "")
+		diff.IdleKeys = plan.IdleKeys
+		return diff
 	case plan.Refused != "":
 		return fleet.DiffOf(namespace, plan.Changes, "the run would be refused: "+plan.Refused)
 	default:
@@ -144,6 +150,9 @@ func (o order) plan(ctx context.Context) (release.Plan, error) {
 	desired, err := o.desired(ctx, found)
 	if err != nil {
 		return release.Plan{}, err
+	}
+	if o.PreviewsFix {
+		return o.member.PlanFix(ctx, found, desired, o.WithIdleKeys)
 	}
 	return o.member.Plan(ctx, found, desired)
 }

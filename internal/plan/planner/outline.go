@@ -30,6 +30,9 @@ func (p *planning) changes(effects []preflight.Effect) (changes []release.Change
 	changes = []release.Change{}
 	for _, pair := range p.hookChanges { // first, so that they are never among those that are cut
 		change := pair.Change(p.Run.Namespace)
+		if !p.runsHook(pair.After.Object) {
+			change.NoEffect = run.HookDoesNotRun
+		}
 		if p.WithDiffs {
 			change.Diff = pair.Unified(mask())
 			change.Fields = changedFields(pair.Before.Object, pair.After.Object, mask())
@@ -54,6 +57,14 @@ func (p *planning) changes(effects []preflight.Effect) (changes []release.Change
 		changes = append(changes, change)
 	}
 	return changes, unchanged
+}
+
+// runsHook is false for nil, and for a hook that is for other events than those of the run.
+func (p *planning) runsHook(o manifest.Object) bool {
+	return o != nil && slices.ContainsFunc(p.rendered.Hooks, func(hook bundle.Hook) bool {
+		isDue := hook.Finished == nil && (hook.Event != run.EventTest || p.Options.Test)
+		return isDue && (manifest.RefOf(hook.Object) == manifest.RefOf(o) || o.GetName() == "")
+	})
 }
 
 func changedFields(before, after manifest.Object, mask text.Mask) string {
@@ -82,6 +93,7 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Policy:   p.policy.ForRuns(),
 
 		ChartDigest:      p.chartDigest(),
+		TakesNoValues:    !p.isChart(),
 		RestoresLastGood: p.restoresLastGood(),
 		Recovers:         p.recovers(),
 	}

@@ -53,6 +53,8 @@ type Request struct {
 	OnlyFixedHooks bool
 	// WithDiffs asks for a diff with each change.
 	WithDiffs bool
+	// WithIdleKeys asks which keys of the newest fix change nothing.
+	WithIdleKeys bool
 	Outlook
 
 	readPolicy func() (clusterpolicy.Policy, error)
@@ -91,6 +93,7 @@ type Result struct {
 	Freezes []release.Freeze
 	// NotDryRun says which objects the cluster could not check yet.
 	NotDryRun []string
+	IdleKeys  []string
 	// Review identifies the plan, and Written are the objects that releases after this one can count on.
 	Review  bundle.Review
 	Written []manifest.Object
@@ -176,6 +179,9 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 	result.Plan.Replaces = p.replaced
 	result.SkippedConventions = p.skippedConventions
 	result.Freezes = p.freezes()
+	if p.WithIdleKeys {
+		result.IdleKeys = p.idleKeys(ctx)
+	}
 	return result, nil
 }
 

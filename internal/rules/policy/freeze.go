@@ -51,6 +51,19 @@ func (r Rules) FreezesAt(namespace string, now time.Time) (inForce []release.Fre
 	return inForce
 }
 
+// Planned lists those that are not over, for a namespace or for all if that is empty.
+func (r Rules) Planned(namespace string, now time.Time) (planned []release.PlannedFreeze) {
+	for _, f := range r.Freezes {
+		if window, exists := f.Next(now); exists && (namespace == "" || f.Namespaces.Include(namespace)) {
+			planned = append(planned, release.PlannedFreeze{
+				Name: f.Name, Namespaces: f.Namespaces, Recurs: f.Schedule != "",
+				IsInForce: !window.From.After(now), From: window.From, Until: window.Until,
+			})
+		}
+	}
+	return planned
+}
+
 // Window is one stretch of a freeze. A zero time stands for no bound.
 type Window struct{ From, Until time.Time }
 

@@ -22,6 +22,8 @@ type Command struct {
 	Account string `json:"account,omitempty"`
 	// BySignal is set if it came as a signal, which brings no credentials.
 	BySignal bool `json:"bySignal,omitempty"`
+	// Via is as in a Decision.
+	Via string `json:"via,omitempty"`
 	// Malformed says why a signal's payload could not be read.
 	Malformed string `json:"malformed,omitempty"`
 

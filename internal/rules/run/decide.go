@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
 
@@ -81,6 +82,7 @@ func (s *State) keepOptions(c Command) {
 	s.Lease.Account = cmp.Or(c.Account, s.Lease.Account)
 	s.Lease.Credentials = cmp.Or(c.Credentials, s.Lease.Credentials)
 	s.Lease.BySignal = c.BySignal
+	s.Via = text.Line(c.Via, 200)
 	s.Options.ForceConflicts = s.Options.ForceConflicts || c.ForceConflicts
 	s.Options.ReplaceObjects = slices.Concat(s.Options.ReplaceObjects, c.ReplaceObjects)
 	s.Options.TakeOwnership = s.Options.TakeOwnership || c.TakeOwnership

@@ -22,6 +22,7 @@ func (c Command) Decision(refusal error, now time.Time) release.Decision {
 		Claimed: !c.Confirmed,
 		Reason:  text.Line(c.Reason, 500),
 		Hold:    text.Line(c.Hold, 40),
+		Via:     text.Line(c.Via, 200),
 	}
 	if refusal == nil && c.Action == release.ActionRetry {
 		decision.Set = c.repairOptions()

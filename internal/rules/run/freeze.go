@@ -80,6 +80,7 @@ func DescribeFreezes(freezes []release.Freeze) string {
 // waitForFreeze holds the run at a step of its own, in front of the one that has met the freeze.
 func (s *State) waitForFreeze(stopped *Step, why Evidence, now time.Time) {
 	stopped.State, stopped.StartedAt, stopped.EndedAt = release.StepPending, time.Time{}, time.Time{}
+	stopped.Idle = 0
 	if s.Step(freezeStep) == nil {
 		at := slices.IndexFunc(s.Steps, func(step Step) bool { return step.ID == stopped.ID })
 		s.Steps = slices.Insert(s.Steps, at, newStep(KindFreeze, freezeStep))

@@ -220,3 +220,19 @@ func (s *State) warnOfDroppedHooks(progress map[string]HookProgress) {
 		}
 	}
 }
+
+// HookDoesNotRun is the NoEffect of a change to a hook that the run does not create.
+const HookDoesNotRun = "this run does not run it"
+
+// MarkIdleHooks follows a fix, and marks the changes to hooks that it has left as they were.
+func (s *State) MarkIdleHooks(changes []release.Change) {
+	for i, change := range changes {
+		isDue := func(step Step) bool {
+			return step.Kind == KindHook && step.HookLabel() == change.Object && !step.finished() && !step.Kept
+		}
+		isIt := func(step Step) bool { return step.Kind == KindHook && step.HookLabel() == change.Object }
+		if change.Hook != "" && slices.ContainsFunc(s.Steps, isIt) && !slices.ContainsFunc(s.Steps, isDue) {
+			changes[i].NoEffect = HookDoesNotRun
+		}
+	}
+}

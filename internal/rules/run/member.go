@@ -3,6 +3,7 @@ package run
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -39,6 +40,8 @@ type Membership struct {
 	// Before is the last revision that succeeded before the file's input came, to which a rollback of the fleet
 	// returns.
 	Before int `json:"before,omitempty"`
+	// BeforeChart is that revision's chart, if it is known.
+	BeforeChart string `json:"beforeChart,omitempty"`
 	// Watcher is the workflow to tell when the run holds, goes on or ends, and Member is the run's name there.
 	Watcher string `json:"watcher,omitempty"`
 	Member  string `json:"member"`
@@ -80,6 +83,17 @@ type Report struct {
 	Skipped bool `json:"skipped,omitempty"`
 	// IsHeldBack is set while the run waits for an approval or a freeze, and has changed nothing.
 	IsHeldBack bool `json:"heldBack,omitempty"`
+	// At is when the run came to stand so, and Own are the last decisions that people have made on it directly.
+	At  time.Time          `json:"at,omitzero"`
+	Own []release.Decision `json:"own,omitempty"`
+	// These are the run's, and BeforeChart is that of its Membership. An unapplied run has
+	// written no object, and an untouched one has run no hook either.
+	LastGood      int    `json:"lastGood,omitempty"`
+	Target        int    `json:"target,omitempty"`
+	BeforeChart   string `json:"beforeChart,omitempty"`
+	IsUntouched   bool   `json:"untouched,omitempty"`
+	IsUnapplied   bool   `json:"unapplied,omitempty"`
+	TakesNoValues bool   `json:"takesNoValues,omitempty"`
 	// Only a look at the member tells these two: that its run is in another Temporal, which reports to nobody here,
 	// and that its objects have become ready since they failed.
 	Elsewhere bool `json:"elsewhere,omitempty"`
@@ -91,6 +105,11 @@ func (s State) Report() Report {
 	report := Report{Run: s.ID, Seq: s.Seq, Namespace: s.Namespace, Revision: s.Revision, Phase: s.Phase}
 	report.Chart = s.Plan.Chart
 	report.Operation = s.Operation
+	report.At, report.LastGood, report.Target = s.UpdatedAt, s.LastGood, s.Target
+	report.TakesNoValues = s.Plan.TakesNoValues
+	if s.Phase != release.Succeeded {
+		report.IsUntouched, report.IsUnapplied = !s.HasChanged(), !s.MayHaveApplied()
+	}
 	report.Skipped = s.hasSkipped()
 	report.IsHeldBack = s.TakesApproval() && !s.HasChanged()
 	if s.Phase.Held() || s.Phase == release.Refused {
@@ -111,8 +130,22 @@ func (s State) Report() Report {
 		report.File = s.Membership.File
 		report.Fixes = s.Membership.Fixes
 		report.Before = s.Membership.Before
+		report.BeforeChart = s.Membership.BeforeChart
+		report.Own = s.ownDecisions()
 		report.Amended = s.Membership.Amended
 		report.Generation = s.Membership.Generation
 	}
 	return report
+}
+
+// ViaFleet is the Via of what a fleet does to its members' runs.
+func ViaFleet(name string) string { return "the fleet " + name }
+
+func (s State) ownDecisions() []release.Decision {
+	const most = 5
+	if !s.Membership.IsOfFleet() {
+		return nil
+	}
+	own := without(s.Decisions, func(d release.Decision) bool { return d.Via == ViaFleet(s.Membership.Name) })
+	return own[max(0, len(own)-most):]
 }

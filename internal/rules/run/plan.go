@@ -65,6 +65,14 @@ func newStep(kind Kind, id string) Step {
 	return Step{Step: release.Step{ID: id, State: release.StepPending}, Kind: kind}
 }
 
+// HookAttempt counts the times that a hook has been created, or is now to be. It is zero for any other step.
+func (s Step) HookAttempt() int {
+	if s.Kind != KindHook {
+		return 0
+	}
+	return s.Reruns + 1
+}
+
 func (s Step) finished() bool { return s.State == release.StepDone || s.State == release.StepSkipped }
 
 func (s Step) inFlight() bool {
@@ -92,13 +100,15 @@ type Plan struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Chart       string `json:"chart,omitempty"`
 	ChartDigest string `json:"chartDigest,omitempty"`
-	Summary     string `json:"summary,omitempty"`
-	CRDs        int    `json:"crds,omitempty"`
-	Pre         Hooks  `json:"pre,omitzero"`
-	Post        Hooks  `json:"post,omitzero"`
-	Tests       Hooks  `json:"tests,omitzero"`
-	Waves       int    `json:"waves,omitempty"`
-	Stale       int    `json:"stale,omitempty"`
+	// TakesNoValues is set if the source is no chart.
+	TakesNoValues bool   `json:"takesNoValues,omitempty"`
+	Summary       string `json:"summary,omitempty"`
+	CRDs          int    `json:"crds,omitempty"`
+	Pre           Hooks  `json:"pre,omitzero"`
+	Post          Hooks  `json:"post,omitzero"`
+	Tests         Hooks  `json:"tests,omitzero"`
+	Waves         int    `json:"waves,omitempty"`
+	Stale         int    `json:"stale,omitempty"`
 	// Data names the stale objects that hold data, and Losses the others whose data the run would destroy.
 	Data   []string `json:"data,omitempty"`
 	Losses []string `json:"losses,omitempty"`

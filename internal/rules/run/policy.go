@@ -80,6 +80,7 @@ func AuthorsOf(decisions []release.Decision) (authors []Person) {
 const (
 	ReleasePages = "releases"
 	FleetPages   = "fleets"
+	SetPages     = "sets"
 )
 
 // NoHome stands in a page's address for the home of a fleet on an external Temporal. That is reached through workers,
@@ -100,4 +101,12 @@ func (p Policy) PageURL(kind, namespace, name string) string {
 		return ""
 	}
 	return strings.Join([]string{strings.TrimSuffix(p.ConsoleURL, "/"), kind, cmp.Or(namespace, NoHome), name}, "/")
+}
+
+// SetURL is the page of a set's plan, or empty if there is no console.
+func (p Policy) SetURL(id string) string {
+	if !text.IsWebAddress(p.ConsoleURL) {
+		return ""
+	}
+	return strings.Join([]string{strings.TrimSuffix(p.ConsoleURL, "/"), SetPages, id}, "/")
 }

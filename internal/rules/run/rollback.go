@@ -44,6 +44,7 @@ type Successor struct {
 	Membership *Membership  `json:"fleet,omitempty"`
 	// Account is that of the ended run's lease.
 	Account string `json:"account,omitempty"`
+	Via     string `json:"via,omitempty"`
 	// After is the run that has ended.
 	After Ref `json:"after"`
 }
@@ -56,7 +57,10 @@ func (s *State) RollbackFor(c Command) *Successor {
 	spec.Namespace = s.Namespace
 	spec.Revision = cmp.Or(spec.Revision, s.RollbackTarget())
 	spec.Unattended = release.Unattended{}
+	spec.Reason = cmp.Or(spec.Reason, c.Reason)
 	by := c.Sender()
 	by.Name = cmp.Or(by.Name, "someone in Temporal")
-	return &Successor{ID: c.ID, Spec: spec, By: by, Membership: c.Membership, Account: s.Lease.Account, After: s.Ref()}
+	return &Successor{
+		ID: c.ID, Spec: spec, By: by, Membership: c.Membership, Account: s.Lease.Account, Via: c.Via, After: s.Ref(),
+	}
 }

@@ -61,6 +61,8 @@ type Settings struct {
 	Limits  Limits          `json:"limits"`
 	// Membership is set on the runs of a fleet or a BelayRelease.
 	Membership *Membership `json:"fleet,omitempty"`
+	// Via is that of the latest decision, or else of the start. A team's console continues the runs that have its name.
+	Via string `json:"via,omitempty"`
 }
 
 // Planned is a plan with all that was decided and seen under it. It lasts until a fix replaces the plan.

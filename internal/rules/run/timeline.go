@@ -15,7 +15,8 @@ func (s *Step) noteStart(now time.Time) {
 	if s.StartedAt.IsZero() {
 		s.StartedAt = now
 	}
-	if !s.Recheck {
+	if !s.Recheck && !s.EndedAt.IsZero() {
+		s.Idle += release.Duration(now.Sub(s.EndedAt))
 		s.EndedAt = time.Time{}
 	}
 }
@@ -29,10 +30,11 @@ func (s *Step) noteEnd(now time.Time) {
 func (s *Step) keepTimesOf(old Step) {
 	s.StartedAt = old.StartedAt
 	s.EndedAt = old.EndedAt
+	s.Idle = old.Idle
 }
 
 func (s *State) recordHold(step *Step, now time.Time) {
-	if s.Phase == release.Paused {
+	if step.Kind != KindApproval { // which is nothing but the wait for its answer
 		step.noteEnd(now)
 	}
 	kept := s.PastHolds[max(0, len(s.PastHolds)+1-mostPastHolds):]

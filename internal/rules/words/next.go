@@ -37,8 +37,8 @@ func FittingDecision(status release.Status) (_ release.Action, options string) {
 		return release.ActionFix, " " + option
 	case option != "" && !strings.HasSuffix(option, " FILE") && !stopsHook:
 		return release.ActionRetry, " " + option
-	case hold.Suggested == release.ActionFix, mayFix && slices.Contains(inTheRelease, status.Cause.Reason):
-		return release.ActionFix, " --set …"
+	case mayFix && hold.Suggested == release.ActionFix, mayFix && slices.Contains(inTheRelease, status.Cause.Reason):
+		return release.ActionFix, fixChoice(status).Options
 	default:
 		return hold.Choices[0], ""
 	}

@@ -103,3 +103,9 @@ func Intent(one release.SetRelease) string {
 	}
 	return fmt.Sprint("upgrade to revision ", one.Plan.Revision)
 }
+
+// IdleKeys names the keys of a fix that change nothing.
+func IdleKeys(keys []string) string {
+	return "these keys change nothing in what is rendered, so they are misspelt, unused or have that value already: " +
+		text.List(keys, 12)
+}

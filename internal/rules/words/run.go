@@ -2,6 +2,7 @@
 package words
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,11 @@ func Headline(s release.Status) string {
 		return fmt.Sprintf("%s is paused at revision %d. %s", s.Release, s.Revision, untouched)
 	case s.Phase == release.AwaitingApproval:
 		return fmt.Sprintf("%s is awaiting approval at revision %d.", s.Release, s.Revision)
+	case RolledBack(s.Phase, s.Decisions):
+		return fmt.Sprintf("%s: revision %d was ended by a rollback.", s.Release, s.Revision)
+	case s.IsPast && s.Phase.Ended():
+		return fmt.Sprintf("%s: revision %d %s. A later revision has followed it.",
+			s.Release, s.Revision, Ending(s.Phase))
 	case s.Phase == release.Aborted, s.Phase == release.Superseded:
 		return fmt.Sprintf("%s: revision %d was %s. The cluster is as the run left it.",
 			s.Release, s.Revision, strings.ToLower(string(s.Phase)))
@@ -45,6 +51,27 @@ func Headline(s release.Status) string {
 		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)
 	}
 	return successHeadline(s)
+}
+
+// Ending is a run's last phase, as it follows the run's name in a sentence.
+func Ending(phase release.Phase) string {
+	if phase == release.Succeeded {
+		return "succeeded"
+	}
+	return "was " + strings.ToLower(string(phase))
+}
+
+// Live says which revisions have objects in the cluster.
+func Live(present []release.Presence) string {
+	var parts []string
+	for _, one := range present {
+		if one.InPart {
+			parts = append(parts, fmt.Sprint("parts of revision ", one.Revision))
+		} else {
+			parts = append(parts, fmt.Sprint("revision ", one.Revision))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", and "), "no revision")
 }
 
 // IsFrozen reports whether the run is on hold for a freeze.
@@ -67,6 +94,9 @@ func successHeadline(s release.Status) string {
 	case len(s.LeftOut) > 0:
 		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, but for what was left out.",
 			s.Release, s.Revision, s.Namespace)
+	case s.Operation == release.Rollback && s.Target > 0:
+		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, which restores revision %d.",
+			s.Release, s.Revision, s.Namespace, s.Target)
 	}
 	return fmt.Sprintf("%s is deployed at revision %d in namespace %s.", s.Release, s.Revision, s.Namespace)
 }
@@ -137,6 +167,12 @@ func AlreadyRan(status release.Status) []string {
 func ChangeTitle(change release.Change) string {
 	title := string(change.Action) + " " + change.Object
 	switch {
+	case change.Hook != "" && change.NoEffect != "":
+		return title + " (a hook for " + change.Hook + "; " + change.NoEffect + ")"
+	case change.NoEffect != "" && change.Action == release.Delete:
+		return "keep " + change.Object + " (no longer in the release, but " + change.NoEffect + ")"
+	case change.NoEffect != "":
+		return title + " (" + change.NoEffect + ")"
 	case change.Hook != "":
 		return title + " (a hook for " + change.Hook + ")"
 	case change.NeedsApproval:

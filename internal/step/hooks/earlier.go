@@ -131,7 +131,7 @@ func (r Runner) awaitEarlier(ctx context.Context, step run.Step, live manifest.O
 	waiter.Report = func(bool, string, run.Evidence) {
 		r.Waiter.Report(true, "waiting for an earlier run's hook", run.Evidence{Causes: []release.Cause{cause}})
 	}
-	waiter.OnOutput = r.outputKeeper(step)
+	waiter.OnOutput = r.outputKeeper(step, 0)
 	result, err := waiter.Wait(ctx, []wait.Target{targetOf(live)})
 	if err != nil || resultOf(result) != "" {
 		return nil, err

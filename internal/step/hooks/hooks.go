@@ -137,17 +137,17 @@ func (r Runner) waitForTask(
 		// Where the journal does not know, a fix looks at the hook itself.
 		logs.Dropped(ctx, "noting that the hook has started", r.note(ctx, step, *entry))
 	}
-	waiter.OnOutput = r.outputKeeper(step)
+	waiter.OnOutput = r.outputKeeper(step, entry.Reruns+1)
 	return waiter.Wait(ctx, []wait.Target{targetOf(live)})
 }
 
 // outputKeeper puts a hook's log in the journal, where a follower on any machine finds it. It is nil with --no-logs.
-func (r Runner) outputKeeper(step run.Step) func(context.Context, release.Output) {
+func (r Runner) outputKeeper(step run.Step, attempt int) func(context.Context, release.Output) {
 	if r.Applier.Options.NoLogs {
 		return nil
 	}
 	return func(ctx context.Context, output release.Output) {
-		output.Step = step.ID
+		output.Step, output.Attempt = step.ID, attempt
 		_, err := r.Journal.Update(ctx, func(j *journal.Journal) { j.KeepOutput(output) })
 		logs.Dropped(ctx, "journaling a hook's log", err)
 	}

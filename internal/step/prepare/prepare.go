@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -14,9 +13,7 @@ import (
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/planner"
 	"github.com/belay/belay/internal/plan/source"
-	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/bundle"
@@ -147,25 +144,15 @@ func (in Input) planAndStore(ctx context.Context, request planner.Request) (Resu
 	return result, nil
 }
 
-// toCommit is the values of a run's fixes, as lines for a values file. It is empty if there are none. A text that
-// no object shows openly is masked too, since the chart may have hashed a password.
+// toCommit is the values of a run's fixes, as lines for a values file. It is empty if there are none.
 func toCommit(fixes []release.Values, rendered *bundle.Rendered) string {
 	const longest = 4 << 10
+	if len(fixes) == 0 {
+		return ""
+	}
 	merged := release.Values{}
 	for _, fix := range fixes {
 		merged = source.Merge(merged, fix)
 	}
-	if len(merged) == 0 {
-		return ""
-	}
-	var open []any
-	for _, o := range rendered.Objects() {
-		if !manifest.RefOf(o).Is("", "Secret") {
-			open = append(open, o.Object)
-		}
-	}
-	given := manifest.Scalars(merged)
-	shown := secrets.Shown(given, open...)
-	hidden := slices.DeleteFunc(given, func(value string) bool { return slices.Contains(shown, value) })
-	return text.Cap(diff.MaskedYAML(merged, rendered.Mask().With(hidden...)), longest)
+	return text.Cap(diff.MaskedValues(merged, rendered.Objects(), rendered.Mask()), longest)
 }

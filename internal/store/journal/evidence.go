@@ -25,9 +25,36 @@ func (j *Journal) keepHoldEvidence() {
 	}
 	evidence := release.PastHold{ID: state.Hold.ID, Events: state.Evidence.Events, Changed: j.changedOfCauses()}
 	if reason := state.Evidence.Cause().Reason; reason != run.ReasonPaused && reason != run.ReasonInterrupted {
-		evidence.Logs = j.Logs
+		evidence.Logs = j.logsOfTrouble()
 	}
 	j.HoldEvidence = append(j.HoldEvidence[max(0, len(j.HoldEvidence)+1-mostHoldsWithEvidence):], evidence)
+}
+
+// logsOfTrouble names the attempt if the run's last hold was at a hook.
+func (j *Journal) logsOfTrouble() []release.Log {
+	if holds := j.State.PastHolds; len(holds) > 0 {
+		if step := j.State.Step(holds[len(holds)-1].Step); step != nil {
+			return ofAttempt(j.Logs, step.HookAttempt())
+		}
+	}
+	return j.Logs
+}
+
+func ofAttempt(logs []release.Log, attempt int) []release.Log {
+	logs = slices.Clone(logs)
+	for i := range logs {
+		logs[i].Attempt = attempt
+	}
+	return logs
+}
+
+func (j *Journal) outputByAttempt() []release.Output {
+	all := slices.Clone(j.Output)
+	for i, output := range all {
+		step := j.State.Step(output.Step)
+		all[i].IsEarlier = step == nil || output.Attempt > 0 && output.Attempt < step.HookAttempt()
+	}
+	return all
 }
 
 // changedOfCauses leaves out what was noted for an earlier trouble.

@@ -101,18 +101,19 @@ func (j *Journal) Status(serverNow time.Time) release.Status {
 func (j *Journal) Complete(status *release.Status) {
 	status.Decisions = j.withRefusals(status.Decisions)
 	if status.Cause != nil && (status.Phase == release.Paused || status.Phase.Ended()) {
-		status.Logs = secrets.Withhold(j.Logs)
+		status.Logs = secrets.Withhold(j.logsOfTrouble())
 		status.Changed = j.changedOfCauses()
 	}
 	status.Holds = j.withEvidence(status.Holds)
-	status.Output = j.Output
+	status.Output = j.outputByAttempt()
 	status.Checks = j.checkSeries()
 	status.Replaced = j.Replaced
 	status.ToCommit = j.Fixed[j.State.Input].ToCommit
 	status.Warnings = slices.Concat(status.Warnings, j.undeliveredWarnings(), j.auditWarnings())
 	status.HookLogs = nil
 	for _, step := range j.State.Steps {
-		status.HookLogs = append(status.HookLogs, secrets.Withhold(j.Hooks[step.HookKey()].Logs)...)
+		entry := j.Hooks[step.HookKey()]
+		status.HookLogs = append(status.HookLogs, secrets.Withhold(ofAttempt(entry.Logs, entry.Reruns+1))...)
 	}
 	changes := j.Changes[j.State.Plan.Fingerprint]
 	if status.Phase == release.AwaitingApproval && len(changes) > 0 {

@@ -32,6 +32,13 @@ func RowOf(status release.Status) release.Revision {
 		Replaced:    status.Replaced,
 		Late:        status.Late,
 		LeftOut:     status.LeftOut,
+
+		StartedAt:       status.StartedAt,
+		Operation:       status.Operation,
+		Target:          status.Target,
+		Reason:          status.Reason,
+		ManagedBy:       status.ManagedBy,
+		NotApprovableBy: status.Prospects.NotApprovableBy,
 	}
 	for _, hold := range status.Holds {
 		hold.Events = nil

@@ -41,6 +41,8 @@ type Request struct {
 	AskedAt time.Time
 	// Account is set for a run that Belay's controller carries out.
 	Account string
+	// Via is as in a decision.
+	Via string
 	// Membership is set by a fleet or a BelayRelease.
 	Membership *run.Membership
 	Amends     *run.Amendment
@@ -150,6 +152,7 @@ func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
 	j.State.Membership = r.Membership
 	j.State.Amends = r.Amends
 	j.State.Lease.Account = r.Account
+	j.State.Via = r.Via
 	if r.Spec.Operation != release.Rollback {
 		return j
 	}

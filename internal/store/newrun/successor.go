@@ -42,5 +42,6 @@ func findOrOpen(ctx context.Context, cluster *kube.Cluster, successor run.Succes
 		Confirmed:  successor.By.Confirmed,
 		Membership: successor.Membership,
 		Account:    successor.Account,
+		Via:        successor.Via,
 	})
 }
