@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ func TestValuesAreYAMLOrLinesOfKeyAndValue(t *testing.T) {
 		`{"image": {"tag": "v2"}}`:       tagged,
 		"# was tag=v1\nimage: {tag: v2}": tagged,
 		"image.tag=v2\n# why":            tagged,
+		"a = 1\n# why\nimage.tag = v2 ":  {"a": int64(1), "image": map[string]any{"tag": "v2"}},
 		"args: --level=debug":            {"args": "--level=debug"},
 		"url=http://a/?b=c\non=true":     {"url": "http://a/?b=c", "on": true},
 	} {
@@ -29,7 +31,8 @@ func TestValuesAreYAMLOrLinesOfKeyAndValue(t *testing.T) {
 		require.Equal(t, want, values, typed)
 	}
 	for _, typed := range []string{
-		"", "# nothing", "image.tag: v2", "- a", "a: [", "tag", "a=1\nb", "a[65535]=1", `a[6\5535]=1`,
+		"", "# nothing", "image.tag: v2", "- a", "a: [", "tag", "a=1\nb", "a=1\nb c=2", "a=1\n=2",
+		"a[65535]=1", `a[6\5535]=1`,
 	} {
 		_, err := parseValues(typed)
 		require.Equal(t, http.StatusUnprocessableEntity, problemOf(err).Code, typed)
@@ -100,8 +103,53 @@ func TestOnlyAReleaseThatIsThereAndWholeIsGreen(t *testing.T) {
 		{"idle", "Uninstalled"}:  {Phase: release.Succeeded, Operation: release.Uninstall},
 		{"bad", "Paused"}:        {Phase: release.Paused, Operation: release.Uninstall},
 		{"bad", "Failed"}:        {Phase: release.Aborted, Cause: &release.Cause{Reason: "HelmFailed"}},
+		{"bad", "Not ready now"}: {Phase: release.Succeeded, Now: []release.Standing{{Object: "Deployment/web"}}},
+		{"idle", "Rolled back"}:  {Phase: release.Aborted, Decisions: []release.Decision{{Action: "rollback"}}},
 		{"bad", "Owner lost"}:    {Phase: release.Running, OwnerLost: true},
 	} {
 		require.Equal(t, want, runBadge(status))
 	}
+}
+
+func TestWhatNeedsAShellIsSetApart(t *testing.T) {
+	for message, want := range map[string]advice{
+		"create the Secret; then retry":                      {Plain: "create the Secret; then retry"},
+		"it is owned by another; --take-ownership adopts it": {"it is owned by another", "--take-ownership adopts it"},
+		"it was aborted; belay fleet retry continues it":     {"it was aborted", "belay fleet retry continues it"},
+		"it has moved on; see belay status":                  {Plain: "it has moved on"},
+		"the name a--b is taken by belay-policy":             {Plain: "the name a--b is taken by belay-policy"},
+	} {
+		require.Equal(t, want, adviceOf(message))
+	}
+}
+
+func TestADraftIsItsOwnersAndKeepsWhatAFormDoesNotHave(t *testing.T) {
+	d, here := newDrafts(), place{Kind: "releases", Namespace: "prod", Name: "shop"}
+	first := d.keep("ann", here, url.Values{"values": {"a=1\r\nb=2"}, "reason": {"why"}})
+	d.keep("ann", here, url.Values{"reason": {"because"}})
+	require.Equal(t, typed{Reason: "because", Values: "a=1\nb=2"}, d.find("ann", here, "").typed)
+	require.Equal(t, "why", d.find("ann", here, first.ID).Reason)
+	require.Zero(t, d.find("bob", here, first.ID))
+	require.Zero(t, d.find("ann", here.releaseAt("prod", "other"), first.ID))
+	for range 10 * mostDrafts {
+		d.keep("bob", here, url.Values{"reason": {"flood"}})
+	}
+	require.Equal(t, first.ID, d.find("ann", here, first.ID).ID)
+}
+
+func TestOnlyWhatWasShownIsConfirmed(t *testing.T) {
+	shown := typed{Values: "a=1"}
+	fix := form{Key: "fix", IsConfirmed: true}
+	fix.Previewed = fix.preview(shown)
+	require.True(t, fix.confirms(typed{Values: "a=1", Reason: "added afterwards"}))
+	require.False(t, fix.confirms(typed{Values: "a=2"}))
+	require.False(t, fix.confirms(typed{Values: "a=1", Hooks: release.RerunHooks}))
+	require.False(t, form{Key: "rollback", To: 1, Previewed: "2", IsConfirmed: true}.confirms(typed{}))
+	require.False(t, form{Key: "skip"}.confirms(typed{}))
+}
+
+func TestALogShowsItsEndAndSaysWhatIsFolded(t *testing.T) {
+	shown := logOf(release.Log{Text: strings.Repeat("noise\n", 30) + "FATAL\n"})
+	require.Equal(t, 31-linesInView, shown.FoldedLines)
+	require.True(t, strings.HasSuffix(shown.Tail, "FATAL"))
 }

@@ -76,13 +76,14 @@ func (q *question) previewFix(plan func(release.Values) ([]release.FleetDiff, er
 	}
 }
 
-// whyNotToSend is for a fix that all of a fleet's first wave would refuse, or that changes nothing.
+// whyNotToSend is for a fix that all of a fleet's first wave would refuse, or that changes nothing in a run. In a
+// fleet, such a fix may still change other members.
 func whyNotToSend(diffs []release.FleetDiff, values release.Values, idleKeys []string) error {
 	isTaken := func(diff release.FleetDiff) bool { return diff.Trouble == "" }
 	switch {
 	case len(diffs) > 0 && !slices.ContainsFunc(diffs, isTaken):
 		return problem{http.StatusUnprocessableEntity, "This fix cannot be sent", diffs[0].Trouble}
-	case len(idleKeys) > 0 && areAllIdle("", values, idleKeys):
+	case len(idleKeys) > 0 && len(diffs[0].Members) == 0 && areAllIdle("", values, idleKeys):
 		return problem{http.StatusUnprocessableEntity, "This fix cannot be sent", sentence(words.IdleKeys(idleKeys))}
 	default:
 		return nil

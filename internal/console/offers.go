@@ -103,7 +103,7 @@ func (v *visit) panelOf(seen form, offers []offer) panel {
 		offered = offers[0].Key
 	}
 	p.Shown = cmp.Or(v.r.Header.Get("Belay-Shown"), offered)
-	letsItGoOn := seen.Hold != "" || offered == string(release.ActionRetry)
+	letsItGoOn := seen.Hold != "" || offered == string(release.ActionRetry) && !offers[0].Asks
 	if p.HasChanged = letsItGoOn && offered != p.Shown; !p.HasChanged {
 		p.Open, p.Closed = sortOffers(offers)
 	}

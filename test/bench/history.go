@@ -25,9 +25,23 @@ const (
 	keptRevisions   = 10
 )
 
-// history reads the audit trails of many releases. Each has copies of what real runs have stored: its last revisions
-// with their journals, and one entry for each day.
+// history reads the audit trails of many releases.
 func (b *bench) history([]string) {
+	b.manyReleases()
+	for _, flags := range []string{"--since=7d", "--since=400d", "--since=400d -o=csv", "--since=400d -o=json"} {
+		var seconds samples
+		for range *rounds {
+			b.rest()
+			args := append([]string{"history", "-A", "--kubeconfig", b.far}, strings.Fields(flags)...)
+			seconds = append(seconds, b.run(b.belay, args...).seconds)
+		}
+		fmt.Printf("history -A %s, s: %s\n", flags, seconds)
+	}
+}
+
+// manyReleases gives each copies of what real runs have stored: its last revisions with their journals, and one audit
+// entry for each day.
+func (b *bench) manyReleases() {
 	cluster := must(kube.Connect(must(must(kube.Target{Kubeconfig: b.Kubeconfig}.Capture()).Config())))
 	kept, entries := b.auditedRuns(cluster)
 	var namespaces []string
@@ -53,15 +67,6 @@ func (b *bench) history([]string) {
 		trail := audit.Trail{Cluster: cluster, Namespace: namespace, Release: name, Keep: 9600 * time.Hour}
 		return trail.Append(ctx, own...)
 	}))
-	for _, flags := range []string{"--since=7d", "--since=400d", "--since=400d -o=csv", "--since=400d -o=json"} {
-		var seconds samples
-		for range *rounds {
-			b.rest()
-			args := append([]string{"history", "-A", "--kubeconfig", b.far}, strings.Fields(flags)...)
-			seconds = append(seconds, b.run(b.belay, args...).seconds)
-		}
-		fmt.Printf("history -A %s, s: %s\n", flags, seconds)
-	}
 }
 
 // auditedRuns deploys one release under a policy with an audit trail, and returns what that leaves.

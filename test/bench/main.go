@@ -4,7 +4,7 @@
 // the method.
 //
 //	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
-//	bench cause | resume | engine | scale | crowd | history | fleet [MEMBERS]… | team-fleet [MEMBERS]
+//	bench cause | resume | engine | scale | crowd | history | console | fleet [MEMBERS]… | team-fleet [MEMBERS]
 //	bench controller [RELEASES]… | marathon [RUNS]
 //	bench [-rounds N] set ['CHART KEY-TO-CHANGE']…
 package main
@@ -63,10 +63,11 @@ func main() {
 		"set":        (*bench).set,
 		"marathon":   (*bench).marathon,
 		"history":    (*bench).history,
+		"console":    (*bench).console,
 	}[cmp.Or(flag.Arg(0), "charts")]
 	if measure == nil {
-		log.Fatal("choose charts, cause, resume, engine, scale, crowd, history, fleet, team-fleet, controller, " +
-			"marathon or set")
+		log.Fatal("choose charts, cause, resume, engine, scale, crowd, history, console, fleet, team-fleet, " +
+			"controller, marathon or set")
 	}
 	b := &bench{
 		dir:   must(os.MkdirTemp("", "belay-bench-")),

@@ -26,6 +26,7 @@ func (w world) browse(address string) browser {
 		chromedp.WindowSize(1500, 1250),
 		chromedp.WSURLReadTimeout(eventually),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.IgnoreCertErrors, // those of the tests' own proxies
 		chromedp.Flag("disable-component-update", true))
 	ctx, cancel := context.WithTimeout(background, 2*eventually)
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
@@ -111,6 +112,14 @@ var (
 	phone   = screen{"phone", "dark", 375, 740}
 )
 
+// screens has each size once. For pictures, it has each in both colours.
+func screens() []screen {
+	if *screenshots == "" {
+		return []screen{desktop, phone}
+	}
+	return []screen{desktop, {"desktop-dark", "dark", 1280, 800}, {"phone-light", "light", 375, 740}, phone}
+}
+
 func (b browser) on(s screen) {
 	b.do(chromedp.EmulateViewport(s.width, s.height))
 	colours := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.colours}}
@@ -126,4 +135,49 @@ func (b browser) picture(name string) {
 	picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 	require.NoError(b.t, err)
 	require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
+}
+
+// typed is the text in the field of that name, once the page has one.
+func (b browser) typed(field string) string {
+	b.t.Helper()
+	return evaluate[string](b, `document.getElementsByName(%q)[0].value`, field)
+}
+
+// textOf is that of the first element that matches, once the page has one.
+func (b browser) textOf(selector string) string {
+	b.t.Helper()
+	return evaluate[string](b, `document.querySelector(%q).innerText`, selector)
+}
+
+// isAbove reports whether one element begins above another, on the present screen.
+func (b browser) isAbove(first, second string) bool {
+	b.t.Helper()
+	const top = "document.querySelector(%q).getBoundingClientRect().top"
+	return evaluate[bool](b, top+" < "+top, first, second)
+}
+
+// withoutScripts turns off those of the pages that are loaded from now on.
+func (b browser) withoutScripts() {
+	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled,
+		emulation.SetScriptExecutionDisabledParams{Value: true})
+	require.NoError(b.t, err)
+}
+
+// tabTo presses the Tab key until the focus is on the field of that name, or on what has that text.
+func (b browser) tabTo(target string) {
+	b.t.Helper()
+	const isThere = `(e => e != document.body && [e.name, e.innerText.trim()].includes(%q))(document.activeElement)`
+	for range 60 {
+		if b.do(chromedp.KeyEvent("\t")); evaluate[bool](b, isThere, target) {
+			return
+		}
+	}
+	require.Fail(b.t, "the keyboard does not reach "+target)
+}
+
+// back presses the browser's Back button, and waits until the page has gone.
+func (b browser) back() {
+	b.t.Helper()
+	from := evaluate[string](b, "(from => (history.back(), from))(location.href)")
+	b.until(func() bool { return evaluate[string](b, "location.href") != from })
 }

@@ -22,9 +22,9 @@ import (
 // teamConsole is belay serve with the arguments and the rights that the chart gives it, and its OIDC provider.
 type teamConsole struct {
 	world
-	provider *mockoidc.MockOIDC
-	url      string
-	args     []string
+	provider     *mockoidc.MockOIDC
+	address, url string
+	args         []string
 	// pod is its own account and home.
 	pod world
 }
@@ -35,7 +35,7 @@ func (w world) teamConsole(values string) teamConsole {
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { _ = provider.Shutdown() })
 	address := "127.0.0.1:" + w.freePort()
-	c := teamConsole{world: w, provider: provider, url: "http://" + address}
+	c := teamConsole{world: w, provider: provider, address: address, url: "http://" + address}
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: oidc}}")
 	w.belay("install", w.namespace, "../../deploy/chart", "--settle=0s", "--set", strings.Join([]string{
 		"console.enabled=true,rbac.impersonateServiceAccount=deployer,console.url=" + c.url,
@@ -64,14 +64,19 @@ func (c teamConsole) grant(role string) {
   subjects: [{kind: Group, name: "sso:%[1]s"}]}`, role))
 }
 
+// expect makes ROLE@example.com the next person at the provider.
+func (c teamConsole) expect(role string, otherGroups ...string) {
+	c.provider.QueueUser(&mockoidc.MockUser{
+		Subject: role, Email: role + "@example.com", EmailVerified: true, Groups: append(otherGroups, role),
+	})
+}
+
 // signIn opens a page as the person ROLE@example.com.
 func (c teamConsole) signIn(b browser, role, page string) {
 	c.t.Helper()
 	b.do(chromedp.Navigate(c.url + "/static/icon.svg"))
 	b.post("/logout", "")
-	c.provider.QueueUser(&mockoidc.MockUser{
-		Subject: role, Email: role + "@example.com", EmailVerified: true, Groups: []string{role},
-	})
+	c.expect(role)
 	b.do(chromedp.Navigate(c.url + page))
 	b.until(func() bool {
 		return evaluate[string](b, `document.querySelector(".who")?.textContent ?? ""`) == role+"@example.com"
@@ -101,12 +106,16 @@ func TestInATeamsConsoleEachRoleDoesWhatItMayAndNoMore(t *testing.T) {
 	b.reads("forbidden", "lacks the verb get")
 
 	c.signIn(b, "viewer", w.page())
-	b.reads("viewer", "You may look at this, and not decide", "Deployment/web")
+	b.reads("viewer", "You cannot decide on this", "lacks the verb approve", "Deployment/web")
 	b.lacks("correct-horse")
 	require.Equal(t, http.StatusForbidden, b.post(w.page(), gate+"&action=approve"))
 
+	b.click("← Overview")
+	b.reads("viewer-overview", "Nothing is waiting for a decision of yours", "Waiting for someone else")
+
 	c.signIn(b, "approver", "/")
 	b.shows(w.namespace + " · revision 1")
+	require.Contains(t, b.textOf("#needs"), w.namespace+" · revision 1")
 	b.lacks(other.namespace + " · ")
 	require.Equal(t, http.StatusForbidden, b.post(other.page(), gate+"&action=approve"))
 	for _, action := range []string{"abort", "fix", "rollback"} {
@@ -122,7 +131,7 @@ func TestInATeamsConsoleEachRoleDoesWhatItMayAndNoMore(t *testing.T) {
 	b.reads("away", "The console does not answer")
 	c.start(c.pod.elsewhere())
 	b.do(chromedp.Reload())
-	b.shows("You may look at this, and not decide") // as the same person, with no new sign-in
+	b.shows("You cannot decide on this") // as the same person, with no new sign-in
 	c.signIn(b, "operator", w.page())
 	b.click("Fix…")
 	b.enter("values", "web.envSecret=")
@@ -183,8 +192,10 @@ func TestATeamsConsoleOnItsOwnTemporalKeepsTheStarterFromApproving(t *testing.T)
 	starter.belay("approve", "shop").exits(1, "notBySelf")
 	b := w.browse("about:blank")
 	c.signIn(b, "operator", w.page())
-	b.click("Approve")
-	b.reads("refused", "someone else must approve it")
+	b.reads("starter", "Approve: You have started or changed this", "someone else must approve it")
+	require.Equal(t, http.StatusConflict, b.post(w.page(), b.shownHold()+"&action=approve"))
+	b.click("← Overview")
+	b.shows("Waiting for someone else")
 	c.signIn(b, "approver", "/")
 	b.follow(w.page())
 	b.click("Approve")

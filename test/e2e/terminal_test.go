@@ -108,7 +108,7 @@ func TestThePromptTakesTheSuggestedCommand(t *testing.T) {
 	w := newWorld(t)
 	tty := w.onTerminal(deployArgs(w.yaml(configMap("a")), "--require-approval", "--kube-context", "lab")...)
 	tty.shows(holdPrompt)
-	suggested := regexp.MustCompile(`(belay .*?) +\(or: `).FindStringSubmatch(tty.process.said())
+	suggested := regexp.MustCompile(`(belay approve [^\r\n]*)`).FindStringSubmatch(tty.process.said())
 	require.NotNil(t, suggested, tty.process.said())
 	require.Equal(t, w.fill("belay approve shop -n NS --kube-context lab"), suggested[1])
 	require.Nil(t, w.get("v1/ConfigMap/a"))

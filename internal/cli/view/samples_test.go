@@ -146,6 +146,7 @@ func upgradePlan() release.Plan {
 // pausedFleet has a member in each group that a fleet counts.
 func pausedFleet() release.FleetStatus {
 	offline := &release.Cause{Reason: "Unreachable", Message: "the API server cannot be reached"}
+	const old, newer = "revision 6 (shop-1.0.0)", "revision 7 (shop-1.1.0)"
 	return release.FleetStatus{
 		Name:    "shops",
 		Release: "shop",
@@ -157,8 +158,11 @@ func pausedFleet() release.FleetStatus {
 		Members: []release.Member{
 			{Name: "canary", Phase: release.Succeeded, Revision: 8, Wave: 1, Outcome: "rolled back"},
 			{Name: "eu", Phase: release.Succeeded, Revision: 7, Outcome: "started", Shortfall: "Job/warm is late"},
-			{Name: "uk", Phase: release.Succeeded, Revision: 7, Outcome: "has this input"},
-			{Name: "us", Phase: release.Paused, Revision: 7, Wave: 2, Cause: crashLoop()},
+			{Name: "uk", Phase: release.Succeeded, Revision: 7, Outcome: "has this input", Live: newer, HasInput: true},
+			{
+				Name: "us", Phase: release.Paused, Revision: 7, Wave: 2, Cause: crashLoop(), CanSkip: true,
+				Live: old + " and parts of " + newer, HasInput: true, RollbackTo: old,
+			},
 			{Name: "ca", Phase: release.Retrying, Revision: 7, Wave: 2},
 			{Name: "ship", Phase: release.Retrying, Wave: 2, Pending: true, Unreachable: true, Cause: offline},
 			{Name: "asia", Phase: release.NotStarted, Wave: 3, Pending: true},
