@@ -47,6 +47,8 @@ type FleetStatus struct {
 	Warnings []string    `json:"warnings,omitempty"`
 	// ConsoleURL is the fleet's page, if its home's policy names a console.
 	ConsoleURL string `json:"consoleURL,omitempty"`
+	// PausedBy says who has paused the fleet as a whole, and why.
+	PausedBy string `json:"pausedBy,omitempty"`
 	// TakesNoValues is set if the source is no chart, so that there can be no fix.
 	TakesNoValues bool `json:"takesNoValues,omitempty"`
 	// Earlier has the rollouts before this one, and Events the latest of what has happened to members. Both are oldest
@@ -159,6 +161,10 @@ type Member struct {
 	// revision that a rollback of the fleet would restore, if it has one.
 	HasInput   bool   `json:"hasInput,omitempty"`
 	RollbackTo string `json:"rollbackTo,omitempty"`
+	// IsPausedDirectly is set if a person has paused its own run. A decision for the whole fleet then passes it over.
+	IsPausedDirectly bool `json:"pausedDirectly,omitempty"`
+	// NotApprovableBy is as in the Prospects of its run.
+	NotApprovableBy []string `json:"notApprovableBy,omitempty"`
 	// CanSkip is set if it is held by something that it could continue without.
 	CanSkip bool `json:"canSkip,omitempty"`
 }

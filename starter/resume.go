@@ -19,7 +19,7 @@ func (c *Client) Abandoned(ctx context.Context, namespace string) ([]release.Rev
 }
 
 // Resume continues a run whose last decision has come through this client's Via, and whose process has gone since. It
-// does nothing to any other, and never ends a pause that a failure or a person has caused.
+// does nothing to any other, and never ends a pause.
 func (c *Client) Resume(ctx context.Context, namespace, name string) error {
 	namespace, err := c.resolve(namespace, name)
 	if err != nil {

@@ -75,6 +75,17 @@ func (c *Client) Decide(
 	return wrap(c.runs.Decide(ctx, namespace, name, run.Command{Action: action, Answer: answer}, nil))
 }
 
+// RecordLate puts a decision on the record as refused, since answer.Hold is no longer open. It has no other effect.
+func (c *Client) RecordLate(
+	ctx context.Context, namespace, name string, action release.Action, answer release.Answer,
+) error {
+	namespace, err := c.resolve(namespace, name)
+	if err != nil {
+		return err
+	}
+	return translate(c.runs.RecordLate(ctx, namespace, name, run.Command{Action: action, Answer: answer}))
+}
+
 // Interrupt pauses a run because its caller is going away, as a cancelled pipeline is.
 // Unlike a person's pause, it does not block Supersede.
 func (c *Client) Interrupt(ctx context.Context, namespace, name, reason string) (*Run, error) {

@@ -62,12 +62,12 @@ func (c *Client) Proposals(ctx context.Context, namespace string) ([]release.Pro
 	return parts, translate(err)
 }
 
-// AnswerProposal approves or aborts, with no files, the parts of the plan answer.Hold that are kept in a namespace. It
-// deploys nothing itself: an Apply that is waiting does that, or else the next one.
-func (c *Client) AnswerProposal(
-	ctx context.Context, keptIn string, action release.Action, answer release.Answer,
+// AnswerProposals approves or aborts parts of a plan, as Proposals has given them, with no files. It deploys nothing
+// itself: an Apply that is waiting does that, or else the next one.
+func (c *Client) AnswerProposals(
+	ctx context.Context, parts []release.ProposedRelease, action release.Action, answer release.Answer,
 ) error {
-	return translate(set.AnswerStored(ctx, c.runs, cmp.Or(keptIn, c.namespace), action, answer))
+	return translate(set.AnswerStored(ctx, c.runs, parts, action, answer))
 }
 
 func (c *Client) onSet(spec release.SetSpec, do func(*set.Set) (release.SetStatus, error)) (release.SetStatus, error) {

@@ -145,6 +145,7 @@ func (a *app) runServer(ctx context.Context, flags serveFlags) error {
 		return err
 	}
 	config.Logger.Info("Serving the console", "url", flags.login.URL.String(), "address", listener.Addr().String())
+	go pages.WarmUp(ctx)
 	go pages.ResumeOwn(ctx)
 	return serveUntilStopped(ctx, listener, console.Protect(flags.login.URL.Host, console.WithPublic(private)))
 }

@@ -135,6 +135,10 @@ func TestADraftIsItsOwnersAndKeepsWhatAFormDoesNotHave(t *testing.T) {
 		d.keep("bob", here, url.Values{"reason": {"flood"}})
 	}
 	require.Equal(t, first.ID, d.find("ann", here, first.ID).ID)
+	for range 10 * mostDrafts {
+		d.keep("ann", here.releaseAt("prod", "other"), url.Values{"reason": {"elsewhere"}})
+	}
+	require.Equal(t, "a=1\nb=2", d.find("ann", here, "").Values)
 }
 
 func TestOnlyWhatWasShownIsConfirmed(t *testing.T) {

@@ -70,7 +70,7 @@ func (v *visit) chosen(of subject) (offer, error) {
 		}
 	}
 	if err := of.checkSeen(); err != nil {
-		if v.r.Method == http.MethodPost && (v.form.IsConfirmed || !v.form.IsFromQuestion && v.form.Cause == "") {
+		if v.r.Method == http.MethodPost && v.form.isFinal() {
 			of.recordStale()
 		}
 		return offer{}, err

@@ -76,7 +76,22 @@ func (d *drafts) put(person string, one draft) {
 	own = slices.DeleteFunc(slices.Clone(own), func(other draft) bool {
 		return other.ID == one.ID || time.Now().After(other.expires)
 	})
-	d.byPerson.Add(person, append(own[max(0, len(own)+1-mostDrafts):], one))
+	if own = append(own, one); len(own) > mostDrafts {
+		at := spareAmong(own)
+		own = slices.Delete(own, at, at+1)
+	}
+	d.byPerson.Add(person, own)
+}
+
+// spareAmong finds the oldest draft that is not the latest text for its place. Failing that, it takes the oldest.
+func spareAmong(own []draft) int {
+	for i, one := range own[:len(own)-1] {
+		isForSamePlace := func(later draft) bool { return later.at == one.at }
+		if one.typed == (typed{}) || slices.ContainsFunc(own[i+1:], isForSamePlace) {
+			return i
+		}
+	}
+	return 0
 }
 
 // find gives the person's draft of that ID. Failing that, it gives the text of their latest for the place.

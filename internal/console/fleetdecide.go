@@ -92,7 +92,13 @@ func (f fleetSubject) offersFor(cause string) []offer {
 		return offers
 	}
 	if chosen := f.narrowed(cause); len(chosen.Members) > 0 && !f.status.Phase.Ended() {
-		return offersOf(fleet.CauseChoices(chosen))
+		offers := offersOf(fleet.CauseChoices(chosen))
+		var barred []string
+		for _, m := range chosen.Members {
+			barred = append(barred, m.NotApprovableBy...)
+		}
+		f.withholdApprovals(offers, barred)
+		return offers
 	}
 	return nil
 }

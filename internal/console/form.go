@@ -70,3 +70,9 @@ func (f form) preview(text typed) string {
 
 // confirms reports whether the sender has seen the effect of what the form now says, and has agreed.
 func (f form) confirms(text typed) bool { return f.IsConfirmed && f.Previewed == f.preview(text) }
+
+// isFinal reports whether the form would have sent a decision, and not only have led to its question.
+func (f form) isFinal() bool {
+	actsAtOnce := f.Key == string(release.ActionApprove) || f.Key == string(release.ActionRetry)
+	return f.IsConfirmed || actsAtOnce && !f.IsFromQuestion && f.Cause == ""
+}

@@ -156,3 +156,11 @@ func (v *visit) plansOf(ctx context.Context, cluster *Cluster) ([]row, error) {
 	logs.Dropped(ctx, "reading the cluster's policy", err) // an approval reads it again
 	return setRows(parts, needsSecond), listErr
 }
+
+// WarmUp reads each release once, so that the first visitor does not wait for that.
+func (c *Console) WarmUp(ctx context.Context) {
+	for _, cluster := range c.Clusters {
+		_, err := inEachNamespace(ctx, cluster, (*starter.Client).List)
+		logs.Dropped(logs.Into(ctx, c.Logger), "listing releases", err)
+	}
+}

@@ -21,6 +21,9 @@ const (
 // ResumeOwn continues the runs and the fleets that people have moved through this console, and whose process has gone
 // since, until the context ends. Each continues as the deploying account of its namespace, as it did before.
 func (c *Console) ResumeOwn(ctx context.Context) {
+	if c.HasOwnTemporal { // a restart loses nothing then, and a workflow that has ended was ended by a person
+		return
+	}
 	ctx = logs.Into(ctx, c.Logger)
 	for began := time.Now(); ; {
 		for _, cluster := range c.Clusters {
@@ -49,13 +52,10 @@ func (c *Console) resumeIn(ctx context.Context, cluster *Cluster) {
 		if err != nil {
 			return err
 		}
-		return client.OnBehalfOf("the console").Resume(ctx, row.Namespace, row.Release)
+		return client.Resume(ctx, row.Namespace, row.Release)
 	})
 	logs.Dropped(ctx, "continuing a run", err)
 
-	if c.HasOwnTemporal { // whose workers move the fleets
-		return
-	}
 	fleets, err := cluster.fleetsInEachNamespace(ctx, (*starter.Fleets).Abandoned)
 	logs.Dropped(ctx, "looking for fleets to continue", err)
 	for _, row := range fleets {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/words"
+	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
@@ -130,13 +131,13 @@ func (r runSubject) checkSeen() error {
 	return errStale
 }
 
-// recordStale sends the decision for a hold that is not open, which the run can only refuse.
 func (r runSubject) recordStale() {
 	client, err := r.releases()
-	if err == nil && r.form.Hold != "" && r.form.Hold != r.seen().Hold {
+	if err == nil {
 		answer := release.Answer{Hold: r.form.Hold, Reason: r.draft.Reason}
-		_, _ = client.Decide(r.ctx, r.Namespace, r.Name, r.form.action(), answer) // the visitor is told anyway
+		err = client.RecordLate(r.ctx, r.Namespace, r.Name, r.form.action(), answer)
 	}
+	logs.Dropped(r.ctx, "recording a late decision", err)
 }
 
 func (r runSubject) explain(q *question) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,6 +56,7 @@ func (v *visit) readProposals() (setSubject, error) {
 	if len(all) == 0 && err != nil {
 		return s, problem{http.StatusBadGateway, "The plan could not be read", v.unread("The plans", err)}
 	}
+	s.hidden = v.unlisted(all, err != nil)
 	for _, part := range all {
 		maySee, err := v.may(Get, part.Namespace, part.Release)
 		switch {
@@ -72,22 +74,40 @@ func (v *visit) readProposals() (setSubject, error) {
 	return s, nil
 }
 
+// unlisted counts the releases of a plan that may still be waiting where the console has not looked. Any other that has
+// no part has been started.
+func (v *visit) unlisted(parts []release.ProposedRelease, hasListFailed bool) (count int) {
+	if len(parts) == 0 {
+		return 0
+	}
+	for _, key := range parts[0].With {
+		namespace, name, _ := strings.Cut(key, "/")
+		isIt := func(part release.ProposedRelease) bool { return part.Namespace == namespace && part.Release == name }
+		isOutside := len(v.cluster.Only) > 0 && !slices.Contains(v.cluster.Only, namespace)
+		if (hasListFailed || isOutside) && !slices.ContainsFunc(parts, isIt) {
+			count++
+		}
+	}
+	return count
+}
+
 func (s setSubject) open() []release.ProposedRelease {
 	isAnswered := func(part release.ProposedRelease) bool { return part.Answer != nil }
 	return slices.DeleteFunc(slices.Clone(s.parts), isAnswered)
 }
 
 func (s setSubject) offers() ([]offer, error) {
-	var names, authors []string
+	var releases []release.SetRelease
+	var authors []string
 	var places []place
 	for _, part := range s.open() {
-		names, authors = append(names, part.Release), append(authors, part.Authors...)
+		releases, authors = append(releases, part.SetRelease), append(authors, part.Authors...)
 		places = append(places, s.releaseAt(part.Namespace, part.Release))
 	}
-	if len(names) == 0 {
+	if len(releases) == 0 {
 		return nil, nil
 	}
-	offers := offersOf(words.SetChoices(names))
+	offers := offersOf(words.SetChoices(releases))
 	for i := range offers {
 		if s.hidden > 0 {
 			offers[i].withhold("The plan also has releases that you may not see.")
@@ -117,7 +137,7 @@ func (s setSubject) checkSeen() error {
 // recordStale has no record to add to, since a plan has no journal.
 func (setSubject) recordStale() {}
 
-func (s setSubject) explain(q *question) { q.Title = "Turn down the plan " + s.Name + "?" }
+func (s setSubject) explain(q *question) { q.Title = q.Offer.Label + ": the plan " + s.Name }
 
 // send writes as the deploying account of each namespace that keeps a part. It first makes sure that all of them can,
 // so that a plan is not answered by halves.
@@ -138,9 +158,10 @@ func (s setSubject) send(chosen offer) error {
 		}
 		homes, clients = append(homes, part.KeptIn), append(clients, client)
 	}
-	answer := release.Answer{Hold: s.Name, Reason: s.draft.Reason}
+	answer := release.Answer{Reason: s.draft.Reason}
 	for i, client := range clients {
-		if err := client.AnswerProposal(s.ctx, homes[i], chosen.Action, answer); err != nil && i > 0 {
+		own := slices.DeleteFunc(s.open(), func(part release.ProposedRelease) bool { return part.KeptIn != homes[i] })
+		if err := client.AnswerProposals(s.ctx, own, chosen.Action, answer); err != nil && i > 0 {
 			return problem{http.StatusConflict, "Only a part of the plan was answered", text.Line(err.Error(), 500)}
 		} else if err != nil {
 			return err

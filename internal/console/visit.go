@@ -106,7 +106,7 @@ func (v *visit) admit() error {
 // KeepTyped implements login.Pages.
 func (c *Console) KeepTyped(r *http.Request, name string) string {
 	v := &visit{Console: c, r: r, person: login.Person{Name: name}}
-	if v.read() != nil || v.Name == "" {
+	if !c.limits.allow(name, r.Method) || v.read() != nil || v.Name == "" {
 		return "/"
 	}
 	return v.origin()

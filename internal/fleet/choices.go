@@ -14,7 +14,7 @@ const spreadsNoFurther = "An input that has failed on them goes to no other memb
 
 // Choices lists the decisions that would work on a fleet as a whole. The one that fits comes first.
 func Choices(s release.FleetStatus) (choices []words.Choice) {
-	held := only(s.Members, func(m release.Member) bool { return GroupOf(m) == GroupHeld })
+	held := only(s.Members, func(m release.Member) bool { return GroupOf(m) == GroupHeld && !m.IsPausedDirectly })
 	switch {
 	case s.Phase == release.Superseded:
 		return nil
@@ -30,16 +30,25 @@ func Choices(s release.FleetStatus) (choices []words.Choice) {
 			Action: release.ActionApprove, Options: " --hold " + s.Gate.ID, Label: "Approve this wave", Fits: true,
 			Effect: "Gives these changes to " + counted(s.Gate.Members) + ".",
 		})
-	case len(held) > 0 && s.Phase == release.Paused && !s.OwnerLost:
-		choices = append(choices, retryChoice(held))
-		choices = append(choices, skipChoice(only(held, func(m release.Member) bool { return !isPaused(m) }))...)
-	case s.Phase == release.Paused || s.OwnerLost:
-		resume := words.Choice{Action: release.ActionRetry, Label: "Continue", Fits: true}
+	case s.PausedBy != "" || s.OwnerLost:
+		resume := words.Choice{Action: release.ActionRetry, Label: "Continue", Fits: len(held) == 0}
 		resume.Effect = "Continues the rollout where it stands."
+		if s.PausedBy != "" {
+			resume.Effect = "Ends the fleet's pause, and continues the rollout."
+		}
 		if len(held) > 0 {
 			resume.Effect += " " + retryChoice(held).Effect
 		}
 		choices = append(choices, resume)
+	case s.Phase == release.Paused && len(held) > 0:
+		choices = append(choices, retryChoice(held))
+		choices = append(choices, skipChoice(held)...)
+	case s.Phase == release.Paused && slices.ContainsFunc(s.Members, isPausedDirectly):
+		// Only a decision on their cause ends those pauses.
+	case s.Phase == release.Paused:
+		choices = append(choices, words.Choice{
+			Action: release.ActionRetry, Label: "Retry", Effect: "Tries the members that are not done again.",
+		})
 	default:
 		choices = append(choices, words.Choice{
 			Action: release.ActionPause, Label: "Pause",
@@ -50,7 +59,7 @@ func Choices(s release.FleetStatus) (choices []words.Choice) {
 		Action: release.ActionAbort, Label: "Abort", Asks: true,
 		Effect: "Ends the rollout. No further member starts, the runs stay as they are, and nothing is rolled back.",
 	}})
-	if s.Phase != release.Paused || choices[0].Fits {
+	if s.Phase != release.Paused || choices[0].Fits || choices[0].Action != release.ActionRetry {
 		return choices
 	}
 	return withFittingFirst(choices, s.Causes)
@@ -102,10 +111,17 @@ func withFittingFirst(choices []words.Choice, causes []release.FleetCause) []wor
 }
 
 func retryChoice(held []release.Member) words.Choice {
-	return words.Choice{
-		Action: release.ActionRetry, Label: "Retry",
-		Effect: "Tries " + counted(Names(held)) + " again with the same input. A hook that has failed runs again.",
+	c := words.Choice{Action: release.ActionRetry, Label: "Retry"}
+	c.Effect = "Tries " + counted(Names(held)) + " again with the same input."
+	isFrozen := func(m release.Member) bool { return m.Cause != nil && m.Cause.Reason == run.ReasonFrozen }
+	frozen := only(held, isFrozen)
+	if len(frozen) < len(held) {
+		c.Effect += " A hook that has failed runs again."
 	}
+	if len(frozen) > 0 {
+		c.Effect += " A run that has met a freeze continues only if that has ended."
+	}
+	return c
 }
 
 // skipChoice has none if no member has anything to continue without.
@@ -195,7 +211,7 @@ func GroupBy(members []release.Member, key func(release.Member) string) (groups 
 	return groups
 }
 
-func isPaused(m release.Member) bool { return m.Cause != nil && m.Cause.Reason == run.ReasonPaused }
+func isPausedDirectly(m release.Member) bool { return m.IsPausedDirectly }
 
 func only(members []release.Member, match func(release.Member) bool) []release.Member {
 	return slices.DeleteFunc(slices.Clone(members), func(m release.Member) bool { return !match(m) })

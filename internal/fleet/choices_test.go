@@ -13,7 +13,8 @@ import (
 
 func TestAFleetOffersOnlyWhatWouldWork(t *testing.T) {
 	held := release.Member{Name: "a", Phase: release.Paused, Cause: &release.Cause{}, HasInput: true}
-	skippable, upgraded := held, held
+	skippable, upgraded, paused := held, held, held
+	paused.IsPausedDirectly = true
 	skippable.CanSkip, upgraded.RollbackTo = true, "revision 1"
 	for want, status := range map[string]release.FleetStatus{
 		"retry fix abort":          {Phase: release.Paused, Members: []release.Member{held}},
@@ -23,8 +24,9 @@ func TestAFleetOffersOnlyWhatWouldWork(t *testing.T) {
 			Phase: release.Paused, Members: []release.Member{held}, TakesNoValues: true,
 			Causes: []release.FleetCause{{Suggested: release.ActionFix}},
 		},
-		"fix": {Phase: release.Succeeded},
-		"":    {Phase: release.Superseded},
+		"fix abort": {Phase: release.Paused, Members: []release.Member{paused}},
+		"fix":       {Phase: release.Succeeded},
+		"":          {Phase: release.Superseded},
 	} {
 		var actions []string
 		for _, choice := range Choices(status) {

@@ -23,7 +23,8 @@ func (s *State) noteEvents(m *Member, before run.Report) {
 		isIt := func(e release.FleetEvent) bool {
 			return e.Decision != nil && e.Decision.ID == decision.ID && e.Decision.At.Equal(decision.At)
 		}
-		if !slices.ContainsFunc(s.Events, isIt) {
+		isTheFleets := s.DecisionOn(decision.ID) != nil // an earlier release has not marked those
+		if !isTheFleets && !slices.ContainsFunc(s.Events, isIt) {
 			s.addEvent(m, release.FleetEvent{At: decision.At, Decision: &decision})
 		}
 	}

@@ -98,6 +98,7 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 		StartedBy:  s.StartedBy.Name,
 		StartedAt:  s.StartedAt,
 		Gate:       s.Gate(now),
+		PausedBy:   s.PausedBy,
 		ConsoleURL: s.Policy.PageURL(run.FleetPages, run.PageNamespace(s.Home.FleetHome), s.Name),
 	}
 	status.Phase, status.Why = s.Phase(now)
@@ -136,6 +137,7 @@ func (m *Member) status() release.Member {
 		CanSkip:     m.hasGoneBad() || m.Seen.Phase == release.Paused && !m.Seen.CannotSkip,
 		Pending:     m.Goal != GoalNone && !m.hasDesiredInput() || m.isAtGate() || m.isThawing(),
 	}
+	member.IsPausedDirectly, member.NotApprovableBy = m.isPausedDirectly(), m.Seen.Barred
 	if member.HasInput && m.Seen.Before > 0 {
 		member.RollbackTo = revisionName(m.Seen.Before, m.Seen.BeforeChart)
 	}
@@ -175,6 +177,8 @@ func (m *Member) live() string {
 		return fmt.Sprintf("%s, which restores revision %d", newest, seen.Target)
 	case seen.Run == "", seen.Phase == release.Succeeded:
 		return newest
+	case seen.At.IsZero(): // an earlier release has stored the report, which does not say how far the run has got
+		return strings.TrimPrefix(earlier+" and perhaps parts of "+newest, " and ")
 	case seen.IsUnapplied:
 		return earlier
 	default:

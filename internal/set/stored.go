@@ -2,13 +2,13 @@ package set
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/control/runs"
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/proposal"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
 )
@@ -34,26 +34,29 @@ func Stored(ctx context.Context, cluster *kube.Cluster, namespace string) (parts
 	return parts, err
 }
 
-// AnswerStored approves or aborts those parts of the plan answer.Hold that are kept in a namespace, and still open. It
-// starts no run, since the cluster does not keep the charts.
+// AnswerStored approves or aborts those very parts of a plan, if all of them are still open. It starts no run, since
+// the cluster does not keep the charts.
 func AnswerStored(
-	ctx context.Context, controller runs.Controller, keptIn string, action release.Action, answer release.Answer,
+	ctx context.Context, controller runs.Controller, parts []release.ProposedRelease, action release.Action,
+	answer release.Answer,
 ) error {
-	s := &Set{runs: controller, proposals: proposal.Store{Cluster: controller.Cluster}}
-	stored, err := s.proposals.List(ctx, keptIn, func(string, string) bool { return true })
-	var open []*member
-	for _, p := range stored {
-		if p.ID == answer.Hold && p.IsOpen() {
-			open = append(open, &member{proposal: p})
-		}
-	}
-	switch {
-	case !slices.Contains([]release.Action{release.ActionApprove, release.ActionAbort}, action), answer.OverrideFreeze:
+	if action != release.ActionApprove && action != release.ActionAbort || answer.OverrideFreeze {
 		return &runs.RefusedError{Message: "a plan can only be approved or aborted"}
-	case len(open) == 0 && err != nil:
+	}
+	s := &Set{runs: controller, proposals: proposal.Store{Cluster: controller.Cluster}}
+	open := make([]*member, len(parts))
+	err := parallel.Each(parts, func(i int, part release.ProposedRelease) error {
+		p, err := s.proposals.Reread(ctx, &proposal.Proposal{
+			Namespace: part.Namespace, Release: part.Release, Home: part.KeptIn,
+		})
+		open[i] = &member{proposal: p}
+		if err == nil && (!p.IsOpen() || p.ID != part.ID) {
+			return nothingAwaits(action, part.ID)
+		}
 		return err
-	case len(open) == 0:
-		return nothingAwaits(action, answer.Hold)
+	})
+	if err != nil {
+		return err
 	}
 	s.caller.Name, s.caller.Confirmed = controller.Whoami(ctx)
 	command := s.commandFor(action, answer)

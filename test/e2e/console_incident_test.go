@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/release"
 )
 
@@ -38,6 +40,7 @@ func TestInTheConsoleABadDeployIsRolledBackToAnyKeptRevision(t *testing.T) {
 	b.click("Roll back")
 	b.shows("which restores revision 2")
 	b.back()
+	b.do(chromedp.Reload())
 	b.reads("stale-question", "Nothing was changed", "See how it stands now")
 	require.Equal(t, "app:2", w.webImage())
 }
@@ -130,6 +133,10 @@ func TestInTheConsoleKeptDataAndAnUninstallAreToldAsTheyAre(t *testing.T) {
 
 	w.belay("uninstall", "shop").exits(3)
 	b.click("Show the choices")
+	b.click("Roll back…")
+	b.shows("back to revision 2?")
+	require.Equal(t, "2", b.typed("to"))
+	b.click("Leave it as it is")
 	b.click("Keep the data…")
 	b.click("Keep the data")
 	b.reaches("Uninstalled")
@@ -176,4 +183,23 @@ func TestInTheConsoleAFleetsRollbackNamesEachMembersLiveVersionAndTarget(t *test
 	b.click("Roll back")
 	b.reads("fleet-rolled-back", "which restores revision 1", "left out, and still has this file",
 		"colleague chose retry for the run of m1 alone", "the rollback succeeded on m1", "Wave 1: the run succeeded on m")
+}
+
+func TestInTheConsoleALateDecisionIsRecordedAndMovesNothing(t *testing.T) {
+	w := newWorld(t)
+	gated, open := w.gated()
+	defer open()
+	w.deploy(shop, gated, "--require-approval").exits(3)
+	onCall := w.elsewhere()
+	b := w.browse(onCall.console("shop"))
+	late := b.shownHold()
+	w.belay("approve", "shop", "--detach").exits(0)
+	w.awaitMigrations(1)
+	w.killEngine()
+	b.reaches("Owner lost")
+	require.Equal(t, http.StatusConflict, b.post(w.page(), late+"&action=abort&confirmed=yes"))
+	status := w.status()
+	require.True(t, status.OwnerLost)
+	require.Contains(t, status.Decisions[1].Refused, "is not open")
+	require.False(t, enginedir.Dir(onCall.home).Alive())
 }

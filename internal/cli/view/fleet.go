@@ -118,6 +118,9 @@ func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	case status.Phase.Held():
 		choices := fleet.Choices(status)
 		command := fmt.Sprintf("belay fleet %s %s%s%s", choices[0].Action, status.Name, flags, choices[0].Options)
+		if !choices[0].Fits && len(status.Causes) > 0 { // as when people have paused members' own runs
+			command = fmt.Sprintf("belay fleet retry %s%s --cause %s", status.Name, flags, status.Causes[0].ID)
+		}
 		barred := cmp.Or(status.Gate, &release.FleetGate{}).NotApprovableBy
 		s.verbatimField("Next", s.explained(command, choices, barred)...)
 		if len(status.Causes) > 0 {

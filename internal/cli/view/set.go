@@ -168,13 +168,10 @@ func (s Screen) nextForSet(set release.SetStatus, next SetCommands) {
 	}
 	var lines []string
 	if set.Proposal != nil {
-		var names []string
-		for _, one := range set.Releases {
-			if one.Phase == release.AwaitingApproval {
-				names = append(names, one.Release)
-			}
-		}
-		lines = s.explained(next.Approve+" --hold "+set.Proposal.ID, words.SetChoices(names), nil)
+		proposed := slices.DeleteFunc(slices.Clone(set.Releases), func(one release.SetRelease) bool {
+			return one.Phase != release.AwaitingApproval
+		})
+		lines = s.explained(next.Approve+" --hold "+set.Proposal.ID, words.SetChoices(proposed), nil)
 		if page := set.Proposal.ConsoleURL; page != "" {
 			lines = append(lines, page)
 		}

@@ -3,7 +3,6 @@ package releases
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -23,8 +22,8 @@ func compareKeys(a, b releaseKey) int {
 	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 }
 
-// Rows keeps the rows of releases that rest, by the versions of their Secrets, so that a list which is asked for again
-// reads only what has changed.
+// Rows keeps the rows of releases that rest, by the versions of their current Secrets, so that a list which is asked
+// for again reads only what has changed.
 type Rows = lru.Cache[string, release.Revision]
 
 // NewRows has room for a large cluster's.
@@ -35,34 +34,30 @@ func NewRows() *Rows {
 
 // List lists the newest revision of each release in a namespace, or in all if that is empty.
 func (r Reader) List(ctx context.Context, namespace string, known *Rows) ([]release.Revision, error) {
-	heads, err := r.Runs.Cluster.SecretMetadata(ctx, namespace, journal.Selector)
+	heads, err := r.headsToList(ctx, namespace, known)
 	if err != nil {
-		return nil, fmt.Errorf("listing releases: %w", err)
+		return nil, err
 	}
-	indexes := map[releaseKey]journal.RevisionIndex{}
-	versions := map[releaseKey]string{}
-	for _, head := range heads {
-		key := releaseKey{head.Namespace, head.Labels["name"]}
-		versions[key] += head.ResourceVersion + " " + string(head.UID)
-		index := indexes[key]
-		index.Add(head.ObjectMeta)
-		indexes[key] = index
-	}
-	keys := slices.SortedFunc(maps.Keys(indexes), compareKeys)
+	keys := slices.SortedFunc(maps.Keys(heads), compareKeys)
 	rows := make([]release.Revision, len(keys))
 	err = parallel.Each(keys, func(i int, key releaseKey) error {
-		if row, isKnown := known.Get(versions[key]); isKnown {
+		version := versionOf(heads[key])
+		if row, isKnown := known.Get(version); isKnown {
 			rows[i] = row
 			return nil
 		}
-		row, err := r.listRow(ctx, key, indexes[key])
-		if err == nil && !row.Phase.Moving() {
-			known.Add(versions[key], row)
+		var index journal.RevisionIndex
+		for _, head := range heads[key] {
+			index.Add(head)
+		}
+		row, err := r.listRow(ctx, key, index)
+		if err == nil && !row.Phase.Moving() && version != "" {
+			known.Add(version, row)
 		}
 		if kube.IgnoreNotFound(err) != nil { // one release that cannot be read must not hide the others
 			row = release.Revision{Namespace: key.namespace, Release: key.name, Cause: unreadable(err)}
 			row.Attention = row.Cause.Message
-			row.Revision = indexes[key].LastRecord().Revision
+			row.Revision = index.LastRecord().Revision
 		}
 		rows[i] = row
 		return nil

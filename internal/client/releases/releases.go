@@ -35,6 +35,9 @@ func (r Reader) Status(ctx context.Context, namespace, name string) (release.Sta
 	status, err := r.statusIn(ctx, namespace, name, j, index)
 	if err == nil {
 		status.Live, status.Restorable = live(index, j), restorable(index)
+		if to := status.Prospects.RollbackTo; to > 0 && !slices.Contains(status.Restorable, to) {
+			status.Restorable = append(status.Restorable, to) // as for an uninstall, which has no record of its own
+		}
 		r.addFreezes(ctx, &status, index)
 	}
 	return status, err

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// knownAfterwards is how long an ended session still says whose text a form has brought. It opens nothing.
+	// knownAfterwards is how long an ended session still says whose text a form has brought. It shows no page.
 	knownAfterwards = 24 * time.Hour
 	// mostGroupBytes keeps the cookie within what browsers and proxies take by default.
 	mostGroupBytes = 1200
@@ -72,7 +72,7 @@ func (g *gate) visitorOf(r *http.Request) (Visitor, error) {
 // signOut keeps the cookie if the sign-out cannot be stored, so that the person can try again.
 func (g *gate) signOut(w http.ResponseWriter, r *http.Request) {
 	var s session
-	if g.sessions.read(r, &s) == nil {
+	if _, err := g.visitorOf(r); !errors.Is(err, errNoSession) && g.sessions.read(r, &s) == nil {
 		if err := g.SignOuts.Add(r.Context(), s.ID, s.Until.Add(knownAfterwards)); err != nil {
 			g.Logger.Error("A sign-out could not be stored", "name", s.Name, "error", err)
 			g.pages.ShowNotice(w, r, http.StatusBadGateway, Notice{

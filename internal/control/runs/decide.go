@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/plan/clusterpolicy"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
@@ -53,6 +54,18 @@ func (c Controller) Decide(
 		}
 	}
 	return r.decide(ctx, command)
+}
+
+// RecordLate journals the refusal of a decision for a hold that is not open. It is never delivered, so it can have no
+// effect, and it takes no run over.
+func (c Controller) RecordLate(ctx context.Context, namespace, name string, command run.Command) error {
+	j, _, err := journal.Find(ctx, c.Cluster, namespace, name)
+	if err != nil || j == nil || command.Hold == "" || j.State.Hold != nil && j.State.Hold.ID == command.Hold {
+		return err
+	}
+	command = c.identify(ctx, command)
+	_, err = c.runOf(j).journal.Refuse(ctx, command, j.State.Admit(command))
+	return err
 }
 
 // identify gives a command its ID, and the name of its sender, where it has none.

@@ -164,7 +164,7 @@ func (o planOptions) plan(ctx context.Context, request planner.Request) (Preview
 		outline:       planned.Plan,
 	}
 	if losses := planned.Plan.Losses; len(losses) > 0 && o.outlook.IsForReview { // an approval covers a hook's too
-		preview.Warnings = slices.Insert(preview.Warnings, 0, "it may destroy the data of "+text.List(losses, 20))
+		preview.Warnings = slices.Insert(preview.Warnings, 0, words.MayDestroy+text.List(losses, 20))
 	}
 	for _, entry := range planned.Rendered.Entries {
 		preview.Objects = append(preview.Objects, entry.Ref())

@@ -5,18 +5,15 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/release"
 )
 
 // isAbandoned reports whether the run was last moved through this caller's Via, and has stopped only because the
-// process that carried it out has gone.
+// process that carried it out has gone. A run on hold never is, whatever has caused that.
 func (c Controller) isAbandoned(j *journal.Journal) bool {
-	state := j.State
-	wasInterrupted := state.Hold != nil && state.Evidence.Cause().Reason == run.ReasonInterrupted
-	isOwn := c.Via != "" && state.Via == c.Via && state.Lease.Account == ""
-	return isOwn && (wasInterrupted || state.Phase.Moving() && c.hasGoneQuiet(j))
+	isOwn := c.Via != "" && j.State.Via == c.Via && j.State.Lease.Account == ""
+	return isOwn && j.State.Phase.Moving() && c.hasGoneQuiet(j)
 }
 
 // Abandoned lists the runs that Resume would continue, in a namespace or in all if that is empty.
@@ -35,17 +32,11 @@ func (c Controller) Abandoned(ctx context.Context, namespace string) (rows []rel
 	return rows, errors.Join(errs...)
 }
 
-// Resume continues the release's run if it is abandoned, and does not wait for it. It never ends a pause that a failure
-// or a person has caused.
+// Resume continues the release's run if it is abandoned, and does not wait for it.
 func (c Controller) Resume(ctx context.Context, namespace, name string) error {
 	j, _, err := journal.Find(ctx, c.Cluster, namespace, name)
-	switch {
-	case err != nil || j == nil || !c.isAbandoned(j):
+	if err != nil || j == nil || !c.isAbandoned(j) {
 		return err
-	case j.State.Hold == nil:
-		return c.ResumeIfQuiet(ctx, j)
 	}
-	answer := release.Answer{Hold: j.State.Hold.ID, Reason: "the process that was running it has been restarted"}
-	_, err = c.Decide(ctx, namespace, name, run.Command{Action: release.ActionRetry, Answer: answer}, nil)
-	return err
+	return c.ResumeIfQuiet(ctx, j)
 }

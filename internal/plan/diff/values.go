@@ -2,6 +2,7 @@ package diff
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/secrets"
@@ -20,7 +21,12 @@ func MaskedValues(values map[string]any, objects []manifest.Object, mask text.Ma
 			open = append(open, o.Object)
 		}
 	}
-	given := manifest.Scalars(values)
+	given := manifest.Scalars(manifest.MapLeaves(values, func(value any) any {
+		if number, isFloat := value.(float64); isFloat { // as it will be written, with no exponent
+			return strconv.FormatFloat(number, 'f', -1, 64)
+		}
+		return value
+	}))
 	shown := secrets.Shown(given, open...)
 	hidden := slices.DeleteFunc(given, func(value string) bool { return slices.Contains(shown, value) })
 	return MaskedYAML(values, mask.With(hidden...))

@@ -23,8 +23,10 @@ func (p *planning) idleKeys(ctx context.Context) (idle []string) {
 	earlier, newest := p.input.Fixes[:len(p.input.Fixes)-1], p.input.Fixes[len(p.input.Fixes)-1]
 	whole, isRendered := p.renderWith(ctx, p.input.Fixes)
 	for _, path := range keysToTry(newest) {
-		trial, isTried := p.renderWith(ctx, append(slices.Clone(earlier), withoutKey(newest, path)))
+		rest := withoutKey(newest, path)
+		trial, isTried := p.renderWith(ctx, append(slices.Clone(earlier), rest))
 		if isRendered && isTried && rendersTheSame(whole.Record, trial.Record) {
+			newest = rest // of two keys that stand in for each other, only one is idle
 			idle = append(idle, p.rendered.Mask().Line(strings.Join(path, "."), 200))
 		}
 	}

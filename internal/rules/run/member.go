@@ -83,6 +83,8 @@ type Report struct {
 	Skipped bool `json:"skipped,omitempty"`
 	// IsHeldBack is set while the run waits for an approval or a freeze, and has changed nothing.
 	IsHeldBack bool `json:"heldBack,omitempty"`
+	// Barred are those who may not approve it.
+	Barred []string `json:"barred,omitempty"`
 	// At is when the run came to stand so, and Own are the last decisions that people have made on it directly.
 	At  time.Time          `json:"at,omitzero"`
 	Own []release.Decision `json:"own,omitempty"`
@@ -106,6 +108,9 @@ func (s State) Report() Report {
 	report.Chart = s.Plan.Chart
 	report.Operation = s.Operation
 	report.At, report.LastGood, report.Target = s.UpdatedAt, s.LastGood, s.Target
+	if s.TakesApproval() {
+		report.Barred = s.Plan.Policy.Barred(s.Authors())
+	}
 	report.TakesNoValues = s.Plan.TakesNoValues
 	if s.Phase != release.Succeeded {
 		report.IsUntouched, report.IsUnapplied = !s.HasChanged(), !s.MayHaveApplied()

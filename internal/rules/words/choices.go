@@ -113,6 +113,8 @@ func retryChoice(s release.Status) Choice {
 		c.Warnings = []string{"It may have run already, in whole or in part. Check what it does before you continue."}
 	case isAtHook:
 		c.Effect = "Runs " + hook + " again if it has failed, and otherwise waits for it again."
+	case len(s.Late) > 0 && slices.Contains([]string{run.ReasonMissing, "JobFailed", "PodFailed"}, cause.Reason):
+		c.Effect = "Applies the same objects again, and waits for " + text.List(s.Late, 3) + "."
 	case len(s.Late) > 0:
 		c.Effect = "Waits again for " + text.List(s.Late, 3) + ", with the same input."
 	default:
@@ -221,13 +223,34 @@ func DataLosses(s release.Status) (losses []string) {
 	return losses
 }
 
-// SetChoices lists what can be decided on the plan of a set, for the releases of those names.
-func SetChoices(names []string) []Choice {
-	return []Choice{{
-		Action: release.ActionApprove, Label: "Approve", Fits: true,
-		Effect: "Lets " + text.List(names, 10) + " be deployed as this plan shows.",
-	}, {
+// MayDestroy begins the warning of a set's plan about data that no single change shows.
+const MayDestroy = "it may destroy the data of "
+
+// SetChoices lists what can be decided on the plan of a set, for those of its releases.
+func SetChoices(releases []release.SetRelease) []Choice {
+	approve := Choice{Action: release.ActionApprove, Label: "Approve", Fits: true}
+	var names []string
+	for _, one := range releases {
+		names = append(names, one.Release)
+		plan := cmp.Or(one.Plan, &release.Plan{})
+		for _, change := range plan.Changes {
+			if change.NeedsApproval {
+				approve.Warnings = append(approve.Warnings, one.Release+": "+string(change.Action)+" "+change.Object)
+			}
+		}
+		for _, warning := range plan.Warnings {
+			if strings.HasPrefix(warning, MayDestroy) {
+				approve.Warnings = append(approve.Warnings, one.Release+": "+warning)
+			}
+		}
+	}
+	approve.Effect = "Approves this plan for " + text.Count(len(names), "release") + " (" + text.List(names, 10) + ")."
+	if len(approve.Warnings) > 0 {
+		approve.Label, approve.Asks = "Approve, and destroy the data", true
+		approve.Effect += " It destroys data that no rollback brings back."
+	}
+	return []Choice{approve, {
 		Action: release.ActionAbort, Label: "Turn it down", Asks: true,
-		Effect: "Turns this plan down. Nothing is changed, and these files are not deployed unless someone insists.",
+		Effect: "Turns this plan down, and changes nothing. A pipeline that runs again does not propose the same.",
 	}}
 }

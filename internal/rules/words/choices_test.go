@@ -55,3 +55,13 @@ func TestEachChoiceSaysWhatItDoesAndTheOneThatFitsIsFirst(t *testing.T) {
 		require.Contains(t, effects, row.effect, name)
 	}
 }
+
+func TestASetThatDestroysDataAsksFirst(t *testing.T) {
+	loss := release.Change{Action: release.Delete, Object: "PersistentVolumeClaim/data", NeedsApproval: true}
+	plain, losing := release.SetRelease{Release: "web"}, release.SetRelease{Release: "db", Plan: &release.Plan{}}
+	require.False(t, SetChoices([]release.SetRelease{plain, losing})[0].Asks)
+	losing.Plan.Changes = []release.Change{loss}
+	approve := SetChoices([]release.SetRelease{plain, losing})[0]
+	require.True(t, approve.Asks)
+	require.Equal(t, []string{"db: delete PersistentVolumeClaim/data"}, approve.Warnings)
+}
