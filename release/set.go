@@ -67,6 +67,8 @@ type Proposal struct {
 	ID    string    `json:"id"`
 	By    string    `json:"by"`
 	Since time.Time `json:"since"`
+	// NotApprovableBy is as in a run's Prospects.
+	NotApprovableBy []string `json:"notApprovableBy,omitempty"`
 	// ConsoleURL is its page, if the cluster's policy names a console.
 	ConsoleURL string `json:"consoleURL,omitempty"`
 }

@@ -133,6 +133,8 @@ type Prospects struct {
 	NeedsPostRenderer bool `json:"needsPostRenderer,omitempty"`
 	// FreezeIsOver is set once none of the freezes that the run has met is in force, nor any other.
 	FreezeIsOver bool `json:"freezeIsOver,omitempty"`
+	// FreezeHasChanged is set if one is in force that the run has not met, and that an override would not cover.
+	FreezeHasChanged bool `json:"freezeHasChanged,omitempty"`
 }
 
 // Revision is one line of a release's history or of a list of releases.

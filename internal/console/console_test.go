@@ -148,7 +148,7 @@ func TestOnlyWhatWasShownIsConfirmed(t *testing.T) {
 	require.True(t, fix.confirms(typed{Values: "a=1", Reason: "added afterwards"}))
 	require.False(t, fix.confirms(typed{Values: "a=2"}))
 	require.False(t, fix.confirms(typed{Values: "a=1", Hooks: release.RerunHooks}))
-	require.False(t, form{Key: "rollback", To: 1, Previewed: "2", IsConfirmed: true}.confirms(typed{}))
+	require.False(t, form{Key: "rollback", To: 1, Previewed: "2 false", IsConfirmed: true}.confirms(typed{}))
 	require.False(t, form{Key: "skip"}.confirms(typed{}))
 }
 

@@ -7,8 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay/belay/internal/plan/diff"
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/rules/secrets"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -56,10 +60,10 @@ func (q *question) previewFix(plan func(release.Values) ([]release.FleetDiff, er
 	if err == nil {
 		q.Diffs, err = plan(values)
 	}
-	for _, diff := range q.Diffs {
-		q.Fix.IdleKeys = append(q.Fix.IdleKeys, diff.IdleKeys...)
+	for _, one := range q.Diffs {
+		q.Fix.IdleKeys = append(q.Fix.IdleKeys, one.IdleKeys...)
 	}
-	if err = cmp.Or(err, whyNotToSend(q.Diffs, values, q.Fix.IdleKeys)); err != nil {
+	if err = cmp.Or(err, q.whyNotToSend(values)); err != nil {
 		q.Diffs = nil
 		q.refuse(err)
 	} else {
@@ -71,23 +75,38 @@ func (q *question) previewFix(plan func(release.Values) ([]release.FleetDiff, er
 		q.Fix.AsksAboutHooks = q.Fix.AsksAboutHooks || refusal.Message != q.Refusal.Message
 		q.Refusal = &refusal
 	}
-	if written, err := yaml.Marshal(values); err == nil && q.Fix.IsPlanned && q.Fix.IsManaged {
-		q.Fix.ToCommit = inSpec(string(written))
+	if q.Fix.IsPlanned && q.Fix.IsManaged {
+		q.Fix.ToCommit = inSpec(diff.MaskedYAML(values, text.NewMask(secrets.InValues(values)...)))
 	}
 }
 
-// whyNotToSend is for a fix that all of a fleet's first wave would refuse, or that changes nothing in a run. In a
-// fleet, such a fix may still change other members.
-func whyNotToSend(diffs []release.FleetDiff, values release.Values, idleKeys []string) error {
-	isTaken := func(diff release.FleetDiff) bool { return diff.Trouble == "" }
-	switch {
-	case len(diffs) > 0 && !slices.ContainsFunc(diffs, isTaken):
-		return problem{http.StatusUnprocessableEntity, "This fix cannot be sent", diffs[0].Trouble}
-	case len(idleKeys) > 0 && len(diffs[0].Members) == 0 && areAllIdle("", values, idleKeys):
-		return problem{http.StatusUnprocessableEntity, "This fix cannot be sent", sentence(words.IdleKeys(idleKeys))}
-	default:
-		return nil
+// whyNotToSend is for a fix that all of a fleet's first wave would refuse, or that changes nothing. A key that one
+// member has already may still change the others, so in a fleet that goes only for keys that it does not have.
+func (q *question) whyNotToSend(values release.Values) error {
+	const title = "This fix cannot be sent"
+	isTaken := func(one release.FleetDiff) bool { return one.Trouble == "" }
+	if len(q.Diffs) > 0 && !slices.ContainsFunc(q.Diffs, isTaken) {
+		return problem{http.StatusUnprocessableEntity, title, q.Diffs[0].Trouble}
 	}
+	idle := slices.Clone(q.Fix.IdleKeys)
+	if q.At.Kind == run.FleetPages {
+		idle = slices.DeleteFunc(idle, q.Fix.mayHave)
+	}
+	if len(idle) > 0 && areAllIdle("", values, idle) {
+		return problem{http.StatusUnprocessableEntity, title, sentence(words.IdleKeys(idle))}
+	}
+	return nil
+}
+
+// mayHave reports whether the current values have that key, or are not known.
+func (f fixForm) mayHave(key string) bool {
+	all := []string{f.Current.Given, f.Current.Defaults}
+	return f.Unread != "" || slices.ContainsFunc(all, func(shown string) bool {
+		var values map[string]any
+		_ = yaml.Unmarshal([]byte(shown), &values) // it was written from such
+		_, has, _ := unstructured.NestedFieldNoCopy(values, strings.Split(key, ".")...)
+		return has
+	})
 }
 
 func areAllIdle(prefix string, values release.Values, idleKeys []string) bool {

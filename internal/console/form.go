@@ -19,6 +19,8 @@ type form struct {
 	// Cause chooses a fleet's members, and To is the revision that a rollback restores.
 	Cause string
 	To    int
+	// Overwrites lets that rollback take the fields that another manager has set.
+	Overwrites bool
 
 	// IsFromQuestion is set if it comes from the page that explains it, and IsConfirmed if by that page's last button.
 	// Previewed then identifies what that page has shown the effect of.
@@ -35,6 +37,7 @@ func formOf(fields url.Values) form {
 		Cause: fields.Get("cause"),
 		To:    max(to, 0),
 
+		Overwrites:     fields.Get("overwrites") != "",
 		IsFromQuestion: fields.Has("previewed"),
 		IsConfirmed:    fields.Get("confirmed") != "",
 		Previewed:      fields.Get("previewed"),
@@ -62,7 +65,7 @@ func (f form) preview(text typed) string {
 	case f.action() == release.ActionFix:
 		return fmt.Sprintf("%.12x", sha256.Sum256([]byte(string(text.Hooks)+"\n"+text.Values)))
 	case f.To > 0:
-		return strconv.Itoa(f.To)
+		return fmt.Sprint(f.To, f.Overwrites)
 	default:
 		return ""
 	}

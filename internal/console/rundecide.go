@@ -71,10 +71,7 @@ func (r runSubject) offers() ([]offer, error) {
 	offers := offersOf(words.Choices(status))
 	offersRollback := slices.ContainsFunc(offers, func(one offer) bool { return one.Action == release.ActionRollback })
 	if len(status.Restorable) > 0 && !offersRollback && status.Phase.Ended() {
-		offers = append(offers, offersOf([]words.Choice{{
-			Action: release.ActionRollback, Label: "Roll back", Asks: true,
-			Effect: "Restores the objects of an earlier revision, which you choose.",
-		}})...)
+		offers = append(offers, offersOf([]words.Choice{words.RollbackChoice()})...)
 	}
 	offers = append(offers, r.freezeOffer())
 	r.withholdApprovals(offers, status.Prospects.NotApprovableBy)

@@ -207,9 +207,12 @@ func (p *setPage) describe(parts []release.ProposedRelease) {
 		if p.Badge.Tone != "gate" && (part.Answer == nil || p.Badge.Tone != "good") {
 			p.Badge = shown.Badge
 		}
-		isKnown := func(one entry) bool { return one.At.Equal(part.Answer.At) }
-		if part.Answer != nil && !slices.ContainsFunc(entries[1:], isKnown) {
-			entries = append(entries, decisionEntry(*part.Answer, "the plan"))
+		if part.Answer == nil {
+			continue
+		}
+		answer := decisionEntry(*part.Answer, "the plan")
+		if !slices.ContainsFunc(entries, func(known entry) bool { return known.Title == answer.Title }) {
+			entries = append(entries, answer)
 		}
 	}
 	p.Timeline = byDay(entries)

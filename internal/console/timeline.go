@@ -103,7 +103,10 @@ func runEntries(at place, row release.Revision) (entries []entry) {
 		entries = append(entries, holdEntry(name, hold))
 	}
 	for _, decision := range row.Decisions {
-		entries = append(entries, decisionEntry(decision, strings.ToLower(name)))
+		isItsStart := decision.Action == release.ActionRollback && decision.At.Equal(row.StartedAt)
+		if !isItsStart {
+			entries = append(entries, decisionEntry(decision, strings.ToLower(name)))
+		}
 	}
 	if row.Phase.Ended() {
 		entries = append(entries, endEntry(name, row))
@@ -232,6 +235,9 @@ func memberEntry(event release.FleetEvent) entry {
 	one.Lines = lines(inConsoleWords.Replace(event.Cause))
 	if event.Wave > 0 {
 		one.Title = fmt.Sprintf("Wave %d: %s on %s", event.Wave, what, who)
+	}
+	if event.Wave > 0 && event.IsRollback { // which has waves of its own
+		one.Title = "The rollback's w" + one.Title[1:]
 	}
 	if event.Until.Sub(event.At) >= time.Minute {
 		one.Lines = append(one.Lines, "The last of them at "+clock(event.Until))

@@ -182,6 +182,8 @@ func RollbackWarnings(s release.FleetStatus) (warnings []string) {
 func RollbackFate(m release.Member) string {
 	live := cmp.Or(m.Live, "nothing")
 	switch {
+	case m.RollbackTo != "" && m.RollbackTo == m.Live:
+		return "still has " + live + ", which is deployed again once the run that has this file is ended"
 	case m.RollbackTo != "":
 		return "has " + live + ", and goes back to " + m.RollbackTo
 	case m.HasInput:

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/proposal"
@@ -64,10 +65,14 @@ func (s *Set) propose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var authors []run.Person
+	for _, m := range members {
+		authors = append(authors, m.proposal.Authors...)
+	}
 	s.mu.Lock()
 	s.proposed = &release.Proposal{
 		ID: shared.ID, By: members[0].proposal.Authors[0].Name, Since: shared.Since,
-		ConsoleURL: s.policy().SetURL(shared.ID),
+		ConsoleURL: s.policy().SetURL(shared.ID), NotApprovableBy: s.policy().Barred(authors),
 	}
 	s.mu.Unlock()
 	if isNew {

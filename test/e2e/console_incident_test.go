@@ -35,9 +35,14 @@ func TestInTheConsoleABadDeployIsRolledBackToAnyKeptRevision(t *testing.T) {
 
 	w.deploy(chart, "--set", "image=app:missing").exits(3)
 	w.belay("abort", "shop").exits(0)
+	w.belay("status", "shop").says("belay rollback shop")
+	w.patch("apps/v1/Deployment/web", "kubectl-set",
+		`{"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "app:hotfix"}]}}}}`)
+	b.do(chromedp.Reload())
 	b.shows("Revision 4, and parts of revision 5.")
 	b.click("Roll back to revision 2…")
-	b.click("Roll back")
+	b.reads("rollback-overwrite", "It overwrites what has been changed outside Belay", "kubectl-set", "app:hotfix")
+	b.click("Overwrite, and roll back")
 	b.shows("which restores revision 2")
 	b.back()
 	b.do(chromedp.Reload())
@@ -132,6 +137,7 @@ func TestInTheConsoleKeptDataAndAnUninstallAreToldAsTheyAre(t *testing.T) {
 	b.reads("kept", "keep PersistentVolumeClaim/data (no longer in the release, but not deleted)")
 
 	w.belay("uninstall", "shop").exits(3)
+	require.Equal(t, 2, decode[release.Plan](w.belay("rollback", "shop", "--dry-run", "-o=json").exits(0)).Target)
 	b.click("Show the choices")
 	b.click("Roll back…")
 	b.shows("back to revision 2?")
@@ -186,7 +192,7 @@ func TestInTheConsoleAFleetsRollbackNamesEachMembersLiveVersionAndTarget(t *test
 }
 
 func TestInTheConsoleALateDecisionIsRecordedAndMovesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t).elsewhere()
 	gated, open := w.gated()
 	defer open()
 	w.deploy(shop, gated, "--require-approval").exits(3)

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/text"
@@ -14,6 +15,11 @@ func (s Screen) commandFor(verb string, status release.Status, flags string) str
 }
 
 func (s Screen) nextCommands(status release.Status, flags string) []string {
+	isPartial := func(live release.Presence) bool { return live.InPart }
+	isLeftHalfDone := status.Phase.Ended() && !status.IsPast && slices.ContainsFunc(status.Live, isPartial)
+	if isLeftHalfDone && len(status.Restorable) > 0 {
+		return s.explained(s.commandFor("rollback", status, flags), []words.Choice{words.RollbackChoice()}, nil)
+	}
 	if status.Hold == nil && !status.OwnerLost {
 		return nil
 	}
@@ -31,7 +37,7 @@ func (s Screen) explained(command string, choices []words.Choice, barred []strin
 	if when := choices[0].NotYet; when != "" {
 		command = when + ": " + command
 	}
-	if s.isCramped {
+	if s.isCramped && len(choices) > 1 {
 		var others []release.Action
 		for _, choice := range choices[1:] {
 			if choice.Action != choices[0].Action && choice.Options != words.OverrideOptions {
@@ -42,7 +48,10 @@ func (s Screen) explained(command string, choices []words.Choice, barred []strin
 	}
 	const indent = "  "
 	lines := []string{command}
-	for _, choice := range choices {
+	for i, choice := range choices {
+		if i > 0 && choice.NotYet != "" {
+			continue
+		}
 		name, effect := string(choice.Action), choice.Effect
 		if choice.Action == release.ActionRetry || choice.Options == words.OverrideOptions {
 			name += choice.Options

@@ -171,7 +171,8 @@ func (s Screen) nextForSet(set release.SetStatus, next SetCommands) {
 		proposed := slices.DeleteFunc(slices.Clone(set.Releases), func(one release.SetRelease) bool {
 			return one.Phase != release.AwaitingApproval
 		})
-		lines = s.explained(next.Approve+" --hold "+set.Proposal.ID, words.SetChoices(proposed), nil)
+		command := next.Approve + " --hold " + set.Proposal.ID
+		lines = s.explained(command, words.SetChoices(proposed), set.Proposal.NotApprovableBy)
 		if page := set.Proposal.ConsoleURL; page != "" {
 			lines = append(lines, page)
 		}

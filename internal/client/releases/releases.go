@@ -61,6 +61,10 @@ func (r Reader) addFreezes(ctx context.Context, status *release.Status, index jo
 		status.Warnings = append(status.Warnings, "no freeze is in force any more, so a retry would continue the run")
 	case run.DescribeFreezes(inForce) != status.Cause.Message:
 		status.Warnings = append(status.Warnings, "by now, "+run.DescribeFreezes(inForce))
+		status.Prospects.FreezeHasChanged = slices.ContainsFunc(inForce, func(now release.Freeze) bool {
+			isIt := func(met release.Freeze) bool { return met.Title() == now.Title() }
+			return !slices.ContainsFunc(status.Freezes, isIt)
+		})
 	}
 }
 

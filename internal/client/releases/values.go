@@ -57,13 +57,13 @@ func (r Reader) valuesOfRun(ctx context.Context, j *journal.Journal) (release.Sh
 		given = source.Merge(given, fix)
 	}
 	mask := text.NewMask(input.Sensitive...).With(secrets.InValues(given)...)
-	return release.ShownValues{Given: diff.MaskedValues(given, nil, mask)}, nil
+	return diff.ShownValues(given, nil, nil, mask), nil
 }
 
 func valuesIn(content *record.Release, objects []manifest.Object, mask text.Mask) release.ShownValues {
-	shown := release.ShownValues{Given: diff.MaskedValues(content.Config, objects, mask)}
-	if content.Chart != nil && len(content.Chart.Values) > 0 {
-		shown.Defaults = diff.MaskedYAML(content.Chart.Values, mask.With(secrets.InValues(content.Chart.Values)...))
+	var defaults map[string]any
+	if content.Chart != nil {
+		defaults = content.Chart.Values
 	}
-	return shown
+	return diff.ShownValues(content.Config, defaults, objects, mask)
 }

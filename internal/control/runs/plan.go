@@ -34,6 +34,11 @@ func (c Controller) Plan(ctx context.Context, request StartRequest) (release.Pla
 		return j, err
 	})
 	checkUnmanaged := c.beginManagedCheck(ctx, request.Spec)
+	if spec := &request.Spec; spec.Operation == release.Rollback && spec.Revision == 0 {
+		if open, _ := findOpenRun(); open != nil && open.State.Hold != nil { // it goes where that run says
+			spec.Revision = open.State.RollbackTarget()
+		}
+	}
 	preview, err := c.plan(ctx, request, planOptions{withDiffs: true, withIdleKeys: request.WithIdleKeys})
 	plan := preview.Plan
 	open, findErr := findOpenRun()

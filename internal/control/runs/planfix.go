@@ -3,6 +3,7 @@ package runs
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/belay/belay/internal/kube/write"
@@ -44,6 +45,9 @@ func (c Controller) PlanFixOf(
 func (c Controller) planFix(
 	ctx context.Context, r *Run, command run.Command, fix *bundle.Input, options planOptions,
 ) (Preview, error) {
+	if r.journal == nil {
+		return Preview{}, fmt.Errorf("%w: the run's journal cannot be read", ErrLostContact)
+	}
 	if fix == nil {
 		command = r.state.WithOffered(command)
 	}

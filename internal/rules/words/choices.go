@@ -49,7 +49,7 @@ func Choices(s release.Status) (choices []Choice) {
 	for _, action := range s.Hold.Choices {
 		choices = append(choices, choiceAtHold(s, action))
 	}
-	if IsFrozen(s) {
+	if IsFrozen(s) && !s.Prospects.FreezeIsOver {
 		choices = append(choices, overrideChoice(s))
 	}
 	fitting, options := FittingDecision(s)
@@ -101,6 +101,8 @@ func retryChoice(s release.Status) Choice {
 	cause := cmp.Or(s.Cause, &release.Cause{})
 	hook, isAtHook := HeldHook(s)
 	switch {
+	case s.Prospects.FreezeHasChanged:
+		c.Label, c.Effect = "Look again", "Has the run meet the freeze that is now in force, and wait for that."
 	case IsFrozen(s):
 		c.Label, c.Effect = "Continue", fmt.Sprintf("Begins the %s.", s.Operation)
 		if !s.Prospects.FreezeIsOver {
@@ -189,11 +191,15 @@ func overrideChoice(s release.Status) Choice {
 	for _, freeze := range s.Freezes {
 		titles = append(titles, freeze.Title())
 	}
-	return Choice{
+	c := Choice{
 		Action: release.ActionApprove, Options: OverrideOptions, Label: "Override the freeze", Asks: true,
 		Effect: fmt.Sprintf("Lets this one %s through %s. Your reason is recorded.",
 			s.Operation, cmp.Or(text.List(titles, 3), "the freeze")),
 	}
+	if s.Prospects.FreezeHasChanged {
+		c.NotYet = "once the run has met the freeze that is now in force"
+	}
+	return c
 }
 
 // HeldHook names the Job or the Pod of the hook at which a run is on hold.

@@ -46,8 +46,20 @@ func HooksToRun(plan release.Plan) (steps []string) {
 	return steps
 }
 
-// RolledBack reports whether a run was ended in order to roll it back, by these decisions.
+// RolledBack reports whether a run with these decisions was ended in order to roll it back.
 func RolledBack(phase release.Phase, decisions []release.Decision) bool {
-	isIt := func(d release.Decision) bool { return d.Action == release.ActionRollback && d.Refused == "" }
-	return phase == release.Aborted && slices.ContainsFunc(decisions, isIt)
+	for _, decision := range slices.Backward(decisions) {
+		if decision.Refused == "" {
+			return phase == release.Aborted && decision.Action == release.ActionRollback
+		}
+	}
+	return false
+}
+
+// RollbackChoice is for a release that has no open run.
+func RollbackChoice() Choice {
+	return Choice{
+		Action: release.ActionRollback, Label: "Roll back", Asks: true,
+		Effect: "Restores the objects of the last good revision, or of another that you choose.",
+	}
 }

@@ -169,6 +169,7 @@ func (r Request) draft(newest *journal.Journal, now time.Time) journal.Journal {
 		Action:    release.ActionRollback,
 		Answer:    release.Answer{By: r.By, Reason: r.Spec.Reason},
 		Confirmed: r.Confirmed,
+		Via:       r.Via,
 	}
 	if reason := asked.Decision(nil, now).Reason; reason != "" && reason != recordedReason {
 		j.State.Record(asked, nil, now)
