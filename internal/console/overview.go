@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/belay/belay/api/v1alpha1"
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
@@ -68,7 +69,7 @@ func inEachCluster[T any](
 	found := make([][]T, len(v.Clusters))
 	troubles := make([]error, len(v.Clusters))
 	_ = parallel.Each(v.Clusters, func(i int, cluster *Cluster) error { // each keeps its own error
-		ctx, cancel := context.WithTimeout(v.ctx, listTimeout)
+		ctx, cancel := context.WithTimeout(kube.FromCache(v.ctx), listTimeout)
 		defer cancel()
 		found[i], troubles[i] = read(ctx, cluster)
 		return nil
@@ -160,7 +161,7 @@ func (v *visit) plansOf(ctx context.Context, cluster *Cluster) ([]row, error) {
 // WarmUp reads each release once, so that the first visitor does not wait for that.
 func (c *Console) WarmUp(ctx context.Context) {
 	for _, cluster := range c.Clusters {
-		_, err := inEachNamespace(ctx, cluster, (*starter.Client).List)
+		_, err := inEachNamespace(kube.FromCache(ctx), cluster, (*starter.Client).List)
 		logs.Dropped(logs.Into(ctx, c.Logger), "listing releases", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
@@ -44,7 +45,7 @@ func (c *Console) ResumeOwn(ctx context.Context) {
 func (c *Console) resumeIn(ctx context.Context, cluster *Cluster) {
 	ctx, cancel := context.WithTimeout(ctx, decideTimeout)
 	defer cancel()
-	runs, err := inEachNamespace(ctx, cluster, (*starter.Client).Abandoned)
+	runs, err := inEachNamespace(kube.FromCache(ctx), cluster, (*starter.Client).Abandoned)
 	logs.Dropped(ctx, "looking for runs to continue", err)
 	err = parallel.Each(runs, func(_ int, row release.Revision) error {
 		c.Logger.Info("Continuing a run", "namespace", row.Namespace, "name", row.Release)
@@ -56,7 +57,7 @@ func (c *Console) resumeIn(ctx context.Context, cluster *Cluster) {
 	})
 	logs.Dropped(ctx, "continuing a run", err)
 
-	fleets, err := cluster.fleetsInEachNamespace(ctx, (*starter.Fleets).Abandoned)
+	fleets, err := cluster.fleetsInEachNamespace(kube.FromCache(ctx), (*starter.Fleets).Abandoned)
 	logs.Dropped(ctx, "looking for fleets to continue", err)
 	for _, row := range fleets {
 		c.Logger.Info("Continuing a fleet", "namespace", row.Home.Namespace, "name", row.Name)

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
@@ -239,7 +240,7 @@ func answerBadge(answer *release.Decision) badge {
 
 // takenBy lists the releases whose newest run has the approval of that plan.
 func (v *visit) takenBy(id string) ([]row, error) {
-	listed, err := inEachNamespace(v.ctx, v.cluster, (*starter.Client).List)
+	listed, err := inEachNamespace(kube.FromCache(v.ctx), v.cluster, (*starter.Client).List)
 	logs.Dropped(v.ctx, "listing releases", err) // the overview reports that
 	var rows []row
 	for _, one := range listed {

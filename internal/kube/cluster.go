@@ -158,7 +158,7 @@ func (c *Cluster) Secrets(namespace string) typedcore.SecretInterface {
 
 // ListSecrets lists those that a label selector matches, in a namespace or in all.
 func (c *Cluster) ListSecrets(ctx context.Context, namespace, selector string) ([]core.Secret, error) {
-	list, err := c.Secrets(namespace).List(ctx, meta.ListOptions{LabelSelector: selector})
+	list, err := c.Secrets(namespace).List(ctx, Listing(ctx, selector))
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (c *Cluster) SecretMetadata(
 	ctx context.Context, namespace, selector string,
 ) ([]meta.PartialObjectMetadata, error) {
 	secrets := c.Metadata.Resource(core.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace)
-	list, err := secrets.List(ctx, meta.ListOptions{LabelSelector: selector})
+	list, err := secrets.List(ctx, Listing(ctx, selector))
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (p *Proposal) SecretName() string { return prefix + p.Namespace + "." + p.R
 func (s Store) List(
 	ctx context.Context, home string, isWanted func(namespace, name string) bool,
 ) (all []*Proposal, _ error) {
-	list, err := s.Cluster.Secrets(home).List(ctx, meta.ListOptions{LabelSelector: label})
+	list, err := s.Cluster.Secrets(home).List(ctx, kube.Listing(ctx, label))
 	if err != nil {
 		return nil, fmt.Errorf("listing the plans that await approval: %w", err)
 	}
