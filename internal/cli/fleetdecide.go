@@ -3,11 +3,9 @@ package cli
 import (
 	"context"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -73,9 +71,7 @@ func (a *app) decideFleet(ctx context.Context, fleets *starter.Fleets, flags *fl
 	if action == release.ActionFix {
 		a.screen(os.Stderr).FixLines(answer)
 	}
-	isRolledBack := func(m release.Member) bool { return fleet.GroupOf(m) == fleet.GroupRolledBack }
-	rolledBack := status.Phase == release.Aborted &&
-		(action == release.ActionRollback || slices.ContainsFunc(status.Members, isRolledBack))
+	rolledBack := action == release.ActionRollback && status.Phase == release.Aborted
 	if stopsRun(action) || rolledBack {
 		return nil // a held or aborted fleet is what was asked for
 	}

@@ -37,7 +37,8 @@ func loadOverview(address, token string) (seconds float64) {
 	request := must(http.NewRequestWithContext(ctx, http.MethodGet, address, nil))
 	request.Header.Set("Authorization", "Bearer "+token)
 	began := time.Now()
-	answer := must(http.DefaultClient.Do(request))
+	answer, err := http.DefaultClient.Do(request)
+	check(err)
 	defer answer.Body.Close()
 	page := string(must(io.ReadAll(answer.Body)))
 	if !strings.Contains(page, fmt.Sprint(" of ", auditedReleases+1, ".")) {

@@ -188,7 +188,8 @@ func TestInTheConsoleAFleetsRollbackNamesEachMembersLiveVersionAndTarget(t *test
 		"This file stays on 1 member (m2)", "keeps revision 1 (app-1.0.0), and does not have this file")
 	b.click("Roll back")
 	b.reads("fleet-rolled-back", "which restores revision 1", "left out, and still has this file",
-		"colleague chose retry for the run of m1 alone", "the rollback succeeded on m1", "Wave 1: the run succeeded on m")
+		"colleague chose retry for the run of m1 alone", "the rollback succeeded on m1",
+		"Wave 1: the run succeeded on m")
 }
 
 func TestInTheConsoleALateDecisionIsRecordedAndMovesNothing(t *testing.T) {

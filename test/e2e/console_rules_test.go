@@ -56,7 +56,8 @@ func TestInTheConsoleASetIsReviewedOnOnePageAndApprovedBySomeoneElse(t *testing.
 
 	address, token, _ := strings.Cut(p.as("lead").console(), "/?")
 	b.do(chromedp.Navigate(address + page + "?" + token))
-	b.reads("set", "two at once", "create ConfigMap/first", "create ConfigMap/second", "deploys what is approved by then")
+	b.reads("set", "two at once", "create ConfigMap/first", "create ConfigMap/second",
+		"deploys what is approved by then")
 	require.True(t, b.isAbove("#plan", "#decide"))
 	b.enter("reason", "change 7")
 	b.click("Approve")

@@ -104,7 +104,9 @@ func TestAFleetsRollbackEndsAMembersRunThatAwaitsApproval(t *testing.T) {
 	f.do("fix", "--set", "version=b", "--keep-hooks").exits(0)
 	f.edit("version: bad", "version: bad, note: other")
 	f.do("apply").exits(3, "approv")
-	f.do("rollback", "--yes").exits(0, "1 rolled back")
+	f.do("rollback", "--yes").exits(0, "m1: keeps revision 2")
+	require.Equal(t, release.Aborted, f.member(1).status().Phase)
+	require.Len(t, f.member(1).helmHistory(), 2, "it had not been changed, and so needs no new revision")
 	f.do("approve").exits(1)
 	require.Equal(t, "app:b", f.member(1).webImage())
 }

@@ -155,7 +155,7 @@ func TestAFleetsRollbackAndFixAreThoseOfWhoeverDecidesThem(t *testing.T) {
 	w.setPolicy("approval: {requiredIn: [NS-2], notBySelf: true}")
 	as("on-call").do("rollback", "--yes", "--reason=it is slow").exits(3)
 	as("on-call").do("approve").exits(1, "someone else must approve")
-	as("starter").do("approve").exits(0, "2 rolled back")
+	as("starter").do("approve").exits(4, "2 rolled back")
 	entries = f.member(2).auditEntries()
 	last := entries[len(entries)-1]
 	require.Equal(t, []string{"rollback", "on-call", "it is slow"}, []string{last.Action, last.By, last.Reason})

@@ -11,10 +11,11 @@ import (
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiwait "k8s.io/apimachinery/pkg/util/wait"
 	typed "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/util/retry"
 )
 
 const timeout = 10 * time.Second
@@ -48,7 +49,8 @@ func (l List) update(ctx context.Context, added map[string]string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(retry.DefaultBackoff, isRace, func() error {
+	backoff := apiwait.Backoff{Duration: 20 * time.Millisecond, Jitter: 1, Steps: 10}
+	err := retry.OnError(backoff, isRace, func() error {
 		list, err := l.ConfigMaps.Get(ctx, l.Name, meta.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			empty := &core.ConfigMap{ObjectMeta: meta.ObjectMeta{Name: l.Name}}

@@ -113,7 +113,8 @@ func (c *Client) gateDiffs(
 	if last, isKnown := c.diffs.Get(gate); isKnown && last.isFresh() {
 		return cloneDiffs(last.diffs), nil
 	}
-	diffs, err := c.plan(ctx, found, state, c.pinnedClusters(ctx, state.File, found.home), state.ToPlan(false), asTheyAre)
+	clusters := c.pinnedClusters(ctx, state.File, found.home)
+	diffs, err := c.plan(ctx, found, state, clusters, state.ToPlan(false), asTheyAre)
 	if err != nil {
 		return nil, err
 	}
