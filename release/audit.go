@@ -49,4 +49,7 @@ const (
 type AuditQuery struct {
 	Namespace, Release string
 	Since              time.Time
+	// Overlooks, if set, is asked about each namespace that has a damaged Secret. It reports whether the caller has no
+	// use for that namespace's entries, so that their lack is no error.
+	Overlooks func(namespace string) bool
 }

@@ -74,12 +74,18 @@ func (v *visit) audit(f auditFilter) (entries []release.AuditEntry, unread, _ er
 	if f.Release != "" && release.ValidateName(f.Release) != nil {
 		return nil, nil, problem{http.StatusBadRequest, "No release can have that name", "Give its whole name."}
 	}
+	overlooks := func(namespace string) bool { // damage in another team's namespace must not stop an export
+		maySee, err := v.may(Get, namespace, f.Release)
+		return err == nil && !maySee || cmp.Or(f.Namespace, namespace) != namespace
+	}
 	entries, unread = inEachNamespace(v.ctx, v.cluster,
 		func(client *starter.Client, ctx context.Context, scope string) ([]release.AuditEntry, error) {
 			if scope == starter.AllNamespaces && len(validation.IsDNS1123Label(f.Namespace)) == 0 {
 				scope = f.Namespace
 			}
-			return client.Audit(ctx, release.AuditQuery{Namespace: scope, Release: f.Release, Since: from})
+			return client.Audit(ctx, release.AuditQuery{
+				Namespace: scope, Release: f.Release, Since: from, Overlooks: overlooks,
+			})
 		})
 	entries = slices.DeleteFunc(entries, func(e release.AuditEntry) bool {
 		return !e.At.Before(before) || cmp.Or(f.Namespace, e.Namespace) != e.Namespace ||

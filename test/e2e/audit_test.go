@@ -70,7 +70,9 @@ func TestTheAuditTrailOutlivesHistoryMaxAndAnUninstall(t *testing.T) {
 		"upgrade Started", "upgrade Refused", "freeze Done", "unfreeze Done", "correct-drift Done",
 		"uninstall Started", "uninstall Succeeded",
 	}, w.done())
-	entries := w.auditEntries("shop", "-A", "--since=1d")
+	everywhere := w.belay("history", "shop", "-A", "--since=1d", "-o=json")
+	everywhere.code() // which is 1 while another test has damaged a journal
+	entries := decode[[]release.AuditEntry](everywhere)
 	entries = slices.DeleteFunc(entries, func(e release.AuditEntry) bool { return e.Namespace != w.namespace })
 	upgrade := entries[6]
 	require.Equal(t, []string{"ada", "=1+1", "app-1.0.0", "https://ci.example/7"},

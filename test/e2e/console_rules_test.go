@@ -102,6 +102,8 @@ func TestInATeamsConsoleAFreezeIsSetByOneOverriddenByAnotherAndAuditedByAThird(t
 	w := newWorld(t)
 	other := serialWorld(t)
 	other.deploy(other.yaml(configMap("a"))).exits(0)
+	other.patch("v1/Secret/belay.journal.shop.v1", "someone", `{"stringData": {"journal": "torn"}}`)
+	other.belay("history").exits(1, "damaged") // which is no concern of those who may not see that namespace
 	w.as(allRights)
 	c := w.teamConsole("temporal.address=")
 	for _, role := range []string{"viewer", "operator", "overrider"} {

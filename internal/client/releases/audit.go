@@ -51,8 +51,8 @@ func (r Reader) Audit(ctx context.Context, query release.AuditQuery) ([]release.
 	if err != nil {
 		return nil, fmt.Errorf("reading the history: %w", err)
 	}
-	entries, unreadErr := entriesIn(slices.Concat(trail, journals, freezes))
-	ofHelm, helmErr := r.helmsEntries(ctx, madeByHelm(records, entries, query.Since))
+	entries, unreadErr := entriesIn(slices.Concat(trail, journals, freezes), query)
+	ofHelm, helmErr := r.helmsEntries(ctx, madeByHelm(records, entries, query.Since), query)
 	entries = slices.DeleteFunc(append(entries, ofHelm...), func(entry release.AuditEntry) bool {
 		return entry.At.Before(query.Since)
 	})
@@ -60,7 +60,7 @@ func (r Reader) Audit(ctx context.Context, query release.AuditQuery) ([]release.
 }
 
 // entriesIn reads segments of the trail, journals and freezes. It goes on past one that is damaged.
-func entriesIn(secrets []core.Secret) ([]release.AuditEntry, error) {
+func entriesIn(secrets []core.Secret, query release.AuditQuery) ([]release.AuditEntry, error) {
 	each := make([][]release.AuditEntry, len(secrets))
 	err := parallel.Each(secrets, func(i int, secret core.Secret) (err error) {
 		switch {
@@ -75,9 +75,16 @@ func entriesIn(secrets []core.Secret) ([]release.AuditEntry, error) {
 				each[i] = j.AuditEntries()
 			}
 		}
-		return err
+		return unlessOverlooked(err, secret.Namespace, query)
 	})
 	return slices.Concat(each...), err
+}
+
+func unlessOverlooked(damage error, namespace string, query release.AuditQuery) error {
+	if damage != nil && query.Overlooks != nil && query.Overlooks(namespace) {
+		return nil
+	}
+	return damage
 }
 
 // inOrder sorts by time. Of an entry that is there twice, it keeps the first.
@@ -117,7 +124,9 @@ func madeByHelm(records []meta.PartialObjectMetadata, entries []release.AuditEnt
 }
 
 // helmsEntries tell of revisions that have bypassed Belay. Helm does not record who has made them.
-func (r Reader) helmsEntries(ctx context.Context, heads []record.Head) ([]release.AuditEntry, error) {
+func (r Reader) helmsEntries(
+	ctx context.Context, heads []record.Head, query release.AuditQuery,
+) ([]release.AuditEntry, error) {
 	entries := make([]release.AuditEntry, len(heads))
 	err := parallel.Each(heads, func(i int, head record.Head) error {
 		entry := &entries[i]
@@ -134,7 +143,7 @@ func (r Reader) helmsEntries(ctx context.Context, heads []record.Head) ([]releas
 		}
 		content, err := r.readRecord(ctx, head)
 		if err != nil {
-			return kube.IgnoreNotFound(err)
+			return unlessOverlooked(kube.IgnoreNotFound(err), head.Namespace, query)
 		}
 		entry.Chart = text.Line(record.Chart(content), 200)
 		if target := record.RolledBackTo(content); target > 0 {

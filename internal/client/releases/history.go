@@ -50,7 +50,8 @@ func (r Reader) WholeHistory(ctx context.Context, namespace, name string) ([]rel
 		return nil, err
 	}
 	index, revisions := decodeAll(secrets)
-	entries, err := entriesIn(slices.DeleteFunc(secrets, func(s core.Secret) bool { return !audit.Is(s.ObjectMeta) }))
+	trail := slices.DeleteFunc(secrets, func(s core.Secret) bool { return !audit.Is(s.ObjectMeta) })
+	entries, err := entriesIn(trail, release.AuditQuery{})
 	history := append(archivedRows(inOrder(entries), index), r.historyRows(namespace, name, index, revisions)...)
 	if len(history) == 0 && err == nil {
 		err = journal.NoRelease(namespace, name)
