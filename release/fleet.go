@@ -163,8 +163,6 @@ type Member struct {
 	RollbackTo string `json:"rollbackTo,omitempty"`
 	// IsPausedDirectly is set if a person has paused its own run. A decision for the whole fleet then passes it over.
 	IsPausedDirectly bool `json:"pausedDirectly,omitempty"`
-	// NotApprovableBy is as in the Prospects of its run.
-	NotApprovableBy []string `json:"notApprovableBy,omitempty"`
 	// CanSkip is set if it is held by something that it could continue without.
 	CanSkip bool `json:"canSkip,omitempty"`
 }
@@ -179,6 +177,8 @@ type FleetCause struct {
 	// Suggested is the decision that the members' own statuses suggest.
 	Suggested Action   `json:"suggested,omitempty"`
 	Members   []string `json:"members"`
+	// NotApprovableBy is as in the Prospects of those members' runs.
+	NotApprovableBy []string `json:"notApprovableBy,omitempty"`
 }
 
 // FleetAnswer is the detail of a decision on a fleet, and the payload of its signal.

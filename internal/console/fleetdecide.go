@@ -93,11 +93,7 @@ func (f fleetSubject) offersFor(cause string) []offer {
 	}
 	if chosen := f.narrowed(cause); len(chosen.Members) > 0 && !f.status.Phase.Ended() {
 		offers := offersOf(fleet.CauseChoices(chosen))
-		var barred []string
-		for _, m := range chosen.Members {
-			barred = append(barred, m.NotApprovableBy...)
-		}
-		f.withholdApprovals(offers, barred)
+		f.withholdApprovals(offers, chosen.Causes[0].NotApprovableBy)
 		return offers
 	}
 	return nil

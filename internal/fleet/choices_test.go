@@ -61,3 +61,12 @@ func TestAnAnswerIsRefusedIfAnotherHasComeBetween(t *testing.T) {
 	p.take(late)
 	require.Contains(t, p.DecisionOn("2").Refused, "someone else has decided since")
 }
+
+func TestACauseNamesThoseWhoMayNotApproveIt(t *testing.T) {
+	p := newPlay("ab", rules(nil))
+	p.happens(0, Observation{Report: run.Report{
+		Run: "run", File: "file", Phase: release.AwaitingApproval, Hold: "1", Barred: []string{"starter"},
+		Cause: &release.Cause{Reason: run.ReasonApproval},
+	}})
+	require.Equal(t, []string{"starter"}, p.Status(p.now).Causes[0].NotApprovableBy)
+}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,7 +118,21 @@ func (s *State) Status(now time.Time) release.FleetStatus {
 		}
 	}
 	status.Causes = s.groupByCause(status.Members)
+	for i, cause := range status.Causes {
+		status.Causes[i].NotApprovableBy = s.barredFor(cause.Members)
+	}
 	return status
+}
+
+// barredFor names those who may not approve the run of any of these members.
+func (s *State) barredFor(members []string) (barred []string) {
+	for i := range s.Members {
+		if m := &s.Members[i]; len(m.Seen.Barred) > 0 && slices.Contains(members, m.Name) {
+			barred = append(barred, m.Seen.Barred...)
+		}
+	}
+	slices.Sort(barred)
+	return slices.Compact(barred)
 }
 
 func (m *Member) status() release.Member {
@@ -137,7 +152,7 @@ func (m *Member) status() release.Member {
 		CanSkip:     m.hasGoneBad() || m.Seen.Phase == release.Paused && !m.Seen.CannotSkip,
 		Pending:     m.Goal != GoalNone && !m.hasDesiredInput() || m.isAtGate() || m.isThawing(),
 	}
-	member.IsPausedDirectly, member.NotApprovableBy = m.isPausedDirectly(), m.Seen.Barred
+	member.IsPausedDirectly = m.isPausedDirectly()
 	if member.HasInput && m.Seen.Before > 0 {
 		member.RollbackTo = revisionName(m.Seen.Before, m.Seen.BeforeChart)
 	}
