@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay/belay/api/v1alpha1"
 	"github.com/belay/belay/internal/rules/run"
-	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/release"
 )
 
@@ -42,7 +41,7 @@ func revisionBadge(r release.Revision) badge {
 		return badge{"bad", "Failed"}
 	case r.Phase == release.Paused && r.Cause != nil && r.Cause.Reason == run.ReasonFrozen:
 		return badge{"gate", "Frozen"}
-	case words.RolledBack(r.Phase, r.Decisions):
+	case run.WasRolledBack(r.Phase, r.Decisions):
 		return badge{"idle", "Rolled back"}
 	case hasSucceeded && r.HelmStatus == "uninstalled":
 		return badge{"idle", "Uninstalled"}

@@ -105,12 +105,8 @@ func (f fleetSubject) checkSeen() error {
 	if action == release.ActionPause || f.form.Seen == now.Seen && !missesGate {
 		return nil
 	}
-	if f.hasNewDecision() {
-		for _, decision := range slices.Backward(f.status.Decisions) {
-			if decision.Refused == "" {
-				return staleBecause(decision)
-			}
-		}
+	if last := run.LastInEffect(f.status.Decisions); f.hasNewDecision() && last.Action != "" {
+		return staleBecause(last)
 	}
 	return errStale
 }

@@ -69,8 +69,7 @@ func (r runSubject) seen() form {
 func (r runSubject) offers() ([]offer, error) {
 	status := r.status
 	offers := offersOf(words.Choices(status))
-	offersRollback := slices.ContainsFunc(offers, func(one offer) bool { return one.Action == release.ActionRollback })
-	if len(status.Restorable) > 0 && !offersRollback && status.Phase.Ended() {
+	if len(status.Restorable) > 0 && status.Phase.Ended() {
 		offers = append(offers, offersOf([]words.Choice{words.RollbackChoice()})...)
 	}
 	offers = append(offers, r.freezeOffer())

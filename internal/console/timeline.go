@@ -144,7 +144,7 @@ func holdEntry(name string, hold release.PastHold) entry {
 
 func endEntry(name string, row release.Revision) entry {
 	one := entry{At: row.UpdatedAt, Tone: revisionBadge(row).Tone, Title: name + " " + words.Ending(row.Phase)}
-	if words.RolledBack(row.Phase, row.Decisions) {
+	if run.WasRolledBack(row.Phase, row.Decisions) {
 		one.Title = name + " was ended by the rollback"
 	}
 	if row.Phase == release.Refused && row.Cause != nil {

@@ -105,9 +105,7 @@ func withFittingFirst(choices []words.Choice, causes []release.FleetCause) []wor
 	if i := slices.IndexFunc(causes, func(cause release.FleetCause) bool { return cause.Suggested != "" }); i >= 0 {
 		at = max(0, slices.IndexFunc(choices, func(c words.Choice) bool { return c.Action == causes[i].Suggested }))
 	}
-	first := choices[at]
-	first.Fits = true
-	return slices.Insert(slices.Delete(choices, at, at+1), 0, first)
+	return words.PutFirst(choices, at)
 }
 
 func retryChoice(held []release.Member) words.Choice {

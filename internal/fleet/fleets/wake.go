@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/fleet/execution"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/util/logs"
@@ -172,10 +173,5 @@ func (c *Client) Resume(ctx context.Context, name string) error {
 
 // IsAbandoned reports whether a fleet has lost its owner, and was last decided on through via.
 func IsAbandoned(row release.FleetRollout, via string) bool {
-	for _, decision := range slices.Backward(row.Decisions) {
-		if decision.Refused == "" {
-			return row.OwnerLost && via != "" && decision.Via == via
-		}
-	}
-	return false
+	return row.OwnerLost && via != "" && run.LastInEffect(row.Decisions).Via == via
 }

@@ -68,3 +68,13 @@ func (s *State) AnswerTo(id string) (release.Decision, bool) {
 	}
 	return release.Decision{}, false
 }
+
+// LastInEffect is the latest of the decisions that was not refused, or the zero Decision.
+func LastInEffect(decisions []release.Decision) release.Decision {
+	for _, decision := range slices.Backward(decisions) {
+		if decision.Refused == "" {
+			return decision
+		}
+	}
+	return release.Decision{}
+}

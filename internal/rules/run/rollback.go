@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/belay/belay/release"
 )
@@ -26,12 +25,12 @@ func (s *State) InheritFrom(ended State, given release.Limits) {
 
 // RolledBackBy is the decision that ended the run in order to roll it back, if one did.
 func (s *State) RolledBackBy() (release.Decision, bool) {
-	for _, decision := range slices.Backward(s.Decisions) {
-		if decision.Refused == "" {
-			return decision, s.Phase == release.Aborted && decision.Action == release.ActionRollback
-		}
-	}
-	return release.Decision{}, false
+	return LastInEffect(s.Decisions), WasRolledBack(s.Phase, s.Decisions)
+}
+
+// WasRolledBack reports whether a run with these decisions was ended in order to roll it back.
+func WasRolledBack(phase release.Phase, decisions []release.Decision) bool {
+	return phase == release.Aborted && LastInEffect(decisions).Action == release.ActionRollback
 }
 
 // Successor is the rollback that a decision has ended a run for. It is journaled in the same write as that ending, so

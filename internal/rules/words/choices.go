@@ -57,8 +57,14 @@ func Choices(s release.Status) (choices []Choice) {
 		return slices.Insert(choices, 0, repairChoice(options))
 	}
 	at := slices.IndexFunc(choices, func(c Choice) bool { return c.Action == fitting })
+	choices[at].Options = cmp.Or(options, choices[at].Options)
+	return PutFirst(choices, at)
+}
+
+// PutFirst marks one of the choices as the one that fits, and moves it to the front.
+func PutFirst(choices []Choice, at int) []Choice {
 	first := choices[at]
-	first.Fits, first.Options = true, cmp.Or(options, first.Options)
+	first.Fits = true
 	return slices.Insert(slices.Delete(choices, at, at+1), 0, first)
 }
 

@@ -2,7 +2,6 @@ package words
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -44,16 +43,6 @@ func HooksToRun(plan release.Plan) (steps []string) {
 		}
 	}
 	return steps
-}
-
-// RolledBack reports whether a run with these decisions was ended in order to roll it back.
-func RolledBack(phase release.Phase, decisions []release.Decision) bool {
-	for _, decision := range slices.Backward(decisions) {
-		if decision.Refused == "" {
-			return phase == release.Aborted && decision.Action == release.ActionRollback
-		}
-	}
-	return false
 }
 
 // RollbackChoice is for a release that has no open run.

@@ -31,7 +31,7 @@ func Headline(s release.Status) string {
 		return fmt.Sprintf("%s is paused at revision %d. %s", s.Release, s.Revision, untouched)
 	case s.Phase == release.AwaitingApproval:
 		return fmt.Sprintf("%s is awaiting approval at revision %d.", s.Release, s.Revision)
-	case RolledBack(s.Phase, s.Decisions):
+	case run.WasRolledBack(s.Phase, s.Decisions):
 		return fmt.Sprintf("%s: revision %d was ended by a rollback.", s.Release, s.Revision)
 	case s.IsPast && s.Phase.Ended():
 		return fmt.Sprintf("%s: revision %d %s. A later revision has followed it.",
