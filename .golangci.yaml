@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [compat, flux, pod]
+  build-tags: [compat, flux, node, pod]
 linters:
   default: standard
   enable:

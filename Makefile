@@ -9,11 +9,20 @@ CONTROLLER_GEN := v0.23.0
 APIDIFF := v0.0.0-20260611194520-c48552f49976
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/belay/lint-$(GOTOOLCHAIN)-$(GOLANGCI_LINT)-$(WORKFLOWCHECK)
 
-.PHONY: build demo clean test unit race test-race test-flux lint compat soak fuzz pod parity statuses bench docs generate generated
+.PHONY: build image image-name demo clean test unit race test-race test-flux test-node test-operators test-oldest lint compat soak fuzz pod parity statuses bench docs generate generated
 
 # The tag leaves out Google Cloud Storage's gRPC plugins, which Temporal links for an archive that Belay never uses.
 build:
 	go build -tags disable_grpc_modules -ldflags '-s -w' -o bin/ ./cmd/belay ./test/lab
+
+# The chart's default image.
+image-name:
+	@echo $$(sed -n 's/.*print "\(.*\)" .Chart.AppVersion.*/\1/p' deploy/chart/templates/_helpers.tpl)$$(sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+
+# It writes an archive for "docker load". With PUSH=registry.example/belay:1, it pushes the image there instead.
+image:
+	GOOS=linux go build -trimpath -tags disable_grpc_modules -ldflags '-s -w' -o dist/belay ./cmd/belay
+	GOOS= GOARCH= go run ./deploy/image $(or $(PUSH),-save dist/belay-image.tar $$($(MAKE) -s image-name)) dist/belay
 
 # STORY=git plays it with a BelayRelease.
 demo: build
@@ -78,6 +87,20 @@ pod:
 # The controller beside Flux's real ones, which take some minutes to build.
 test-flux:
 	go test -vet=off -count 1 -timeout 1h -tags flux -run '^TestFlux' ./test/e2e
+
+# A real kubelet in an emulated machine, and Belay's image and chart on it. It needs Debian 12.
+test-node:
+	@test/packages node
+	go test -vet=off -count 1 -parallel 4 -timeout 1h -tags node ./test/e2e -real-node -patience 5m \
+		-run '^TestOnAnyNode|^TestInItsPod'
+
+# Belay beside the real Prometheus operator and Flux's source-controller, which take some minutes to build.
+test-operators:
+	go test -vet=off -count 1 -timeout 1h -tags flux -run '^TestTheReal' ./test/e2e
+
+# The end-to-end tests on the oldest Kubernetes that Belay supports.
+test-oldest:
+	BELAY_TEST_KUBERNETES=1.29.4 go test -vet=off -count 1 -parallel 6 -timeout 70m ./test/e2e
 
 # CHART is a chart and the flags that change it, such as "podinfo.tgz --set replicaCount=2".
 parity:

@@ -2,7 +2,7 @@
 name: belay
 
 x-belay: &belay
-  build: {context: ., dockerfile: deploy/Dockerfile}
+  image: ${BELAY_IMAGE:-ghcr.io/belay/belay:v0.1.0}
   restart: unless-stopped
   # The kubeconfig is private to its owner, so Belay runs as that user.
   user: ${BELAY_UID:-1000}
@@ -100,7 +100,7 @@ services:
     ports:
       - 127.0.0.1:8080:8080
     healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/readyz"]
+      test: [CMD, belay, healthcheck, "http://127.0.0.1:8080/readyz"]
       interval: 5s
       retries: 20
 

@@ -1,5 +1,5 @@
-# Build it from deploy/Dockerfile, and push it to a registry of yours.
-image: belay:latest
+# Empty means the image of the release that this chart belongs to.
+image: ""
 imagePullSecrets: []
 # How many workers there are.
 replicas: 2
@@ -71,6 +71,7 @@ console:
     groupsClaim: groups
     groupsPrefix: ""
 
+# For the workers and the console. Rendering one chart may take 1 GiB.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 1Gi}
+  limits: {memory: 2Gi}

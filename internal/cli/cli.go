@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/temporal/connection"
 	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/subprocess"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/starter"
 )
@@ -125,7 +126,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found change
 	group("Decide", append(a.decisions(), a.fix(), a.freeze(), a.unfreeze())...)
 	group("Operate", a.fleet(), a.controller(), a.convert(), a.policy(), a.engine(), a.worker(), a.serve())
 	group(helmGroup, helmsOwn()...)
-	root.AddCommand(a.version())
+	root.AddCommand(a.version(), healthcheck())
 	return root
 }
 
@@ -142,6 +143,7 @@ func (a *app) setUp(command *cobra.Command, _ []string) error {
 			return err
 		}
 	}
+	subprocess.LeaveRoomForChildren()
 	tellPlugins(command.Flags())
 	a.setUpLogs(command)
 	a.config.Stdin = os.Stdin

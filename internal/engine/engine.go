@@ -25,6 +25,7 @@ import (
 	"github.com/belay/belay/internal/temporal/enginedir"
 	"github.com/belay/belay/internal/upgrade"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/subprocess"
 	"github.com/belay/belay/workflows"
 )
 
@@ -48,6 +49,7 @@ func Run(ctx context.Context, dir enginedir.Dir) error {
 	defer dir.Withdraw()
 	collectLazily()
 	debug.SetMemoryLimit(900 << 20)
+	subprocess.LeaveRoomForChildren()
 
 	info, conn, err := startTemporal(ctx, dir)
 	if err != nil {

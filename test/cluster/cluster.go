@@ -27,6 +27,9 @@ import (
 	"github.com/belay/belay/internal/util/selfsigned"
 )
 
+// HostAddress stands for this machine's loopback inside the emulated machine of package realnode.
+const HostAddress = "198.18.0.100"
+
 // Cluster is a running control plane.
 type Cluster struct {
 	Dir, Kubeconfig string
@@ -76,7 +79,7 @@ func (c *Cluster) start(ctx context.Context, node []string) error {
 		return err
 	}
 	ready := func() error { return c.Client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }
-	if err := await(ctx, "the API server", ready); err != nil {
+	if err := Await(ctx, "the API server", ready); err != nil {
 		return err
 	}
 	common := []string{
@@ -92,7 +95,7 @@ func (c *Cluster) start(ctx context.Context, node []string) error {
 	if err != nil {
 		return err
 	}
-	return await(ctx, "the node and the controllers", func() error {
+	return Await(ctx, "the node and the controllers", func() error {
 		// The node makes the storage class last.
 		_, nodeErr := c.Client.StorageV1().StorageClasses().Get(ctx, "standard", meta.GetOptions{})
 		_, controllerErr := c.Client.CoreV1().ServiceAccounts("default").Get(ctx, "default", meta.GetOptions{})
@@ -101,7 +104,7 @@ func (c *Cluster) start(ctx context.Context, node []string) error {
 }
 
 func (c *Cluster) writeCredentials(server string) error {
-	certificate, key, err := selfsigned.New("lab")
+	certificate, key, err := selfsigned.New("lab", HostAddress)
 	if err != nil {
 		return err
 	}
@@ -171,7 +174,8 @@ func (c *Cluster) Stop() {
 	c.processes = nil
 }
 
-func await(ctx context.Context, what string, check func() error) error {
+// Await waits up to three minutes for a check to pass.
+func Await(ctx context.Context, what string, check func() error) error {
 	var last error
 	passes := func(context.Context) (bool, error) {
 		last = check()

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -34,6 +35,7 @@ const (
 	Prometheus = "prometheus"
 	Actionlint = "actionlint"
 	Helmfile   = "helmfile"
+	Compose    = "docker-compose"
 )
 
 type tool struct {
@@ -67,19 +69,28 @@ func toolNamed(name string) tool {
 	case Helmfile:
 		base := "https://github.com/helmfile/helmfile/releases/download/v1.5.0/helmfile_1.5.0_"
 		return tool{"helmfile>=1.5", download{base + platform("_") + ".tar.gz", base + "checksums.txt"}}
+	case Compose:
+		machine := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
+		url := "https://github.com/docker/compose/releases/download/v2.40.3/docker-compose-" + runtime.GOOS + "-" + machine
+		return tool{"docker-compose>=2.24", download{url, url + ".sha256"}}
 	case "temporal":
 		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"
 		archive := "temporal_cli_1.5.1_" + platform("_") + ".tar.gz"
 		return tool{"temporalio-cli", download{base + archive, base + "checksums.txt"}}
 	}
-	url := "https://dl.k8s.io/release/v1.34.3/bin/" + platform("/") + "/" + name
-	return tool{"kubernetes=1.34", download{url, url + ".sha256"}}
+	version := cmp.Or(otherKubernetes, "1.34.3")
+	url := "https://dl.k8s.io/release/v" + version + "/bin/" + platform("/") + "/" + name
+	return tool{"kubernetes=" + version, download{url, url + ".sha256"}}
 }
+
+// otherKubernetes is a version to test in place of the usual one, such as 1.29.4.
+var otherKubernetes = os.Getenv("BELAY_TEST_KUBERNETES")
 
 // Tool finds a program: on PATH, else from conda-forge where micromamba or conda is present, else from its makers'
 // releases. What it installs is kept in the user's cache folder.
 func Tool(ctx context.Context, name string) (string, error) {
-	if found, err := exec.LookPath(name); err == nil && (name != "helm" || isHelm4(ctx, found)) {
+	isOtherVersion := otherKubernetes != "" && strings.HasPrefix(name, "kube")
+	if found, err := exec.LookPath(name); err == nil && !isOtherVersion && (name != "helm" || isHelm4(ctx, found)) {
 		return found, nil
 	}
 	cache, err := os.UserCacheDir()
@@ -87,6 +98,9 @@ func Tool(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(cache, "belay")
+	if isOtherVersion {
+		dir = filepath.Join(dir, "kubernetes-"+otherKubernetes)
+	}
 	prefix := filepath.Join(dir, "tools")
 	fromConda := filepath.Join(prefix, "bin", name)
 	downloaded := filepath.Join(dir, "downloads", name)
@@ -97,9 +111,12 @@ func Tool(ctx context.Context, name string) (string, error) {
 		downloaded = filepath.Join(dir, "downloads", Helm3, "helm")
 		together = []string{Helm3}
 	}
-	if name == Prometheus || name == Actionlint || name == Helmfile {
+	if name == Prometheus || name == Actionlint || name == Helmfile || name == Compose {
 		prefix = filepath.Join(dir, name)
 		fromConda = filepath.Join(prefix, "bin", name)
+		together = []string{name}
+	}
+	if isOtherVersion {
 		together = []string{name}
 	}
 	if err := os.MkdirAll(filepath.Dir(downloaded), 0o755); err != nil {

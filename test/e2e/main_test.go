@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/test/cluster"
 	"github.com/belay/belay/test/cluster/node"
+	"github.com/belay/belay/test/cluster/realnode"
 )
 
 // All tests share one program, one cluster and, unless they harm it, one engine.
@@ -23,7 +24,11 @@ var (
 	belayProgram, helmProgram string
 	helm3Program              string
 	scratch, shop             string
+	// realNode is nil unless the flag asks for it.
+	realNode *realnode.Node
 )
+
+var onRealNode = flag.Bool("real-node", false, "run the pods on a real kubelet, in an emulated machine")
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "node" {
@@ -72,7 +77,12 @@ func runAll(m *testing.M) (code int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := letEveryoneReadThePolicy(); err != nil {
+	if *onRealNode {
+		if realNode, err = realnode.Start(ctx, lab); err == nil {
+			defer realNode.Stop()
+		}
+	}
+	if err := errors.Join(err, letEveryoneReadThePolicy()); err != nil {
 		lab.Stop()
 		return 0, err
 	}

@@ -9,3 +9,7 @@
 {{- $haveRights := or .Values.rbac.namespaces .Values.rbac.impersonateServiceAccount }}
 {{- if and .Values.temporal.address (or $haveRights (not .Values.controller.enabled)) }}true{{ end }}
 {{- end }}
+
+{{- define "belay.image" }}
+{{- .Values.image | default (print "ghcr.io/belay/belay:" .Chart.AppVersion) }}
+{{- end }}

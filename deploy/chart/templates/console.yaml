@@ -37,7 +37,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: console
-          image: {{ .Values.image | quote }}
+          image: {{ include "belay.image" . | quote }}
           args:
             - serve
             {{- range $flag, $value := $flags }}

@@ -21,7 +21,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: {{ $.Values.image | quote }}
+          image: {{ include "belay.image" $ | quote }}
           args:
             - controller
             - --listen=:8080
@@ -38,7 +38,6 @@ spec:
             {{- end }}
           env:
             - {name: BELAY_HOME, value: /tmp/belay}
-            - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
             {{- if .externalTemporal }}
             - {name: TEMPORAL_ADDRESS, value: {{ required "controller.externalTemporal needs temporal.address" $.Values.temporal.address | quote }}}
             - {name: TEMPORAL_NAMESPACE, value: {{ $.Values.temporal.namespace | quote }}}

@@ -22,7 +22,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: {{ .Values.image | quote }}
+          image: {{ include "belay.image" . | quote }}
           args:
             - worker
             - --listen=:8080

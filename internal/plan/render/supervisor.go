@@ -162,6 +162,9 @@ func explainExit(ctx context.Context, err error) error {
 	case errors.Is(err, subprocess.ErrMemory):
 		return trouble.Bad("rendering the chart took more than %d MiB of memory, and was stopped; "+
 			"look for a list or a text that grows without end", mostMemory>>20)
+	case errors.Is(err, subprocess.ErrCrowdedOut):
+		return trouble.New(trouble.MayHeal, "Failed", "rendering the chart: %v; look for a list or a text that grows "+
+			"without end, or raise the container's memory limit", err)
 	case errors.Is(err, subprocess.ErrOutput):
 		return trouble.Bad("the chart and what it renders come to more than %d MiB; "+
 			"leave files out with .helmignore, or split the release", subprocess.MostOutput>>20)

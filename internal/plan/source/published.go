@@ -68,6 +68,9 @@ func (p Published) Fetch(ctx context.Context) (*bundle.Source, error) {
 	if ctx.Err() != nil {
 		return nil, trouble.New(trouble.Transient, ReasonUnreachable, "%s did not answer in time", p.Address())
 	}
+	if errors.Is(err, subprocess.ErrCrowdedOut) {
+		return nil, trouble.New(trouble.Transient, ReasonUnreachable, "fetching from %s: %v", p.Address(), err)
+	}
 	message := text.NewMask(p.Login.Password).Line(strings.ReplaceAll(hidePasswords(err.Error()), home, ""), 1000)
 	if transientError.MatchString(message) || unreachableError.MatchString(message) {
 		return nil, trouble.New(trouble.Transient, ReasonUnreachable, "%s", message)

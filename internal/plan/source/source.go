@@ -4,6 +4,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -36,6 +37,9 @@ func init() { subprocess.ServeCall(fetchJob, Loader{remoteOnly: true}.Load) }
 // its process.
 func FetchRemote(ctx context.Context, place subprocess.Environment, from release.Source) (*bundle.Source, error) {
 	source, err := subprocess.Call[release.Source, *bundle.Source](ctx, fetchJob, place, from)
+	if errors.Is(err, subprocess.ErrCrowdedOut) {
+		return nil, trouble.New(trouble.MayHeal, "Failed", "fetching the chart: %v", err)
+	}
 	if err != nil && ctx.Err() == nil {
 		return nil, trouble.Bad("%v", err)
 	}

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,25 +10,29 @@ import (
 // deepestConditions is how far below the status they are looked for, as in status.parents[].conditions.
 const deepestConditions = 2
 
-func conditionSigns(fields map[string]any, generation int64, depth int) (signs []sign) {
-	conditions := latestOfEach(conditionsIn(fields, generation))
+func (r reader) conditionSigns(fields map[string]any, depth int) (signs []sign) {
+	conditions := latestOfEach(conditionsIn(fields, r.generation), phaseIn(fields))
 	isReady := slices.ContainsFunc(
 		conditions,
 		func(c condition) bool { return c.name == "Ready" && c.status == "True" },
 	)
 	for _, c := range conditions {
 		s := c.sign()
+		if s.State <= Ready && c.status == "True" && r.isUnderWay(c.words()) {
+			s.State = InProgress
+			s.weight = optional
+		}
 		if isReady && c.name != "Ready" && !c.contradictsReady() {
-			s.weight = ofAPart
+			s.weight = optional
 		}
 		signs = append(signs, s)
 	}
 	if len(conditions) > 0 || depth == deepestConditions {
 		return append(signs, allAgree(signs)...)
 	}
-	for _, field := range slices.Sorted(maps.Keys(fields)) {
-		for _, inner := range append(freshOf(manifest.Maps(fields, field), generation), manifest.Map(fields, field)) {
-			signs = append(signs, conditionSigns(inner, generation, depth+1)...)
+	for _, field := range current(fields) {
+		for _, inner := range append(freshOf(manifest.Maps(fields, field), r.generation), manifest.Map(fields, field)) {
+			signs = append(signs, r.conditionSigns(inner, depth+1)...)
 		}
 	}
 	return signs
@@ -47,15 +50,19 @@ func freshOf(entries []map[string]any, generation int64) []map[string]any {
 }
 
 // latestOfEach allows for controllers that add a condition where they should replace it. If they only ever add
-// true ones, the list is a history, of which the last counts.
-func latestOfEach(conditions []condition) (latest []condition) {
+// true ones, the list is a history, of which the last counts. A repeated type shows that, and so does a phase that is
+// named as the last condition is.
+func latestOfEach(conditions []condition, phase string) (latest []condition) {
 	for _, c := range conditions {
 		latest = slices.DeleteFunc(latest, func(earlier condition) bool { return earlier.name == c.name })
 		latest = append(latest, c)
 	}
-	anyUntrue := slices.ContainsFunc(conditions, func(c condition) bool { return c.status != "True" })
-	if len(latest) < len(conditions) && !anyUntrue {
-		return latest[len(latest)-1:]
+	if len(latest) == 0 || slices.ContainsFunc(conditions, func(c condition) bool { return c.status != "True" }) {
+		return latest
+	}
+	last := latest[len(latest)-1:]
+	if len(latest) < len(conditions) || last[0].name == phase && phase != "Ready" {
+		return last
 	}
 	return latest
 }
@@ -63,7 +70,8 @@ func latestOfEach(conditions []condition) (latest []condition) {
 // contradictsReady reports whether the condition counts even beside Ready, which may be left from before a change.
 func (c condition) contradictsReady() bool {
 	words := c.words()
-	return slices.Contains([]string{"Synced", "Stalled", "Degraded", "Failed"}, c.name) || busy.hasLast(words)
+	return slices.Contains([]string{"Synced", "Stalled", "Degraded", "Failed"}, c.name) || isBusy(words) ||
+		vocabulary{"updated"}.hasLast(words)
 }
 
 // allAgree speaks for the whole where there are only conditions about parts, and all of those are good.
@@ -71,7 +79,7 @@ func allAgree(signs []sign) []sign {
 	anyGood := slices.ContainsFunc(signs, func(s sign) bool { return s.State == Ready })
 	anyOther := slices.ContainsFunc(signs, func(s sign) bool { return s.State > Ready })
 	if anyGood && !anyOther {
-		return []sign{{State: Ready, weight: ofTheWhole}}
+		return []sign{{State: Ready, weight: ofAllParts}}
 	}
 	return nil
 }
@@ -86,27 +94,46 @@ var plainer = strings.NewReplacer("UpToDate", "Synced", "ResolvedRefs", "RefsVal
 
 func (c condition) sign() sign {
 	words := c.words()
-	s := sign{message: c.String()}
+	s := sign{message: c.String(), weight: optional}
 	if len(words) == 1 || len(words) == 2 && (negations.hasAny(words) || generic.hasAny(words)) {
 		s.weight = ofTheWhole
 	}
 	negated := negations.hasAny(words)
 	switch {
-	case bad.hasAny(words) && !negated, negated && good.hasLast(words), slices.Contains(words, "partially"):
-		s.State = c.asTrouble()
-	case busy.hasLast(words) && !negated:
+	case isBusy(words) && !bad.hasAny(words[:len(words)-1]) && !negated:
 		s.State = c.asWork()
 		s.weight = ofTheWhole
+	case bad.hasAny(words) && !negated, negated && good.hasLast(words), vocabulary{"missing", "partially"}.hasAny(words):
+		s.State = c.asTrouble()
 	case good.hasLast(words), bad.hasAny(words):
 		s.State = c.asGoal()
 		switch {
+		case vocabulary{"updated"}.hasLast(words) && c.status == "False" && saysWork(wordsOf(c.reason)):
+			s.weight = ofTheWhole
 		case !summaries.hasLast(words): // such as Active, which an idle resource is not
-			s.weight = ofAPart
+			s.weight = optional
 		case c.status == "False": // such as ReplicasReady
 			s.weight = ofTheWhole
 		}
+	default:
+		s.State = c.byReason()
+		s.weight = ofAPart
 	}
 	return s
+}
+
+// byReason reads a condition whose type says nothing.
+func (c condition) byReason() State {
+	switch {
+	case c.stale:
+		return Unchecked
+	case c.status == "False" && c.blamesError():
+		return Failing
+	case c.status == "True" && strings.HasSuffix(c.reason, "InProgress"):
+		return InProgress
+	default:
+		return Unchecked
+	}
 }
 
 // generic are words that make a condition no less about the whole, as in ReconcileSuccess or HasErrors.
@@ -131,7 +158,7 @@ func (c condition) asWork() State {
 	switch {
 	case c.stale:
 		return Unchecked
-	case c.status == "False" && c.name == "Progressing" && c.blamesError():
+	case c.status == "False" && c.blamesError():
 		return Failing
 	case c.status == "True" && !summaries.hasLast(wordsOf(c.reason)):
 		return InProgress
@@ -147,6 +174,10 @@ func (c condition) asGoal() State {
 		return Unchecked
 	case c.stale:
 		return InProgress
+	case c.status == "True" && c.blamesError() && bad.hasLast(wordsOf(c.reason)): // it has completed, and failed
+		return Failing
+	case c.status == "True" && beginnings.hasLast(c.words()):
+		return Unchecked
 	case c.status == "True":
 		return Ready
 	case c.status == "False" && c.blamesError():

@@ -1,9 +1,11 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/rules/manifest"
 )
@@ -29,14 +31,67 @@ func countSigns(status, spec map[string]any) (signs []sign) {
 	}
 	// A count that is good says nothing of an update, so one that is behind is needed too.
 	wanted, isKnown := firstCount([]string{"replicas"}, spec, status)
-	if updated, isCount := status["updatedReplicas"].(int64); isCount && isKnown && updated < wanted {
-		signs = append(signs, sign{InProgress, fmt.Sprintf("%d of %d replicas are updated", updated, wanted), ofAPart})
+	updated, isCount := firstCount([]string{"updatedReplicas", "upToDateReplicas", "upToDateNodes"}, status)
+	if isCount && isKnown && updated < wanted {
+		message := fmt.Sprintf("%d of %d replicas are updated", updated, wanted)
+		signs = append(signs, sign{InProgress, message, ofTheWhole})
 	}
 	// A resource that counts its successes is a task, for which running is not the goal.
 	if active, _ := status["active"].(int64); active > 0 && status["succeeded"] != nil {
 		signs = append(signs, sign{InProgress, fmt.Sprintf("%d are still active", active), ofTheWhole})
 	}
-	return slices.Concat(signs, fractionSigns(status), fractionSigns(manifest.Map(status, "scale")))
+	return slices.Concat(signs, shortPartSigns(status), fractionSigns(status), fractionSigns(manifest.Map(status, "scale")))
+}
+
+// shortPartSigns pairs counts by their names, such as readyWorkers with desiredWorkers.
+func shortPartSigns(status map[string]any) (signs []sign) {
+	wanted := map[string]int64{}
+	for field, value := range status {
+		count, isCount := value.(int64)
+		if subject, says := subjectOf(field, "desired", "expected"); isCount && says {
+			wanted[subject] = max(wanted[subject], count)
+		}
+	}
+	for _, field := range slices.Sorted(maps.Keys(status)) {
+		count, isCount := status[field].(int64)
+		subject, says := subjectOf(field, "ready", "available", "healthy", "reconciled", "updated")
+		if isCount && says && count < wanted[subject] {
+			signs = append(signs, countSign(field, count, wanted[subject]))
+		}
+	}
+	return signs
+}
+
+// subjectOf is a field's name without the qualifiers, and whether it had any.
+func subjectOf(field string, qualifiers ...string) (subject string, hadAny bool) {
+	words := wordsOf(field)
+	hadAny = vocabulary(qualifiers).hasAny(words)
+	words = slices.DeleteFunc(words, func(word string) bool {
+		return slices.Contains(qualifiers, word) || word == "number" || word == "scheduled" || word == "count"
+	})
+	return strings.Join(words, " "), hadAny
+}
+
+// generationFields are other names for observedGeneration.
+var generationFields = []string{
+	"lastObservedGeneration", "lastReconciledGeneration", "lastSyncGeneration", "lastSyncedGeneration",
+	"lastAppliedGeneration", "reconciledGeneration", "appliedGeneration",
+}
+
+// lagSigns finds a generation, a version or a revision that has not caught up with the one that is wanted.
+func (r reader) lagSigns(status map[string]any) (signs []sign) {
+	if seen, found := firstCount(generationFields, status); found && seen < r.generation {
+		signs = append(signs, sign{InProgress, notSeenYet, ofTheWhole})
+	}
+	for _, what := range []string{"Version", "Revision"} {
+		has := cmp.Or(manifest.String(status, "current"+what), manifest.String(status, strings.ToLower(what)))
+		for _, field := range []string{"target" + what, "desired" + what, "update" + what} {
+			if wanted := manifest.String(status, field); has != "" && wanted != "" && has != wanted {
+				signs = append(signs, sign{InProgress, fmt.Sprintf("it is at %s, and its %s is %s", has, field, wanted), ofAPart})
+			}
+		}
+	}
+	return signs
 }
 
 func firstCount(fields []string, sources ...map[string]any) (count int64, found bool) {

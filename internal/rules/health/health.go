@@ -52,6 +52,9 @@ func IsBehind(o manifest.Object) bool {
 	return isDated && observed < o.GetGeneration()
 }
 
+// WhyBehind says what a status that IsBehind has to say.
+func WhyBehind(o manifest.Object) string { return readBehind(nil, o).Message }
+
 // IsDated reports whether the status says which generation it is about, or there has been only one.
 func IsDated(o manifest.Object) bool {
 	_, isDated := generationIn(manifest.Map(o.Object, "status"))
@@ -61,28 +64,50 @@ func IsDated(o manifest.Object) bool {
 
 // Read says how a resource stands. Nil rules leave it all to the general reader.
 func (r *Rules) Read(o manifest.Object) Reading {
-	switch {
-	case IsBehind(o) && isSuspended(manifest.Map(o.Object, "spec"), nil):
-		return Reading{State: Unchecked, Message: "it is suspended", ByRule: true}
-	case IsBehind(o):
-		return Reading{State: InProgress, Message: notSeenYet}
-	}
-	var reading Reading
-	if rule := r.find(o); rule != nil {
-		reading = rule.read(o)
-		reading.ByRule = true
-	} else {
-		reading = readGenerally(o)
-	}
+	rule := r.find(o)
 	conditions := conditionsOf(o)
 	anyStale := slices.ContainsFunc(conditions, func(c condition) bool { return c.stale })
-	reading.Dated = IsDated(o)
-	if reading.ByRule && anyStale && !reading.Dated && !isSuspended(manifest.Map(o.Object, "spec"), nil) {
-		return Reading{State: InProgress, Message: notSeenYet, ByRule: true}
+	isBehind := IsBehind(o) && (rule == nil || !rule.ignoresGeneration)
+	suspended := isSuspended(manifest.Map(o.Object, "spec"), manifest.Map(o.Object, "status"))
+	switch {
+	case isBehind && suspended:
+		return Reading{State: Unchecked, Message: "it is suspended", ByRule: true}
+	case isBehind, rule != nil && anyStale && !IsDated(o) && !suspended:
+		return readBehind(rule, o)
 	}
+	reading := readBy(rule, o)
+	reading.Dated = IsDated(o)
 	// A failure that may be from before the change gets some time to pass.
 	if reading.State == Failed && !reading.Dated {
 		reading.State = Failing
+	}
+	return reading
+}
+
+// readBy takes nil for the general reader.
+func readBy(rule *rule, o manifest.Object) Reading {
+	if rule == nil {
+		return readGenerally(o)
+	}
+	reading := rule.read(o)
+	reading.ByRule = true
+	return reading
+}
+
+// readBehind reads a status that is about an earlier generation, and so is not ready. Many controllers advance
+// observedGeneration only when they succeed, so what it says is still shown. It counts as a failure only if a condition
+// about the present generation says so, since it may be the very error that the change mends.
+func readBehind(rule *rule, o manifest.Object) Reading {
+	isFresh := func(c condition) bool { return c.dated && !c.stale }
+	if now := readBy(rule, o); now.Holds() && slices.ContainsFunc(conditionsOf(o), isFresh) {
+		now.State = min(now.State, Failing)
+		return now
+	}
+	earlier := o.DeepCopy()
+	earlier.SetGeneration(1)
+	reading := Reading{State: InProgress, Message: notSeenYet, ByRule: rule != nil}
+	if said := readBy(rule, earlier); said.Holds() {
+		reading.Message = "its controller has not finished with the change, and so far " + said.Message
 	}
 	return reading
 }
@@ -131,6 +156,9 @@ func conditionsOf(o manifest.Object) []condition {
 func conditionsIn(fields map[string]any, generation int64) []condition {
 	var conditions []condition
 	for _, given := range manifest.Maps(fields, "conditions") {
+		if given["status"] == nil { // an entry of a history
+			continue
+		}
 		observed, dated := generationIn(given)
 		dated = dated && observed > 0
 		conditions = append(conditions, condition{

@@ -76,7 +76,7 @@ func TestEveryShippedRuleHasSamplesAndReadsThem(t *testing.T) {
 				o := resource(t, kind, fields)
 				reading := rules.Read(o)
 				require.Equal(t, want, stateNames[reading.State], "%s {%s}: %s", kind, fields, reading.Message)
-				require.Equal(t, reading.Holds(), reading.Message != "", "%s {%s}", kind, fields)
+				require.Equal(t, reading.Holds() || reading.State == Unchecked, reading.Message != "", "%s {%s}", kind, fields)
 				tried = append(tried, rules.find(o).ReadinessRule)
 			}
 		}
@@ -149,6 +149,10 @@ func TestTheGeneralReader(t *testing.T) {
 			"status: {ready: true}",
 			"status: {state: ready, conditions: ready=True error=True ready=True}",
 			"spec: {replicas: 2}, status: {readyReplicas: 2}",
+			"status: {state: ready, conditions: error=True initializing=True ready=True}",
+			"status: {conditions: Done=True Started=False HasErrors=False}",
+			"status: {valid: true, tlsEnabled: false, error: {message: ''}, lastError: no such bucket}",
+			"status: {phase: Ready, history: [{state: Failed}], members: [{state: Stopped}]}",
 			second + "status: {observedGeneration: '2', phase: Ready}",
 			second + "status: {observedGeneration: 7f9c4d, phase: Ready}",
 		},
@@ -161,6 +165,15 @@ func TestTheGeneralReader(t *testing.T) {
 			"status: {phase: Provisioning}", "status: {state: NOT_READY}", "status: {ready: false}",
 			"spec: {replicas: 3}, status: {phase: Running, readyReplicas: 2}", "status: {tasksReady: 1/3}",
 			"status: {conditions: ProxyAvailable=True, instances: [{replicas: 3, readyReplicas: 0}]}",
+			"status: {conditions: Ready=True RollingRestart=True}", "status: {conditions: Ready=True ScalingDown=True}",
+			"status: {conditions: Ready=True NodesUpdated=False/UpgradingImage}",
+			"status: {phase: Ready, isRollingUpdate: true}", "status: {valid: false}",
+			"status: {features: [{status: Provisioned}, {status: Provisioning}]}",
+			"status: {conditions: MasterReady=True, workerPhase: NotReady}",
+			"status: {phase: Ready, desiredWorkers: 4, readyWorkers: 2}",
+			"status: {replicas: 3, readyReplicas: 3, updatedReplicas: 1}",
+			"status: {currentVersion: '1', targetVersion: '2'}",
+			second + "status: {provisioned: true, lastSyncGeneration: 1}",
 			second + "status: {observedGeneration: 1, conditions: Ready=True}",
 			second + "status: {observedGeneration: '1', phase: Ready}",
 			second + "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
@@ -169,13 +182,18 @@ func TestTheGeneralReader(t *testing.T) {
 			"status: {state: attached, robustness: faulted}",
 			"status: {conditions: Ready=False/InvalidSpec}", "status: {conditions: Available=True Degraded=True}",
 			"status: {phase: Failed}", "status: {state: ErrorNoCredentials}",
-			"status: {error: no such bucket}",
+			"status: {error: no such bucket}", "status: {problems: [no such output]}",
+			"status: {byPod: [{errors: [{message: it does not compile}]}]}",
+			"status: {statuses: {gateway: {state: Rejected}}}", "status: {lifecycleState: ROLLED_BACK}",
+			"status: {conditions: Completed=True/Failed}", "status: {conditions: Synchronizing=False/Error}",
+			"status: {conditions: MissingTargetNamespace=True}",
 			second + "status: {conditions: Stalled=True}",
 		},
 		"failed": {"status: {conditions: Stalled=True}"},
 		"unchecked": {
 			"status: {phase: Ready, storage: {health: HEALTH_ERR}}",
 			"status: {health: {status: Healthy}, operationState: {phase: Failed}}",
+			"status: {phase: Ready, provisioning: {state: inspecting}}", "status: {phase: ResourcesCreated}",
 			"status: {address: a.example}", "status: {state: NoErrors}",
 			"status: {phase: Mauve}", "status: {conditions: Degraded=False}",
 			"spec: {suspend: true}, status: {conditions: Ready=False}",
@@ -187,5 +205,36 @@ func TestTheGeneralReader(t *testing.T) {
 			reading := With().Read(resource(t, "a.example/A", fields))
 			require.Equal(t, want, stateNames[reading.State], "{%s}: %s", fields, reading.Message)
 		}
+	}
+}
+
+func TestATaskIsWaitedForUntilItEnds(t *testing.T) {
+	for _, row := range []struct{ kind, status, want string }{
+		{"TrainingJob", "phase: Running", "waits"},
+		{"TrainingJob", "conditions: Created=True Running=True", "waits"},
+		{"TrainingJob", "conditions: Created=True Running=False Succeeded=True", "ready"},
+		{"StreamingJob", "jobStatus: RUNNING, lifecycleState: STABLE", "ready"},
+		{"ScheduledBackup", "phase: Running", "ready"},
+		{"Database", "phase: Running", "ready"},
+	} {
+		reading := With().Read(resource(t, "a.example/"+row.kind, "status: {"+row.status+"}"))
+		require.Equal(t, row.want, stateNames[reading.State], "%v: %s", row, reading.Message)
+	}
+}
+
+func TestAnErrorIsShownThoughTheStatusIsBehind(t *testing.T) {
+	const condition = "conditions: [{type: %s, status: 'False', reason: ApplyFailed, message: no such role%s}]"
+	for _, row := range []struct{ kind, status, want string }{
+		{"postgresql.cnpg.io/Database", "applied: false, message: no such role", "waits"},
+		{"rabbitmq.com/RabbitmqCluster", fmt.Sprintf(condition, "ReconcileSuccess", ""), "waits"},
+		{"a.example/A", "error: no such role", "waits"},
+		{"a.example/A", fmt.Sprintf(condition, "Ready", ", observedGeneration: 1"), "waits"},
+		{"a.example/A", fmt.Sprintf(condition, "Ready", ", observedGeneration: 2"), "failing"},
+		{"kustomize.toolkit.fluxcd.io/Kustomization", fmt.Sprintf(condition, "Ready", ", observedGeneration: 2"), "failing"},
+	} {
+		fields := "metadata: {generation: 2}, status: {observedGeneration: 1, " + row.status + "}"
+		reading := With().Read(resource(t, row.kind, fields))
+		require.Equal(t, row.want, stateNames[reading.State], row)
+		require.Contains(t, reading.Message, "no such role", row)
 	}
 }

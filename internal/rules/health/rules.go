@@ -41,18 +41,18 @@ type Rules struct{ all []*rule }
 
 type rule struct {
 	release.ReadinessRule
-	// mayStayUnwritten is set for a kind of which only some versions of its operator write a status.
-	mayStayUnwritten bool
+	// These are as in Shipped.
+	mayStayUnwritten, ignoresGeneration bool
 	// compiled is done when the rule is first needed, since most runs need none of the shipped ones.
 	compiled func() (programs, error)
 }
 
 // programs has nil for an expression that the rule does not have.
-type programs struct{ inProgress, failed, current, message cel.Program }
+type programs struct{ inProgress, failed, failing, current, message cel.Program }
 
-func newRule(given release.ReadinessRule) *rule {
+func newRule(given release.ReadinessRule, failing string) *rule {
 	return &rule{ReadinessRule: given, compiled: sync.OnceValues(func() (programs, error) {
-		compiled, _, err := compile(given)
+		compiled, _, err := compile(given, failing)
 		return compiled, err
 	})}
 }
@@ -61,7 +61,7 @@ func newRule(given release.ReadinessRule) *rule {
 func With(given ...release.ReadinessRule) *Rules {
 	rules := &Rules{}
 	for _, one := range given {
-		rules.all = append(rules.all, newRule(one))
+		rules.all = append(rules.all, newRule(one, ""))
 	}
 	rules.all = append(rules.all, shippedRules()...)
 	return rules
@@ -80,7 +80,7 @@ func Check(given release.ReadinessRule) (field string, _ error) {
 	case strings.TrimSpace(given.Current) == "":
 		return "current", errors.New("a rule needs current, which says when the resource is ready")
 	}
-	_, field, err := compile(given)
+	_, field, err := compile(given, "")
 	return field, err
 }
 
@@ -96,7 +96,7 @@ func IsCustom(ref object.Ref) bool {
 	return strings.ContainsAny(group, ".*") && !slices.Contains(builtInGroups, group) && !ref.IsPassive()
 }
 
-func compile(given release.ReadinessRule) (compiled programs, field string, _ error) {
+func compile(given release.ReadinessRule, failing string) (compiled programs, field string, _ error) {
 	for _, part := range []struct {
 		field, source string
 		gives         *cel.Type
@@ -104,6 +104,7 @@ func compile(given release.ReadinessRule) (compiled programs, field string, _ er
 	}{
 		{"inProgress", given.InProgress, cel.BoolType, &compiled.inProgress},
 		{"failed", given.Failed, cel.BoolType, &compiled.failed},
+		{"failing", failing, cel.BoolType, &compiled.failing},
 		{"current", given.Current, cel.BoolType, &compiled.current},
 		{"message", given.Message, cel.StringType, &compiled.message},
 	} {
@@ -170,6 +171,7 @@ func (r *rule) read(o manifest.Object) Reading {
 	}{
 		{"inProgress", compiled.inProgress, InProgress},
 		{"failed", compiled.failed, Failed},
+		{"failing", compiled.failing, Failing},
 		{"current", compiled.current, Ready},
 	} {
 		isTrue, err := evaluate[bool](part.program, input)
@@ -196,7 +198,7 @@ func (r *rule) explained(state State, o manifest.Object, message cel.Program, in
 		said = general.Message
 	case !HasStatus(o):
 		said = "its controller has written no status yet"
-	case state == Failed:
+	case state >= Failing:
 		said = "its rule says that it has failed"
 	default:
 		said = "its status does not meet its rule yet: " + text.Line(r.Current, 200)

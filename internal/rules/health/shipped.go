@@ -21,11 +21,16 @@ type Shipped struct {
 	// Ready says in words what the rule waits for.
 	Ready string `json:"ready"`
 	// MayStayUnwritten is set if only some versions of the operator write a status.
-	MayStayUnwritten bool   `json:"mayStayUnwritten"`
-	InProgress       string `json:"inProgress"`
-	Failed           string `json:"failed"`
-	Current          string `json:"current"`
-	Message          string `json:"message"`
+	MayStayUnwritten bool `json:"mayStayUnwritten"`
+	// IgnoresGeneration is set if the operator leaves observedGeneration behind when it has nothing to report.
+	IgnoresGeneration bool   `json:"ignoresGeneration"`
+	InProgress        string `json:"inProgress"`
+	// Failed is only for what the operator is known to give up on. Failing is for the failures that it may get over,
+	// which get the grace period.
+	Failed  string `json:"failed"`
+	Failing string `json:"failing"`
+	Current string `json:"current"`
+	Message string `json:"message"`
 }
 
 // AllShipped lists Belay's own rules, the first in force first.
@@ -53,8 +58,9 @@ var shippedRules = sync.OnceValue(func() (rules []*rule) {
 	for _, shipped := range AllShipped() {
 		for _, group := range shipped.Groups {
 			for _, kind := range shipped.Kinds {
-				one := newRule(shipped.For(group, kind))
+				one := newRule(shipped.For(group, kind), shipped.Failing)
 				one.mayStayUnwritten = shipped.MayStayUnwritten
+				one.ignoresGeneration = shipped.IgnoresGeneration
 				rules = append(rules, one)
 			}
 		}

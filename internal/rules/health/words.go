@@ -32,42 +32,67 @@ func (v vocabulary) hasLast(words []string) bool {
 
 var (
 	good = vocabulary(strings.Fields(`accepted active admitted applied approved attached available bound complete
-		completed configured connected created current deployed done enabled established exists finished green healthy
-		idle initialized installed issued live ok online operational programmed promoted provisioned published ready
-		reconciled registered resolved running serving stable started steady succeeded success successful successfully
-		sync synced synchronized up updated valid validated verified`))
-	bad = vocabulary(strings.Fields(`aborted backoff broken conflict conflicted crash crashed crashing critical degraded
-		denied down err error errored errors exceeded expired fail failed failing failure failures fatal faulted faulty
-		invalid lost misconfigured red refused rejected stalled terminal timeout unavailable unhealthy unreachable
-		unrecoverable unschedulable`))
-	// underWay are the words for unfinished work that do not end in "ing".
-	underWay = vocabulary(strings.Fields(`deleted inactive incomplete init new offline partial partially progress
-		queued scheduled stale stopped submitted unknown unready yellow`))
+		completed compliant configured connected created current deployed done enabled enforced established exists
+		finished generated green healthy idle initialized installed issued live ok online operational passed programmed
+		promoted provided provisioned published ready realized reconciled registered resolved running serving stable
+		started steady succeeded success successful successfully sync synced synchronized up updated valid validated
+		verified`))
+	// beginnings are good words that are the end for some resources, and only the first step for others.
+	beginnings = vocabulary{"created", "initialized", "started"}
+	bad        = vocabulary(strings.Fields(`aborted backoff blocked broken canceled cancelled cannot conflict conflicted
+		crash crashed crashing critical degraded denied down err error errored errors exceeded expired fail failed
+		failing failure failures fatal faulted faulty forbidden insufficient invalid lost misconfigured red
+		refused rejected rolledback stalled terminal terminated timeout unable unauthorized unavailable unhealthy
+		unreachable unrecoverable unschedulable unsupported`))
+	// underWay are the words for unfinished work that do not end in "ing", and atRest those for work that nothing does.
+	underWay = vocabulary(strings.Fields(`await bootstrap incomplete init partial partially progress queued submitted
+		wait`))
+	atRest = vocabulary(strings.Fields(`deleted inactive new offline scheduled stale stopped unknown unready yellow`))
+	// steady are words that end in "ing" and do not mean that work is unfinished.
+	steady = vocabulary(strings.Fields(`following leading listening managing monitoring replicating streaming warning
+		watching`))
 	// busy are the names of conditions that are true while work goes on.
-	busy = vocabulary(strings.Fields(`creating deploying initializing installing issuing migrating pending progress
-		progressing provisioning reconciling restarting rolling scaling starting updating upgrading waiting`))
+	busy = vocabulary(strings.Fields(`applying bootstrapping building configuring creating deploying initializing
+		installing issuing migrating pending preparing processing progress progressing provisioning reconciling
+		recovering resizing restarting restoring rolling scaling starting synchronizing syncing updating upgrading
+		waiting`))
 	// summaries are the names of conditions that speak for the whole resource.
 	summaries = vocabulary(strings.Fields(`accepted admitted applied available complete completed configured deployed
-		established healthy installed programmed provisioned ready reconciled succeeded success successful synced
+		done established healthy installed programmed provisioned ready reconciled succeeded success successful synced
 		valid`))
 	negations = vocabulary{"no", "not", "non", "out"}
 )
 
+var rolledBack = regexp.MustCompile(`(?i)rolled.?back`)
+
 // stateOf reads the value of a phase or a state.
 func stateOf(value string) State {
-	words := wordsOf(value)
-	isOngoing := func(word string) bool { return strings.HasSuffix(word, "ing") && !slices.Contains(good, word) }
+	words := wordsOf(rolledBack.ReplaceAllString(value, "Rolledback"))
 	switch {
 	case saysBad(words):
 		return Failing
 	case bad.hasAny(words):
 		return Unchecked
-	case negations.hasAny(words), underWay.hasAny(words), slices.ContainsFunc(words, isOngoing):
+	case negations.hasAny(words), atRest.hasAny(words), saysWork(words):
 		return InProgress
-	case good.hasAny(words):
+	case good.hasAny(words) && !beginnings.hasLast(words):
 		return Ready
 	}
 	return Unchecked
+}
+
+// saysWork reports whether a value says that work goes on.
+func saysWork(words []string) bool {
+	isOngoing := func(word string) bool {
+		return strings.HasSuffix(word, "ing") && !slices.Contains(good, word) && !slices.Contains(steady, word)
+	}
+	return underWay.hasAny(words) || slices.ContainsFunc(words, isOngoing)
+}
+
+// isBusy reports whether a name is that of work, such as Upgrading, ScalingUp or RollingRestart.
+func isBusy(words []string) bool {
+	particles := vocabulary{"down", "in", "out", "restart", "up", "update", "upgrade"}
+	return busy.hasLast(words) || particles.hasLast(words) && busy.hasLast(words[:len(words)-1])
 }
 
 // saysBad reports whether there is a bad word that the word before it does not negate, as in NoErrors.

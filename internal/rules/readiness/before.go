@@ -65,12 +65,27 @@ func Followed(live manifest.Object) (followed []object.Ref) {
 func Following(live manifest.Object, changed object.Ref) Before {
 	before := Before{Generation: live.GetGeneration(), Follows: changed.Label(live.GetNamespace())}
 	status := manifest.Map(live.Object, "status")
-	atRest := slices.Contains([]string{"Initialized", "Succeeded", "Failed"}, manifest.String(status, "phase"))
-	if !atRest && status["lastAppliedSpec"] != nil { // an earlier analysis is still writing the rest of the status
+	// The rest of the status is still being written during an earlier analysis, and at each interval after a failed one.
+	switch phase := manifest.String(status, "phase"); {
+	case phase == "Initialized", phase == "Succeeded", status["lastAppliedSpec"] == nil:
+	case phase == "Failed" && changed.APIVersion != "v1":
+		before.Fields = onlyTheWorkload
+	default:
 		before.Fields = []string{"lastAppliedSpec", "trackedConfigs"}
 	}
 	before.Status = statusDigest(live, before.Fields)
 	return before
+}
+
+// onlyTheWorkload are the Fields for a failed Canary of which the run changes the workload and no configuration.
+var onlyTheWorkload = []string{"lastAppliedSpec"}
+
+// isBackAtPromoted reports whether the run has returned a failed Canary's workload to the version that still serves.
+// Flagger then starts no analysis, and the phase stays Failed.
+func isBackAtPromoted(before Before, canary manifest.Object) bool {
+	status := manifest.Map(canary.Object, "status")
+	return slices.Equal(before.Fields, onlyTheWorkload) && status["phase"] == "Failed" &&
+		manifest.String(status, "lastAppliedSpec") == manifest.String(status, "lastPromotedSpec")
 }
 
 // Since corrects the result on a custom resource whose status is from before the run's change.
@@ -81,6 +96,9 @@ func (s *Scene) Since(before Before, o manifest.Object, v Result) Result {
 	isUnchanged := statusDigest(o, before.Fields) == before.Status || before.Status == StillUnanswered.Status
 	if before.Follows != "" && isUnchanged {
 		return s.notReady(o, "NotReady", "Flagger has not noticed the change to "+before.Follows+" yet")
+	}
+	if isBackAtPromoted(before, o) {
+		return Result{Ready: true, Unchecked: true, Detail: "its workload is back at the version that Flagger last promoted"}
 	}
 	if !v.Ready || v.Unchecked || o.GetGeneration() <= before.Generation || health.IsDated(o) {
 		return v

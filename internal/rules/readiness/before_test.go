@@ -8,6 +8,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 )
 
 func TestAStatusFromBeforeTheChangeIsNotReady(t *testing.T) {
@@ -46,4 +47,20 @@ func TestAStatusFromBeforeTheChangeIsNotReady(t *testing.T) {
 		require.Equal(t, c.ready, result.Ready, name)
 		require.Equal(t, !c.ready, result.Patience > 0, name)
 	}
+}
+
+func TestAFailedCanaryIsJudgedOnlyOnceFlaggerHasSeenTheNewWorkload(t *testing.T) {
+	canary := func(applied, tick string) manifest.Object {
+		return manifest.Wrap(map[string]any{"apiVersion": "flagger.app/v1beta1", "kind": "Canary", "status": map[string]any{
+			"phase": "Failed", "lastAppliedSpec": applied, "lastPromotedSpec": "good", "lastTransitionTime": tick,
+		}})
+	}
+	scene, failing := NewScene(time.Now(), 0, NewMemory()), Result{Detail: "failing"}
+	before := Following(canary("bad", "1"), object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Name: "web"})
+	require.Contains(t, scene.Since(before, canary("bad", "2"), failing).Detail, "has not noticed")
+	require.Equal(t, failing, scene.Since(before, canary("worse", "2"), failing))
+	require.True(t, scene.Since(before, canary("good", "2"), failing).Ready)
+
+	before = Following(canary("bad", "1"), object.Ref{APIVersion: "v1", Kind: "ConfigMap", Name: "web"})
+	require.Equal(t, failing, scene.Since(before, canary("good", "2"), failing), "the configuration may have failed")
 }

@@ -150,7 +150,7 @@ func (s *Scene) withOwned(o manifest.Object, v Result) Result {
 
 func (s *Scene) byCondition(o manifest.Object, name string) Result {
 	if health.IsBehind(o) {
-		return s.notReady(o, "NotReady", "its controller has not seen the change yet")
+		return s.notReady(o, "NotReady", health.WhyBehind(o))
 	}
 	for _, condition := range manifest.Maps(o.Object, "status", "conditions") {
 		if manifest.String(condition, "type") != name {

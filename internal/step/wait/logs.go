@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -41,6 +42,8 @@ type logCatcher struct {
 	mu        sync.Mutex
 	caught    map[logKey]*caughtLog
 	forbidden bool
+	// unreachable is set while the last request for a log has had no answer from the kubelet.
+	unreachable bool
 }
 
 type logKey struct {
@@ -187,6 +190,7 @@ func (c *logCatcher) read(ctx context.Context, want wantedLog) {
 	if apierrors.IsForbidden(err) {
 		c.forbidden = true
 	}
+	c.unreachable = errors.Is(err, context.DeadlineExceeded) || apierrors.IsInternalError(err)
 	entry := c.entry(want.logKey)
 	tellsLess := entry.ofCrash && !want.crashed
 	if output == "" || !began.After(entry.read) || tellsLess {
@@ -229,6 +233,9 @@ func (c *logCatcher) warnings() []string {
 	defer c.mu.Unlock()
 	if c.forbidden {
 		return []string{"this account may not read logs, so none are shown"}
+	}
+	if c.unreachable {
+		return []string{"the API server could not get a log from the pod's node, so it may be missing here"}
 	}
 	return nil
 }

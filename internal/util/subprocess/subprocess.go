@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/util/text"
@@ -33,6 +34,8 @@ var (
 	ErrMemory = errors.New("it ran out of memory")
 	ErrStack  = errors.New("its stack overflowed")
 	ErrOutput = errors.New("its output is too large")
+	// ErrCrowdedOut may be no fault of the child's, and may pass once the others have ended.
+	ErrCrowdedOut = errors.New("it was stopped because Belay's container was about to run out of memory")
 )
 
 // Job names what a child does.
@@ -63,6 +66,8 @@ type Child struct {
 	output  *json.Decoder
 	limited *io.LimitedReader
 	stderr  headBuffer
+	// crowdedOut is set if it was killed to keep the container within its memory limit.
+	crowdedOut atomic.Bool
 }
 
 // Start starts the job. The child ends with ctx, with Close, or with this process.
@@ -82,6 +87,7 @@ func (j Job) Start(ctx context.Context, place Environment) (*Child, error) {
 		stop()
 		return nil, fmt.Errorf("starting a process for %s: %w", j, err)
 	}
+	ownFamily.add(c)
 	return c, nil
 }
 
@@ -112,6 +118,7 @@ func (c *Child) Receive(into any) error { return c.explain(c.output.Decode(into)
 // Close ends the child, and returns the start of what it wrote to its standard error.
 func (c *Child) Close() string {
 	c.stop()
+	ownFamily.remove(c)
 	_ = c.command.Wait() // what the child sent says how it went
 	return c.stderr.String()
 }
@@ -123,6 +130,8 @@ func (c *Child) explain(err error) error {
 	}
 	stderr := c.Close()
 	switch {
+	case c.crowdedOut.Load():
+		return ErrCrowdedOut
 	case c.limited.N == 0:
 		return ErrOutput
 	case strings.Contains(stderr, "stack overflow"):

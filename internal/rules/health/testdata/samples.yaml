@@ -5,13 +5,17 @@ argoproj.io/Rollout:
   ready:
     - "status: {observedGeneration: '1', phase: Healthy}"
     - "spec: {replicas: 2}, status: {conditions: Available=True, updatedReplicas: 2, availableReplicas: 2}"
+    - "spec: {paused: true}, status: {phase: Paused}"
   waits:
     - "status: {phase: Paused, message: CanaryPauseStep}"
     - "metadata: {generation: 2}, status: {observedGeneration: '1', phase: Healthy}"
     - "metadata: {annotations: {rollout.argoproj.io/workload-generation: '2'}}, status: {phase: Healthy, workloadObservedGeneration: '1'}"
     - ""
-  failed:
+  failing:
     - "status: {phase: Degraded}"
+    - "status: {phase: Degraded, conditions: InvalidSpec=True}"
+  failed:
+    - "status: {phase: Degraded, conditions: Progressing=False/RolloutAborted}"
 
 argoproj.io/AnalysisRun:
   ready:
@@ -32,7 +36,6 @@ argoproj.io/Workflow:
 argoproj.io/CronWorkflow:
   ready:
     - ""
-  waits:
     - "status: {conditions: SpecError=True}"
 
 argoproj.io/WorkflowTemplate:
@@ -47,6 +50,7 @@ cert-manager.io/Certificate:
     - ""
   failed:
     - "status: {conditions: Ready=False Issuing=False/Failed}"
+    - "status: {lastFailureTime: x, conditions: Ready=False Issuing=False/Denied}"
 
 cert-manager.io/ClusterIssuer:
   ready:
@@ -57,8 +61,14 @@ cert-manager.io/ClusterIssuer:
 external-secrets.io/ExternalSecret:
   ready:
     - "status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+    - "metadata: {generation: 2}, spec: {refreshPolicy: CreatedOnce}, status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+    - "metadata: {generation: 2}, spec: {refreshInterval: '0'}, status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+    - "metadata: {generation: 2}, spec: {refreshInterval: 0s}, status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
   waits:
     - "metadata: {generation: 2}, status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+    - "metadata: {generation: 2}, spec: {refreshPolicy: OnChange, refreshInterval: '0'}, status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+    - "metadata: {generation: 2}, spec: {refreshInterval: 0h10m}, status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+  failing:
     - "status: {conditions: Ready=False/SecretSyncedError}"
 
 external-secrets.io/SecretStore:
@@ -72,7 +82,7 @@ bitnami.com/SealedSecret:
     - "status: {conditions: Synced=True}"
   unwritten:
     - ""
-  failed:
+  failing:
     - "status: {conditions: Synced=False}"
 
 gateway.networking.k8s.io/GatewayClass:
@@ -80,8 +90,10 @@ gateway.networking.k8s.io/GatewayClass:
     - "status: {conditions: Accepted=True}"
   waits:
     - "status: {conditions: Accepted=Unknown/Pending}"
-  failed:
+  failing:
     - "status: {conditions: Accepted=False/InvalidParameters}"
+  failed:
+    - "status: {conditions: Accepted=False/UnsupportedVersion}"
 
 gateway.networking.k8s.io/Gateway:
   ready:
@@ -89,22 +101,28 @@ gateway.networking.k8s.io/Gateway:
   waits:
     - "status: {conditions: Accepted=True Programmed=False/AddressNotAssigned}"
     - "status: {conditions: Accepted=True Programmed=True, listeners: [{name: a, conditions: ResolvedRefs=False}]}"
-  failed:
+  failing:
     - "status: {conditions: Accepted=False/Invalid}"
+  failed:
+    - "status: {conditions: Accepted=False/UnsupportedAddress}"
 
 gateway.networking.k8s.io/HTTPRoute:
   ready:
     - "status: {parents: [{conditions: Accepted=True ResolvedRefs=True}]}"
+    - "spec: {rules: [{}]}"
   waits:
     - "status: {parents: [{conditions: Accepted=True ResolvedRefs=False/BackendNotFound}]}"
     - "status: {parents: []}"
+    - "spec: {rules: [{}], parentRefs: [{name: a}]}"
+  failing:
+    - "status: {parents: [{conditions: Accepted=True PartiallyInvalid=True}]}"
 
 gateway.networking.k8s.io/BackendTLSPolicy:
   ready:
     - "status: {ancestors: [{conditions: [{type: Accepted, status: 'True', observedGeneration: 1}]}]}"
+    - "status: {ancestors: []}"
   waits:
     - "status: {ancestors: [{conditions: [{type: Accepted, status: 'False', observedGeneration: 1}]}]}"
-    - "status: {ancestors: []}"
 
 gateway.networking.k8s.io/ReferenceGrant:
   ready:
@@ -113,6 +131,7 @@ gateway.networking.k8s.io/ReferenceGrant:
 projectcontour.io/HTTPProxy:
   ready:
     - "status: {conditions: Valid=True}"
+    - "status: {conditions: [{type: Valid, status: 'False', errors: [{reason: Orphaned}]}]}"
   waits:
     - "status: {conditions: [{type: Valid, status: 'False', errors: [{reason: SecretNotValid, message: no secret}]}]}"
 
@@ -120,6 +139,7 @@ networking.istio.io/VirtualService:
   ready:
     - ""
     - "status: {validationMessages: [{level: WARNING}]}"
+    - "metadata: {generation: 2}, status: {observedGeneration: '1'}"
   waits:
     - "status: {validationMessages: [{level: ERROR, type: {code: IST0101}}]}"
 
@@ -128,7 +148,7 @@ install.istio.io/IstioOperator:
     - "status: {status: HEALTHY}"
   waits:
     - "status: {status: RECONCILING}"
-  failed:
+  failing:
     - "status: {status: ERROR}"
 
 serving.knative.dev/Service:
@@ -137,8 +157,10 @@ serving.knative.dev/Service:
   waits:
     - "status: {conditions: Ready=Unknown}"
     - ""
-  failed:
+  failing:
     - "status: {conditions: Ready=False/RevisionMissing}"
+  failed:
+    - "status: {conditions: Ready=False/RevisionNameTaken}"
 
 sources.knative.dev/PingSource:
   ready:
@@ -152,6 +174,8 @@ keda.sh/ScaledObject:
     - "status: {conditions: Ready=Unknown Paused=True}"
   waits:
     - "status: {conditions: Ready=True Fallback=True}"
+  failing:
+    - "status: {conditions: Ready=False/ScaledObjectCheckFailed Paused=True}"
 
 keda.sh/TriggerAuthentication:
   ready:
@@ -162,8 +186,11 @@ monitoring.coreos.com/Prometheus:
     - "status: {conditions: Available=True Reconciled=True}"
   waits:
     - "status: {conditions: Available=Degraded Reconciled=True}"
+    - "status: {conditions: Available=True Reconciled=True, replicas: 2, updatedReplicas: 0}"
   unwritten:
     - ""
+  failing:
+    - "status: {conditions: Available=True Reconciled=False}"
 
 monitoring.coreos.com/ServiceMonitor:
   ready:
@@ -174,10 +201,13 @@ monitoring.coreos.com/ServiceMonitor:
 postgresql.cnpg.io/Cluster:
   ready:
     - "spec: {instances: 3}, status: {phase: Cluster in healthy state, readyInstances: 3}"
-    - "status: {conditions: [{type: cnpg.io/hibernation, status: 'True'}]}"
+    - "metadata: {annotations: {cnpg.io/hibernation: 'on'}}, status: {conditions: [{type: cnpg.io/hibernation, status: 'True'}]}"
   waits:
     - "spec: {instances: 3}, status: {phase: Cluster in healthy state, readyInstances: 2}"
     - "status: {phase: Switchover in progress}"
+    - "status: {conditions: [{type: cnpg.io/hibernation, status: 'True'}]}"
+  failing:
+    - "status: {phase: Unable to create required cluster objects}"
   failed:
     - "status: {phase: Cluster is unrecoverable and needs manual intervention}"
 
@@ -192,7 +222,8 @@ postgresql.cnpg.io/Backup:
 postgresql.cnpg.io/Database:
   ready:
     - "status: {applied: true}"
-  waits:
+    - "status: {message: waiting for the cluster to become primary}"
+  failing:
     - "status: {applied: false, message: no such role}"
 
 acid.zalan.do/postgresql:
@@ -200,15 +231,19 @@ acid.zalan.do/postgresql:
     - "status: {PostgresClusterStatus: Running}"
   waits:
     - "status: {PostgresClusterStatus: Updating}"
-  failed:
+  failing:
     - "status: {PostgresClusterStatus: CreateFailed}"
+  failed:
+    - "status: {PostgresClusterStatus: Invalid}"
 
 kafka.strimzi.io/Kafka:
   ready:
     - "status: {conditions: Warning=True Ready=True}"
+  unchecked:
+    - "status: {observedGeneration: 0, conditions: ReconciliationPaused=True}"
   waits:
     - "status: {conditions: NotReady=True/Creating}"
-  failed:
+  failing:
     - "status: {conditions: NotReady=True/InvalidResourceException}"
 
 rabbitmq.com/RabbitmqCluster:
@@ -216,6 +251,10 @@ rabbitmq.com/RabbitmqCluster:
     - "status: {conditions: ReconcileSuccess=True ClusterAvailable=True AllReplicasReady=True NoWarnings=False}"
   waits:
     - "status: {conditions: ReconcileSuccess=True ClusterAvailable=True AllReplicasReady=False}"
+  failing:
+    - "status: {conditions: ReconcileSuccess=False/Error}"
+  failed:
+    - "status: {conditions: ReconcileSuccess=False/UnsupportedOperation}"
 
 rabbitmq.com/Queue:
   ready:
@@ -230,7 +269,7 @@ elasticsearch.k8s.elastic.co/Elasticsearch:
   waits:
     - "spec: {nodeSets: [{count: 3}]}, status: {phase: Ready, health: green, availableNodes: 2}"
     - "spec: {nodeSets: [{count: 3}]}, status: {phase: Ready, health: yellow, availableNodes: 3}"
-  failed:
+  failing:
     - "status: {phase: Invalid}"
 
 kibana.k8s.elastic.co/Kibana:
@@ -238,6 +277,8 @@ kibana.k8s.elastic.co/Kibana:
     - "status: {health: green}"
   waits:
     - "status: {health: red}"
+    - "spec: {version: 9.1.0}, status: {health: green, version: 9.0.0}"
+    - "status: {health: green, count: 2, availableNodes: 1}"
 
 source.toolkit.fluxcd.io/HelmRepository:
   ready:
@@ -257,17 +298,22 @@ helm.toolkit.fluxcd.io/HelmRelease:
   ready:
     - "status: {conditions: Ready=True}"
     - "spec: {suspend: true}"
+    - "spec: {suspend: true}, status: {conditions: Stalled=True}"
   waits:
     - "status: {conditions: Ready=True Reconciling=True}"
+    - "status: {conditions: Ready=False/DependencyNotReady}"
+  failing:
+    - "status: {conditions: Ready=False/UpgradeFailed}"
   failed:
     - "status: {conditions: Ready=False Stalled=True}"
 
 flagger.app/Canary:
   ready:
     - "status: {phase: Succeeded}"
+    - "spec: {suspend: true}"
   waits:
     - "status: {phase: Promoting}"
-  failed:
+  failing:
     - "status: {phase: Failed}"
 
 flagger.app/MetricTemplate:
@@ -293,8 +339,10 @@ aws.upbound.io/ProviderConfig:
 s3.aws.upbound.io/Bucket:
   ready:
     - "status: {conditions: Ready=True Synced=True}"
+    - "status: {conditions: Synced=False/ReconcilePaused}"
   waits:
     - "status: {conditions: Ready=True Synced=False/ReconcileError}"
+    - "status: {conditions: Ready=True Synced=True AsyncOperation=False}"
 
 kyverno.io/ClusterPolicy:
   ready:
@@ -314,15 +362,20 @@ cluster.x-k8s.io/Cluster:
     - "status: {phase: Provisioned, conditions: Available=True}"
   waits:
     - "status: {phase: Provisioned, conditions: Ready=False}"
+    - "status: {phase: Provisioned, conditions: Available=True RollingOut=True}"
   failed:
     - "status: {phase: Failed}"
 
 cluster.x-k8s.io/MachineDeployment:
   ready:
-    - "status: {phase: Running}"
+    - "spec: {replicas: 3}, status: {phase: Running, replicas: 3, availableReplicas: 3, upToDateReplicas: 3, conditions: Available=True MachinesUpToDate=True}"
+    - "spec: {replicas: 3}, status: {phase: Running, replicas: 3, availableReplicas: 3, updatedReplicas: 3}"
   waits:
     - "status: {phase: ScalingUp}"
     - "metadata: {generation: 2}, status: {phase: Running, conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}"
+    - "spec: {replicas: 3}, status: {phase: Running, replicas: 3, availableReplicas: 0, upToDateReplicas: 3, conditions: Available=False}"
+    - "spec: {replicas: 3}, status: {phase: Running, replicas: 3, availableReplicas: 3, upToDateReplicas: 3, conditions: Available=True MachinesUpToDate=False}"
+    - "spec: {replicas: 3}, status: {phase: Running, replicas: 3, availableReplicas: 3, updatedReplicas: 1, conditions: Ready=True}"
   failed:
     - "status: {phase: Failed}"
 
@@ -337,6 +390,7 @@ cluster.x-k8s.io/MachineHealthCheck:
     - "status: {conditions: RemediationAllowed=True, currentHealthy: 3, expectedMachines: 3}"
   waits:
     - "status: {conditions: RemediationAllowed=True, currentHealthy: 2, expectedMachines: 3}"
+    - "status: {conditions: Paused=False}"
 
 infrastructure.cluster.x-k8s.io/AWSMachineTemplate:
   ready:
@@ -347,7 +401,7 @@ route.openshift.io/Route:
     - "status: {ingress: [{conditions: Admitted=True}]}"
   waits:
     - "status: {ingress: []}"
-  failed:
+  failing:
     - "status: {ingress: [{conditions: Admitted=False/HostAlreadyClaimed}]}"
 
 apps.openshift.io/DeploymentConfig:
@@ -355,6 +409,7 @@ apps.openshift.io/DeploymentConfig:
     - "status: {conditions: Progressing=True/NewReplicationControllerAvailable, replicas: 2, availableReplicas: 2}"
   waits:
     - "status: {conditions: Progressing=True/ReplicationControllerUpdated, replicas: 2, availableReplicas: 2}"
+    - "spec: {replicas: 5}, status: {conditions: Progressing=True/NewReplicationControllerAvailable, replicas: 2, availableReplicas: 2}"
   failed:
     - "status: {conditions: Progressing=False/ProgressDeadlineExceeded}"
 
@@ -363,11 +418,46 @@ operator.openshift.io/IngressController:
     - "status: {conditions: Available=True Degraded=False, availableReplicas: 1}"
   waits:
     - "status: {conditions: Available=True Degraded=True, availableReplicas: 1}"
+  failed:
+    - "status: {conditions: Admitted=False Available=True, availableReplicas: 1}"
 
 operators.coreos.com/Subscription:
   ready:
     - "status: {installedCSV: a.v1, state: AtLatestKnown}"
   waits:
     - "status: {state: UpgradePending}"
+    - "status: {installedCSV: a.v1, state: AtLatestKnown, conditions: BundleUnpacking=True}"
   failed:
     - "status: {conditions: InstallPlanFailed=True}"
+
+external-secrets.io/PushSecret:
+  ready:
+    - "status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+  waits:
+    - "metadata: {generation: 2}, status: {conditions: Ready=True, syncedResourceVersion: 1-abc}"
+
+security.istio.io/AuthorizationPolicy:
+  ready:
+    - "status: {conditions: WaypointAccepted=True}"
+  waits:
+    - "status: {conditions: WaypointAccepted=False}"
+
+serving.knative.dev/DomainMapping:
+  ready:
+    - "status: {conditions: Ready=True}"
+  failing:
+    - "status: {conditions: Ready=False/ResolveFailed}"
+
+monitoring.coreos.com/PrometheusAgent:
+  ready:
+    - "spec: {mode: DaemonSet}, status: {conditions: Available=False Reconciled=True}"
+
+kafka.strimzi.io/KafkaTopic:
+  ready:
+    - "status: {conditions: Unmanaged=True}"
+
+cluster.x-k8s.io/Machine:
+  ready:
+    - "status: {phase: Running, conditions: Ready=True}"
+  waits:
+    - "status: {phase: Running, conditions: Ready=False}"
