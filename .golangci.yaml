@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [compat, flux, node, pod]
+  build-tags: [compat, node, operators, pod]
 linters:
   default: standard
   enable:

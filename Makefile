@@ -86,7 +86,7 @@ pod:
 
 # The controller beside Flux's real ones, which take some minutes to build.
 test-flux:
-	go test -vet=off -count 1 -timeout 1h -tags flux -run '^TestFlux' ./test/e2e
+	go test -vet=off -count 1 -timeout 1h -tags operators -run '^TestFlux' ./test/e2e
 
 # A real kubelet in an emulated machine, and Belay's image and chart on it. It needs Debian 12.
 test-node:
@@ -96,7 +96,7 @@ test-node:
 
 # Belay beside the real Prometheus operator and Flux's source-controller, which take some minutes to build.
 test-operators:
-	go test -vet=off -count 1 -timeout 1h -tags flux -run '^TestTheReal' ./test/e2e
+	go test -vet=off -count 1 -timeout 1h -tags operators -run '^TestTheReal' ./test/e2e
 
 # The end-to-end tests on the oldest Kubernetes that Belay supports.
 test-oldest:

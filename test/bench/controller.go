@@ -91,7 +91,7 @@ func (m many) fluxControllers() contender {
 		spec: "interval: 5m, chart: {spec: {chart: small, sourceRef: {kind: HelmRepository, name: charts}}}",
 	}
 	for _, name := range []string{"source", "helm"} {
-		flux := must(cluster.BuildFlux(ctx, "test/flux", name))
+		flux := must(cluster.BuildFlux(ctx, "test/operators", name))
 		m.run(m.belay, "install", name, flux.CRDs)
 		c.processes = append(c.processes, must(flux.Command(m.far, must(os.MkdirTemp(m.dir, "flux-")),
 			"--concurrent=20", "--kube-api-qps=1000", "--kube-api-burst=1000")))

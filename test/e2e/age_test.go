@@ -23,8 +23,8 @@ func TestAClusterThatIsTooOldIsRefusedAndCanStillBeCleared(t *testing.T) {
 	w := newWorld(t)
 	old := w.ofVersion("v1.21.14-eks-18ef993")
 	chart := w.chart(configMap("a"))
-	old.belay("plan", "shop", chart).exits(1, "Kubernetes v1.21.14-eks-18ef993", "needs 1.22 or later")
-	old.deploy(chart).exits(1, "needs 1.22 or later")
+	old.belay("plan", "shop", chart).exits(1, "Kubernetes v1.21.14-eks-18ef993", "cannot work before 1.22")
+	old.deploy(chart).exits(1, "cannot work before 1.22")
 	require.Empty(t, w.secretNames())
 	require.Nil(t, w.get("v1/ConfigMap/a"))
 

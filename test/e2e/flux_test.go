@@ -1,4 +1,4 @@
-//go:build flux
+//go:build operators
 
 package e2e
 
@@ -20,21 +20,9 @@ import (
 // startFlux runs some of Flux's real controllers until the test ends.
 func (w world) startFlux(names ...string) {
 	for _, name := range names {
-		flux, err := cluster.BuildFlux(background, "../flux", name)
+		flux, err := cluster.BuildFlux(background, "../operators", name)
 		require.NoError(w.t, err)
-		w.belay("upgrade", "--install", "flux-"+name, flux.CRDs, "-n", "default").exits(0)
-		command, err := flux.Command(lab.Kubeconfig, w.t.TempDir())
-		require.NoError(w.t, err)
-		var said output
-		command.Stderr = &said
-		require.NoError(w.t, command.Start())
-		w.t.Cleanup(func() {
-			require.NoError(w.t, command.Process.Kill())
-			_ = command.Wait() // it was killed
-			if w.t.Failed() {
-				w.t.Log(said.String())
-			}
-		})
+		w.startOperator("flux-"+name, flux)
 	}
 }
 

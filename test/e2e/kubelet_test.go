@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -202,4 +204,16 @@ func TestOnAnyNodeAJobEndsWellThoughItsSidecarIsStopped(t *testing.T) {
 		runs("sleep 3600") + "}]"
 	said := w.deploy(w.yaml(withPodField(job("migrate", "", "backoffLimit: 0", "Never", "sleep 1"), sidecar))).exits(0).said()
 	require.NotContains(t, said, "proxy")
+}
+
+func TestAPauseSaysIfTheKubeletGivesNoLog(t *testing.T) {
+	w := newWorld(t).behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/log") {
+			http.Error(reply, "dial tcp: i/o timeout", http.StatusInternalServerError)
+			return
+		}
+		cluster.ServeHTTP(reply, r)
+	})
+	w.deploy(w.yaml(job("migrate", "", "backoffLimit: 0", "Never", "echo no such table; exit 1"))).
+		exits(3, "could not get a log from the pod's node")
 }

@@ -182,3 +182,17 @@ func TestV10AStatusSaysHowADeployedReleaseStandsNow(t *testing.T) {
 	w.until(func() bool { return !w.status().Now[0].Ready })
 	w.belay("status", "shop").exits(0, "is deployed", "Deployment/web is not ready", "crashed with exit code 1")
 }
+
+func TestAnOperatorsErrorIsShownThoughItsGenerationIsBehindAndMayPass(t *testing.T) {
+	w := newWorld(t)
+	database := w.define("postgresql.cnpg.io", "Database")
+	run := w.belay("install", "shop", w.yaml(database.with("spec: {owner: a}")))
+	database.reports(1, "applied: false, message: the cluster is starting")
+	run.says("Retrying").says("the cluster is starting")
+	database.reports(1, "applied: true, observedGeneration: 1")
+	run.exits(0)
+
+	run = w.deploy(w.yaml(database.with("spec: {owner: b}")), "--timeout=10s")
+	database.reports(2, "applied: false, observedGeneration: 1, message: no such role")
+	run.exits(3, "Database/one", "no such role")
+}

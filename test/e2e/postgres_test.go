@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -72,9 +73,12 @@ func goTool(t *testing.T, name string) string {
 	return strings.TrimSpace(string(path))
 }
 
+var lowPortsTried atomic.Int32
+
 // lowPorts finds free ports that fit the small integer in which Temporal stores them.
 func lowPorts(t *testing.T, n int) (ports []string) {
-	for port := 20000 + os.Getpid()%10000; len(ports) < n; port++ {
+	for len(ports) < n {
+		port := 20000 + os.Getpid()%10000 + int(lowPortsTried.Add(1))
 		require.Less(t, port, 1<<15)
 		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 			require.NoError(t, listener.Close())

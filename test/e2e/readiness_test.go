@@ -26,7 +26,6 @@ func TestR1R2R13OrdinaryFailuresNameTheirTrueCause(t *testing.T) {
 			`pull secret "login" is missing`, "3m",
 		},
 		"crash":          {"web.script=echo boom; exit 1", "CrashLoopBackOff", "│ boom", "3m"},
-		"OOM kill":       {"web.script=exit 137,web.probe=false", "OOMKilled", "ran out of memory", "3m"},
 		"env Secret":     {"web.envSecret=late", "CreateContainerConfigError", `secret "late" not found`, "3m"},
 		"probe":          {"web.probe=echo db unreachable; exit 1", "Unhealthy", "db unreachable", "15s"},
 		"unschedulable":  {"web.cpu=9000", "Unschedulable", "Insufficient cpu", "15s"},

@@ -28,8 +28,9 @@ func (p *planning) refuseOldCluster() error {
 	if p.Run.Operation == release.Uninstall || !p.isOlderThan(oldestKubernetes) {
 		return nil
 	}
-	return trouble.Bad("this cluster has Kubernetes %.40s, and Belay needs %s or later, for server-side apply; "+
-		"upgrade the cluster, or use Helm there", p.catalog.Version.GitVersion, oldestKubernetes)
+	return trouble.Bad("this cluster has Kubernetes %.40s, and Belay cannot work before %s, which "+
+		"completed server-side apply; upgrade the cluster, or use Helm there",
+		p.catalog.Version.GitVersion, oldestKubernetes)
 }
 
 // warnOfOldCluster names the guards that the run relies on, and that its cluster is too old for.

@@ -4,14 +4,33 @@ package node
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	core "k8s.io/api/core/v1"
 )
 
+func isRun(probe *core.Probe) bool { return probe != nil && probe.Exec != nil }
+
+// probe runs the container's probes, and calls kill if one calls for a restart.
+func (c *container) probe(running context.Context, env []string, dir string, kill func()) {
+	if c.hasFailed(running, "Startup", c.spec.StartupProbe, env, dir) {
+		kill()
+		return
+	}
+	if isRun(c.spec.StartupProbe) {
+		c.pod.change(running, func() { c.status.Started = new(c.status.State.Running != nil) })
+	}
+	go c.noticeRunning(running)
+	go c.probeReadiness(running, env, dir)
+	if c.hasFailed(running, "Liveness", c.spec.LivenessProbe, env, dir) {
+		kill()
+	}
+}
+
 func (c *container) probeReadiness(ctx context.Context, env []string, dir string) {
 	probe := c.spec.ReadinessProbe
-	for was := false; probe != nil && probe.Exec != nil && sleep(ctx, time.Duration(probe.PeriodSeconds)*time.Second); {
+	for was := false; isRun(probe) && sleep(ctx, time.Duration(probe.PeriodSeconds)*time.Second); {
 		output, err := command(ctx, probe.Exec.Command, env, dir).CombinedOutput()
 		if err != nil && ctx.Err() == nil {
 			c.event(core.EventTypeWarning, "Unhealthy", "Readiness probe failed: %s", output)
@@ -23,24 +42,26 @@ func (c *container) probeReadiness(ctx context.Context, env []string, dir string
 	}
 }
 
-// probeLiveness calls kill once the probe has failed often enough in a row.
-func (c *container) probeLiveness(ctx context.Context, env []string, dir string, kill func()) {
-	probe := c.spec.LivenessProbe
-	if probe == nil || probe.Exec == nil || !sleep(ctx, time.Duration(probe.InitialDelaySeconds)*time.Second) {
-		return
+// hasFailed probes until there have been enough failures in a row. A startup probe ends at its first success.
+func (c *container) hasFailed(ctx context.Context, kind string, probe *core.Probe, env []string, dir string) bool {
+	if !isRun(probe) || !sleep(ctx, time.Duration(probe.InitialDelaySeconds)*time.Second) {
+		return false
 	}
 	for failures := int32(0); failures < probe.FailureThreshold; {
 		if !sleep(ctx, time.Duration(probe.PeriodSeconds)*time.Second) {
-			return
+			return false
 		}
-		output, err := command(ctx, probe.Exec.Command, env, dir).CombinedOutput()
-		if err == nil || ctx.Err() != nil {
+		switch output, err := command(ctx, probe.Exec.Command, env, dir).CombinedOutput(); {
+		case ctx.Err() != nil, err == nil && kind == "Startup":
+			return false
+		case err == nil:
 			failures = 0
-			continue
+		default:
+			failures++
+			c.event(core.EventTypeWarning, "Unhealthy", "%s probe failed: %s", kind, output)
 		}
-		failures++
-		c.event(core.EventTypeWarning, "Unhealthy", "Liveness probe failed: %s", output)
 	}
-	c.event(core.EventTypeNormal, "Killing", "Container %s failed liveness probe, will be restarted", c.spec.Name)
-	kill()
+	const message = "Container %s failed %s probe, will be restarted"
+	c.event(core.EventTypeNormal, "Killing", message, c.spec.Name, strings.ToLower(kind))
+	return true
 }

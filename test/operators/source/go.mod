@@ -1,5 +1,5 @@
 // This module only pins Flux's source-controller, for make test-flux and make bench.
-module github.com/belay/belay/test/flux/source
+module github.com/belay/belay/test/operators/source
 
 go 1.27.3
 
