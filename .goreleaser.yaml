@@ -26,3 +26,6 @@ checksum:
   name_template: checksums.txt
 changelog:
   disable: true
+release:
+  draft: true # until the image has been pushed
+  replace_existing_draft: true

@@ -18,9 +18,11 @@ type ReadinessRule struct {
 	// APIVersion gives the group; the rule is for all its versions. The group and the Kind may have a * in them.
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	// The first of InProgress, Failed and Current that is true decides. If none is, the resource is in progress.
+	// The first of InProgress, Failed, Failing and Current that is true decides. If none is, the resource is in
+	// progress. Failed pauses the run at once, and Failing once it has lasted for the grace period.
 	InProgress string `json:"inProgress,omitempty"`
 	Failed     string `json:"failed,omitempty"`
+	Failing    string `json:"failing,omitempty"`
 	Current    string `json:"current"`
 	// Message gives the text that says why a resource is not ready.
 	Message string `json:"message,omitempty"`

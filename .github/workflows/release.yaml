@@ -32,3 +32,7 @@ jobs:
           go run ./deploy/image "$IMAGE" dist/belay_linux_*/belay
         env:
           TOKEN: ${{ github.token }}
+      - name: Publish the release
+        run: gh release edit "$GITHUB_REF_NAME" --draft=false
+        env:
+          GH_TOKEN: ${{ github.token }}

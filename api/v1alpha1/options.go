@@ -151,7 +151,9 @@ type ReadinessRule struct {
 	InProgress string `json:"inProgress,omitempty"`
 	// failed is true if the resource has failed. It is looked at second.
 	Failed string `json:"failed,omitempty"`
-	// current is true if the resource is ready. If none of the three is true, it is in progress. Required.
+	// failing is true for a failure that may pass, which gets the grace period. It is looked at third.
+	Failing string `json:"failing,omitempty"`
+	// current is true if the resource is ready. If none of the four is true, it is in progress. Required.
 	Current string `json:"current"`
 	// message gives the text that says why the resource is not ready.
 	Message string `json:"message,omitempty"`

@@ -93,6 +93,11 @@ func TestOnAnyNodeEachKindOfFailureNamesItsCause(t *testing.T) {
 			object: web(serves + probe("liveness", crash)),
 			reason: "LivenessProbeFailed", shown: []string{"Liveness probe failed: no such table"},
 		},
+		"liveness probe, with SIGTERM ignored": {
+			object: withPodField(web(runs(`trap "" TERM; while sleep 1; do :; done`)+probe("liveness", crash)),
+				"terminationGracePeriodSeconds: 20"),
+			reason: "LivenessProbeFailed", shown: []string{"Liveness probe failed: no such table"},
+		},
 		"startup probe": {
 			object: web(serves + probe("startup", crash)),
 			reason: "LivenessProbeFailed", shown: []string{"Startup probe failed: no such table"},

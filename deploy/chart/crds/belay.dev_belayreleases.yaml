@@ -325,11 +325,15 @@ spec:
                       type: string
                     current:
                       description: current is true if the resource is ready. If none
-                        of the three is true, it is in progress. Required.
+                        of the four is true, it is in progress. Required.
                       type: string
                     failed:
                       description: failed is true if the resource has failed. It is
                         looked at second.
+                      type: string
+                    failing:
+                      description: failing is true for a failure that may pass, which
+                        gets the grace period. It is looked at third.
                       type: string
                     inProgress:
                       description: inProgress is true while the resource is still

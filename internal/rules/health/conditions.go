@@ -18,12 +18,15 @@ func (r reader) conditionSigns(fields map[string]any, depth int) (signs []sign) 
 	)
 	for _, c := range conditions {
 		s := c.sign()
-		if s.State <= Ready && c.status == "True" && r.isUnderWay(c.words()) {
+		switch {
+		case isReady && c.name != "Ready" && !c.contradictsReady():
+			s.weight = optional
+		case c.status == "True" && r.isUnderWay(c.words()):
 			s.State = InProgress
-			s.weight = optional
-		}
-		if isReady && c.name != "Ready" && !c.contradictsReady() {
-			s.weight = optional
+			s.weight = ofAPart
+			if beginnings.hasLast(c.words()) { // it stays true after the end
+				s.weight = optional
+			}
 		}
 		signs = append(signs, s)
 	}
@@ -61,7 +64,8 @@ func latestOfEach(conditions []condition, phase string) (latest []condition) {
 		return latest
 	}
 	last := latest[len(latest)-1:]
-	if len(latest) < len(conditions) || last[0].name == phase && phase != "Ready" {
+	isSevere := func(c condition) bool { return c.name == "Degraded" || c.name == "Stalled" }
+	if len(latest) < len(conditions) || last[0].name == phase && phase != "Ready" && !slices.ContainsFunc(latest, isSevere) {
 		return last
 	}
 	return latest
@@ -103,7 +107,8 @@ func (c condition) sign() sign {
 	case isBusy(words) && !bad.hasAny(words[:len(words)-1]) && !negated:
 		s.State = c.asWork()
 		s.weight = ofTheWhole
-	case bad.hasAny(words) && !negated, negated && good.hasLast(words), vocabulary{"missing", "partially"}.hasAny(words):
+	case !negated && (bad.hasAny(words) || vocabulary{"missing", "partially"}.hasAny(words)),
+		negated && good.hasLast(words):
 		s.State = c.asTrouble()
 	case good.hasLast(words), bad.hasAny(words):
 		s.State = c.asGoal()
@@ -174,7 +179,7 @@ func (c condition) asGoal() State {
 		return Unchecked
 	case c.stale:
 		return InProgress
-	case c.status == "True" && c.blamesError() && bad.hasLast(wordsOf(c.reason)): // it has completed, and failed
+	case c.status == "True" && (c.reason == "Failed" || c.reason == "Error"): // such as Completed
 		return Failing
 	case c.status == "True" && beginnings.hasLast(c.words()):
 		return Unchecked

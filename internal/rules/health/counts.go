@@ -31,8 +31,11 @@ func countSigns(status, spec map[string]any) (signs []sign) {
 	}
 	// A count that is good says nothing of an update, so one that is behind is needed too.
 	wanted, isKnown := firstCount([]string{"replicas"}, spec, status)
+	if expected, isCount := status["expectedUpdatedReplicas"].(int64); isCount { // a partition keeps the others
+		wanted = expected
+	}
 	updated, isCount := firstCount([]string{"updatedReplicas", "upToDateReplicas", "upToDateNodes"}, status)
-	if isCount && isKnown && updated < wanted {
+	if isCount && isKnown && updated < wanted && manifest.String(spec, "updateStrategy", "type") != "OnDelete" {
 		message := fmt.Sprintf("%d of %d replicas are updated", updated, wanted)
 		signs = append(signs, sign{InProgress, message, ofTheWhole})
 	}

@@ -45,7 +45,7 @@ func (r reader) phaseSigns(status map[string]any) (signs []sign) {
 		}
 		if s.State <= Ready && r.isUnderWay(wordsOf(value)) {
 			s.State = InProgress
-			s.weight = optional // some tasks, such as streaming jobs, never end, and say otherwise that all is well
+			s.weight = ofAPart // some tasks, such as streaming jobs, never end, and say otherwise that all is well
 		}
 		signs = append(signs, s)
 	}
@@ -100,7 +100,9 @@ func flagSigns(status map[string]any) (signs []sign) {
 		}
 		switch {
 		case truth == "True" && isBusy(words):
-			s.weight = ofTheWhole
+			if busy.hasAny(words[:1]) || words[0] == "in" { // and not a feature, such as autoScaling
+				s.weight = ofTheWhole
+			}
 		case truth == "True" && bad.hasLast(words) && !negations.hasAny(words):
 			s.State = Failing
 		case truth == "True" && goalFlags.hasLast(words):
@@ -166,7 +168,10 @@ func partSigns(fields map[string]any, depth int) (signs []sign) {
 			}
 		}
 		for _, part := range append(listed, manifest.Map(fields, name)) {
-			signs = slices.Concat(signs, partPhaseSigns(name, part), errorSigns(part), partSigns(part, depth+1))
+			for _, s := range slices.Concat(partPhaseSigns(name, part), errorSigns(part), partSigns(part, depth+1)) {
+				s.weight = nested
+				signs = append(signs, s)
+			}
 		}
 	}
 	return signs

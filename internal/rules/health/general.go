@@ -1,6 +1,7 @@
 package health
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -23,7 +24,9 @@ const (
 	ofAPart weight = iota
 	// optional is a part that a healthy resource often lacks. It casts no doubt on what speaks for the whole.
 	optional
-	// ofAllParts says that every condition is good. That is enough where nothing at all is bad.
+	// nested is like ofAPart, but is so deep in the status that good conditions outweigh it too.
+	nested
+	// ofAllParts says that every condition is good. That is enough where no other field at the top is bad.
 	ofAllParts
 	// ofTheWhole counts if it is bad, whatever the others say.
 	ofTheWhole
@@ -52,7 +55,7 @@ func readGenerally(o manifest.Object) Reading {
 	switch {
 	case reading.State == Unchecked && isDated && len(status) == 1: // all that its controller has to say
 		return Reading{State: Ready}
-	case reading.State == InProgress && isSuspended(spec, status):
+	case reading.State == InProgress && (isToldToRest(o) || saysItRests(status)):
 		return Reading{State: Unchecked, Message: "it is suspended"}
 	}
 	return reading
@@ -76,23 +79,32 @@ func (r reader) isUnderWay(words []string) bool {
 	return isTask && (beginnings.hasLast(words) || vocabulary{"running"}.hasLast(words))
 }
 
-// isSuspended reports whether a resource has been told to rest, or to run nothing, so that waiting would not make it
-// ready.
-func isSuspended(spec, status map[string]any) bool {
+// isToldToRest reports whether a resource is to run nothing, or its controller to leave it alone, so that waiting would
+// not make it ready.
+func isToldToRest(o manifest.Object) bool {
+	for _, marks := range []map[string]string{o.GetAnnotations(), o.GetLabels()} {
+		for key, value := range marks {
+			name := strings.Join(wordsOf(path.Base(key)), " ")
+			if value == "true" && (name == "paused" || name == "pause reconciliation") {
+				return true
+			}
+		}
+	}
+	spec := manifest.Map(o.Object, "spec")
+	isSet := func(to any, fields ...string) bool {
+		return slices.ContainsFunc(fields, func(field string) bool { return spec[field] == to })
+	}
+	return isSet(true, "suspend", "suspended", "pause", "paused", "stopped", "shutdown", "disabled") ||
+		isSet(false, "running", "enabled") || isSet(int64(0), "replicas") || isSet("Halted", "runStrategy")
+}
+
+func saysItRests(status map[string]any) bool {
 	for _, value := range status {
 		if (vocabulary{"suspended", "hibernated"}).hasLast(wordsOf(phaseIn(value))) {
 			return true
 		}
 	}
-	isPaused := func(c condition) bool {
-		return c.status == "True" && (c.name == "Paused" || c.name == "ReconciliationPaused")
-	}
-	isSet := func(to any, fields ...string) bool {
-		return slices.ContainsFunc(fields, func(field string) bool { return spec[field] == to })
-	}
-	return slices.ContainsFunc(conditionsIn(status, 0), isPaused) || isSet(int64(0), "replicas") ||
-		isSet(true, "suspend", "suspended", "pause", "paused", "stopped", "shutdown", "disabled") ||
-		isSet(false, "running", "enabled") || isSet("Halted", "runStrategy")
+	return false
 }
 
 func weigh(signs []sign) Reading {
@@ -102,14 +114,14 @@ func weigh(signs []sign) Reading {
 	isWhollyReady := isReadyBy(ofTheWhole)
 	worst := sign{State: Unchecked}
 	for _, s := range signs {
-		counts := s.weight == ofTheWhole || !isWhollyReady
+		counts := s.weight == ofTheWhole || !isWhollyReady && (s.weight == ofAPart || !isReadyBy(ofAllParts))
 		if counts && s.State > Unwritten &&
 			(s.State > worst.State || s.State == worst.State && s.weight > worst.weight) {
 			worst = s
 		}
 	}
 	doubt := slices.IndexFunc(signs, func(s sign) bool {
-		return s.State >= Failing || s.State == InProgress && s.weight == ofAPart
+		return s.State >= Failing || s.State == InProgress && s.weight != optional
 	})
 	switch {
 	case worst.State != Unchecked || !isWhollyReady && !isReadyBy(ofAllParts):

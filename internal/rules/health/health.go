@@ -68,7 +68,7 @@ func (r *Rules) Read(o manifest.Object) Reading {
 	conditions := conditionsOf(o)
 	anyStale := slices.ContainsFunc(conditions, func(c condition) bool { return c.stale })
 	isBehind := IsBehind(o) && (rule == nil || !rule.ignoresGeneration)
-	suspended := isSuspended(manifest.Map(o.Object, "spec"), manifest.Map(o.Object, "status"))
+	suspended := isToldToRest(o)
 	switch {
 	case isBehind && suspended:
 		return Reading{State: Unchecked, Message: "it is suspended", ByRule: true}

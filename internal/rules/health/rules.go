@@ -50,9 +50,9 @@ type rule struct {
 // programs has nil for an expression that the rule does not have.
 type programs struct{ inProgress, failed, failing, current, message cel.Program }
 
-func newRule(given release.ReadinessRule, failing string) *rule {
+func newRule(given release.ReadinessRule) *rule {
 	return &rule{ReadinessRule: given, compiled: sync.OnceValues(func() (programs, error) {
-		compiled, _, err := compile(given, failing)
+		compiled, _, err := compile(given)
 		return compiled, err
 	})}
 }
@@ -61,7 +61,7 @@ func newRule(given release.ReadinessRule, failing string) *rule {
 func With(given ...release.ReadinessRule) *Rules {
 	rules := &Rules{}
 	for _, one := range given {
-		rules.all = append(rules.all, newRule(one, ""))
+		rules.all = append(rules.all, newRule(one))
 	}
 	rules.all = append(rules.all, shippedRules()...)
 	return rules
@@ -80,7 +80,7 @@ func Check(given release.ReadinessRule) (field string, _ error) {
 	case strings.TrimSpace(given.Current) == "":
 		return "current", errors.New("a rule needs current, which says when the resource is ready")
 	}
-	_, field, err := compile(given, "")
+	_, field, err := compile(given)
 	return field, err
 }
 
@@ -96,7 +96,7 @@ func IsCustom(ref object.Ref) bool {
 	return strings.ContainsAny(group, ".*") && !slices.Contains(builtInGroups, group) && !ref.IsPassive()
 }
 
-func compile(given release.ReadinessRule, failing string) (compiled programs, field string, _ error) {
+func compile(given release.ReadinessRule) (compiled programs, field string, _ error) {
 	for _, part := range []struct {
 		field, source string
 		gives         *cel.Type
@@ -104,7 +104,7 @@ func compile(given release.ReadinessRule, failing string) (compiled programs, fi
 	}{
 		{"inProgress", given.InProgress, cel.BoolType, &compiled.inProgress},
 		{"failed", given.Failed, cel.BoolType, &compiled.failed},
-		{"failing", failing, cel.BoolType, &compiled.failing},
+		{"failing", given.Failing, cel.BoolType, &compiled.failing},
 		{"current", given.Current, cel.BoolType, &compiled.current},
 		{"message", given.Message, cel.StringType, &compiled.message},
 	} {

@@ -25,12 +25,10 @@ type Shipped struct {
 	// IgnoresGeneration is set if the operator leaves observedGeneration behind when it has nothing to report.
 	IgnoresGeneration bool   `json:"ignoresGeneration"`
 	InProgress        string `json:"inProgress"`
-	// Failed is only for what the operator is known to give up on. Failing is for the failures that it may get over,
-	// which get the grace period.
-	Failed  string `json:"failed"`
-	Failing string `json:"failing"`
-	Current string `json:"current"`
-	Message string `json:"message"`
+	Failed            string `json:"failed"`
+	Failing           string `json:"failing"`
+	Current           string `json:"current"`
+	Message           string `json:"message"`
 }
 
 // AllShipped lists Belay's own rules, the first in force first.
@@ -49,6 +47,7 @@ func (s Shipped) For(group, kind string) release.ReadinessRule {
 		Kind:       kind,
 		InProgress: s.InProgress,
 		Failed:     s.Failed,
+		Failing:    s.Failing,
 		Current:    s.Current,
 		Message:    s.Message,
 	}
@@ -58,7 +57,7 @@ var shippedRules = sync.OnceValue(func() (rules []*rule) {
 	for _, shipped := range AllShipped() {
 		for _, group := range shipped.Groups {
 			for _, kind := range shipped.Kinds {
-				one := newRule(shipped.For(group, kind), shipped.Failing)
+				one := newRule(shipped.For(group, kind))
 				one.mayStayUnwritten = shipped.MayStayUnwritten
 				one.ignoresGeneration = shipped.IgnoresGeneration
 				rules = append(rules, one)

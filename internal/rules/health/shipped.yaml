@@ -107,7 +107,7 @@
 - operator: Gateway API
   groups: [gateway.networking.k8s.io]
   kinds: ["*Route"]
-  ready: Each parent that has seen its present generation has accepted all of it, with its references resolved
+  ready: Each parent that has seen its present generation has accepted all of it, with its references resolved. One with no parents is ready at once
   # A parent that the route no longer names may leave its old conditions behind.
   failing: >
     status.parents.exists(p, p.conditions.exists(c, c.type == 'PartiallyInvalid' && c.status == 'True' &&
@@ -174,7 +174,7 @@
 - operator: KEDA
   groups: [keda.sh]
   kinds: [ScaledObject, ScaledJob]
-  ready: It is Ready and not on its fallback, or is paused. It need not be Active
+  ready: It is Ready and not on its fallback, or is paused with a valid spec. It need not be Active
   failing: conditions.Ready == 'False' && reasons.Ready.endsWith('CheckFailed')
   current: conditions.Paused == 'True' || conditions.Ready == 'True' && conditions.?Fallback.orValue('') != 'True'
 - operator: KEDA
@@ -325,7 +325,7 @@
   kinds: ["*"]
   ready: It is Ready and Synced with no operation under way or failed, or is paused
   current: >
-    reasons.Synced == 'ReconcilePaused' || conditions.Ready == 'True' && conditions.Synced == 'True' &&
+    metadata.annotations['crossplane.io/paused'] == 'true' || conditions.Ready == 'True' && conditions.Synced == 'True' &&
     conditions.?AsyncOperation.orValue('True') == 'True' && conditions.?LastAsyncOperation.orValue('True') == 'True'
 
 - operator: Kyverno

@@ -80,27 +80,30 @@ func Following(live manifest.Object, changed object.Ref) Before {
 // onlyTheWorkload are the Fields for a failed Canary of which the run changes the workload and no configuration.
 var onlyTheWorkload = []string{"lastAppliedSpec"}
 
-// isBackAtPromoted reports whether the run has returned a failed Canary's workload to the version that still serves.
-// Flagger then starts no analysis, and the phase stays Failed.
+// isBackAtPromoted reports whether a failed Canary's workload is at the version that still serves, and the run has
+// changed none of its configuration. Flagger then starts no analysis, and the phase stays Failed.
 func isBackAtPromoted(before Before, canary manifest.Object) bool {
 	status := manifest.Map(canary.Object, "status")
-	return slices.Equal(before.Fields, onlyTheWorkload) && status["phase"] == "Failed" &&
-		manifest.String(status, "lastAppliedSpec") == manifest.String(status, "lastPromotedSpec")
+	promoted := manifest.String(status, "lastPromotedSpec")
+	return manifest.RefOf(canary).Is("flagger.app", "Canary") && status["phase"] == "Failed" &&
+		promoted != "" && promoted == manifest.String(status, "lastAppliedSpec") &&
+		(before.Follows == "" || slices.Equal(before.Fields, onlyTheWorkload))
 }
 
 // Since corrects the result on a custom resource whose status is from before the run's change.
 func (s *Scene) Since(before Before, o manifest.Object, v Result) Result {
-	if before.Status == "" || !health.HasStatus(o) {
+	if !health.HasStatus(o) {
 		return v
 	}
-	isUnchanged := statusDigest(o, before.Fields) == before.Status || before.Status == StillUnanswered.Status
-	if before.Follows != "" && isUnchanged {
+	isUnchanged := before.Status != "" &&
+		(statusDigest(o, before.Fields) == before.Status || before.Status == StillUnanswered.Status)
+	if before.Follows != "" && isUnchanged && Followed(o) != nil { // the run may have suspended it
 		return s.notReady(o, "NotReady", "Flagger has not noticed the change to "+before.Follows+" yet")
 	}
 	if isBackAtPromoted(before, o) {
-		return Result{Ready: true, Unchecked: true, Detail: "its workload is back at the version that Flagger last promoted"}
+		return Result{Ready: true, Unchecked: true, Detail: "its last analysis failed, and its workload is at the version that Flagger last promoted"}
 	}
-	if !v.Ready || v.Unchecked || o.GetGeneration() <= before.Generation || health.IsDated(o) {
+	if before.Status == "" || !v.Ready || v.Unchecked || o.GetGeneration() <= before.Generation || health.IsDated(o) {
 		return v
 	}
 

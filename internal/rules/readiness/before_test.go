@@ -60,6 +60,7 @@ func TestAFailedCanaryIsJudgedOnlyOnceFlaggerHasSeenTheNewWorkload(t *testing.T)
 	require.Contains(t, scene.Since(before, canary("bad", "2"), failing).Detail, "has not noticed")
 	require.Equal(t, failing, scene.Since(before, canary("worse", "2"), failing))
 	require.True(t, scene.Since(before, canary("good", "2"), failing).Ready)
+	require.True(t, scene.Since(Before{}, canary("good", "3"), failing).Ready, "in a later run")
 
 	before = Following(canary("bad", "1"), object.Ref{APIVersion: "v1", Kind: "ConfigMap", Name: "web"})
 	require.Equal(t, failing, scene.Since(before, canary("good", "2"), failing), "the configuration may have failed")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	core "k8s.io/api/core/v1"
 
@@ -24,17 +23,6 @@ const (
 	ReasonLiveness      = "LivenessProbeFailed"
 	ReasonUnhealthy     = "Unhealthy"
 	ReasonUnschedulable = "Unschedulable"
-)
-
-const (
-	// longestLoop is the longest uptime that still counts as a turn of a crash loop.
-	longestLoop = 2 * time.Minute
-	// reportLag is how late a kubelet may report that a container has ended.
-	reportLag = 5 * time.Second
-	// eventLag is how late it may report that a probe has failed.
-	eventLag = 2 * time.Second
-	// longestProbeWait bounds the wait for a liveness probe's result.
-	longestProbeWait = 90 * time.Second
 )
 
 // IsReady reports whether Kubernetes calls the pod ready, and it is not being deleted.
@@ -87,86 +75,6 @@ func WasStoppedWithPod(pod *core.Pod, name string) bool {
 	mains := pod.Status.ContainerStatuses
 	hasEnded := pod.Status.Phase == core.PodFailed || len(mains) > 0 && !slices.ContainsFunc(mains, goesOn)
 	return hasEnded && isSidecar(pod, name)
-}
-
-// settled reports whether the container runs, and has done so for long enough.
-func (s *Scene) settled(pod *core.Pod, status core.ContainerStatus) bool {
-	if status.State.Running == nil {
-		return false
-	}
-	needed := s.uptimeNeeded(pod, status)
-	if needed == 0 {
-		return true
-	}
-	upSince := s.Memory.of(pod, status.Name).upSince
-	return !upSince.IsZero() && s.Now.Sub(upSince) >= needed
-}
-
-func (s *Scene) uptimeNeeded(pod *core.Pod, status core.ContainerStatus) time.Duration {
-	// The turns of a crash loop vary, as under a liveness probe, so only an uptime well beyond the last shows that the
-	// loop is over.
-	if last := status.LastTerminationState.Terminated; last != nil && uptime(last) <= longestLoop {
-		return 2*uptime(last) + max(s.Settle, reportLag)
-	}
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if container.Name == status.Name && container.ReadinessProbe == nil {
-			return max(s.Settle, s.untilProbed(pod, container, status))
-		}
-	}
-	return 0
-}
-
-// untilProbed is the uptime at which a liveness probe is known to pass: once its first try has had time to fail, and
-// has not, or a further one has passed since the last that failed.
-func (s *Scene) untilProbed(pod *core.Pod, container core.Container, status core.ContainerStatus) time.Duration {
-	probe := container.LivenessProbe
-	if probe == nil {
-		return 0
-	}
-	seconds := func(given, byDefault int32) time.Duration {
-		return time.Duration(cmp.Or(given, byDefault)) * time.Second
-	}
-	period := seconds(probe.PeriodSeconds, 10)
-	delay := seconds(probe.InitialDelaySeconds, 0)
-	oneTry := period + seconds(probe.TimeoutSeconds, 1) + eventLag
-	firstTry := max(delay, startUpTime(pod, container, status)) + oneTry
-	failures := s.countWarnings(pod.UID, isProbeFailureOf(container.Name, "Liveness probe"))
-	switch {
-	case failures > 0:
-		return firstTry + time.Duration(failures)*period
-	case delay+oneTry > longestProbeWait:
-		return 0
-	case s.EventsHidden: // only a restart would show
-		allTries := time.Duration(cmp.Or(probe.FailureThreshold, 3)) * period
-		return firstTry + min(allTries, longestProbeWait-delay-oneTry)
-	default:
-		return firstTry
-	}
-}
-
-// startUpTime is how long a running container's startup probe has kept its liveness probe from beginning.
-func startUpTime(pod *core.Pod, container core.Container, status core.ContainerStatus) time.Duration {
-	for _, condition := range pod.Status.Conditions {
-		if container.StartupProbe != nil && condition.Type == core.ContainersReady {
-			return condition.LastTransitionTime.Sub(status.State.Running.StartedAt.Time)
-		}
-	}
-	return 0
-}
-
-func isProbeFailureOf(container string, probes ...string) func(*core.Event) bool {
-	return func(e *core.Event) bool {
-		isOfProbe := slices.ContainsFunc(probes, func(probe string) bool { return strings.HasPrefix(e.Message, probe) })
-		return e.Reason == ReasonUnhealthy && isOfProbe &&
-			strings.Contains(e.InvolvedObject.FieldPath, "{"+container+"}")
-	}
-}
-
-func uptime(ended *core.ContainerStateTerminated) time.Duration {
-	if ended.StartedAt.Unix() <= 0 { // it never started
-		return 0
-	}
-	return ended.FinishedAt.Sub(ended.StartedAt.Time)
 }
 
 // barePod is ready once it has run to its end or, if it is meant to keep running, once it is steady.

@@ -42,8 +42,6 @@ type logCatcher struct {
 	mu        sync.Mutex
 	caught    map[logKey]*caughtLog
 	forbidden bool
-	// unreachable is set while the last request for a log has had no answer from the kubelet.
-	unreachable bool
 }
 
 type logKey struct {
@@ -58,6 +56,8 @@ type caughtLog struct {
 	// asked and read order the requests, so that a slow answer does not replace a later one.
 	asked, read time.Time
 	ofCrash     bool
+	// unreachable is set if the last request for it has had no answer from the kubelet.
+	unreachable bool
 }
 
 // wantedLog is a container whose log would help.
@@ -190,8 +190,8 @@ func (c *logCatcher) read(ctx context.Context, want wantedLog) {
 	if apierrors.IsForbidden(err) {
 		c.forbidden = true
 	}
-	c.unreachable = errors.Is(err, context.DeadlineExceeded) || apierrors.IsInternalError(err)
 	entry := c.entry(want.logKey)
+	entry.unreachable = errors.Is(err, context.DeadlineExceeded) || apierrors.IsInternalError(err)
 	tellsLess := entry.ofCrash && !want.crashed
 	if output == "" || !began.After(entry.read) || tellsLess {
 		return
@@ -234,8 +234,10 @@ func (c *logCatcher) warnings() []string {
 	if c.forbidden {
 		return []string{"this account may not read logs, so none are shown"}
 	}
-	if c.unreachable {
-		return []string{"the API server could not get a log from the pod's node, so it may be missing here"}
+	for _, entry := range c.caught {
+		if entry.unreachable && entry.log.Text == "" {
+			return []string{"the API server could not get a log from the pod's node, so it is missing here"}
+		}
 	}
 	return nil
 }

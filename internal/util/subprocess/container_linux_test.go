@@ -61,3 +61,16 @@ func TestTheLargestChildMakesRoomForTheOthers(t *testing.T) {
 	require.ErrorIs(t, middling.exchange(0, &answer), ErrCrowdedOut)
 	require.NoError(t, small.exchange(0, &answer))
 }
+
+func TestAChildIsWatchedFromItsStart(t *testing.T) {
+	usual := ownFamily
+	t.Cleanup(func() { ownFamily = usual })
+	ownFamily = &family{most: func() uint64 { return 1 }, children: map[*Child]bool{}}
+	child, err := growJob.Start(t.Context(), Environment{})
+	require.NoError(t, err)
+	defer child.Close()
+	for grown := 0; err == nil && grown < 1024; grown += 8 {
+		err = child.exchange(8, new(int))
+	}
+	require.ErrorIs(t, err, ErrCrowdedOut)
+}

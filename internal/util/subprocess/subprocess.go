@@ -66,6 +66,7 @@ type Child struct {
 	output  *json.Decoder
 	limited *io.LimitedReader
 	stderr  headBuffer
+	family  *family
 	// crowdedOut is set if it was killed to keep the container within its memory limit.
 	crowdedOut atomic.Bool
 }
@@ -77,7 +78,7 @@ func (j Job) Start(ctx context.Context, place Environment) (*Child, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	c := &Child{command: exec.CommandContext(ctx, program, argument), stop: stop}
+	c := &Child{command: exec.CommandContext(ctx, program, argument), stop: stop, family: ownFamily}
 	c.command.Args[0] = os.Args[0]
 	c.command.Env = place.Env
 	c.command.Dir = place.Dir
@@ -87,7 +88,7 @@ func (j Job) Start(ctx context.Context, place Environment) (*Child, error) {
 		stop()
 		return nil, fmt.Errorf("starting a process for %s: %w", j, err)
 	}
-	ownFamily.add(c)
+	c.family.add(c)
 	return c, nil
 }
 
@@ -118,7 +119,7 @@ func (c *Child) Receive(into any) error { return c.explain(c.output.Decode(into)
 // Close ends the child, and returns the start of what it wrote to its standard error.
 func (c *Child) Close() string {
 	c.stop()
-	ownFamily.remove(c)
+	c.family.remove(c)
 	_ = c.command.Wait() // what the child sent says how it went
 	return c.stderr.String()
 }

@@ -40,7 +40,7 @@ func (c *container) spawn(ctx context.Context, argv, env []string, attempt int32
 		// A kubelet asks first, and so a container that failed its probe can end with code 0.
 		return syscall.Kill(-process.Process.Pid, syscall.SIGTERM)
 	}
-	process.WaitDelay = time.Second
+	process.WaitDelay = max(time.Second, time.Duration(*c.pod.spec.Spec.TerminationGracePeriodSeconds)*time.Second)
 	if process.Start() == nil {
 		go c.probe(running, env, process.Dir, func() { stop(errProbeFailed) })
 		go c.limitMemory(running, process.Process.Pid, func() { stop(errOutOfMemory) })

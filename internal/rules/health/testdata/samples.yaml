@@ -8,6 +8,7 @@ argoproj.io/Rollout:
     - "spec: {paused: true}, status: {phase: Paused}"
   waits:
     - "status: {phase: Paused, message: CanaryPauseStep}"
+    - "metadata: {generation: 2}, status: {observedGeneration: '1', phase: Paused, conditions: Paused=True}"
     - "metadata: {generation: 2}, status: {observedGeneration: '1', phase: Healthy}"
     - "metadata: {annotations: {rollout.argoproj.io/workload-generation: '2'}}, status: {phase: Healthy, workloadObservedGeneration: '1'}"
     - ""
@@ -240,7 +241,7 @@ kafka.strimzi.io/Kafka:
   ready:
     - "status: {conditions: Warning=True Ready=True}"
   unchecked:
-    - "status: {observedGeneration: 0, conditions: ReconciliationPaused=True}"
+    - "metadata: {annotations: {strimzi.io/pause-reconciliation: 'true'}}, status: {observedGeneration: 0, conditions: ReconciliationPaused=True}"
   waits:
     - "status: {conditions: NotReady=True/Creating}"
   failing:
@@ -339,8 +340,9 @@ aws.upbound.io/ProviderConfig:
 s3.aws.upbound.io/Bucket:
   ready:
     - "status: {conditions: Ready=True Synced=True}"
-    - "status: {conditions: Synced=False/ReconcilePaused}"
+    - "metadata: {annotations: {crossplane.io/paused: 'true'}}, status: {conditions: Synced=False/ReconcilePaused}"
   waits:
+    - "status: {conditions: Synced=False/ReconcilePaused}"
     - "status: {conditions: Ready=True Synced=False/ReconcileError}"
     - "status: {conditions: Ready=True Synced=True AsyncOperation=False}"
 
