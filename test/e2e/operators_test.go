@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/release"
 )
 
@@ -195,4 +196,21 @@ func TestAnOperatorsErrorIsShownThoughItsGenerationIsBehindAndMayPass(t *testing
 	run = w.deploy(w.yaml(database.with("spec: {owner: b}")), "--timeout=10s")
 	database.reports(2, "applied: false, observedGeneration: 1, message: no such role")
 	run.exits(3, "Database/one", "no such role")
+}
+
+func TestAResourceThatSaysReadyIsNotWhileItsWorkloadRollsOut(t *testing.T) {
+	w := newWorld(t)
+	gadget := w.define("NS.test", "Gadget")
+	run := w.deploy(w.yaml(gadget.with("spec: {image: a}")))
+	gadget.reports(1, "observedGeneration: 1, ready: true")
+	run.exits(0)
+	w.apply(gadget.owning(deployment("web", "image: app")))
+	w.until(func() bool { return manifest.Map(w.get(web).Object, "status")["readyReplicas"] != nil })
+
+	run = w.deploy(w.yaml(gadget.with("spec: {image: b}")))
+	w.apply(gadget.owning(deployment("web", "image: app:missing")))
+	gadget.reports(2, "observedGeneration: 2, ready: true")
+	run.exits(3, "Gadget/one", `"app:missing" was not found`)
+	w.apply(gadget.owning(deployment("web", "image: app:2")))
+	w.belay("retry", "shop").exits(0, "1 object ready")
 }

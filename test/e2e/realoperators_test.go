@@ -38,7 +38,8 @@ func TestTheRealPrometheusOperatorIsWaitedForThroughFailureAndRecovery(t *testin
 	require.NoError(t, err)
 	w.startOperator("prometheus-operator", operator, "--namespaces", w.namespace)
 	server := func(fields string) string {
-		const document = "{apiVersion: monitoring.coreos.com/v1, kind: Prometheus, metadata: {name: one}, spec: {replicas: 2, %s}}"
+		const document = "{apiVersion: monitoring.coreos.com/v1, kind: Prometheus, metadata: {name: one}, " +
+			"spec: {replicas: 2, serviceMonitorSelector: {}, %s}}"
 		return w.yaml(fmt.Sprintf(document, fields))
 	}
 	allRun := func(image string) {
@@ -54,16 +55,16 @@ func TestTheRealPrometheusOperatorIsWaitedForThroughFailureAndRecovery(t *testin
 	allRun("lab/prometheus:1")
 	for version := 2; version < 7; version++ { // the old pods are ready too, and the operator counts them
 		image := fmt.Sprint("lab/prometheus:", version)
-		w.deploy(server("image: '"+image+"'")).exits(0, "1 object ready")
+		w.deploy(server("image: '"+image+"'"), "--settle=2s").exits(0, "1 object ready")
 		allRun(image)
 	}
 
-	w.deploy(server("image: 'lab/prometheus:missing'")).exits(3, "Prometheus/one", `"lab/prometheus:missing" was not found`)
+	w.deploy(server("image: 'lab/prometheus:missing'"), "--settle=2s").exits(3, "Prometheus/one", `"lab/prometheus:missing" was not found`)
 	w.belay("fix", "shop", server("image: 'lab/prometheus:7'")).exits(0, "1 object ready")
 	allRun("lab/prometheus:7")
 
 	withScrapes := server("image: 'lab/prometheus:7', additionalScrapeConfigs: {name: scrapes, key: a}")
-	w.deploy(withScrapes).exits(3, "Reconciled is False", "scrapes")
+	w.deploy(withScrapes, "--settle=2s").exits(3, "Reconciled is False", "scrapes")
 	w.apply("{apiVersion: v1, kind: Secret, metadata: {name: scrapes}, stringData: {a: '[]'}}")
 	w.belay("retry", "shop").exits(0, "1 object ready")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -125,7 +126,7 @@ func (s *Scene) unwritten(o manifest.Object, reading health.Reading, contract Co
 }
 
 // withOwned adds what a custom resource's pods, and the objects between, have to say.
-func (s *Scene) withOwned(o manifest.Object, v Result) Result {
+func (s *Scene) withOwned(o meta.Object, v Result) Result {
 	owned := s.Owned[o.GetUID()]
 	v.Pods = owned.Pods
 	v.Owners = owned.Others

@@ -48,20 +48,20 @@ func TestHowLongALivenessProbeIsWaitedFor(t *testing.T) {
 }
 
 func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
-	const failed, killing = "Liveness probe failed", "Container app failed liveness probe, will be restarted"
 	// Times are seconds since the container started.
 	for name, row := range map[string]struct {
 		reportedAt, lastLife int64
 		hasLiveness          bool
-		events               map[string]int64
+		failures             int32
+		failedAt             int64
 		notYet, by           int64
 	}{
 		"a prompt kubelet":             {reportedAt: 1, notYet: 2, by: 3},
 		"a slow one is as slow again":  {reportedAt: 6, notYet: 13, by: 14},
-		"a probe that was late":        {hasLiveness: true, events: map[string]int64{failed: 30}, notYet: 42, by: 43},
-		"it fails again after a crash": {hasLiveness: true, lastLife: 1, events: map[string]int64{failed: 10}, notYet: 22, by: 23},
-		"it is being stopped":          {hasLiveness: true, events: map[string]int64{killing: 30}, notYet: 600},
-		"an earlier life was stopped":  {hasLiveness: true, lastLife: 1, events: map[string]int64{killing: 0}, notYet: 12, by: 13},
+		"a probe that was late":        {hasLiveness: true, failures: 1, failedAt: 30, notYet: 42, by: 43},
+		"it fails again after a crash": {hasLiveness: true, lastLife: 1, failures: 1, failedAt: 10, notYet: 22, by: 23},
+		"it may be being stopped":      {hasLiveness: true, failures: 3, failedAt: 30, notYet: 77, by: 78},
+		"an earlier life was stopped":  {hasLiveness: true, lastLife: 1, failures: 3, failedAt: -1, notYet: 42, by: 43},
 	} {
 		at := func(second int64) meta.Time { return meta.Unix(1000+second, 0) }
 		status := core.ContainerStatus{Name: "app"}
@@ -78,17 +78,16 @@ func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
 		pod.Status.Conditions = []core.PodCondition{{Type: core.ContainersReady, LastTransitionTime: at(row.reportedAt)}}
 		scene := NewScene(at(0).Time, 2*time.Second, NewMemory())
 		scene.Memory.Observe(pod, at(row.reportedAt).Time, time.Time{}, false)
-		for message, second := range row.events {
-			event := &core.Event{Type: core.EventTypeWarning, Reason: ReasonUnhealthy, Message: message, LastTimestamp: at(second)}
-			event.InvolvedObject = core.ObjectReference{UID: "pod", FieldPath: "spec.containers{app}"}
-			if message == killing {
-				event.Type, event.Reason = core.EventTypeNormal, "Killing"
-			}
-			scene.Add(event)
+		if row.failures > 0 {
+			scene.Add(&core.Event{
+				InvolvedObject: core.ObjectReference{UID: "pod", FieldPath: "spec.containers{app}"},
+				Type:           core.EventTypeWarning, Reason: ReasonUnhealthy, Message: "Liveness probe failed",
+				Count: row.failures, LastTimestamp: at(row.failedAt),
+			})
 		}
 		scene.Now = at(row.notYet).Time
 		assert.False(t, scene.settled(pod, status), name)
 		scene.Now = at(row.by).Time
-		assert.Equal(t, row.by > 0, scene.settled(pod, status), name)
+		assert.True(t, scene.settled(pod, status), name)
 	}
 }

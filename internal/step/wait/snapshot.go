@@ -143,11 +143,16 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 		}
 		j.Result = readiness.Result{Detail: "missing", Troubles: []trouble.Trouble{t.WithCode(run.CodeMissing)}}
 	}
-	for i := range j.Troubles {
-		j.Troubles[i].Object = target.Label(o.namespace)
-		target.blameRival(&j.Troubles[i], o.namespace)
-	}
+	j.label(o.namespace)
 	return j
+}
+
+// label names the target in each of its troubles. namespace is the release's.
+func (j judged) label(namespace string) {
+	for i := range j.Troubles {
+		j.Troubles[i].Object = j.Label(namespace)
+		j.blameRival(&j.Troubles[i], namespace)
+	}
 }
 
 // means reports whether an object of the target's name is there, and is the one that is meant.

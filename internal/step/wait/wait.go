@@ -79,6 +79,7 @@ type waiting struct {
 	masks    *podMasks
 	failures *failureCount
 	logs     *logCatcher
+	rollouts *rollouts
 	deleted  deletionResult
 	// late is the targets that were not ready in the last current snapshot.
 	late []judged
@@ -88,11 +89,11 @@ type waiting struct {
 
 func newWaiting(w Waiter) *waiting {
 	masks := newPodMasks(w)
-	return &waiting{Waiter: w, masks: masks, logs: newLogCatcher(w.Cluster, masks)}
+	return &waiting{Waiter: w, masks: masks, logs: newLogCatcher(w.Cluster, masks), rollouts: newRollouts(w)}
 }
 
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop.
-// Its only errors are from ctx and from deleting pods.
+// Its only errors are from ctx, from deleting pods and from listing operators' workloads.
 func (w Waiter) Wait(ctx context.Context, targets []Target) (Ending, error) {
 	return w.Begin(ctx, targets)()
 }
@@ -145,6 +146,11 @@ func (w *waiting) judge(ctx context.Context, now snapshot) (_ Ending, over bool,
 			return w.refuseForeignPods(), true, nil
 		}
 		w.giveUpOnUnwritten(now.targets)
+		if len(w.stillLate(now.targets)) == 0 {
+			if err := w.rollouts.correct(ctx, now, w.Run.Namespace); err != nil {
+				return Ending{}, false, err
+			}
+		}
 		w.late = w.stillLate(now.targets)
 		if len(w.late) == 0 {
 			return w.succeed(ctx, now), true, nil

@@ -52,12 +52,14 @@ func (c *Conn) EnsureAttributes(ctx context.Context) error {
 // missingAttributes asks by query, which needs fewer rights than the operator API. Temporal Cloud does not offer that.
 func (c *Conn) missingAttributes(ctx context.Context) (missing []string, _ error) {
 	patience := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 7}
-	isThrottled := func(err error) bool {
-		_, is := errors.AsType[*serviceerror.ResourceExhausted](err)
-		return is && ctx.Err() == nil
+	mayPass := func(err error) bool {
+		_, isThrottled := errors.AsType[*serviceerror.ResourceExhausted](err)
+		// Dial has found the namespace, but a new one takes some seconds to reach Temporal's caches.
+		_, isNew := errors.AsType[*serviceerror.NamespaceNotFound](err)
+		return (isThrottled || isNew) && ctx.Err() == nil
 	}
 	for _, name := range run.Attributes() {
-		err := retry.OnError(patience, isThrottled, func() error {
+		err := retry.OnError(patience, mayPass, func() error {
 			_, err := c.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: name + ` = ""`})
 			return err
 		})
