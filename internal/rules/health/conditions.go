@@ -74,7 +74,8 @@ func latestOfEach(conditions []condition, phase string) (latest []condition) {
 // contradictsReady reports whether the condition counts even beside Ready, which may be left from before a change.
 func (c condition) contradictsReady() bool {
 	words := c.words()
-	return slices.Contains([]string{"Synced", "Stalled", "Degraded", "Failed"}, c.name) || isBusy(words) ||
+	return slices.Contains([]string{"Available", "Degraded", "Failed", "Stalled", "Succeeded", "Synced"}, c.name) ||
+		isBusy(words) ||
 		vocabulary{"updated"}.hasLast(words)
 }
 

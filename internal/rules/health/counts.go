@@ -17,7 +17,7 @@ var countFields = []struct{ ready, wanted []string }{
 	{[]string{"readyInstances"}, []string{"instances"}},
 	{[]string{"availableNodes", "readyNodes"}, []string{"expectedNodes", "desiredNodes"}},
 	{[]string{"readyMembers"}, []string{"members"}},
-	{[]string{"ready"}, []string{"size", "desired", "total"}},
+	{[]string{"ready"}, []string{"size", "desired", "total", "all"}},
 }
 
 func countSigns(status, spec map[string]any) (signs []sign) {

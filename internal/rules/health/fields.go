@@ -59,7 +59,7 @@ func (r reader) phaseSigns(status map[string]any) (signs []sign) {
 // phaseIn allows for a phase within a map, as in health: {status: Healthy}.
 func phaseIn(value any) string {
 	if inner, isMap := value.(map[string]any); isMap {
-		for _, field := range phaseFields {
+		for _, field := range append(slices.Clone(phaseFields), "code") {
 			if text := manifest.String(inner, field); text != "" {
 				return text
 			}
@@ -161,13 +161,10 @@ func partSigns(fields map[string]any, depth int) (signs []sign) {
 		if (vocabulary{"condition", "conditions"}).hasLast(wordsOf(name)) {
 			continue
 		}
-		listed := manifest.Maps(fields, name)
-		for _, part := range listed {
+		for _, part := range append(manifest.Maps(fields, name), manifest.Map(fields, name)) {
 			if slices.ContainsFunc(countSigns(part, nil), func(s sign) bool { return s.State != Ready }) && depth == 1 {
 				signs = append(signs, sign{InProgress, "not all of its " + name + " are ready", ofTheWhole})
 			}
-		}
-		for _, part := range append(listed, manifest.Map(fields, name)) {
 			for _, s := range slices.Concat(partPhaseSigns(name, part), errorSigns(part), partSigns(part, depth+1)) {
 				s.weight = nested
 				signs = append(signs, s)
@@ -182,7 +179,9 @@ func partPhaseSigns(name string, part map[string]any) (signs []sign) {
 	for _, field := range current(part) {
 		value := manifest.String(part, field)
 		state := stateOf(value)
-		if phaseFields.hasLast(wordsOf(field)) && (state == Failing || state == InProgress && saysWork(wordsOf(value))) {
+		isPhase := phaseFields.hasLast(wordsOf(field)) || // or it is one of several, as in serviceHealth: {web: Unhealthy}
+			phaseFields.hasLast(wordsOf(name)) && len(wordsOf(value)) == 1
+		if isPhase && (state == Failing || state == InProgress && saysWork(wordsOf(value))) {
 			message := explained(fmt.Sprintf("the %s of its %s is %s", field, name, value), part)
 			signs = append(signs, sign{state, message, ofAPart})
 		}

@@ -10,14 +10,18 @@ var wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 
 // wordsOf splits a name in any style, such as NotReady, NOT_READY or "not ready", into lower-case words.
 func wordsOf(name string) []string {
-	words := wordPattern.FindAllString(acronymEnd.ReplaceAllString(name, "$1 $2"), -1)
+	name = runTogether.ReplaceAllString(acronymEnd.ReplaceAllString(name, "$1 $2"), "$1 $2")
+	words := wordPattern.FindAllString(name, -1)
 	for i, word := range words {
 		words[i] = strings.ToLower(word)
 	}
 	return words
 }
 
-var acronymEnd = regexp.MustCompile(`([A-Z])([A-Z][a-z])`)
+var (
+	acronymEnd  = regexp.MustCompile(`([A-Z])([A-Z][a-z])`)
+	runTogether = regexp.MustCompile(`^([a-z]+)(status|phase)$`)
+)
 
 // vocabulary is some words that mean much the same.
 type vocabulary []string
@@ -63,7 +67,7 @@ var (
 	negations = vocabulary{"no", "not", "non", "out"}
 )
 
-var rolledBack = regexp.MustCompile(`(?i)rolled.?back`)
+var rolledBack = regexp.MustCompile(`(?i)rolled.?back|rollback.?complete`)
 
 // stateOf reads the value of a phase or a state.
 func stateOf(value string) State {
