@@ -116,7 +116,8 @@ func layerOf(files []file) (v1.Layer, error) {
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.path, Mode: f.mode, Size: int64(len(f.content))}); err != nil {
+		header := &tar.Header{Name: f.path, Mode: f.mode, Size: int64(len(f.content))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(f.content); err != nil {

@@ -40,7 +40,13 @@ func BuildFlux(ctx context.Context, modules, name string) (Operator, error) {
 // BuildPrometheusOperator is like BuildFlux.
 func BuildPrometheusOperator(ctx context.Context, modules string) (Operator, error) {
 	const module = "github.com/prometheus-operator/prometheus-operator"
-	operator, err := build(ctx, filepath.Join(modules, "prometheus"), module, "/cmd/operator", "example/prometheus-operator-crd")
+	operator, err := build(
+		ctx,
+		filepath.Join(modules, "prometheus"),
+		module,
+		"/cmd/operator",
+		"example/prometheus-operator-crd",
+	)
 	operator.flags = func(addresses []string, _ string) []string { return []string{"--web.listen-address", addresses[0]} }
 	return operator, err
 }
@@ -52,7 +58,8 @@ func build(ctx context.Context, pin, module, main, crds string) (Operator, error
 		return Operator{}, err
 	}
 	o := Operator{program: filepath.Join(cache, "belay", "operators", path.Base(module))}
-	for _, args := range [][]string{{"build", "-o", o.program, module + main}, {"list", "-m", "-f", "{{.Dir}}", module}} {
+	findModule := []string{"list", "-m", "-f", "{{.Dir}}", module}
+	for _, args := range [][]string{{"build", "-o", o.program, module + main}, findModule} {
 		command := exec.CommandContext(ctx, "go", args...)
 		command.Dir, command.Stderr = pin, os.Stderr
 		said, err := command.Output()

@@ -56,7 +56,8 @@ func TestComposeAndTheChartNameTheReleasesImage(t *testing.T) {
 	name := strings.TrimSpace(w.spawn("make", "-s", "-C", "../..", "image-name").exits(0).out.String())
 	services := w.composed()
 	require.Equal(t, []string{name, name}, []string{services["worker"].Image, services["console"].Image})
-	w.helm("template", "belay", "../../deploy/chart", "--set=controller.enabled=true").exits(0, fmt.Sprintf("image: %q", name))
+	w.helm("template", "belay", "../../deploy/chart", "--set=controller.enabled=true").
+		exits(0, fmt.Sprintf("image: %q", name))
 }
 
 func TestTheCommandsOfTheComposeFileWorkTogether(t *testing.T) {
@@ -86,7 +87,10 @@ func TestTheCommandsOfTheComposeFileWorkTogether(t *testing.T) {
 	}
 
 	run("schema").exits(0)
-	listens := inside.with("DYNAMIC_CONFIG_FILE_PATH="+w.files("a.yaml", "{}")+"/a.yaml", "FRONTEND_HTTP_PORT="+ports[8])
+	listens := inside.with(
+		"DYNAMIC_CONFIG_FILE_PATH="+w.files("a.yaml", "{}")+"/a.yaml",
+		"FRONTEND_HTTP_PORT="+ports[8],
+	)
 	for i, part := range []string{"FRONTEND", "HISTORY", "MATCHING", "WORKER"} {
 		listens = listens.with(part+"_GRPC_PORT="+ports[2*i], part+"_MEMBERSHIP_PORT="+ports[2*i+1])
 	}

@@ -87,7 +87,11 @@ func TestInItsPodTheControllerDeploysAndOutlivesARollingUpdate(t *testing.T) {
 	g.commitAs("shop", source, "values: {web: {replicas: 1}}")
 	g.isReadyAt(1)
 
-	g.commitAs("shop", source, "timeout: 10m, values: {web: {replicas: 1, envSecret: late}, migration: {script: sleep 60}}")
+	g.commitAs(
+		"shop",
+		source,
+		"timeout: 10m, values: {web: {replicas: 1, envSecret: late}, migration: {script: sleep 60}}",
+	)
 	g.until(func() bool { return g.started("migrate") == 2 })
 	require.Zero(t, g.belayPod().Status.ContainerStatuses[0].RestartCount)
 	g.installBelay(controllerValues + ",controller.concurrent=10")

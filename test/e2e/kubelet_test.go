@@ -15,16 +15,17 @@ import (
 // serves is a container that runs until it is told to stop.
 var serves = runs(`trap "exit 0" TERM; echo listening; sleep 3600 & wait`)
 
-// probe allows for a slow machine.
-func probe(kind, script string) string {
-	const fields = ", %sProbe: {periodSeconds: 3, timeoutSeconds: 10, failureThreshold: 2, exec: {command: [sh, -c, %q]}}"
-	return fmt.Sprintf(fields, kind, script)
+const crash = "echo no such table; exit 1"
+
+// failingProbe allows for a slow machine.
+func failingProbe(kind string) string {
+	const times = "periodSeconds: 3, timeoutSeconds: 10, failureThreshold: 2"
+	return fmt.Sprintf(", %sProbe: {%s, exec: {command: [sh, -c, %q]}}", kind, times, crash)
 }
 
 func TestOnAnyNodeEachKindOfFailureNamesItsCause(t *testing.T) {
 	t.Parallel()
 	web := func(container string) string { return deployment("web", container) }
-	const crash = "echo no such table; exit 1"
 	for name, row := range map[string]struct {
 		object, reason string
 		shown          []string
@@ -86,20 +87,20 @@ func TestOnAnyNodeEachKindOfFailureNamesItsCause(t *testing.T) {
 			reason: "CrashLoopBackOff", shown: []string{`container "proxy" crashed`, "│ no such table"},
 		},
 		"readiness probe": {
-			object: web(serves + probe("readiness", crash)),
+			object: web(serves + failingProbe("readiness")),
 			reason: "Unhealthy", shown: []string{"Readiness probe failed: no such table"}, mayPass: true,
 		},
 		"liveness probe": {
-			object: web(serves + probe("liveness", crash)),
+			object: web(serves + failingProbe("liveness")),
 			reason: "LivenessProbeFailed", shown: []string{"Liveness probe failed: no such table"},
 		},
 		"liveness probe, with SIGTERM ignored": {
-			object: withPodField(web(runs(`trap "" TERM; while sleep 1; do :; done`)+probe("liveness", crash)),
+			object: withPodField(web(runs(`trap "" TERM; while sleep 1; do :; done`)+failingProbe("liveness")),
 				"terminationGracePeriodSeconds: 20"),
 			reason: "LivenessProbeFailed", shown: []string{"Liveness probe failed: no such table"},
 		},
 		"startup probe": {
-			object: web(serves + probe("startup", crash)),
+			object: web(serves + failingProbe("startup")),
 			reason: "LivenessProbeFailed", shown: []string{"Startup probe failed: no such table"},
 		},
 		"no room": {
@@ -207,7 +208,9 @@ func TestOnAnyNodeAJobEndsWellThoughItsSidecarIsStopped(t *testing.T) {
 	w := newWorld(t)
 	sidecar := "terminationGracePeriodSeconds: 1, initContainers: [{name: proxy, restartPolicy: Always, " +
 		runs("sleep 3600") + "}]"
-	said := w.deploy(w.yaml(withPodField(job("migrate", "", "backoffLimit: 0", "Never", "sleep 1"), sidecar))).exits(0).said()
+	said := w.deploy(w.yaml(withPodField(job("migrate", "", "backoffLimit: 0", "Never", "sleep 1"), sidecar))).
+		exits(0).
+		said()
 	require.NotContains(t, said, "proxy")
 }
 

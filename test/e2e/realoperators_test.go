@@ -59,7 +59,8 @@ func TestTheRealPrometheusOperatorIsWaitedForThroughFailureAndRecovery(t *testin
 		allRun(image)
 	}
 
-	w.deploy(server("image: 'lab/prometheus:missing'"), "--settle=2s").exits(3, "Prometheus/one", `"lab/prometheus:missing" was not found`)
+	w.deploy(server("image: 'lab/prometheus:missing'"), "--settle=2s").
+		exits(3, "Prometheus/one", `"lab/prometheus:missing" was not found`)
 	w.belay("fix", "shop", server("image: 'lab/prometheus:7'")).exits(0, "1 object ready")
 	allRun("lab/prometheus:7")
 

@@ -65,7 +65,8 @@ func latestOfEach(conditions []condition, phase string) (latest []condition) {
 	}
 	last := latest[len(latest)-1:]
 	isSevere := func(c condition) bool { return c.name == "Degraded" || c.name == "Stalled" }
-	if len(latest) < len(conditions) || last[0].name == phase && phase != "Ready" && !slices.ContainsFunc(latest, isSevere) {
+	if len(latest) < len(conditions) ||
+		last[0].name == phase && phase != "Ready" && !slices.ContainsFunc(latest, isSevere) {
 		return last
 	}
 	return latest

@@ -43,7 +43,12 @@ func countSigns(status, spec map[string]any) (signs []sign) {
 	if active, _ := status["active"].(int64); active > 0 && status["succeeded"] != nil {
 		signs = append(signs, sign{InProgress, fmt.Sprintf("%d are still active", active), ofTheWhole})
 	}
-	return slices.Concat(signs, shortPartSigns(status), fractionSigns(status), fractionSigns(manifest.Map(status, "scale")))
+	return slices.Concat(
+		signs,
+		shortPartSigns(status),
+		fractionSigns(status),
+		fractionSigns(manifest.Map(status, "scale")),
+	)
 }
 
 // shortPartSigns pairs counts by their names, such as readyWorkers with desiredWorkers.
@@ -90,7 +95,10 @@ func (r reader) lagSigns(status map[string]any) (signs []sign) {
 		has := cmp.Or(manifest.String(status, "current"+what), manifest.String(status, strings.ToLower(what)))
 		for _, field := range []string{"target" + what, "desired" + what, "update" + what} {
 			if wanted := manifest.String(status, field); has != "" && wanted != "" && has != wanted {
-				signs = append(signs, sign{InProgress, fmt.Sprintf("it is at %s, and its %s is %s", has, field, wanted), ofAPart})
+				signs = append(
+					signs,
+					sign{InProgress, fmt.Sprintf("it is at %s, and its %s is %s", has, field, wanted), ofAPart},
+				)
 			}
 		}
 	}

@@ -69,7 +69,15 @@ func phaseIn(value any) string {
 	return text
 }
 
-var explanations = []string{"message", "error", "errorMessage", "failureMessage", "reason", "phaseReason", "description"}
+var explanations = []string{
+	"message",
+	"error",
+	"errorMessage",
+	"failureMessage",
+	"reason",
+	"phaseReason",
+	"description",
+}
 
 func explanationIn(fields map[string]any) string {
 	for _, field := range explanations {
@@ -179,8 +187,8 @@ func partPhaseSigns(name string, part map[string]any) (signs []sign) {
 	for _, field := range current(part) {
 		value := manifest.String(part, field)
 		state := stateOf(value)
-		isPhase := phaseFields.hasLast(wordsOf(field)) || // or it is one of several, as in serviceHealth: {web: Unhealthy}
-			phaseFields.hasLast(wordsOf(name)) && len(wordsOf(value)) == 1
+		// It may be one of several, as in serviceHealth: {web: Unhealthy}.
+		isPhase := phaseFields.hasLast(wordsOf(field)) || phaseFields.hasLast(wordsOf(name)) && len(wordsOf(value)) == 1
 		if isPhase && (state == Failing || state == InProgress && saysWork(wordsOf(value))) {
 			message := explained(fmt.Sprintf("the %s of its %s is %s", field, name, value), part)
 			signs = append(signs, sign{state, message, ofAPart})

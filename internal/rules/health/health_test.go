@@ -76,7 +76,14 @@ func TestEveryShippedRuleHasSamplesAndReadsThem(t *testing.T) {
 				o := resource(t, kind, fields)
 				reading := rules.Read(o)
 				require.Equal(t, want, stateNames[reading.State], "%s {%s}: %s", kind, fields, reading.Message)
-				require.Equal(t, reading.Holds() || reading.State == Unchecked, reading.Message != "", "%s {%s}", kind, fields)
+				require.Equal(
+					t,
+					reading.Holds() || reading.State == Unchecked,
+					reading.Message != "",
+					"%s {%s}",
+					kind,
+					fields,
+				)
 				tried = append(tried, rules.find(o).ReadinessRule)
 			}
 		}

@@ -65,7 +65,7 @@ func Followed(live manifest.Object) (followed []object.Ref) {
 func Following(live manifest.Object, changed object.Ref) Before {
 	before := Before{Generation: live.GetGeneration(), Follows: changed.Label(live.GetNamespace())}
 	status := manifest.Map(live.Object, "status")
-	// The rest of the status is still being written during an earlier analysis, and at each interval after a failed one.
+	// Flagger writes the rest of the status during an earlier analysis, and at each interval after a failed one.
 	switch phase := manifest.String(status, "phase"); {
 	case phase == "Initialized", phase == "Succeeded", status["lastAppliedSpec"] == nil:
 	case phase == "Failed" && changed.APIVersion != "v1":
@@ -101,7 +101,11 @@ func (s *Scene) Since(before Before, o manifest.Object, v Result) Result {
 		return s.notReady(o, "NotReady", "Flagger has not noticed the change to "+before.Follows+" yet")
 	}
 	if isBackAtPromoted(before, o) {
-		return Result{Ready: true, Unchecked: true, Detail: "its last analysis failed, and its workload is at the version that Flagger last promoted"}
+		return Result{
+			Ready:     true,
+			Unchecked: true,
+			Detail:    "its last analysis failed, and its workload is at the version that Flagger last promoted",
+		}
 	}
 	if before.Status == "" || !v.Ready || v.Unchecked || o.GetGeneration() <= before.Generation || health.IsDated(o) {
 		return v

@@ -51,9 +51,11 @@ func TestAStatusFromBeforeTheChangeIsNotReady(t *testing.T) {
 
 func TestAFailedCanaryIsJudgedOnlyOnceFlaggerHasSeenTheNewWorkload(t *testing.T) {
 	canary := func(applied, tick string) manifest.Object {
-		return manifest.Wrap(map[string]any{"apiVersion": "flagger.app/v1beta1", "kind": "Canary", "status": map[string]any{
-			"phase": "Failed", "lastAppliedSpec": applied, "lastPromotedSpec": "good", "lastTransitionTime": tick,
-		}})
+		return manifest.Wrap(
+			map[string]any{"apiVersion": "flagger.app/v1beta1", "kind": "Canary", "status": map[string]any{
+				"phase": "Failed", "lastAppliedSpec": applied, "lastPromotedSpec": "good", "lastTransitionTime": tick,
+			}},
+		)
 	}
 	scene, failing := NewScene(time.Now(), 0, NewMemory()), Result{Detail: "failing"}
 	before := Following(canary("bad", "1"), object.Ref{APIVersion: "apps/v1", Kind: "Deployment", Name: "web"})

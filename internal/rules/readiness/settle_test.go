@@ -67,7 +67,10 @@ func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
 		status := core.ContainerStatus{Name: "app"}
 		status.State.Running = &core.ContainerStateRunning{StartedAt: at(0)}
 		if row.lastLife > 0 {
-			status.LastTerminationState.Terminated = &core.ContainerStateTerminated{StartedAt: at(-row.lastLife), FinishedAt: at(0)}
+			status.LastTerminationState.Terminated = &core.ContainerStateTerminated{
+				StartedAt:  at(-row.lastLife),
+				FinishedAt: at(0),
+			}
 		}
 		pod := &core.Pod{ObjectMeta: meta.ObjectMeta{UID: "pod"}}
 		pod.Spec.Containers = []core.Container{{Name: "app"}}
@@ -75,7 +78,9 @@ func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
 			pod.Spec.Containers[0].LivenessProbe = &core.Probe{}
 		}
 		pod.Status.ContainerStatuses = []core.ContainerStatus{status}
-		pod.Status.Conditions = []core.PodCondition{{Type: core.ContainersReady, LastTransitionTime: at(row.reportedAt)}}
+		pod.Status.Conditions = []core.PodCondition{
+			{Type: core.ContainersReady, LastTransitionTime: at(row.reportedAt)},
+		}
 		scene := NewScene(at(0).Time, 2*time.Second, NewMemory())
 		scene.Memory.Observe(pod, at(row.reportedAt).Time, time.Time{}, false)
 		if row.failures > 0 {

@@ -49,7 +49,8 @@ func (c *container) environment(ctx context.Context) ([]string, error) {
 	if !isShell(c.spec) {
 		return nil, nil
 	}
-	if security := c.spec.SecurityContext; security != nil && isSet(security.RunAsNonRoot) && security.RunAsUser == nil {
+	if security := c.spec.SecurityContext; security != nil && isSet(security.RunAsNonRoot) &&
+		security.RunAsUser == nil {
 		return nil, errors.New("container has runAsNonRoot and image will run as root")
 	}
 	env := []string{"PATH=/usr/bin:/bin", "HOSTNAME=" + c.pod.spec.Name, "LAB=" + c.pod.dir}
