@@ -12,6 +12,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -38,6 +39,9 @@ func run(archive string, args []string) error {
 	}
 	if archive == "" {
 		return push(tag, args[1:])
+	}
+	if filepath.Ext(archive) != ".tar" {
+		return fmt.Errorf("%s is to be an archive, so its name must end in .tar", archive)
 	}
 	image, _, err := imageOf(args[1])
 	if err != nil {

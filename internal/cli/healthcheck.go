@@ -19,7 +19,8 @@ func healthcheck() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			response, err := (&http.Client{Timeout: 5 * time.Second}).Do(request)
+			noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+			response, err := (&http.Client{Timeout: 5 * time.Second, CheckRedirect: noRedirect}).Do(request)
 			if err != nil {
 				return err
 			}

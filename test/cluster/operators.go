@@ -47,7 +47,9 @@ func BuildPrometheusOperator(ctx context.Context, modules string) (Operator, err
 		"/cmd/operator",
 		"example/prometheus-operator-crd",
 	)
-	operator.flags = func(addresses []string, _ string) []string { return []string{"--web.listen-address", addresses[0]} }
+	operator.flags = func(addresses []string, _ string) []string {
+		return []string{"--web.listen-address", addresses[0]}
+	}
 	return operator, err
 }
 

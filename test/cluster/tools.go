@@ -71,7 +71,8 @@ func toolNamed(name string) tool {
 		return tool{"helmfile>=1.5", download{base + platform("_") + ".tar.gz", base + "checksums.txt"}}
 	case Compose:
 		machine := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
-		url := "https://github.com/docker/compose/releases/download/v2.40.3/docker-compose-" + runtime.GOOS + "-" + machine
+		base := "https://github.com/docker/compose/releases/download/v2.40.3/"
+		url := base + "docker-compose-" + runtime.GOOS + "-" + machine
 		return tool{"docker-compose>=2.24", download{url, url + ".sha256"}}
 	case "temporal":
 		base := "https://github.com/temporalio/cli/releases/download/v1.5.1/"

@@ -83,7 +83,8 @@ func TestOnAnyNodeEachKindOfFailureNamesItsCause(t *testing.T) {
 			reason: "CrashLoopBackOff", shown: []string{`init container "setup" crashed`, "│ no such table"},
 		},
 		"sidecar": {
-			object: withPodField(web(serves), "initContainers: [{name: proxy, restartPolicy: Always, "+runs(crash)+"}]"),
+			object: withPodField(web(serves),
+				"initContainers: [{name: proxy, restartPolicy: Always, "+runs(crash)+"}]"),
 			reason: "CrashLoopBackOff", shown: []string{`container "proxy" crashed`, "│ no such table"},
 		},
 		"readiness probe": {

@@ -198,19 +198,42 @@ func TestAnOperatorsErrorIsShownThoughItsGenerationIsBehindAndMayPass(t *testing
 	run.exits(3, "Database/one", "no such role")
 }
 
-func TestAResourceThatSaysReadyIsNotWhileItsWorkloadRollsOut(t *testing.T) {
+func TestAResourceThatSaysReadyIsJudgedByItsWorkloadsNewPods(t *testing.T) {
+	t.Parallel()
+	for name, row := range map[string]struct{ kind, container, shown string }{
+		"old pods still serve": {"Deployment", "image: app:missing", `"app:missing" was not found`},
+		"the only pod is new":  {"StatefulSet", "image: app:missing", `"app:missing" was not found`},
+		"it is ready a moment": {"Deployment", runs("sleep 1; echo boom; exit 1"), "│ boom"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			gadget := w.define("NS.test", "Gadget")
+			run := w.deploy(w.yaml(gadget.with("spec: {image: a}")))
+			gadget.reports(1, "observedGeneration: 1, ready: true")
+			run.exits(0)
+			w.apply(gadget.owning(workload(row.kind, "web", "", "image: app")))
+			w.until(func() bool {
+				return manifest.Map(w.get("apps/v1/"+row.kind+"/web").Object, "status")["readyReplicas"] != nil
+			})
+
+			run = w.deploy(w.yaml(gadget.with("spec: {image: b}")), "--settle=2s").says("has not seen the change")
+			w.apply(gadget.owning(workload(row.kind, "web", "", row.container)))
+			gadget.reports(2, "observedGeneration: 2, ready: true")
+			run.exits(3, "Gadget/one", row.shown)
+		})
+	}
+}
+
+func TestAResourceMustStayReadyAndTheResultNamesWorkloadsThatWereNotChecked(t *testing.T) {
 	w := newWorld(t)
 	gadget := w.define("NS.test", "Gadget")
-	run := w.deploy(w.yaml(gadget.with("spec: {image: a}")))
-	gadget.reports(1, "observedGeneration: 1, ready: true")
-	run.exits(0)
-	w.apply(gadget.owning(deployment("web", "image: app")))
-	w.until(func() bool { return manifest.Map(w.get(web).Object, "status")["readyReplicas"] != nil })
-
-	run = w.deploy(w.yaml(gadget.with("spec: {image: b}")))
-	w.apply(gadget.owning(deployment("web", "image: app:missing")))
-	gadget.reports(2, "observedGeneration: 2, ready: true")
-	run.exits(3, "Gadget/one", `"app:missing" was not found`)
-	w.apply(gadget.owning(deployment("web", "image: app:2")))
-	w.belay("retry", "shop").exits(0, "1 object ready")
+	few := w.as(`[{apiGroups: ["", NS.test], resources: [secrets, gadgets], verbs: ["*"]}]`)
+	run := few.deploy(w.yaml(gadget.with("spec: {image: a}")), "--settle=1m")
+	gadget.reports(1, "ready: true")
+	run.says("is settling")
+	gadget.reports(1, "phase: Failed, message: no such bucket")
+	run.exits(3, "no such bucket")
+	gadget.reports(1, "ready: true")
+	few.belay("fix", "shop", w.yaml(gadget.with("spec: {image: a}")), "--settle=0s").
+		exits(0, "may not list Deployments")
 }

@@ -61,7 +61,7 @@ func TestTheRealPrometheusOperatorIsWaitedForThroughFailureAndRecovery(t *testin
 
 	w.deploy(server("image: 'lab/prometheus:missing'"), "--settle=2s").
 		exits(3, "Prometheus/one", `"lab/prometheus:missing" was not found`)
-	w.belay("fix", "shop", server("image: 'lab/prometheus:7'")).exits(0, "1 object ready")
+	w.belay("fix", "shop", server("image: 'lab/prometheus:7'"), "--settle=2s").exits(0, "1 object ready")
 	allRun("lab/prometheus:7")
 
 	withScrapes := server("image: 'lab/prometheus:7', additionalScrapeConfigs: {name: scrapes, key: a}")

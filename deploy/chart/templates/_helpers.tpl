@@ -11,5 +11,8 @@
 {{- end }}
 
 {{- define "belay.image" }}
+{{- if not (kindIs "string" (.Values.image | default "")) }}
+{{- fail "image is one text with the tag in it, such as registry.example/belay:1" }}
+{{- end }}
 {{- .Values.image | default (print "ghcr.io/belay/belay:" .Chart.AppVersion) }}
 {{- end }}

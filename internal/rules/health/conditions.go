@@ -109,7 +109,7 @@ func (c condition) sign() sign {
 	case isBusy(words) && !bad.hasAny(words[:len(words)-1]) && !negated:
 		s.State = c.asWork()
 		s.weight = ofTheWhole
-	case !negated && (bad.hasAny(words) || vocabulary{"missing", "partially"}.hasAny(words)),
+	case !negated && (bad.hasAny(words) && !good.hasLast(words) || vocabulary{"missing", "partially"}.hasAny(words)),
 		negated && good.hasLast(words):
 		s.State = c.asTrouble()
 	case good.hasLast(words), bad.hasAny(words):

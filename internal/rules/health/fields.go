@@ -39,7 +39,7 @@ func (r reader) phaseSigns(status map[string]any) (signs []sign) {
 			continue
 		}
 		s := sign{State: stateOf(value), message: explained(fmt.Sprintf("its %s is %s", field, value), status)}
-		isNarrower := func(word string) bool { return !slices.Contains(overall, word) && !slices.Contains(r.kind, word) }
+		isNarrower := func(word string) bool { return !slices.Contains(slices.Concat(overall, r.kind), word) }
 		if !slices.ContainsFunc(words[:len(words)-1], isNarrower) {
 			s.weight = ofTheWhole
 		}

@@ -46,6 +46,9 @@ type Reading struct {
 // Holds reports whether a run waits for the resource.
 func (r Reading) Holds() bool { return r.State > Unwritten }
 
+// IsFailure reports whether the resource says that something has gone wrong.
+func (r Reading) IsFailure() bool { return r.State == Failing || r.State == Failed }
+
 // IsBehind reports whether the status says that it is about an earlier generation.
 func IsBehind(o manifest.Object) bool {
 	observed, isDated := generationIn(manifest.Map(o.Object, "status"))
@@ -106,7 +109,7 @@ func readBehind(rule *rule, o manifest.Object) Reading {
 	earlier := o.DeepCopy()
 	earlier.SetGeneration(1)
 	reading := Reading{State: InProgress, Message: notSeenYet, ByRule: rule != nil}
-	if said := readBy(rule, earlier); said.Holds() {
+	if said := readBy(rule, earlier); said.Message != "" {
 		reading.Message = "its controller has not finished with the change, and so far " + said.Message
 	}
 	return reading
@@ -139,7 +142,11 @@ type condition struct {
 
 func (c condition) String() string {
 	if c.stale {
-		return "its condition " + c.name + " is about an earlier generation"
+		said := "its condition " + c.name + " is about an earlier generation"
+		if c.status != "True" && c.message != "" {
+			said += ", and says: " + c.message
+		}
+		return said
 	}
 	said := fmt.Sprintf("its condition %s is %s", c.name, c.status)
 	if why := cmp.Or(c.message, c.reason); why != "" {

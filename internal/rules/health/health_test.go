@@ -125,7 +125,7 @@ func TestAUsersRule(t *testing.T) {
 		"nor is one for failed":     {release.ReadinessRule{Failed: "status.a.b", Current: "true"}, "ready", ""},
 		"in progress comes first":   {release.ReadinessRule{InProgress: "true", Failed: "true"}, "waits", "its rule"},
 		"failed comes before ready": {release.ReadinessRule{Failed: "true", Current: "true"}, "failed", "has failed"},
-		"failing gets its grace":    {release.ReadinessRule{Failing: "true", Current: "true"}, "failing", "has failed"},
+		"failing gets its grace":    {release.ReadinessRule{Failing: "true", Current: "true"}, "failing", "is failing"},
 		"its message":               {release.ReadinessRule{Current: "false", Message: "kind"}, "waits", "Issuer"},
 		"it gives no truth":         {release.ReadinessRule{Current: "status.size"}, "bad rule", "gives int"},
 		"it costs too much":         {release.ReadinessRule{Current: endless}, "bad rule", "cost limit"},
@@ -161,6 +161,7 @@ func TestTheGeneralReader(t *testing.T) {
 			"status: {conditions: Completed=True/CompletedWithoutErrors}", "status: {phase: Ready, autoScaling: true}",
 			"status: {conditions: ApiReady=True StoreReady=True, backupConfigured: false}",
 			"status: {replicas: 9, readyReplicas: 9, updatedReplicas: 2, expectedUpdatedReplicas: 2}",
+			"status: {conditions: Ready=True ErrorPagesConfigured=True}",
 			"status: {conditions: Done=True Started=False HasErrors=False}",
 			"status: {valid: true, tlsEnabled: false, error: {message: ''}, lastError: no such bucket}",
 			"status: {phase: Ready, history: [{state: Failed}], members: [{state: Stopped}]}",
@@ -245,9 +246,10 @@ func TestAnErrorIsShownThoughTheStatusIsBehind(t *testing.T) {
 		{"postgresql.cnpg.io/Database", "applied: false, message: no such role", "waits"},
 		{"rabbitmq.com/RabbitmqCluster", fmt.Sprintf(condition, "ReconcileSuccess", ""), "waits"},
 		{"a.example/A", "error: no such role", "waits"},
+		{"a.example/A", "error: no such role, conditions: Ready=True", "waits"},
 		{"a.example/A", fmt.Sprintf(condition, "Ready", ", observedGeneration: 1"), "waits"},
 		{"a.example/A", fmt.Sprintf(condition, "Ready", ", observedGeneration: 2"), "failing"},
-		{"kustomize.toolkit.fluxcd.io/Kustomization", fmt.Sprintf(condition, "Ready", ", observedGeneration: 2"), "failing"},
+		{"source.toolkit.fluxcd.io/Bucket", fmt.Sprintf(condition, "Ready", ", observedGeneration: 2"), "failing"},
 	} {
 		fields := "metadata: {generation: 2}, status: {observedGeneration: 1, " + row.status + "}"
 		reading := With().Read(resource(t, row.kind, fields))

@@ -198,8 +198,10 @@ func (r *rule) explained(state State, o manifest.Object, message cel.Program, in
 		said = general.Message
 	case !HasStatus(o):
 		said = "its controller has written no status yet"
-	case state >= Failing:
-		said = "its rule says that it has failed"
+	case state == Failed:
+		said = explained("its rule says that it has failed", manifest.Map(o.Object, "status"))
+	case state == Failing:
+		said = explained("its rule says that it is failing", manifest.Map(o.Object, "status"))
 	default:
 		said = "its status does not meet its rule yet: " + text.Line(r.Current, 200)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/rules/health"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // Contract is what a CRD promises about the status of its resources. It tells "no status yet" from "never any status".
@@ -58,6 +59,9 @@ func (s *Scene) generic(o manifest.Object) Result {
 	switch chosen := manifest.Annotation(o, ConditionAnnotation); {
 	case chosen != "":
 		v = s.byCondition(o, chosen)
+		if !v.Ready && health.IsCustom(ref) && s.Memory.ObserveCustom(s.Rules, o, s.Now).IsFailure() {
+			v = s.custom(o)
+		}
 	case ref.Is("apiregistration.k8s.io", "APIService"):
 		return s.byCondition(o, "Available")
 	case health.IsCustom(ref):
@@ -83,7 +87,7 @@ func (s *Scene) builtIn(o manifest.Object) Result {
 
 func (s *Scene) custom(o manifest.Object) Result {
 	contract, knowsContract := s.Contracts[o.GroupVersionKind().GroupKind()]
-	reading := s.Memory.read(s.Rules, o)
+	reading := s.Memory.ObserveCustom(s.Rules, o, s.Now)
 	switch {
 	case reading.State == health.BadRule:
 		t := trouble.New(trouble.Final, "BadRule", "its readiness rule is wrong: %s", reading.Message)
@@ -94,7 +98,7 @@ func (s *Scene) custom(o manifest.Object) Result {
 	case reading.State == health.Failing:
 		t := trouble.New(trouble.MayHeal, "Failing", "%s", reading.Message)
 		t.Lasting = true
-		return troubled("failing", t)
+		return troubled(text.Line(reading.Message, 200), t)
 	case reading.State == health.InProgress:
 		return s.notReady(o, "NotReady", reading.Message)
 	case contract.ReadyCondition && !reading.ByRule && !s.byCondition(o, "Ready").Ready:
@@ -134,7 +138,7 @@ func (s *Scene) withOwned(o meta.Object, v Result) Result {
 		return v
 	}
 	// Old pods may be the very ones that the run is to mend.
-	isOld := func(pod *core.Pod) bool { return pod.CreationTimestamp.Time.Before(s.RunStarted.Add(-time.Second)) }
+	isOld := func(pod *core.Pod) bool { return !s.isNew(pod) }
 	if fresh := slices.DeleteFunc(slices.Clone(v.Pods), isOld); len(fresh) > 0 {
 		v.Pods = fresh
 	}
@@ -158,7 +162,7 @@ func (s *Scene) byCondition(o manifest.Object, name string) Result {
 			continue
 		}
 		if observed, dated := condition["observedGeneration"].(int64); dated && observed < o.GetGeneration() {
-			return s.notReady(o, "NotReady", "its condition "+name+" is about an earlier generation")
+			return s.notReady(o, "NotReady", health.WhyBehind(o))
 		}
 		value := manifest.String(condition, "status")
 		if value == "True" {

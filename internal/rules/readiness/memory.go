@@ -22,13 +22,22 @@ type Memory struct {
 type versionedReading struct {
 	of manifest.Object
 	health.Reading
+	// readySince is since when every status of this generation has said that it is ready.
+	readySince time.Time
 }
 
-func (m *Memory) read(rules *health.Rules, o manifest.Object) health.Reading {
-	if m.readings[o.GetUID()].of != o {
-		m.readings[o.GetUID()] = versionedReading{o, rules.Read(o)}
+// ObserveCustom takes in a custom resource's status at the time now. It is to see each one that a watch brings.
+func (m *Memory) ObserveCustom(rules *health.Rules, o manifest.Object, now time.Time) health.Reading {
+	last := m.readings[o.GetUID()]
+	if last.of == o {
+		return last.Reading
 	}
-	return m.readings[o.GetUID()].Reading
+	next := versionedReading{o, rules.Read(o), now}
+	if last.State == health.Ready && next.State == health.Ready && last.of.GetGeneration() == o.GetGeneration() {
+		next.readySince = last.readySince
+	}
+	m.readings[o.GetUID()] = next
+	return next.Reading
 }
 
 type containerKey struct {

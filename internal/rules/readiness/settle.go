@@ -7,6 +7,8 @@ import (
 	"time"
 
 	core "k8s.io/api/core/v1"
+
+	"github.com/belay/belay/internal/rules/manifest"
 )
 
 // This file says how long a container must stay up before its being ready means something.
@@ -26,7 +28,7 @@ const (
 
 // settled reports whether the container runs, and has done so for long enough.
 func (s *Scene) settled(pod *core.Pod, status core.ContainerStatus) bool {
-	if status.State.Running == nil {
+	if status.State.Running == nil || s.isBeingStopped(pod, status) {
 		return false
 	}
 	needed := s.uptimeNeeded(pod, status)
@@ -35,6 +37,26 @@ func (s *Scene) settled(pod *core.Pod, status core.ContainerStatus) bool {
 	}
 	upSince := s.Memory.of(pod, status.Name).upSince
 	return !upSince.IsZero() && s.Now.Sub(upSince) >= needed
+}
+
+// EventKilling is the reason of the event by which a kubelet says that it is stopping a container. It is no warning.
+const EventKilling = "Killing"
+
+// ReliesOnLiveness reports whether a workload has a container whose only probe is for liveness. The scene then needs
+// the events with the reason EventKilling.
+func ReliesOnLiveness(o manifest.Object) bool {
+	return slices.ContainsFunc(manifest.Containers(o), func(container map[string]any) bool {
+		return container["livenessProbe"] != nil && container["readinessProbe"] == nil
+	})
+}
+
+// isBeingStopped reports whether a probe has had the kubelet stop a running container. One that ignores SIGTERM is
+// shown as running and ready, and is probed no more, for all of its pod's termination grace period.
+func (s *Scene) isBeingStopped(pod *core.Pod, status core.ContainerStatus) bool {
+	return slices.ContainsFunc(s.Events[pod.UID], func(e *core.Event) bool {
+		return e.Reason == EventKilling && strings.HasPrefix(e.Message, "Container "+status.Name+" failed") &&
+			LastSeen(e).After(status.State.Running.StartedAt.Time)
+	})
 }
 
 func (s *Scene) uptimeNeeded(pod *core.Pod, status core.ContainerStatus) (needed time.Duration) {
@@ -96,22 +118,16 @@ func (s *Scene) untilProbed(pod *core.Pod, container core.Container, status core
 	delay := seconds(probe.InitialDelaySeconds, 0)
 	oneTry := period + seconds(probe.TimeoutSeconds, 1) + eventLag
 	firstTry := max(delay, startUpTime(pod, container, status)) + oneTry
-	threshold := int(cmp.Or(probe.FailureThreshold, 3))
 	isFailure := isProbeFailureOf(container.Name, "Liveness probe")
 	switch last := s.latestWarning(pod.UID, isFailure); {
 	case last != nil: // the count allows for an event whose time is not kept up, and the time for probes that are late
 		failures := s.countWarnings(pod.UID, isFailure)
 		sinceStart := max(0, LastSeen(last).Sub(status.State.Running.StartedAt.Time))
-		if sinceStart > 0 && failures >= threshold {
-			// The kubelet may be stopping it. One that ignores SIGTERM stays ready meanwhile, and is probed no more.
-			grace := cmp.Or(probe.TerminationGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds, new(int64(30)))
-			sinceStart += time.Duration(*grace)*time.Second + reportLag
-		}
 		return max(firstTry+time.Duration(failures)*period, sinceStart+oneTry)
 	case delay+oneTry > longestProbeWait:
 		return 0
 	case s.EventsHidden: // only a restart would show
-		allTries := time.Duration(threshold) * period
+		allTries := time.Duration(cmp.Or(probe.FailureThreshold, 3)) * period
 		return firstTry + min(allTries, longestProbeWait-delay-oneTry)
 	default:
 		return firstTry

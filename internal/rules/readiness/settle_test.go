@@ -50,18 +50,23 @@ func TestHowLongALivenessProbeIsWaitedFor(t *testing.T) {
 func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
 	// Times are seconds since the container started.
 	for name, row := range map[string]struct {
-		reportedAt, lastLife int64
-		hasLiveness          bool
-		failures             int32
-		failedAt             int64
-		notYet, by           int64
+		reportedAt, lastLife  int64
+		hasLiveness, isKilled bool
+		failures              int32
+		failedAt              int64
+		notYet, by            int64
 	}{
-		"a prompt kubelet":             {reportedAt: 1, notYet: 2, by: 3},
-		"a slow one is as slow again":  {reportedAt: 6, notYet: 13, by: 14},
-		"a probe that was late":        {hasLiveness: true, failures: 1, failedAt: 30, notYet: 42, by: 43},
-		"it fails again after a crash": {hasLiveness: true, lastLife: 1, failures: 1, failedAt: 10, notYet: 22, by: 23},
-		"it may be being stopped":      {hasLiveness: true, failures: 3, failedAt: 30, notYet: 77, by: 78},
-		"an earlier life was stopped":  {hasLiveness: true, lastLife: 1, failures: 3, failedAt: -1, notYet: 42, by: 43},
+		"a prompt kubelet":            {reportedAt: 1, notYet: 2, by: 3},
+		"a slow one is as slow again": {reportedAt: 6, notYet: 13, by: 14},
+		"a probe that was late":       {hasLiveness: true, failures: 1, failedAt: 30, notYet: 42, by: 43},
+		"it fails again after a crash": {
+			hasLiveness: true, lastLife: 1, failures: 1, failedAt: 10, notYet: 22, by: 23,
+		},
+		"it is being stopped":            {hasLiveness: true, failures: 3, failedAt: 30, isKilled: true, notYet: 600},
+		"its failures were not in a row": {hasLiveness: true, failures: 3, failedAt: 50, notYet: 62, by: 63},
+		"an earlier life was stopped": {
+			hasLiveness: true, lastLife: 1, failures: 3, isKilled: true, notYet: 42, by: 43,
+		},
 	} {
 		at := func(second int64) meta.Time { return meta.Unix(1000+second, 0) }
 		status := core.ContainerStatus{Name: "app"}
@@ -90,9 +95,19 @@ func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
 				Count: row.failures, LastTimestamp: at(row.failedAt),
 			})
 		}
+		if row.isKilled {
+			scene.Add(&core.Event{
+				InvolvedObject: core.ObjectReference{
+					UID: "pod",
+				},
+				Reason:        EventKilling,
+				LastTimestamp: at(row.failedAt),
+				Message:       "Container app failed liveness probe, will be restarted",
+			})
+		}
 		scene.Now = at(row.notYet).Time
 		assert.False(t, scene.settled(pod, status), name)
 		scene.Now = at(row.by).Time
-		assert.True(t, scene.settled(pod, status), name)
+		assert.Equal(t, row.by > 0, scene.settled(pod, status), name)
 	}
 }

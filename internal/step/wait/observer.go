@@ -17,6 +17,7 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/health"
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/readiness"
 )
@@ -172,6 +173,9 @@ func (o *observer) change(edit func()) {
 func (o *observer) put(f *feed, item runtime.Object) {
 	if pod, ok := item.(*core.Pod); ok {
 		o.memory.Observe(pod, time.Now(), o.cluster.Now(), !f.listed)
+	}
+	if custom, ok := item.(manifest.Object); ok && health.IsCustom(manifest.RefOf(custom)) {
+		o.memory.ObserveCustom(o.rules, custom, time.Now())
 	}
 	if item, ok := item.(meta.Object); ok {
 		item.SetManagedFields(nil)

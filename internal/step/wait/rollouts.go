@@ -2,11 +2,11 @@ package wait
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
+	apps "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,99 +21,126 @@ import (
 // listRolloutsEvery bounds the requests while an operator's workload rolls out.
 const listRolloutsEvery = 500 * time.Millisecond
 
-// rollouts checks a changed custom resource's "ready" against the workloads that it owns. An operator that has just
-// changed one often writes its next status from the old pods. A watch may be as far behind, so they are listed afresh.
+// rollouts checks the "ready" of the custom resources that the run has written against the workloads that they own.
+// A watch may be behind an operator's status, so no wait ends but on a list that is from after it.
 type rollouts struct {
 	cluster *kube.Cluster
-	// settled is until when an operator may have written its status ahead of changing a workload.
-	settled time.Time
 	// begun has the workloads that were seen to roll out. Each counts until its new pods are ready.
-	begun map[types.UID]bool
-	// unfinished says what each owner is waited for, as of listed.
-	unfinished map[types.UID]string
-	listed     time.Time
+	begun     map[types.UID]bool
+	workloads []listedKind
+	listed    time.Time
 }
 
-func newRollouts(w Waiter) *rollouts {
-	return &rollouts{cluster: w.Cluster, settled: w.Began.Add(w.Limits.Settle), begun: map[types.UID]bool{}}
+type listedKind struct {
+	query
+	items       []meta.Object
+	isForbidden bool
 }
 
-func (j judged) mayHaveStartedRollout() bool {
-	return j.Ready && j.live != nil && j.Before.Generation > 0 && j.live.GetGeneration() > j.Before.Generation
-}
-
-// correct is for a snapshot in which nothing else is late.
+// correct is for a snapshot in which nothing else is late. namespace is the release's.
 func (r *rollouts) correct(ctx context.Context, now snapshot, namespace string) error {
-	namespaces := map[string]bool{}
-	for _, j := range now.targets {
-		if j.mayHaveStartedRollout() && j.live.GetNamespace() != "" {
-			namespaces[j.live.GetNamespace()] = true
+	var owners []*judged
+	for i, j := range now.targets {
+		if j.Ready && j.Namespace != "" && now.scene.IsRunsWork(j.Before, j.live) {
+			owners = append(owners, &now.targets[i])
 		}
 	}
-	holdsAny := slices.ContainsFunc(now.targets, func(j judged) bool {
-		return j.mayHaveStartedRollout() && r.unfinished[j.live.GetUID()] != ""
-	})
-	if !holdsAny || time.Since(r.listed) >= listRolloutsEvery {
-		if err := r.list(ctx, slices.Collect(maps.Keys(namespaces))); err != nil {
+	if len(owners) == 0 {
+		return nil
+	}
+	unfinished := r.unfinished(now.scene, owners)
+	if len(unfinished) == 0 || time.Since(r.listed) >= listRolloutsEvery {
+		if err := r.list(ctx, owners); err != nil {
 			return err
 		}
+		unfinished = r.unfinished(now.scene, owners)
 	}
-	for i, j := range now.targets {
-		if !j.mayHaveStartedRollout() {
-			continue
-		}
-		if detail := r.unfinished[j.live.GetUID()]; detail != "" {
-			now.targets[i].Result = now.scene.StillRollingOut(j.live, detail)
-			now.targets[i].label(namespace)
-		}
+	for owner, result := range unfinished {
+		owner.Result = result
+		owner.label(namespace)
 	}
 	return nil
 }
 
-// list passes over the kinds that the account may not read.
-func (r *rollouts) list(ctx context.Context, namespaces []string) error {
-	var queries []query
-	for _, namespace := range namespaces {
-		for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
-			queries = append(queries, query{apiVersion: "apps/v1", kind: kind, namespace: namespace})
+func (r *rollouts) list(ctx context.Context, owners []*judged) error {
+	r.workloads, r.listed = nil, time.Now()
+	for _, owner := range owners {
+		for _, kind := range []string{"ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"} {
+			q := query{apiVersion: "apps/v1", kind: kind, namespace: owner.Namespace}
+			if !slices.ContainsFunc(r.workloads, func(l listedKind) bool { return l.query == q }) {
+				r.workloads = append(r.workloads, listedKind{query: q})
+			}
 		}
 	}
-	var mu sync.Mutex
-	r.unfinished, r.listed = map[types.UID]string{}, time.Now()
-	return parallel.Each(queries, func(_ int, q query) error {
-		from, err := sourceOf(ctx, r.cluster, q)
+	return parallel.Each(r.workloads, func(i int, l listedKind) error {
+		from, err := sourceOf(ctx, r.cluster, l.query)
 		if err != nil {
 			return err
 		}
 		list, err := from.list(ctx, meta.ListOptions{})
-		if apierrors.IsForbidden(err) {
+		r.workloads[i].isForbidden = apierrors.IsForbidden(err)
+		if r.workloads[i].isForbidden {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		mu.Lock()
-		defer mu.Unlock()
 		return apimeta.EachListItem(list, func(item runtime.Object) error {
-			r.note(q.kind, item.(meta.Object))
+			r.workloads[i].items = append(r.workloads[i].items, item.(meta.Object))
 			return nil
 		})
 	})
 }
 
-func (r *rollouts) note(kind string, workload meta.Object) {
-	hasBegun := r.begun[workload.GetUID()] || readiness.IsRollingOut(workload)
-	r.begun[workload.GetUID()] = hasBegun
-	detail := "its " + kind + "/" + workload.GetName()
-	switch result := readiness.ByOwnStatus(workload); {
-	case hasBegun && !result.Ready:
-		detail += " is still rolling out: " + result.Detail
-	case !hasBegun && r.listed.Before(r.settled):
-		detail += " may yet be changed"
-	default:
-		return
+// unfinished judges the listed workloads by the pods that the wait watches.
+func (r *rollouts) unfinished(watched *readiness.Scene, owners []*judged) map[*judged]readiness.Result {
+	scene := *watched
+	scene.ReplicaSets = map[types.UID][]*apps.ReplicaSet{}
+	found := map[*judged]readiness.Result{}
+	for _, l := range r.workloads {
+		if l.kind == "ReplicaSet" { // a namespace's come before its Deployments
+			scene.PodsHidden = watched.PodsHidden || l.isForbidden
+			for _, set := range l.items {
+				scene.Add(set)
+			}
+			continue
+		}
+		for _, workload := range l.items {
+			owner := ownerAmong(owners, workload)
+			if owner == nil || !r.begun[workload.GetUID()] && !scene.HasRollout(workload) {
+				continue
+			}
+			r.begun[workload.GetUID()] = true
+			if result := scene.Judge(workload); !result.Ready {
+				result.Detail = "its " + l.kind + "/" + workload.GetName() + " is not ready: " + result.Detail
+				found[owner] = result
+			}
+		}
 	}
-	for _, owner := range workload.GetOwnerReferences() {
-		r.unfinished[owner.UID] = detail
+	return found
+}
+
+// ownerAmong returns nil for a workload that is being deleted, as well as for one that none of them owns.
+func ownerAmong(owners []*judged, workload meta.Object) *judged {
+	for _, reference := range workload.GetOwnerReferences() {
+		at := slices.IndexFunc(owners, func(j *judged) bool { return j.live.GetUID() == reference.UID })
+		if at >= 0 && workload.GetDeletionTimestamp() == nil {
+			return owners[at]
+		}
 	}
+	return nil
+}
+
+func (r *rollouts) warnings() []string {
+	var kinds []string
+	for _, l := range r.workloads {
+		if l.isForbidden && l.kind != "ReplicaSet" && !slices.Contains(kinds, l.kind+"s") {
+			kinds = append(kinds, l.kind+"s")
+		}
+	}
+	if len(kinds) == 0 {
+		return nil
+	}
+	return []string{"this account may not list " + strings.Join(kinds, " or ") +
+		", so any that a custom resource owns were not checked"}
 }

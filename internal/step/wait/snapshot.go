@@ -166,7 +166,7 @@ func (o *observer) judgeLive(scene *readiness.Scene, target Target, live meta.Ob
 	}
 	verdict := scene.Judge(live)
 	if custom, ok := live.(manifest.Object); ok {
-		verdict = scene.Since(target.Before, custom, verdict)
+		verdict = scene.Settling(target.Before, custom, scene.Since(target.Before, custom, verdict))
 	}
 	if pod, ok := live.(*core.Pod); ok && pod.DeletionTimestamp != nil && !verdict.Ready {
 		verdict.Troubles = nil // deleting a pod makes it fail, which says nothing about its work

@@ -30,6 +30,8 @@ type Target struct {
 	WasUnchecked bool
 	// PodLabels narrow the watch on pods. With none, it is on all in the namespace.
 	PodLabels labels.Set
+	// ReliesOnLiveness is set if only a liveness probe tells how one of its containers does.
+	ReliesOnLiveness bool
 	// Rivals are old objects that hold what the target's pods need, and are pruned only after the wait.
 	Rivals []Rival
 }
@@ -50,20 +52,24 @@ func (t Target) needsPods() bool {
 
 // surroundings are the queries for what a result on the target looks at, besides the target and its pods.
 func (t Target) surroundings() []query {
-	warnings := query{apiVersion: "v1", kind: "Event", namespace: t.Namespace, fields: "type=Warning"}
+	events := func(fields string) query {
+		return query{apiVersion: "v1", kind: "Event", namespace: t.Namespace, fields: fields}
+	}
+	queries := []query{events("type=Warning")}
+	if t.ReliesOnLiveness {
+		queries = append(queries, events("reason="+readiness.EventKilling))
+	}
 	switch {
 	case t.Namespace == "":
 		return nil
 	case t.Endpoints:
-		return []query{warnings, endpointSlicesIn(t.Namespace)}
+		return append(queries, endpointSlicesIn(t.Namespace))
 	case t.Is("apps", "Deployment"):
-		return []query{warnings, {apiVersion: "apps/v1", kind: "ReplicaSet", namespace: t.Namespace}}
+		return append(queries, query{apiVersion: "apps/v1", kind: "ReplicaSet", namespace: t.Namespace})
 	case t.Is("", "PersistentVolumeClaim"):
-		awaitsPod := warnings
-		awaitsPod.fields = "reason=WaitForFirstConsumer"
-		return []query{warnings, awaitsPod}
+		return append(queries, events("reason=WaitForFirstConsumer"))
 	}
-	return []query{warnings}
+	return queries
 }
 
 func endpointSlicesIn(namespace string) query {
@@ -103,6 +109,7 @@ func Targets(scope Scope) []Target {
 		seen[need] = true
 		target := Target{Ref: entry.Ref(), Endpoints: need.Endpoints, Expires: expires, Before: entry.Before}
 		target.PodLabels = PodLabels(entry.Object)
+		target.ReliesOnLiveness = readiness.ReliesOnLiveness(entry.Object)
 		target.Rivals = scope.rivalsOf(entry)
 		targets = append(targets, target)
 	}

@@ -3,12 +3,14 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/health"
@@ -89,7 +91,8 @@ type waiting struct {
 
 func newWaiting(w Waiter) *waiting {
 	masks := newPodMasks(w)
-	return &waiting{Waiter: w, masks: masks, logs: newLogCatcher(w.Cluster, masks), rollouts: newRollouts(w)}
+	owned := &rollouts{cluster: w.Cluster, begun: map[types.UID]bool{}}
+	return &waiting{Waiter: w, masks: masks, logs: newLogCatcher(w.Cluster, masks), rollouts: owned}
 }
 
 // Wait returns once the targets are ready, or when the reaction to their trouble is to stop.
@@ -240,7 +243,7 @@ func (w *waiting) stillLate(targets []judged) []judged {
 }
 
 func (w *waiting) warnings(now snapshot) []string {
-	warnings := append(now.warnings(w.Run.Namespace), w.deleted.notes...)
+	warnings := slices.Concat(now.warnings(w.Run.Namespace), w.deleted.notes, w.rollouts.warnings())
 	for _, j := range now.targets {
 		if j.Endpoints && !j.Ready && w.registrationWaitOver() {
 			warnings = append(warnings, j.Label(w.Run.Namespace)+" had no ready endpoints in time, "+
@@ -259,7 +262,7 @@ func (w *waiting) detail() string {
 	if i := slices.IndexFunc(w.late, func(j judged) bool { return len(j.Troubles) > 0 }); i >= 0 {
 		lead = w.late[i]
 	}
-	detail := lead.Label(w.Run.Namespace) + ": " + lead.Detail
+	detail := lead.Label(w.Run.Namespace) + ": " + cmp.Or(lead.Detail, "not ready")
 	if others := len(w.late) - 1; others > 0 {
 		detail += fmt.Sprintf(" (and %d more)", others)
 	}
