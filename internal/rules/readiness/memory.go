@@ -40,13 +40,18 @@ func (m *Memory) ObserveCustom(rules *health.Rules, o manifest.Object, now time.
 	return next.Reading
 }
 
+// longestLag bounds what a slow kubelet, or a node whose clock is behind, adds to a wait.
+const longestLag = 20 * time.Second
+
 type containerKey struct {
 	pod  types.UID
 	name string
 }
 
 type containerHistory struct {
-	upSince     time.Time
+	upSince time.Time
+	// lag is how long after its start the container was first seen to run.
+	lag         time.Duration
 	restarts    int32
 	waitingFor  string
 	failedPulls int
@@ -76,14 +81,17 @@ func (m *Memory) Observe(pod *core.Pod, now, serverNow time.Time, initial bool) 
 
 func (h *containerHistory) trackUptime(status core.ContainerStatus, now, serverNow time.Time, initial bool) {
 	running := status.State.Running
+	if running == nil {
+		h.upSince, h.restarts = time.Time{}, status.RestartCount
+		return
+	}
+	uptime := serverNow.Sub(running.StartedAt.Time) - time.Second // a pod's times are cut to the second
 	switch {
-	case running == nil:
-		h.upSince = time.Time{}
 	case h.upSince.IsZero() && initial:
-		uptime := serverNow.Sub(running.StartedAt.Time) - time.Second // a pod's times are cut to the second
 		h.upSince = now.Add(-max(0, uptime))
 	case h.upSince.IsZero(), h.restarts != status.RestartCount:
 		h.upSince = now
+		h.lag = min(max(0, uptime).Truncate(time.Second), longestLag)
 	}
 	h.restarts = status.RestartCount
 }

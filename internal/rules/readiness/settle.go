@@ -18,8 +18,6 @@ const (
 	longestLoop = 2 * time.Minute
 	// reportLag is how late a kubelet may report that a container has ended.
 	reportLag = 5 * time.Second
-	// longestLag bounds the further time that a slow kubelet gets.
-	longestLag = 30 * time.Second
 	// eventLag is how late it may report that a probe has failed.
 	eventLag = 2 * time.Second
 	// longestProbeWait bounds the wait for a liveness probe's result.
@@ -73,35 +71,8 @@ func (s *Scene) uptimeNeeded(pod *core.Pod, status core.ContainerStatus) (needed
 	if needed == 0 {
 		return 0
 	}
-	return needed + kubeletsLag(pod)
-}
-
-// kubeletsLag is how long a busy kubelet took to report that the pod's containers had started. It may well take as long
-// to report that one has ended. Both times are on the node's clock. A probe hides the lag, and adds its own time.
-func kubeletsLag(pod *core.Pod) time.Duration {
-	hasProbe := func(c core.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
-	if slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), hasProbe) {
-		return 0
-	}
-	lag := longestLag
-	for _, status := range containerStatuses(pod) {
-		if running := status.State.Running; running != nil {
-			lag = min(lag, readySince(pod).Sub(running.StartedAt.Time))
-		}
-	}
-	if lag <= time.Second { // the times are cut to the second
-		return 0
-	}
-	return lag
-}
-
-func readySince(pod *core.Pod) time.Time {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == core.ContainersReady {
-			return condition.LastTransitionTime.Time
-		}
-	}
-	return time.Time{}
+	// A busy kubelet that was slow to report the start may well be as slow to report the end.
+	return needed + s.Memory.of(pod, status.Name).lag
 }
 
 // untilProbed is the uptime at which a liveness probe is known to pass: once its first try has had time to fail, and
@@ -136,10 +107,12 @@ func (s *Scene) untilProbed(pod *core.Pod, container core.Container, status core
 
 // startUpTime is how long a running container's startup probe has kept its liveness probe from beginning.
 func startUpTime(pod *core.Pod, container core.Container, status core.ContainerStatus) time.Duration {
-	if container.StartupProbe == nil {
-		return 0
+	for _, condition := range pod.Status.Conditions {
+		if container.StartupProbe != nil && condition.Type == core.ContainersReady {
+			return condition.LastTransitionTime.Sub(status.State.Running.StartedAt.Time)
+		}
 	}
-	return max(0, readySince(pod).Sub(status.State.Running.StartedAt.Time))
+	return 0
 }
 
 func isProbeFailureOf(container string, probes ...string) func(*core.Event) bool {

@@ -57,7 +57,7 @@ func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
 		notYet, by            int64
 	}{
 		"a prompt kubelet":            {reportedAt: 1, notYet: 2, by: 3},
-		"a slow one is as slow again": {reportedAt: 6, notYet: 13, by: 14},
+		"a slow one is as slow again": {reportedAt: 6, notYet: 12, by: 13},
 		"a probe that was late":       {hasLiveness: true, failures: 1, failedAt: 30, notYet: 42, by: 43},
 		"it fails again after a crash": {
 			hasLiveness: true, lastLife: 1, failures: 1, failedAt: 10, notYet: 22, by: 23,
@@ -83,11 +83,8 @@ func TestWhenAContainerThatLooksReadyHasSettled(t *testing.T) {
 			pod.Spec.Containers[0].LivenessProbe = &core.Probe{}
 		}
 		pod.Status.ContainerStatuses = []core.ContainerStatus{status}
-		pod.Status.Conditions = []core.PodCondition{
-			{Type: core.ContainersReady, LastTransitionTime: at(row.reportedAt)},
-		}
 		scene := NewScene(at(0).Time, 2*time.Second, NewMemory())
-		scene.Memory.Observe(pod, at(row.reportedAt).Time, time.Time{}, false)
+		scene.Memory.Observe(pod, at(row.reportedAt).Time, at(row.reportedAt).Time, false)
 		if row.failures > 0 {
 			scene.Add(&core.Event{
 				InvolvedObject: core.ObjectReference{UID: "pod", FieldPath: "spec.containers{app}"},
