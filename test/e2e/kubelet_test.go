@@ -37,7 +37,8 @@ func TestOnAnyNodeEachKindOfFailureNamesItsCause(t *testing.T) {
 			reason: "ImagePullBackOff", shown: []string{`image "lab/web:missing" was not found`},
 		},
 		"no login": {
-			object: withPodField(web("image: private.lab/web:1, imagePullPolicy: Always"), "imagePullSecrets: [{name: login}]"),
+			object: withPodField(web("image: private.lab/web:1, imagePullPolicy: Always"),
+				"imagePullSecrets: [{name: login}]"),
 			reason: "ImagePullBackOff", shown: []string{"unauthorized", `pull secret "login" is missing`},
 		},
 		"registry down": {
