@@ -3,20 +3,11 @@
 package main
 
 import (
-	"crypto/tls"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/belay/belay/internal/temporal/enginedir"
 )
@@ -41,13 +32,12 @@ func (b *bench) charts(args []string) {
 		change := strings.Fields(arg)[1:]
 		b.run(b.belay, "engine", "stop")                                        // so that its peak is this chart's
 		b.turn(b.helm, way{kubeconfig: b.Kubeconfig}, chart, change, func() {}) // this puts any CRDs in place
-		requests := map[string][]int32{}
+		requests := map[string][]int{}
 		for _, program := range []string{b.helm, b.belay} {
-			var count atomic.Int32
-			kubeconfig, stop := b.counting(&count)
-			noteCount := func() { requests[program] = append(requests[program], count.Swap(0)) }
-			b.turn(program, way{kubeconfig: kubeconfig}, chart, change, noteCount)
-			stop()
+			t := b.tracer(0)
+			noteCount := func() { requests[program] = append(requests[program], len(t.take())) }
+			b.turn(program, way{kubeconfig: t.kubeconfig}, chart, change, noteCount)
+			t.stop()
 		}
 		for _, way := range []way{
 			{"30 ms, empty home", b.far, true},
@@ -104,28 +94,6 @@ func (b *bench) turn(program string, way way, chart string, change []string, aft
 	}
 	b.run(b.belay, "uninstall", "app", "-n", namespace, "--yes", "--no-hooks")
 	return costs
-}
-
-// counting is a kubeconfig whose requests are counted. It costs time, so it is used only for a turn that is not timed.
-func (b *bench) counting(count *atomic.Int32) (kubeconfig string, stop func()) {
-	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(b.Config.Host)))
-	forward.Transport = must(rest.TransportFor(b.Config))
-	forward.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		count.Add(1)
-		forward.ServeHTTP(w, r)
-	}))
-	pair := must(tls.LoadX509KeyPair(filepath.Join(b.Dir, "tls.crt"), filepath.Join(b.Dir, "tls.key")))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	kubeconfig = filepath.Join(b.dir, "counting")
-	check(b.WriteKubeconfig(kubeconfig, server.URL, &api.AuthInfo{Token: b.Config.BearerToken}))
-	return kubeconfig, func() {
-		server.CloseClientConnections()
-		server.Close()
-		check(os.Remove(kubeconfig))
-	}
 }
 
 // scale compares 3,000 objects with 300.

@@ -3,6 +3,7 @@
 // Command bench measures the built bin/belay beside the real Helm, on a test cluster of its own. docs/figures.md has
 // the method.
 //
+//	bench chain ['CHART UPGRADE-FLAG…']
 //	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
 //	bench cause | resume | engine | scale | crowd | history | console | fleet [MEMBERS]… | team-fleet [MEMBERS]
 //	bench controller [RELEASES]… | marathon [RUNS]
@@ -52,6 +53,7 @@ func main() {
 	}
 	measure := map[string]func(*bench, []string){
 		"charts":     (*bench).charts,
+		"chain":      (*bench).chain,
 		"cause":      (*bench).cause,
 		"resume":     (*bench).resume,
 		"engine":     (*bench).engine,
@@ -66,8 +68,8 @@ func main() {
 		"console":    (*bench).console,
 	}[cmp.Or(flag.Arg(0), "charts")]
 	if measure == nil {
-		log.Fatal("choose charts, cause, resume, engine, scale, crowd, history, console, fleet, team-fleet, " +
-			"controller, marathon or set")
+		log.Fatal("choose charts, chain, cause, resume, engine, scale, crowd, history, console, fleet, " +
+			"team-fleet, controller, marathon or set")
 	}
 	b := &bench{
 		dir:   must(os.MkdirTemp("", "belay-bench-")),

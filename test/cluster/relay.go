@@ -9,9 +9,18 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// Far writes kubeconfig-far, which reaches the API server with the round trip of a cluster in another region. The relay
-// ends with the process.
+// Far writes kubeconfig-far, which reaches the API server with the round trip of a cluster in another region.
 func (c *Cluster) Far(roundTrip time.Duration) (kubeconfig string, err error) {
+	address, err := Relay(strings.TrimPrefix(c.Config.Host, "https://"), roundTrip)
+	if err != nil {
+		return "", err
+	}
+	kubeconfig = c.path("kubeconfig-far")
+	return kubeconfig, c.WriteKubeconfig(kubeconfig, "https://"+address, &api.AuthInfo{Token: c.Config.BearerToken})
+}
+
+// Relay returns an address that leads to the target, with that round trip. The relay ends with the process.
+func Relay(target string, roundTrip time.Duration) (address string, _ error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
@@ -22,7 +31,7 @@ func (c *Cluster) Far(roundTrip time.Duration) (kubeconfig string, err error) {
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp", strings.TrimPrefix(c.Config.Host, "https://"))
+			server, err := net.Dial("tcp", target)
 			if err != nil {
 				client.Close()
 				continue
@@ -31,9 +40,7 @@ func (c *Cluster) Far(roundTrip time.Duration) (kubeconfig string, err error) {
 			go copyLate(client, server, roundTrip/2)
 		}
 	}()
-	kubeconfig = c.path("kubeconfig-far")
-	admin := &api.AuthInfo{Token: c.Config.BearerToken}
-	return kubeconfig, c.WriteKubeconfig(kubeconfig, "https://"+listener.Addr().String(), admin)
+	return listener.Addr().String(), nil
 }
 
 func copyLate(to, from net.Conn, delay time.Duration) {
