@@ -122,7 +122,7 @@ func (a *activities) connect(state run.State) (checkpoint.Run, error) {
 	if err != nil {
 		return checkpoint.Run{}, err
 	}
-	writer := journal.Writer{Store: a.cache.journal(cluster, state.Ref()), Owner: state.Owner()}
+	writer := journal.WriterFor(a.cache.journal(cluster, state.Ref()), state)
 	return checkpoint.Run{Cluster: cluster, State: state, Journal: writer}, nil
 }
 

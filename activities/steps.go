@@ -3,6 +3,7 @@ package activities
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/plan/render"
 	"github.com/belay/belay/internal/rules/manifest"
@@ -16,7 +17,6 @@ import (
 	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
-	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/logs"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -36,7 +36,7 @@ func stepsByKind() map[run.Kind]stepFunc {
 		run.KindWait:    waitStep,
 		run.KindPrune:   afterCheckpoint(pruneStep),
 		run.KindSoak:    afterCheckpoint(soakStep),
-		run.KindFinish:  afterCheckpoint(finishStep),
+		run.KindFinish:  finishStep,
 	}
 }
 
@@ -58,6 +58,12 @@ func claimStep(ctx context.Context, t *try) (result, error) {
 	wanted := t.State.Lease
 	wanted.Temporal = t.temporal.ID
 	wanted.Remote = t.temporal.EngineDir == ""
+	if opened := request.Start.Opened; opened != nil {
+		claimed := opened.Snapshot()
+		claimed.Lease = wanted
+		claimed.Lease.Epoch = 1
+		return done(run.Outcome{Claimed: &claimed}), nil
+	}
 	before := journal.Predecessor{GoneEpoch: request.Start.GoneEpoch}
 	if replaced := request.Start.Replaces; replaced != nil {
 		before.Replaced = replaced.Execution
@@ -69,16 +75,18 @@ func claimStep(ctx context.Context, t *try) (result, error) {
 	return done(run.Outcome{Claimed: &j.State, Inbox: j.Waiting()}), nil
 }
 
+// prepareStep plans beside the checkpoint, since planning changes nothing.
 func prepareStep(ctx context.Context, t *try) work {
-	plan := prepare.Begin(ctx, t.prepareInput())
+	store := prepare.Begin(ctx, t.prepareInput(), t.listed)
 	return func() (result, error) {
-		prepared, err := plan(t.view.Revisions)
+		prepared, err := store()
 		t.policy = prepared.Plan.Policy
 		t.maskWith(prepared.Rendered)
 		if err != nil {
 			return result{}, err
 		}
 		t.cache.bundles.Add(bundleKey{t.State.Namespace, prepared.Plan.Bundle}, prepared.Rendered)
+		t.cache.planned.Add(t.State.Lease.Execution, plannedAt{prepared.Checkpoint, prepared.Plan.Bundle, prepared.StoredAt})
 		return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Detail: prepared.Plan.Summary}), nil
 	}
 }
@@ -112,12 +120,27 @@ func crdsStep(ctx context.Context, t *try) (result, error) {
 }
 
 func hookStep(ctx context.Context, t *try) work {
+	own := slices.IndexFunc(t.State.Steps, func(step run.Step) bool { return step.ID == t.step.ID })
+	if group := hooks.Together(t.rendered, t.State.Steps[own:]); len(group) > 1 {
+		return t.beginTogether(ctx, group)
+	}
 	in := hooks.Input{Step: t.step, Hook: t.rendered.Hook(t.step.ID)}
 	in = t.hookRunner().ReadingAhead(ctx, in)
 	return func() (result, error) {
 		in.Entries = t.view.Journal.Hooks
 		in.Earlier = t.view.Revisions.Journals
 		return t.runHook(ctx, in)
+	}
+}
+
+func (t *try) beginTogether(ctx context.Context, group []hooks.Input) work {
+	runner := t.hookRunner()
+	for i, in := range group {
+		group[i] = runner.ReadingAhead(ctx, in)
+	}
+	return func() (result, error) {
+		alsoDone, err := runner.RunTogether(ctx, group)
+		return done(run.Outcome{AlsoDone: alsoDone}), runner.Applier.About(manifest.RefOf(group[0].Hook.Object), err)
 	}
 }
 
@@ -204,7 +227,12 @@ func waitStep(ctx context.Context, t *try) work {
 
 func (t *try) concludeWait(ctx context.Context, waited wait.Ending) (result, error) {
 	if t.State.IsLastWait(t.step) && waited.Result == run.Done {
-		return verified(ctx, t, t.step.Wave, resultOfWait(waited))
+		r := resultOfWait(waited)
+		if !t.State.LeavesComparison(t.step) {
+			return verified(ctx, t, t.step.Wave, r)
+		}
+		r.Settled = len(t.State.Objects.Late()) == 0 // late objects were left out of this wait
+		return r, nil
 	}
 	err := apply.RestoreTTLsOfFailed(ctx, t.applier(), t.rendered, waited.Late)
 	logs.Dropped(ctx, "giving failed Jobs their TTL back", err) // the end of the run does it too
@@ -242,13 +270,4 @@ func pruneStep(ctx context.Context, t *try) (result, error) {
 	// The next run tries those again that were left out.
 	_, err = t.Journal.Update(ctx, func(j *journal.Journal) { j.Leftovers = t.leftOut() })
 	return done(outcome), err
-}
-
-func finishStep(ctx context.Context, t *try) (result, error) {
-	if err := apply.RestoreTTLs(ctx, t.applier(), t.rendered); err != nil {
-		return result{}, err
-	}
-	description := cmp.Or(t.State.Options.Description, record.FinalDescription(t.State.Operation, t.State.Target))
-	err := revision.Finish(ctx, t.revisionInput(description+t.State.Shortfall()), t.State.Options)
-	return done(run.Outcome{}), err
 }

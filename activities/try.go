@@ -18,8 +18,8 @@ import (
 	"github.com/belay/belay/internal/step/revision"
 	"github.com/belay/belay/internal/step/wait"
 	"github.com/belay/belay/internal/store/bundle"
+	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/record"
-	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 )
 
@@ -28,6 +28,8 @@ import (
 type try struct {
 	*attempt
 	view checkpoint.View
+	// listed waits for the checkpoint's index alone.
+	listed func() (journal.RevisionIndex, error)
 	// rendered is nil until the run is prepared.
 	rendered *bundle.Rendered
 }
@@ -60,7 +62,7 @@ func done(outcome run.Outcome) result {
 	return result{Outcome: outcome}
 }
 
-// run does the try, behind a checkpoint. No try relies on an earlier one's, however recent.
+// run does the try, behind a checkpoint.
 func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, error) {
 	ctx, stopReading := context.WithCancel(ctx)
 	defer stopReading()
@@ -86,7 +88,7 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 		return result{}, err
 	}
 	t.view.Revisions = index
-	if time.Since(began) > longestReadAhead {
+	if time.Since(began) > longestReadAhead && t.step.Kind != run.KindPrepare { // every later step checks a plan again
 		dropWhatWasRead()
 		do = step(ctx, t)
 	}
@@ -95,11 +97,8 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 
 // begin takes the checkpoint, and meanwhile reads the bundle and lets the step read ahead.
 func (t *try) begin(ctx context.Context, step stepFunc) (work, error) {
-	take := t.Take
-	if t.task.Command != nil {
-		take = t.Check
-	}
-	checkpointed := parallel.Begin(func() (checkpoint.View, error) { return take(ctx) })
+	pending := t.beginCheckpoint(ctx)
+	t.listed = pending.Revisions
 	var do work
 	var bundleErr, checkpointErr error
 	t.rendered, bundleErr = t.cache.rendered(ctx, t.bundles(), t.State.Plan.Bundle)
@@ -107,19 +106,28 @@ func (t *try) begin(ctx context.Context, step stepFunc) (work, error) {
 		t.maskWith(t.rendered)
 		do = step(ctx, t)
 	}
-	t.view, checkpointErr = checkpointed()
+	t.view, checkpointErr = pending.View()
 	return do, cmp.Or(checkpointErr, bundleErr)
+}
+
+// beginCheckpoint journals the state, unless it is a fix's, which the workflow has yet to adopt.
+//
+// The record step may use the checkpoint that its planning has just ended with. A crash then leaves a pending record
+// and a run that is planned again, as after a fix. No object is written until the next step has journaled both.
+func (t *try) beginCheckpoint(ctx context.Context) checkpoint.Pending {
+	if t.task.Command != nil {
+		return t.Begin(ctx, func(*journal.Journal) {})
+	}
+	if planned, isFresh := t.cache.takePlanned(t.State); isFresh && t.step.Kind == run.KindRecord {
+		return planned
+	}
+	return t.Begin(ctx, func(j *journal.Journal) { j.Set(t.State) })
 }
 
 // mayGiveWay reports whether the step can stop here for a request.
 // It is too late once Helm's record says that the run is over.
 func (t *try) mayGiveWay() bool {
-	if t.task.Command != nil {
-		return false
-	}
-	own := t.view.Revisions.OwnRecord(t.State.Ref())
-	over := !own.IsInstalled() || own.Status == record.Deployed
-	return t.step.Kind != run.KindFinish || !over
+	return t.task.Command == nil && (t.step.Kind != run.KindFinish || !t.isPastReturn())
 }
 
 // leftOut lists the objects that a person chose to do the step without.
@@ -191,7 +199,7 @@ func (t *try) prepareInput() prepare.Input {
 		},
 		Digest:  t.State.Input,
 		Bundles: t.bundles(),
-		Journal: t.Journal,
+		Run:     t.Run,
 	}
 }
 

@@ -85,7 +85,10 @@ func (c *Cluster) discover() error {
 		listed:      map[schema.GroupKind]bool{},
 		unavailable: map[string]bool{},
 	}
-	client := c.Typed.Discovery()
+	client, err := c.discoveryClient()
+	if err != nil {
+		return err
+	}
 	readVersion := func() error {
 		info, err := client.ServerVersion()
 		if err != nil {

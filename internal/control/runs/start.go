@@ -191,8 +191,12 @@ func (s *starting) open(ctx context.Context) (*Run, error) {
 		}
 		r = s.runOf(opened)
 		r.startedHere = true
+		var start run.StartOptions
+		if opened.State.Lease.Epoch == 0 {
+			start.Opened = &opened.State
+		}
 		// The journal has just decided who runs, so a workflow that still has the ID belongs to a run that has ended.
-		return r.startExecution(ctx, s.conn, enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING, 0)
+		return r.startExecution(ctx, s.conn, enums.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING, start)
 	}
 	opened, err := newrun.Open(ctx, s.Cluster, s.index, opening)
 	if err != nil {

@@ -111,7 +111,7 @@ func (r *Run) tryTakeOver(ctx context.Context) (settled bool, _ error) {
 	if r.state.Lease.Temporal == conn.ID { // Temporal itself knows the owner to have ended
 		goneEpoch = r.state.Lease.Epoch
 	}
-	err = r.startExecution(ctx, conn, enums.WORKFLOW_ID_CONFLICT_POLICY_FAIL, goneEpoch)
+	err = r.startExecution(ctx, conn, enums.WORKFLOW_ID_CONFLICT_POLICY_FAIL, run.StartOptions{GoneEpoch: goneEpoch})
 	taken, isTaken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
 	if !isTaken {
 		return true, err
@@ -126,8 +126,10 @@ func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bo
 	status, err := other.status(ctx)
 	logs.Dropped(ctx, "asking another execution for its status", err)
 	awaitsLease := err == nil && !hasLease(status)
-	// The journal is read second, so it has the lease of an execution that says it has one.
+	// The journal is read second, so it has the lease of an execution that says it has one. Only the run's first
+	// execution says so before its first write.
 	_, err = r.reread(ctx)
+	isFirst := r.state.Lease.Epoch == 0 && status.StartedAt.Equal(r.state.StartedAt)
 	switch {
 	case errors.Is(err, journal.ErrGone):
 		return true, nil
@@ -135,7 +137,7 @@ func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bo
 		return false, err
 	case r.state.Phase.Ended():
 		return true, nil
-	case awaitsLease, r.state.Lease.Execution == other.runID:
+	case awaitsLease, isFirst, r.state.Lease.Execution == other.runID:
 		r.execution = other
 		return true, nil
 	}
@@ -157,30 +159,27 @@ func (r *Run) takeOverAndWait(ctx context.Context) error {
 	return r.execution.follow(ctx, func(status release.Status) bool { return !hasLease(status) })
 }
 
-// startExecution starts an execution that takes the run. goneEpoch is an owner that is known to have ended, or 0.
+// startExecution starts an execution that takes the run. Of start, the caller fills in what it knows of earlier owners.
 func (r *Run) startExecution(
-	ctx context.Context, conn *connection.Conn, onConflict enums.WorkflowIdConflictPolicy, goneEpoch int,
-) error {
-	credentials, err := r.controller.credentialsFor(ctx, conn)
+	ctx context.Context, conn *connection.Conn, onConflict enums.WorkflowIdConflictPolicy, start run.StartOptions,
+) (err error) {
+	start.Credentials, err = r.controller.credentialsFor(ctx, conn)
 	if err != nil {
 		return err
 	}
 	state := r.state
+	start.JournalUID = state.Lease.JournalUID
+	start.Revision = state.Revision
+	start.New = state.Lease.Epoch == 0
+	start.Cluster = conn.ClusterName(r.controller.Cluster)
+	start.Account = r.controller.Account
+	start.By = state.StartedBy
+	start.Membership = state.Membership
 	options := r.workflowOptions(ctx, conn)
 	options.WorkflowIDConflictPolicy = onConflict
 	started, err := conn.ExecuteWorkflow(ctx, options, run.Workflow, run.Request{
-		Spec: release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
-		Start: run.StartOptions{
-			JournalUID:  state.Lease.JournalUID,
-			Revision:    state.Revision,
-			New:         state.Lease.Epoch == 0,
-			GoneEpoch:   goneEpoch,
-			Cluster:     conn.ClusterName(r.controller.Cluster),
-			Credentials: credentials,
-			Account:     r.controller.Account,
-			By:          state.StartedBy,
-			Membership:  state.Membership,
-		},
+		Spec:  release.Spec{Operation: state.Operation, Release: state.Release, Namespace: state.Namespace},
+		Start: start,
 	})
 	if err != nil {
 		return fmt.Errorf("starting the workflow: %w", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/plan/diff"
 	"github.com/belay/belay/internal/plan/preflight"
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/readiness"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/internal/store/bundle"
@@ -93,6 +94,7 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Policy:   p.policy.ForRuns(),
 
 		ChartDigest:      p.chartDigest(),
+		AwaitsNothing:    p.rendered.Waves() == 1 && !slices.ContainsFunc(p.rendered.Objects(), readiness.Waits),
 		TakesNoValues:    !p.isChart(),
 		RestoresLastGood: p.restoresLastGood(),
 		Recovers:         p.recovers(),

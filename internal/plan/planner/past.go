@@ -7,7 +7,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
@@ -31,7 +33,11 @@ func (p *planning) readPast(ctx context.Context) (past, error) {
 	err := parallel.Do(
 		func() error {
 			return parallel.Each(heads, func(i int, head record.Head) (err error) {
-				found.standing[i], err = records.Get(ctx, head.Revision)
+				if head.Revision == p.Run.Revision-1 {
+					found.standing[i], err = p.readPrevious()
+				} else {
+					found.standing[i], err = records.Get(ctx, head.Revision)
+				}
 				return err
 			})
 		},
@@ -70,21 +76,25 @@ func (p *planning) subject() *record.Release {
 
 // refuseHiddenRelease keeps a release whose records Helm has in ConfigMaps from being installed afresh, which would run
 // its install hooks again and give it new passwords.
-func (p *planning) refuseHiddenRelease(ctx context.Context) error {
+func (p *planning) refuseHiddenRelease() error {
 	if p.Run.Operation != release.Install || len(p.Revisions.Records) > 0 {
 		return nil
 	}
-	selector := "owner=helm,status!=uninstalled,version,name=" + p.Run.Release
-	ofRelease := meta.ListOptions{LabelSelector: selector, Limit: 1}
-	records, err := p.Cluster.Typed.CoreV1().ConfigMaps(p.Run.Namespace).List(ctx, ofRelease)
-	switch {
-	case apierrors.IsForbidden(err):
-		return nil
-	case err != nil || len(records.Items) == 0:
+	if isHidden, err := p.findHidden(); !isHidden {
 		return err
 	}
 	return trouble.Bad("%s is installed already, and its records are in ConfigMaps, as with HELM_DRIVER=configmap; "+
 		"move them to Secrets first, as docs/as-helm.md shows", p.Run.Release)
+}
+
+func hasHiddenRecords(ctx context.Context, cluster *kube.Cluster, ref run.Ref) (bool, error) {
+	selector := "owner=helm,status!=uninstalled,version,name=" + ref.Release
+	ofRelease := meta.ListOptions{LabelSelector: selector, Limit: 1}
+	records, err := cluster.Typed.CoreV1().ConfigMaps(ref.Namespace).List(ctx, ofRelease)
+	if apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	return err == nil && len(records.Items) > 0, err
 }
 
 // chartDigest is empty if the source is no chart, or if the revision that the run restores or removes is Helm's.

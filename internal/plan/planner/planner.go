@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/kube"
@@ -21,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/rules/trouble"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
+	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/release"
 )
@@ -58,6 +60,9 @@ type Request struct {
 	Outlook
 
 	readPolicy func() (clusterpolicy.Policy, error)
+	// readPrevious gets the record before the run's own, and findHidden looks for records in ConfigMaps.
+	readPrevious func() (*record.Release, error)
+	findHidden   func() (bool, error)
 }
 
 // ReadingAhead starts the reads that do not depend on Revisions, unless they are under way. Plan takes their results.
@@ -68,6 +73,15 @@ func (r Request) ReadingAhead(ctx context.Context) Request {
 	cluster := r.Cluster
 	isUninstall := r.Run.Operation == release.Uninstall
 	r.ReadInput = parallel.Begin(r.ReadInput)
+	ref := r.Run
+	r.readPrevious = sync.OnceValues(func() (*record.Release, error) {
+		return record.For(cluster, ref).Get(ctx, ref.Revision-1)
+	})
+	if ref.Operation == release.Install {
+		r.findHidden = parallel.Begin(func() (bool, error) { return hasHiddenRecords(ctx, cluster, ref) })
+	} else {
+		r.readPrevious = parallel.Begin(r.readPrevious)
+	}
 	r.readPolicy = parallel.Begin(func() (clusterpolicy.Policy, error) {
 		if isUninstall { // it applies no convention
 			policy, err := clusterpolicy.Load(ctx, cluster)
@@ -209,7 +223,7 @@ func (p *planning) gather(ctx context.Context) error {
 			p.overrides, err = p.Revisions.ReadOverrides(ctx, p.Cluster, p.Run.Namespace, p.overriddenRevisions())
 			return err
 		},
-		func() error { return p.refuseHiddenRelease(ctx) })
+		p.refuseHiddenRelease)
 	if err != nil {
 		return err
 	}

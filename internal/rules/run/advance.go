@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Begin starts the current step and returns it. started is false if the step is a gate: one that is already passed,
-// or one that now holds the run.
+// Begin starts the current step and returns it. started is false if the step needs no activity: it has nothing to
+// do, or is a gate that is already passed, or one that now holds the run.
 func (s *State) Begin(now time.Time) (_ Step, started bool) {
 	s.Moves++
 	step := s.Current()
@@ -22,6 +22,12 @@ func (s *State) Begin(now time.Time) (_ Step, started bool) {
 	case step.Kind == KindApproval && approved, step.Kind == KindFreeze:
 		step.State = release.StepDone
 		step.noteEnd(now)
+	case s.hasNothingToDo(*step):
+		step.State = release.StepDone
+		step.Detail = NothingAwaited
+		step.Attempts++
+		step.noteEnd(now)
+		s.Settled = true
 	case step.Kind == KindApproval:
 		s.Evidence = s.Plan.whyApproval()
 		s.hold(step, release.AwaitingApproval, now)
@@ -105,6 +111,9 @@ func (s *State) followResult(step *Step, outcome Outcome, now time.Time) {
 	switch result := outcome.Result; {
 	case result == Done:
 		s.complete(step, outcome)
+		for _, id := range outcome.AlsoDone {
+			s.Step(id).doneBeside(*step, now)
+		}
 	case result == Stopped:
 		step.State = release.StepPending
 	case result == Declined:
@@ -115,6 +124,8 @@ func (s *State) followResult(step *Step, outcome Outcome, now time.Time) {
 	case result == PlanAgain:
 		step.State = release.StepPending
 		s.Step("prepare").State = release.StepPending
+	case result == CompareAgain:
+		s.compareAgain(step)
 	case result == Rejected && s.RecordUID == "":
 		s.Evidence = outcome.Evidence
 		s.end(release.Refused)

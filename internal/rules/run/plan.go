@@ -109,6 +109,8 @@ type Plan struct {
 	Tests         Hooks  `json:"tests,omitzero"`
 	Waves         int    `json:"waves,omitempty"`
 	Stale         int    `json:"stale,omitempty"`
+	// AwaitsNothing is set if no object has a readiness.
+	AwaitsNothing bool `json:"awaitsNothing,omitempty"`
 	// Data names the stale objects that hold data, and Losses the others whose data the run would destroy.
 	Data   []string `json:"data,omitempty"`
 	Losses []string `json:"losses,omitempty"`

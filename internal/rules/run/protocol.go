@@ -95,6 +95,9 @@ type StartOptions struct {
 	Revision   int    `json:"revision,omitempty"`
 	// New is set if the journal has had no owner yet.
 	New bool `json:"new,omitempty"`
+	// Opened is the state of a journal that the starter has just created. The claim then sends no request, and the
+	// execution's first write makes it the owner, or finds that another is.
+	Opened *State `json:"opened,omitempty"`
 	// GoneEpoch is an epoch whose owner is known to be gone, so that its silence need not be waited out.
 	GoneEpoch   int         `json:"vacant,omitempty"`
 	Cluster     string      `json:"cluster,omitempty"`

@@ -21,7 +21,7 @@ type Task struct {
 // Version rises with every change that a stored history cannot be replayed through: to the order of a workflow's
 // activities, to the rules that decide that order, or to a payload. No code is kept for an earlier version. A worker
 // ends such an execution, and starts one that continues from the journal.
-const Version = 4
+const Version = 5
 
 // Result is how a step ended.
 type Result string
@@ -42,6 +42,8 @@ const (
 	Frozen Result = "Frozen"
 	// PlanAgain means that the step did nothing, since the cluster's policy has come to require an approval.
 	PlanAgain Result = "PlanAgain"
+	// CompareAgain means that the step did nothing, since the objects may not be as they were applied.
+	CompareAgain Result = "CompareAgain"
 	// Stopped means that the step gave way to a pause or an abort.
 	Stopped Result = "Stopped"
 	// Declined means that the step did not start, since commands were waiting in the inbox.
@@ -69,6 +71,8 @@ type Outcome struct {
 	Withheld []object.Ref `json:"withheld,omitempty"`
 	// Unchecked are the objects whose status a wait could not judge.
 	Unchecked []object.Ref `json:"unchecked,omitempty"`
+	// AlsoDone are later supporting hooks that were created together with the step's own.
+	AlsoDone []string `json:"alsoDone,omitempty"`
 	// HookKept is set if a hook's new version will not run, since the old one has started after all.
 	HookKept bool `json:"hookKept,omitempty"`
 	// PodsHandled are those of the state's DeletePods that a wait has dealt with.

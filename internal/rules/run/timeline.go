@@ -58,3 +58,11 @@ func (s *State) holds() []release.PastHold {
 	}
 	return holds
 }
+
+// doneBeside completes a step whose work another has done with its own.
+func (s *Step) doneBeside(other Step, now time.Time) {
+	s.State = release.StepDone
+	s.Attempts++
+	s.StartedAt = other.StartedAt
+	s.EndedAt = now
+}

@@ -3,6 +3,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/kube"
@@ -26,32 +27,31 @@ type View struct {
 	Revisions journal.RevisionIndex
 }
 
-// Take writes the state to the journal, which only its owner can, and meanwhile lists the records, to see that nothing
+// Pending is a checkpoint that is under way. Each function waits for its part.
+type Pending struct {
+	// Revisions comes first, and does not show that the run may go on.
+	Revisions func() (journal.RevisionIndex, error)
+	View      func() (View, error)
+}
+
+// Begin makes an edit to the journal, which only its owner can, and meanwhile lists the records, to see that nothing
 // else has written to the release.
-func (r Run) Take(ctx context.Context) (View, error) {
-	return r.check(ctx, func(j *journal.Journal) { j.Set(r.State) })
+func (r Run) Begin(ctx context.Context, edit func(*journal.Journal)) Pending {
+	write := parallel.Begin(func() (*journal.Journal, error) { return r.Journal.Update(ctx, edit) })
+	list := parallel.Begin(func() (journal.RevisionIndex, error) { return r.listRevisions(ctx) })
+	return Pending{Revisions: list, View: func() (View, error) {
+		j, writeErr := write()
+		index, listErr := list()
+		if err := cmp.Or(writeErr, listErr); err != nil {
+			return View{}, err
+		}
+		return View{j, index}, index.CheckNotOvertaken(r.State.Ref())
+	}}
 }
 
-// Check is Take for a state that must not be stored, as a fix's is not until the workflow has adopted it.
+// Check is a checkpoint that stores nothing.
 func (r Run) Check(ctx context.Context) (View, error) {
-	return r.check(ctx, func(*journal.Journal) {})
-}
-
-func (r Run) check(ctx context.Context, edit func(*journal.Journal)) (View, error) {
-	var view View
-	err := parallel.Do(
-		func() (err error) {
-			view.Journal, err = r.Journal.Update(ctx, edit)
-			return err
-		},
-		func() (err error) {
-			view.Revisions, err = r.listRevisions(ctx)
-			return err
-		})
-	if err != nil {
-		return View{}, err
-	}
-	return view, view.Revisions.CheckNotOvertaken(r.State.Ref())
+	return r.Begin(ctx, func(*journal.Journal) {}).View()
 }
 
 func (r Run) listRevisions(ctx context.Context) (journal.RevisionIndex, error) {

@@ -38,13 +38,25 @@ func (r Runner) Cleanup(ctx context.Context, in CleanupInput) error {
 		return err
 	}
 	anyRunning := slices.ContainsFunc(lives, func(live manifest.Object) bool { return live != nil && isRunning(live) })
-	for i, live := range slices.Backward(lives) {
-		if live == nil || !r.madeByThisRun(live) {
-			continue
+	cleanUp := func(_, i int) error {
+		if lives[i] == nil || !r.madeByThisRun(lives[i]) {
+			return nil
 		}
-		if err := r.cleanUp(ctx, hooks[i], live, anyRunning); err != nil {
+		if err := r.cleanUp(ctx, hooks[i], lives[i], anyRunning); err != nil {
 			return fmt.Errorf("cleaning up after %s: %w", hooks[i].Step, err)
 		}
+		return nil
+	}
+	var together []int
+	for i := range slices.Backward(hooks) {
+		together = append(together, i)
+		if i > 0 && areUnordered(hooks[i-1], hooks[i]) {
+			continue
+		}
+		if err := parallel.Each(together, cleanUp); err != nil {
+			return err
+		}
+		together = nil
 	}
 	return nil
 }

@@ -1,14 +1,21 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+
+	rbac "k8s.io/api/rbac/v1"
 
 	"github.com/belay/belay/internal/kube/write"
 	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/util/parallel"
+	"github.com/belay/belay/release"
 )
 
 // ReadingAhead starts to read a supporting hook's object, unless that is under way. Run takes the result.
@@ -58,4 +65,58 @@ func (r Runner) applySupporting(ctx context.Context, in Input) error {
 	}
 	_, err = r.Applier.Apply(ctx, desired, live)
 	return err
+}
+
+// areUnordered reports whether two hooks that follow each other may be written at once: they have the same weight, and
+// only grant or configure.
+func areUnordered(a, b bundle.Hook) bool {
+	weight := func(hook bundle.Hook) string {
+		return cmp.Or(manifest.Annotation(hook.Object, "helm.sh/hook-weight"), "0")
+	}
+	isInert := func(hook bundle.Hook) bool {
+		ref := manifest.RefOf(hook.Object)
+		return ref.Is("", "ServiceAccount", "ConfigMap", "Secret") || ref.Key().Group == rbac.GroupName
+	}
+	return isInert(a) && isInert(b) && a.Event == b.Event && weight(a) == weight(b)
+}
+
+// Together lists the first step's hook, and those after it that may be created with it and have not been tried yet.
+func Together(rendered *bundle.Rendered, steps []run.Step) []Input {
+	group := []Input{{Step: steps[0], Hook: rendered.Hook(steps[0].ID)}}
+	for _, step := range steps[1:] {
+		if step.Kind != run.KindHook || step.State != release.StepPending || step.Attempts > 0 {
+			break
+		}
+		hook := rendered.Hook(step.ID)
+		isTwin := func(in Input) bool { return manifest.RefOf(in.Hook.Object) == manifest.RefOf(hook.Object) }
+		if !areUnordered(group[0].Hook, hook) || slices.ContainsFunc(group, isTwin) {
+			break
+		}
+		group = append(group, Input{Step: step, Hook: hook})
+	}
+	return group
+}
+
+// RunTogether puts a group in place, accounts and roles before what refers to them. It returns the first hook's error,
+// and the IDs of the others that are done. One that has failed is left to its own step, which reports that.
+func (r Runner) RunTogether(ctx context.Context, group []Input) (alsoDone []string, _ error) {
+	var mu sync.Mutex
+	errs := map[string]error{}
+	tierOf := func(in Input) int { return manifest.Tier(manifest.RefOf(in.Hook.Object)) }
+	for _, tier := range manifest.Batches(group, tierOf) {
+		_ = parallel.Each(tier, func(_ int, in Input) error {
+			err := r.applySupporting(ctx, in)
+			mu.Lock()
+			defer mu.Unlock()
+			errs[in.Step.ID] = err
+			return nil
+		})
+	}
+	for _, in := range group[1:] {
+		if errs[in.Step.ID] != nil {
+			break // the steps still end in their order
+		}
+		alsoDone = append(alsoDone, in.Step.ID)
+	}
+	return alsoDone, errs[group[0].Step.ID]
 }

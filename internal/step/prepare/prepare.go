@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -15,11 +16,13 @@ import (
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/step/checkpoint"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
 	"github.com/belay/belay/internal/store/newrun"
 	"github.com/belay/belay/internal/util/logs"
+	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/retry"
 	"github.com/belay/belay/internal/util/text"
 	"github.com/belay/belay/release"
@@ -32,7 +35,7 @@ type Input struct {
 	// Digest is that of the run's input. It is empty for a rollback and an uninstall.
 	Digest  string
 	Bundles bundle.Store
-	Journal journal.Writer
+	Run     checkpoint.Run
 	// fixes are the values of the run's fixes.
 	fixes []release.Values
 }
@@ -45,18 +48,24 @@ type Result struct {
 	Rendered *bundle.Rendered
 	// Set names what a fix has given.
 	Set string
+	// Checkpoint was begun at StoredAt, beside the upload of what was rendered, and has passed.
+	Checkpoint checkpoint.Pending
+	StoredAt   time.Time
 }
 
-// Begin starts to read the run's input and the cluster's policy, and returns the function that plans the run, given a
-// recent index of the release.
-func Begin(ctx context.Context, in Input) func(journal.RevisionIndex) (Result, error) {
+// Begin starts to plan the run, which changes nothing, and returns the function that stores the plan. listed waits for
+// a recent index of the release.
+func Begin(ctx context.Context, in Input, listed func() (journal.RevisionIndex, error)) func() (Result, error) {
 	in.Planning.JustNamed = bundle.NamesIn(in.Planning.Options)
 	in.Planning.ReadInput = func() (*bundle.Input, error) { return in.awaitInput(ctx) }
 	request := in.Planning.ReadingAhead(ctx)
-	return func(revisions journal.RevisionIndex) (Result, error) {
-		request.Revisions = revisions
-		return in.planAndStore(ctx, request)
-	}
+	plan := parallel.Begin(func() (_ planner.Result, err error) {
+		if request.Revisions, err = listed(); err != nil {
+			return planner.Result{}, err
+		}
+		return planner.Plan(ctx, request)
+	})
+	return func() (Result, error) { return in.store(ctx, plan) }
 }
 
 // Fix plans the run again, with the fix on top of its input. Until the workflow adopts the result, the run is as it
@@ -88,7 +97,7 @@ func Fix(ctx context.Context, in Input, command run.Command) (Result, error) {
 		in.Planning.FixedBy = cmp.Or(command.By, "someone in Temporal")
 		in.fixes = fixed.Fixes
 	}
-	result, err := in.planAndStore(ctx, in.Planning)
+	result, err := in.store(ctx, func() (planner.Result, error) { return planner.Plan(ctx, in.Planning) })
 	result.Set = result.Rendered.Mask().Line(text.List(fix.Given(), 20), 1000)
 	return result, err
 }
@@ -98,11 +107,12 @@ func (in Input) awaitInput(ctx context.Context) (*bundle.Input, error) {
 	if in.Digest == "" {
 		return nil, nil
 	}
-	const every = 100 * time.Millisecond
+	const every = 10 * time.Millisecond
 	uploadEnds := in.Planning.StartedAt.Add(newrun.UploadTimeout)
 	patience := max(time.Second, min(time.Until(uploadEnds), newrun.UploadTimeout))
-	backoff := apiwait.Backoff{Duration: every, Steps: int(patience / every)}
-	isMissing := func(err error) bool { return errors.Is(err, bundle.ErrMissing) }
+	backoff := apiwait.Backoff{Duration: every, Factor: 1.1, Steps: math.MaxInt}
+	began := time.Now()
+	isMissing := func(err error) bool { return errors.Is(err, bundle.ErrMissing) && time.Since(began) < patience }
 	var input *bundle.Input
 	err := retry.OnError(backoff, isMissing, func() (err error) {
 		input, err = bundle.Get[bundle.Input](ctx, in.Bundles, in.Digest)
@@ -111,29 +121,29 @@ func (in Input) awaitInput(ctx context.Context) (*bundle.Input, error) {
 	return input, err
 }
 
-func (in Input) planAndStore(ctx context.Context, request planner.Request) (Result, error) {
-	planned, err := planner.Plan(ctx, request)
+func (in Input) store(ctx context.Context, plan func() (planner.Result, error)) (Result, error) {
+	planned, err := plan()
 	result := Result{Plan: planned.Plan, Digest: in.Digest, Rendered: planned.Rendered}
-	if err != nil {
-		return result, err
-	}
-	result.Plan.Bundle, err = bundle.Upload(ctx, in.Bundles, planned.Rendered)
 	if err != nil {
 		return result, err
 	}
 	fixed := journal.Fixed{Overrides: planned.Rendered.Overrides, ToCommit: toCommit(in.fixes, planned.Rendered)}
 	withDiffs := in.Planning.WithDiffs || len(planned.Plan.Concerns) > 0
-	if withDiffs || len(planned.Sensitive)+len(fixed.Overrides)+len(fixed.ToCommit) > 0 {
-		keep := func(j *journal.Journal) {
+	result.StoredAt = time.Now()
+	result.Checkpoint = in.Run.Begin(ctx, func(j *journal.Journal) {
+		j.IsPlanned = true
+		if withDiffs || len(planned.Sensitive)+len(fixed.Overrides)+len(fixed.ToCommit) > 0 {
 			j.KeepSensitive(planned.Sensitive)
 			j.KeepFixed(in.Digest, fixed)
-			if withDiffs {
-				j.KeepChanges(planned.Plan.Fingerprint, planned.Changes)
-			}
 		}
-		if _, err := in.Journal.Update(ctx, keep); err != nil {
-			return result, err
+		if withDiffs {
+			j.KeepChanges(planned.Plan.Fingerprint, planned.Changes)
 		}
+	})
+	var uploadErr error
+	result.Plan.Bundle, uploadErr = bundle.Upload(ctx, in.Bundles, planned.Rendered)
+	if _, err := result.Checkpoint.View(); err != nil || uploadErr != nil {
+		return result, cmp.Or(err, uploadErr)
 	}
 	for _, skipped := range planned.SkippedConventions {
 		message := planned.Rendered.Mask().Line(skipped, 1000)

@@ -104,7 +104,7 @@ func (w Waiter) Wait(ctx context.Context, targets []Target) (Ending, error) {
 // Begin starts to watch the targets, and returns the function that does the rest of a Wait.
 func (w Waiter) Begin(ctx context.Context, targets []Target) func() (Ending, error) {
 	if len(targets) == 0 {
-		return func() (Ending, error) { return Ending{Result: run.Done, Detail: "nothing to wait for"}, nil }
+		return func() (Ending, error) { return Ending{Result: run.Done, Detail: run.NothingAwaited}, nil }
 	}
 	ctx, stop := context.WithCancel(ctx)
 	observer := w.observe(ctx, targets)

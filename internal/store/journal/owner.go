@@ -26,6 +26,17 @@ var (
 type Writer struct {
 	*Store
 	Owner run.Owner
+	// FirstLease is set for a run's first owner. If the journal has had none yet, the next write gives it this one.
+	FirstLease *run.Lease
+}
+
+// WriterFor is the journal as whoever has that state sees it.
+func WriterFor(store *Store, state run.State) Writer {
+	w := Writer{Store: store, Owner: state.Owner()}
+	if state.Lease.Epoch == 1 {
+		w.FirstLease = &state.Lease
+	}
+	return w
 }
 
 // Update edits the journal, and so renews the lease. The edit may run more than once.
@@ -37,6 +48,9 @@ func (w Writer) Update(ctx context.Context, edit func(*Journal)) (*Journal, erro
 func (w Writer) update(ctx context.Context, by route, edit func(*Journal)) (*Journal, error) {
 	var sentAt time.Time
 	j, err := w.swap(ctx, by, func(j *Journal) error {
+		if w.FirstLease != nil && j.State.Lease.Epoch == 0 && !j.State.Phase.Ended() {
+			j.State.Lease = *w.FirstLease
+		}
 		if err := j.checkOwner(w.Owner); err != nil {
 			return err
 		}

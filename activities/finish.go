@@ -1,0 +1,42 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/belay/belay/internal/rules/run"
+	"github.com/belay/belay/internal/step/apply"
+	"github.com/belay/belay/internal/step/revision"
+	"github.com/belay/belay/internal/step/verify"
+	"github.com/belay/belay/internal/store/record"
+	"github.com/belay/belay/internal/util/parallel"
+)
+
+// finishStep marks the record deployed, unless it has the comparison to make and that does not pass.
+func finishStep(ctx context.Context, t *try) work {
+	compare := func() (none verify.Result, _ error) { return none, nil }
+	if wave, isDue := t.State.UncomparedWave(); isDue {
+		compare = parallel.Begin(func() (verify.Result, error) { return t.compare(ctx, wave) })
+	}
+	return func() (result, error) {
+		found, err := compare()
+		if (err != nil || len(found.Troubles) > 0) && !t.isPastReturn() { // the wait explains either
+			return result{Outcome: run.Outcome{Result: run.CompareAgain}}, nil
+		}
+		return done(run.Outcome{Warnings: found.Warnings}), t.finish(ctx)
+	}
+}
+
+// isPastReturn reports whether Helm's record says that the run is over.
+func (t *try) isPastReturn() bool {
+	own := t.view.Revisions.OwnRecord(t.State.Ref())
+	return !own.IsInstalled() || own.Status == record.Deployed
+}
+
+func (t *try) finish(ctx context.Context) error {
+	if err := apply.RestoreTTLs(ctx, t.applier(), t.rendered); err != nil {
+		return err
+	}
+	description := cmp.Or(t.State.Options.Description, record.FinalDescription(t.State.Operation, t.State.Target))
+	return revision.Finish(ctx, t.revisionInput(description+t.State.Shortfall()), t.State.Options)
+}
