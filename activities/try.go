@@ -165,6 +165,7 @@ func (t *try) waiter() wait.Waiter {
 		Rules:       t.readinessRules(),
 		RunStarted:  t.State.StartedAt,
 		LastGood:    t.State.LastGood,
+		SeenVersion: t.Journal.WrittenVersion(),
 		Began:       t.began,
 		CountAfresh: t.step.Retries > 0,
 		Report:      t.reporter.set,

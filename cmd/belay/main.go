@@ -6,6 +6,10 @@ import (
 
 	"github.com/belay/belay/internal/cli"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/util/quickstart"
 )
 
-func main() { os.Exit(cli.Main(&cli.Engine{Run: engine.Run, Embed: engine.Embed})) }
+func main() {
+	quickstart.Done()
+	os.Exit(cli.Main(&cli.Engine{Run: engine.Run, Embed: engine.Embed}))
+}

@@ -53,6 +53,8 @@ type starting struct {
 	opening newrun.Request
 	index   journal.RevisionIndex
 	conn    *connection.Conn
+	// newEngine, if set, waits for an engine that is starting in an empty home.
+	newEngine func() (*connection.Conn, error)
 }
 
 // Start opens the run's journal, which locks the release, uploads its input, and starts its workflow.
@@ -71,12 +73,13 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 	if r, err := s.skipIfUnchanged(ctx); r != nil || err != nil {
 		return r, err
 	}
-	if s.conn == nil {
-		if err := s.startEngine(ctx); err != nil {
+	// A free release is locked, and its input uploaded, while a new engine starts.
+	if locksFirst := s.newEngine != nil && s.request.Spec.Hold == "" && !s.hasJournalInTheWay(); !locksFirst {
+		if err := s.awaitEngine(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if s.request.Spec.PostRenderer != "" && s.conn.EngineDir == "" {
+	if s.request.Spec.PostRenderer != "" && s.conn != nil && s.conn.EngineDir == "" {
 		return nil, newrun.ErrPostRenderer
 	}
 	if s.request.Spec.Hold != "" {
@@ -88,6 +91,9 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 	busy, isBusy := errors.AsType[journal.BusyError](err)
 	if !isBusy {
 		return r, err
+	}
+	if err := s.awaitEngine(ctx); err != nil {
+		return nil, err
 	}
 	rollback, err := s.endOpenRun(ctx, busy.Journal)
 	if rollback != nil || err != nil && !s.lostRaceFor(ctx, busy.Journal, err) {
@@ -128,8 +134,11 @@ func (s *starting) gather(ctx context.Context) error {
 			return nil
 		},
 		func() (err error) {
-			if !s.Temporal.WouldStartEngine() || s.Temporal.HasNoData() && !request.Spec.SkipUnchanged {
+			switch {
+			case !s.Temporal.WouldStartEngine():
 				s.conn, err = s.connect(ctx)
+			case s.Temporal.HasNoData() && !request.Spec.SkipUnchanged:
+				s.newEngine = parallel.Begin(func() (*connection.Conn, error) { return s.connect(ctx) })
 			}
 			return err
 		},
@@ -156,10 +165,22 @@ func (s *starting) listRevisions(ctx context.Context) (err error) {
 	return err
 }
 
-// startEngine starts the embedded engine, unless the run is bound to be refused: the engine would resume the open run,
-// which nobody has asked for.
-func (s *starting) startEngine(ctx context.Context) (err error) {
-	if !s.request.endsLostRun() {
+// hasJournalInTheWay reports whether the release's newest run is open, or has left a journal that the new one would replace.
+func (s *starting) hasJournalInTheWay() bool {
+	head, _ := s.index.LastJournal()
+	return head.Revision > s.index.LastRecord().Revision || head.Revision > 0 && !head.Phase.Ended()
+}
+
+// awaitEngine starts the embedded engine if need be, unless the run is bound to be refused: the engine would resume the
+// open run, which nobody has asked for.
+func (s *starting) awaitEngine(ctx context.Context) (err error) {
+	switch {
+	case s.conn != nil:
+		return nil
+	case s.newEngine != nil:
+		s.conn, err = s.newEngine()
+		return err
+	case !s.request.endsLostRun():
 		if lost := s.runWithLostOwner(ctx); lost != nil {
 			return &OpenRunError{s.StatusOf(lost)}
 		}
@@ -184,6 +205,9 @@ func (s *starting) open(ctx context.Context) (*Run, error) {
 	var r *Run
 	opening := s.opening
 	opening.Begin = func(ctx context.Context, opened *journal.Journal) error {
+		if err := s.awaitEngine(ctx); err != nil {
+			return err
+		}
 		if stillWanted := s.request.StillWanted; stillWanted != nil {
 			if err := stillWanted(ctx); err != nil {
 				return err

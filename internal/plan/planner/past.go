@@ -2,12 +2,14 @@ package planner
 
 import (
 	"context"
+	"time"
 
 	helm "helm.sh/helm/v4/pkg/release/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay/belay/internal/kube"
+	"github.com/belay/belay/internal/rules/manifest"
 	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
@@ -110,3 +112,29 @@ func (p *planning) chartDigest() string {
 		return ""
 	}
 }
+
+// readLiveAhead starts to read the last revision's objects, since an upgrade mostly has the same ones. It gives none
+// if that is long ago, as after a slow rendering.
+func (p *planning) readLiveAhead(ctx context.Context) func() (kube.Objects, error) {
+	const longest = 250 * time.Millisecond
+	last, began := p.past.last, time.Now()
+	if p.Run.Operation != release.Upgrade || last == nil || len(last.Manifest) > smallManifest {
+		return func() (kube.Objects, error) { return nil, nil }
+	}
+	var refs []object.Ref
+	for _, o := range p.objectsOf(last) {
+		if ref := manifest.RefOf(o); ref.Name != "" && p.catalog.Check(ref) == nil {
+			refs = append(refs, ref)
+		}
+	}
+	read := parallel.Begin(func() (kube.Objects, error) { return p.Cluster.ReadAll(ctx, refs, p.Run.Namespace) })
+	return func() (kube.Objects, error) {
+		if time.Since(began) > longest {
+			return nil, nil
+		}
+		return read()
+	}
+}
+
+// smallManifest is the size up to which a release is likely to render that quickly.
+const smallManifest = 64 << 10

@@ -124,6 +124,8 @@ type planning struct {
 	catalog *kube.Catalog
 	past    past
 	policy  clusterpolicy.Policy
+	// readLive waits for the objects that were read beside the rendering.
+	readLive func() (kube.Objects, error)
 
 	// sensitive are the texts that earlier revisions have had to mask.
 	sensitive []string
@@ -167,6 +169,7 @@ func Plan(ctx context.Context, request Request) (Result, error) {
 		return result, err
 	}
 	p.rendered.Readiness = p.policy.Readiness
+	p.readLive = p.readLiveAhead(ctx)
 	if err := p.compose(ctx); err != nil {
 		result.HasLookedUp = p.failedAfterLookup
 		return result, err
@@ -234,6 +237,7 @@ func (p *planning) gather(ctx context.Context) error {
 func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 	maskOutsideSecrets := p.readOutsideSecrets(ctx)
 	p.rendered.Stale = p.unwanted()
+	known, _ := p.readLive() // preflight reads what is missing, and reports an error
 	found, err := preflight.Check(ctx, preflight.Request{
 		Applier: write.Applier{
 			Cluster: p.Cluster,
@@ -244,6 +248,7 @@ func (p *planning) check(ctx context.Context) ([]preflight.Effect, error) {
 			Notes:   p.notes,
 		},
 		Catalog:       p.catalog,
+		Known:         known,
 		Rendered:      p.rendered,
 		CRDs:          p.crds,
 		IsForReview:   p.IsForReview,

@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -23,15 +24,22 @@ import (
 func (c *checker) checkEntries(ctx context.Context) ([]bundle.Entry, []Effect, error) {
 	entries := slices.Clone(c.Rendered.Entries)
 	var toRead []object.Ref
+	known := kube.Objects{}
 	for _, entry := range entries {
-		if !c.FirstInstall && c.Catalog.Check(entry.Ref()) == nil { // in a first install, the dry run tells all
-			toRead = append(toRead, entry.Ref())
+		ref := entry.Ref()
+		switch live := c.Known[ref.Key()]; {
+		case c.FirstInstall || c.Catalog.Check(ref) != nil: // in a first install, the dry run tells all
+		case live != nil && live.GetAPIVersion() == ref.APIVersion:
+			known[ref.Key()] = live
+		default:
+			toRead = append(toRead, ref)
 		}
 	}
-	known, err := c.Applier.Cluster.ReadAll(ctx, toRead, c.namespace())
+	read, err := c.Applier.Cluster.ReadAll(ctx, toRead, c.namespace())
 	if err != nil {
 		return nil, nil, err
 	}
+	maps.Copy(known, read)
 	hooks := object.Set{}
 	for _, hook := range c.Rendered.Hooks {
 		hooks[manifest.RefOf(hook.Object).Key()] = true

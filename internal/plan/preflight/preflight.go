@@ -19,6 +19,8 @@ type Request struct {
 	// Applier is the run's. Check makes only dry runs with it.
 	Applier write.Applier
 	Catalog *kube.Catalog
+	// Known are live objects that have just been read.
+	Known kube.Objects
 	// Rendered has as Stale all that the release may have created, and no longer wants.
 	Rendered *bundle.Rendered
 	// CRDs are the objects of the chart's crds/.

@@ -9,6 +9,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	apiwait "k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/belay/belay/internal/kube"
 	"github.com/belay/belay/internal/rules/object"
+	"github.com/belay/belay/internal/util/parallel"
 )
 
 // query says what a feed follows.
@@ -38,6 +40,8 @@ type feed struct {
 	err    error
 	// forbidden is set if it is optional and may not be read. It then counts as current.
 	forbidden bool
+	// hasWatchedEarly belongs to the feed's own goroutine.
+	hasWatchedEarly bool
 }
 
 // source is the two requests that a feed makes.
@@ -112,6 +116,9 @@ func (o *observer) listAndWatch(ctx context.Context, q query, f *feed) error {
 		return err
 	}
 	options := meta.ListOptions{LabelSelector: q.labels, FieldSelector: q.fields}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	early := o.watchEarly(ctx, from, options, f)
 	list, err := from.list(ctx, options)
 	if err != nil {
 		return err
@@ -129,16 +136,61 @@ func (o *observer) listAndWatch(ctx context.Context, q query, f *feed) error {
 		f.err = nil
 	})
 	options.ResourceVersion, _ = apimeta.NewAccessor().ResourceVersion(list) // every list has one
-	watcher, err := from.watch(ctx, options)
-	if err != nil {
-		return nil //nolint:nilerr // see above
+	if watcher := early(options.ResourceVersion); watcher != nil && o.takeEvents(watcher, f, options.ResourceVersion) {
+		return nil
 	}
+	if watcher, err := from.watch(ctx, options); err == nil {
+		o.takeEvents(watcher, f, "")
+	}
+	return nil
+}
+
+// watchEarly opens a feed's first watch beside its list, which saves a round trip. It starts at a version that the run
+// has seen before. The function that it returns gives that watch if it has all that follows the list, and else nil.
+func (o *observer) watchEarly(
+	ctx context.Context, from source, options meta.ListOptions, f *feed,
+) func(listed string) watch.Interface {
+	if o.seenVersion == "" || f.hasWatchedEarly {
+		return func(string) watch.Interface { return nil }
+	}
+	f.hasWatchedEarly = true
+	options.ResourceVersion = o.seenVersion
+	open := parallel.Begin(func() (watch.Interface, error) {
+		watcher, err := from.watch(ctx, options)
+		if err == nil {
+			context.AfterFunc(ctx, watcher.Stop)
+		}
+		return watcher, err
+	})
+	return func(listed string) watch.Interface {
+		// A kind that is stored apart, as events may be, has versions of its own, which may be lower.
+		if !isAtOrBefore(o.seenVersion, listed) {
+			return nil
+		}
+		watcher, _ := open() // the ordinary watch follows
+		return watcher
+	}
+}
+
+// isAtOrBefore is false for resource versions that cannot be compared.
+func isAtOrBefore(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order <= 0
+}
+
+// takeEvents follows a watch to its end, and passes over what is no later than the listed version. It reports whether
+// the watch has been of use, and so a new list is due.
+func (o *observer) takeEvents(watcher watch.Interface, f *feed, listed string) (wasOfUse bool) {
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
 		item, isObject := event.Object.(meta.Object)
 		if event.Type == watch.Error || !isObject {
 			break
 		}
+		if isAtOrBefore(item.GetResourceVersion(), listed) {
+			continue
+		}
+		wasOfUse = true
 		o.change(func() {
 			o.put(f, event.Object)
 			if event.Type == watch.Deleted {
@@ -147,5 +199,5 @@ func (o *observer) listAndWatch(ctx context.Context, q query, f *feed) error {
 			}
 		})
 	}
-	return nil
+	return wasOfUse
 }

@@ -27,6 +27,7 @@ type observer struct {
 	cluster *kube.Cluster
 	// namespace is the release's, for labels.
 	namespace         string
+	seenVersion       string
 	settle            time.Duration
 	rules             *health.Rules
 	began, runStarted time.Time
@@ -50,19 +51,20 @@ type observer struct {
 // observe starts following the targets and their surroundings, until ctx ends.
 func (w Waiter) observe(ctx context.Context, targets []Target) *observer {
 	o := &observer{
-		cluster:    w.Cluster,
-		namespace:  w.Run.Namespace,
-		settle:     w.Limits.Settle,
-		rules:      w.Rules,
-		began:      w.Began,
-		runStarted: w.RunStarted,
-		targets:    targets,
-		changed:    make(chan struct{}, 1),
-		feeds:      map[query]*feed{},
-		memory:     readiness.NewMemory(),
-		contracts:  map[schema.GroupKind]readiness.Contract{},
-		bindsLate:  map[string]bool{},
-		lookups:    map[string]error{},
+		cluster:     w.Cluster,
+		namespace:   w.Run.Namespace,
+		seenVersion: w.SeenVersion,
+		settle:      w.Limits.Settle,
+		rules:       w.Rules,
+		began:       w.Began,
+		runStarted:  w.RunStarted,
+		targets:     targets,
+		changed:     make(chan struct{}, 1),
+		feeds:       map[query]*feed{},
+		memory:      readiness.NewMemory(),
+		contracts:   map[schema.GroupKind]readiness.Contract{},
+		bindsLate:   map[string]bool{},
+		lookups:     map[string]error{},
 	}
 	o.owners = newOwnerTracer(ctx, o)
 	o.mu.Lock()

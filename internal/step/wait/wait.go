@@ -45,6 +45,8 @@ type Waiter struct {
 	// RunStarted tells this run's events from earlier ones, and LastGood names the revision whose pods may still serve.
 	RunStarted time.Time
 	LastGood   int
+	// SeenVersion, if set, is a resource version that the cluster has given out recently.
+	SeenVersion string
 	// Began is when the step began, and so its timeout.
 	Began time.Time
 	// CountAfresh counts only failures from now on, as after a retry.

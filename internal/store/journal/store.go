@@ -43,6 +43,8 @@ type Store struct {
 	cached *core.Secret
 	// lease is what the owner's latest write through this store has granted it.
 	lease atomic.Pointer[lease]
+	// written is the resource version of the latest write through this store.
+	written atomic.Value
 }
 
 // route is how a write reaches the journal.
@@ -208,7 +210,14 @@ func (s *Store) swapOnce(ctx context.Context, by route, edit func(*Journal) erro
 		return nil, fmt.Errorf("writing the journal: %w", err)
 	}
 	s.cached = written
+	s.written.Store(written.ResourceVersion)
 	return j, nil
+}
+
+// WrittenVersion is the resource version of the latest write through this store, or empty.
+func (s *Store) WrittenVersion() string {
+	version, _ := s.written.Load().(string)
+	return version
 }
 
 // visit edits the journal without being its owner.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 	"time"
 )
 
@@ -35,6 +36,7 @@ func (j Job) Serve(do func(context.Context, *Parent) error) {
 	if _, started := j.Arguments(); !started {
 		return
 	}
+	debug.SetGCPercent(100) // whatever the program has set for its start
 	parent := &Parent{received: make(chan json.RawMessage, 1), output: json.NewEncoder(os.Stdout)}
 	os.Stdout = os.Stderr     // what a library prints must not reach the exchange
 	log.SetOutput(io.Discard) // Helm's library logs values
