@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -43,7 +42,8 @@ type tool struct {
 	download download
 }
 
-func toolNamed(name string) tool {
+// toolNamed takes the version of Kubernetes, for the programs that are part of that.
+func toolNamed(name, kubernetes string) tool {
 	platform := func(separator string) string { return runtime.GOOS + separator + runtime.GOARCH }
 	switch name {
 	case "etcd":
@@ -79,18 +79,22 @@ func toolNamed(name string) tool {
 		archive := "temporal_cli_1.5.1_" + platform("_") + ".tar.gz"
 		return tool{"temporalio-cli", download{base + archive, base + "checksums.txt"}}
 	}
-	version := cmp.Or(otherKubernetes, "1.34.3")
-	url := "https://dl.k8s.io/release/v" + version + "/bin/" + platform("/") + "/" + name
-	return tool{"kubernetes=" + version, download{url, url + ".sha256"}}
+	url := "https://dl.k8s.io/release/v" + kubernetes + "/bin/" + platform("/") + "/" + name
+	if kubernetes != usualKubernetes {
+		return tool{"kubernetes-server=" + kubernetes, download{url, url + ".sha256"}}
+	}
+	return tool{"kubernetes=" + kubernetes, download{url, url + ".sha256"}}
 }
 
-// otherKubernetes is a version to test in place of the usual one, such as 1.29.4.
+const usualKubernetes = "1.34.3"
+
+// otherKubernetes is a version of the control plane to test in place of the usual one, such as 1.29.4.
 var otherKubernetes = os.Getenv("BELAY_TEST_KUBERNETES")
 
 // Tool finds a program: on PATH, else from conda-forge where micromamba or conda is present, else from its makers'
 // releases. What it installs is kept in the user's cache folder.
 func Tool(ctx context.Context, name string) (string, error) {
-	isOtherVersion := otherKubernetes != "" && strings.HasPrefix(name, "kube")
+	isOtherVersion := otherKubernetes != "" && strings.HasPrefix(name, "kube-")
 	if found, err := exec.LookPath(name); err == nil && !isOtherVersion && (name != "helm" || isHelm4(ctx, found)) {
 		return found, nil
 	}
@@ -99,7 +103,9 @@ func Tool(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(cache, "belay")
+	kubernetes := usualKubernetes
 	if isOtherVersion {
+		kubernetes = otherKubernetes
 		dir = filepath.Join(dir, "kubernetes-"+otherKubernetes)
 	}
 	prefix := filepath.Join(dir, "tools")
@@ -134,11 +140,11 @@ func Tool(ctx context.Context, name string) (string, error) {
 		}
 	}
 	fmt.Fprintf(os.Stderr, "installing %s into %s\n", name, dir)
-	condaErr := condaInstall(ctx, prefix, together)
+	condaErr := condaInstall(ctx, prefix, kubernetes, together)
 	if _, err := os.Stat(fromConda); condaErr == nil && err == nil {
 		return fromConda, nil
 	}
-	if err := toolNamed(name).download.install(ctx, downloaded); err != nil {
+	if err := toolNamed(name, kubernetes).download.install(ctx, downloaded); err != nil {
 		return "", fmt.Errorf("%s is not on PATH, and could not be installed: %w", name, errors.Join(condaErr, err))
 	}
 	return downloaded, nil
@@ -149,10 +155,10 @@ func isHelm4(ctx context.Context, program string) bool {
 	return err == nil && bytes.HasPrefix(version, []byte("v4."))
 }
 
-func condaInstall(ctx context.Context, prefix string, names []string) error {
+func condaInstall(ctx context.Context, prefix, kubernetes string, names []string) error {
 	args := []string{"create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"}
 	for _, name := range names {
-		args = append(args, toolNamed(name).conda)
+		args = append(args, toolNamed(name, kubernetes).conda)
 	}
 	for _, manager := range []string{"micromamba", "conda"} {
 		if program, err := exec.LookPath(manager); err == nil {
