@@ -5,11 +5,13 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/temporal/enginedir"
+	"github.com/belay/belay/test/cluster"
 )
 
 // way is how a command meets the cluster.
@@ -32,6 +34,7 @@ func (b *bench) charts(args []string) {
 		change := strings.Fields(arg)[1:]
 		b.run(b.belay, "engine", "stop")                                        // so that its peak is this chart's
 		b.turn(b.helm, way{kubeconfig: b.Kubeconfig}, chart, change, func() {}) // this puts any CRDs in place
+		stopOperator := b.startOperator()
 		requests := map[string][]int{}
 		for _, program := range []string{b.helm, b.belay} {
 			t := b.tracer(0)
@@ -66,7 +69,18 @@ func (b *bench) charts(args []string) {
 					requests[b.helm][i], requests[b.belay][i], helmMiB[i], belayMiB[i])
 			}
 		}
+		stopOperator()
 	}
+}
+
+// startOperator runs the Prometheus operator, if the flag asks for it. Its CRDs must be in place.
+func (b *bench) startOperator() (stop func()) {
+	if !*withOperator {
+		return func() {}
+	}
+	operator := must(cluster.BuildPrometheusOperator(ctx, "test/operators"))
+	process := must(operator.Command(b.Kubeconfig, must(os.MkdirTemp(b.dir, "operator-"))))
+	return contender{processes: []*exec.Cmd{process}}.start()
 }
 
 // turn installs and upgrades in a new namespace, calling after each time, and then clears up.

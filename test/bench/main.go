@@ -4,7 +4,7 @@
 // the method.
 //
 //	bench chain ['CHART UPGRADE-FLAG…']
-//	bench [-rounds N] charts ['CHART UPGRADE-FLAG…']…
+//	bench [-rounds N] [-prometheus-operator] charts ['CHART UPGRADE-FLAG…']…
 //	bench cause | resume | engine | scale | crowd | history | console | fleet [MEMBERS]… | team-fleet [MEMBERS]
 //	bench controller [RELEASES]… | marathon [RUNS]
 //	bench [-rounds N] set ['CHART KEY-TO-CHANGE']…
@@ -34,6 +34,8 @@ const (
 var (
 	ctx    = context.Background()
 	rounds = flag.Int("rounds", 5, "how often each thing is measured")
+
+	withOperator = flag.Bool("prometheus-operator", false, "run the real Prometheus operator beside the charts")
 )
 
 // bench is the cluster, and the programs that take turns on it.

@@ -165,7 +165,8 @@ func (s *starting) listRevisions(ctx context.Context) (err error) {
 	return err
 }
 
-// hasJournalInTheWay reports whether the release's newest run is open, or has left a journal that the new one would replace.
+// hasJournalInTheWay reports whether the release's newest run is open, or has left a journal that the new one would
+// replace.
 func (s *starting) hasJournalInTheWay() bool {
 	head, _ := s.index.LastJournal()
 	return head.Revision > s.index.LastRecord().Revision || head.Revision > 0 && !head.Phase.Ended()

@@ -121,8 +121,11 @@ func (p *planning) readLiveAhead(ctx context.Context) func() (kube.Objects, erro
 	if p.Run.Operation != release.Upgrade || last == nil || len(last.Manifest) > smallManifest {
 		return func() (kube.Objects, error) { return nil, nil }
 	}
+	parsed, _ := manifest.Parse(manifest.SplitRendered(last.Manifest)) // preflight reads what this has missed
+	objects := manifest.Objects(parsed)
+	p.setNamespaces(objects)
 	var refs []object.Ref
-	for _, o := range p.objectsOf(last) {
+	for _, o := range objects {
 		if ref := manifest.RefOf(o); ref.Name != "" && p.catalog.Check(ref) == nil {
 			refs = append(refs, ref)
 		}

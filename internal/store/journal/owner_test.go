@@ -111,3 +111,45 @@ func TestADeletedJournalIsGone(t *testing.T) {
 	_, err := owner.Renew(t.Context())
 	require.ErrorIs(t, err, ErrGone)
 }
+
+// unowned opens a run in a fake cluster, and returns the writers of two executions that each expect to be its first.
+func unowned(t *testing.T) (first, second Writer) {
+	cluster := kubetest.New(t).Cluster
+	state := run.New("run", release.Spec{Release: "shop", Namespace: kubetest.Namespace}, "ada", time.Now())
+	opened, err := Open(t.Context(), cluster, RevisionIndex{}, Journal{State: state}, Turn{})
+	require.NoError(t, err)
+	writerOf := func(execution string) Writer {
+		state := opened.State
+		state.Lease.Epoch = 1
+		state.Lease.Execution = execution
+		return WriterFor(For(cluster, state.Ref()), state)
+	}
+	return writerOf("first"), writerOf("second")
+}
+
+func TestTheFirstWriteTakesAJournalThatHasHadNoOwner(t *testing.T) {
+	first, second := unowned(t)
+	j, err := first.Renew(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, first.Owner, j.State.Owner())
+	_, err = second.Renew(t.Context())
+	require.ErrorIs(t, err, ErrLost)
+}
+
+func TestAFirstWriteLosesToAnExecutionThatHasTakenTheLease(t *testing.T) {
+	first, second := unowned(t)
+	_, err := second.Acquire(t.Context(), run.Lease{Execution: "second"}, Predecessor{})
+	require.NoError(t, err)
+	_, err = first.Renew(t.Context())
+	require.ErrorIs(t, err, ErrLost)
+}
+
+func TestARunIsNotWithdrawnOnceItMayWriteItsRecord(t *testing.T) {
+	owner, elsewhere := claimed(t)
+	_, err := owner.Update(t.Context(), func(j *Journal) { j.IsPlanned = true })
+	require.NoError(t, err)
+	require.ErrorIs(t, elsewhere.Withdraw(t.Context()), ErrBegun)
+
+	_, elsewhere = claimed(t)
+	require.NoError(t, elsewhere.Withdraw(t.Context()))
+}
