@@ -3,6 +3,7 @@ package activities
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/step/apply"
@@ -15,15 +16,23 @@ import (
 // finishStep marks the record deployed, unless it has the comparison to make and that does not pass.
 func finishStep(ctx context.Context, t *try) work {
 	compare := func() (none verify.Result, _ error) { return none, nil }
-	if wave, isDue := t.State.UncomparedWave(); isDue {
+	wave, isDue := t.State.UncomparedWave()
+	if isDue {
 		compare = parallel.Begin(func() (verify.Result, error) { return t.compare(ctx, wave) })
 	}
 	return func() (result, error) {
+		checkpointed := time.Now()
 		found, err := compare()
-		if (err != nil || len(found.Troubles) > 0) && !t.isPastReturn() { // the wait explains either
+		outcome := run.Outcome{Warnings: found.Warnings}
+		switch {
+		case t.isPastReturn():
+		case err != nil || len(found.Troubles) > 0: // the wait explains either
 			return result{Outcome: run.Outcome{Result: run.CompareAgain}}, nil
+		case isDue && time.Since(checkpointed) > longestReadAhead: // a decision or Helm may have come meanwhile
+			outcome.Result = run.Compared
+			return result{Outcome: outcome}, nil
 		}
-		return done(run.Outcome{Warnings: found.Warnings}), t.finish(ctx)
+		return done(outcome), t.finish(ctx)
 	}
 }
 

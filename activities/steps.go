@@ -58,7 +58,7 @@ func claimStep(ctx context.Context, t *try) (result, error) {
 	wanted := t.State.Lease
 	wanted.Temporal = t.temporal.ID
 	wanted.Remote = t.temporal.EngineDir == ""
-	if opened := request.Start.Opened; opened != nil {
+	if opened := request.Start.Opened; opened != nil && request.Start.New {
 		claimed := opened.Snapshot()
 		claimed.Lease = wanted
 		claimed.Lease.Epoch = 1
@@ -86,7 +86,6 @@ func prepareStep(ctx context.Context, t *try) work {
 			return result{}, err
 		}
 		t.cache.bundles.Add(bundleKey{t.State.Namespace, prepared.Plan.Bundle}, prepared.Rendered)
-		t.cache.planned.Add(t.State.Lease.Execution, plannedAt{prepared.Checkpoint, prepared.Plan.Bundle, prepared.StoredAt})
 		return done(run.Outcome{Plan: &prepared.Plan, Input: prepared.Digest, Detail: prepared.Plan.Summary}), nil
 	}
 }

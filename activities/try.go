@@ -62,7 +62,7 @@ func done(outcome run.Outcome) result {
 	return result{Outcome: outcome}
 }
 
-// run does the try, behind a checkpoint.
+// run does the try, behind a checkpoint. No try relies on an earlier one's, however recent.
 func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, error) {
 	ctx, stopReading := context.WithCancel(ctx)
 	defer stopReading()
@@ -88,7 +88,8 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 		return result{}, err
 	}
 	t.view.Revisions = index
-	if time.Since(began) > longestReadAhead && t.step.Kind != run.KindPrepare { // every later step checks a plan again
+	// Planning takes long in any case, so the steps that write read each object again, and the policy if that is old.
+	if time.Since(began) > longestReadAhead && t.step.Kind != run.KindPrepare {
 		dropWhatWasRead()
 		do = step(ctx, t)
 	}
@@ -97,7 +98,7 @@ func (t *try) run(ctx context.Context, step stepFunc, isFirst bool) (result, err
 
 // begin takes the checkpoint, and meanwhile reads the bundle and lets the step read ahead.
 func (t *try) begin(ctx context.Context, step stepFunc) (work, error) {
-	pending := t.beginCheckpoint(ctx)
+	pending := t.Begin(ctx, t.journalState)
 	t.listed = pending.Revisions
 	var do work
 	var bundleErr, checkpointErr error
@@ -110,18 +111,11 @@ func (t *try) begin(ctx context.Context, step stepFunc) (work, error) {
 	return do, cmp.Or(checkpointErr, bundleErr)
 }
 
-// beginCheckpoint journals the state, unless it is a fix's, which the workflow has yet to adopt.
-//
-// The record step may use the checkpoint that its planning has just ended with. A crash then leaves a pending record
-// and a run that is planned again, as after a fix. No object is written until the next step has journaled both.
-func (t *try) beginCheckpoint(ctx context.Context) checkpoint.Pending {
-	if t.task.Command != nil {
-		return t.Begin(ctx, func(*journal.Journal) {})
+// journalState is the checkpoint's edit. A fix's state is not stored until the workflow has adopted it.
+func (t *try) journalState(j *journal.Journal) {
+	if t.task.Command == nil {
+		j.Set(t.State)
 	}
-	if planned, isFresh := t.cache.takePlanned(t.State); isFresh && t.step.Kind == run.KindRecord {
-		return planned
-	}
-	return t.Begin(ctx, func(j *journal.Journal) { j.Set(t.State) })
 }
 
 // mayGiveWay reports whether the step can stop here for a request.
@@ -200,7 +194,7 @@ func (t *try) prepareInput() prepare.Input {
 		},
 		Digest:  t.State.Input,
 		Bundles: t.bundles(),
-		Run:     t.Run,
+		Journal: t.Journal,
 	}
 }
 

@@ -45,6 +45,7 @@ func takeoverOf(history []*historypb.HistoryEvent, phase release.Phase) (t takeo
 	}
 	start := &t.request.Start
 	start.New = false
+	start.Opened = nil
 	start.Replaces = &run.Replaced{Execution: started.GetOriginalExecutionRunId()}
 	// A pause or an abort may still be waiting for its step to stop, and then only the history has it.
 	var latest release.Action

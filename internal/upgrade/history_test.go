@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/release"
@@ -75,4 +76,16 @@ func TestASignalIsNeitherLostNorRepeated(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, seen.unread)
 	require.True(t, seen.request.Start.Replaces.HadStopped, "the pause was still waiting for its step")
+}
+
+func TestAReplacementReadsTheJournalInPlaceOfTheStateThatTheRunBeganWith(t *testing.T) {
+	history := stored(t, "testdata/1536efd-gate.json")
+	input, err := converter.GetDefaultDataConverter().ToPayloads(run.Request{
+		Start: run.StartOptions{New: true, Opened: &run.State{}},
+	})
+	require.NoError(t, err)
+	history[0].GetWorkflowExecutionStartedEventAttributes().Input = input
+	next, err := takeoverOf(history, release.Paused)
+	require.NoError(t, err)
+	require.Nil(t, next.request.Start.Opened)
 }

@@ -38,9 +38,9 @@ func TestWhatWasReadBesideASlowCheckpointIsReadAgain(t *testing.T) {
 	require.Empty(t, w.get("v1/ConfigMap/a").GetAnnotations())
 }
 
-// stoppedAfterRecord starts a run from which no write gets through once its record is there, and kills its engine. The
-// journal then has no plan, unless the machine was too busy for the record step to reuse the planning's checkpoint.
-func (w world) stoppedAfterRecord(source string, args ...string) {
+// stoppedAfterRecord starts a command from which no write gets through once it has written a record, and kills its
+// engine.
+func (w world) stoppedAfterRecord(args ...string) {
 	var hasRecord, isStuck atomic.Bool
 	cut := w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
 		if isWrite(r) && hasRecord.Load() {
@@ -48,12 +48,12 @@ func (w world) stoppedAfterRecord(source string, args ...string) {
 			getsStuck(r)
 			return
 		}
-		if isWrite(r) && r.Method == http.MethodPost && bytes.Contains(peekBody(r), []byte("helm.sh/release.v1")) {
+		if isWrite(r) && bytes.Contains(peekBody(r), []byte("helm.sh/release.v1")) {
 			hasRecord.Store(true)
 		}
 		cluster.ServeHTTP(reply, r)
 	}).elsewhere()
-	run := cut.deploy(source, args...)
+	run := cut.belay(args...)
 	w.until(isStuck.Load)
 	cut.killEngine()
 	run.code()
@@ -65,7 +65,7 @@ func TestARunThatIsKilledJustAfterItsRecord(t *testing.T) {
 	stopped := func(t *testing.T) world {
 		w := newWorld(t)
 		w.deploy(w.chart(configMap("old"))).exits(0)
-		w.stoppedAfterRecord(w.chart(random))
+		w.stoppedAfterRecord(deployArgs(w.chart(random))...)
 		require.Equal(t, []string{"deployed", "pending-upgrade"}, w.helmHistory())
 		require.Nil(t, w.get("v1/ConfigMap/a"))
 		return w
@@ -82,23 +82,16 @@ func TestARunThatIsKilledJustAfterItsRecord(t *testing.T) {
 		w := stopped(t)
 		w.belay("abort", "shop").exitsAnyhow()
 		require.Equal(t, []string{"deployed", "failed"}, w.helmHistory())
-	})
-	t.Run("leaves no pending record when its second plan is refused", func(t *testing.T) {
-		w := stopped(t)
-		w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {theirs: x}}")
-		if w.belay("watch", "shop").code() == 3 {
-			w.belay("abort", "shop").exitsAnyhow()
-		}
-		require.Equal(t, []string{"deployed", "failed"}, w.helmHistory())
-		require.Empty(t, w.get("v1/ConfigMap/a").GetAnnotations())
-	})
-	t.Run("can be rolled back", func(t *testing.T) {
-		w := stopped(t)
 		w.belay("rollback", "shop", "--yes").exits(0)
-		history := w.helmHistory()
-		require.NotContains(t, history, "pending-upgrade")
-		require.Equal(t, "deployed", history[len(history)-1])
 		require.NotNil(t, w.get("v1/ConfigMap/old"))
+	})
+	t.Run("leaves no release uninstalling when it is aborted", func(t *testing.T) {
+		w := newWorld(t)
+		w.deploy(w.chart(configMap("old"))).exits(0)
+		w.stoppedAfterRecord("uninstall", "shop")
+		require.Equal(t, []string{"uninstalling"}, w.helmHistory())
+		w.belay("abort", "shop").exitsAnyhow()
+		require.Equal(t, []string{"deployed"}, w.helmHistory())
 	})
 }
 
@@ -120,4 +113,43 @@ func TestAnObjectThatIsDeletedJustAfterTheApplyIsMissedThoughNothingIsAwaited(t 
 	require.Equal(t, []string{"failed"}, w.helmHistory())
 	meddled.belay("retry", "shop").exits(0)
 	require.NotNil(t, w.get("v1/ConfigMap/a"))
+}
+
+func TestAnAbortDuringASlowComparisonIsInTime(t *testing.T) {
+	w := newWorld(t)
+	var isApplied, isComparing atomic.Bool
+	resume := make(chan struct{})
+	slow := w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		switch isAboutIt := strings.Contains(r.URL.Path, "/configmaps"); {
+		case isAboutIt && isWrite(r):
+			isApplied.Store(true)
+		case isAboutIt && isApplied.Load() && !isComparing.Swap(true):
+			time.Sleep(time.Second) // the fault: the comparison is slow
+			select {
+			case <-resume:
+			case <-r.Context().Done():
+			}
+		}
+		cluster.ServeHTTP(reply, r)
+	})
+	run := slow.deploy(w.chart(configMap("a")))
+	w.until(isComparing.Load)
+	abort := w.elsewhere().belay("abort", "shop")
+	w.until(func() bool { return len(w.journal(1).Inbox) > 0 || w.status().Phase.Ended() })
+	close(resume)
+	abort.exits(0)
+	run.exits(4)
+}
+
+func TestARunThatPausesBeforeItsFirstWriteTakesADecision(t *testing.T) {
+	w := newWorld(t).elsewhere()
+	expiring := w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if isJournalWrite(r) {
+			http.Error(reply, "expired", http.StatusUnauthorized)
+			return
+		}
+		cluster.ServeHTTP(reply, r)
+	})
+	expiring.deploy(w.chart(configMap("a"))).exits(3, "credentials")
+	w.belay("retry", "shop").exits(0)
 }

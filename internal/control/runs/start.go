@@ -73,8 +73,7 @@ func (s *starting) try(ctx context.Context) (*Run, error) {
 	if r, err := s.skipIfUnchanged(ctx); r != nil || err != nil {
 		return r, err
 	}
-	// A free release is locked, and its input uploaded, while a new engine starts.
-	if locksFirst := s.newEngine != nil && s.request.Spec.Hold == "" && !s.hasJournalInTheWay(); !locksFirst {
+	if !s.mayLockFirst() {
 		if err := s.awaitEngine(ctx); err != nil {
 			return nil, err
 		}
@@ -165,11 +164,13 @@ func (s *starting) listRevisions(ctx context.Context) (err error) {
 	return err
 }
 
-// hasJournalInTheWay reports whether the release's newest run is open, or has left a journal that the new one would
-// replace.
-func (s *starting) hasJournalInTheWay() bool {
+// mayLockFirst reports whether the release can be locked, and its input uploaded, while a new engine starts. That is so
+// only if withdrawing the run undoes all of it, should the engine fail.
+func (s *starting) mayLockFirst() bool {
 	head, _ := s.index.LastJournal()
-	return head.Revision > s.index.LastRecord().Revision || head.Revision > 0 && !head.Phase.Ended()
+	isInTheWay := head.Revision > s.index.LastRecord().Revision || head.Revision > 0 && !head.Phase.Ended()
+	mayCreateNamespace := s.request.Spec.CreateNamespace && !s.index.LastRecord().Exists()
+	return s.newEngine != nil && s.request.Spec.Hold == "" && !isInTheWay && !mayCreateNamespace
 }
 
 // awaitEngine starts the embedded engine if need be, unless the run is bound to be refused: the engine would resume the

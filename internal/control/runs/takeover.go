@@ -127,9 +127,9 @@ func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bo
 	logs.Dropped(ctx, "asking another execution for its status", err)
 	awaitsLease := err == nil && !hasLease(status)
 	// The journal is read second, so it has the lease of an execution that says it has one. Only the run's first
-	// execution says so before its first write.
+	// execution says so before its first write. If that one is on hold, it cannot reach the journal, and is replaced.
 	_, err = r.reread(ctx)
-	isFirst := r.state.Lease.Epoch == 0 && status.StartedAt.Equal(r.state.StartedAt)
+	isFirst := r.state.Lease.Epoch == 0 && status.Phase.Moving() && status.StartedAt.Equal(r.state.StartedAt)
 	switch {
 	case errors.Is(err, journal.ErrGone):
 		return true, nil

@@ -124,8 +124,8 @@ func (s *State) followResult(step *Step, outcome Outcome, now time.Time) {
 	case result == PlanAgain:
 		step.State = release.StepPending
 		s.Step("prepare").State = release.StepPending
-	case result == CompareAgain:
-		s.compareAgain(step)
+	case result == CompareAgain, result == Compared:
+		s.afterComparison(step, result)
 	case result == Rejected && s.RecordUID == "":
 		s.Evidence = outcome.Evidence
 		s.end(release.Refused)

@@ -40,11 +40,14 @@ func (s *State) hasNothingToDo(step Step) bool {
 // NothingAwaited is the detail of a wait that has no object.
 const NothingAwaited = "nothing to wait for"
 
-func (s *State) compareAgain(finish *Step) {
+// afterComparison has the finish begin again, with no comparison of its own. After a difference, the wait comes first.
+func (s *State) afterComparison(finish *Step, result Result) {
 	finish.State = release.StepPending
 	finish.Attempts--
 	finish.keepTimesOf(Step{})
 	wait := s.beforeFinish()
-	wait.State = release.StepPending
 	wait.Recheck = true
+	if result == CompareAgain {
+		wait.State = release.StepPending
+	}
 }

@@ -77,3 +77,12 @@ func TestHooksThatWereCreatedTogetherAreNotDoneAgain(t *testing.T) {
 	require.Equal(t, release.StepDone, s.Step(role).State)
 	require.Equal(t, migrate, s.Current().ID)
 }
+
+func TestAfterASlowComparisonOnlyTheFinishBeginsAgain(t *testing.T) {
+	s := plannedAs(Plan{Waves: 1})
+	s.walkTo("finish")
+	s.doNext(Outcome{Result: Compared})
+	_, isDue := s.UncomparedWave()
+	require.False(t, isDue)
+	require.Equal(t, []string{"finish"}, s.walkTo(""))
+}

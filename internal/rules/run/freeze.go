@@ -43,7 +43,7 @@ func (s *State) IsFrozen() bool { return s.Hold != nil && s.Evidence.ErrorCode =
 // none, as in a cluster with no policy.
 func (s *State) MustRereadPolicy(now time.Time) bool {
 	const justNow = 10 * time.Second
-	mayBeStale := s.Holds > 0 || now.Sub(s.Step("prepare").EndedAt) > justNow
+	mayBeStale := s.Holds > 0 || now.Sub(s.Step("prepare").StartedAt) > justNow
 	return s.HeedsFreezes() && (s.Plan.Policy.HasFreezes || mayBeStale)
 }
 

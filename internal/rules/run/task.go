@@ -44,6 +44,8 @@ const (
 	PlanAgain Result = "PlanAgain"
 	// CompareAgain means that the step did nothing, since the objects may not be as they were applied.
 	CompareAgain Result = "CompareAgain"
+	// Compared means that the step did nothing but compare the objects, which took so long that it must begin anew.
+	Compared Result = "Compared"
 	// Stopped means that the step gave way to a pause or an abort.
 	Stopped Result = "Stopped"
 	// Declined means that the step did not start, since commands were waiting in the inbox.

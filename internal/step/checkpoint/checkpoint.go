@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/store/record"
 	"github.com/belay/belay/internal/util/parallel"
 	"github.com/belay/belay/internal/util/text"
+	"github.com/belay/belay/release"
 )
 
 // Run is a run as its owner has it.
@@ -62,7 +63,7 @@ func (r Run) listRevisions(ctx context.Context) (journal.RevisionIndex, error) {
 // a later write starts from the record as listed.
 func (r Run) ShowPhaseToHelm(ctx context.Context, index journal.RevisionIndex) (journal.RevisionIndex, error) {
 	prune := r.State.Step("prune")
-	own := index.OwnRecord(r.State.Ref())
+	own := r.ownRecord(index)
 	status, write := record.StatusFor(own, record.Progress{
 		Operation:     r.State.Operation,
 		Phase:         r.State.Phase,
@@ -77,4 +78,16 @@ func (r Run) ShowPhaseToHelm(ctx context.Context, index journal.RevisionIndex) (
 		return index, err
 	}
 	return r.listRevisions(ctx)
+}
+
+// ownRecord also finds the record that an uninstall has marked just before a crash. That has no label of the run, and
+// the journal does not name it yet.
+func (r Run) ownRecord(index journal.RevisionIndex) record.Head {
+	ref := r.State.Ref()
+	step := r.State.Step("record")
+	hasTried := ref.Operation == release.Uninstall && step != nil && step.Attempts > 0
+	if hasTried && ref.RecordUID == "" && index.LastRecord().Status == record.Uninstalling {
+		ref.RecordUID = ref.BaseUID
+	}
+	return index.OwnRecord(ref)
 }

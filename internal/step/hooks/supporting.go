@@ -97,26 +97,33 @@ func Together(rendered *bundle.Rendered, steps []run.Step) []Input {
 	return group
 }
 
-// RunTogether puts a group in place, accounts and roles before what refers to them. It returns the first hook's error,
-// and the IDs of the others that are done. One that has failed is left to its own step, which reports that.
+// RunTogether puts a group in place, accounts and roles before what refers to them, and starts no further tier after a
+// failure. It returns the first hook's error, and the IDs of the others that are done. One that has failed is left to
+// its own step, which reports that.
 func (r Runner) RunTogether(ctx context.Context, group []Input) (alsoDone []string, _ error) {
 	var mu sync.Mutex
-	errs := map[string]error{}
+	tried := map[string]error{}
+	try := func(_ int, in Input) error {
+		err := r.applySupporting(ctx, in)
+		mu.Lock()
+		defer mu.Unlock()
+		tried[in.Step.ID] = err
+		return err
+	}
 	tierOf := func(in Input) int { return manifest.Tier(manifest.RefOf(in.Hook.Object)) }
 	for _, tier := range manifest.Batches(group, tierOf) {
-		_ = parallel.Each(tier, func(_ int, in Input) error {
-			err := r.applySupporting(ctx, in)
-			mu.Lock()
-			defer mu.Unlock()
-			errs[in.Step.ID] = err
-			return nil
-		})
+		if parallel.Each(tier, try) != nil {
+			break
+		}
+	}
+	if _, wasTried := tried[group[0].Step.ID]; !wasTried {
+		return nil, try(0, group[0]) // Helm would have created it before the one that has failed
 	}
 	for _, in := range group[1:] {
-		if errs[in.Step.ID] != nil {
+		if err, wasTried := tried[in.Step.ID]; err != nil || !wasTried {
 			break // the steps still end in their order
 		}
 		alsoDone = append(alsoDone, in.Step.ID)
 	}
-	return alsoDone, errs[group[0].Step.ID]
+	return alsoDone, tried[group[0].Step.ID]
 }

@@ -74,3 +74,14 @@ func TestAHookThatFailsInAGroupIsLeftToItsOwnStep(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"1"}, alsoDone)
 }
+
+func TestNothingIsBoundToAnAccountThatCouldNotBeCreated(t *testing.T) {
+	r := newRig(t, migration)
+	refusal := errors.New("no")
+	r.cluster.Refuse("patch serviceaccounts/a", refusal)
+	group := Together(pending(t, hookOf("v1", "ServiceAccount", "a", 0), hookOf("v1", "Secret", "token", 0)))
+	alsoDone, err := r.runner.RunTogether(t.Context(), group)
+	require.ErrorIs(t, err, refusal)
+	require.Empty(t, alsoDone)
+	require.Empty(t, r.cluster.Writes())
+}

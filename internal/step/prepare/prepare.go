@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/rules/trouble"
-	"github.com/belay/belay/internal/step/checkpoint"
 	"github.com/belay/belay/internal/step/notify"
 	"github.com/belay/belay/internal/store/bundle"
 	"github.com/belay/belay/internal/store/journal"
@@ -35,7 +34,7 @@ type Input struct {
 	// Digest is that of the run's input. It is empty for a rollback and an uninstall.
 	Digest  string
 	Bundles bundle.Store
-	Run     checkpoint.Run
+	Journal journal.Writer
 	// fixes are the values of the run's fixes.
 	fixes []release.Values
 }
@@ -48,9 +47,6 @@ type Result struct {
 	Rendered *bundle.Rendered
 	// Set names what a fix has given.
 	Set string
-	// Checkpoint was begun at StoredAt, beside the upload of what was rendered, and has passed.
-	Checkpoint checkpoint.Pending
-	StoredAt   time.Time
 }
 
 // Begin starts to plan the run, which changes nothing, and returns the function that stores the plan. listed waits for
@@ -129,21 +125,26 @@ func (in Input) store(ctx context.Context, plan func() (planner.Result, error)) 
 	}
 	fixed := journal.Fixed{Overrides: planned.Rendered.Overrides, ToCommit: toCommit(in.fixes, planned.Rendered)}
 	withDiffs := in.Planning.WithDiffs || len(planned.Plan.Concerns) > 0
-	result.StoredAt = time.Now()
-	result.Checkpoint = in.Run.Begin(ctx, func(j *journal.Journal) {
-		j.IsPlanned = true
-		if withDiffs || len(planned.Sensitive)+len(fixed.Overrides)+len(fixed.ToCommit) > 0 {
-			j.KeepSensitive(planned.Sensitive)
-			j.KeepFixed(in.Digest, fixed)
-		}
+	keep := func(j *journal.Journal) {
+		j.KeepSensitive(planned.Sensitive)
+		j.KeepFixed(in.Digest, fixed)
 		if withDiffs {
 			j.KeepChanges(planned.Plan.Fingerprint, planned.Changes)
 		}
-	})
-	var uploadErr error
-	result.Plan.Bundle, uploadErr = bundle.Upload(ctx, in.Bundles, planned.Rendered)
-	if _, err := result.Checkpoint.View(); err != nil || uploadErr != nil {
-		return result, cmp.Or(err, uploadErr)
+	}
+	err = parallel.Do(
+		func() (err error) {
+			result.Plan.Bundle, err = bundle.Upload(ctx, in.Bundles, planned.Rendered)
+			return err
+		},
+		func() (err error) {
+			if withDiffs || len(planned.Sensitive)+len(fixed.Overrides)+len(fixed.ToCommit) > 0 {
+				_, err = in.Journal.Update(ctx, keep)
+			}
+			return err
+		})
+	if err != nil {
+		return result, err
 	}
 	for _, skipped := range planned.SkippedConventions {
 		message := planned.Rendered.Mask().Line(skipped, 1000)

@@ -37,8 +37,6 @@ type Journal struct {
 	// BundleParts is the bundle of an uninstall, by digest, where the namespace has no room for its Secrets.
 	BundleParts map[string][]byte `json:"parts,omitempty"`
 
-	// IsPlanned is set once the run may go on to write its record, which can be before the state has its plan.
-	IsPlanned bool `json:"planned,omitempty"`
 	// Soak is how far the soak has got.
 	Soak SoakProgress `json:"soak,omitzero"`
 

@@ -143,13 +143,3 @@ func TestAFirstWriteLosesToAnExecutionThatHasTakenTheLease(t *testing.T) {
 	_, err = first.Renew(t.Context())
 	require.ErrorIs(t, err, ErrLost)
 }
-
-func TestARunIsNotWithdrawnOnceItMayWriteItsRecord(t *testing.T) {
-	owner, elsewhere := claimed(t)
-	_, err := owner.Update(t.Context(), func(j *Journal) { j.IsPlanned = true })
-	require.NoError(t, err)
-	require.ErrorIs(t, elsewhere.Withdraw(t.Context()), ErrBegun)
-
-	_, elsewhere = claimed(t)
-	require.NoError(t, elsewhere.Withdraw(t.Context()))
-}

@@ -252,12 +252,12 @@ func (s *Store) Delete(ctx context.Context) error {
 // ErrBegun means that a run was not withdrawn, since it has read its input and may have changed the cluster.
 var ErrBegun = errors.New("the run has begun")
 
-// Withdraw deletes the journal of a run that has not been planned yet. Planning ends with a write to the
-// journal, so such a run has changed nothing, and now never will. For any other, Withdraw fails with ErrBegun.
+// Withdraw deletes the journal of a run that has not been planned yet. Every later step begins by writing the plan to
+// the journal, so such a run has changed nothing, and now never will. For any other, Withdraw fails with ErrBegun.
 func (s *Store) Withdraw(ctx context.Context) error {
 	return s.deleteIf(ctx, func(secret *core.Secret) error {
 		j, err := Decode(secret)
-		if err == nil && (j.IsPlanned || j.State.Plan.Bundle != "") {
+		if err == nil && j.State.Plan.Bundle != "" {
 			return ErrBegun
 		}
 		return err

@@ -51,6 +51,9 @@ func Do(jobs ...func() error) error {
 // Begin starts a read now, and returns the function that waits for its result.
 func Begin[T any](read func() (T, error)) func() (T, error) {
 	result := sync.OnceValues(read)
-	go func() { _, _ = result() }() // result keeps both for the caller
+	go func() {
+		defer func() { _ = recover() }()
+		_, _ = result() // result keeps both for the caller, and a panic too
+	}()
 	return result
 }
