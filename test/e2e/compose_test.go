@@ -108,7 +108,7 @@ func TestTheCommandsOfTheComposeFileWorkTogether(t *testing.T) {
 	run("schema").exits(0)
 	listens.asProcess(services["temporal"], here, server, "start")
 	w.until(func() bool { return run("namespace").code() == 0 }, "for Temporal")
-	user.belay("approve", "shop").exits(0)
+	w.until(func() bool { return user.belay("approve", "shop").code() == 0 }, "for the worker to connect again")
 	require.Equal(t, release.Succeeded, user.status().Phase)
 
 	inside.asProcess(services["console"], here, slices.Concat([]string{"belay"}, services["console"].Command,

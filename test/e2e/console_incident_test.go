@@ -135,6 +135,7 @@ func TestInTheConsoleKeptDataAndAnUninstallAreToldAsTheyAre(t *testing.T) {
 	b.shows("Leaves PersistentVolumeClaim/data in the cluster")
 	b.click("Keep the data")
 	b.reads("kept", "keep PersistentVolumeClaim/data (no longer in the release, but not deleted)")
+	w.until(func() bool { return w.status().Phase == release.Succeeded })
 
 	w.belay("uninstall", "shop").exits(3)
 	require.Equal(t, 2, decode[release.Plan](w.belay("rollback", "shop", "--dry-run", "-o=json").exits(0)).Target)

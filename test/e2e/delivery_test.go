@@ -70,7 +70,9 @@ func TestD5NoStepStartsAfterARequestIsInTheJournal(t *testing.T) {
 		t.Run(action, func(t *testing.T) {
 			w := newWorld(t)
 			stalled, reached, proceed := w.stalledAt("h1", 0)
-			run := stalled.deploy(w.yaml(hookMap("h1"), hookMap("h2"), configMap("main")))
+			// Hooks of one weight would be created together.
+			later := strings.Replace(hookMap("h2"), "helm.sh/hook:", `helm.sh/hook-weight: "1", helm.sh/hook:`, 1)
+			run := stalled.deploy(w.yaml(hookMap("h1"), later, configMap("main")))
 			<-reached
 			request := w.elsewhere().belay(action, "shop")
 			w.awaitRequest()
