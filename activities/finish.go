@@ -26,8 +26,9 @@ func finishStep(ctx context.Context, t *try) work {
 		outcome := run.Outcome{Warnings: found.Warnings}
 		switch {
 		case t.isPastReturn():
-		case err != nil || len(found.Troubles) > 0: // the wait explains either
-			return result{Outcome: run.Outcome{Result: run.CompareAgain}}, nil
+		case err != nil || len(found.Troubles) > 0:
+			again := run.Outcome{Result: run.CompareAgain}
+			return result{Outcome: again}, nil //nolint:nilerr // the wait compares again, and reports the error
 		case isDue && time.Since(checkpointed) > longestReadAhead: // a decision or Helm may have come meanwhile
 			outcome.Result = run.Compared
 			return result{Outcome: outcome}, nil

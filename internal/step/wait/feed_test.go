@@ -11,7 +11,8 @@ import (
 )
 
 func TestAnEarlyWatchIsUsedOnlyIfItStartsNoLaterThanTheList(t *testing.T) {
-	from := source{watch: func(context.Context, meta.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }}
+	open := func(context.Context, meta.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
+	from := source{watch: open}
 	for listed, isUsed := range map[string]bool{"9": false, "10": true, "100": true, "opaque": false} {
 		early := (&observer{seenVersion: "10"}).watchEarly(t.Context(), from, meta.ListOptions{}, &feed{})
 		require.Equal(t, isUsed, early(listed) != nil, listed)
