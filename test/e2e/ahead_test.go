@@ -153,3 +153,54 @@ func TestARunThatPausesBeforeItsFirstWriteTakesADecision(t *testing.T) {
 	expiring.deploy(w.chart(configMap("a"))).exits(3, "credentials")
 	w.belay("retry", "shop").exits(0)
 }
+
+func TestADecisionBeforeTheUploadIsKeptIfTheUploadFails(t *testing.T) {
+	t.Parallel()
+	decidedEarly := func(t *testing.T, action string) world {
+		w := newWorld(t)
+		w.deploy(w.chart(configMap("old"))).exits(0)
+		var isUploading atomic.Bool
+		fail := make(chan struct{})
+		failing := w.behind(func(reply http.ResponseWriter, r *http.Request, cluster http.Handler) {
+			if r.Method != http.MethodPost || !bytes.Contains(peekBody(r), []byte("belay.bundle.")) {
+				cluster.ServeHTTP(reply, r)
+				return
+			}
+			isUploading.Store(true)
+			select {
+			case <-fail:
+			case <-r.Context().Done():
+			}
+			http.Error(reply, "no", http.StatusForbidden)
+		}).elsewhere()
+		run := failing.deploy(w.chart(configMap("new")))
+		w.until(isUploading.Load)
+		w.belay(action, "shop", "--reason", "not today").exits(0)
+		close(fail)
+		require.NotZero(t, run.code())
+		return w
+	}
+	t.Run("a pause", func(t *testing.T) {
+		w := decidedEarly(t, "pause")
+		w.deploy(w.chart(configMap("new"))).exits(3)
+	})
+	t.Run("an abort, also after the next run", func(t *testing.T) {
+		w := decidedEarly(t, "abort")
+		w.deploy(w.chart(configMap("new"))).exits(0)
+		w.belay("history", "shop").exits(0, "not today")
+	})
+}
+
+func TestAHookThatAFixDropsStillFollowsItsDeletePolicy(t *testing.T) {
+	w := newWorld(t)
+	hook := func(name, key string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", annotations: {helm.sh/hook: " +
+			"pre-install, helm.sh/hook-delete-policy: hook-succeeded}}, data: {" + key + ": x}}"
+	}
+	hooks := []string{hook("a", "ok"), hook("b", "bad key"), hook("c", "ok"), hook("main", "ok")}
+	w.deploy(w.yaml(hooks...), "--no-preflight").exits(3, "ConfigMap/c, ConfigMap/main: already created")
+	w.belay("fix", "shop", w.yaml(configMap("main"))).exits(0)
+	require.Nil(t, w.get("v1/ConfigMap/a"))
+	require.Nil(t, w.get("v1/ConfigMap/c"))
+	require.NotNil(t, w.get("v1/ConfigMap/main"))
+}

@@ -57,6 +57,7 @@ func (p *planning) compose(ctx context.Context) error {
 	if p.BeforeFix != nil {
 		known := knownHooks(p.BeforeFix)
 		p.rendered.Dropped = identify(p.rendered.Hooks, known, p.Run.Release)
+		p.rendered.Retired = retiredHooks(p.BeforeFix, p.rendered)
 		continued := func(hook bundle.Hook) bool {
 			return slices.ContainsFunc(known, func(old bundle.Hook) bool { return old.Key() == hook.Key() })
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/rules/manifest"
+	"github.com/belay/belay/internal/rules/object"
 	"github.com/belay/belay/internal/rules/run"
 	"github.com/belay/belay/internal/store/bundle"
 )
@@ -21,6 +22,20 @@ func knownHooks(earlier *bundle.Rendered) []bundle.Hook {
 		known = append(known, hook)
 	}
 	return slices.DeleteFunc(append(known, earlier.Dropped...), func(hook bundle.Hook) bool { return !hook.Runs() })
+}
+
+// retiredHooks lists the supporting hooks that the run has had so far, and whose objects the fix no longer has.
+func retiredHooks(earlier, fixed *bundle.Rendered) []bundle.Hook {
+	kept := object.Set{}
+	for _, hook := range fixed.Hooks {
+		kept[manifest.RefOf(hook.Object).Key()] = true
+	}
+	for _, entry := range fixed.Entries {
+		kept[entry.Ref().Key()] = true
+	}
+	return slices.DeleteFunc(slices.Concat(earlier.Hooks, earlier.Retired), func(hook bundle.Hook) bool {
+		return hook.Runs() || !hook.NeedsCleanup() || kept[manifest.RefOf(hook.Object).Key()]
+	})
 }
 
 // identify gives each hook of a fix the identity of the known hook that it continues, and returns the known ones that

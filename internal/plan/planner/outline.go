@@ -86,10 +86,10 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Chart:    text.Line(record.Chart(p.subject()), 200),
 		Summary:  words.Summary(changes, unchanged),
 		CRDs:     len(p.rendered.CRDs),
-		Pre:      outlineHooks(p.rendered.Hooks, pre),
+		Pre:      outlineHooks(p.rendered, pre),
 		Waves:    p.rendered.Waves(),
 		Stale:    len(p.rendered.Stale),
-		Post:     outlineHooks(p.rendered.Hooks, post),
+		Post:     outlineHooks(p.rendered, post),
 		Warnings: p.maskedWarnings(),
 		Policy:   p.policy.ForRuns(),
 
@@ -100,7 +100,7 @@ func (p *planning) outline(changes []release.Change, unchanged int) run.Plan {
 		Recovers:         p.recovers(),
 	}
 	if p.Options.Test {
-		plan.Tests = outlineHooks(p.rendered.Hooks, run.EventTest)
+		plan.Tests = outlineHooks(p.rendered, run.EventTest)
 	}
 	for _, change := range changes {
 		switch {
@@ -149,16 +149,18 @@ func (p *planning) maskedWarnings() []string {
 	return warnings
 }
 
-func outlineHooks(all []bundle.Hook, event string) run.Hooks {
+func outlineHooks(rendered *bundle.Rendered, event string) run.Hooks {
 	outline := run.Hooks{Event: event}
-	for _, hook := range all {
+	for _, hook := range rendered.Hooks {
 		if hook.Event != event {
 			continue
 		}
 		outlined := run.Hook{ID: hook.Step, Identity: hook.Identity, Digest: hook.Digest, Runs: hook.Runs()}
 		outlined.Finished = hook.Finished
 		outline.List = append(outline.List, outlined)
-		outline.Cleanup = outline.Cleanup || hook.NeedsCleanup()
 	}
+	outline.Cleanup = slices.ContainsFunc(rendered.AllHooks(), func(hook bundle.Hook) bool {
+		return hook.Event == event && hook.NeedsCleanup()
+	})
 	return outline
 }

@@ -28,7 +28,7 @@ type CleanupInput struct {
 // It comes after the whole event, so a retry still has what earlier hooks provided. It needs only the Applier.
 func (r Runner) Cleanup(ctx context.Context, in CleanupInput) error {
 	var hooks []bundle.Hook
-	for _, hook := range slices.Concat(in.Rendered.Hooks, in.Rendered.Dropped) {
+	for _, hook := range in.Rendered.AllHooks() {
 		if hook.Event == in.Event && (hook.NeedsCleanup() || hook.Runs()) {
 			hooks = append(hooks, hook)
 		}

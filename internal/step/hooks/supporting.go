@@ -117,13 +117,20 @@ func (r Runner) RunTogether(ctx context.Context, group []Input) (alsoDone []stri
 		}
 	}
 	if _, wasTried := tried[group[0].Step.ID]; !wasTried {
-		return nil, try(0, group[0]) // Helm would have created it before the one that has failed
+		_ = try(0, group[0]) // Helm would have created it before the one that has failed; its error is in tried
 	}
+	isInOrder := tried[group[0].Step.ID] == nil
 	for _, in := range group[1:] {
-		if err, wasTried := tried[in.Step.ID]; err != nil || !wasTried {
-			break // the steps still end in their order
+		err, wasTried := tried[in.Step.ID]
+		switch {
+		case err != nil || !wasTried:
+			isInOrder = false
+		case isInOrder:
+			alsoDone = append(alsoDone, in.Step.ID)
+		default: // steps end in their order, so its own step stays pending
+			r.Applier.Notes.Add(r.label(manifest.RefOf(in.Hook.Object)),
+				"already created, because hooks of one weight are created together")
 		}
-		alsoDone = append(alsoDone, in.Step.ID)
 	}
 	return alsoDone, tried[group[0].Step.ID]
 }

@@ -29,6 +29,8 @@ type Rendered struct {
 	Stale   []Stale           `json:"stale,omitempty"`
 	// Dropped are the hooks that a fix has taken out, so that a later fix which brings one back is known to.
 	Dropped []Hook `json:"dropped,omitempty"`
+	// Retired are the supporting hooks that a fix has taken out. Their delete policies are still followed.
+	Retired []Hook `json:"retired,omitempty"`
 	// Spent are the Jobs and Pods that have run in this run and that a fix has not asked to run again.
 	Spent []Task `json:"spent,omitempty"`
 	// Overrides are what the run's fixes have changed in its input, with what earlier fixes still hold.
@@ -128,6 +130,9 @@ type Hook struct {
 	// Finished is set if the run that this one amends has finished the hook, so that it is not created again.
 	Finished *run.FinishedHook `json:"finished,omitempty"`
 }
+
+// AllHooks lists the run's hooks, followed by those that a fix has taken out.
+func (r *Rendered) AllHooks() []Hook { return slices.Concat(r.Hooks, r.Dropped, r.Retired) }
 
 // Key names the hook in the journal, as its step's HookKey does.
 func (h Hook) Key() string { return cmp.Or(h.Identity, h.Step) }

@@ -65,7 +65,7 @@ func (j *Journal) inherit(ctx context.Context, cluster *kube.Cluster, x Revision
 	}
 	j.Replaced, j.Carried = ended.Replaced, ended.entriesToCarry()
 	status := ended.Status(cluster.Now())
-	if len(status.Holds) == 0 {
+	if len(status.Holds) == 0 && status.Phase != release.Aborted {
 		return
 	}
 	row := RowOf(status)

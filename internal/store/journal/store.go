@@ -25,7 +25,8 @@ import (
 )
 
 // ErrGone means that the journal that the run is pinned to is no longer there.
-var ErrGone = errors.New("the run's journal is gone: the release was uninstalled, or this is another cluster")
+var ErrGone = errors.New("the run's journal is gone: the run was withdrawn or replaced, the release was uninstalled, " +
+	"or this is another cluster")
 
 // mostConflicts is how often a write may lose to another before it fails.
 const mostConflicts = 30
@@ -249,15 +250,16 @@ func (s *Store) Delete(ctx context.Context) error {
 	return s.deleteIf(ctx, func(*core.Secret) error { return nil })
 }
 
-// ErrBegun means that a run was not withdrawn, since it has read its input and may have changed the cluster.
+// ErrBegun means that a run was not withdrawn, since it may have changed the cluster, or a person has decided on it.
 var ErrBegun = errors.New("the run has begun")
 
 // Withdraw deletes the journal of a run that has not been planned yet. Every later step begins by writing the plan to
-// the journal, so such a run has changed nothing, and now never will. For any other, Withdraw fails with ErrBegun.
-func (s *Store) Withdraw(ctx context.Context) error {
+// the journal, so such a run has changed nothing, and now never will. For any other, Withdraw fails with ErrBegun. It
+// also does so if the run has been sent more decisions than the number that it was opened with.
+func (s *Store) Withdraw(ctx context.Context, openedWith int) error {
 	return s.deleteIf(ctx, func(secret *core.Secret) error {
 		j, err := Decode(secret)
-		if err == nil && j.State.Plan.Bundle != "" {
+		if err == nil && (j.State.Plan.Bundle != "" || len(j.State.Decisions)+len(j.Inbox) > openedWith) {
 			return ErrBegun
 		}
 		return err

@@ -92,7 +92,8 @@ func withdraw(
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journal.Silence)
 	defer cancel()
 	store := journal.For(cluster, opened.State.Ref())
-	switch err := kube.RepeatIfUnanswered(func() error { return store.Withdraw(ctx) }); {
+	decisions := len(opened.State.Decisions)
+	switch err := kube.RepeatIfUnanswered(func() error { return store.Withdraw(ctx, decisions) }); {
 	case errors.Is(err, journal.ErrBegun):
 		logs.Dropped(ctx, "starting the run", cause)
 		return opened, nil

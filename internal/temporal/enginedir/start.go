@@ -3,6 +3,7 @@ package enginedir
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -89,10 +90,10 @@ func (d Dir) spawn(ctx context.Context, program string) (Engine, error) {
 	if err := command.Start(); err != nil {
 		return Engine{}, fmt.Errorf("starting the engine: %w", err)
 	}
-	ctx, exited := context.WithCancel(ctx)
+	ctx, exited := context.WithCancelCause(ctx)
 	go func() {
 		_ = command.Wait() // its log says why it ended
-		exited()
+		exited(errExited)
 	}()
 	return d.awaitStarted(ctx)
 }
@@ -105,13 +106,18 @@ func locate(program string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// awaitStarted waits until the engine is up. If ctx ends first, the error quotes the end of the engine's log.
+var errExited = errors.New("the engine has exited")
+
+// awaitStarted waits until the engine is up. If it exits or takes too long, the error quotes the end of its log.
 func (d Dir) awaitStarted(ctx context.Context) (Engine, error) {
 	var engine Engine
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (up bool, _ error) {
 		engine, up = d.Running()
 		return up, nil
 	})
+	if errors.Is(err, context.Canceled) && !errors.Is(context.Cause(ctx), errExited) {
+		return engine, err
+	}
 	if err != nil {
 		logPath := d.Path("engine.log")
 		logged, _ := os.ReadFile(logPath) // an empty log is a clue too
