@@ -280,7 +280,10 @@ func (w world) killEngine() {
 	require.NotEqual(w.t, filepath.Join(scratch, "home"), w.home, "the shared engine must not be killed")
 	if engine, running := enginedir.Dir(w.home).Running(); running {
 		require.NoError(w.t, syscall.Kill(engine.PID, syscall.SIGKILL))
-		w.until(func() bool { return !enginedir.Dir(w.home).Alive() })
+		w.until(func() bool { // a command that had not connected yet starts another engine
+			next, isUp := enginedir.Dir(w.home).Running()
+			return !enginedir.Dir(w.home).Alive() || isUp && next.PID != engine.PID
+		})
 	}
 }
 
