@@ -19,6 +19,10 @@ archives:
       - LICENSE
       - README.md
       - plugin.yaml
+      - deploy/chart
+      - deploy/argocd
+      - deploy/prometheus
+      - deploy/policy-reader.yaml
       - src: '{{ if eq .Os "windows" }}cmd/belay/belay-helm.cmd{{ else }}bin/belay-helm{{ end }}'
         strip_parent: true
       - {src: "bin/completions/*", dst: completions, strip_parent: true}

@@ -1,4 +1,5 @@
-# A team's set-up on one machine: PostgreSQL, Temporal, its web UI, a worker and the console. See docs/production.md.
+# A team's setup on one machine: PostgreSQL, Temporal, its web UI, a worker and the console.
+# See docs/reference/engine.md.
 name: belay
 
 x-belay: &belay

@@ -1,4 +1,4 @@
-// Package activities connects Temporal to the packages that do a run's work. Every activity is idempotent.
+// Package activities connects Temporal to the packages that do the work of a run. Every activity is safe to run twice.
 //
 //	steps.go     what each kind of step does, in a few lines that call its package
 //	attempt.go   what all steps share: the checkpoint, the retries, the reports and the heartbeat

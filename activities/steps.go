@@ -196,7 +196,7 @@ func applyStep(ctx context.Context, t *try) work {
 func waitStep(ctx context.Context, t *try) work {
 	if t.step.Recheck {
 		return func() (result, error) {
-			return verified(ctx, t, t.step.Wave, done(run.Outcome{Detail: "the objects are still there"}))
+			return verified(ctx, t, t.step.Wave, done(run.Outcome{Detail: "the objects have not been deleted yet"}))
 		}
 	}
 	waiter := t.waiter()
@@ -264,7 +264,7 @@ func pruneStep(ctx context.Context, t *try) (result, error) {
 	}
 	outcome := run.Outcome{Detail: detail}
 	if t.State.KeepData {
-		outcome.Warnings = []string{"kept, as decided: " + text.List(t.State.Plan.Data, 10)}
+		outcome.Warnings = []string{"kept, because someone skipped their deletion: " + text.List(t.State.Plan.Data, 10)}
 	}
 	// The next run tries those again that were left out.
 	_, err = t.Journal.Update(ctx, func(j *journal.Journal) { j.Leftovers = t.leftOut() })

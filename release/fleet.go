@@ -222,7 +222,7 @@ func (s *FleetStatus) Narrow(to FleetAnswer) error {
 		s.keepMembers(s.heldMembers())
 	}
 	if len(s.Members) == 0 {
-		return errors.New("no member is held by that cause; belay fleet status lists the causes")
+		return errors.New("no member is on hold for that cause; belay fleet status lists the causes")
 	}
 	return nil
 }

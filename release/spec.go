@@ -1,5 +1,5 @@
-// Package release is Belay's vocabulary: what a run is asked to do, what it
-// reports, and what a person can decide. The JSON forms are a stable contract.
+// Package release has Belay's public types: what a run is asked to do, what it reports, and what a person can decide.
+// Their JSON forms are stable.
 package release
 
 import (
@@ -204,7 +204,7 @@ func (s Spec) Validate() error {
 	case s.LockTimeout < 0 || s.DecisionTimeout < 0:
 		return errors.New("a timeout cannot be negative")
 	case s.Hold != "" && s.Operation != Rollback && s.Operation != Uninstall:
-		return errors.New("only a rollback or an uninstall ends a hold that it names")
+		return errors.New("only a rollback or an uninstall can name the ID of a pause to end")
 	case s.Soak < 0:
 		return errors.New("the soak cannot be negative")
 	case s.Operation == Uninstall && (s.Test || s.Soak > 0):

@@ -25,17 +25,20 @@ var (
 	// ErrOnlyJournaled means that a fleet has taken a decision, and that the caller cannot reach all of its members to
 	// act on it.
 	ErrOnlyJournaled = fleets.ErrOnlyJournaled
-	// ErrLostContact means that the cluster or Temporal did not answer. A run may be going on all the same.
+	// ErrLostContact means that the cluster or Temporal did not answer. The run may still be running.
 	ErrLostContact = runs.ErrLostContact
 )
+
+// NotFoundError is [ErrNotFound] with the namespace and the name that were looked for.
+type NotFoundError = journal.NoReleaseError
 
 // RefusedError means bad input, or a decision that does not fit the run. Nothing was changed.
 type RefusedError struct{ Message string }
 
 func (e *RefusedError) Error() string { return e.Message }
 
-// OpenRunError means that the release has a run that must end first. Its phase tells a held run from one that is
-// moving.
+// OpenRunError means that the release has a run that must end first. Its phase says whether that run is on hold or
+// running.
 type OpenRunError struct{ Status release.Status }
 
 func (e *OpenRunError) Error() string { return run.ExplainOpenRun(e.Status, "belay", "") }

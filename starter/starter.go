@@ -1,4 +1,4 @@
-// Package starter is Belay's Go SDK: start a run, follow it, and decide when it holds.
+// Package starter is Belay's Go SDK. It starts a run, follows it, and sends a decision when it is on hold.
 //
 // It does not link the Temporal server. With no Temporal configured, it starts the embedded engine
 // by running the belay program, which must then be on PATH or be named in [Config].
@@ -251,6 +251,15 @@ const AllNamespaces = "*"
 func (c *Client) List(ctx context.Context, namespace string) ([]release.Revision, error) {
 	lines, err := releases.Reader{Runs: c.runs}.List(ctx, c.scope(namespace), c.rows)
 	return lines, translate(err)
+}
+
+// NamespacesOf lists the namespaces that have a release of that name. It needs the right to list all Secrets.
+func (c *Client) NamespacesOf(ctx context.Context, name string) ([]string, error) {
+	if _, err := c.resolve("", name); err != nil {
+		return nil, err
+	}
+	namespaces, err := releases.Reader{Runs: c.runs}.NamespacesOf(ctx, name)
+	return namespaces, translate(err)
 }
 
 // scope is the namespace to list, or empty for all.

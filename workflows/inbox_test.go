@@ -39,7 +39,7 @@ func TestOfDecisionsThatComeAtOnceTheFirstCountsAndAllAreRecorded(t *testing.T) 
 	}
 	require.Len(t, refusals, 2)
 	require.Empty(t, refusals[release.ActionRetry])
-	require.Contains(t, refusals[release.ActionAbort], "is not open")
+	require.Contains(t, refusals[release.ActionAbort], "with the ID")
 }
 
 func TestACommandThatIsDeliveredTwiceActsOnceAndGetsTheSameAnswer(t *testing.T) {
@@ -77,5 +77,5 @@ func TestADecisionIsJudgedWhileAStepIsInFlight(t *testing.T) {
 		r.signal(release.ActionAbort, `{}`)
 	})
 	r.run(release.Options{})
-	require.ErrorContains(t, *early, "nothing is held")
+	require.ErrorContains(t, *early, "the run is not on hold")
 }

@@ -61,7 +61,7 @@ func offerSignals(p *flow.Page, s release.Status) {
 	if s.Hold == nil {
 		return
 	}
-	p.Line("**Held at** %s. Nothing was rolled back. To decide, send one of these signals, with its payload.\n",
+	p.Line("**On hold at** %s. Nothing was rolled back. To decide, send one of these signals, with its payload.\n",
 		s.Hold.Step)
 	fitting, options := words.FittingDecision(s)
 	for _, action := range s.Hold.Choices {

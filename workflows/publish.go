@@ -10,8 +10,8 @@ import (
 	"github.com/belay/belay/release"
 )
 
-const unjournaled = "the cluster cannot be written to, so this is known only to Temporal; " +
-	"it is journaled as soon as it can be"
+const unjournaled = "the cluster cannot be written to, so only Temporal knows this; it will be stored in the cluster " +
+	"as soon as possible"
 
 // publication is what the world has been told of the run.
 type publication struct {

@@ -52,7 +52,7 @@ func (e *execution) afterClaim(ctx workflow.Context) {
 	}
 	if replaced := e.request.Start.Replaces; replaced != nil && replaced.HadStopped {
 		e.state.Interrupt(
-			"it had stopped when Belay was upgraded, and an outage had kept that out of its journal",
+			"it had stopped when Belay was upgraded, and an outage had kept that from being stored",
 			flow.Now(ctx),
 		)
 	}

@@ -1,5 +1,6 @@
-// Package workflows holds the Temporal workflow of a run (release.go), and registers those of fleets too.
-// They are deterministic: they order, hold and decide, and do no I/O. Packages run and fleet have their rules.
+// Package workflows has the Temporal workflow of a run (release.go), and also registers the workflows of fleets. They
+// are deterministic and do no I/O: they order the steps, wait for decisions and carry them out. Their rules are in the
+// packages run and fleet.
 //
 // It is exported only because Temporal code is customarily laid out so. Use package worker to run it.
 package workflows

@@ -28,7 +28,7 @@ type RunOptions struct {
 
 	// test runs the chart's tests before the release counts as deployed. The default is false.
 	Test bool `json:"test,omitempty"`
-	// soak is how long the release must stay ready, and its checks must hold, before it counts as deployed. By default
+	// soak is how long the release must stay ready, and its checks must pass, before it counts as deployed. By default
 	// there is no soak.
 	Soak Duration `json:"soak,omitempty"`
 	// checks are Prometheus queries whose values must stay within limits during the soak.
@@ -93,11 +93,11 @@ type Check struct {
 	Name string `json:"name"`
 	// prometheus says how to reach the server. Required.
 	Prometheus Prometheus `json:"prometheus"`
-	// query is PromQL, in which $namespace and $release are filled in. Every series of its result must hold. Required.
+	// query is PromQL, in which $namespace and $release are filled in. Every series of its result must pass. Required.
 	Query string `json:"query"`
-	// min is the least value that holds.
+	// min is the lowest value that passes.
 	Min *float64 `json:"min,omitempty"`
-	// max is the greatest value that holds.
+	// max is the highest value that passes.
 	Max *float64 `json:"max,omitempty"`
 	// every is how often the query is sent. The default is 15s.
 	Every Duration `json:"every,omitempty"`

@@ -23,7 +23,7 @@ type Status struct {
 	Cause *Cause `json:"cause,omitempty"`
 	// events are the Kubernetes events that the run has collected about its failure.
 	Events []Event `json:"events,omitempty"`
-	// hold is set while the run waits for a person.
+	// hold is set while the run is paused or awaits approval.
 	Hold *Hold `json:"hold,omitempty"`
 	// link is the release's page in the console or in Temporal's UI, or else the command that shows it.
 	Link string `json:"link,omitempty"`
@@ -103,13 +103,13 @@ type Event struct {
 
 // Hold is a run's wait for a person.
 type Hold struct {
-	// id names the hold, for the flag --hold of a decision.
+	// id identifies this pause or request for approval, for the flag --hold of a decision.
 	ID string `json:"id"`
 	// step is the one at which the run waits.
 	Step string `json:"step"`
 	// since is when it began to wait.
 	Since meta.Time `json:"since"`
-	// choices are the decisions that the hold takes, such as retry.
+	// choices are the decisions that are possible, such as retry.
 	Choices []string `json:"choices"`
 }
 
@@ -119,6 +119,6 @@ type Input struct {
 	ID string `json:"id"`
 	// chartDigest is the digest of the chart's files.
 	ChartDigest string `json:"chartDigest"`
-	// revision is the number of the Helm revision that was given the input.
+	// revision is the number of the Helm revision that was given this chart and these values.
 	Revision int32 `json:"revision"`
 }

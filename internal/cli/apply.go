@@ -24,11 +24,11 @@ import (
 )
 
 const applyHelp = `Deploy the BelayReleases in some files or folders, with your own credentials and no controller.
-A release is deployed once those in its dependsOn are ready, and one that is unchanged is skipped. If one
-pauses, those that depend on it wait and the others finish. The same command then continues, on any machine.
+A release is deployed when its dependencies are ready, and is skipped if it has not changed. If a release
+pauses, those that depend on it wait and the others finish. Run the same command again to continue.
 
-A folder is read with all below it. Charts and other kinds are passed over, and a kustomization is built.
-The PATH - is standard input. Nothing is uninstalled because its file is missing.`
+A folder is read recursively. Charts and other kinds are ignored, and a kustomization is built.
+The PATH - means standard input. Removing a release from the files does not uninstall it.`
 
 // setFlags are those of the commands that deploy a set.
 type setFlags struct {
@@ -60,14 +60,17 @@ func (s *setFlags) define(f *pflag.FlagSet) {
 		"change nothing, and keep the plan until someone approves it with belay approve --file")
 	f.BoolVar(&spec.CreateNamespace, "create-namespace", false, "create each release's namespace if it is missing")
 	f.StringSliceVar(&spec.Redeploy, "redeploy", nil,
-		"deploy the release of this `name` after an abort or a rollback, or without its hooks if it is unchanged")
-	f.BoolVar(&s.rerunHooks, "rerun-hooks", false, "run again the finished hooks that a paused run's new input changes")
-	f.BoolVar(&s.keepHooks, "keep-hooks", false, "leave them finished")
+		"deploy the release of this `name` again after an abort or a rollback; if it is unchanged, its hooks do not run")
+	f.BoolVar(&s.rerunHooks, "rerun-hooks", false, "if the file changes hooks that a paused run has finished, "+
+		"run them again")
+	f.BoolVar(&s.keepHooks, "keep-hooks", false, "if the file changes hooks that a paused run has finished, "+
+		"do not run them again")
 	f.BoolVar(&spec.Supersede, "supersede", false,
-		"pass a plan that awaits approval, end another command's held or lost run, or take over from a dead Helm")
-	waitFlag(f, &spec.LockTimeout, "lock-timeout", "wait for this `duration` for another run that is moving")
+		"replace a plan that awaits approval, a run that is on hold or whose process is gone, or a pending Helm operation")
+	waitFlag(f, &spec.LockTimeout, "lock-timeout", "if another run of the release is running, "+
+		"wait for it for this `duration`")
 	waitFlag(f, &spec.DecisionTimeout, "decision-timeout",
-		"at a hold, stay for this `duration`, and go on if someone answers")
+		"when a run goes on hold, wait for a decision for this `duration`")
 	f.Bool("skip-unchanged", true, "an unchanged release is always skipped, unless --redeploy names it")
 	f.StringVar(&spec.Description, "description", "", "the description of each new revision")
 	f.BoolVar(&spec.NoLogs, "no-logs", false, "do not show the logs of hooks while they run")
@@ -79,8 +82,8 @@ func (s *setFlags) define(f *pflag.FlagSet) {
 	}
 }
 
-const noDetach = "it is this command that starts each release once its dependencies are ready. " +
-	"If it is stopped, run it again to continue"
+const noDetach = "the command itself starts each release when its dependencies are ready. If you stop it, " +
+	"run it again to continue"
 
 // complete adds what no flag sets directly.
 func (s *setFlags) complete(a *app, paths []string) error {
@@ -165,7 +168,7 @@ func (a *app) followSet(
 		progress.Clear()
 		fmt.Fprintln(os.Stderr)
 		a.screen(os.Stderr).Set(status, next)
-		fmt.Fprintf(os.Stderr, "\nWaiting up to %s for a decision, from anywhere.\n",
+		fmt.Fprintf(os.Stderr, "\nWaiting up to %s for a decision, which can be made on any machine.\n",
 			time.Duration(flags.spec.DecisionTimeout))
 	})
 	progress.Clear()
@@ -174,7 +177,8 @@ func (a *app) followSet(
 	}
 	if stop, signalled := receivedSignal(ctx); signalled && err != nil {
 		if stop.byPerson() {
-			fmt.Fprintf(os.Stderr, "\nDetached; the runs under way go on, and no other begins. To continue: %s\n",
+			fmt.Fprintf(os.Stderr, "\nDetached. The runs that have started continue, but no others will start. "+
+				"To continue: %s\n",
 				next.Apply)
 			return exitRefused
 		}
@@ -279,7 +283,7 @@ func (a *app) answerProposed(
 		return refusal
 	}
 	if err == nil {
-		fmt.Fprintf(os.Stderr, "The plan for %s is turned down. Nothing was changed.\n", name)
+		fmt.Fprintf(os.Stderr, "The plan for %s was rejected. Nothing was changed.\n", name)
 	}
 	return err
 }

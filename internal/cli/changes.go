@@ -34,8 +34,8 @@ func (a *app) diff() *cobra.Command {
 	command := a.statusCommand("diff", "Show what a revision has changed", show)
 	command.Use = "diff NAME [FROM [TO]]"
 	command.Args = argsBetween(1, 3)
-	command.Long = "Compare the objects and hooks of two revisions, by their records. " +
-		"TO is the latest, held or not, and FROM the one before it."
+	command.Long = "Compare the objects and hooks of two stored revisions. TO defaults to the latest revision, " +
+		"even if its run is on hold, and FROM defaults to the one before it."
 	allowFormat(command.Flags(), formatMarkdown)
 	return command
 }
@@ -62,11 +62,11 @@ func (a *app) drift() *cobra.Command {
 		}
 		return a.reportDrift([]release.Drift{drift})
 	}
-	command := a.statusCommand("drift", "Compare the live objects with the record", show)
+	command := a.statusCommand("drift", "Show how the live objects differ from the deployed revision", show)
 	command.Use = "drift [NAME]"
 	command.Args = argsBetween(0, 1)
 	command.Long = "Show what has been added, changed or deleted since a release was deployed, and by whom. " +
-		"With no NAME, it is for every release. It exits 2 if anything differs, and writes only with --correct."
+		"With no NAME, check every release. The exit code is 2 if anything differs. Nothing is changed without --correct."
 	command.Flags().BoolVar(&correct, "correct", false,
 		"restore the objects that have drifted, with no hook and no new revision, and show what is left")
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace")

@@ -1,4 +1,5 @@
-// Package cli is the belay command. It drives runs through package starter alone.
+// Package cli is the belay command. It starts and decides on runs only through package starter, as any other program
+// would.
 package cli
 
 import (
@@ -80,7 +81,7 @@ func conclude(ctx context.Context, err error) int {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = context.Cause(ctx)
 	}
-	fmt.Fprintln(asText(os.Stderr), "Error:", text.Clean(err.Error()))
+	fmt.Fprintln(asText(os.Stderr), text.ErrorLine(text.Clean(err.Error())))
 	if open, ok := errors.AsType[*starter.OpenRunError](err); ok && open.Status.Phase.Held() {
 		return int(exitHeld)
 	}
@@ -96,12 +97,12 @@ func Command(embedded *Engine) *cobra.Command { return newApp(embedded, "belay")
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay",
-		Short: "Install and upgrade on Kubernetes; when something fails, pause with the evidence",
+		Short: "Install and upgrade on Kubernetes, and pause when something fails",
 		Long: `Belay installs and upgrades Helm charts, Kustomize folders and plain YAML. When something
-fails it pauses, says why, and goes on from that step once you decide. It never rolls back by itself.
+fails, it pauses, says why, and continues from that step when you decide. It never rolls back by itself.
 
-Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found changes, 3 held,
-4 aborted or superseded, 5 finished with objects not ready.`,
+Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found changes,
+3 paused or awaiting approval, 4 aborted or superseded, 5 finished with objects not ready.`,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: a.setUp,
@@ -122,7 +123,7 @@ Exit codes: 0 succeeded, 1 refused or lost contact, 2 plan or drift found change
 	}
 	cobra.EnableCommandSorting = false
 	group("Release", a.install(), a.upgrade(), a.plan(), a.apply(), a.rollback(), a.uninstall())
-	group("Look", a.status(), a.watch(), a.history(), a.diff(), a.drift(), a.list(), a.console(), a.ui())
+	group("Inspect", a.status(), a.watch(), a.history(), a.diff(), a.drift(), a.list(), a.console(), a.ui())
 	group("Decide", append(a.decisions(), a.fix(), a.freeze(), a.unfreeze())...)
 	group("Operate", a.fleet(), a.controller(), a.convert(), a.policy(), a.engine(), a.worker(), a.serve())
 	group(helmGroup, helmsOwn()...)
@@ -175,9 +176,9 @@ func checkDriver() error {
 	if slices.Contains([]string{"", "secret", "secrets"}, driver) {
 		return nil
 	}
-	return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay reads and writes records only in Secrets. "+
-		"It would not see the releases that this driver has, and would install afresh over them. "+
-		"Keep the variable and use Helm for them, or first move their records as docs/as-helm.md shows", driver)
+	return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay stores releases only in Secrets. "+
+		"It would not see the releases in this driver's storage, and would install them a second time. Use Helm for them, "+
+		"or first move them to Secrets as docs/reference/helm.md shows", driver)
 }
 
 // setUpLogs silences all logs but those that were asked for. Libraries log what Belay reports in its own words, and
@@ -213,7 +214,7 @@ func (a *app) withClient(do clientCommand) func(*cobra.Command, []string) error 
 		defer client.Close()
 		a.namespace = cmp.Or(a.namespace, client.Namespace())
 		setenv("HELM_NAMESPACE", a.namespace)
-		return do(command.Context(), client, args)
+		return withNamespaceHint(command.Context(), client, do(command.Context(), client, args))
 	}
 }
 

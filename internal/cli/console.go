@@ -28,7 +28,7 @@ func (a *app) console() *cobra.Command {
 	var temporalUI string
 	command := &cobra.Command{
 		Use:               "console [NAME]",
-		Short:             "Open Belay's page: what needs you, and a button for each decision",
+		Short:             "Open a web page on which you can see runs and decide on them",
 		Args:              argsBetween(0, 1),
 		ValidArgsFunction: a.completeRelease,
 		Long: "Serve the console on loopback, with your credentials, until this command is stopped. " +
@@ -53,7 +53,7 @@ func (a *app) console() *cobra.Command {
 			address := listener.Addr().String()
 			token := rand.Text()
 			showAddress(ctx, "http://"+address+page+"?token="+token, printOnly)
-			fmt.Fprintln(os.Stderr, "The console is served until you stop this command. Runs go on after that.")
+			fmt.Fprintln(os.Stderr, "The console is served until you stop this command. Runs continue after that.")
 			guarded := guard.Guard{Address: address, Token: token, Command: "belay console", Next: console.New(config)}
 			return serveUntilStopped(ctx, listener, console.Protect(address, console.WithPublic(guarded)))
 		}),

@@ -20,7 +20,7 @@ func (a *app) controller() *cobra.Command {
 	var config controller.Config
 	command := &cobra.Command{
 		Use:   "controller",
-		Short: "Keep releases at what their BelayRelease resources ask for",
+		Short: "Run the controller, which deploys BelayRelease resources",
 		Long: "Run the controller for BelayRelease resources. " +
 			"It does everything as each resource's service account.\n" +
 			"It has an engine of its own, unless --temporal-address names a Temporal. Its replicas elect a leader\n" +
@@ -39,7 +39,7 @@ func (a *app) controller() *cobra.Command {
 	f.BoolVar(&config.ElectsLeader, "leader-elect", true, "act only while this replica is the leader")
 	f.StringVar(&config.UIURL, "ui-url", "", "the `URL` of an external Temporal's web UI, for links")
 	f.StringVar(&config.RemindersAccount, "reminders-account", "",
-		"find what to remind people of as the service account of this `name`, in the controller's namespace")
+		"look for runs that need a reminder as the service account of this `name`, in the controller's namespace")
 	notifyFlags(f, &config.Notify)
 	command.AddCommand(&cobra.Command{
 		Use:   "ui",
@@ -92,8 +92,8 @@ func printControllerUI() error {
 	}
 	engine, isRunning := dir.Running()
 	if !isRunning {
-		return errors.New("no controller has its engine here; run this in the pod that is the leader, " +
-			"or open your own Temporal's web UI if the controller uses that")
+		return errors.New("no controller is running its engine here; run this command in the leader's pod or, " +
+			"if the controller uses your own Temporal, open that Temporal's web UI")
 	}
 	conn := connection.Conn{Engine: engine, Namespace: enginedir.Namespace}
 	fmt.Println(conn.UIAddress(""))

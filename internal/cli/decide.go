@@ -32,7 +32,7 @@ type decisionFlags struct {
 
 // defineShared defines the flags that mean the same for one run and for a fleet.
 func (d *decisionFlags) defineShared(f *pflag.FlagSet) {
-	f.StringVar(&d.answer.Reason, "reason", "", "why, for the record")
+	f.StringVar(&d.answer.Reason, "reason", "", "the reason, which is recorded in the history")
 	if !stopsRun(d.action) {
 		limitFlags(f, &d.answer.Limits)
 	}
@@ -49,9 +49,9 @@ func (d *decisionFlags) defineShared(f *pflag.FlagSet) {
 		noPreflightFlag(f, &d.answer.NoPreflight)
 		skipCRDsFlag(f, &d.answer.SkipCRDs)
 		f.BoolVar(&d.rerunHooks, "rerun-hooks", false,
-			"run again the hooks that the fix changes, stopping any that still runs, and one whose outcome is unknown")
+			"run the hooks that the fix changes again, stopping any that is running; also run a hook whose result is unknown")
 		f.BoolVar(&d.keepHooks, "keep-hooks", false,
-			"leave finished hooks finished and running ones running, even those that the fix changes")
+			"do not run finished or running hooks again, even if the fix changes them")
 	}
 }
 
@@ -60,7 +60,7 @@ func (d *decisionFlags) define(f *pflag.FlagSet) {
 	switch d.action {
 	case release.ActionApprove, release.ActionAbort:
 		f.StringArrayVar(&d.set.spec.Paths, "file", nil,
-			"in place of a NAME, the `PATH` that belay apply has made a plan for; it can be repeated")
+			"instead of a NAME, a `PATH` for which belay apply has made a plan (can be repeated)")
 		if d.action == release.ActionApprove {
 			d.set.defineAccess(f)
 		}
@@ -89,8 +89,8 @@ func (d *decisionFlags) fix(ref string, paths helmPaths) (starter.Fix, error) {
 		PostRendererArgs: d.postRendererArgs,
 	}
 	if ref == "" && (fix.Source.Version != "" || fix.Source.Repo != "") {
-		return fix, errors.New("--version and --repo need the SOURCE too, " +
-			"since a run keeps its chart and not where it came from")
+		return fix, errors.New("--version and --repo need a SOURCE too, because a run stores its chart but not the " +
+			"chart's address")
 	}
 	var err error
 	if fix.Hooks, err = hookChoice(d.rerunHooks, d.keepHooks); err != nil {
@@ -131,20 +131,21 @@ func (a *app) decide(
 
 func (a *app) decisions() []*cobra.Command {
 	return []*cobra.Command{
-		a.decision(release.ActionRetry, "Do the held step again, or resume a run whose owner is lost"),
-		a.decision(release.ActionSkip, "Go on without what failed, and name it in the result"),
-		a.decision(release.ActionApprove, "Approve the plan that a run is held for, or that of a set of releases"),
-		a.decision(release.ActionPause, "Hold a running release at the next safe point"),
+		a.decision(release.ActionRetry, "Try the paused step again, or resume a run whose process is gone"),
+		a.decision(release.ActionSkip, "Continue a paused run without the hook or the objects that failed"),
+		a.decision(release.ActionApprove, "Approve a run, or a plan that belay apply has made"),
+		a.decision(release.ActionPause, "Pause a running run at the next safe point"),
 		a.decision(release.ActionAbort, "End the run, and leave the cluster as it is"),
 	}
 }
 
 func (a *app) fix() *cobra.Command {
-	command := a.decision(release.ActionFix, "Give a held run new values or a new source, and go on")
+	command := a.decision(release.ActionFix, "Continue a run that is on hold with new values or a new source")
 	command.Use = "fix NAME [SOURCE]"
 	command.Args = argsBetween(1, 2)
-	command.Long = `Plan a held run again, with new values on top of its own or with a new source. The revision keeps
-its number, and finished hooks stay finished. An invalid fix leaves the hold as it was.`
+	command.Long = `Continue a run that is on hold, with new values on top of its own or with a new source.
+The revision keeps its number, and finished hooks do not run again.
+If the fix is not valid, the run stays as it was.`
 	return command
 }
 
@@ -188,7 +189,8 @@ func (a *app) decision(action release.Action, short string) *cobra.Command {
 
 	f := command.Flags()
 	flags.define(f)
-	f.StringVar(&flags.answer.Hold, "hold", "", "the `ID` of the hold to answer (default: the one that is open)")
+	f.StringVar(&flags.answer.Hold, "hold", "", "decide only if the run is still on hold with this `ID` (default: "+
+		"the current one)")
 	if stopsRun(action) {
 		a.outputFlag(f)
 	} else {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/cli/helm"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // Main runs the command line, and returns the exit code. The program has two: Belay's, and Helm's under Helm's name.
@@ -63,7 +64,7 @@ func isCobras(args []string) bool {
 	return len(withoutHelpVerb(args)) < len(args) || optionalArg(args, 0) == "completion"
 }
 
-const helmGroup = "Helm's own"
+const helmGroup = "Helm's commands"
 
 // helmsOwn lists the commands that Main hands to Helm's library. These stand for them in help.
 func helmsOwn() (commands []*cobra.Command) {
@@ -78,14 +79,14 @@ func helmsOwn() (commands []*cobra.Command) {
 		{"push", "Upload a chart to a registry"},
 		{"verify", "Check a chart's signature"},
 		{"create", "Start a new chart"},
-		{"lint", "Look for faults in a chart"},
+		{"lint", "Check a chart for errors"},
 		{"package", "Make an archive of a chart"},
 		{"dependency", "Manage a chart's dependencies"},
 		{"repo", "Manage chart repositories"},
-		{"registry", "Log in to a registry, or out"},
+		{"registry", "Log in to or out of a registry"},
 		{"plugin", "Manage Helm's plugins"},
 		{"env", "Print Helm's settings"},
-		{"helm", "Helm's whole command line and output, with Belay's runs"},
+		{"helm", "Run a Helm command with Helm's output, but pause on a failure"},
 	} {
 		commands = append(commands, &cobra.Command{
 			Use: one[0], Short: one[1], Aliases: aliases[one[0]], DisableFlagParsing: true, RunE: showHelp,
@@ -101,7 +102,7 @@ func parseHelm(args []string, asBelay bool) (*helm.Line, error) {
 func runHelm(args []string, asBelay bool) int {
 	line, err := parseHelm(args, asBelay)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", err)
+		fmt.Fprintln(os.Stderr, text.ErrorLine(err.Error()))
 		return int(exitRefused)
 	}
 	return line.Run()

@@ -19,8 +19,8 @@ func (a *app) engine() *cobra.Command {
 	a.outputFlag(start.Flags())
 	status := engineCommand("status", "Say whether the engine is running", a.printEngineStatus)
 	a.outputFlag(status.Flags())
-	stop := engineCommand("stop", "Stop the engine; its runs come back with it", stopEngine)
-	env := engineCommand("env", "Print the exports with which Temporal's own CLI reaches the engine", a.printEngineEnv)
+	stop := engineCommand("stop", "Stop the engine; its runs continue when it starts again", stopEngine)
+	env := engineCommand("env", "Print the variables that connect Temporal's CLI to the engine", a.printEngineEnv)
 	run := engineCommand("run", "Run the engine in the foreground", a.runEngine)
 	run.Hidden = true
 
@@ -29,9 +29,8 @@ func (a *app) engine() *cobra.Command {
 		Short: "Manage the embedded engine",
 		Args:  cobra.NoArgs,
 		RunE:  showHelp,
-		Long: "The embedded engine is a Temporal server and a worker, under $BELAY_HOME. " +
-			"The first command that needs it starts it,\n" +
-			"and it exits when it has been idle for ten minutes with no open run.",
+		Long: "The embedded engine is a Temporal server and a worker, under $BELAY_HOME. The first command that needs it " +
+			"starts it,\nand it exits when it has been idle for ten minutes with no unfinished run.",
 	}
 	parent.AddCommand(start, status, stop, env, run)
 	return parent
@@ -67,7 +66,7 @@ func stopEngine(ctx context.Context, dir enginedir.Dir) error {
 		return err
 	}
 	if wasRunning {
-		fmt.Println("The engine has stopped. Its open runs come back with it.")
+		fmt.Println("The engine has stopped. Its runs continue when it starts again.")
 	} else {
 		fmt.Println("The engine is not running.")
 	}

@@ -15,25 +15,26 @@ import (
 func (a *app) fleet() *cobra.Command {
 	parent := &cobra.Command{
 		Use:   "fleet",
-		Short: "Roll a release out to many clusters, and answer each cause once",
+		Short: "Roll a release out to many clusters or namespaces, in waves",
 		Args:  cobra.NoArgs,
 		RunE:  showHelp,
-		Long:  "A fleet rolls one file out in waves, and stops at the first harm. Its members are ordinary runs.",
+		Long: "A fleet deploys one release to many clusters or namespaces in waves, and stops when a member fails.\n" +
+			"Each member has an ordinary run.",
 	}
 	parent.AddCommand(
 		a.fleetApply(),
 		a.fleetStatus(),
 		a.fleetList(),
 		a.fleetHistory(),
-		a.fleetDecision(release.ActionFix, "Give new values to held, finished and unstarted members, wave by wave"),
-		a.fleetDecision(release.ActionRetry, "Retry the held members, and go on after a pause"),
-		a.fleetDecision(release.ActionSkip, "Let the held members go on without what failed"),
+		a.fleetDecision(release.ActionFix, "Give new values to the members, wave by wave"),
+		a.fleetDecision(release.ActionRetry, "Retry the paused members, or continue a paused fleet"),
+		a.fleetDecision(release.ActionSkip, "Continue the paused members without what failed"),
 		a.fleetDecision(release.ActionApprove, "Let the next wave start, or approve members that await it"),
-		a.fleetDecision(release.ActionPause, "Start no more members; or hold the runs of chosen ones"),
+		a.fleetDecision(release.ActionPause, "Start no more members, or pause the runs of chosen members"),
 		a.fleetDecision(release.ActionAbort,
-			"End the rollout and leave all runs as they are; or abort chosen members and leave them out"),
+			"End the rollout, or abort the runs of chosen members and leave them out"),
 		a.fleetDecision(release.ActionRollback,
-			"Take members back to the revision that they had before this file, wave by wave"),
+			"Roll members back to the revision that they had before this file, wave by wave"),
 	)
 	return parent
 }
@@ -89,7 +90,7 @@ func (a *app) fleetApply() *cobra.Command {
 	f := command.Flags()
 	limitFlags(f, &limits)
 	f.BoolVar(&dryRun, "dry-run", false, "show the waves and the members' diffs, and change nothing")
-	f.BoolVar(&detach, "detach", false, "return once the rollout is under way")
+	f.BoolVar(&detach, "detach", false, "return as soon as the rollout has started")
 	return command
 }
 
@@ -113,7 +114,7 @@ func (a *app) fleetStatus() *cobra.Command {
 			screen.Fleet(status, a.connectionArgs())
 		})
 	}
-	command := a.fleetCommand("status FILE-or-NAME", "Show the members, with the held ones grouped by cause", show)
+	command := a.fleetCommand("status FILE-or-NAME", "Show the members, and group those that are on hold by cause", show)
 	members.define(command)
 	return command
 }
@@ -131,7 +132,7 @@ func (a *app) fleetList() *cobra.Command {
 		}
 		return printResult(a, rows, func(screen view.Screen) { screen.Fleets(rows) })
 	}
-	command := a.fleetCommand("list", "List the fleets that are at home in this cluster, or known here", show)
+	command := a.fleetCommand("list", "List the fleets that are stored in this cluster or known to this machine", show)
 	command.Aliases = []string{"ls"}
 	command.Args = argsBetween(0, 0)
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace, even if one is given")
@@ -170,8 +171,8 @@ type memberFlags struct {
 // define also lets --only be followed by several names, which arrive as further arguments.
 func (m *memberFlags) define(command *cobra.Command) {
 	f := command.Flags()
-	f.StringSliceVar(&m.only, "only", nil, "only the `targets` of these names")
-	f.StringVar(&m.cause, "cause", "", "only the members held by the cause of this `ID` or reason")
+	f.StringSliceVar(&m.only, "only", nil, "decide only for the `members` of these names")
+	f.StringVar(&m.cause, "cause", "", "decide only for the members whose cause has this `ID` or reason")
 	command.Args = func(command *cobra.Command, args []string) error {
 		emptyOnly := f.Changed("only") && len(m.only) == 0
 		emptyCause := f.Changed("cause") && m.cause == ""

@@ -27,12 +27,13 @@ func (a *app) fleetDecision(action release.Action, short string) *cobra.Command 
 	f := command.Flags()
 	flags.members.define(command)
 	flags.defineShared(f)
-	f.BoolVar(&flags.detach, "detach", false, "return once the fleet has taken the decision")
+	f.BoolVar(&flags.detach, "detach", false, "return as soon as the fleet has accepted the decision")
 	switch action {
 	case release.ActionRollback:
-		f.BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
+		f.BoolVarP(&flags.yes, "yes", "y", false, "do not ask for confirmation")
 	case release.ActionApprove:
-		f.StringVar(&flags.answer.Hold, "hold", "", "the `ID` of the gate to approve (default: the one that is open)")
+		f.StringVar(&flags.answer.Hold, "hold", "", "approve only if the wave still awaits approval with this `ID` "+
+			"(default: the current one)")
 	}
 	return command
 }

@@ -23,7 +23,7 @@ func (a *app) followFleet(
 	progress.Clear()
 	if stop, signalled := receivedSignal(ctx); signalled && err != nil {
 		if stop.byPerson() {
-			fmt.Fprintf(os.Stderr, "\nDetached; the fleet goes on. To look: belay fleet status %s%s\n",
+			fmt.Fprintf(os.Stderr, "\nDetached. The fleet continues. To see its status: belay fleet status %s%s\n",
 				text.ShellWord(name), a.connectionArgs())
 			return status, exitRefused
 		}

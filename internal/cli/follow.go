@@ -33,7 +33,7 @@ type followOptions struct {
 }
 
 func (o *followOptions) define(a *app, f *pflag.FlagSet) {
-	f.BoolVar(&o.detach, "detach", false, "return once the run is under way")
+	f.BoolVar(&o.detach, "detach", false, "return as soon as the run has started")
 	o.defineWatching(f)
 	a.outputFlag(f)
 }
@@ -41,7 +41,7 @@ func (o *followOptions) define(a *app, f *pflag.FlagSet) {
 func (o *followOptions) defineWatching(f *pflag.FlagSet) {
 	f.BoolVar(&o.noLogs, "no-logs", false, "do not show the logs of hooks while they run")
 	waitFlag(f, &o.decisionTimeout, "decision-timeout",
-		"at a hold, stay for this `duration`, and follow on if someone answers")
+		"when the run goes on hold, wait for a decision for this `duration`")
 }
 
 // follow shows a run until it ends or holds, and returns its exit code. On a terminal, a hold offers its choices.
@@ -122,15 +122,15 @@ func (a *app) notesToShow(status release.Status, hide bool) string {
 func (a *app) awaitAnswer(ctx context.Context, run *starter.Run, status release.Status, timeout time.Duration) bool {
 	fmt.Fprintln(os.Stderr)
 	a.screen(os.Stderr).Report(status, a.connectionArgs())
-	fmt.Fprintf(os.Stderr, "\nWaiting up to %s for a decision, from anywhere.\n", timeout)
+	fmt.Fprintf(os.Stderr, "\nWaiting up to %s for a decision, which can be made on any machine.\n", timeout)
 	answered, err := run.AwaitAnswer(ctx, status.Hold.ID, timeout)
 	switch {
 	case answered:
 	case err != nil:
-		fmt.Fprintln(asText(os.Stderr), "The run stays held, and is no longer followed:",
+		fmt.Fprintln(asText(os.Stderr), "The run stays on hold, and this command has stopped following it:",
 			text.Line(cmp.Or(context.Cause(ctx), err).Error(), 500))
 	default:
-		fmt.Fprintf(os.Stderr, "No decision has come in %s, and the run stays held.\n", timeout)
+		fmt.Fprintf(os.Stderr, "Nobody has decided within %s, so the run stays on hold.\n", timeout)
 	}
 	return answered
 }
@@ -163,7 +163,7 @@ func (a *app) stopFollowing(
 	ctx context.Context, client *starter.Client, name string, stop signalError, options followOptions,
 ) error {
 	if options.watchOnly || stop.byPerson() {
-		fmt.Fprintf(os.Stderr, "\nDetached; the run goes on. To come back: %s watch %s -n %s%s\n",
+		fmt.Fprintf(os.Stderr, "\nDetached. The run continues. To follow it again: %s watch %s -n %s%s\n",
 			a.program, name, a.namespace, a.connectionArgs())
 		return exitRefused
 	}

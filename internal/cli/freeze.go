@@ -21,10 +21,11 @@ func (a *app) freeze() *cobra.Command {
 		of := release.Status{Release: args[0], Namespace: a.namespace}
 		return printResult(a, set, func(screen view.Screen) { screen.Frozen(of, a.connectionArgs()) })
 	}
-	command := a.statusCommand("freeze", "Keep runs from changing a release, until unfreeze", freeze)
+	command := a.statusCommand("freeze", "Keep runs from changing a release until it is unfrozen", freeze)
 	command.Long = `Freeze one release. A run that meets the freeze waits before it changes anything, and drift is not
 corrected. A run that has already changed something may finish, be fixed or be rolled back.`
-	command.Flags().StringVar(&reason, "reason", "", "why; everyone who meets the freeze is shown this (required)")
+	command.Flags().StringVar(&reason, "reason", "", "the reason, which is shown to everyone whose run meets the "+
+		"freeze (required)")
 	return command
 }
 
@@ -41,6 +42,6 @@ func (a *app) unfreeze() *cobra.Command {
 		return printResult(a, thaw, func(screen view.Screen) { screen.Thawed(of, thaw, a.connectionArgs()) })
 	}
 	command := a.statusCommand("unfreeze", "Lift the freeze of one release", unfreeze)
-	command.Flags().StringVar(&reason, "reason", "", "why, for the record")
+	command.Flags().StringVar(&reason, "reason", "", "the reason, which is recorded in the history")
 	return command
 }

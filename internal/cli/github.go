@@ -54,7 +54,7 @@ func annotateHold(ctx context.Context, name string, phase release.Phase, summary
 	// A summary is one line, so only % needs escaping.
 	escaped := strings.ReplaceAll(text.WithoutRunnerCommands(summary), "%", "%25")
 	// The runner reads commands from stderr too, and stdout may be JSON.
-	fmt.Fprintf(os.Stderr, "::%s title=Belay is holding %s::%s\n", level, name, escaped)
+	fmt.Fprintf(os.Stderr, "::%s title=Belay has put %s on hold::%s\n", level, name, escaped)
 
 	err := appendJobSummary(name, report)
 	logs.Dropped(ctx, "writing the job summary", err) // the annotation has the gist
@@ -68,6 +68,7 @@ func appendJobSummary(name string, report func(view.Screen)) error {
 	defer file.Close()
 	var body strings.Builder
 	report(view.Screen{Writer: &body})
-	_, err = fmt.Fprintf(file, "### Belay is holding %s\n\n<pre>\n%s</pre>\n\n", name, html.EscapeString(body.String()))
+	_, err = fmt.Fprintf(file, "### Belay has put %s on hold\n\n"+
+		"<pre>\n%s</pre>\n\n", name, html.EscapeString(body.String()))
 	return err
 }

@@ -37,7 +37,7 @@ func (a *app) history() *cobra.Command {
 	command.Use = "history [NAME]"
 	command.Args = argsBetween(0, 1)
 	command.Aliases = []string{"hist"}
-	command.Long = `With a NAME, list that release's revisions, holds and decisions.
+	command.Long = `With a NAME, list that release's revisions, pauses and decisions.
 
 With no NAME, or with -A, --since or -o csv, list one entry for each thing that was done, oldest first.
 

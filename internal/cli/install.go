@@ -30,7 +30,7 @@ func (a *app) install() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "install NAME SOURCE",
 		Short: "Install a release",
-		Long:  "Install a release, and follow the run until it ends or holds.\n\n" + sourceHelp,
+		Long:  "Install a release, and follow the run until it ends or goes on hold.\n\n" + sourceHelp,
 		Args:  argsBetween(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			hasName := len(args) == 2
@@ -53,8 +53,8 @@ func (a *app) install() *cobra.Command {
 	r.defineApply(f)
 	r.defineRender(f)
 	f.Lookup("server-side").NoOptDefVal = "true"
-	f.BoolVarP(&generate, "generate-name", "g", false, "make the name up")
-	f.StringVar(&template, "name-template", "", "make the name from this template")
+	f.BoolVarP(&generate, "generate-name", "g", false, "generate the release's name")
+	f.StringVar(&template, "name-template", "", "generate the release's name from this template")
 	f.BoolVar(&r.spec.ReuseName, "replace", false,
 		"use the name of a release that failed, or was uninstalled and kept its history")
 	return command
@@ -79,7 +79,7 @@ func (a *app) upgrade() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "upgrade NAME SOURCE",
 		Short:             "Upgrade a release",
-		Long:              "Upgrade a release, and follow the run until it ends or holds.\n\n" + sourceHelp,
+		Long:              "Upgrade a release, and follow the run until it ends or goes on hold.\n\n" + sourceHelp,
 		Args:              argsBetween(2, 2),
 		ValidArgsFunction: a.completeRelease,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -29,21 +29,22 @@ type listFlags struct {
 func (l *listFlags) define(f *pflag.FlagSet) {
 	f.BoolVarP(&l.everywhere, "all-namespaces", "A", false, "look in every namespace")
 	f.BoolVar(&l.held, "held", false,
-		"only those that need a person: on hold, left unfinished, deployed only in part, or with a lost owner")
-	f.BoolVarP(&l.onlyNames, "short", "q", false, "print only their names")
-	f.StringVarP(&l.pattern, "filter", "f", "", "only those whose names match this regular `expression`")
-	f.StringVarP(&l.byRecord.Selector, "selector", "l", "", "only those whose records have these `labels`")
+		"list only what needs a person: on hold, unfinished, partly deployed, or without a process")
+	f.BoolVarP(&l.onlyNames, "short", "q", false, "print only the names")
+	f.StringVarP(&l.pattern, "filter", "f", "", "list only the releases whose names match this regular `expression`")
+	f.StringVarP(&l.byRecord.Selector, "selector", "l", "", "list only the releases whose release Secrets have "+
+		"these `labels`")
 	for status, into := range map[string]*bool{
 		"deployed": &l.byRecord.Deployed, "failed": &l.byRecord.Failed, "pending": &l.byRecord.Pending,
 		"superseded": &l.byRecord.Superseded, "uninstalled": &l.byRecord.Uninstalled,
 		"uninstalling": &l.byRecord.Uninstalling,
 	} {
-		f.BoolVar(into, status, false, "those that Helm lists as "+status)
+		f.BoolVar(into, status, false, "list the releases whose Helm status is "+status)
 	}
-	f.BoolVarP(&l.byDate, "date", "d", false, "sort by when they were updated")
+	f.BoolVarP(&l.byDate, "date", "d", false, "sort by the time of the last update")
 	f.BoolVarP(&l.reverse, "reverse", "r", false, "reverse the order")
-	f.IntVar(&l.offset, "offset", 0, "leave out this many of the first")
-	f.IntVarP(&l.most, "max", "m", 0, "list at most this many")
+	f.IntVar(&l.offset, "offset", 0, "skip this many releases at the start of the list")
+	f.IntVarP(&l.most, "max", "m", 0, "list at most this many releases")
 }
 
 func (a *app) list() *cobra.Command {

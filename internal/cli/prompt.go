@@ -39,7 +39,7 @@ func (a *app) confirm(ctx context.Context, question string, yes bool) error {
 		return nil
 	}
 	if !interactive() {
-		return errors.New("a rollback needs a person's word, and there is no terminal to ask on; add --yes")
+		return errors.New("a rollback must be confirmed, and there is no terminal to ask on; add --yes")
 	}
 	answer := a.ask(ctx, question+" [y/N] ")
 	if !strings.HasPrefix(strings.ToLower(answer), "y") {
@@ -51,7 +51,7 @@ func (a *app) confirm(ctx context.Context, question string, yes bool) error {
 // prompt offers a hold's choices, each with the flags of its command, until one is accepted. It returns the run to
 // follow, or else the exit code.
 func (a *app) prompt(ctx context.Context, client *starter.Client, status release.Status) (*starter.Run, error) {
-	question := fmt.Sprintf("\n%s, or Enter to leave it held: ", text.List(status.Hold.Choices, 10))
+	question := fmt.Sprintf("\n%s, or Enter to leave it on hold: ", text.List(status.Hold.Choices, 10))
 	for {
 		words, err := splitAnswer(a.ask(ctx, question), status.Release)
 		if err != nil {
@@ -119,7 +119,7 @@ func (a *app) answerHold(
 func (a *app) promptFlags(decision *decisionFlags) *pflag.FlagSet {
 	flags := pflag.NewFlagSet(string(decision.action), pflag.ContinueOnError)
 	decision.define(flags)
-	flags.StringP("namespace", "n", "", "is the run's own here")
+	flags.StringP("namespace", "n", "", "cannot be changed at this prompt")
 	for _, flag := range a.connectionFlags() {
 		if flags.Lookup(flag.name) == nil { // there can be several groups
 			flags.String(flag.name, "", "")

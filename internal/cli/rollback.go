@@ -22,9 +22,9 @@ func (a *app) rollback() *cobra.Command {
 	var yes bool
 	command := &cobra.Command{
 		Use:   "rollback NAME [REVISION]",
-		Short: "Go back to the last revision that succeeded, or to a given one",
-		Long: "End a held run, if there is one, and start a run to an earlier revision. " +
-			"It first lists what that cannot undo, and asks.",
+		Short: "Roll back to the last revision that succeeded, or to a given one",
+		Long: "Restore an earlier revision, and end any run that is on hold. The command first lists what a rollback " +
+			"cannot undo, and asks for confirmation.",
 		Args:              argsBetween(1, 2),
 		ValidArgsFunction: a.completeRelease,
 		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
@@ -55,13 +55,13 @@ func (a *app) rollback() *cobra.Command {
 	f := command.Flags()
 	r.defineCommon(a, f)
 	r.defineApply(f)
-	f.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	f.BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 	endedHoldFlag(f, &r.spec.Hold)
 	return command
 }
 
 func endedHoldFlag(f *pflag.FlagSet, hold *string) {
-	f.StringVar(hold, "hold", "", "the `ID` of the hold to end, which a person's pause needs; any other is refused")
+	f.StringVar(hold, "hold", "", "end the run only if it is on hold with this `ID`; required if a person has paused it")
 }
 
 // confirmRollback says what a rollback cannot undo, and asks. The answer is for the hold that was open then.
@@ -83,7 +83,7 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 		fmt.Fprintln(os.Stderr, text.Clean(warning))
 	}
 	if status.Hold != nil && !yes {
-		fmt.Fprintf(os.Stderr, "This ends the run that is held at %s: %s\n",
+		fmt.Fprintf(os.Stderr, "This ends the run that is on hold at %s: %s\n",
 			status.Hold.Step, text.Line(status.Cause.Message, 300))
 		spec.Hold = cmp.Or(spec.Hold, status.Hold.ID)
 	}

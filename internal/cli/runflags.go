@@ -39,14 +39,15 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 		return oneOf(value, "watcher", "hookOnly", "legacy", "true", "false")
 	})
 	f.BoolVar(&options.RequireApproval, "require-approval", false,
-		"hold before any change, until someone approves the plan")
+		"wait for approval of the plan before changing anything")
 	f.BoolVar(&options.NoHooks, "no-hooks", false, "run no hooks")
 	noPreflightFlag(f, &options.NoPreflight)
 	f.StringVar(&options.Description, "description", "", "the revision's description")
-	f.StringVar(&r.spec.Reason, "reason", "", "why, for the record")
+	f.StringVar(&r.spec.Reason, "reason", "", "the reason, which is recorded in the history")
 	f.Var(&r.dryRun, "dry-run", "show the plan and change nothing; an install with `client` needs no cluster")
 	f.Lookup("dry-run").NoOptDefVal = "server"
-	waitFlag(f, &r.spec.LockTimeout, "lock-timeout", "wait for this `duration` for another run that is moving")
+	waitFlag(f, &r.spec.LockTimeout, "lock-timeout", "if another run of the release is running, "+
+		"wait for it for this `duration`")
 	notifyFlags(f, &options.Notify)
 	r.follow.define(a, f)
 }
@@ -62,7 +63,8 @@ func (r *runFlags) defineApply(f *pflag.FlagSet) {
 	fromEnvironment(f, "history-max", "HELM_MAX_HISTORY")
 	f.Bool("wait-for-jobs", true,
 		"Jobs are always waited for; annotate one with belay.dev/wait: \"false\" to leave it out")
-	const serverSideUsage = "`auto`, the default, applies as the last revision was; or true, or false for Helm 3's way"
+	const serverSideUsage = "true for server-side apply, false for Helm 3's merge, or `auto` (the default) to do as the " +
+		"last revision did"
 	f.Func("server-side", serverSideUsage, func(value string) error {
 		options.ServerSide = nil
 		if value != "auto" {
@@ -88,7 +90,7 @@ func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	r.source.define(f)
 	f.BoolVar(&options.CreateNamespace, "create-namespace", false, "create the namespace if it is missing")
 	f.BoolVar(&options.Supersede, "supersede", false,
-		"end a run that is held or has lost its owner, or take over from a dead Helm, and start a new revision")
+		"replace a run that is on hold or whose process is gone, or a pending Helm operation, with a new revision")
 	f.BoolVar(&r.spec.SkipUnchanged, "skip-unchanged", false,
 		"make no revision if neither objects nor hooks would change")
 	skipCRDsFlag(f, &options.SkipCRDs)
@@ -98,10 +100,10 @@ func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	f.BoolVar(&options.EnableDNS, "enable-dns", false, "let templates look up host names")
 	f.StringVar(&options.PostRenderer, "post-renderer", "", "a Helm post-renderer plugin, or a program")
 	f.StringArrayVar(&options.PostRendererArgs, "post-renderer-args", nil, "an argument for the post-renderer")
-	f.StringToStringVarP(&options.Labels, "labels", "l", nil, "labels for the release's record")
+	f.StringToStringVarP(&options.Labels, "labels", "l", nil, "labels for Helm's release Secret")
 	f.BoolVar(&r.follow.hideNotes, "hide-notes", false, "do not show the chart's notes")
-	f.BoolVar(&r.hideSecret, "hide-secret", false, "for --dry-run, where secrets are always hidden")
-	const unknownUsage = "drop the unknown fields of Kustomize or plain YAML with a warning, as those of a chart are"
+	f.BoolVar(&r.hideSecret, "hide-secret", false, "accepted for compatibility; a dry run always hides secrets")
+	const unknownUsage = "only warn about unknown fields in Kustomize or plain YAML, as for a chart"
 	f.BoolFunc("disable-openapi-validation", unknownUsage, func(value string) (err error) {
 		options.AllowUnknownFields, err = strconv.ParseBool(value)
 		return err
@@ -119,21 +121,22 @@ func (r *runFlags) defineReuse(f *pflag.FlagSet) {
 }
 
 func onTimeoutFlag(f *pflag.FlagSet, continues *bool) {
-	f.Func("on-timeout", "`pause`, the default, or continue to the end and exit 5", func(value string) error {
+	f.Func("on-timeout", "what to do when a wait times out: `pause` (the default), "+
+		"or continue and exit with code 5", func(value string) error {
 		*continues = value == "continue"
 		return oneOf(value, "pause", "continue")
 	})
 }
 
 func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
-	f.Func("notify-url", "the `URL` of a webhook to tell of holds and endings", func(value string) error {
+	f.Func("notify-url", "the `URL` of a webhook to notify when the run goes on hold or ends", func(value string) error {
 		if !text.IsHTTPURL(value) {
 			return errors.New("give an http:// or https:// URL")
 		}
 		hook.URL = value
 		return nil
 	})
-	f.Func("notify-format", "`json`, the default, slack or teams", func(value string) error {
+	f.Func("notify-format", "the format of notifications: `json` (the default), slack or teams", func(value string) error {
 		hook.Slack, hook.Teams = value == "slack", value == "teams"
 		return oneOf(value, "json", "slack", "teams")
 	})
@@ -147,7 +150,7 @@ func limitFlags(f *pflag.FlagSet, limits *release.Limits) {
 	durationFlag(f, &limits.Timeout, "timeout", defaults.Timeout, "the `duration` that each step may take")
 	zeroMeansDefault(f.Lookup("timeout"), defaults.Timeout)
 	durationFlag(f, &limits.Grace, "grace", defaults.Grace,
-		"the `duration` for which trouble that may pass is borne, at least")
+		"the least `duration` for which to retry a failure that may pass")
 	durationFlag(f, &limits.Settle, "settle", defaults.Settle,
 		"the `duration` for which a container with no readiness probe must stay up")
 
@@ -168,16 +171,16 @@ func repairFlags(f *pflag.FlagSet, force *bool, replace *[]string) {
 }
 
 func obstacleFlags(f *pflag.FlagSet, takeOwnership *bool, pruneFirst *[]string) {
-	f.BoolVar(takeOwnership, "take-ownership", false, "take in objects that belong to another release, or to none")
+	f.BoolVar(takeOwnership, "take-ownership", false, "adopt existing objects that belong to another release, or to none")
 	f.StringSliceVar(pruneFirst, "prune-first", nil, "prune this old `Kind/name` before the apply, not after the wait")
 }
 
 func noPreflightFlag(f *pflag.FlagSet, into *bool) {
-	f.BoolVar(into, "no-preflight", false, "leave out the dry run, for charts whose hooks remove an obstacle")
+	f.BoolVar(into, "no-preflight", false, "skip the dry run, for charts whose hooks remove an obstacle")
 }
 
 func skipCRDsFlag(f *pflag.FlagSet, into *bool) {
-	f.BoolVar(into, "skip-crds", false, "leave the chart's crds/ out")
+	f.BoolVar(into, "skip-crds", false, "do not apply the chart's crds/ folder")
 }
 
 // defineUpgrade defines what upgrade and plan take.

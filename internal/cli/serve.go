@@ -41,12 +41,12 @@ func (a *app) serve() *cobra.Command {
 		Short: "Serve the console to a team, with OIDC login and Kubernetes' RBAC",
 		Args:  argsBetween(0, 0),
 		Long: "Serve the console to a team. The OIDC client's secret is read from $" + clientSecretVariable + ".\n" +
-			"It also seals the sessions, unless $" + sessionKeyVariable + " is set.",
+			"It also encrypts the sessions, unless $" + sessionKeyVariable + " is set.",
 		RunE: func(command *cobra.Command, _ []string) error { return a.runServer(command.Context(), flags) },
 	}
 	f := command.Flags()
 	f.StringVar(&flags.listen, "listen", ":8080", "the `address` to listen on")
-	f.StringVar(&flags.url, "url", "", "the `URL` at which people reach it")
+	f.StringVar(&flags.url, "url", "", "the `URL` at which people reach the console")
 	f.StringVar(&flags.deployer, "impersonate-service-account", "",
 		"act as the service account of this `name` in each release's namespace")
 	f.StringSliceVar(&flags.namespaces, "namespaces", nil, "list only the namespaces of these `names`")
@@ -54,13 +54,14 @@ func (a *app) serve() *cobra.Command {
 		"keep ended sessions in the ConfigMap of this `name`, in the console's own namespace")
 	temporalUIFlag(f, &flags.temporalUI)
 	oidc := &flags.login
-	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "the provider's `URL`")
-	f.StringVar(&oidc.ClientID, "oidc-client-id", "", "the console's `ID` there")
-	f.StringSliceVar(&oidc.Scopes, "oidc-scopes", []string{"email", "profile"}, "the `scopes` beside openid")
+	f.StringVar(&oidc.Issuer, "oidc-issuer", "", "the `URL` of the OIDC provider")
+	f.StringVar(&oidc.ClientID, "oidc-client-id", "", "the console's client `ID` at the OIDC provider")
+	f.StringSliceVar(&oidc.Scopes, "oidc-scopes", []string{"email", "profile"}, "the `scopes` to ask for, "+
+		"in addition to openid")
 	f.StringVar(&oidc.Claims.Username, "oidc-username-claim", "email", "the `claim` with a person's name")
-	f.StringVar(&oidc.Claims.UsernamePrefix, "oidc-username-prefix", "", "the `text` to put before that")
+	f.StringVar(&oidc.Claims.UsernamePrefix, "oidc-username-prefix", "", "the `text` to put before a person's name")
 	f.StringVar(&oidc.Claims.Groups, "oidc-groups-claim", "groups", "the `claim` with a person's groups")
-	f.StringVar(&oidc.Claims.GroupsPrefix, "oidc-groups-prefix", "", "the `text` to put before each")
+	f.StringVar(&oidc.Claims.GroupsPrefix, "oidc-groups-prefix", "", "the `text` to put before each group")
 	f.DurationVar(&oidc.Lifetime, "session-lifetime", time.Hour, "how long a sign-in lasts")
 	return command
 }
@@ -80,7 +81,7 @@ func (s *serveFlags) complete() (err error) {
 	case !isPrivate(l.Issuer):
 		return errors.New("--oidc-issuer must start with https://")
 	case len(l.SessionKey) < shortestSessionKey:
-		return fmt.Errorf("the key that seals the sessions needs %d characters; set $%s to a random text",
+		return fmt.Errorf("the key that encrypts the sessions needs %d characters; set $%s to a random text",
 			shortestSessionKey, sessionKeyVariable)
 	case l.Lifetime < time.Second:
 		return errors.New("--session-lifetime must be a second or more")

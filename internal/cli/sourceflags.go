@@ -28,7 +28,7 @@ type sourceFlags struct {
 
 func (s *sourceFlags) define(f *pflag.FlagSet) {
 	f.StringVar(&s.Version, "version", "", "the chart's version, or a constraint")
-	f.BoolVar(&s.devel, "devel", false, "take pre-release versions too")
+	f.BoolVar(&s.devel, "devel", false, "accept pre-release versions too")
 	f.StringVar(&s.Repo, "repo", "", "the URL of the chart's repository")
 	f.BoolVar(&s.PlainHTTP, "plain-http", false, "reach an OCI registry without TLS")
 	s.defineAccess(f)
@@ -38,11 +38,11 @@ func (s *sourceFlags) define(f *pflag.FlagSet) {
 func (s *sourceFlags) defineAccess(f *pflag.FlagSet) {
 	f.StringVar(&s.Fetch.Username, "username", "", "the repository's user")
 	f.StringVar(&s.Fetch.Password, "password", "", "the repository's password")
-	f.BoolVar(&s.Fetch.PassCredentials, "pass-credentials", false, "send them to every domain")
+	f.BoolVar(&s.Fetch.PassCredentials, "pass-credentials", false, "send the repository's credentials to every domain")
 	alias(f, "pass-credentials-all", "pass-credentials")
 	f.StringVar(&s.Fetch.CAFile, "ca-file", "", "the repository's certificate authority")
 	f.StringVar(&s.Fetch.CertFile, "cert-file", "", "a client certificate for the repository")
-	f.StringVar(&s.Fetch.KeyFile, "key-file", "", "that certificate's key")
+	f.StringVar(&s.Fetch.KeyFile, "key-file", "", "the key of the client certificate")
 	f.BoolVar(&s.Fetch.InsecureSkipTLSVerify, "insecure-skip-tls-verify", false,
 		"do not verify the repository's certificate")
 	f.BoolVar(&s.Fetch.Verify, "verify", false, "verify the chart's signature")

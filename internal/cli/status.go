@@ -45,7 +45,7 @@ func (a *app) status() *cobra.Command {
 		}
 		return printDocument(a, status, forPeople, view.Markdown.Status)
 	}
-	command := a.statusCommand("status", "Show where a release stands, and why", show)
+	command := a.statusCommand("status", "Show the state of a release, and the cause of any pause", show)
 	command.Flags().IntVar(&revision, "revision", 0, "show this revision, and not the latest")
 	allowFormat(command.Flags(), formatMarkdown)
 	return command
@@ -69,7 +69,7 @@ func (a *app) watch() *cobra.Command {
 		}
 		return a.follow(ctx, client, run, args[0], options)
 	}
-	command := a.statusCommand("watch", "Follow a run until it ends or holds; with -o json, one event a line", watch)
+	command := a.statusCommand("watch", "Follow a run until it ends or goes on hold", watch)
 	options.defineWatching(command.Flags())
 	return command
 }

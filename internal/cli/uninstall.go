@@ -16,7 +16,7 @@ func (a *app) uninstall() *cobra.Command {
 		Use:     "uninstall NAME...",
 		Aliases: []string{"delete", "del", "un"},
 		Short:   "Uninstall releases",
-		Long: "Uninstall releases. The run holds for approval before it deletes a claim, " +
+		Long: "Uninstall releases. The run waits for approval before it deletes data, such as a PersistentVolumeClaim, " +
 			"a Namespace or a CRD, unless --yes is given.",
 		Args:              argsBetween(1, 1000),
 		ValidArgsFunction: a.completeRelease,
@@ -38,8 +38,8 @@ func (a *app) uninstall() *cobra.Command {
 	f := command.Flags()
 	r.defineCommon(a, f)
 	f.BoolVarP(&r.spec.ApproveDeletions, "yes", "y", false,
-		"delete the release's claims, Namespaces and CRDs without asking")
-	f.BoolVar(&r.spec.KeepHistory, "keep-history", false, "keep the release's records")
+		"delete the release's data, such as PersistentVolumeClaims, Namespaces and CRDs, without asking")
+	f.BoolVar(&r.spec.KeepHistory, "keep-history", false, "keep the release's history")
 	f.BoolVar(&r.ignoreMissing, "ignore-not-found", false, "succeed if there is no such release")
 	f.StringVar(&r.spec.Cascade, "cascade", "background",
 		"how dependents are deleted: background, foreground or orphan")

@@ -30,7 +30,7 @@ func (a *app) version() *cobra.Command {
 		Args:  argsBetween(0, 0),
 	}
 	short := command.Flags().
-		Bool("short", false, "print one version, as scripts for Helm expect: its library's, with Belay's after a +")
+		Bool("short", false, "print only the version of Helm's library, followed by + and Belay's version")
 	command.RunE = func(*cobra.Command, []string) error {
 		v := readVersions()
 		if *short {

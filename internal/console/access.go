@@ -58,7 +58,7 @@ func (v *visit) require(verb Verb, places ...place) error {
 		}
 		if !isAllowed {
 			return problem{http.StatusForbidden, "You may not do that", fmt.Sprintf(
-				"%s lacks the verb %s on releases.belay.dev in %s. The cluster's operator can grant it.",
+				"%s lacks the verb %s on releases.belay.dev in %s. The cluster's administrator can grant it.",
 				v.person.Name, verb, cmp.Or(at.Namespace, "all namespaces"))}
 		}
 	}

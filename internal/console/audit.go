@@ -60,7 +60,7 @@ func (f auditFilter) period() (from, before time.Time, _ error) {
 	from, fromErr := time.Parse(time.DateOnly, cmp.Or(f.From, "0001-01-01"))
 	until, untilErr := time.Parse(time.DateOnly, cmp.Or(f.Until, "9999-01-01"))
 	if fromErr != nil || untilErr != nil {
-		return from, before, problem{http.StatusBadRequest, "That is no date", "Write a day as in 2026-12-31."}
+		return from, before, problem{http.StatusBadRequest, "That is not a date", "Write a day as in 2026-12-31."}
 	}
 	return from, until.AddDate(0, 0, 1), nil
 }

@@ -15,7 +15,7 @@ type badge struct{ Tone, Text string }
 func badgeOf(phase release.Phase, ownerLost bool) badge {
 	switch {
 	case ownerLost:
-		return badge{"bad", "Owner lost"}
+		return badge{"bad", "Process gone"}
 	case phase == release.Paused:
 		return badge{"bad", "Paused"}
 	case phase == release.AwaitingApproval:
@@ -48,7 +48,7 @@ func revisionBadge(r release.Revision) badge {
 	case hasSucceeded && len(r.Late) > 0:
 		return badge{"warn", "Not ready"}
 	case hasSucceeded && len(r.LeftOut) > 0:
-		return badge{"warn", "Done in part"}
+		return badge{"warn", "Partly deployed"}
 	default:
 		return badgeOf(r.Phase, r.OwnerLost)
 	}

@@ -1,14 +1,14 @@
-// Package console is Belay's web page: what needs a person, the runs and the fleets, and the decisions on them.
+// Package console is Belay's web UI. It shows runs and fleets, and lets people decide on them.
 //
-// Pages are rendered here from the journals, and work with no script. The script keeps them up to date. Every page is
+// Pages are rendered here from the journals, and work without JavaScript, which only refreshes them. Every page is
 // reached by GET. A form's text is kept as a draft before anything else is done with it, and the answer to a form is
 // always a redirect.
 //
 //	overview.go, audit.go, freezes.go    the pages about all releases
 //	run.go, absent.go, records.go        one release, with resource.go and logs.go
-//	fleet.go, set.go                     one fleet, and the plan of one set
+//	fleet.go, set.go                     one fleet, and one plan of belay apply
 //	timeline.go                          what has happened to a release or a fleet
-//	decide.go, offers.go, form.go        the way of every decision: it is offered, explained, checked and sent
+//	decide.go, offers.go, form.go        how every decision is offered, explained, checked and sent
 //	rundecide.go, fleetdecide.go         what is particular to each, with rollback.go and fix.go
 //	visit.go, access.go, drafts.go       what each request begins with: who asks, whether they may, and their text
 //	resume.go                            continues the console's own runs after a restart

@@ -161,6 +161,6 @@ func (v *visit) leaveWith(unsent typed) error {
 // staleBecause names the decision that has come between.
 func staleBecause(decision release.Decision) error {
 	return problem{http.StatusConflict, nothingChanged, fmt.Sprintf(
-		"This has been answered since your page was loaded: %s chose %s at %s. Read how it stands now.",
+		"Someone has decided since your page was loaded: %s chose %s at %s. Check the current state.",
 		decision.By, decision.Action, clock(decision.At))}
 }

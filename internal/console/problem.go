@@ -25,7 +25,7 @@ const nothingChanged = "Nothing was changed"
 var (
 	errNoPage = problem{http.StatusNotFound, "There is no such page", "Check the address, or go to the overview."}
 	errStale  = problem{http.StatusConflict, nothingChanged,
-		"It has moved on since your page was loaded. Read how it stands now, and decide again."}
+		"It has changed since your page was loaded. Check the current state, and decide again."}
 )
 
 type problemPage struct {
@@ -67,15 +67,15 @@ func problemOf(err error) problem {
 	case errors.Is(err, starter.ErrNotFound):
 		return problem{http.StatusNotFound, "There is no such release", "It may have been uninstalled."}
 	case errors.Is(err, starter.ErrNoFleet):
-		return problem{http.StatusNotFound, "There is no such fleet", "Its journal is not in that namespace."}
+		return problem{http.StatusNotFound, "There is no such fleet", "It is not stored in that namespace."}
 	case errors.Is(err, starter.ErrOnlyJournaled):
-		return problem{http.StatusAccepted, "It is decided, and must go on elsewhere", message}
+		return problem{http.StatusAccepted, "The decision is stored, but another machine must carry it out", message}
 	case isRefused, isBusy:
 		return problem{http.StatusConflict, nothingChanged, message}
 	case apierrors.IsForbidden(err):
 		return problem{http.StatusForbidden, "The cluster has refused this", message}
 	case errors.Is(err, starter.ErrLostContact), errors.Is(err, context.DeadlineExceeded):
-		return problem{http.StatusBadGateway, "No answer came", message}
+		return problem{http.StatusBadGateway, "The cluster or Temporal did not answer", message}
 	default:
 		return problem{http.StatusInternalServerError, "That did not work", message}
 	}

@@ -74,7 +74,7 @@ func releaseRow(r release.Revision) row {
 	}
 	switch {
 	case r.OwnerLost:
-		one.Why = "It has stopped in the middle, since the machine that ran it is gone."
+		one.Why = "It stopped before it had finished, because the process that was running it is gone."
 	case r.Cause != nil:
 		one.Why = describe(*r.Cause)
 	}

@@ -80,8 +80,8 @@ func (r runSubject) offers() ([]offer, error) {
 		case r.hasNoDeployer:
 			one.withhold("The namespace has no service account " + r.cluster.deployer + " that may deploy there.")
 		case isFix && status.Prospects.TakesNoValues:
-			one.withhold("Its source is no chart, and takes no values. Correct the manifests, and give them to " +
-				"this run from where they were deployed.")
+			one.withhold("Its source is not a chart, so it takes no values. Correct the manifests, " +
+				"and pass them to the run on the command line.")
 		case isFix && status.Prospects.NeedsPostRenderer && r.cluster.config.NoPlugins:
 			one.withhold("The run has a post-renderer, so a fix must be made on a machine that has that program.")
 		}

@@ -158,7 +158,7 @@ func endEntry(name string, row release.Revision) entry {
 		for _, omission := range row.LeftOut {
 			omitted = append(omitted, omission.String())
 		}
-		one.Lines = append(one.Lines, "Left out: "+text.List(omitted, 10))
+		one.Lines = append(one.Lines, "Skipped: "+text.List(omitted, 10))
 	}
 	return one
 }

@@ -1,10 +1,10 @@
-// Package controller keeps releases at what their BelayReleases ask for. It has no rules of its own about runs: package
-// resource says how a release stands, and package converge acts on that.
+// Package controller deploys what BelayReleases ask for. It has no rules of its own about runs: package resource works
+// out the state of a release, and package converge acts on that state.
 //
 //	controller.go    the manager, and what a process keeps between passes
 //	temporal.go      the worker that carries the runs out, as each resource's service account
-//	pass.go          one look at one resource, and what follows from it
-//	deploy.go        giving a release its input; dependencies.go, slots.go and freeze.go say when
+//	pass.go          one reconciliation of one resource, which is called a pass
+//	deploy.go        deploying a release; dependencies.go, slots.go and freeze.go say when
 //	deployed.go      health and drift
 //	deletion.go      the finalizer
 //	report.go        what a pass has found, and status.go the status that comes of it
@@ -12,7 +12,7 @@
 //	charts.go        fetching, in the background
 //	watches.go       noticing changes to what a resource refers to
 //
-// All that it keeps in memory only saves requests, so it can be killed at any instant.
+// What it keeps in memory is only a cache, so it can be killed at any time.
 package controller
 
 import (

@@ -56,7 +56,8 @@ func (p *pass) deploy(ctx context.Context) report {
 	case resource.OfferOutdated:
 		return p.andAgain(p.keeper.WithdrawOffer(ctx, p.found))
 	case resource.Obsolete:
-		return p.andAgain(p.keeper.EndProposal(ctx, p.found, "the BelayRelease is back at the input that is deployed"))
+		return p.andAgain(p.keeper.EndProposal(ctx, p.found, "the BelayRelease is back at the chart and values "+
+			"that are deployed"))
 	case resource.Uninstalling:
 		return p.andAgain(p.keeper.EndUninstall(ctx, p.found))
 	case resource.Refused:
@@ -91,7 +92,8 @@ func (p *pass) withdrawProposal(ctx context.Context) report {
 		p.status.LastInput = nil
 		return p.settling(atOnce)
 	}
-	return p.andAgain(p.keeper.EndProposal(ctx, p.found, "the BelayRelease has a newer input, which is refused"))
+	return p.andAgain(p.keeper.EndProposal(ctx, p.found, "the BelayRelease has changed again, "+
+		"and that change was refused"))
 }
 
 // underWay reports a run that is moving. One that has a problem may take long, so the report then also says whether a
@@ -102,7 +104,7 @@ func (p *pass) underWay(ctx context.Context) report {
 		return r
 	}
 	if in, err := p.readInput(ctx); err == nil && in.Digest() != p.found.Seen.File {
-		r.message += ". A newer input is used once this run has paused or ended."
+		r.message += ". A newer change will be used when this run has paused or ended."
 	}
 	return r
 }

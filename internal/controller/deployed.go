@@ -155,7 +155,7 @@ func healthOf(standings []release.Standing) (meta.Condition, *release.Cause) {
 	}
 	message := "Its objects are ready."
 	if len(unchecked) > 0 {
-		message = "Its objects are ready, but for these, whose status cannot be judged: " + text.List(unchecked, 10)
+		message = "Its objects are ready, except for these, whose status Belay cannot judge: " + text.List(unchecked, 10)
 	}
 	return condition(v1alpha1.Healthy, meta.ConditionTrue, "ObjectsReady", message), nil
 }
@@ -218,8 +218,8 @@ func overridden(j *journal.Journal) []meta.Condition {
 		return nil
 	}
 	sorted := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-	message := fmt.Sprintf("A fix by %s overrides the spec in: %s. It stands until the chart or the values change, so "+
-		"commit it. belay status shows the lines.",
+	message := fmt.Sprintf("A fix by %s overrides the spec in: %s. The fix lasts only until the chart or the values "+
+		"change, so commit it. belay status shows the lines.",
 		text.List(sorted(people), 5), cmp.Or(text.List(sorted(keys), 20), "a subchart"))
 	return []meta.Condition{condition(v1alpha1.Overridden, meta.ConditionTrue, "Fixed", message)}
 }

@@ -174,7 +174,7 @@ func (p *pass) suspended() report {
 
 func (p *pass) settling(wait time.Duration) report {
 	r := p.report(v1alpha1.Waiting, reasonSettling,
-		"The input has changed. The rest of its commit gets a moment to arrive.")
+		"The chart or the values have changed. The controller is waiting briefly for the rest of the commit.")
 	r.again = wait
 	return r
 }
@@ -210,7 +210,7 @@ func (p *pass) refused(goal resource.Goal) report {
 	cause = inTermsOfTheSpec(cause)
 	cause.Message = text.Line(cause.Message, 2000)
 	r.cause = &cause
-	r.message = "The input was refused, and nothing was changed: " + cause.String()
+	r.message = "The chart or the values were refused, and nothing was changed: " + cause.String()
 	r.again = min(r.again, max(p.memo.nextTry.Sub(p.now), atOnce))
 	r.keepsBackoff = true
 	return r
@@ -224,7 +224,8 @@ func (p *pass) takenAway() report {
 	phase, cause := resource.WhyTakenAway(p.found)
 	cause.Hint = redeployHint
 	last := p.found.Index.LastRecord()
-	r := p.report(v1alpha1.Phase(phase), cause.Reason, "This input is not deployed again, since "+cause.String())
+	r := p.report(v1alpha1.Phase(phase), cause.Reason, "This chart and these values are not deployed "+
+		"again, since "+cause.String())
 	if last.Revision == p.found.Seen.Revision {
 		r.revision, r.chart = last.Revision, p.found.Seen.Chart
 	} else if last.Exists() {

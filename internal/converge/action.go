@@ -1,6 +1,7 @@
-// Package converge brings one release to a desired input. It looks at the release's newest run, and then starts a run,
-// fixes the open one in place, resumes it or does nothing. It remembers nothing itself, so it can be repeated at any
-// time, and its caller decides only when a release has its turn.
+// Package converge brings one release to a desired source and values, which are called its input. It looks at the
+// release's newest run, and then starts a new run, fixes or resumes the current one, or does nothing. It keeps no
+// state, so it is safe to call again at any time. Fleets, the controller and belay apply all use it, and they decide
+// only when it is a release's turn.
 //
 // An input is a base, such as a chart with its values, and fixes on top of that. Within one base, a hook that has
 // finished does not run again unless a person asks for that.

@@ -102,7 +102,7 @@ func (d *Comparison) audit(
 	})
 }
 
-var errNotAtRest = errors.New("drift is corrected only while a release is deployed and has no open run")
+var errNotAtRest = errors.New("drift is corrected only while a release is deployed and has no unfinished run")
 
 // checkAtRest is given a newer index than the comparison's own, or that one.
 func (d *Comparison) checkAtRest(index journal.RevisionIndex) error {
@@ -155,7 +155,7 @@ func (d *Comparison) restore(
 	}
 	switch {
 	case made != nil && made.State.Objects.WasLeftOut(ref):
-		return errors.New("the run that deployed this revision left it out")
+		return errors.New("the run that deployed this revision skipped it")
 	case live != nil:
 		return applier.Restore(ctx, recorded, live, d.driftedFields(ref, live))
 	case ref.IsTask():

@@ -1,4 +1,4 @@
-// Package drift compares a release's live objects with its record, and restores those that differ.
+// Package drift compares the live objects of a release with its deployed revision, and can restore those that differ.
 package drift
 
 import (

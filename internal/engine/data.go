@@ -60,8 +60,8 @@ func prepareData(ctx context.Context, dir enginedir.Dir) (id, notice string, err
 	if err := os.Rename(dir.Path("data"), aside); err != nil {
 		return "", "", err
 	}
-	notice = fmt.Sprintf("The engine's data %s, and was moved to %s. "+
-		"Open runs go on from their journals in the cluster.", problem, aside)
+	notice = fmt.Sprintf("The engine's data %s, and was moved to %s. No run is lost, "+
+		"because runs are stored in the cluster.", problem, aside)
 	id, err = createData(dir)
 	return id, notice, err
 }

@@ -120,7 +120,7 @@ func (m *Member) cause() *release.Cause {
 		return &cause
 	case m.hasGoneBad():
 		cause := *m.Health.Bad
-		cause.Hint = "fleet retry soaks it again, and fleet skip goes on without that"
+		cause.Hint = "fleet retry starts its soak again, and fleet skip continues without the soak"
 		return m.unlessHealed(cause)
 	case (m.uploadWasCutShort() || m.isHeldBackWithOldInput()) && state != Held:
 		return nil
@@ -130,7 +130,7 @@ func (m *Member) cause() *release.Cause {
 		return &release.Cause{
 			Reason:  "AnsweredDirectly",
 			Message: m.changeOutside() + " outside the fleet",
-			Hint:    "fleet retry gives it the fleet's input again, and fleet abort --only leaves it out",
+			Hint:    "fleet retry deploys the fleet's chart and values to it again, and fleet abort --only leaves it out",
 		}
 	default:
 		return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-const spreadsNoFurther = "An input that has failed on them goes to no other member without an approval."
+const spreadsNoFurther = "A change that has failed on them needs approval before it reaches any other member."
 
 // Choices lists the decisions that would work on a fleet as a whole. The one that fits comes first.
 func Choices(s release.FleetStatus) (choices []words.Choice) {
@@ -32,7 +32,7 @@ func Choices(s release.FleetStatus) (choices []words.Choice) {
 		})
 	case s.PausedBy != "" || s.OwnerLost:
 		resume := words.Choice{Action: release.ActionRetry, Label: "Continue", Fits: len(held) == 0}
-		resume.Effect = "Continues the rollout where it stands."
+		resume.Effect = "Continues the rollout from where it stopped."
 		if s.PausedBy != "" {
 			resume.Effect = "Ends the fleet's pause, and continues the rollout."
 		}
@@ -75,7 +75,7 @@ func CauseChoices(s release.FleetStatus) (choices []words.Choice) {
 		choices = append(choices, words.Choice{
 			Action: release.ActionApprove, Label: "Approve these",
 			Effect:   "Approves the run of " + counted(Names(asking)) + ". Each one's page has its plan.",
-			Warnings: []string{s.Causes[0].Message, "No rollback brings back data that this destroys."},
+			Warnings: []string{s.Causes[0].Message, "A rollback cannot bring back the data that this destroys."},
 		})
 	default:
 		choices = append([]words.Choice{retryChoice(reached)}, skipChoice(reached)...)
@@ -110,7 +110,7 @@ func withFittingFirst(choices []words.Choice, causes []release.FleetCause) []wor
 
 func retryChoice(held []release.Member) words.Choice {
 	c := words.Choice{Action: release.ActionRetry, Label: "Retry"}
-	c.Effect = "Tries " + counted(Names(held)) + " again with the same input."
+	c.Effect = "Tries " + counted(Names(held)) + " again, without changing anything."
 	isFrozen := func(m release.Member) bool { return m.Cause != nil && m.Cause.Reason == run.ReasonFrozen }
 	frozen := only(held, isFrozen)
 	if len(frozen) < len(held) {
@@ -131,7 +131,7 @@ func skipChoice(held []release.Member) []words.Choice {
 	c := words.Choice{Action: release.ActionSkip, Label: "Skip", Asks: true}
 	c.Effect = "Lets " + counted(Names(skipping)) + " continue without what has failed."
 	for _, group := range GroupBy(skipping, failureOf) {
-		c.Warnings = append(c.Warnings, text.List(Names(group.Members), 10)+" will go without "+group.Key)
+		c.Warnings = append(c.Warnings, text.List(Names(group.Members), 10)+" will skip "+group.Key)
 	}
 	c.Warnings = append(c.Warnings[:min(len(c.Warnings), 10)], spreadsNoFurther)
 	return []words.Choice{c}
@@ -171,7 +171,8 @@ func RollbackWarnings(s release.FleetStatus) (warnings []string) {
 	}
 	stuck := only(s.Members, func(m release.Member) bool { return m.HasInput && m.RollbackTo == "" })
 	if len(stuck) > 0 {
-		warnings = append(warnings, "This file stays on "+counted(Names(stuck))+", for lack of an earlier revision.")
+		warnings = append(warnings, "This file stays on "+counted(Names(stuck))+", because there is no earlier "+
+			"revision to restore.")
 	}
 	return warnings
 }

@@ -115,7 +115,8 @@ func (s *State) check(c Command) error {
 	case c.Hooks != "" && c.Hooks != release.RerunHooks && c.Hooks != release.KeepHooks:
 		return errors.New(`hooks must be "rerun" or "keep"`)
 	case c.Hold != "" && !c.isForGate(), len(c.DeletePods) > 0:
-		return errors.New("deletePods is for one member's own run, and so is hold, except to approve a wave")
+		return errors.New("deletePods works only for the run of one member, and hold works only for that or to " +
+			"approve a wave")
 	case s.Mode == Superseded:
 		return errors.New(whySuperseded)
 	}
@@ -139,11 +140,11 @@ func (s *State) carryOut(c Command, now time.Time) error {
 	case isRetry && everyone && phase == release.Aborted:
 		s.restart()
 	case s.Mode == Aborted, phase == release.Aborted && !isRetry:
-		return errors.New("the rollout has ended; belay fleet retry starts it again, and so does a new input")
+		return errors.New("the rollout has ended; belay fleet retry starts it again, and so does a changed file")
 	case c.Action == release.ActionFix:
 		return s.fix(c, chosen)
 	case phase == release.Succeeded && (everyone || !isRetry):
-		return errors.New("nothing is held or running: the fleet has succeeded")
+		return errors.New("no member is on hold or running: the fleet has succeeded")
 	case c.isForGate() && phase == release.AwaitingApproval:
 		return s.approveWave(c, now)
 	case c.Action == release.ActionPause && everyone:
@@ -219,7 +220,7 @@ func (s *State) restart() {
 // rollBack starts a pass that takes the chosen members back to the revision that they had before this file.
 func (s *State) rollBack(chosen []int, everyone bool, decision release.Decision) error {
 	if len(s.among(chosen, func(m *Member) bool { return m.hasThisFile() && m.Seen.Before > 0 })) == 0 {
-		return errors.New("none of those members has this file's input and an earlier revision to go back to")
+		return errors.New("none of those members has been deployed from this file and has an earlier revision to restore")
 	}
 	if everyone { // the fixes are dropped, so the failures below are recorded against the file itself
 		s.Fixes = nil

@@ -82,7 +82,7 @@ func NotPlanned(namespace string, why release.Cause) MemberDiff {
 
 // NotShown stands for the diff of a member that there is no room for.
 func NotShown() MemberDiff {
-	return MemberDiff{Key: "not shown", Trouble: "the diffs are too many to show, and theirs are left out"}
+	return MemberDiff{Key: "not shown", Trouble: "there are too many diffs, so those of these members are not shown"}
 }
 
 // ToPlan lists the members that the present wave would start or, for a dry run, all that would be given the input.

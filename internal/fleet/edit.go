@@ -24,7 +24,7 @@ type Edit struct {
 // These say why an edit was not made.
 var (
 	ErrOutdated  = errors.New("a later command has applied another file")
-	ErrNoJournal = errors.New("the fleet's journal is gone; belay fleet apply FILE starts it again")
+	ErrNoJournal = errors.New("the fleet's stored state is gone; belay fleet apply FILE starts it again")
 )
 
 // NeedsPolicy reports whether Next must be given the home's present policy.

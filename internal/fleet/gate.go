@@ -81,10 +81,10 @@ func (s *State) checkBinding(c Command, now time.Time) error {
 	case c.Hold == "", c.Hold == release.NoGate:
 		return nil
 	case gate == nil:
-		return fmt.Errorf("gate %s is not open; see belay fleet status", text.Line(c.Hold, 40))
+		return fmt.Errorf("no wave awaits approval with the ID %s; see belay fleet status", text.Line(c.Hold, 40))
 	case gate.ID != c.Hold:
-		return fmt.Errorf("it is for gate %s, but the input, the wave or its members have changed, "+
-			"and the open gate is %s; see belay fleet status, and decide again", text.Line(c.Hold, 40), gate.ID)
+		return fmt.Errorf("it is for the ID %s, but the chart, the values, the wave or its members have changed, "+
+			"and the ID is now %s; see belay fleet status, and decide again", text.Line(c.Hold, 40), gate.ID)
 	default:
 		return nil
 	}

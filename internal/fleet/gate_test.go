@@ -22,13 +22,13 @@ func TestAnApprovalIsForWhatItsSenderSaw(t *testing.T) {
 		refusal   string
 	}{
 		"nothing has changed":   {func(*play) {}, ""},
-		"another has approved":  {func(p *play) { p.command("approve", "other") }, "the open gate is"},
-		"a fix has come":        {func(p *play) { p.command("fix", "good") }, "the open gate is"},
-		"a member was left out": {func(p *play) { p.command("abort", "other", "b") }, "the open gate is"},
+		"another has approved":  {func(p *play) { p.command("approve", "other") }, "the ID is now"},
+		"a fix has come":        {func(p *play) { p.command("fix", "good") }, "the ID is now"},
+		"a member was left out": {func(p *play) { p.command("abort", "other", "b") }, "the ID is now"},
 		"Helm has upgraded a member": {
-			func(p *play) { p.happens(1, Observation{Report: run.Report{Revision: 7}}) }, "the open gate is",
+			func(p *play) { p.happens(1, Observation{Report: run.Report{Revision: 7}}) }, "the ID is now",
 		},
-		"the fleet was paused":     {func(p *play) { p.command("pause", "other") }, "is not open"},
+		"the fleet was paused":     {func(p *play) { p.command("pause", "other") }, "with the ID"},
 		"another file was applied": {func(p *play) { p.RolloutID = "second" }, "another file"},
 	} {
 		t.Run(name, func(t *testing.T) {

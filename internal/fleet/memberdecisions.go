@@ -41,16 +41,18 @@ func (s *State) passOn(c Command, chosen []int, now time.Time) error {
 	case hadEffect:
 		return nil
 	case !c.isForEveryone():
-		return fmt.Errorf("%s fits none of those members as they stand; see belay fleet status", c.Action)
+		return fmt.Errorf("%s does not apply to any of those members in their current state; "+
+			"see belay fleet status", c.Action)
 	case len(passedOver) > 0:
 		return fmt.Errorf("a person has paused %s directly; to end that pause, name the member with --only",
 			text.List(passedOver, 5))
 	case phase == release.AwaitingApproval:
-		return errors.New("no member is held, and the next wave awaits approval; see belay fleet status")
+		return errors.New("no member is on hold, and the next wave awaits approval; see belay fleet status")
 	case s.isPaused():
-		return fmt.Errorf("the fleet is %s; retry ends that", s.PausedBy)
+		return fmt.Errorf("the fleet is %s; belay fleet retry continues it", s.PausedBy)
 	default:
-		return fmt.Errorf("%s fits neither the fleet nor any member as they stand; see belay fleet status", c.Action)
+		return fmt.Errorf("%s does not apply to the fleet or to any member in their current state; "+
+			"see belay fleet status", c.Action)
 	}
 }
 

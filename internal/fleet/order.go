@@ -181,7 +181,7 @@ func (s *State) finishDecision(m *Member, sent run.Command, refusal *release.Cau
 	}
 	i := slices.IndexFunc(s.Decisions, func(decision release.Decision) bool { return decision.ID == sent.ID })
 	if i >= 0 && sent.Stops() && m.isMoving() { // its sender must not believe that the run has stopped
-		s.Decisions[i].Refused = text.Line("the run of "+m.Name+" did not take it: "+refusal.Message, 500)
+		s.Decisions[i].Refused = text.Line("the run of "+m.Name+" refused it: "+refusal.Message, 500)
 	}
 }
 

@@ -32,7 +32,7 @@ func TestAFleetStopsOnlyBeforeTheMembersThatNeedAnApproval(t *testing.T) {
 	require.Equal(t, "efgh", p.atGate())
 	require.Equal(t, []Occasion{AtAGate}, p.news())
 	require.Empty(t, p.Status(p.now).Causes)
-	require.Equal(t, "4 succeeded, 4 to go", Counts(p.Status(p.now).Members))
+	require.Equal(t, "4 succeeded, 4 not started", Counts(p.Status(p.now).Members))
 
 	require.Equal(t, "ef gh gh", p.command("approve", "1"))
 	require.Equal(t, release.Succeeded, p.phase())

@@ -1,9 +1,9 @@
-// Package fleet is a fleet's state machine: its State, and the pure function Next, which says what an event makes of
-// that state and which tasks follow. The state is stored in one place, the journal in the fleet's home.
+// Package fleet is the state machine of a fleet. The pure function Next takes a State and events, and returns the next
+// State and the tasks to do. The state is stored only in the fleet's journal, a Secret in its home namespace.
 //
 //	next.go      the events, and the function that applies them
 //	tasks.go     the work that a state calls for
-//	member.go    what a member means to the waves; observe.go keeps that up to date
+//	member.go    the state of one member; observe.go keeps that up to date
 //	waves.go     whose turn it is, and when to stop
 //	failure.go   why an input that has failed goes no further
 //	edit.go      a person's change, which is made in the journal itself

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-const whySuperseded = "a member has had the input of another apply since, so this one goes no further; " +
+const whySuperseded = "a later apply has already reached a member, so this rollout has stopped; " +
 	"belay fleet apply FILE starts a new one"
 
 // Phase says where the fleet stands, and what keeps it there.
@@ -52,7 +52,7 @@ func (s *State) whyGated() string {
 		why += " to roll back"
 	}
 	if failed := membersOf(s.obstaclesTo(due).dismissed); len(failed) > 0 {
-		return why + ", since its input has not succeeded on " + text.List(failed, 5)
+		return why + ", since this change has not succeeded on " + text.List(failed, 5)
 	}
 	if unapproved := s.unapproved(); len(unapproved) > 0 {
 		why += ", since the cluster's policy requires one for " + s.Members[unapproved[0]].Name
@@ -62,7 +62,7 @@ func (s *State) whyGated() string {
 
 // finalPhase is that of a fleet with nothing left to do.
 func (s *State) finalPhase() (_ release.Phase, why string) {
-	const wayOn = "; belay fleet retry starts it again, and so does a new input"
+	const wayOn = "; belay fleet retry starts it again, and so does a changed file"
 	switch {
 	case len(s.StayingOut()) < len(s.Members):
 		return release.Succeeded, ""
@@ -170,7 +170,7 @@ func (m *Member) status() release.Member {
 		member.Phase = release.Superseded
 	}
 	if health := m.health(); health.Skipped || health.Bad != nil && state == LeftOut {
-		member.Shortfall = strings.TrimPrefix(member.Shortfall+"; it went bad in the soak between waves", "; ")
+		member.Shortfall = strings.TrimPrefix(member.Shortfall+"; it became unhealthy during the soak between waves", "; ")
 	}
 	return member
 }

@@ -162,7 +162,7 @@ func (s *State) goneBad() string {
 	if len(bad) == 0 {
 		return ""
 	}
-	return text.Count(len(bad), "member") + " did not come through the soak"
+	return text.Count(len(bad), "member") + " did not pass the soak"
 }
 
 func later(a, b time.Time) time.Time {

@@ -257,7 +257,7 @@ func (s *State) harm() string {
 		return "the fix did not succeed on its first wave, and goes no further"
 	}
 	if held := s.count(s.pass().Members)[Held]; held >= s.Rules.MaxHeld {
-		return fmt.Sprintf("%s held, and maxHeld is %d", membersAre(held), s.Rules.MaxHeld)
+		return fmt.Sprintf("%s on hold, and maxHeld is %d", membersAre(held), s.Rules.MaxHeld)
 	}
 	return ""
 }
@@ -272,7 +272,7 @@ func (s *State) whyStopped() string {
 	}
 	if len(s.Failures) > 0 {
 		if failed := membersOf(s.obstaclesTo(s.DueInWave()).open); len(failed) >= s.Rules.MaxHeld {
-			return "the input has failed on " + text.List(failed, 5) + ", and has not succeeded there since"
+			return "this change has failed on " + text.List(failed, 5) + ", and has not succeeded there since"
 		}
 	}
 	if offline := s.count(s.pass().Members)[Offline]; offline > s.Rules.MaxUnreachable {

@@ -34,9 +34,9 @@ const (
 	GroupRolledBack  Group = "rolled back"
 	GroupSucceeded   Group = "succeeded"
 	GroupRunning     Group = "running"
-	GroupHeld        Group = "held"
+	GroupHeld        Group = "on hold"
 	GroupUnreachable Group = "unreachable"
-	GroupToGo        Group = "to go"
+	GroupToGo        Group = "not started"
 	GroupLeftOut     Group = "left out"
 )
 

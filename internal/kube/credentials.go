@@ -1,4 +1,5 @@
-// Package kube connects to a cluster as one particular caller.
+// Package kube connects to a cluster with the credentials of one caller. It has the reads and writes that the other
+// packages share.
 package kube
 
 import (

@@ -47,7 +47,7 @@ func (w wait) message(cluster *kube.Cluster, policy run.Policy, found news, now 
 	link := w.link(policy)
 	origin := notify.OriginIn(cluster, policy, "", link)
 	waited := duration.HumanDuration(now.Sub(w.since))
-	headline := "Reminder: nobody has answered for " + waited + ". " + w.summary
+	headline := "Reminder: nobody has decided on this for " + waited + ". " + w.summary
 	if w.isLost {
 		headline = "Reminder: the process that was running this has been gone for " + waited + ". " + w.summary
 	}

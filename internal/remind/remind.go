@@ -1,9 +1,10 @@
-// Package remind tells people again of what waits for them: a hold that nobody answers, and a run whose process has
-// died. It reads what runs, fleets and sets have left in the cluster, so it needs none of their processes.
+// Package remind sends reminders about runs that have been on hold for a long time, and about runs whose process has
+// died. It reads only what runs, fleets and belay apply have stored in the cluster, so it needs none of their
+// processes.
 //
-//	waits.go     what is waiting, among runs.go, fleets.go and plans.go
-//	message.go   what people are told of it
-//	ledger.go    what they have been told
+//	waits.go     finding what is waiting (with runs.go, fleets.go and plans.go)
+//	message.go   the text of a reminder
+//	ledger.go    which reminders have been sent
 package remind
 
 import (

@@ -57,9 +57,9 @@ func WhyTakenAway(found converge.Found) (release.Phase, release.Cause) {
 
 // WhyHookChoice names the changed hooks of a release that NeedsHookChoice.
 func (g Goal) WhyHookChoice(found converge.Found) release.Cause {
-	why := "the new input changes a hook that has run"
+	why := "the new chart or values change a hook that has run"
 	if refused := g.RefusedFix(found); refused != nil {
-		why, _, _ = strings.Cut(strings.Replace(refused.Refused, "the fix", "the new input", 1), ": choose")
+		why, _, _ = strings.Cut(strings.Replace(refused.Refused, "the fix", "the new spec", 1), ": choose")
 	}
 	return release.Cause{Reason: "ChangedHooks", Message: why}
 }

@@ -1,10 +1,10 @@
-// Package resource turns a BelayRelease into a release. It has all that does not depend on who reads the resource.
+// Package resource turns a BelayRelease into a release. It has everything that the controller and belay apply share.
 //
 //	spec.go      the options of its runs
 //	input.go     its values, and locate.go where its chart is
 //	order.go     the dependencies between resources
-//	state.go     how a release stands towards its resource, as one value
-//	keeper.go    what is done about that, through package converge
+//	state.go     the state of a release compared with its resource, as one value
+//	keeper.go    acting on that state, through package converge
 //	adopt.go     taking over a release that already has the input
 //	explain.go   the causes that only a resource has
 package resource

@@ -1,5 +1,5 @@
-// Package service has what a worker and the controller share. Both carry runs out with rights of their own, and not
-// with a caller's.
+// Package service has what a worker and the controller share. Both carry out runs with their own credentials, and not
+// with those of a caller.
 package service
 
 import (

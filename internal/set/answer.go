@@ -69,7 +69,7 @@ func (s *Set) Approve(
 	if slices.ContainsFunc(planned, func(m *member) bool { return m.proposal.IsApproved() }) &&
 		(err != nil || status.Phase == release.Refused) {
 		status.Warnings = append(status.Warnings,
-			"the approval stands, and the next belay apply deploys what it covers")
+			"the approval is stored, and the next belay apply deploys what it covers")
 	}
 	return status, err
 }
@@ -204,7 +204,8 @@ func (s *Set) record(ctx context.Context, command run.Command, members []*member
 		return s.proposals.Update(ctx, m.proposal)
 	})
 	if errors.Is(err, proposal.ErrChanged) {
-		return fmt.Errorf("%w, so not all of it has been answered; look at it, and answer again", proposal.ErrChanged)
+		return fmt.Errorf("%w, so the decision reached only a part of it; look at the plan, "+
+			"and decide again", proposal.ErrChanged)
 	}
 	if err != nil || command.Action != release.ActionAbort {
 		return err

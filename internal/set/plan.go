@@ -162,7 +162,7 @@ func (s *Set) refuseSharedObjects(members []*member) {
 // notesOn says what a run does by the command's flags that no diff shows.
 func notesOn(t terms) (notes []string) {
 	if t.options.Hooks == release.RerunHooks {
-		notes = append(notes, "a finished hook that this input changes runs again")
+		notes = append(notes, "a finished hook runs again if this file changes it")
 	}
 	if t.options.ContinueOnTimeout {
 		notes = append(notes, "the run continues if objects are not ready in time")

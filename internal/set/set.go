@@ -1,17 +1,18 @@
-// Package set deploys the releases of some BelayRelease files, with the caller's credentials and in the order of their
-// dependencies. Each release is judged and converged as the controller does it, by package resource.
+// Package set implements belay apply. It deploys the releases in some BelayRelease files, which are called a set, with
+// the caller's credentials and in the order of their dependencies. It handles each release as the controller does,
+// through package resource.
 //
-// A set has no state of its own. Each release's journal says how it stands, and its proposal says what was approved. So
-// a command can be killed at any instant, and the same command continues on any machine.
+// A set has no state of its own. Each release's journal has its state, and its proposal says what was approved. So
+// a command can be killed at any time, and the same command continues on any machine.
 //
-//	member.go     what is known of one release, and the keeper that follows from that
+//	member.go     what is known of one release, and the resource.Keeper that acts on it
 //	survey.go     reading each release's input, journal and proposal (and charts.go)
 //	need.go       what a release needs, as one value
 //	terms.go      whether it needs an approval, and whose
 //	plan.go       one plan for all, which counts on what earlier releases will create
 //	apply.go      the order of turns; wait.go waits for people
 //	turn.go       one release's turn (and unchanged.go); newest.go keeps commands in order
-//	propose.go    storing a plan for its approval; announce.go tells people of it, and answer.go takes their answer
+//	propose.go    storing a plan for its approval; announce.go notifies people, and answer.go stores their decision
 //	status.go     what the caller is told
 package set
 

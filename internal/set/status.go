@@ -201,8 +201,8 @@ func (s *Set) showStanding(m *member) {
 	case m.found.Seen.Phase.Held():
 		status := s.runs.StatusOf(m.found.Journal)
 		if m.found.Seen.File != m.input.Digest() {
-			status.Warnings = append(status.Warnings, "this run does not take the input of the file, "+
-				"which waits until someone has answered this hold")
+			status.Warnings = append(status.Warnings, "this run cannot continue with the file, so the file is deployed only "+
+				"after someone has decided on the run")
 		}
 		s.showRun(m, status)
 	default:
@@ -212,13 +212,13 @@ func (s *Set) showStanding(m *member) {
 
 func (s *Set) showAborted(m *member) {
 	s.showCause(m, release.Aborted, release.Cause{
-		Reason: string(release.Aborted), Message: "its plan was turned down: " + m.proposal.Answer.String(),
+		Reason: string(release.Aborted), Message: "its plan was rejected: " + m.proposal.Answer.String(),
 		Hint: s.redeployHint(m),
 	})
 }
 
 func (s *Set) redeployHint(m *member) string {
-	return "this input is not deployed again unless you add " + s.redeployFlag(m)
+	return "this file is not deployed again unless you add " + s.redeployFlag(m)
 }
 
 func (s *Set) redeployFlag(m *member) string {

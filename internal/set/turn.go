@@ -125,7 +125,7 @@ func (t *turn) step(ctx context.Context) (isOver bool, _ error) {
 		return false, t.adopt(ctx)
 	case needsEnding:
 		return false, t.asNewest(ctx, func() error {
-			return keeper.EndProposal(ctx, t.found, "the BelayRelease is back at the input that is deployed")
+			return keeper.EndProposal(ctx, t.found, "the BelayRelease is back at the chart and values that are deployed")
 		})
 	case needsWithdrawal:
 		return false, t.asNewest(ctx, func() error { return keeper.WithdrawOffer(ctx, t.found) })
@@ -155,7 +155,7 @@ func (t *turn) adopt(ctx context.Context) error {
 func (t *turn) give(ctx context.Context) (isOver bool, _ error) {
 	switch err := t.checkNewest(t.member, t.found.Index); {
 	case t.hasGiven:
-		return true, cmp.Or(t.refusal, trouble.Bad("its run has not taken the input; see belay status"))
+		return true, cmp.Or(t.refusal, trouble.Bad("its run has not accepted the file; see belay status"))
 	case err != nil:
 		return true, err
 	case t.hadProposal && t.proposal == nil:
@@ -294,7 +294,7 @@ func (t *turn) awaitRest(ctx context.Context) error {
 	}
 	return t.asNewest(ctx, func() error {
 		pause := run.Command{Action: release.ActionPause, Interrupted: true}
-		pause.Reason = "its owner was lost, and a new input was waiting"
+		pause.Reason = "its process was gone, and a changed file was waiting"
 		r, err := t.runs.Decide(ctx, t.file.Namespace, t.file.Name, pause, nil)
 		if err == nil {
 			_, err = r.Follow(ctx, func(release.Status) bool { return true })

@@ -39,7 +39,7 @@ func (o *outbound) GetVersion(ctx workflow.Context, id string, oldest, newest wo
 	if version < oldest {
 		info := workflow.GetInfo(ctx)
 		go o.upgrader.replace(info.WorkflowType.Name, info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
-		panic("an earlier Belay has started this execution; a new one replaces it, and continues from the journal")
+		panic("an earlier Belay has started this execution; a new one replaces it, and continues from the stored state")
 	}
 	return version
 }

@@ -1,6 +1,5 @@
-// Package upgrade replaces the open executions of an earlier Belay. The journal is the only state that outlives a
-// version, so no history is ever replayed by other code than has made it: a worker ends such an execution, and starts
-// one that continues from the journal.
+// Package upgrade replaces the open workflow executions of an earlier Belay. A worker ends each of them, and starts a
+// new one that continues from the journal. So a history is never replayed by other code than the code that made it.
 package upgrade
 
 import (

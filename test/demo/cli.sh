@@ -11,7 +11,7 @@ show belay upgrade shop test/charts/shop -n prod --set web.image=lab/web:missing
 say "Helm sees the pause, and is not locked out."
 show helm history shop -n prod
 
-say "The fix goes on from the held step, in the same revision."
+say "The fix continues from the paused step, in the same revision."
 show belay fix shop -n prod --set web.image=lab/sh:2 --reason typo
 
 say "The migration ran $(wc -l <.demo/lab/prod.migrations | tr -d ' ') times: once for each revision."

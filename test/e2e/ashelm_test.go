@@ -36,7 +36,7 @@ func TestP16OdditiesThatHelmLetsThrough(t *testing.T) {
 	w.deploy(chart, "-f", values).exits(0, "ConfigMap/a is defined twice", "that is not waited for")
 	require.Equal(t, map[string]any{"motd": "Bonjour\n\u00a0- point\n"}, w.data("v1/ConfigMap/a"))
 	uid := w.get("v1/Service/db").GetUID()
-	w.deploy(chart, "-f", values).exits(0, "updated and not made anew")
+	w.deploy(chart, "-f", values).exits(0, "updated and not recreated")
 	require.Equal(t, uid, w.get("v1/Service/db").GetUID())
 	require.Equal(t, "[map[port:2 protocol:TCP targetPort:2]]", fmt.Sprint(w.spec("v1/Service/db")["ports"]))
 }

@@ -135,7 +135,7 @@ func TestAFleetStopsAtItsCanaryForARisingErrorRate(t *testing.T) {
 	run := f.do("apply").says("soak")
 	w.until(func() bool { return f.phases() == "SNN" })
 	m.setFailing(f.member(1), true)
-	run.exits(3, "did not come through the soak", "it must be at most 0.01")
+	run.exits(3, "did not pass the soak", "it must be at most 0.01")
 	require.Equal(t, "SNN", f.phases())
 
 	// Each member's own soak has the checks too, and a retry brings it those of the mended file.

@@ -46,7 +46,7 @@ func TestInTheConsoleABadDeployIsRolledBackToAnyKeptRevision(t *testing.T) {
 	b.shows("which restores revision 2")
 	b.back()
 	b.do(chromedp.Reload())
-	b.reads("stale-question", "Nothing was changed", "See how it stands now")
+	b.reads("stale-question", "Nothing was changed", "See its current state")
 	require.Equal(t, "app:2", w.webImage())
 }
 
@@ -74,7 +74,7 @@ func TestInTheConsoleTypedTextSurvivesAnOutageAnotherAnswerAndBack(t *testing.T)
 	b.shows("Send this fix")
 	w.with("HELM_KUBEASUSER=colleague", "HELM_KUBEASGROUPS=system:masters").belay("retry", "shop").exits(3)
 	b.click("Send this fix")
-	b.reads("answered", "colleague chose retry", "Typed, and not sent", "image=app:1", "Refused: it answers hold")
+	b.reads("answered", "colleague chose retry", "Typed, and not sent", "image=app:1", "Refused: it is for the ID")
 	b.click("Fix…")
 	b.click("Send this fix")
 	b.reaches("Succeeded")
@@ -182,7 +182,7 @@ func TestInTheConsoleAFleetsRollbackNamesEachMembersLiveVersionAndTarget(t *test
 
 	b := w.browse(w.console(f.namespace, "-n", f.member(1).namespace))
 	b.follow("action=skip&cause=")
-	b.reads("fleet-skip", "Lets 2 members (m1, m2) continue without", "goes to no other member without an approval")
+	b.reads("fleet-skip", "Lets 2 members (m1, m2) continue without", "needs approval before it reaches any other member")
 	b.click("Leave it as it is")
 	b.click("Roll back…")
 	b.reads("fleet-rollback", "Takes 1 member (m1) back", "and goes back to revision 1 (app-1.0.0)",
@@ -204,10 +204,10 @@ func TestInTheConsoleALateDecisionIsRecordedAndMovesNothing(t *testing.T) {
 	w.belay("approve", "shop", "--detach").exits(0)
 	w.awaitMigrations(1)
 	w.killEngine()
-	b.reaches("Owner lost")
+	b.reaches("Process gone")
 	require.Equal(t, http.StatusConflict, b.post(w.page(), late+"&action=abort&confirmed=yes"))
 	status := w.status()
 	require.True(t, status.OwnerLost)
-	require.Contains(t, status.Decisions[1].Refused, "is not open")
+	require.Contains(t, status.Decisions[1].Refused, "with the ID")
 	require.False(t, enginedir.Dir(onCall.home).Alive())
 }

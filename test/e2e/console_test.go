@@ -167,7 +167,7 @@ func TestInTheConsoleAStalePageApprovesNothingAndMarkupIsText(t *testing.T) {
 	b.click("Abort…")
 	b.click("Abort")
 	b.reaches("Aborted")
-	b.reads("aborted", "asked for an approval", "Refused: it answers hold")
+	b.reads("aborted", "asked for an approval", "Refused: it is for the ID")
 	b.lacks("Retry")
 }
 
@@ -252,7 +252,7 @@ func TestInTheConsoleASoakIsPlottedLiveAndPaused(t *testing.T) {
 	b.click("Show the choices") // no other button takes the place of Pause
 	b.click("Skip…")
 	b.click("Skip")
-	b.reaches("Done in part")
+	b.reaches("Partly deployed")
 	b.click("← Overview")
 	b.enter("q", w.namespace+" in part")
 	b.click("Search")

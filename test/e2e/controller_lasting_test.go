@@ -96,7 +96,7 @@ func TestTheStatusOfARunThatWaitsHasItsCause(t *testing.T) {
 	g.commit("values: {web: {probe: 'exit 1'}}")
 	require.Equal(t, "Deployment/web", g.shows("Reconciling=True", "Readiness probe failed").Cause.Object)
 	g.commit()
-	g.shows("Reconciling=True", "Readiness probe failed", "A newer input")
+	g.shows("Reconciling=True", "Readiness probe failed", "A newer change")
 }
 
 func TestAReleaseThatLacksAnObjectIsNeitherAdoptedNorReady(t *testing.T) {

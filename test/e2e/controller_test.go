@@ -194,7 +194,7 @@ func TestAnApprovalIsForWhatGitHasNow(t *testing.T) {
 	}
 	old := commit("2")
 	commit("3")
-	g.belay("approve", "shop", "--hold", old).exits(1, "the open hold is")
+	g.belay("approve", "shop", "--hold", old).exits(1, "now on hold with the ID")
 	g.commitAs("shop", g.app(), "requireApproval: true, values: {a: 1}")
 	g.isReadyAt(1)
 

@@ -329,7 +329,7 @@ func TestA7AServerThatNeedsItsRegistrationDoesNotDeadlock(t *testing.T) {
 	w.admit(port, id)
 	_, open := w.gated()
 	open()
-	installing.exits(0, "registered anyway")
+	installing.exits(0, "applied anyway")
 }
 
 func TestAStatusDoesNotCallAServiceReadyThatIsLateForItsEndpoints(t *testing.T) {

@@ -136,7 +136,7 @@ func TestAListSaysWhatIsLiveAndWhatNeedsAPerson(t *testing.T) {
 
 	w.deploy(shop, "--set", "migration.script=exit 1").exits(3)
 	w.belay("skip", "shop").exits(0)
-	w.belay("list", "--held").exits(0, "Succeeded (in part)", "left out: Job/migrate")
+	w.belay("list", "--held").exits(0, "Succeeded (in part)", "skipped: Job/migrate")
 
 	f := w.fleet(w.versioned(), "values: {version: a}\nrollout: {approveWaves: true}", "", "")
 	f.do("apply").exits(3)

@@ -16,15 +16,16 @@ import (
 )
 
 var (
-	block    = regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```")
+	block    = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 	fileName = regexp.MustCompile(`^# (\S+\.yaml)\n`)
 	exitCode = regexp.MustCompile(`# exits (\d)`)
 )
 
-// TestTheCommandsInTheDocs runs each page's sh blocks in order, beside a chart and the page's own files.
+// TestTheCommandsInTheDocs runs each page's sh blocks in order, beside a chart and the page's own files. A text block
+// that follows one is its output.
 func TestTheCommandsInTheDocs(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob("../../docs/*.md")
+	pages, err := filepath.Glob("../../docs/*/*.md")
 	require.NoError(t, err)
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
@@ -33,33 +34,52 @@ func TestTheCommandsInTheDocs(t *testing.T) {
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
-			dir := t.TempDir()
 			w := newWorld(t).alsoReaching("eu-1", lab.Kubeconfig).alsoReaching("us-1", lab.Kubeconfig).elsewhere()
 			folders := []string{
 				filepath.Dir(belayProgram), filepath.Dir(helmProgram), filepath.Dir(w.temporalProgram()),
 			}
 			w = w.with("PATH=" + strings.Join(folders, ":") + ":" + os.Getenv("PATH"))
-			require.NoError(t, os.CopyFS(dir+"/chart", os.DirFS(shop)))
-			require.NoError(t, os.CopyFS(dir+"/deploy", os.DirFS("../../deploy")))
-			for _, found := range block.FindAllStringSubmatch(string(text), -1) {
-				if name := fileName.FindStringSubmatch(found[2]); name != nil {
-					w.write(filepath.Join(dir, name[1]), found[2])
-				} else if found[1] == "sh" {
-					w.runLines(dir, found[2])
-				}
-			}
+			w.followPage(string(text))
 		})
 	}
 }
 
-func (w world) runLines(dir, lines string) {
+func (w world) followPage(text string) {
+	dir := w.t.TempDir()
+	require.NoError(w.t, os.CopyFS(dir+"/deploy", os.DirFS("../../deploy")))
+	w.runLines(dir, "belay create shop")
+	var previous, said string
+	for _, found := range block.FindAllStringSubmatch(text, -1) {
+		language, content := found[1], found[2]
+		switch name := fileName.FindStringSubmatch(content); {
+		case name != nil:
+			w.write(filepath.Join(dir, name[1]), content)
+		case language == "sh":
+			said = strings.ReplaceAll(w.runLines(dir, content), " "+w.namespace, " default")
+		case language == "text" && previous == "sh":
+			for line := range strings.Lines(content) {
+				require.Regexp(w.t, patternOf(line), said)
+			}
+		}
+		previous = language
+	}
+}
+
+// patternOf matches a whole line of output, however it is aligned. An ellipsis stands for any text.
+func patternOf(line string) string {
+	words := strings.Fields(strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*"))
+	return `(?m)^ *` + strings.Join(words, " +") + ` *$`
+}
+
+func (w world) runLines(dir, lines string) (said string) {
 	for line := range strings.Lines(lines) {
 		want := 0
-		if said := exitCode.FindStringSubmatch(line); said != nil {
-			want, _ = strconv.Atoi(said[1]) // it is a digit
+		if code := exitCode.FindStringSubmatch(line); code != nil {
+			want, _ = strconv.Atoi(code[1]) // it is a digit
 		}
-		w.spawn("sh", "-c", `cd "$0" && `+line, dir).exits(want)
+		said += w.spawn("sh", "-c", `cd "$0" && `+line, dir).exits(want).said()
 	}
+	return said
 }
 
 func TestTheWorkflowsInTheDocs(t *testing.T) {
@@ -71,7 +91,7 @@ func TestTheWorkflowsInTheDocs(t *testing.T) {
 		w.apply(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %s},
   roleRef: {kind: %s, name: %[1]s}, subjects: [{kind: Group, name: belay-approvers}]}`, role, kind))
 	}
-	text, err := os.ReadFile("../../docs/workflows.md")
+	text, err := os.ReadFile("../../docs/guides/github-and-gitlab.md")
 	require.NoError(t, err)
 	blocks := block.FindAllStringSubmatch(string(text), -1)
 	require.Len(t, blocks, 2)
@@ -94,5 +114,5 @@ func TestTheWorkflowsInTheDocs(t *testing.T) {
 	start(jobs.Approve).exits(0)
 	deploy.exits(0, "1 release: 1 deployed")
 	require.Equal(t, "gitlab:lead", w.status().Decisions[0].By)
-	start(jobs.Drift).exits(0, "is as revision 1 has it")
+	start(jobs.Drift).exits(0, "matches revision 1")
 }

@@ -283,8 +283,8 @@ func TestFleetIsNotStartedByADecisionAndIsPausedByACancelledPipeline(t *testing.
 func TestFleetNamesWhatASkipLeftOut(t *testing.T) {
 	f := newWorld(t).fleet(shop, badImage, "")
 	f.do("apply").exits(3, "was not found")
-	f.do("skip").exits(0, "left out: Deployment/web")
-	f.do("apply").exits(0, "left out: Deployment/web")
+	f.do("skip").exits(0, "skipped: Deployment/web")
+	f.do("apply").exits(0, "skipped: Deployment/web")
 	require.Contains(t, f.status().Members[0].Shortfall, "Deployment/web")
 }
 

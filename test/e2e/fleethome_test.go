@@ -99,7 +99,7 @@ func TestAFleetIsOneRolloutFromEmptyHomesWhileAnOldEngineWakes(t *testing.T) {
 	wake()
 	laptop.signalApproval().exits(0)
 	laptop.temporalCLI("workflow", "result", "--workflow-id", fleet.WorkflowID(f.namespace)).exits(0, "Superseded")
-	laptop.do("approve", "--hold", oldGate).exits(1, "the open gate is")
+	laptop.do("approve", "--hold", oldGate).exits(1, "the ID is now")
 	require.Equal(t, "old,bad,new - - - -", f.versions())
 
 	byName := func(args ...string) *process { return f.job().belay(append([]string{"fleet"}, args...)...) }
@@ -182,7 +182,7 @@ func TestACommandNoticesThatTheFleetsWorkflowWasTerminated(t *testing.T) {
 	applying := f.do("apply")
 	f.member(1).awaitMigrations(1)
 	f.temporalCLI("workflow", "terminate", "--workflow-id", fleet.WorkflowID(f.namespace)).exits(0)
-	applying.exits(1, "it was terminated")
+	applying.exits(1, "workflow was terminated")
 	open()
 	f.do("retry").exits(0)
 	require.Equal(t, "a a", f.versions())
@@ -200,7 +200,7 @@ func TestAFleetDoesNotMoveWhileItsHomeIsAway(t *testing.T) {
 	w := direct.withFlakyContext(&down)
 	slow, open := w.waitsAtGate()
 	f := w.fleet(w.versioned(), "home: {context: flaky, namespace: NS}\nvalues: {version: a}", slow, "")
-	f.do("apply").exits(1, "does not move without its home")
+	f.do("apply").exits(1, "A fleet needs its home")
 	down.Store(false)
 	f.do("apply", "--detach").exits(0)
 	f.member(1).awaitMigrations(1)
@@ -215,7 +215,7 @@ func TestAFleetDoesNotMoveWhileItsHomeIsAway(t *testing.T) {
 	require.Equal(t, "a -", f.versions())
 
 	down.Store(true)
-	f.do("abort").exits(1, "holds only on this machine")
+	f.do("abort").exits(1, "known only on this machine")
 	down.Store(false)
 	f.until(func() bool { return f.job().status().Phase == release.Aborted })
 }
@@ -258,7 +258,7 @@ func TestOneWhoReachesOnlyTheHomeDecidesInItsJournal(t *testing.T) {
 	w := approver.alsoReaching("far", approver.posingAsAnotherCluster().kubeconfig)
 	f := w.fleet(w.versioned(), "values: {version: a}\n"+threeWaves, "", "context: far")
 	f.job().do("apply").exits(3)
-	approver.elsewhere().belay("fleet", "approve", f.namespace).exits(1, "app:a", "has the decision", "contexts far")
+	approver.elsewhere().belay("fleet", "approve", f.namespace).exits(1, "app:a", "the decision is stored", "contexts far")
 	require.Equal(t, "a -", f.versions())
 	f.job().do("apply").exits(0)
 }

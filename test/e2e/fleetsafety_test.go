@@ -22,7 +22,7 @@ func TestAFleetsFailedInputGoesNoFurtherWithoutAnApproval(t *testing.T) {
 			f := w.fleet(w.versioned(), "values: {version: bad}", "", "")
 			f.do("apply").exits(3)
 			f.do(decision[0], decision[1:]...).code()
-			f.job().do("apply").exits(3, "needs approval, since its input has not succeeded on m1")
+			f.job().do("apply").exits(3, "needs approval, since this change has not succeeded on m1")
 			require.Equal(t, "bad -", f.versions())
 		})
 	}
@@ -50,7 +50,7 @@ func TestAFleetsMemberThatWasRolledBackStaysOutAndShowsWhatItHas(t *testing.T) {
 	third := f.status().Members[2]
 	require.Equal(t, 3, third.Revision)
 	require.Contains(t, third.Cause.Message, "rolled back outside the fleet")
-	f.job().do("apply").exits(3, "they stay out: m2")
+	f.job().do("apply").exits(3, "still left out: m2")
 	require.Equal(t, []string{"app:a", "app:a"}, []string{f.member(2).webImage(), f.member(3).webImage()})
 	f.do("retry", "--only", "m2", "m3").exits(0)
 	require.Equal(t, []string{"app:b", "app:b"}, []string{f.member(2).webImage(), f.member(3).webImage()})

@@ -25,7 +25,7 @@ func TestARunWaitsForAFreezeThatBeganAfterItsApproval(t *testing.T) {
 	const which = "the freeze year-end lasts until 2099-01-04T00:00:00Z"
 	w.belay("approve", "shop").exits(3, which, "Nothing has been changed")
 	w.elsewhere().belay("retry", "shop").exits(3, which)
-	w.belay("approve", "shop").exits(1, "an approval alone does not pass a freeze")
+	w.belay("approve", "shop").exits(1, "an approval alone does not override a freeze")
 	w.belay("skip", "shop").exits(1)
 	w.deploy(chart, "--dry-run").exits(0, "the run would wait, since "+which)
 	require.Equal(t, "year-end", w.status().Freezes[0].Name)
@@ -169,7 +169,7 @@ func TestAFleetWaitsAtAFrozenMember(t *testing.T) {
 	f := w.fleet(w.oneValue(), "rollout: {waves: [1, 2]}", "", "", "")
 	f.do("apply").exits(3, "year-end")
 	require.Equal(t, "SPN", f.phases())
-	f.do("skip").exits(1, "skip fits neither")
+	f.do("skip").exits(1, "skip does not apply")
 	f.do("approve", "--override-freeze", "--reason=urgent").exits(3, "year-end")
 	require.Equal(t, "SSP", f.phases())
 	w.setPolicy("")

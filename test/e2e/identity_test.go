@@ -152,7 +152,7 @@ func TestNobodyWhoHasShapedAPlanApprovesIt(t *testing.T) {
 	lookupsToFail.Store(100)
 	as("starter").deploy(chart, "--set", "image=app:3", "--require-approval").exits(3)
 	lookupsToFail.Store(0)
-	as("starter").belay("approve", "shop").exits(1, "nobody can tell who")
+	as("starter").belay("approve", "shop").exits(1, "whose name is not verified")
 
 	as("starter").deploy(w.yaml(volumeClaim("data")), "--supersede", "--wait=hookOnly").exits(0)
 	as("starter").belay("uninstall", "shop", "--yes").exits(3, "needs approval")

@@ -246,6 +246,6 @@ func TestE11ADamagedRevisionSpoilsOnlyItsOwnRow(t *testing.T) {
   type: belay.dev/journal, stringData: {journal: damage}}`)
 	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.shop.v2},
   type: helm.sh/release.v1, stringData: {release: damage}}`)
-	w.belay("history", "shop").exits(0, "is damaged", "not a readable Helm record", "Upgrade complete")
+	w.belay("history", "shop").exits(0, "is damaged", "not a readable Helm release", "Upgrade complete")
 	require.Len(t, decode[[]release.Revision](w.belay("history", "shop", "-o", "json").exits(0)), 3)
 }

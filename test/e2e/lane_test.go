@@ -127,7 +127,7 @@ func forgetWhatTheClusterChose(live manifest.Object) {
 	annotations := manifest.Map(live.Object, "metadata", "annotations")
 	delete(annotations, "deployment.kubernetes.io/revision")
 	delete(annotations, "deprecated.daemonset.template.generation")
-	delete(annotations, manifest.StampAnnotation) // docs/helm.md has it
+	delete(annotations, manifest.StampAnnotation) // docs/reference/helm.md has it
 	if !manifest.RefOf(live).Is("", "Service", "PersistentVolumeClaim") {
 		return
 	}

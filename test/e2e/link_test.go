@@ -47,7 +47,7 @@ func (w world) helmsChart() string {
 var varying = regexp.MustCompile(
 	`(\d{4}-\d\d-\d\d[T ][\d:.]+(Z| ?[+-][\d:]+( \w+)?)|\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}| +\t)`)
 
-// These match the differences that docs/as-helm.md names.
+// These match the differences that docs/reference/as-helm.md names.
 var (
 	endOfDocument = regexp.MustCompile(`(\n|\\n)+(---|MANIFEST|NOTES)|(?:\\n)+(")|(\n)+$`)
 	fileTime      = regexp.MustCompile(`"modtime":"[^"]*",`)
@@ -126,7 +126,7 @@ func TestUnderHelmsNameAPauseGoesToStandardErrorWithACommandToPaste(t *testing.T
 	w.sh(install+" --atomic").exits(1, "never rolls back")
 	w.sh(install+" --help=false --atomic").exits(1, "never rolls back")
 	w.sh("BELAY_SOAK=soon "+install).exits(1, "BELAY_SOAK: give a duration")
-	w.sh("HELM_DRIVER=configmap "+install).exits(1, "Keep the variable")
+	w.sh("HELM_DRIVER=configmap "+install).exits(1, "Use Helm for them")
 	w.sh(install+" --dry-run --supersede").exits(0, "MANIFEST:")
 	require.Empty(t, w.secretNames())
 

@@ -60,7 +60,7 @@ func TestP9AClaimIsReplacedOnlyAfterApproval(t *testing.T) {
 	w.deploy(chart, "--set", "class=first,image=app").exits(0)
 	first := w.get(claim).GetUID()
 
-	w.deploy(chart, "--set", "class=second,image=app:missing").exits(1, "lose its data", "--replace-object "+label)
+	w.deploy(chart, "--set", "class=second,image=app:missing").exits(1, "loses its data", "--replace-object "+label)
 	w.deploy(chart, "--set", "class=second,image=app:missing", "--replace-object", label).exits(3, "awaiting approval")
 	require.Equal(t, first, w.get(claim).GetUID())
 	w.belay("approve", "shop").exits(3, "was not found")

@@ -106,7 +106,7 @@ func TestD2AFixDoesNotBringASkippedHookBack(t *testing.T) {
 	w.deploy(w.tagged(), "--set", "tag=missing,script=exit 1").exits(3, "Job failed")
 	w.belay("skip", "shop").exits(3, "was not found")
 	w.belay("fix", "shop", "--set", "tag=2").exits(1, "--rerun-hooks")
-	w.belay("fix", "shop", "--set", "tag=2", "--keep-hooks").exits(0, "Left out", "Job/migrate-2")
+	w.belay("fix", "shop", "--set", "tag=2", "--keep-hooks").exits(0, "Skipped", "Job/migrate-2")
 	require.Equal(t, 1, w.ran("migrations"))
 }
 
@@ -169,7 +169,7 @@ func TestAnEarlierReplaceObjectDoesNotDeleteASkippedHook(t *testing.T) {
 	w.belay("retry", "shop", "--replace-object", "Job/migrate").exits(3)
 	w.awaitMigrations(2)
 	second := w.get(migrate).GetUID()
-	w.belay("skip", "shop").exits(3, "is not deleted unasked")
+	w.belay("skip", "shop").exits(3, "is deleted only if you ask")
 	require.Equal(t, second, w.get(migrate).GetUID())
 }
 

@@ -230,7 +230,7 @@ func TestAResourceMustStayReadyAndTheResultNamesWorkloadsThatWereNotChecked(t *t
 	few := w.as(`[{apiGroups: ["", NS.test], resources: [secrets, gadgets], verbs: ["*"]}]`)
 	run := few.deploy(w.yaml(gadget.with("spec: {image: a}")), "--settle=1m")
 	gadget.reports(1, "ready: true")
-	run.says("is settling")
+	run.says("for the settle time")
 	gadget.reports(1, "phase: Failed, message: no such bucket")
 	run.exits(3, "no such bucket")
 	gadget.reports(1, "ready: true")

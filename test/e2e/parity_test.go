@@ -45,7 +45,7 @@ var exceptions = []string{
 }
 
 func TestEachExceptionToParityIsInTheDocs(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/helm.md")
+	doc, err := os.ReadFile("../../docs/reference/helm.md")
 	require.NoError(t, err)
 	for _, e := range exceptions {
 		require.Contains(t, string(doc), e)

@@ -149,8 +149,8 @@ func TestAWeekOfAPipeline(t *testing.T) {
 	}
 	require.Equal(t, story, told)
 	laptop.belay("status", "shop", "--revision=2", "-o", "markdown").exits(0, "commit 2", "lab/sh:missing",
-		"(<https://git.example/team/shop/actions/runs/2>)", "held at pre-upgrade")
-	laptop.belay("status", "shop", "--revision=5").exits(0, "its owner was lost")
+		"(<https://git.example/team/shop/actions/runs/2>)", "on hold at pre-upgrade")
+	laptop.belay("status", "shop", "--revision=5").exits(0, "its process was gone")
 }
 
 func TestAnOlderJobYieldsToANewerOneThatHadNothingToChange(t *testing.T) {
@@ -194,9 +194,9 @@ func TestOnlyWhatIsDeployedAsItIsAskedForIsSkipped(t *testing.T) {
 
 func TestWithoutSupersedeAnUnstartedHookIsLeftAndAHoldEndsTheWait(t *testing.T) {
 	p := newWorld(t).pipeline()
-	p.belay(p.args(1, "--set=tag=missing", "--decision-timeout=1s")...).exits(3, "No decision has come in 1s")
+	p.belay(p.args(1, "--set=tag=missing", "--decision-timeout=1s")...).exits(3, "Nobody has decided within 1s")
 	p.belay("status", "shop").exits(0, "Now      Job/migrate: not started")
-	p.belay("plan", "shop", p.source, "--set=schema=1").exits(0, "revision 1 is held", "--supersede")
+	p.belay("plan", "shop", p.source, "--set=schema=1").exits(0, "revision 1 is on hold", "--supersede")
 	p.deploy(p.source, "--set=schema=1", "--lock-timeout=10m").exits(3)
 	unstarted := p.get(migrate).GetUID()
 
@@ -244,7 +244,7 @@ func TestAJobThatIsSupersededAtItsGateSaysSoAndStaysInTheHistory(t *testing.T) {
 	require.NoError(t, first.Process.Signal(syscall.SIGSTOP))
 	second := p.job(2, gate...).says("for a decision")
 	require.NoError(t, first.Process.Signal(syscall.SIGCONT))
-	require.NotContains(t, first.exits(4, "supersede by").said(), "journal is gone")
+	require.NotContains(t, first.exits(4, "supersede by").said(), "stored state is gone")
 
 	p.belay("approve", "shop").exits(0)
 	second.exits(0)

@@ -256,7 +256,7 @@ func TestAnAPIServerInTroubleIsRetryingAndNeverAWrongVerdict(t *testing.T) {
 	run.says("throttling")
 	mode.Store("down")
 	open()
-	run.exits(3, "cannot be reached", "known only to Temporal")
+	run.exits(3, "cannot be reached", "only Temporal knows")
 	require.Equal(t, release.Paused, w.status().Phase)
 	mode.Store("")
 	w.belay("retry", "shop").exits(0)

@@ -24,13 +24,13 @@ func TestAPersonsPauseIsEndedUnattendedOnlyByItsID(t *testing.T) {
 		func() *process { return onRunner.belay("retry", "shop") },
 		func() *process { return onRunner.belay("abort", "shop") },
 	} {
-		refused().exits(1, "a person is holding the run", "--hold "+hold)
+		refused().exits(1, "a person has paused the run", "--hold "+hold)
 	}
-	w.belay("rollback", "shop", "--yes", "--hold", "another").exits(1, "is not open")
+	w.belay("rollback", "shop", "--yes", "--hold", "another").exits(1, "with the ID")
 	require.Equal(t, hold, w.status().Hold.ID)
 
 	onRunner.belay("rollback", "shop", "--yes", "--hold", hold).exits(0)
-	w.belay("rollback", "shop", "--yes", "--hold", hold).exits(1, "is not open")
+	w.belay("rollback", "shop", "--yes", "--hold", hold).exits(1, "with the ID")
 	require.Equal(t, []string{"superseded", "failed", "deployed"}, w.helmHistory())
 }
 

@@ -82,7 +82,7 @@ func TestNeitherAnEditNorAMissingFlagGetsPastAnApproval(t *testing.T) {
 	p.plain("last", "2", after("shop"))
 	p.applyAll().exits(3, "2 awaiting approval")
 	require.Equal(t, "lab/web:missing", p.webImage())
-	p.belay("abort", "last").exits(0, "turned down")
+	p.belay("abort", "last").exits(0, "rejected")
 	p.plain("last", "2", after("shop"), "timeout: 4m")
 	p.approve().exits(4, "1 deployed, 1 aborted")
 	require.Nil(t, p.valueOf("last"))
@@ -201,7 +201,7 @@ func TestAJobThatWaitsCarriesTheApprovalOutWithItsOwnRights(t *testing.T) {
 	newer := job()
 	older.exits(4, "a newer run has come first")
 	p.belay("abort", "--file", p.folder).exits(0)
-	newer.exits(4, "turned down")
+	newer.exits(4, "rejected")
 	require.Equal(t, "1", p.valueOf("last"))
 }
 

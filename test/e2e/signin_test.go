@@ -82,7 +82,7 @@ func TestSigningInThroughATLSProxyAtARealProvider(t *testing.T) {
 		tab.click("Log in")
 	}
 	logIn(b)
-	b.reads("wrong-secret", "invalid_client", "its client secret")
+	b.reads("wrong-secret", "invalid_client", "client ID and client secret")
 	wrong.says("invalid_client").stop(syscall.SIGKILL)
 
 	c.start(c.pod.elsewhere().with("BELAY_OIDC_CLIENT_SECRET=" + secret))

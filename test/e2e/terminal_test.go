@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	holdPrompt     = "or Enter to leave it held: "
+	holdPrompt     = "or Enter to leave it on hold: "
 	rollbackPrompt = "Roll shop back to revision 1? [y/N] "
 	ctrlC          = "\x03"
 )
@@ -157,7 +157,7 @@ func TestCtrlCDuringARunOnlyDetaches(t *testing.T) {
 	gate, open := w.gated()
 	tty := w.onTerminal(deployArgs(shop, gate)...)
 	w.awaitMigrations(1)
-	tty.shows("migrate").presses(ctrlC).exits(1, "Detached; the run goes on", w.fill("belay watch shop -n NS"))
+	tty.shows("migrate").presses(ctrlC).exits(1, "Detached. The run continues", w.fill("belay watch shop -n NS"))
 	require.Equal(t, release.Running, w.status().Phase)
 
 	open()

@@ -99,7 +99,7 @@ func TestAReleaseWithRecordsInConfigMapsIsNotInstalledAfresh(t *testing.T) {
 	w := newWorld(t)
 	chart := w.chart(configMap("a"))
 	w.with("HELM_DRIVER=configmap").helm("install", "shop", chart).exits(0)
-	w.deploy(chart).exits(1, "its records are in ConfigMaps")
+	w.deploy(chart).exits(1, "are stored in ConfigMaps")
 }
 
 func TestAFixIsKnownByWhatItRenders(t *testing.T) {

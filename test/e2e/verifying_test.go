@@ -71,7 +71,7 @@ func TestAFleetStopsWhenItsCanaryIsRolledBackBetweenWaves(t *testing.T) {
 	f := w.fleet(w.chart(configMap("a")), "rollout: {soak: 8s, maxHeld: 3}", "", "")
 	run := f.do("apply").says("soak")
 	f.member(1).helm("rollback", "shop", "1").exits(0)
-	run.exits(3, "did not come through the soak", "outside the fleet")
+	run.exits(3, "did not pass the soak", "outside the fleet")
 	require.Nil(t, f.member(2).get("v1/ConfigMap/a"))
 }
 
@@ -123,11 +123,11 @@ func TestAFleetStopsWhenItsCanaryCrashesBetweenWaves(t *testing.T) {
 	f := w.fleet(w.chart(deployment("web", runs(script))), "rollout: {soak: 1h, maxHeld: 3}", "", "")
 	run := f.do("apply").says("soak")
 	f.write(f.member(1).switchFile("once"), "")
-	run.exits(3, "did not come through the soak", "a container has ended since it was ready", "1 held")
+	run.exits(3, "did not pass the soak", "a container has ended since it was ready", "1 on hold")
 	require.Equal(t, "SN", f.phases())
 
 	f.edit("soak: 1h", "soak: 1s")
-	f.do("apply").exits(3, "did not come through the soak")
+	f.do("apply").exits(3, "did not pass the soak")
 	f.until(func() bool { return f.member(1).status().Now[0].Ready })
 	f.do("retry").exits(0, "2 succeeded")
 }

@@ -115,10 +115,10 @@ spec:
                       minimum: 1
                       type: integer
                     max:
-                      description: max is the greatest value that holds.
+                      description: max is the highest value that passes.
                       type: number
                     min:
-                      description: min is the least value that holds.
+                      description: min is the lowest value that passes.
                       type: number
                     name:
                       description: name is what the check is called in messages. Required.
@@ -180,7 +180,7 @@ spec:
                         rule: has(self.url) != has(self.service)
                     query:
                       description: query is PromQL, in which $namespace and $release
-                        are filled in. Every series of its result must hold. Required.
+                        are filled in. Every series of its result must pass. Required.
                       type: string
                   required:
                   - name
@@ -393,7 +393,7 @@ spec:
                 type: boolean
               soak:
                 description: |-
-                  soak is how long the release must stay ready, and its checks must hold, before it counts as deployed. By default
+                  soak is how long the release must stay ready, and its checks must pass, before it counts as deployed. By default
                   there is no soak.
                 maxLength: 32
                 pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
@@ -675,16 +675,17 @@ spec:
                   type: object
                 type: array
               hold:
-                description: hold is set while the run waits for a person.
+                description: hold is set while the run is paused or awaits approval.
                 properties:
                   choices:
-                    description: choices are the decisions that the hold takes, such
+                    description: choices are the decisions that are possible, such
                       as retry.
                     items:
                       type: string
                     type: array
                   id:
-                    description: id names the hold, for the flag --hold of a decision.
+                    description: id identifies this pause or request for approval,
+                      for the flag --hold of a decision.
                     type: string
                   since:
                     description: since is when it began to wait.
@@ -712,7 +713,7 @@ spec:
                     type: string
                   revision:
                     description: revision is the number of the Helm revision that
-                      was given the input.
+                      was given this chart and these values.
                     format: int32
                     type: integer
                 required:

@@ -1,5 +1,5 @@
-// Package helm is Helm's own side of the command line: its commands, from its library, and the words in which it
-// reports a run.
+// Package helm provides the part of the command line that is Helm's. It mounts the commands from Helm's library, and
+// prints the result of a run in the form that Helm would.
 package helm
 
 import (
@@ -19,6 +19,7 @@ import (
 	_ "github.com/belay/belay/internal/cli/helm/english" // for a quick start
 	"github.com/belay/belay/internal/plan/source"
 	"github.com/belay/belay/internal/rules/fields"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // RunCommands are Belay's runs under Helm's name. Their help and dry runs, and all other commands, are Helm's own.
@@ -67,7 +68,7 @@ func allowOnlyDryRuns(command *cobra.Command) {
 	command.RunE = func(command *cobra.Command, args []string) error {
 		value := command.Flag("dry-run").Value.String()
 		if isOn, err := strconv.ParseBool(value); value == "none" || err == nil && !isOn {
-			return errors.New("this line is not a dry run to Helm, and Belay took it for one; nothing was changed")
+			return errors.New("Belay took this command for a dry run, but Helm's library does not; nothing was changed")
 		}
 		return run(command, args)
 	}
@@ -111,8 +112,13 @@ func (l *Line) Run() int {
 		return 0
 	}
 	user := command.Flag("username")
-	fmt.Fprintln(os.Stderr, "Error:", source.ExplainRefusal(err.Error(), user != nil && user.Changed))
-	if ofPlugin, ok := errors.AsType[helmcmd.CommandError](err); ok {
+	message := source.ExplainRefusal(err.Error(), user != nil && user.Changed)
+	ofPlugin, isOfPlugin := errors.AsType[helmcmd.CommandError](err)
+	if !isOfPlugin || l.root.Name() == "helm" { // a plugin has printed an error of its own
+		message = text.ErrorLine(message)
+	}
+	fmt.Fprintln(os.Stderr, message)
+	if isOfPlugin {
 		return ofPlugin.ExitCode
 	}
 	return 1

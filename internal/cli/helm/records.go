@@ -49,7 +49,7 @@ func (r Records) Get(name string, revision int) (*record.Release, error) {
 func asRecord(found helmrelease.Releaser, err error) (*record.Release, error) {
 	content, _ := found.(*record.Release)
 	if err != nil || content == nil {
-		return nil, fmt.Errorf("reading Helm's record: %w", err)
+		return nil, fmt.Errorf("reading Helm's release Secret: %w", err)
 	}
 	return content, nil
 }

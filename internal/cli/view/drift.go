@@ -34,11 +34,11 @@ func driftHeadline(drift release.Drift) string {
 		return fmt.Sprintf("%s has drifted from revision %d in %s.", subject, drift.Revision,
 			text.Count(len(drift.Differences), "place"))
 	case len(drift.Unread) > 0:
-		return subject + " could not all be compared."
+		return subject + " could not be compared completely."
 	case len(drift.Corrected) > 0:
 		return fmt.Sprintf("%s has been restored to revision %d.", subject, drift.Revision)
 	default:
-		return fmt.Sprintf("%s is as revision %d has it.", subject, drift.Revision)
+		return fmt.Sprintf("%s matches revision %d.", subject, drift.Revision)
 	}
 }
 

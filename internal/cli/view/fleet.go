@@ -114,7 +114,7 @@ func countedList(members []string, most int) string {
 func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	switch {
 	case status.OwnerLost:
-		s.field("Next", "no workflow is moving it; belay fleet apply FILE continues from here")
+		s.field("Next", "the process that was running it is gone; belay fleet apply FILE continues it")
 	case status.Phase.Held():
 		choices := fleet.Choices(status)
 		command := fmt.Sprintf("belay fleet %s %s%s%s", choices[0].Action, status.Name, flags, choices[0].Options)

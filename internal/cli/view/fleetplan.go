@@ -21,8 +21,8 @@ func (s Screen) FleetPlan(status release.FleetStatus) {
 		show(fmt.Sprint("Wave ", wave), func(m release.Member) bool { return m.Pending && m.Wave == wave })
 	}
 	show("Offline", func(m release.Member) bool { return m.Unreachable })
-	show("Held", func(m release.Member) bool { return !m.Pending && m.Cause != nil && !m.Unreachable })
-	show("Have it", func(m release.Member) bool { return !m.Pending && m.Cause == nil })
+	show("On hold", func(m release.Member) bool { return !m.Pending && m.Cause != nil && !m.Unreachable })
+	show("Done", func(m release.Member) bool { return !m.Pending && m.Cause == nil })
 	s.field("Warning", status.Warnings...)
 }
 
@@ -44,7 +44,7 @@ func (s Screen) fleetDiffs(diffs []release.FleetDiff) {
 		for _, diff := range diffs[most:] {
 			others = append(others, diff.Members...)
 		}
-		s.line(yellow, "Other diffs, which -o json has, are for %s\n", countedList(others, 20))
+		s.line(yellow, "Use -o json to see the other diffs, which are for %s\n", countedList(others, 20))
 	}
 }
 

@@ -143,7 +143,7 @@ func (m Markdown) Status(status release.Status) {
 		m.table([]string{"Time (UTC)", "What", "Detail"}, rows)
 	}
 	for _, hold := range status.Holds {
-		m.heading(4, "Held at "+hold.Step+" since "+utc(hold.Since))
+		m.heading(4, "On hold at "+hold.Step+" since "+utc(hold.Since))
 		cause := []string{words.Describe(hold.Cause)}
 		m.list(slices.Concat(cause, changedLines(hold.Changed), eventLines(hold.Events))...)
 		for _, log := range hold.Logs {
@@ -168,7 +168,7 @@ func facts(status release.Status) (lines []string) {
 	add("Not ready", text.List(status.Late, 20))
 	add("Unchecked", text.List(status.Unchecked, 20))
 	for _, omission := range status.LeftOut {
-		add("Left out", omission.String())
+		add("Skipped", omission.String())
 	}
 	for _, object := range status.Now {
 		if !object.Ready {
@@ -194,7 +194,7 @@ func timeline(status release.Status) (rows [][]string) {
 		}
 	}
 	for _, hold := range status.Holds {
-		moments = append(moments, moment{hold.Since, "held at " + hold.Step, words.Describe(hold.Cause)})
+		moments = append(moments, moment{hold.Since, "on hold at " + hold.Step, words.Describe(hold.Cause)})
 	}
 	for _, decision := range status.Decisions {
 		moments = append(moments, moment{decision.At, "decision", decision.String()})

@@ -13,7 +13,7 @@ import (
 func (s Screen) Plan(plan release.Plan) {
 	s.changes(plan.Changes)
 	s.line(bold, "%s", planHeadline(plan))
-	s.field("Held", heldLines(plan)...)
+	s.field("On hold", heldLines(plan)...)
 	s.field("Steps", stepsToShow(plan.Steps)...)
 	s.field("Note", plan.Warnings...)
 }
@@ -62,11 +62,11 @@ func heldLines(plan release.Plan) []string {
 	if held == nil {
 		return nil
 	}
-	why := "its owner is lost"
+	why := "its process is gone"
 	if !held.OwnerLost && held.Cause != nil {
 		why = words.Describe(*held.Cause)
 	}
-	lines := []string{fmt.Sprintf("revision %d is held: %s", held.Revision, why)}
+	lines := []string{fmt.Sprintf("revision %d is on hold: %s", held.Revision, why)}
 	if plan.Operation == release.Install || plan.Operation == release.Upgrade {
 		lines = append(lines, "this run needs a decision on that one first, or --supersede")
 	}
@@ -81,7 +81,7 @@ func (s Screen) Diff(diff release.Diff) {
 
 func diffHeadline(diff release.Diff) string {
 	if diff.From == 0 {
-		return fmt.Sprintf("Revision %d of %s has none before it, and brings %s.", diff.To, diff.Release,
+		return fmt.Sprintf("Revision %d of %s has no revision before it, and creates %s.", diff.To, diff.Release,
 			countChanges(diff.Changes))
 	}
 	return fmt.Sprintf("From revision %d to %d, %s changes %s.", diff.From, diff.To, diff.Release,

@@ -121,7 +121,7 @@ func (s Screen) report(status release.Status, flags string) {
 		s.field("Frozen", run.DescribeFreezes(status.Freezes))
 	}
 	if status.Phase == release.Succeeded && len(status.Late) > 0 {
-		s.field("Late", text.List(status.Late, 10))
+		s.field("Not ready", text.List(status.Late, 10))
 	}
 	s.field("Changed", changedLines(status.Changed)...)
 	s.evidence(status)
@@ -129,13 +129,13 @@ func (s Screen) report(status release.Status, flags string) {
 		s.field(
 			"Unchecked",
 			text.List(status.Unchecked, 10)+
-				": not known to be ready, since the status cannot be judged or is from before the change",
+				": not known to be ready, because Belay does not understand the status, or nothing has written it since the change",
 			"to add a rule: --readiness FILE, with [{apiVersion, kind, current: EXPRESSION IN CEL}]",
 		)
 	}
 	s.field("Already", words.AlreadyRan(status)...)
 	s.field("Note", status.Warnings...)
-	s.field("Held", earlierHolds(status)...)
+	s.field("Earlier", earlierHolds(status)...)
 	s.decided(status.Decisions)
 	if status.ToCommit != "" {
 		s.verbatimField("Commit", append([]string{"# Add the fix to your values, or the next run will need approval."},
@@ -176,7 +176,7 @@ func (s Screen) leftOut(omissions []release.Omission) {
 	if rest := len(omissions) - most; rest > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more; -o json has them all", rest))
 	}
-	s.field("Left out", lines...)
+	s.field("Skipped", lines...)
 }
 
 func (s Screen) decided(decisions []release.Decision) {
@@ -200,7 +200,7 @@ func (s Screen) evidence(status release.Status) {
 	case status.Hold == nil:
 		s.field("Now", words.Standing(status)...)
 	default:
-		s.field("Paused", "at "+status.Hold.Since.UTC().Format(time.RFC3339)+"; the above is from then")
+		s.field("Paused", "at "+status.Hold.Since.UTC().Format(time.RFC3339)+"; the lines above are from that time")
 		s.field("Now", words.Standing(status)...)
 	}
 }

@@ -45,7 +45,7 @@ func (s Screen) Policy(file string, p clusterpolicy.Policy, now time.Time) {
 		approval[0] = "required in " + strings.Join(in, ", ")
 	}
 	if p.Approval.NotBySelf {
-		approval = append(approval, "nobody can approve a plan that they have shaped")
+		approval = append(approval, "nobody can approve a run that they have started or changed")
 	}
 	s.field("Approval", approval...)
 	var freezes []string

@@ -1,5 +1,5 @@
-// Package view shows a status to people: as live progress, as a report, and as tables. All that it prints is cleaned
-// first.
+// Package view prints a status for people, as live progress, as a report or as a table. It removes control sequences
+// from everything that it prints.
 package view
 
 import (

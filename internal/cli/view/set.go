@@ -63,7 +63,7 @@ func sectionOf(one release.SetRelease) (part section) {
 		part.title = subject + " cannot be planned before the releases that it depends on are deployed"
 		part.notDryRun = []string{"the whole release: " + cause.String()}
 	default:
-		part.title, part.notes = subject+" gets no run", []string{cause.String()}
+		part.title, part.notes = subject+" is not deployed again", []string{cause.String()}
 	}
 	if one.Drift != nil {
 		part.title = cmp.Or(part.title, driftHeadline(*one.Drift))
@@ -81,7 +81,7 @@ func sectionOf(one release.SetRelease) (part section) {
 func openRunNote(open release.Status, plan release.Plan) string {
 	switch {
 	case open.Phase.Held() && open.Revision == plan.Revision:
-		return "the run that is on hold takes this input, and its finished hooks do not run again unasked"
+		return "the run that is on hold continues with this file, and its finished hooks do not run again unless you ask"
 	case open.Phase.Held():
 		return fmt.Sprintf("this ends the run that is on hold at revision %d", open.Revision)
 	default:
@@ -181,10 +181,11 @@ func (s Screen) nextForSet(set release.SetStatus, next SetCommands) {
 		return one.Phase == release.AwaitingApproval && one.Plan == nil && one.Status != nil
 	}
 	if set.Proposal == nil && slices.ContainsFunc(set.Releases, asksItself) {
-		lines = s.withAside(next.Approve, "(it approves that, and goes on with the rest)")
+		lines = s.withAside(next.Approve, "(this approves the plan, and continues with the other releases)")
 	}
 	if has(release.Paused) {
-		lines = append(lines, s.withAside(next.Apply, "(it continues with the rest, and takes a corrected file)")...)
+		lines = append(lines, s.withAside(next.Apply, "(this continues with the other releases, "+
+			"and uses any file that you have corrected)")...)
 	}
 	s.verbatimField("Next", lines...)
 }

@@ -11,7 +11,7 @@ import (
 
 func phaseCell(line release.Revision) string {
 	if line.OwnerLost {
-		return string(line.Phase) + " (owner lost)"
+		return string(line.Phase) + " (process gone)"
 	}
 	return cmp.Or(string(line.Phase), "?")
 }
@@ -106,7 +106,7 @@ func (s Screen) History(lines []release.Revision) {
 	s.table("REVISION UPDATED PHASE HELM CHART BY DESCRIPTION", revisions, "HELM", "CHART")
 	if len(holds) > 0 {
 		fmt.Fprintln(s)
-		s.table("REVISION HELD STEP CAUSE", holds, "STEP")
+		s.table("REVISION SINCE STEP CAUSE", holds, "STEP")
 	}
 	if len(decisions) > 0 {
 		fmt.Fprintln(s)

@@ -45,6 +45,16 @@ func (r Reader) listHeads(ctx context.Context, namespace string, selectors ...st
 	return heads, nil
 }
 
+// NamespacesOf lists the namespaces in which a release of that name has a revision or an unfinished run.
+func (r Reader) NamespacesOf(ctx context.Context, name string) (namespaces []string, _ error) {
+	heads, err := r.listHeads(ctx, "", "owner=helm,name="+name, journal.OpenSelector+",name="+name)
+	for key := range heads {
+		namespaces = append(namespaces, key.namespace)
+	}
+	slices.Sort(namespaces)
+	return namespaces, err
+}
+
 var parsedSelectors = sync.OnceValue(func() (parsed []labels.Selector) {
 	for _, selector := range currentSelectors {
 		one, _ := labels.Parse(selector) // they are constants, which the tests send to a cluster

@@ -122,7 +122,7 @@ func attention(row release.Revision) string {
 	case len(row.Late) > 0:
 		return "not ready in time: " + text.List(row.Late, 3)
 	case len(leftOut) > 0:
-		return "left out: " + text.List(leftOut, 3)
+		return "skipped: " + text.List(leftOut, 3)
 	default:
 		return ""
 	}

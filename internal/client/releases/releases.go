@@ -1,4 +1,5 @@
-// Package releases reads how releases stand, from their records and journals. It writes nothing, and starts no engine.
+// Package releases reads the status and the history of releases, from Helm's release Secrets and the runs' journals. It
+// writes nothing, and starts no engine.
 package releases
 
 import (
@@ -122,7 +123,7 @@ func (r Reader) addHowItStands(
 	}
 	if err != nil {
 		why := deployed.Waiter.Mask.Line(trouble.Classify(err).Message, 300)
-		status.Warnings = append(status.Warnings, "how it stands now could not be seen: "+why)
+		status.Warnings = append(status.Warnings, "the current state of its objects could not be read: "+why)
 	}
 }
 
@@ -194,7 +195,7 @@ func statusOfRecord(content *record.Release) release.Status {
 		status.Cause = &release.Cause{
 			Reason:  reasonHelmPending,
 			Message: message,
-			Hint:    "if that Helm is dead, take over with: belay upgrade --supersede",
+			Hint:    "if that Helm process has died, take over with: belay upgrade --supersede",
 		}
 	case info.Status == record.Uninstalled:
 		status.Operation = release.Uninstall

@@ -1,10 +1,10 @@
-// Package login signs a team's people in by OIDC. A session is a sealed cookie. The cluster keeps only the list of
-// those that have been signed out.
+// Package login signs people in to a team's console with OIDC. A session is an encrypted cookie, and the cluster stores
+// only the list of sessions that have been signed out.
 //
 //	login.go     lets a request through, or sends its browser to sign in
-//	provider.go  the way to the provider and back
+//	provider.go  the redirect to the provider, and its callback
 //	session.go   what the cookie holds, and signing out
-//	person.go    who a token names
+//	person.go    the name and the groups in a token
 package login
 
 import (
@@ -127,7 +127,7 @@ func (g *gate) showNotice(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	g.pages.ShowNotice(w, r, http.StatusOK, Notice{
-		Title: "You are signed out", Message: "Your provider may still know you.", Link: "/", Label: "Sign in",
+		Title: "You are signed out", Message: "You may still be signed in at your provider.", Link: "/", Label: "Sign in",
 	})
 }
 

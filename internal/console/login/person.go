@@ -64,7 +64,7 @@ func (c Claims) person(issuer string, claims map[string]json.RawMessage) (Person
 	}
 	person := Person{Name: c.usernamePrefix(issuer) + name}
 	if strings.HasPrefix(person.Name, reserved) {
-		return Person{}, errors.New("your name is one that Kubernetes keeps for itself")
+		return Person{}, errors.New("your name is reserved by Kubernetes")
 	}
 	for _, group := range textsOf(claims[c.Groups]) {
 		if group := c.GroupsPrefix + group; !strings.HasPrefix(group, reserved) {

@@ -107,14 +107,14 @@ func (g *gate) identify(r *http.Request, a attempt) (Person, error) {
 
 // refusalOf words the provider's own error, and says which setting it points to.
 func (g *gate) refusalOf(code, description string) error {
-	said := "the provider says " + strings.TrimSuffix(code+": "+description, ": ")
+	said := "the sign-in provider refused the request: " + strings.TrimSuffix(code+": "+description, ": ")
 	said = text.NewMask(text.Credential(g.ClientSecret)).Line(said, 300)
 	switch code {
 	case "invalid_client", "unauthorized_client":
-		return fmt.Errorf("%s. The console's operator should check its client ID and its client secret", said)
+		return fmt.Errorf("%s. Check the console's client ID and client secret", said)
 	case "invalid_scope":
-		return fmt.Errorf("%s. The console asks for the scopes %s, and its operator should leave out any that the "+
-			"provider does not know", said, strings.Join(g.oauth.Scopes, ", "))
+		return fmt.Errorf("%s. The console asks for the scopes %s, so remove any that the provider does not know "+
+			"from its settings", said, strings.Join(g.oauth.Scopes, ", "))
 	default:
 		return errors.New(said)
 	}
@@ -130,7 +130,7 @@ func (g *gate) claimsOf(
 		return nil, err
 	}
 	if verified.Nonce != nonce {
-		return nil, errors.New("the provider's token is for another sign-in")
+		return nil, errors.New("the provider's token belongs to another sign-in")
 	}
 	if err := verified.Claims(&claims); err != nil {
 		return nil, err
@@ -143,7 +143,7 @@ func (g *gate) claimsOf(
 		return nil, fmt.Errorf("asking the provider who you are: %w", err)
 	}
 	if details.Subject != verified.Subject {
-		return nil, errors.New("the provider's details are of another person than its token")
+		return nil, errors.New("the provider's user details and its token are for different people")
 	}
 	return claims, details.Claims(&claims)
 }

@@ -1,5 +1,5 @@
-// Package signouts keeps the console's ended sessions in a ConfigMap, so that a copy of a cookie is worth nothing after
-// its owner has signed out, at any replica and after a restart. A session's ID opens nothing by itself.
+// Package signouts stores the console's ended sessions in a ConfigMap. That makes a copy of a cookie useless once its
+// owner has signed out, at every replica and after a restart. The IDs in the ConfigMap cannot be used to sign in.
 package signouts
 
 import (

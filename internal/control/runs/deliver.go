@@ -180,7 +180,7 @@ func (r *Run) awaitOwner(ctx context.Context, command run.Command, j *journal.Jo
 		case j.State.Phase.Ended():
 			return false, errUndelivered
 		case time.Now().After(deadline):
-			return false, errors.New("the run's owner did not answer in time")
+			return false, errors.New("the process that is carrying out the run did not answer in time")
 		case r.ownerLost, r.controller.hasGoneQuiet(j):
 			return false, r.takeOver(ctx)
 		default:
@@ -200,7 +200,7 @@ func (r *Run) withdraw(ctx context.Context, command run.Command, why error) erro
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
-	answer, err := r.journal.Refuse(ctx, command, fmt.Errorf("its sender gave up: %w", why))
+	answer, err := r.journal.Refuse(ctx, command, fmt.Errorf("the command that sent it has stopped: %w", why))
 	switch {
 	case err != nil:
 		return unanswered(why)

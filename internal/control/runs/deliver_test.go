@@ -137,7 +137,7 @@ func TestADecisionWhoseSenderGivesUpCannotActLater(t *testing.T) {
 	inScene(t, release.Running, func(s scene) {
 		require.ErrorIs(s, s.decide(release.ActionAbort), context.DeadlineExceeded)
 		require.Empty(s, s.stored().Waiting())
-		require.Contains(s, s.stored().Refused[0].Refused, "gave up")
+		require.Contains(s, s.stored().Refused[0].Refused, "has stopped")
 	})
 }
 
@@ -170,7 +170,7 @@ func TestADecisionIsRefusedIfItsHoldIsOverWhenTheRunIsFoundAgain(t *testing.T) {
 			s.change(func(j *journal.Journal) { j.State.Hold.ID = "next" })
 			return serviceerror.NewNotFound("another machine has taken the run")
 		}
-		require.ErrorContains(s, s.decide(release.ActionRetry), "the open hold is next")
+		require.ErrorContains(s, s.decide(release.ActionRetry), "now on hold with the ID next")
 		require.Equal(s, []string{"start", "update"}, s.temporal.Calls())
 	})
 }

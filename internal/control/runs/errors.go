@@ -34,6 +34,6 @@ func resultOf(command run.Command, answer release.Decision) error {
 }
 
 func unanswered(err error) error {
-	return fmt.Errorf("%w before the decision was answered, so it may or may not have been made: %w",
+	return fmt.Errorf("%w before the decision was confirmed, so it may or may not have been carried out: %w",
 		ErrLostContact, err)
 }

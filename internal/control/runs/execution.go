@@ -28,7 +28,7 @@ const (
 )
 
 // errElsewhere means that an execution has ended and its run has not.
-var errElsewhere = errors.New("the run goes on elsewhere")
+var errElsewhere = errors.New("the run continues on another machine")
 
 // execution is one execution of a run's workflow. Until isRunning has found it, an empty runID means the latest.
 type execution struct {
@@ -155,7 +155,7 @@ func (e *execution) follow(ctx context.Context, see func(release.Status) (goOn b
 				return nil
 			}
 		case ctx.Err() == nil && time.Since(lastAnswer) > patience:
-			return fmt.Errorf("%w: no worker has answered for %s; the run goes on when one is back: %w",
+			return fmt.Errorf("%w: no worker has answered for %s; the run continues when one is back: %w",
 				ErrLostContact, patience, err)
 		default:
 			logs.Dropped(ctx, "asking the run for its status", err)

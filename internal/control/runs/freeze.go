@@ -62,7 +62,7 @@ func (f freezing) auditFormer(ctx context.Context) error {
 // Freeze keeps runs from beginning to change a release, until Unfreeze. It replaces a freeze that the release has.
 func (c Controller) Freeze(ctx context.Context, namespace, name, reason string) (release.Freeze, error) {
 	if reason = text.Line(reason, 500); reason == "" {
-		return release.Freeze{}, &RefusedError{"a freeze needs a reason, which everyone who meets it is shown"}
+		return release.Freeze{}, &RefusedError{"a freeze needs a reason, which is shown to everyone whose run meets it"}
 	}
 	f, err := c.beginFreezing(ctx, namespace, name)
 	if err == nil {

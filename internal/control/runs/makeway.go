@@ -36,7 +36,7 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) (rollb
 		return nil, err
 	}
 	if status.Phase.Moving() {
-		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its owner was lost, and a new run was waiting"})
+		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its process was gone, and a new run was waiting"})
 		if err != nil || rested.Phase.Ended() {
 			return nil, err
 		}
@@ -53,7 +53,7 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) (rollb
 		return nil, err
 	}
 	cause := text.Line(status.Cause.Message, 200)
-	s.notice("Ended the %s that was held at %s: %s", status.Operation, status.Hold.Step, cause)
+	s.notice("Ended the %s that was on hold at %s: %s", status.Operation, status.Hold.Step, cause)
 	if command.Rollback == nil {
 		return nil, nil
 	}
@@ -69,7 +69,7 @@ func (s *starting) endNamedHold(ctx context.Context) (rollback *Run, _ error) {
 		return nil, err
 	}
 	if open == nil || open.State.Hold == nil || open.State.Hold.ID != spec.Hold {
-		return nil, &RefusedError{fmt.Sprintf("the %s was refused: hold %s is not open; see belay status",
+		return nil, &RefusedError{fmt.Sprintf("the %s was refused: the run is not on hold with the ID %s; see belay status",
 			spec.Operation, text.Line(spec.Hold, 40))}
 	}
 	if rollback, err := s.endOpenRun(ctx, open); rollback != nil || err != nil {

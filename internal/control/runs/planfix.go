@@ -46,7 +46,7 @@ func (c Controller) planFix(
 	ctx context.Context, r *Run, command run.Command, fix *bundle.Input, options planOptions,
 ) (Preview, error) {
 	if r.journal == nil {
-		return Preview{}, fmt.Errorf("%w: the run's journal cannot be read", ErrLostContact)
+		return Preview{}, fmt.Errorf("%w: the run's stored state cannot be read", ErrLostContact)
 	}
 	if fix == nil {
 		command = r.state.WithOffered(command)

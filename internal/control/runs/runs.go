@@ -1,5 +1,5 @@
-// Package runs starts, follows and decides runs, and takes over those whose owner is lost.
-// The SDK uses it in its caller's process, and a fleet's activities use it in a worker.
+// Package runs starts and follows runs, sends decisions to them, and takes over those whose process has died. The SDK
+// uses it in the caller's process, and a fleet's activities use it in a worker.
 //
 //	start.go      opening a run, and starting its workflow
 //	unattended.go waiting for another run or for a person
@@ -7,7 +7,7 @@
 //	decide.go     sending a decision (and deliver.go, for how it finds the run's owner)
 //	managed.go    the runs that Belay's controller carries out
 //	successor.go  finding the rollback that a decision has started
-//	follow.go     watching a run until it holds or ends
+//	follow.go     watching a run until it goes on hold or ends
 //	takeover.go   starting an execution for a run that is in the journal
 package runs
 

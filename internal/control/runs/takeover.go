@@ -141,7 +141,8 @@ func (r *Run) joinOrTerminate(ctx context.Context, other *execution) (settled bo
 		r.execution = other
 		return true, nil
 	}
-	err = other.conn.TerminateWorkflow(ctx, other.workflowID, other.runID, "another execution goes on with the run")
+	err = other.conn.TerminateWorkflow(ctx, other.workflowID, other.runID, "another workflow execution is "+
+		"continuing the run")
 	if connection.IsNotFound(err) {
 		return false, nil
 	}

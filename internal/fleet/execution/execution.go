@@ -1,5 +1,5 @@
-// Package execution reaches a fleet through Temporal: it finds, wakes and asks the execution that moves the fleet, and
-// sends errands to the workers of clusters that the caller has no other way to.
+// Package execution reaches a fleet through Temporal. It finds, wakes and queries the workflow execution that runs the
+// fleet. For clusters that the caller cannot reach, it has their workers do small jobs, which are called errands.
 package execution
 
 import (

@@ -84,8 +84,8 @@ func (f *File) checkWaves() error {
 			lastNumber = wave.N
 		}
 		if allReached || !rises {
-			return f.Lines.Errorf([]any{"rollout", "waves", i}, "waves must rise, and %s does not: "+
-				"each is the number of members reached by its end, as in [1, 10%%, 100%%]", wave)
+			return f.Lines.Errorf([]any{"rollout", "waves", i}, "each wave must be larger than the one before, and %s is not: "+
+				"a wave says how many members are done by its end, as in [1, 10%%, 100%%]", wave)
 		}
 	}
 	return nil
@@ -98,7 +98,7 @@ func (f *File) checkLimits() error {
 		return f.Lines.Errorf([]any{"rollout", "maxParallel"}, "maxParallel must be 1 or more")
 	case r.MaxHeld != nil && r.MaxHeld.N < 1:
 		return f.Lines.Errorf([]any{"rollout", "maxHeld"},
-			"maxHeld must be 1 or more: no more members start once this many are held")
+			"maxHeld must be 1 or more: no more members start once this many are on hold")
 	case r.Soak < 0:
 		return f.Lines.Errorf([]any{"rollout", "soak"}, "soak cannot be negative")
 	}
@@ -112,7 +112,7 @@ func (f *File) checkVerifying() error {
 		return f.Lines.Errorf([]any{"soak"}, "soak cannot be negative")
 	case hasChecks && f.Soak == 0 && f.Rollout.Soak == 0:
 		return f.Lines.Errorf([]any{"checks"},
-			"checks hold during a soak: set soak for each member's own, or rollout.soak for the one between waves")
+			"checks run during a soak, so set soak for the run of each member, or rollout.soak for the time between waves")
 	}
 	return cmp.Or(
 		verifyfile.CheckChecks(f.Checks.List, verifyfile.At(f.Lines, "checks")),

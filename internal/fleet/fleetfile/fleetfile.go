@@ -1,5 +1,5 @@
-// Package fleetfile reads a fleet file, and refuses an invalid one by its line. docs/fleet.schema.json describes the
-// same format.
+// Package fleetfile reads a fleet file, and names the line of any error. docs/fleet.schema.json describes the same
+// format.
 package fleetfile
 
 import (

@@ -1,6 +1,6 @@
-// Package fleetflow is the workflow that moves a fleet. It is one loop: receive events, call fleet.Next, save the state
-// in the journal, and run the tasks. It keeps nothing that the journal lacks, so any execution can replace any other.
-// It is deterministic, and does no I/O.
+// Package fleetflow is the workflow that runs a fleet. It is one loop, which receives events, calls fleet.Next, saves
+// the state in the fleet's journal, and runs the tasks. It keeps nothing that is not in the journal, so any execution
+// can replace any other. It is deterministic, and does no I/O.
 package fleetflow
 
 import (
@@ -24,7 +24,7 @@ import (
 const longestHistory = 4000
 
 const wasReset = "this execution was reset to an earlier point, and the fleet has gone past that, " +
-	"so no member was changed; belay fleet retry continues from the journal"
+	"so no member was changed; belay fleet retry continues from the fleet's stored state"
 
 // Register adds the workflows of fleets to a worker.
 func Register(registry flow.Registry) {
@@ -97,8 +97,8 @@ const (
 func newExecution(ctx workflow.Context, input json.RawMessage) (*execution, error) {
 	e := &execution{inbox: workflow.NewSelector(ctx)}
 	if err := json.Unmarshal(input, &e.start); err != nil || e.start.Fleet == "" {
-		return nil, errors.New("this is not a fleet's input; " +
-			"start a fleet with belay fleet apply, of the workers' version")
+		return nil, errors.New("this is not the input of a fleet workflow; start a fleet with belay fleet apply, " +
+			"using the same version of Belay as the workers")
 	}
 	if e.start.Wake != nil {
 		e.wake = *e.start.Wake

@@ -60,7 +60,7 @@ func page(s release.FleetStatus) string {
 	}
 	flow.Section(p, "Warnings", s.Warnings, func(warning string) { p.Line("- %s", warning) })
 	flow.Section(p, "Causes", s.Causes[:min(len(s.Causes), mostCauses)], func(cause release.FleetCause) {
-		p.Line("- %s (%s): %s. Held: %s", cause.ID, cause.Reason, cause.Message, text.List(cause.Members, 10))
+		p.Line("- %s (%s): %s. On hold: %s", cause.ID, cause.Reason, cause.Message, text.List(cause.Members, 10))
 	})
 	p.Console("The members and their diffs", s.ConsoleURL, "belay console "+s.Name)
 	if !s.Phase.Ended() {

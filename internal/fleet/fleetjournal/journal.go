@@ -1,7 +1,8 @@
-// Package fleetjournal keeps a fleet's state and inputs in its home, so that every machine sees one rollout.
+// Package fleetjournal stores the state, the source and the values of a fleet in its home namespace, so that every
+// machine sees the same rollout.
 //
-// The Secret belay.fleet.NAME has the state and the owner's lease. What does not fit is in parts beside it: the inputs
-// always, and the state of a very large fleet. Every write is a compare-and-swap.
+// The Secret belay.fleet.NAME has the state and the owner's lease. The source and the values are in further Secrets,
+// called parts, and so is the state of a very large fleet. Every write is a compare-and-swap.
 package fleetjournal
 
 import (
@@ -98,8 +99,8 @@ func decode(secret *core.Secret) (*contents, error) {
 	}
 	format, err := strconv.Atoi(string(secret.Data["format"]))
 	if format > Format {
-		return nil, UnreadableError(fmt.Sprintf("the journal %s has format %d, from a newer Belay; "+
-			"this one reads up to %d. Upgrade Belay; nothing was changed", secret.Name, format, Format))
+		return nil, UnreadableError(fmt.Sprintf("the Secret %s has format %d, from a newer Belay; this one reads up to %d. "+
+			"Upgrade Belay; nothing was changed", secret.Name, format, Format))
 	}
 	j := &contents{packedState: secret.Data["state"], packedDiffs: secret.Data["diffs"]}
 	if err != nil || json.Unmarshal(secret.Data["journal"], &j.header) != nil || !j.exists() {
@@ -109,8 +110,8 @@ func decode(secret *core.Secret) (*contents, error) {
 }
 
 func damaged(namespace, fleetName string) error {
-	return UnreadableError(fmt.Sprintf("the journal %s is damaged. Restore it, or remove it with "+
-		"`kubectl delete secrets -n %s -l %s=%s` and apply the file again",
+	return UnreadableError(fmt.Sprintf("the Secret %s, which stores the fleet, is damaged. Restore it, "+
+		"or remove it with `kubectl delete secrets -n %s -l %s=%s` and apply the file again",
 		Name(fleetName), namespace, fleetLabel, fleetName))
 }
 

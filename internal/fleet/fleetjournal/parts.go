@@ -19,7 +19,7 @@ import (
 const chunkSize = 900 << 10
 
 // errPartGone means that a part is missing, as when the journal has got a new one since it was read.
-var errPartGone = errors.New("a part of the fleet's journal is missing")
+var errPartGone = errors.New("one of the Secrets that store the fleet is missing")
 
 // part is data in Secrets of its own. Its ID is random, so that no two writers share one that either could delete.
 type part struct {

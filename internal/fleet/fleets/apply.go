@@ -48,7 +48,7 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 	if edit.Earlier.State != nil && !earlier.isUnjournaled {
 		_, err := c.call(ctx, earlier.home, func(call *fleet.Call) { call.Forget = true })
 		if err != nil {
-			c.say("The fleet has moved to its new home, and its journal in the earlier one is left over: %v", err)
+			c.say("The fleet has moved to its new home, but its Secrets in the earlier home could not be deleted: %v", err)
 		}
 	}
 	c.sayWhoStays(found.state(), earlier.state())
@@ -58,8 +58,8 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 
 func nothingStarted(err error) error {
 	if _, isOfHome := errors.AsType[*HomeError](err); isOfHome {
-		return fmt.Errorf("%w. A fleet does not move without its home, so no member was started; "+
-			"apply again when it can be used, or name another home in the file", err)
+		return fmt.Errorf("%w. A fleet needs its home, so no member was started; apply the file again when the home can be "+
+			"used, or name another home in the file", err)
 	}
 	return err
 }
@@ -104,8 +104,8 @@ func (c *Client) sayWhoStays(state, earlier *fleet.State) {
 			state.Name, text.List(dropped, 20))
 	}
 	if names := state.StayingOut(); len(names) > 0 {
-		c.say("These members were left out or rolled back, and their input is the same, so they stay out: %s. "+
-			"`belay fleet retry --only NAME` includes one again.", text.List(names, 20))
+		c.say("These members were left out or rolled back, and their chart and values have not changed, "+
+			"so they are still left out: %s. `belay fleet retry --only NAME` includes one again.", text.List(names, 20))
 	}
 }
 

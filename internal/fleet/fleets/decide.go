@@ -42,7 +42,7 @@ func (c *Client) Decide(ctx context.Context, fileOrName string, command fleet.Co
 	}
 	reply, err := c.call(ctx, found.home, func(call *fleet.Call) { call.Edit = &edit })
 	if errors.Is(err, connection.ErrLostContact) {
-		return nil, fmt.Errorf("%w; it may or may not have taken the %s, so see belay fleet status",
+		return nil, fmt.Errorf("%w; the %s may or may not have been carried out, so see belay fleet status",
 			err, command.Action)
 	}
 	if err != nil {
@@ -78,8 +78,8 @@ func (c *Client) prepareDecision(
 	if command.Action == release.ActionApprove && !c.OnlyAtHome && !isName(fileOrName) {
 		file, err := c.load(ctx, fileOrName)
 		if err != nil {
-			return edit, fmt.Errorf("%w. Without that, it is not known whether this is the file that is being rolled "+
-				"out; to approve whatever is, give the fleet's name", err)
+			return edit, fmt.Errorf("%w. So Belay cannot tell whether this is the file that is being rolled out; "+
+				"to approve the current rollout anyway, give the fleet's name", err)
 		}
 		command.File = file.applied.File.Digest
 	}
@@ -132,6 +132,6 @@ func (c *Client) stopWithoutHome(ctx context.Context, found known, command fleet
 		}
 		err = execution.Wake(ctx, conn, found.home.Start, wake)
 	}
-	return cmp.Or(err, fmt.Errorf("%v. The %s holds only on this machine, "+ //nolint:errorlint // it is no lost contact
-		"whose engine writes it to the journal when the home is back", away, command.Action))
+	return cmp.Or(err, fmt.Errorf("%v. For now the %s is known only on this machine, whose engine will store it when "+
+		"the fleet's home is back", away, command.Action))
 }

@@ -49,9 +49,9 @@ func (c *Client) find(ctx context.Context, fileOrName string) (found known, err 
 	switch {
 	case err != nil || found.state() != nil:
 	case name != fileOrName:
-		err = fmt.Errorf("%w: its home, %s, has no journal; `belay fleet apply FILE` starts it", ErrNoFleet, found.home)
+		err = fmt.Errorf("%w: it is not stored in its home, %s; `belay fleet apply FILE` starts it", ErrNoFleet, found.home)
 	default:
-		err = fmt.Errorf("%w: nothing is known of %s here. Give its file, or its home with --kube-context and -n; "+
+		err = fmt.Errorf("%w: this machine does not know %s. Give its file, or its home with --kube-context and -n; "+
 			"`belay fleet apply FILE` starts it", ErrNoFleet, name)
 	}
 	return found, err

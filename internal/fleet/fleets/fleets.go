@@ -1,10 +1,10 @@
-// Package fleets applies, finds and decides fleets, in the caller's process. A command edits the fleet's journal, and
-// then wakes an execution, which does the rest.
+// Package fleets is the client for fleets, behind the command line and the SDK. A command writes its file or its
+// decision to the fleet's journal, and then wakes the fleet's workflow, which does the rest.
 //
-//	load.go    a file, as an event for the fleet
-//	find.go    a fleet's journal, by its file or its name; home.go and clusters.go, the way there
-//	apply.go   bringing a file, and decide.go a decision, to the journal; wake.go has an execution act on it
-//	status.go  how it stands; follow.go, how it goes on; diffs.go, what it would change; list.go, all fleets
+//	load.go    turning a file into an event for the fleet
+//	find.go    finding a fleet by its file or its name (with home.go and clusters.go)
+//	apply.go   writing a file to the journal; decide.go writes a decision, and wake.go wakes the workflow
+//	status.go  reading its status; follow.go follows it, diffs.go plans it, and list.go lists all fleets
 package fleets
 
 import (

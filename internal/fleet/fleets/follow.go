@@ -29,8 +29,8 @@ const (
 )
 
 var (
-	errOwnerLost = fmt.Errorf("%w: no workflow is moving the fleet any more; it was terminated, or its machine is "+
-		"gone. Nothing was rolled back; `belay fleet apply` continues it", connection.ErrLostContact)
+	errOwnerLost = fmt.Errorf("%w: the fleet's workflow was terminated, or its machine is gone. "+
+		"Nothing was rolled back; `belay fleet apply` continues it", connection.ErrLostContact)
 	errEngineStopped = fmt.Errorf(
 		"%w: the engine has stopped. Nothing was rolled back; `belay fleet apply` continues", connection.ErrLostContact)
 )
@@ -143,7 +143,7 @@ func (r *Rollout) look(ctx context.Context) error {
 		return err
 	}
 	if found.state() == nil {
-		return fmt.Errorf("%w: its journal was deleted, or it has moved to another home", ErrNoFleet)
+		return fmt.Errorf("%w: its Secrets were deleted, or it has moved to another home", ErrNoFleet)
 	}
 	r.found = found
 	return nil

@@ -39,8 +39,8 @@ func (c *Client) makeWay(ctx context.Context, at home, earlier known) (*connecti
 	reply, err := execution.Ask(ctx, conn, at.Fleet)
 	logs.Dropped(ctx, "asking a fleet of the same name", err) // one that cannot answer is not moving
 	if state := reply.Packed.State; state != nil && reply.Error == nil && state.LastPhase == release.Running {
-		return nil, trouble.Bad("this Temporal is moving another fleet named %s, which has another home; "+
-			"try again when that rests", at.Fleet)
+		return nil, trouble.Bad("this Temporal is running another fleet named %s, which has another home; "+
+			"try again when that one has ended or is on hold", at.Fleet)
 	}
 	return conn, nil
 }
@@ -146,8 +146,8 @@ func (r *Rollout) handOver(ctx context.Context) error {
 		case r.found.state().LastPhase != release.Running:
 			return true, nil
 		default:
-			return true, fmt.Errorf("the fleet's journal has the decision, but %w, since this kubeconfig lacks "+
-				"the contexts %s; `belay fleet apply FILE` continues from a machine that has them",
+			return true, fmt.Errorf("the decision is stored, but %w, since this kubeconfig lacks the contexts %s; "+
+				"`belay fleet apply FILE` continues from a machine that has them",
 				ErrOnlyJournaled, text.List(lacking, 5))
 		}
 	})

@@ -1,6 +1,6 @@
-// Package legacy reads a fleet that an earlier release has left with no journal: the first release kept none, and
-// neither did any on an external Temporal. Such a fleet is migrated once, from its workflow's history or from the copy
-// of its state in the embedded engine's folder.
+// Package legacy migrates fleets that have no journal. The first release of Belay wrote none, and no earlier release
+// wrote one on an external Temporal. Such a fleet is read once, from its workflow's history or from the copy of its
+// state in the embedded engine's folder.
 package legacy
 
 import (
@@ -123,7 +123,7 @@ func Replace(ctx context.Context, conn *connection.Conn, name string, home func(
 	if reply.Error != nil {
 		return fmt.Errorf("writing the journal of the fleet %s: %s", name, reply.Error.Message)
 	}
-	if err := old.Terminate(ctx, "Belay was upgraded, and the fleet continues from its journal"); err != nil {
+	if err := old.Terminate(ctx, "Belay was upgraded, and the fleet continues from its stored state"); err != nil {
 		return err
 	}
 	state := reply.Packed.State

@@ -35,12 +35,12 @@ func (s Site) inputs(ctx context.Context, task fleet.Task, digests ...string) (m
 	if why := fetched.Error; why != nil && why.Reason == run.ReasonUnreachable { // the fleet then waits for its home
 		return nil, fmt.Errorf("%w: the fleet's home did not answer: %s", errNotNow, why.Message)
 	} else if why != nil {
-		return nil, trouble.Bad("the fleet's input cannot be read from its home: %s", why.Message)
+		return nil, trouble.Bad("the fleet's chart and values cannot be read from its home: %s", why.Message)
 	}
 	for _, digest := range lacking {
 		data, isStored := fetched.Inputs[digest]
 		if !isStored {
-			return nil, trouble.Bad("the fleet's home no longer has this input; apply the file again")
+			return nil, trouble.Bad("the fleet's home no longer has this chart and these values; apply the file again")
 		}
 		found[digest] = data
 		s.Cache.inputs.Add(cacheKey(task, digest), data)

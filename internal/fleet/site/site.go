@@ -1,5 +1,5 @@
-// Package site does a fleet's work in the clusters that one process can reach: it edits the journal in the fleet's
-// home, and looks at members and brings them their orders, as ordinary runs and decisions. Package fleet has the rules.
+// Package site does a fleet's work in the clusters that one process can reach. It edits the fleet's journal, reads the
+// state of members, and starts or decides on their runs. The rules are in package fleet.
 package site
 
 import (
@@ -99,7 +99,7 @@ func causeOf(err error) *release.Cause {
 	t := trouble.Classify(err)
 	if _, isOpen := errors.AsType[*runs.OpenRunError](err); isOpen {
 		t.Reason = "OpenRun"
-		t.Message = "it has an open run that is not the fleet's to change"
+		t.Message = "it has an unfinished run that the fleet did not start"
 		t.Hint = "decide on that run, then: fleet retry"
 	}
 	if _, isRefused := errors.AsType[*runs.RefusedError](err); isRefused {

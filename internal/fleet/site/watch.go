@@ -19,7 +19,7 @@ import (
 // tryAgainAfter is the pause after a member was out of reach.
 const tryAgainAfter = 3 * time.Second
 
-var errMemberWentBad = errors.New("another member has gone bad")
+var errMemberWentBad = errors.New("another member has become unhealthy")
 
 // watchAll follows some members through the soak between two waves. It ends early if one goes bad, and then says
 // nothing of those that it had not seen through.

@@ -1,5 +1,5 @@
-// Package kubetest is a cluster in memory, for unit tests of what Belay asks for and in which order.
-// What an API server really answers is left to the end-to-end tests.
+// Package kubetest is an in-memory cluster, for unit tests of which requests Belay sends and in which order. The
+// end-to-end tests cover how a real API server answers them.
 package kubetest
 
 import (

@@ -75,6 +75,6 @@ func (a Applier) needApproval(live manifest.Object, doing string) error {
 		return nil
 	}
 	t := trouble.New(trouble.Final, run.ReasonApproval, "%s destroys data, and needs approval", doing)
-	t.Hint = "approve goes on; skip leaves it as it is"
+	t.Hint = "approve continues and destroys the data; skip leaves the object as it is"
 	return t.WithCode(run.CodeLosesData)
 }

@@ -28,7 +28,7 @@ func (a Applier) RestoreTTL(ctx context.Context, live manifest.Object) error {
 	}
 	seconds, err := strconv.ParseInt(withheld, 10, 32)
 	if err != nil {
-		return fmt.Errorf("its %s is no number of seconds: %w", ttlField, err)
+		return fmt.Errorf("its %s is not a number of seconds: %w", ttlField, err)
 	}
 	restored := live.DeepCopy()
 	delete(manifest.Map(restored.Object, "metadata", "annotations"), manifest.TTLAnnotation)

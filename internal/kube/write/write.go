@@ -1,13 +1,13 @@
 // Package write writes one object of a release, for real or as a dry run. Both take the same path, so a plan shows what
 // will happen.
 //
-// There are two ways to write, as in Helm 4, and the release's record says which it uses:
+// There are two ways to write, as in Helm 4, and Helm's release Secret says which it uses:
 //
 //   - server-side apply (serverside.go);
 //   - Helm 3's create and three-way merge (clientside.go).
 //
 // A server-side release uses the second way for an object that the first cannot write: one that the API server refuses
-// to apply, or whose fields it does not know for the release's. Those fields are then handed over.
+// to apply, or whose fields do not belong to Helm's field manager yet. Those fields are then handed over to it.
 package write
 
 import (
@@ -189,7 +189,7 @@ func CheckStaying(live manifest.Object) error {
 		return nil
 	}
 	return trouble.New(trouble.Transient, "BeingDeleted",
-		"it is being deleted, and is created anew once it is gone; its finalizers are %v", live.GetFinalizers())
+		"it is being deleted, and will be created again when it is gone; its finalizers are %v", live.GetFinalizers())
 }
 
 // leaveFilledFields leaves to controllers what they have only filled in.

@@ -1,4 +1,5 @@
-// Package yamlfile reads YAML and JSON as people really save it, and refuses what is ambiguous, by file and line.
+// Package yamlfile reads the YAML and JSON files that users write, in any usual encoding. It refuses anything
+// ambiguous, and names the file and the line.
 package yamlfile
 
 import (

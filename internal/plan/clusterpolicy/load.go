@@ -112,13 +112,13 @@ func servesAny(ctx context.Context, cluster *kube.Cluster, groups ...string) (bo
 
 func unreadable(message string) error {
 	t := trouble.New(trouble.Final, "PolicyUnreadable", "%s", message)
-	t.Hint = "the cluster's operator must apply Belay's deploy/policy-reader.yaml; then retry"
+	t.Hint = "the cluster's administrator must apply Belay's deploy/policy-reader.yaml; then retry"
 	return t.WithCode(run.CodePolicy)
 }
 
 func invalid(err error) error {
 	t := trouble.New(trouble.Final, run.ReasonInvalidPolicy,
 		"the ConfigMap belay-policy in belay-system is invalid: %v", err)
-	t.Hint = "the cluster's operator must correct it; then retry"
+	t.Hint = "the cluster's administrator must correct it; then retry"
 	return t.WithCode(run.CodePolicy)
 }

@@ -59,7 +59,7 @@ func (s Set) Apply(ctx context.Context, cluster *kube.Cluster, objects []manifes
 			result.Skipped = append(result.Skipped, line)
 		case err != nil:
 			t := trouble.New(trouble.MayHeal, run.ReasonConvention, "convention %s failed: %v", convention.Name, err)
-			t.Hint = "retry once its server is well; only the cluster's policy can skip it"
+			t.Hint = "retry when its server works again; a convention can be skipped only in the cluster's policy"
 			return result, t.WithCode(run.CodePolicy)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package diff compares objects: a live one with what an apply would make of it, or those of two revisions.
+// Package diff compares a live object with the result of applying its manifest, or the objects of two revisions.
 package diff
 
 import (

@@ -108,7 +108,7 @@ func (c FluxCheck) checkOne(ctx context.Context, ref object.Ref) error {
 		return refusal(
 			fmt.Sprintf("%s keeps its release Secrets in the namespace %s, so this would be a second install, "+
 				"with its hooks", name, storage),
-			"first copy those Secrets to the namespace "+c.Run.Namespace+", as docs/flux.md shows")
+			"first copy those Secrets to the namespace "+c.Run.Namespace+", as docs/guides/move-from-flux.md shows")
 	}
 	return nil
 }

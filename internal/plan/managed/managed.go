@@ -1,5 +1,5 @@
-// Package managed finds out whether a controller manages a release, so that no other run works against that. The
-// controller is Belay's own, for a BelayRelease, or Flux's, for a HelmRelease.
+// Package managed finds out whether a BelayRelease or one of Flux's HelmReleases manages a release, so that a command
+// does not work against its controller.
 package managed
 
 import (

@@ -36,11 +36,11 @@ func (p *planning) refuseOldCluster() error {
 // warnOfOldCluster names the guards that the run relies on, and that its cluster is too old for.
 func (p *planning) warnOfOldCluster() {
 	if p.rendered.Strict && p.isOlderThan(checksFields) {
-		p.warn("Kubernetes before %s drops an unknown field without a word, so a misspelt one is not found",
+		p.warn("Kubernetes before %s silently drops unknown fields, so Belay cannot find a misspelt one",
 			checksFields)
 	}
 	if p.policy.Approval.NotBySelf && p.isOlderThan(confirmsNames) {
-		p.warn("Kubernetes before %s does not say who runs a command, so notBySelf takes an approval only in a "+
-			"team's console, and cannot recognise the starter there", confirmsNames)
+		p.warn("Kubernetes before %s does not say who runs a command, so under notBySelf an approval works only in a "+
+			"team's console, which cannot recognise who started the run", confirmsNames)
 	}
 }

@@ -83,7 +83,7 @@ func (p *planning) warnOfIdleRules(objects []manifest.Object) {
 		}
 	}
 	if len(idle) > 0 {
-		p.warn("no object of the release has a readiness rule's kind: %s", text.List(idle, 5))
+		p.warn("the release has no object for these readiness rules: %s", text.List(idle, 5))
 	}
 }
 

@@ -46,7 +46,7 @@ func (p *planning) concerns() (concerns []string) {
 	for _, fix := range slices.Sorted(maps.Keys(byFix)) {
 		if undone := undoneBy(input, byFix[fix]); len(undone) > 0 {
 			concerns = append(concerns, p.rendered.Mask().Line(fmt.Sprintf(
-				"it would undo %s, by putting back what that replaced in %s", fix, text.List(undone, 5)), 500))
+				"it would undo %s, by restoring the earlier value of %s", fix, text.List(undone, 5)), 500))
 		}
 	}
 	return concerns

@@ -115,7 +115,7 @@ func (p *planning) nameHooks() {
 		case manifest.HoldsData(hook.Object) && hook.Deletes():
 			p.warn("the delete policy of the hook %s deletes it, with its data", name)
 		case ref.HoldsData() && !ref.IsCRD() && p.Run.Operation != release.Install:
-			p.note(hook.Object, "the hook holds data, so it is kept and not made anew")
+			p.note(hook.Object, "the hook holds data, so it is kept and not recreated")
 		}
 	}
 }

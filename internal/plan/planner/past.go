@@ -85,8 +85,8 @@ func (p *planning) refuseHiddenRelease() error {
 	if isHidden, err := p.findHidden(); !isHidden {
 		return err
 	}
-	return trouble.Bad("%s is installed already, and its records are in ConfigMaps, as with HELM_DRIVER=configmap; "+
-		"move them to Secrets first, as docs/as-helm.md shows", p.Run.Release)
+	return trouble.Bad("%s is already installed, and its revisions are stored in ConfigMaps, "+
+		"as with HELM_DRIVER=configmap; move them to Secrets first, as docs/reference/helm.md shows", p.Run.Release)
 }
 
 func hasHiddenRecords(ctx context.Context, cluster *kube.Cluster, ref run.Ref) (bool, error) {

@@ -1,5 +1,5 @@
-// Package planner works out all that a run will do, before anything is changed. It renders the input, passes it through
-// the cluster's conventions, orders its objects and hooks, finds what is to be pruned, and has preflight check it all.
+// Package planner works out everything that a run will do, before anything is changed. It renders the source, applies
+// the cluster's conventions, orders the objects and hooks, finds what to prune, and has package preflight check it all.
 package planner
 
 import (

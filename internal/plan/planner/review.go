@@ -90,7 +90,7 @@ func (p *planning) checkApproval(own bundle.Review, concerns []string) (*release
 	if how == "" {
 		return &approval.Decision, concerns
 	}
-	concern := fmt.Sprintf("it has changed after %s approved the set (%s)", approval.Decision.By, how)
+	concern := fmt.Sprintf("it has changed since %s approved the plan (%s)", approval.Decision.By, how)
 	return nil, append(concerns, p.rendered.Mask().Line(concern, 500))
 }
 

@@ -30,7 +30,7 @@ func (p *planning) unwanted() []bundle.Stale {
 		case p.Run.Operation == release.Uninstall && manifest.KeptByUninstall(old.Object):
 			p.note(old.Object, "kept, by its resource policy")
 		case !served && !p.catalog.Unavailable(ref):
-			p.note(old.Object, "taken to be gone, since the cluster does not serve its kind")
+			p.note(old.Object, "assumed to be gone, since the cluster does not serve its kind")
 		default:
 			unwanted = append(unwanted, p.stale(old, ref))
 		}

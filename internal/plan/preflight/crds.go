@@ -83,7 +83,7 @@ func (c *checker) checkCRD(ctx context.Context, crd manifest.Object) (crdFinding
 	result, err := c.Applier.Apply(ctx, crd, live)
 	switch {
 	case err != nil && trouble.Classify(err).ErrorCode == run.CodeConflict:
-		return crdFinding{whyLeft: "it differs from the chart's, and something else looks after it (" +
+		return crdFinding{whyLeft: "it differs from the chart's, and another tool manages it (" +
 			trouble.Classify(err).Message + "); --force-conflicts writes the chart's"}, nil
 	case err != nil && trouble.Classify(err).ErrorCode == run.CodeImmutable:
 		return crdFinding{whyLeft: "the chart's cannot replace it: " + trouble.Classify(err).Message}, nil

@@ -97,7 +97,7 @@ func (c *checker) atUnservedVersion(ctx context.Context, entry bundle.Entry, cre
 
 // recreation is the effect on an object that is being deleted. A dry run says nothing about the one to come.
 func (c *checker) recreation(desired manifest.Object) Effect {
-	c.Applier.Note(manifest.RefOf(desired), "found being deleted, so it is created anew once it is gone")
+	c.Applier.Note(manifest.RefOf(desired), "it is being deleted, so it will be created again when it is gone")
 	return Effect{Action: release.Create, After: desired}
 }
 

@@ -1,5 +1,5 @@
-// Package preflight dry-runs a rendered release. It finds what would change, and all that can be known to fail,
-// before anything is written.
+// Package preflight tries a rendered release in a server-side dry run. It finds out what would change and what is bound
+// to fail, before anything is written.
 package preflight
 
 import (

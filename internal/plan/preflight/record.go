@@ -44,9 +44,9 @@ func checkRecord(rendered *bundle.Rendered, given map[string]string) error {
 		largest, areValues := largestParts(content)
 		wayOut := "Leave files out with .helmignore, or split the release"
 		if areValues {
-			wayOut = "The record keeps all the values that it is given, so keep large data out of them"
+			wayOut = "The Secret stores all the values, so keep large data out of them"
 		}
-		return trouble.Bad("the release's record would take %d KiB, and a Secret holds 1024; "+
+		return trouble.Bad("Helm's release Secret would need %d KiB, but a Secret can hold only 1024; "+
 			"the largest parts are %s. %s", len(encoded)>>10, largest, wayOut)
 	}
 	return nil

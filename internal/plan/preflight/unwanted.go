@@ -32,7 +32,7 @@ func (c *checker) checkUnwanted(ctx context.Context) (stale []bundle.Stale, effe
 // checkDeletion returns the object if it is to be deleted, and completes stale from it.
 func (c *checker) checkDeletion(ctx context.Context, stale *bundle.Stale) (manifest.Object, error) {
 	if c.isOwnNamespace(stale.Ref) {
-		c.Applier.Note(stale.Ref, "not deleted, since the release's own records live in it")
+		c.Applier.Note(stale.Ref, "not deleted, since the release itself is stored in it")
 		return nil, nil
 	}
 	if c.Catalog.Unavailable(stale.Ref) { // the prune waits for its API, and a person can skip it there

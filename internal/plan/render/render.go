@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// The limits of one rendering. docs/helm.md states them.
+// The limits of one rendering. docs/reference/sources.md states them.
 const (
 	mostMemory = 1 << 30
 	// The templates get the run's timeout, but no less than leastTime and no more than mostTime.

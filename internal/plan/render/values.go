@@ -29,12 +29,12 @@ func (r *rendering) values(loaded *chart.Chart) (release.Values, error) {
 		fresh = loader.MergeMaps(fresh, cloneValues(fix))
 	}
 	if damaged := keysWhere("", fresh, nil, isDamagedBinary); len(damaged) > 0 {
-		return nil, fmt.Errorf("the value of %s is binary, and has lost bytes on its way through YAML or a record; "+
-			"give it with --set-file", text.List(damaged, 5))
+		return nil, fmt.Errorf("the value of %s is binary, and was damaged when it was stored as YAML or in a release "+
+			"Secret; give it with --set-file", text.List(damaged, 5))
 	}
 	if damaged := keysWhere("", given, fresh, hasLostBytes); len(damaged) > 0 {
-		return nil, fmt.Errorf("the value of %s was binary in revision %d, and Helm's record cannot keep such bytes, "+
-			"so it cannot be reused; give it again with --set-file", text.List(damaged, 5), r.Current.Version)
+		return nil, fmt.Errorf("the value of %s was binary in revision %d, and Helm's release Secret cannot store such "+
+			"bytes, so it cannot be reused; give it again with --set-file", text.List(damaged, 5), r.Current.Version)
 	}
 	return given, nil
 }

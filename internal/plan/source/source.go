@@ -1,4 +1,5 @@
-// Package source turns what a person names (a chart, a Kustomize folder, YAML) into the files of a bundle.
+// Package source loads what a user names, which is a chart, a Kustomize folder or YAML, as the files that package
+// bundle stores.
 package source
 
 import (

@@ -1,4 +1,4 @@
-// Package verifyfile reads readiness rules and checks, and refuses a bad one by its line.
+// Package verifyfile reads the files of readiness rules and of checks, and names the line of any error.
 package verifyfile
 
 import (
@@ -101,7 +101,7 @@ func Check(given release.Verification) error {
 		return func(entry int, _ string, problem error) error { return fmt.Errorf("%s %d: %w", what, entry+1, problem) }
 	}
 	if len(given.Checks) > 0 && given.Soak <= 0 {
-		return errors.New("checks hold during a soak, so they need one, such as --soak 5m")
+		return errors.New("checks run during a soak, so add one, such as --soak 5m")
 	}
 	return errors.Join(
 		CheckRules(given.Readiness, numbered("readiness rule")),

@@ -1,5 +1,5 @@
-// Package resourcefile reads BelayReleases from files, with no cluster. It refuses what the API server would, and what
-// cannot be put in order, by file and line.
+// Package resourcefile reads BelayReleases from files, without a cluster. It refuses what the API server would refuse,
+// and dependencies that cannot be ordered, and names the file and the line.
 package resourcefile
 
 import (

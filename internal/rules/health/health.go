@@ -1,5 +1,6 @@
-// Package health reads how a custom resource stands from its status: by a rule in CEL where there is one (rules.go),
-// and otherwise by the usual ways of saying it (general.go). It does no I/O.
+// Package health reads the status of a custom resource, to tell whether it is ready, in progress or failing. It uses a
+// rule in CEL where there is one (rules.go), and otherwise the common conventions for a status (general.go). It does no
+// I/O.
 package health
 
 import (

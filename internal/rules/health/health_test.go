@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-var update = flag.Bool("update", false, "write the table of rules in docs/readiness.md")
+var update = flag.Bool("update", false, "write the table of rules in docs/reference/readiness.md")
 
 var stateNames = map[State]string{
 	Unchecked: "unchecked", Ready: "ready", Unwritten: "unwritten", InProgress: "waits", Failing: "failing",
@@ -98,7 +98,8 @@ func TestEveryShippedRuleHasSamplesAndReadsThem(t *testing.T) {
 }
 
 func TestTheDocsListTheShippedRules(t *testing.T) {
-	const page, head = "../../../docs/readiness.md", "| Operator | Groups | Kinds | Ready when |\n|---|---|---|---|\n"
+	const page = "../../../docs/reference/readiness.md"
+	const head = "| Operator | Groups | Kinds | Ready when |\n|---|---|---|---|\n"
 	table := head
 	code := func(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
 	for _, rule := range AllShipped() {

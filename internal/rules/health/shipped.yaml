@@ -1,5 +1,5 @@
 # Belay's own readiness rules. The first that matches a resource's group and kind is used.
-# docs/readiness.md says what the expressions can use, and testdata/samples.yaml has statuses for each rule.
+# docs/reference/readiness.md says what the expressions can use, and testdata/samples.yaml has statuses for each rule.
 # failed pauses a run at once, so it is only for what the operator's source shows to be final. A failure that the
 # operator retries goes in failing, which is looked at next and gets the grace period.
 

@@ -1,4 +1,4 @@
-// Package object names Kubernetes objects. It has no dependencies, so workflows can use it.
+// Package object has the type that names a Kubernetes object. It has no dependencies, so workflows can use it.
 package object
 
 import (

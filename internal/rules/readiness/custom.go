@@ -91,7 +91,7 @@ func (s *Scene) custom(o manifest.Object) Result {
 	switch {
 	case reading.State == health.BadRule:
 		t := trouble.New(trouble.Final, "BadRule", "its readiness rule is wrong: %s", reading.Message)
-		t.Hint = "give a mended one with: fix --readiness FILE"
+		t.Hint = "to replace it, use: fix --readiness FILE"
 		return troubled("cannot be judged", t)
 	case reading.State == health.Failed:
 		return troubled("failed", trouble.New(trouble.Final, "Stalled", "it has failed: %s", reading.Message))

@@ -23,9 +23,10 @@ func (s *Scene) deployment(d *apps.Deployment) Result {
 	}
 	oldReplicas := status.Replicas - status.UpdatedReplicas
 	w := workload{
-		wanted:    wanted,
-		available: max(0, status.AvailableReplicas-oldReplicas),
-		complete:  status.UpdatedReplicas >= wanted && oldReplicas == 0 && status.AvailableReplicas >= wanted,
+		wanted:      wanted,
+		oldReplicas: oldReplicas,
+		available:   max(0, status.AvailableReplicas-oldReplicas),
+		complete:    status.UpdatedReplicas >= wanted && oldReplicas == 0 && status.AvailableReplicas >= wanted,
 	}
 	for _, set := range s.ReplicaSets[d.UID] {
 		if set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation] {

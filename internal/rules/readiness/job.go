@@ -100,6 +100,6 @@ func suspended(job *batch.Job) Result {
 		return notWaitedFor("it is suspended")
 	}
 	t := trouble.New(trouble.Slow, "Suspended", "the hook is suspended, and has not run")
-	t.Hint = "set its spec.suspend to false and retry; or skip goes on without it"
+	t.Hint = "set its spec.suspend to false and retry, or use skip to continue without it"
 	return troubled("suspended", t)
 }

@@ -1,5 +1,5 @@
-// Package readiness judges whether an object is ready, and if not, why. It does no I/O:
-// a result is a function of the object and of the Scene around it.
+// Package readiness decides whether an object is ready and, if it is not, finds the cause. It does no I/O. The result
+// depends only on the object and on a Scene, which has the related pods and events.
 package readiness
 
 import (

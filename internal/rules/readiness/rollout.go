@@ -35,7 +35,7 @@ func (s *Scene) Settling(before Before, o manifest.Object, v Result) Result {
 	reading := s.Memory.readings[o.GetUID()]
 	isYoung := reading.State == health.Ready && s.Now.Sub(reading.readySince) < s.Settle
 	if v.Ready && isYoung && s.IsRunsWork(before, o) {
-		return s.withOwned(o, waiting("it says that it is ready, and is settling"))
+		return s.withOwned(o, waiting("it reports that it is ready, and must stay so for the settle time"))
 	}
 	return v
 }

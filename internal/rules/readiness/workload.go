@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/belay/belay/internal/rules/trouble"
+	"github.com/belay/belay/internal/util/text"
 )
 
 // workload is what Deployments, ReplicaSets, DaemonSets and StatefulSets all come down to.
@@ -21,6 +22,8 @@ type workload struct {
 	// complete and available are the workload's own word, from its status.
 	complete  bool
 	available int32
+	// oldReplicas are the pods of earlier revisions that a Deployment still counts.
+	oldReplicas int32
 }
 
 // judgeWorkload finds a workload ready once its status says so, and enough of its new pods are steady.
@@ -58,6 +61,10 @@ func (s *Scene) judgeWorkload(w workload) Result {
 	case len(v.Troubles) > 0: // they say why
 	case ready > steady:
 		v.Detail += fmt.Sprintf(", %d settling", ready-steady)
+	case steady >= w.wanted && w.oldReplicas > 0:
+		v.Detail = fmt.Sprintf("waiting for %s to stop", text.Count(int(w.oldReplicas), "old pod"))
+	case steady >= w.wanted:
+		v.Detail = "its new pods are ready, but its rollout is not complete yet"
 	case len(v.Pods) < int(w.wanted):
 		v.Troubles = s.failedCreate(w.creator, v.Pods)
 	}

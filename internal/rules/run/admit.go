@@ -27,7 +27,7 @@ func (s *State) Admit(c Command) error {
 	case s.Hold != nil && hasNewOwner: // what an earlier owner has left unanswered must not act on a later day
 		return errors.New("the run stopped before it arrived; see belay status, and decide again")
 	case s.Hold == nil && c.Hold != "":
-		return fmt.Errorf("hold %s is not open: the run is %s", text.Line(c.Hold, 40), s.Phase)
+		return fmt.Errorf("the run is not on hold with the ID %s: it is %s", text.Line(c.Hold, 40), s.Phase)
 	case c.Hold != "":
 		return s.admitAnswer(c)
 	case c.Stops():
@@ -35,20 +35,20 @@ func (s *State) Admit(c Command) error {
 	case c.Action == release.ActionRetry && (c.Expects.OwnerLost || c.Expects.Epoch < s.Lease.Epoch):
 		return s.admitOptions(c) // it resumes a run whose owner was lost
 	case s.Hold == nil:
-		return fmt.Errorf("nothing is held: the run is %s", s.Phase)
+		return fmt.Errorf("the run is not on hold: it is %s", s.Phase)
 	default:
-		return errors.New("nothing was held when it arrived")
+		return errors.New("the run was not on hold when the decision arrived")
 	}
 }
 
 // admitAnswer judges a command as the answer to the open hold.
 func (s *State) admitAnswer(c Command) error {
 	if c.Hold != s.Hold.ID {
-		return fmt.Errorf("it answers hold %s, but the open hold is %s", text.Line(c.Hold, 40), s.Hold.ID)
+		return fmt.Errorf("it is for the ID %s, but the run is now on hold with the ID %s", text.Line(c.Hold, 40), s.Hold.ID)
 	}
 	switch c.Action {
 	case release.ActionPause:
-		return errors.New("the run is already held")
+		return errors.New("the run is already on hold")
 	case release.ActionSupersede:
 		return s.admitSupersede()
 	case release.ActionSkip:
@@ -58,7 +58,7 @@ func (s *State) admitAnswer(c Command) error {
 	}
 	approvesFreeze := c.Action == release.ActionApprove && s.IsFrozen()
 	if approvesFreeze && !c.OverrideFreeze {
-		return errors.New("an approval alone does not pass a freeze; " + freezeHint)
+		return errors.New("an approval alone does not override a freeze; " + freezeHint)
 	}
 	if !slices.Contains(s.Hold.Choices, c.Action) && !approvesFreeze {
 		return fmt.Errorf("%s is not a choice at %s; the choices are %s",
@@ -74,7 +74,7 @@ func (s *State) admitAnswer(c Command) error {
 
 func (s *State) admitSupersede() error {
 	if s.Evidence.ErrorCode == CodePaused {
-		return fmt.Errorf("a person is holding the run (%s), so it is not superseded; retry or abort it first",
+		return fmt.Errorf("a person has paused the run (%s), so it cannot be superseded; retry or abort it first",
 			s.Evidence.Cause().Message)
 	}
 	return nil
@@ -86,18 +86,18 @@ func (s *State) CheckPauseIsNamed(c Command) error {
 	if s.Hold == nil || s.Evidence.ErrorCode != CodePaused || c.Hold != "" || c.Action == release.ActionPause {
 		return nil
 	}
-	return fmt.Errorf("a person is holding the run (%s); to end their pause, name it with --hold %s",
+	return fmt.Errorf("a person has paused the run (%s); to end their pause, add --hold %s",
 		s.Evidence.Cause().Message, s.Hold.ID)
 }
 
 func (s *State) admitSkip() error {
 	if s.Evidence.ErrorCode == CodePolicy && s.Evidence.Cause().Reason != ReasonInvalidPolicy {
-		return errors.New("a convention cannot be skipped for one release; only the cluster's operator can, " +
-			"with onConventionFailure: skip in the ConfigMap belay-policy in belay-system")
+		return errors.New("a convention cannot be skipped for one release; only the cluster's administrator can allow " +
+			"that, with onConventionFailure: skip in the ConfigMap belay-policy in belay-system")
 	}
 	if held := *s.Step(s.Hold.Step); held.writesObjects() && !s.canSkip(held) {
-		return fmt.Errorf("skip leaves out only objects that failed, and at %s none is known to have; "+
-			"retry goes on, and names any that fails", held.ID)
+		return fmt.Errorf("there is nothing to skip, because no object is known to have failed at %s; use retry, "+
+			"which names any object that fails", held.ID)
 	}
 	return nil
 }

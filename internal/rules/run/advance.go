@@ -222,6 +222,6 @@ func (s *State) afterWaves(now time.Time) {
 	}
 	if prune := s.Step("prune"); prune != nil { // the run goes on past a timeout
 		prune.State = release.StepSkipped
-		prune.Detail = "old objects stay while new ones are late"
+		prune.Detail = "old objects are kept while new ones are not ready"
 	}
 }

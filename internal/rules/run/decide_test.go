@@ -27,20 +27,20 @@ func TestAdmit(t *testing.T) {
 		refusal string
 	}{
 		"a pause of a moving run":       {moving, Command{Action: release.ActionPause}, ""},
-		"a retry of a moving run":       {moving, retry(release.Answer{}), "nothing is held"},
+		"a retry of a moving run":       {moving, retry(release.Answer{}), "the run is not on hold"},
 		"anything after the end":        {ended, Command{Action: release.ActionAbort}, "has ended"},
-		"a second pause":                {held, Command{Action: release.ActionPause}, "already held"},
+		"a second pause":                {held, Command{Action: release.ActionPause}, "already on hold"},
 		"a pause that a hold overtook":  {held, early(release.ActionPause, 1, false), ""},
 		"an abort that a hold overtook": {held, early(release.ActionAbort, 1, false), ""},
-		"a skip that a hold overtook":   {held, early(release.ActionSkip, 1, false), "nothing was held"},
+		"a skip that a hold overtook":   {held, early(release.ActionSkip, 1, false), "was not on hold"},
 		"an abort that its owner left": {
 			takenOver, early(release.ActionAbort, 1, false), "decide again",
 		},
 		"a decision for an earlier run": {
 			held, Command{Action: release.ActionAbort, Expects: Expectation{Run: "other"}}, "an earlier run",
 		},
-		"an answer to another hold":      {held, retry(release.Answer{Hold: "other"}), "the open hold is"},
-		"a resume with the owner alive":  {moving, early(release.ActionRetry, 1, false), "nothing is held"},
+		"an answer to another hold":      {held, retry(release.Answer{Hold: "other"}), "now on hold with the ID"},
+		"a resume with the owner alive":  {moving, early(release.ActionRetry, 1, false), "the run is not on hold"},
 		"a resume after a takeover":      {moving, early(release.ActionRetry, 0, false), ""},
 		"a resume of a known lost owner": {moving, early(release.ActionRetry, 1, true), ""},
 		"a pod of a late workload": {
@@ -48,20 +48,20 @@ func TestAdmit(t *testing.T) {
 		},
 		"a pod of something else": {held, retry(release.Answer{DeletePods: []string{"db-0"}}), "not a pod of"},
 		"replacing a hook that is over": {
-			held, retry(release.Answer{ReplaceObjects: []string{"Job/migrate"}}), "is over",
+			held, retry(release.Answer{ReplaceObjects: []string{"Job/migrate"}}), "has ended",
 		},
 		"replacing a hook that is to come": {held, retry(release.Answer{ReplaceObjects: []string{"Job/announce"}}), ""},
 		"skipping a paused apply": {
-			pausedAt("apply"), Command{Action: release.ActionSkip}, "only objects that failed",
+			pausedAt("apply"), Command{Action: release.ActionSkip}, "nothing to skip",
 		},
 		"skipping an apply in an outage": {
-			heldAt("apply", stuck(CodeOutage)), Command{Action: release.ActionSkip}, "only objects that failed",
+			heldAt("apply", stuck(CodeOutage)), Command{Action: release.ActionSkip}, "nothing to skip",
 		},
 		"skipping a convention": {
 			heldAt(migrate, stuck(CodePolicy)), Command{Action: release.ActionSkip}, "convention",
 		},
 		"superseding a person's pause": {
-			pausedAt("apply"), Command{Action: release.ActionSupersede}, "a person is holding",
+			pausedAt("apply"), Command{Action: release.ActionSupersede}, "a person has paused",
 		},
 		"superseding a failure": {held, Command{Action: release.ActionSupersede}, ""},
 	} {

@@ -17,13 +17,13 @@ func ExplainOpenRun(open release.Status, program, flags string) string {
 		open.Operation, open.Revision, open.StartedBy, open.StartedAt.UTC().Format(time.RFC3339))
 	switch {
 	case open.Phase.Held():
-		return fmt.Sprintf("%s is held in %s; decide first (%s), or start over with --supersede",
+		return fmt.Sprintf("%s is on hold in %s; decide on that run first (%s), or replace it with --supersede",
 			name, about, text.List(open.Hold.Choices, 10))
 	case open.OwnerLost:
-		return fmt.Sprintf("%s is in the middle of %s, and its owner is lost; "+
+		return fmt.Sprintf("%s is in the middle of %s, and the process that was running it is gone; "+
 			"`%s retry %s` resumes it, and `%[3]s abort` ends it", name, about, program, target)
 	default:
-		return fmt.Sprintf("%s is in the middle of %s; nothing was changed. "+
-			"`%s watch %s` follows it, and resumes it if its owner is lost", name, about, program, target)
+		return fmt.Sprintf("%s is in the middle of %s; nothing was changed. `%s watch %s` follows it, "+
+			"and resumes it if its process is gone", name, about, program, target)
 	}
 }

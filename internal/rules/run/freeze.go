@@ -130,7 +130,7 @@ func CheckOverride(action release.Action, answer release.Answer) error {
 	case action != release.ActionApprove:
 		return errors.New("only approve can override a freeze")
 	case text.Line(answer.Reason, 500) == "":
-		return errors.New("an override of a freeze needs a reason, for the record")
+		return errors.New("an override of a freeze needs a reason, which is recorded")
 	default:
 		return nil
 	}

@@ -50,10 +50,10 @@ func TestARunWaitsForAFreezeUntilARetryFindsNone(t *testing.T) {
 
 func TestWhatDoesNotPassAFreeze(t *testing.T) {
 	for want, c := range map[string]Command{
-		"an approval alone does not pass": command(release.ActionApprove, release.Answer{Reason: "urgent"}),
-		"needs a reason":                  command(release.ActionApprove, release.Answer{OverrideFreeze: true}),
-		"only approve can override":       command(release.ActionRetry, override),
-		"skip is not a choice":            command(release.ActionSkip, release.Answer{}),
+		"an approval alone does not override": command(release.ActionApprove, release.Answer{Reason: "urgent"}),
+		"needs a reason":                      command(release.ActionApprove, release.Answer{OverrideFreeze: true}),
+		"only approve can override":           command(release.ActionRetry, override),
+		"skip is not a choice":                command(release.ActionSkip, release.Answer{}),
 		"has started this or changed it": {
 			Action: release.ActionApprove, Confirmed: true,
 			Answer: release.Answer{By: "ada", Reason: "urgent", OverrideFreeze: true},

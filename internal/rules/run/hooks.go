@@ -94,8 +94,8 @@ func checkReplacedHooks(steps []Step, labels []string) error {
 	for _, label := range labels {
 		named := without(steps, func(step Step) bool { return !step.isHookNamed(label) })
 		if len(named) > 0 && !slices.ContainsFunc(named, unfinished) {
-			return fmt.Errorf("the hook %s is over, and is not replaced; "+
-				"a fix that changes it can run it again, with --rerun-hooks", named[0].ID)
+			return fmt.Errorf("the hook %s has ended, so it is not replaced; a fix that changes it can run it again, "+
+				"with --rerun-hooks", named[0].ID)
 		}
 	}
 	return nil

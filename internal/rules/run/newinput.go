@@ -32,7 +32,7 @@ func (s *State) DropOffered(c Command) error {
 		s.Offered = nil
 	}
 	if c.Withdraws {
-		return errors.New("the input that was waiting has been taken back, so there is nothing to change")
+		return errors.New("the change that was waiting has been reverted, so there is nothing to fix")
 	}
 	return nil
 }

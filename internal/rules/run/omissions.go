@@ -40,7 +40,7 @@ func (s *State) omissionsOf(step Step) []release.Omission {
 		}
 	case KindCRDs, KindApply:
 		omitObjects(labels(own, WriteSkipped), "not applied")
-		omitObjects(labels(own, Withheld), "not applied, since a dependency was late")
+		omitObjects(labels(own, Withheld), "not applied, since a dependency was not ready")
 		if skipped {
 			omitStep("its objects may not have been applied")
 		}
@@ -108,7 +108,7 @@ func (s *State) Shortfall() string {
 		omitted = append(omitted, omission.String())
 	}
 	if len(omitted) > 0 {
-		shortfall += "; left out: " + text.List(omitted, most)
+		shortfall += "; skipped: " + text.List(omitted, most)
 	}
 	if unchecked := s.Unchecked(); len(unchecked) > 0 {
 		shortfall += "; unchecked: " + text.List(unchecked, most)

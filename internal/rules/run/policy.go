@@ -50,8 +50,8 @@ func (p Policy) AdmitApproval(approver Person, authors []Person) error {
 	}
 	for _, author := range authors {
 		if !author.Confirmed {
-			return fmt.Errorf("the cluster's policy has notBySelf, and nobody can tell who %q is, who has started "+
-				"this or changed it; abort it, and start it again under a name that the cluster verifies", author.Name)
+			return fmt.Errorf("the cluster's policy has notBySelf, but this was started or changed by %q, "+
+				"whose name is not verified; abort it, and start it again under a name that the cluster verifies", author.Name)
 		}
 	}
 	return nil

@@ -21,12 +21,12 @@ func TestWhoMayApprove(t *testing.T) {
 		"in another letter case": {State{StartedBy: "Ada@x.example"}, verified("ada@x.example"), "someone else"},
 		"a name that is claimed": {State{StartedBy: "ci"}, Person{Name: "lead"}, "verified name"},
 		"after an unknown starter": {
-			State{StartedBy: "ci", StarterUnverified: true}, verified("lead"), "nobody can tell",
+			State{StartedBy: "ci", StarterUnverified: true}, verified("lead"), "name is not verified",
 		},
 		"who has fixed it": {State{Decisions: []release.Decision{fix}}, verified("lead"), "someone else"},
 		"after an unknown fixer": {
 			State{Decisions: []release.Decision{{Action: release.ActionFix, Claimed: true}}},
-			verified("lead"), "nobody can",
+			verified("lead"), "is not verified",
 		},
 		"whose fix was refused": {
 			State{Decisions: []release.Decision{{Action: release.ActionFix, By: "lead", Refused: "no"}}},

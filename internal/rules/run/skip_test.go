@@ -31,7 +31,7 @@ func TestSkipLeavesOutOnlyWhatFailedAndSaysSo(t *testing.T) {
 		require.Equal(t, row.next, s.Current().ID, name)
 		s.walkTo("")
 		require.Equal(t, release.Succeeded, s.Phase, name)
-		require.Equal(t, "; left out: "+row.shortfall, s.Shortfall(), name)
+		require.Equal(t, "; skipped: "+row.shortfall, s.Shortfall(), name)
 	}
 }
 
@@ -59,7 +59,7 @@ func TestWhatATimeoutWentPastStaysLateThroughLaterHolds(t *testing.T) {
 	require.Equal(
 		t,
 		"; not ready in time: Deployment/web; "+
-			"left out: ConfigMap/extra (not seen ready), prune (old objects were not deleted)",
+			"skipped: ConfigMap/extra (not seen ready), prune (old objects were not deleted)",
 		s.Shortfall(),
 	)
 }
@@ -71,7 +71,7 @@ func TestASecondSkipOfAWaitSaysThatTheRestWasNotSeenReady(t *testing.T) {
 	s.Decide(command(release.ActionSkip, release.Answer{}), noon)
 	require.Equal(
 		t,
-		"; left out: ConfigMap/extra (not seen ready), wait-2 (the objects were not seen ready)",
+		"; skipped: ConfigMap/extra (not seen ready), wait-2 (the objects were not seen ready)",
 		s.Shortfall(),
 	)
 }

@@ -1,5 +1,5 @@
-// Package run holds a run's State and the pure rules that change it.
-// The workflow keeps the State, and the journal stores that same value.
+// Package run has the State of a run, and the pure rules that change it. The workflow keeps the State in memory, and
+// the journal stores the same value.
 //
 //	plan.go      which steps a run has
 //	advance.go   what a step's result leads to

@@ -45,8 +45,8 @@ func (s State) Status() release.Status {
 		status.ManagedBy = "BelayRelease " + s.Namespace + "/" + s.Release
 	}
 	if s.Offered != nil && s.Hold != nil {
-		status.Warnings = append(status.Warnings, "a newer input is waiting, and changes a hook that has run; "+
-			"to continue with it, give belay fix just --rerun-hooks or --keep-hooks")
+		status.Warnings = append(status.Warnings, "a newer change is waiting, and it changes a hook that has run; "+
+			"to continue with it, run belay fix with only --rerun-hooks or --keep-hooks")
 	}
 	for _, step := range s.Steps {
 		if step.Kept {

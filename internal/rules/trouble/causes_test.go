@@ -16,7 +16,7 @@ var reasonInCode = regexp.MustCompile(
 
 func TestTheManualHasEveryReason(t *testing.T) {
 	project := os.DirFS("../../..")
-	manual, err := fs.ReadFile(project, "docs/causes.md")
+	manual, err := fs.ReadFile(project, "docs/reference/causes.md")
 	require.NoError(t, err)
 	found := 0
 	var lacking []string

@@ -1,4 +1,5 @@
-// Package trouble sorts what goes wrong into kinds, and decides the reaction. It does no I/O.
+// Package trouble classifies errors and failures, and decides whether a run should wait, retry or pause for each. It
+// does no I/O.
 package trouble
 
 import (
@@ -10,7 +11,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// Kind is a row of the table in docs/causes.md. A greater kind is graver.
+// Kind is a row of the table in docs/reference/causes.md. A greater kind is graver.
 type Kind int
 
 // The kinds of trouble.
@@ -81,7 +82,7 @@ func NotServed(message string) Trouble {
 // Unavailable is the trouble of a kind whose API is registered, and does not answer.
 func Unavailable(apiVersion string) Trouble {
 	t := New(Transient, "APIUnavailable", "the API %s does not answer, so nothing is known of its objects", apiVersion)
-	t.Hint = "see to its APIService, which `kubectl get apiservices` shows"
+	t.Hint = "repair its APIService, which `kubectl get apiservices` shows"
 	return t.WithCode(run.CodeUnavailable)
 }
 
@@ -99,9 +100,9 @@ func About(ref object.Ref, namespace string, err error) Trouble {
 	t.Ref = ref
 	t.Object = cmp.Or(t.Object, ref.Label(namespace))
 	if t.ErrorCode == run.CodeImmutable {
-		t.Hint = "to delete it and create it anew: --replace-object " + ref.Label(namespace)
+		t.Hint = "to delete and recreate it: --replace-object " + ref.Label(namespace)
 		if ref.HoldsData() {
-			t.Hint = "to delete it, lose its data and create it anew, after an approval: --replace-object " +
+			t.Hint = "to delete and recreate it, which loses its data and needs approval: --replace-object " +
 				ref.Label(namespace)
 		}
 	}

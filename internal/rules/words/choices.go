@@ -41,7 +41,7 @@ func Choices(s release.Status) (choices []Choice) {
 	case s.Hold == nil && s.Phase.Moving() && s.WorkflowID != "":
 		return []Choice{{
 			Action: release.ActionPause, Label: "Pause",
-			Effect: "Holds the run at its present step. A Job that has started keeps running.",
+			Effect: "Pauses the run at its current step. A Job that has started keeps running.",
 		}, abortChoice(s)}
 	case s.Hold == nil:
 		return nil
@@ -92,7 +92,7 @@ func approveChoice(s release.Status) Choice {
 	if losses := DataLosses(s); len(losses) > 0 {
 		return Choice{
 			Action: release.ActionApprove, Label: "Approve, and destroy the data", Asks: true,
-			Effect:   "Continues the run, which destroys data that no rollback brings back.",
+			Effect:   "Continues the run, which destroys data that a rollback cannot bring back.",
 			Warnings: losses,
 		}
 	}
@@ -108,7 +108,7 @@ func retryChoice(s release.Status) Choice {
 	hook, isAtHook := HeldHook(s)
 	switch {
 	case s.Prospects.FreezeHasChanged:
-		c.Label, c.Effect = "Look again", "Has the run meet the freeze that is now in force, and wait for that."
+		c.Label, c.Effect = "Check again", "Checks the freezes again, so that the run waits for the one that is now in force."
 	case IsFrozen(s):
 		c.Label, c.Effect = "Continue", fmt.Sprintf("Begins the %s.", s.Operation)
 		if !s.Prospects.FreezeIsOver {
@@ -124,9 +124,9 @@ func retryChoice(s release.Status) Choice {
 	case len(s.Late) > 0 && slices.Contains([]string{run.ReasonMissing, "JobFailed", "PodFailed"}, cause.Reason):
 		c.Effect = "Applies the same objects again, and waits for " + text.List(s.Late, 3) + "."
 	case len(s.Late) > 0:
-		c.Effect = "Waits again for " + text.List(s.Late, 3) + ", with the same input."
+		c.Effect = "Waits again for " + text.List(s.Late, 3) + ", without changing anything."
 	default:
-		c.Effect = "Tries the step " + s.Hold.Step + " again, with the same input."
+		c.Effect = "Tries the step " + s.Hold.Step + " again, without changing anything."
 	}
 	return c
 }
@@ -154,7 +154,7 @@ func skipChoice(s release.Status) Choice {
 	var subjects, details []string
 	for _, omission := range s.Prospects.Skips {
 		subjects = append(subjects, cmp.Or(omission.Object, "the step "+omission.Step))
-		details = append(details, "The result will say that it has left out "+omission.String()+".")
+		details = append(details, "The result will say that it has skipped "+omission.String()+".")
 	}
 	what := cmp.Or(text.List(subjects, 3), "the step "+s.Hold.Step)
 	c := Choice{Action: release.ActionSkip, Label: "Skip", Asks: true, Warnings: details}
@@ -259,10 +259,10 @@ func SetChoices(releases []release.SetRelease) []Choice {
 	approve.Effect = "Approves this plan for " + text.Count(len(names), "release") + " (" + text.List(names, 10) + ")."
 	if len(approve.Warnings) > 0 {
 		approve.Label, approve.Asks = "Approve, and destroy the data", true
-		approve.Effect += " It destroys data that no rollback brings back."
+		approve.Effect += " It destroys data that a rollback cannot bring back."
 	}
 	return []Choice{approve, {
-		Action: release.ActionAbort, Label: "Turn it down", Asks: true,
-		Effect: "Turns this plan down, and changes nothing. A pipeline that runs again does not propose the same.",
+		Action: release.ActionAbort, Label: "Reject", Asks: true,
+		Effect: "Rejects this plan, and changes nothing. A pipeline that runs again does not propose the same plan.",
 	}}
 }

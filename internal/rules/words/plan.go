@@ -81,13 +81,13 @@ func SetDetail(one release.SetRelease) string {
 	case one.Plan != nil:
 		return Intent(one) + "; " + Summary(one.Plan.Changes, one.Plan.Unchanged)
 	case one.Drift != nil && len(one.Drift.Differences) > 0:
-		return "no new revision; " + text.Count(len(one.Drift.Differences), "difference") + " from its record"
+		return "no new revision; " + text.Count(len(one.Drift.Differences), "difference") + " from its stored revision"
 	case one.Status == nil:
 		return ""
 	case len(one.Status.Late) > 0:
 		return fmt.Sprintf("revision %d; not ready: %s", one.Status.Revision, text.List(one.Status.Late, 3))
 	case len(one.Status.LeftOut) > 0:
-		return fmt.Sprintf("revision %d, with something left out", one.Status.Revision)
+		return fmt.Sprintf("revision %d, with something skipped", one.Status.Revision)
 	default:
 		return fmt.Sprint("revision ", one.Status.Revision)
 	}

@@ -1,4 +1,5 @@
-// Package words says of a status what every view says alike: the terminal, the console and Temporal's page.
+// Package words has the sentences that describe a status, so that the terminal, the console and Temporal's web UI all
+// say the same.
 package words
 
 import (
@@ -23,8 +24,8 @@ func Headline(s release.Status) string {
 		return fmt.Sprintf("The %s of %s is waiting for a freeze to end. Nothing has been changed.",
 			s.Operation, s.Release)
 	case s.Operation == release.Uninstall && s.Phase.Held():
-		return fmt.Sprintf("The uninstall of %s is held. To go on deletes the release; "+
-			"abort leaves what is still there.", s.Release)
+		return fmt.Sprintf("The uninstall of %s is on hold. Continuing deletes the release, "+
+			"and aborting keeps what is still there.", s.Release)
 	case s.Operation == release.Uninstall && s.Phase == release.Aborted:
 		return fmt.Sprintf("The uninstall of %s was aborted. The cluster is as the run left it.", s.Release)
 	case s.Phase == release.Paused:
@@ -45,7 +46,7 @@ func Headline(s release.Status) string {
 	case s.Phase == release.Refused:
 		return fmt.Sprintf("%s: the %s was refused, and nothing was changed.", s.Release, s.Operation)
 	case s.OwnerLost:
-		return fmt.Sprintf("%s: owner lost. Revision %d stopped in the middle; nothing was rolled back.",
+		return fmt.Sprintf("%s stopped in the middle of revision %d, because its process is gone. Nothing was rolled back.",
 			s.Release, s.Revision)
 	case s.Phase != release.Succeeded:
 		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)
@@ -85,20 +86,30 @@ func successHeadline(s release.Status) string {
 		return fmt.Sprintf("%s is unchanged, and stays deployed at revision %d in namespace %s.", s.Release, s.Revision,
 			s.Namespace)
 	case s.Operation == release.Uninstall && len(s.LeftOut) > 0:
-		return s.Release + " is uninstalled, but for what was left out."
+		return fmt.Sprintf("%s is uninstalled. Skipped: %s.", s.Release, skipped(s))
 	case s.Operation == release.Uninstall:
 		return s.Release + " is uninstalled."
 	case len(s.Late) > 0:
 		return fmt.Sprintf("%s is deployed at revision %d, with %s not ready.",
 			s.Release, s.Revision, text.Count(len(s.Late), "object"))
 	case len(s.LeftOut) > 0:
-		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, but for what was left out.",
-			s.Release, s.Revision, s.Namespace)
+		return fmt.Sprintf("%s is deployed at revision %d in namespace %s. Skipped: %s.",
+			s.Release, s.Revision, s.Namespace, skipped(s))
 	case s.Operation == release.Rollback && s.Target > 0:
 		return fmt.Sprintf("%s is deployed at revision %d in namespace %s, which restores revision %d.",
 			s.Release, s.Revision, s.Namespace, s.Target)
 	}
 	return fmt.Sprintf("%s is deployed at revision %d in namespace %s.", s.Release, s.Revision, s.Namespace)
+}
+
+func skipped(s release.Status) string {
+	var names []string
+	for _, omission := range s.LeftOut {
+		if name := cmp.Or(omission.Object, omission.Step); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return text.List(names, 3)
 }
 
 // Describe is a cause with where and how often it was seen, and without its hint.
@@ -215,7 +226,7 @@ func nowLines(objects []release.Standing) []string {
 	for _, object := range objects {
 		detail := object.Detail
 		if object.Ready {
-			detail = "ready, so a retry would go on"
+			detail = "ready now, so a retry would continue the run"
 		}
 		lines = append(lines, object.Object+": "+detail)
 	}
@@ -235,6 +246,9 @@ func deployedLines(objects []release.Standing) (lines []string) {
 		case len(lines) < most:
 			lines = append(lines, object.Object+" is not ready: "+object.Detail)
 		}
+	}
+	if rest := len(objects) - ready - unchecked - len(lines); rest > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", rest))
 	}
 	summary := fmt.Sprintf("%d of %s ready", ready, text.Count(len(objects), "object"))
 	if unchecked > 0 {

@@ -197,7 +197,7 @@ func applyEntry(
 		}
 	}
 	if live == nil && entry.UnchangedAt != "" && !replace && !readiness.Expires(entry.Object) {
-		applier.Note(entry.Ref(), "deleted since the plan, which had no change for it, and created anew")
+		applier.Note(entry.Ref(), "it was deleted after the plan was made, so it was created again")
 	}
 	if live != nil {
 		applier, err = entitled(applier, entry, live)
@@ -250,10 +250,10 @@ func (in Input) result(applied int, withheld []object.Ref) Result {
 	}
 	result.Detail += leftOutDetail(in.LeftOut)
 	if labels := object.Labels(withheld, namespace); len(labels) > 0 {
-		result.Detail += ", withheld for a late dependency: " + text.List(labels, 3)
+		result.Detail += ", not applied because a dependency is not ready: " + text.List(labels, 3)
 		if options.ContinueOnTimeout {
 			result.Warnings = append(result.Warnings,
-				"not applied, since a dependency was late; upgrade again once it is ready: "+text.List(labels, 20))
+				"not applied, since a dependency was not ready; upgrade again once it is ready: "+text.List(labels, 20))
 		}
 	}
 	// Nothing has checked the names that came with a signal.
@@ -267,5 +267,5 @@ func leftOutDetail(leftOut []object.Ref) string {
 	if len(leftOut) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", %d left out", len(leftOut))
+	return fmt.Sprintf(", %d skipped", len(leftOut))
 }

@@ -121,7 +121,7 @@ func TestAWaveSaysWhatItDidNotApply(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"patch configmaps/settings"}, cluster.Writes())
 	require.Equal(t, []object.Ref{manifest.RefOf(app)}, result.Withheld)
-	require.Equal(t, "1 applied, 1 left out, withheld for a late dependency: Deployment/app", result.Detail)
+	require.Equal(t, "1 applied, 1 skipped, not applied because a dependency is not ready: Deployment/app", result.Detail)
 }
 
 func TestPruneGoesInReverseAndOnlyForWhatIsStillTheReleases(t *testing.T) {
@@ -149,5 +149,5 @@ func TestPruneGoesInReverseAndOnlyForWhatIsStillTheReleases(t *testing.T) {
 	require.NoError(t, err)
 	want := []string{"delete serviceaccounts/of-a-later-wave", "delete deployments/web", "delete serviceaccounts/web"}
 	require.Equal(t, want, cluster.Writes())
-	require.Equal(t, "3 deleted, 1 left out", detail)
+	require.Equal(t, "3 deleted, 1 skipped", detail)
 }

@@ -1,5 +1,5 @@
-// Package checkpoint writes a run's state to the cluster: before each try at a step, and when the run holds or ends.
-// It is the one step package that takes the whole state, since storing that is its job.
+// Package checkpoint writes the state of a run to its journal, before each try at a step and when the run goes on hold
+// or ends. It is the only step package that takes the whole state, because storing that is its job.
 package checkpoint
 
 import (

@@ -1,5 +1,5 @@
-// Package claim finds the journal for the first step of every execution, which makes the execution the run's owner.
-// So a start, a resume and a takeover are one path.
+// Package claim is the first step of every workflow execution. It finds the run's journal, so that the execution can
+// take the lease on it. Starting, resuming and taking over a run therefore all use the same code.
 package claim
 
 import (

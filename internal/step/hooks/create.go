@@ -34,7 +34,7 @@ func (r Runner) create(ctx context.Context, in Input) (Result, error) {
 		return Result{}, err
 	}
 	if standing != nil {
-		r.Applier.Note(ref, "the hook was there, and its delete policy keeps it, so it is updated and not made anew")
+		r.Applier.Note(ref, "the hook was there, and its delete policy keeps it, so it is updated and not recreated")
 		_, err := r.Applier.Apply(ctx, desired, standing)
 		return done(), err
 	}

@@ -94,7 +94,7 @@ func (r Runner) freeName(ctx context.Context, in Input, ref object.Ref) (held *R
 	if stampOf(live) == r.stampFor(in.Step) {
 		return nil, errCreatedElsewhere
 	}
-	if err := r.Applier.MayDelete(ctx, live, "making the hook anew"); err != nil {
+	if err := r.Applier.MayDelete(ctx, live, "recreating the hook"); err != nil {
 		return nil, err
 	}
 	// --replace-object lasts for the whole run, but what the run has started since was not meant by it.
@@ -148,16 +148,16 @@ func (r Runner) awaitEarlier(ctx context.Context, step run.Step, live manifest.O
 func (r Runner) stillRunning(step run.Step, live manifest.Object) release.Cause {
 	cause := release.Cause{
 		Reason:  "EarlierHookRunning",
-		Message: "the hook of an earlier run has not ended, and is not deleted unasked",
+		Message: "the hook of an earlier run has not ended, and is deleted only if you ask",
 		Object:  r.label(manifest.RefOf(live)),
-		Hint:    "to delete it and go on: retry --replace-object " + step.HookLabel(),
+		Hint:    "to delete it and continue: retry --replace-object " + step.HookLabel(),
 	}
 	hasOtherName := !strings.HasSuffix(step.HookLabel(), "/"+live.GetName())
 	switch {
 	case r.madeByThisRun(live):
-		cause.Message = "its earlier version has not ended, and is not deleted unasked"
+		cause.Message = "its earlier version has not ended, and is deleted only if you ask"
 	case hasOtherName: // --replace-object does not reach it
-		cause.Hint = "to go on before it ends, delete it with kubectl, and retry"
+		cause.Hint = "to continue before it ends, delete it with kubectl, and retry"
 	}
 	return cause
 }

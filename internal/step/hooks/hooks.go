@@ -171,7 +171,7 @@ func (r Runner) outcomeUnknown(hook object.Ref) run.Evidence {
 	t := trouble.New(trouble.Final, run.ReasonUnknown,
 		"outcome unknown: the hook is gone and no result was seen, so it may or may not have run")
 	t.Object = r.label(hook)
-	t.Hint = "check what it does; then retry runs it again, and skip goes on without it"
+	t.Hint = "check what it does; then retry runs it again, and skip continues without it"
 	return trouble.Explain([]trouble.Trouble{t.WithCode(run.CodeOutcomeUnknown)}, r.Waiter.Mask, 1)
 }
 

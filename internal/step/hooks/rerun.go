@@ -62,9 +62,9 @@ func (r Runner) keepAfterAll(ctx context.Context, step run.Step, old journal.Hoo
 		return Result{}, err
 	}
 	t := trouble.New(trouble.Final, "HookStarted",
-		"it has started since the fix that was to replace it, so its new version is not run unasked")
+		"it has started since the fix that was to replace it, so its new version runs only if you ask")
 	t.Object = r.label(old.Object)
-	t.Hint = "retry goes on with its result; to run the new version: retry --replace-object " + step.HookLabel()
+	t.Hint = "retry continues with its result; to run the new version: retry --replace-object " + step.HookLabel()
 	result := stuck(trouble.Explain([]trouble.Trouble{t}, r.Waiter.Mask, 1))
 	result.Kept = true
 	return result, nil

@@ -1,4 +1,4 @@
-// Package notify tells people of holds and endings, so that nobody has to watch a terminal.
+// Package notify emits an Event and posts to a webhook when a run goes on hold or ends.
 package notify
 
 import (

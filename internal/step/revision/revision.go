@@ -1,5 +1,5 @@
-// Package revision has the two steps that write Helm's record: "record", which begins the revision, and "finish".
-// Package record has the rules for what they write.
+// Package revision has the two steps that write Helm's release Secret. The step "record" creates it as pending, and
+// "finish" marks it as deployed. Package record has the rules for what they write.
 package revision
 
 import (

@@ -99,7 +99,7 @@ func (c *checker) standing() standing {
 		found, isWrong := tally.Trouble(check, c.waiter.Run)
 		if c.refused[check.Name] {
 			found.Kind = trouble.Final
-			found.Hint = "give a mended one with: fix --checks FILE"
+			found.Hint = "to replace it, use: fix --checks FILE"
 		}
 		if isWrong {
 			s.troubles = append(s.troubles, found)

@@ -1,4 +1,5 @@
-// Package soak watches a release that is ready: its objects, and the checks of its metrics.
+// Package soak watches a release for a while after it has become ready. It watches the objects, and runs the Prometheus
+// queries of its checks.
 package soak
 
 import (
@@ -103,7 +104,8 @@ func (s *soaking) look(ctx context.Context) (_ wait.Ending, over bool) {
 		if len(troubles) == 0 {
 			troubles = []trouble.Trouble{trouble.Outage("no answer came in time")}
 		}
-		return s.stuck(fmt.Sprintf("nothing could be told for %s", s.Waiter.Limits.Timeout), troubles), true
+		return s.stuck(fmt.Sprintf("the health of the release could not be "+
+			"determined for %s", s.Waiter.Limits.Timeout), troubles), true
 	case !s.ended.IsZero() && finding.Steady && checks.holdSince(s.ended):
 		return wait.Ending{
 			Result:    run.Done,

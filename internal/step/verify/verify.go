@@ -1,4 +1,4 @@
-// Package verify checks, once the objects were seen ready, that they are still the ones that were applied.
+// Package verify checks, after the wait, that the live objects still match what was applied.
 package verify
 
 import (
@@ -89,7 +89,7 @@ func (in Input) judge(applied []bundle.Entry, drifts []drift) Result {
 func driftTrouble(drift drift) trouble.Trouble {
 	if drift == gone {
 		t := trouble.New(trouble.Final, "DeletedSinceApply", "it was deleted after the apply")
-		t.Hint = "retry applies it again, and skip goes on without it"
+		t.Hint = "retry applies it again, and skip continues without it"
 		return t.WithCode(run.CodeMissing)
 	}
 	t := trouble.New(trouble.Final, "ChangedSinceApply",

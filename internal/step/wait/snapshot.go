@@ -139,7 +139,7 @@ func (o *observer) judge(scene *readiness.Scene, target Target) judged {
 			t.Message = "it was deleted, perhaps by its TTL, before its result was read"
 		}
 		if target.IsTask() || target.Expires {
-			t.Hint = "it may have run; check what it does, and then retry runs it again, or skip goes on without it"
+			t.Hint = "it may have run; check what it does, and then retry runs it again, or skip continues without it"
 		}
 		j.Result = readiness.Result{Detail: "missing", Troubles: []trouble.Trouble{t.WithCode(run.CodeMissing)}}
 	}

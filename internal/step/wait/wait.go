@@ -1,5 +1,5 @@
-// Package wait watches objects until they are ready or a person is needed, and collects the evidence.
-// Package readiness has the rules by which it judges each object.
+// Package wait watches objects until they are ready or the run must pause, and collects the events and logs that
+// explain a failure. Package readiness has the rules by which it judges each object.
 package wait
 
 import (
@@ -249,7 +249,7 @@ func (w *waiting) warnings(now snapshot) []string {
 	for _, j := range now.targets {
 		if j.Endpoints && !j.Ready && w.registrationWaitOver() {
 			warnings = append(warnings, j.Label(w.Run.Namespace)+" had no ready endpoints in time, "+
-				"so it was registered anyway: its server may need that in order to start")
+				"so it was applied anyway, because its server may need it in order to start")
 		}
 	}
 	return warnings

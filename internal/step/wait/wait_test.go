@@ -122,7 +122,7 @@ func TestARegistrationGoesAheadUnlessItsServerHasNoImage(t *testing.T) {
 	require.Empty(t, begun(0).resultFor(t, seeing(server)).Result)
 	result := begun(40*time.Second).resultFor(t, seeing(server))
 	require.Equal(t, run.Done, result.Result)
-	require.Contains(t, result.Warnings[0], "registered anyway")
+	require.Contains(t, result.Warnings[0], "applied anyway")
 	server.Troubles[0].ErrorCode = run.CodeImagePull
 	require.Empty(t, begun(40*time.Second).resultFor(t, seeing(server)).Result)
 }

@@ -2,7 +2,7 @@
 // revision, so it needs no right beyond Helm's and outlives an uninstall.
 //
 // A Secret holds one segment. Entries are added to a segment until it is full, and the next one then begins. Adding an
-// entry twice does no harm, since readers tell entries by their IDs.
+// entry twice does no harm, since readers drop duplicates by their IDs.
 package audit
 
 import (

@@ -1,5 +1,5 @@
-// Package bundle keeps a run's source, values and rendered objects in the cluster, by digest and in chunks,
-// so that history stays small and any worker can take any step.
+// Package bundle stores the source, the values and the rendered objects of a run in Secrets, in chunks that are named
+// by their digest. That keeps them out of Temporal's history, and lets any worker take any step.
 package bundle
 
 import (

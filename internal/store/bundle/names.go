@@ -32,7 +32,7 @@ func (r *Rendered) CheckNames(names Names, namespace string) error {
 		}
 		if r.Stale[i].HoldsData() {
 			return trouble.Bad(
-				"--prune-first %.100s would destroy data, which goes only after the wait and an approval",
+				"--prune-first %.100s would destroy data, and data is deleted only after the wait and an approval",
 				label,
 			)
 		}

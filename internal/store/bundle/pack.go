@@ -34,13 +34,13 @@ func Unpack[T Input | Rendered](packed Packed) (*T, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(packed.Data))
 	if err != nil || digest(packed.Data) != packed.Digest {
 		return nil, trouble.New(trouble.Final, "DamagedBundle",
-			"the run's bundle does not match its digest; abort the run and start again")
+			"the run's stored chart and values do not match their digest; abort the run and start again")
 	}
 	part := new(T)
 	decoder := json.NewDecoder(reader)
 	decoder.UseNumber()
 	if err := decoder.Decode(part); err != nil {
-		return nil, fmt.Errorf("decoding the run's bundle: %w", err)
+		return nil, fmt.Errorf("decoding the run's stored chart and values: %w", err)
 	}
 	switch part := any(part).(type) {
 	case *Input:

@@ -31,7 +31,8 @@ const (
 
 // ErrMissing means that a part is not in the cluster.
 var ErrMissing = trouble.New(trouble.BadInput, run.ReasonBadInput,
-	"the run's bundle is missing, as after a command that was killed while it uploaded; start the run again",
+	"the run's chart and values are missing from the cluster, perhaps because the command was killed while it uploaded "+
+		"them; start the run again",
 ).WithCode(run.CodeNoBundle)
 
 // Store is the bundle of one run.
@@ -104,7 +105,7 @@ func (s Store) putChunk(ctx context.Context, name string, data []byte, chunks in
 	}
 	_, err := s.Cluster.Secrets(s.Run.Namespace).Create(ctx, secret, meta.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("storing the bundle: %w", err)
+		return fmt.Errorf("storing the chart and values in the cluster: %w", err)
 	}
 	return nil
 }
@@ -138,11 +139,11 @@ func (s Store) getChunks(ctx context.Context, digest string) ([]byte, error) {
 			return nil, ErrMissing
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading the bundle: %w", err)
+			return nil, fmt.Errorf("reading the run's chart and values: %w", err)
 		}
 		if format := string(secret.Data["format"]); format != strconv.Itoa(Format) {
 			return nil, trouble.New(trouble.Final, "NewerBundle",
-				"the run's bundle has format %.10q, from a newer Belay; upgrade Belay", format)
+				"the run's chart and values are stored in format %.10q, from a newer Belay; upgrade Belay", format)
 		}
 		chunks, _ = strconv.Atoi(string(secret.Data["chunks"])) // the digest catches a wrong count
 		data = append(data, secret.Data["data"]...)

@@ -1,5 +1,5 @@
-// Package freeze keeps the freeze that a person has set for one release. It is an empty Secret beside the release's
-// records, with all that it says in its metadata, so that the list of those records shows it too.
+// Package freeze stores the freeze that a person has set for one release. It is an empty Secret with all its details in
+// its metadata, so the request that lists the release's other Secrets finds it too.
 package freeze
 
 import (

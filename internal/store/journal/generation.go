@@ -15,7 +15,7 @@ const (
 )
 
 // ErrOlderGeneration means that a fleet's order was refused, since the release has had a newer one.
-var ErrOlderGeneration = errors.New("the release has had a newer order from its fleet")
+var ErrOlderGeneration = errors.New("the fleet has already given the release a newer change")
 
 // fleetOrder is a fleet's name with a generation.
 type fleetOrder struct {

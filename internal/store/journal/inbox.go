@@ -103,7 +103,7 @@ func (s *Store) Submit(ctx context.Context, command run.Command) (_ *Journal, de
 		case j.hasCommand(command.ID), j.State.Phase.Ended(), j.State.Phase.Held() && command.Hold == "":
 			return errNothingToWrite
 		case len(j.Inbox) >= inboxSize:
-			return errors.New("too many decisions are waiting for the run's owner; see belay status")
+			return errors.New("too many decisions are waiting for the run; see belay status")
 		}
 		j.Inbox = append(j.Inbox, command)
 		return nil

@@ -1,5 +1,5 @@
-// Package journal keeps a run's state in the cluster, in a Secret beside the release's record.
-// Temporal drives a run; the journal is what lets another machine go on with it.
+// Package journal stores the state of a run in a Secret next to Helm's release Secret. Temporal drives a run, but it is
+// the journal that lets another machine continue it.
 package journal
 
 import (

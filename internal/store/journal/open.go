@@ -23,7 +23,7 @@ type BusyError struct{ Journal *Journal }
 
 func (e BusyError) Error() string {
 	s := e.Journal.State
-	return fmt.Sprintf("%s already has an open run: the %s to revision %d that %s started at %s is %s",
+	return fmt.Sprintf("%s already has an unfinished run: the %s to revision %d that %s started at %s is %s",
 		s.Release, s.Operation, s.Revision, s.StartedBy, s.StartedAt.UTC().Format(time.RFC3339), s.Phase)
 }
 

@@ -35,8 +35,8 @@ func (x RevisionIndex) CheckNoneNewer(turn Turn) error {
 	for _, head := range x.Journals {
 		counts := head.Phase != release.Refused && (head.Phase.Ended() || turn.PassesOpenRun)
 		if counts && !turn.AskedAt.IsZero() && head.askedAt.After(turn.AskedAt) {
-			return fmt.Errorf("%w: revision %d was asked for at %s, after this command began. "+
-				"Nothing was changed, since an older input never replaces a newer one",
+			return fmt.Errorf("%w: revision %d was asked for at %s, after this command began. Nothing was changed, "+
+				"because an older command never overwrites a newer one",
 				ErrOutdated, head.Revision, head.askedAt.UTC().Format(time.RFC3339))
 		}
 	}

@@ -17,10 +17,17 @@ import (
 // ErrNoRelease means that there is no such release.
 var ErrNoRelease = errors.New("release not found")
 
-// NoRelease is ErrNoRelease for one name.
-func NoRelease(namespace, name string) error {
-	return fmt.Errorf("%w: there is no %s in namespace %s", ErrNoRelease, name, namespace)
+// NoReleaseError is ErrNoRelease for one name.
+type NoReleaseError struct{ Namespace, Release string }
+
+func (e *NoReleaseError) Error() string {
+	return fmt.Sprintf("%v: there is no %s in namespace %s", ErrNoRelease, e.Release, e.Namespace)
 }
+
+func (e *NoReleaseError) Unwrap() error { return ErrNoRelease }
+
+// NoRelease returns a NoReleaseError.
+func NoRelease(namespace, name string) error { return &NoReleaseError{namespace, name} }
 
 // Place works out a new run's operation and revision, or refuses it.
 func (x RevisionIndex) Place(spec release.Spec) (run.Placement, error) {
@@ -71,8 +78,8 @@ func (x RevisionIndex) checkOperation(spec release.Spec) error {
 	case operation != release.Install && !last.Exists():
 		return NoRelease(spec.Namespace, spec.Release)
 	case deploys && last.Status.IsPending() && !spec.Supersede:
-		return trouble.Bad("revision %d of %s has been %s since %s, outside Belay. "+
-			"If the Helm that wrote it is dead, take over with: belay upgrade --supersede",
+		return trouble.Bad("revision %d of %s has been %s since %s, outside Belay. If that Helm process has died, "+
+			"take over with: belay upgrade --supersede",
 			last.Revision, spec.Release, last.Status, last.Modified.UTC().Format(time.RFC3339))
 	case operation == release.Install && !nameIsFree:
 		return trouble.Bad("the name %s is taken in namespace %s, by a release that is %s at revision %d; "+

@@ -46,7 +46,7 @@ func RowOf(status release.Status) release.Revision {
 		row.Holds = append(row.Holds, hold)
 	}
 	if status.Operation == release.Uninstall {
-		row.Description = "Uninstall, which writes no record"
+		row.Description = "Uninstall, which makes no revision"
 	}
 	return row
 }

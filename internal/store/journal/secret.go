@@ -57,8 +57,8 @@ func Decode(secret *core.Secret) (*Journal, error) {
 	}
 	if format > Format {
 		return nil, trouble.New(trouble.Final, "NewerJournal",
-			"the journal %s has format %d, from a newer Belay; this one reads up to %d. "+
-				"Upgrade Belay; nothing was changed", secret.Name, format, Format)
+			"the Secret %s has format %d, from a newer Belay; this one reads up to %d. Upgrade Belay; "+
+				"nothing was changed", secret.Name, format, Format)
 	}
 	j, err := unpack(format, secret.Data[dataKey(secret, "journal")])
 	if err != nil || j.State.ID == "" {
@@ -76,7 +76,7 @@ func damaged(secret *core.Secret) error {
 		wayOut = "kubectl annotate secret " + secret.Name + " " + inRecordRunAnnotation + "-"
 	}
 	return trouble.New(trouble.Final, "DamagedJournal",
-		"the journal %s is damaged. Restore it, or give up its run with: %s -n %s",
+		"the Secret %s, which stores a run, is damaged. Restore it, or give up its run with: %s -n %s",
 		secret.Name, wayOut, secret.Namespace)
 }
 

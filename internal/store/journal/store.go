@@ -25,8 +25,8 @@ import (
 )
 
 // ErrGone means that the journal that the run is pinned to is no longer there.
-var ErrGone = errors.New("the run's journal is gone: the run was withdrawn or replaced, the release was uninstalled, " +
-	"or this is another cluster")
+var ErrGone = errors.New("the run's stored state is gone: the run was withdrawn or replaced, " +
+	"the release was uninstalled, or this is another cluster")
 
 // mostConflicts is how often a write may lose to another before it fails.
 const mostConflicts = 30
@@ -117,7 +117,7 @@ func (s *Store) get(ctx context.Context, by route) (*core.Secret, error) {
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading the journal: %w", err)
+			return nil, fmt.Errorf("reading the run's stored state: %w", err)
 		}
 		if secret.UID == s.uid && HasJournal(secret.ObjectMeta) {
 			return secret, nil
@@ -208,7 +208,7 @@ func (s *Store) swapOnce(ctx context.Context, by route, edit func(*Journal) erro
 	defer cancel()
 	written, err := by.secrets.Update(ctx, secret, meta.UpdateOptions{FieldManager: by.manager})
 	if err != nil {
-		return nil, fmt.Errorf("writing the journal: %w", err)
+		return nil, fmt.Errorf("storing the run's state: %w", err)
 	}
 	s.cached = written
 	s.written.Store(written.ResourceVersion)

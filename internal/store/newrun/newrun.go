@@ -1,4 +1,4 @@
-// Package newrun opens a run: it locks the release with a journal, and uploads the run's input.
+// Package newrun begins a run. It locks the release by creating a journal, and uploads the run's source and values.
 // Every run begins here, whether a command, the SDK, a fleet or a workflow asks for it.
 package newrun
 

@@ -1,6 +1,6 @@
-// Package proposal keeps the plan of a set while it awaits its approval, and the answer to it. Each release has a
-// Secret of its own, which goes once a run has taken the approval over. The Secret has masked diffs and digests, and no
-// chart and no values.
+// Package proposal stores a plan of belay apply while it awaits approval, and then the decision on it. Each release has
+// its own Secret, which is deleted once a run has recorded the approval. The Secret has masked diffs and digests, but
+// no chart and no values.
 package proposal
 
 import (

@@ -37,7 +37,7 @@ func compress(plain []byte, level int) []byte {
 func Decode(secret *core.Secret) (*Release, error) {
 	content, err := decode(secret.Data["release"])
 	if err != nil || content.Info == nil {
-		return nil, fmt.Errorf("the Secret %s is not a readable Helm record; restore it or delete it", secret.Name)
+		return nil, fmt.Errorf("the Secret %s is not a readable Helm release; restore it or delete it", secret.Name)
 	}
 	content.Labels = maps.Clone(secret.Labels)
 	for _, label := range SystemLabels() {

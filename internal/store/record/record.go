@@ -1,5 +1,5 @@
-// Package record reads and writes Helm's own release records, and has the rules for their life. Unlike Helm's driver,
-// it writes by compare-and-swap.
+// Package record reads and writes Helm's release Secrets, which the code calls records, and has the rules for how their
+// status changes. Unlike Helm's storage driver, it writes by compare-and-swap.
 package record
 
 import (

@@ -55,6 +55,6 @@ func TestADamagedRecordIsNamed(t *testing.T) {
 		secret := &core.Secret{Data: map[string][]byte{"release": []byte(data)}}
 		secret.Name = "v1"
 		_, err := Decode(secret)
-		require.ErrorContains(t, err, "the Secret v1 is not a readable Helm record")
+		require.ErrorContains(t, err, "the Secret v1 is not a readable Helm release")
 	}
 }

@@ -1,4 +1,4 @@
-// Package enginedir is the embedded engine's folder, and how commands find, start and stop the engine that lives in it.
+// Package enginedir manages the embedded engine's folder. Commands use it to find, start and stop the engine.
 package enginedir
 
 import (
@@ -96,8 +96,8 @@ func (d Dir) notWritable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the engine's folder %s cannot be written: %w. "+
-		"Set BELAY_HOME to another folder, or mend this one; open runs go on from their journals", d, err)
+	return fmt.Errorf("the engine's folder %s cannot be written: %w. Set BELAY_HOME to another folder, "+
+		"or make this one writable; no run is lost, because runs are stored in the cluster", d, err)
 }
 
 // DataMark is data/format.json. It is written last, so a data folder without one was never complete.

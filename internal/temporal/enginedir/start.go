@@ -122,8 +122,9 @@ func (d Dir) awaitStarted(ctx context.Context) (Engine, error) {
 		logPath := d.Path("engine.log")
 		logged, _ := os.ReadFile(logPath) // an empty log is a clue too
 		lastLines := text.Tail(text.Clean(string(logged)), 3, 400)
-		return engine, fmt.Errorf("the engine did not start: %s\nIts log is %s. With a full disk, free some space; "+
-			"or set BELAY_HOME to another folder, and open runs go on from their journals", lastLines, logPath)
+		return engine, fmt.Errorf("the engine did not start: %s\nIts log is %s. If the disk is full, "+
+			"free some space or set BELAY_HOME to another folder; no run is lost, "+
+			"because runs are stored in the cluster", lastLines, logPath)
 	}
 	return engine, nil
 }

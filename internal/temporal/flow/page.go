@@ -75,17 +75,17 @@ func (p *Page) Signal(action release.Action, payload release.FleetAnswer) {
 }
 
 var meanings = map[release.Action]string{
-	release.ActionRetry:    "tries again, as it is.",
-	release.ActionSkip:     "goes on without what has failed.",
-	release.ActionFix:      "goes on with these values on top. What you type stays in history.",
-	release.ActionApprove:  "lets it go on.",
-	release.ActionPause:    "holds it.",
-	release.ActionAbort:    "ends it, and leaves all as it is.",
-	release.ActionRollback: "goes back to the earlier revision. It undoes no hook.",
+	release.ActionRetry:    "tries the step again.",
+	release.ActionSkip:     "continues without what has failed.",
+	release.ActionFix:      "continues with these values on top. What you type stays in Temporal's history.",
+	release.ActionApprove:  "lets it continue.",
+	release.ActionPause:    "pauses it.",
+	release.ActionAbort:    "ends it, and leaves the cluster as it is.",
+	release.ActionRollback: "restores the earlier revision. It does not undo what hooks have done.",
 }
 
 // HowToReopen says what to do once the workflow has closed. command brings it back.
 func (p *Page) HowToReopen(command string) {
-	p.Line("A workflow that was cancelled or terminated takes no signal. To go on then, decide in the "+
-		"console, or bring it back here with **%s**.\n", command)
+	p.Line("A workflow that was cancelled or terminated accepts no signal. To continue it, decide in the console, "+
+		"or bring it back here with **%s**.\n", command)
 }

@@ -1,5 +1,5 @@
-// Package temporaltest is a Temporal in memory that runs no workflow, for unit tests of what a caller asks of it. With
-// testing/synctest as the clock, a takeover that waits out a silence takes no time.
+// Package temporaltest is an in-memory Temporal client that runs no workflow, for unit tests of the requests that a
+// caller sends. With testing/synctest as the clock, a test of a takeover does not have to wait for the lease to expire.
 package temporaltest
 
 import (

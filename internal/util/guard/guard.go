@@ -1,4 +1,4 @@
-// Package guard keeps a page on loopback to the one who has its link.
+// Package guard protects a web page on loopback, so that only someone who has its link can open it.
 package guard
 
 import (
