@@ -48,7 +48,7 @@ type attempt struct {
 	began time.Time
 	// hasSoaked is set once a soak has run its time in this attempt.
 	hasSoaked bool
-	// applied is what earlier tries at an apply have got through, so that the next goes on from there.
+	// applied is what earlier tries at an apply have got through, so that the next continues from there.
 	applied apply.Progress
 	// notes is what its tries have had to say about single objects.
 	notes *write.Notes
@@ -60,7 +60,7 @@ type attempt struct {
 	secretsOf atomic.Pointer[bundle.Rendered]
 }
 
-// step does one step to its result. It returns an error only when the worker cannot go on, for Temporal to retry
+// step does one step to its result. It returns an error only when the worker cannot continue, for Temporal to retry
 // elsewhere or later.
 func (a *activities) step(ctx context.Context, task run.Task, do stepFunc) (run.Outcome, error) {
 	ctx = a.logging(ctx, task.State.Ref(), task.Step)

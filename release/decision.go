@@ -14,7 +14,7 @@ const (
 	ActionPause    Action = "pause"
 	ActionAbort    Action = "abort"
 	ActionRollback Action = "rollback"
-	// ActionSupersede is recorded on a held run that a new run has ended. It is not a signal.
+	// ActionSupersede is recorded on a run on hold that a new run has ended. It is not a signal.
 	ActionSupersede Action = "supersede"
 )
 

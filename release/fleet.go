@@ -17,7 +17,7 @@ type FleetStatus struct {
 	Release string `json:"release"`
 	// Phase is Retrying when all that is left is to wait for members that are offline.
 	Phase Phase `json:"phase"`
-	// OwnerLost is set when there is work left and no workflow to do it. Applying the file again goes on.
+	// OwnerLost is set when there is work left and no workflow to do it. Applying the file again continues.
 	OwnerLost bool `json:"ownerLost"`
 	// Why says what keeps the fleet from starting more members.
 	Why string `json:"why,omitempty"`
@@ -49,7 +49,7 @@ type FleetStatus struct {
 	ConsoleURL string `json:"consoleURL,omitempty"`
 	// PausedBy says who has paused the fleet as a whole, and why.
 	PausedBy string `json:"pausedBy,omitempty"`
-	// TakesNoValues is set if the source is no chart, so that there can be no fix.
+	// TakesNoValues is set if the source is not a chart, so that there can be no fix.
 	TakesNoValues bool `json:"takesNoValues,omitempty"`
 	// Earlier has the rollouts before this one, and Events the latest of what has happened to members. Both are oldest
 	// first, and only in a status that was asked for.

@@ -30,7 +30,7 @@ type Spec struct {
 	Namespace string    `json:"namespace"`
 	// Revision is the target of a rollback. Zero means the last one that succeeded.
 	Revision int `json:"revision,omitempty"`
-	// Reason is in the run's audit entries, and is recorded with the decision that ends a held run. A rollback that
+	// Reason is in the run's audit entries, and is recorded with the decision that ends a run on hold. A rollback that
 	// ends none has it as a decision of its own.
 	Reason string `json:"reason,omitempty"`
 
@@ -47,10 +47,10 @@ type Spec struct {
 
 // Unattended is what a pipeline asks of the command or the SDK client that starts its run.
 type Unattended struct {
-	// LockTimeout is how long to wait for another run that is moving. A run with one never starts after a run that was
+	// LockTimeout is how long to wait for another run that is running. A run with one never starts after a run that was
 	// asked for later.
 	LockTimeout Duration `json:"lockTimeout,omitempty"`
-	// DecisionTimeout is how long to go on following the run at each hold, for someone to answer it.
+	// DecisionTimeout is how long to continue following the run at each hold, for someone to answer it.
 	DecisionTimeout Duration `json:"decisionTimeout,omitempty"`
 	// SkipUnchanged starts no run if the release is deployed, and neither its objects nor its hooks would change.
 	// It still waits for the release's objects, and is refused if they do not become ready.
@@ -110,7 +110,7 @@ type Options struct {
 	ContinueOnTimeout bool `json:"continueOnTimeout,omitempty"`
 
 	ForceConflicts bool `json:"forceConflicts,omitempty"`
-	// ReplaceObjects names objects, as Kind/name, to delete and create anew.
+	// ReplaceObjects names objects, as Kind/name, to delete and create again.
 	ReplaceObjects []string `json:"replaceObjects,omitempty"`
 	// PruneFirst names old objects, as Kind/name, to prune before the apply and not after the wait.
 	PruneFirst []string `json:"pruneFirst,omitempty"`

@@ -48,7 +48,7 @@ func (f *Fleets) OnBehalfOf(person string) *Fleets {
 	return &Fleets{&acting}
 }
 
-// Close releases the connection to Temporal. Rollouts go on.
+// Close releases the connection to Temporal. Rollouts continue.
 func (f *Fleets) Close() { f.client.Temporal.Close() }
 
 // Apply rolls a fleet file out. It is safe to repeat: members that have the file's input are left alone.

@@ -26,7 +26,7 @@ func wrap(r *runs.Run, err error) (*Run, error) {
 	return &Run{run: r}, nil
 }
 
-// Wait returns the status once the run holds or ends. Neither is an error: look at the phase.
+// Wait returns the status once the run goes on hold or ends. Neither is an error: look at the phase.
 // Cancelling ctx only stops the waiting.
 func (r *Run) Wait(ctx context.Context) (release.Status, error) {
 	return r.Follow(ctx, func(release.Status) bool { return true })
@@ -54,7 +54,7 @@ func (r *Run) AwaitAnswer(ctx context.Context, hold string, timeout time.Duratio
 }
 
 // Decide makes a decision, and returns once it is journaled. One that has no effect gives a [*RefusedError].
-// It works from any machine: a held run is taken over at once, and a pause or an abort reaches a running one through
+// It works from any machine: a run on hold is taken over at once, and a pause or an abort reaches a running one through
 // its journal.
 //
 // Set answer.Hold to the hold that you looked at, or the decision is for the one that is open now.
@@ -97,7 +97,7 @@ func (c *Client) Interrupt(ctx context.Context, namespace, name, reason string) 
 	return wrap(c.runs.Decide(ctx, namespace, name, pause, nil))
 }
 
-// Fix is new input for a held run.
+// Fix is new input for a run on hold.
 type Fix struct {
 	// Answer has the values, which go on top of the run's own.
 	release.Answer
@@ -107,7 +107,7 @@ type Fix struct {
 	PostRendererArgs []string
 }
 
-// Fix plans a held run again, and lets it go on. An invalid fix leaves the hold as it was.
+// Fix plans a run on hold again, and lets it continue. An invalid fix leaves the hold as it was.
 func (c *Client) Fix(ctx context.Context, namespace, name string, fix Fix) (*Run, error) {
 	held, err := c.Watch(ctx, namespace, name)
 	if err != nil {

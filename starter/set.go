@@ -26,7 +26,7 @@ func (c *Client) PlanApply(ctx context.Context, spec release.SetSpec) (release.S
 }
 
 // ApproveSet approves the plan that Apply has left for these files, and any of their runs that awaits approval. It then
-// goes on as Apply does, but deploys only what has been approved. Set answer.Hold to the ID of the proposal that you
+// continues as Apply does, but deploys only what has been approved. Set answer.Hold to the ID of the proposal that you
 // looked at, or the approval is for the one that is open now.
 func (c *Client) ApproveSet(
 	ctx context.Context, spec release.SetSpec, answer release.Answer, each func(release.SetStatus),

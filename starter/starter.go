@@ -139,7 +139,7 @@ func (c *Client) OnBehalfOf(person string) *Client {
 // Whoami is the name under which this client's runs and decisions are recorded.
 func (c *Client) Whoami(ctx context.Context) string { return c.runs.Caller(ctx).Name }
 
-// Close releases the connection to Temporal. Runs go on.
+// Close releases the connection to Temporal. Runs continue.
 func (c *Client) Close() { c.runs.Temporal.Close() }
 
 // Namespace is the kube context's namespace.

@@ -43,7 +43,7 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// drainTimeout is how long steps in flight may go on after a stop. Longer ones are taken up by another worker.
+// drainTimeout is how long steps in flight may continue after a stop. Longer ones are taken up by another worker.
 const drainTimeout = 5 * time.Second
 
 const redialEvery = 2 * time.Second

@@ -21,14 +21,14 @@ type publication struct {
 	report run.Report
 	// count tells the latest call of publish from earlier ones, which can still be under way.
 	count int
-	// lateSave is the write to the journal that goes on while the cluster cannot be reached, or nil.
+	// lateSave is the write to the journal that continues while the cluster cannot be reached, or nil.
 	lateSave *lateSave
 }
 
 func (e *execution) isJournaled() bool { return e.state.Lease.Epoch > 0 && e.published.lateSave == nil }
 
 // publish journals the state, then shows it, and then tells the run's fleet. The future is ready after that.
-// If the cluster cannot be reached, the state is shown with a warning, and the write goes on behind.
+// If the cluster cannot be reached, the state is shown with a warning, and the write continues behind.
 func (e *execution) publish(ctx workflow.Context) workflow.Future {
 	e.state.Touch(flow.Now(ctx))
 	e.published.count++

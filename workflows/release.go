@@ -20,7 +20,7 @@ import (
 //	claim → prepare → [approval] → record → crds → pre hooks → (apply → wait)… → prune
 //	      → post hooks → [tests] → [soak or recheck] → finish
 //
-// and where a step cannot go on, it holds until a person decides. Nothing here starts a rollback but a person's
+// and where a step cannot continue, it holds until a person decides. Nothing here starts a rollback but a person's
 // decision.
 //
 // Decisions arrive in one inbox, by whatever way they come. This loop alone judges them, whenever it waits for
@@ -163,7 +163,7 @@ func (e *execution) waitForPerson(ctx workflow.Context) {
 // lose ends the execution, which no longer speaks for its run. The first reason stands.
 func (e *execution) lose(why string) { e.exit.whyLost = cmp.Or(e.exit.whyLost, why, errLost.Error()) }
 
-// handOver lets a new execution go on with the held run.
+// handOver lets a new execution continue with the held run.
 func (e *execution) handOver() {
 	next := e.nextRequest(e.state.Operation)
 	next.Start.JournalUID = e.state.Lease.JournalUID

@@ -69,7 +69,7 @@ func (e *execution) takeSaveOutcome(saving save, outcome run.Outcome) (ended boo
 	return false
 }
 
-// lateSave is a write that goes on until the cluster is back.
+// lateSave is a write that continues until the cluster is back.
 type lateSave struct {
 	save
 	cancel workflow.CancelFunc

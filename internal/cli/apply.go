@@ -66,7 +66,8 @@ func (s *setFlags) define(f *pflag.FlagSet) {
 	f.BoolVar(&s.keepHooks, "keep-hooks", false, "if the file changes hooks that a paused run has finished, "+
 		"do not run them again")
 	f.BoolVar(&spec.Supersede, "supersede", false,
-		"replace a plan that awaits approval, a run that is on hold or whose process is gone, or a pending Helm operation")
+		"deploy without the approval that an earlier plan asked for, unless the file or the policy requires it; "+
+			"also replace another command's run that is on hold or whose Belay process has died, or a pending Helm operation")
 	waitFlag(f, &spec.LockTimeout, "lock-timeout", "if another run of the release is running, "+
 		"wait for it for this `duration`")
 	waitFlag(f, &spec.DecisionTimeout, "decision-timeout",

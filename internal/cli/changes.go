@@ -74,7 +74,7 @@ func (a *app) drift() *cobra.Command {
 	return command
 }
 
-// driftOfAll goes on past a release that cannot be read.
+// driftOfAll continues past a release that cannot be read.
 func (a *app) driftOfAll(ctx context.Context, client *starter.Client, everywhere bool) error {
 	if everywhere {
 		a.namespace = starter.AllNamespaces

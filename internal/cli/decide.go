@@ -131,7 +131,7 @@ func (a *app) decide(
 
 func (a *app) decisions() []*cobra.Command {
 	return []*cobra.Command{
-		a.decision(release.ActionRetry, "Try the paused step again, or resume a run whose process is gone"),
+		a.decision(release.ActionRetry, "Try the paused step again, or resume a run whose Belay process has died"),
 		a.decision(release.ActionSkip, "Continue a paused run without the hook or the objects that failed"),
 		a.decision(release.ActionApprove, "Approve a run, or a plan that belay apply has made"),
 		a.decision(release.ActionPause, "Pause a running run at the next safe point"),

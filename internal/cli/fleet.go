@@ -32,7 +32,7 @@ func (a *app) fleet() *cobra.Command {
 		a.fleetDecision(release.ActionApprove, "Let the next wave start, or approve members that await it"),
 		a.fleetDecision(release.ActionPause, "Start no more members, or pause the runs of chosen members"),
 		a.fleetDecision(release.ActionAbort,
-			"End the rollout, or abort the runs of chosen members and leave them out"),
+			"End the rollout and leave the members' runs as they are, or abort chosen members"),
 		a.fleetDecision(release.ActionRollback,
 			"Roll members back to the revision that they had before this file, wave by wave"),
 	)

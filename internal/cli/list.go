@@ -29,7 +29,7 @@ type listFlags struct {
 func (l *listFlags) define(f *pflag.FlagSet) {
 	f.BoolVarP(&l.everywhere, "all-namespaces", "A", false, "look in every namespace")
 	f.BoolVar(&l.held, "held", false,
-		"list only what needs a person: on hold, unfinished, partly deployed, or without a process")
+		"list only what needs a person: on hold, unfinished, partly deployed, or whose Belay process has died")
 	f.BoolVarP(&l.onlyNames, "short", "q", false, "print only the names")
 	f.StringVarP(&l.pattern, "filter", "f", "", "list only the releases whose names match this regular `expression`")
 	f.StringVarP(&l.byRecord.Selector, "selector", "l", "", "list only the releases whose release Secrets have "+

@@ -90,7 +90,7 @@ func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	r.source.define(f)
 	f.BoolVar(&options.CreateNamespace, "create-namespace", false, "create the namespace if it is missing")
 	f.BoolVar(&options.Supersede, "supersede", false,
-		"replace a run that is on hold or whose process is gone, or a pending Helm operation, with a new revision")
+		"replace a run that is on hold or whose Belay process has died, or a pending Helm operation, with a new revision")
 	f.BoolVar(&r.spec.SkipUnchanged, "skip-unchanged", false,
 		"make no revision if neither objects nor hooks would change")
 	skipCRDsFlag(f, &options.SkipCRDs)
@@ -167,7 +167,7 @@ func limitFlags(f *pflag.FlagSet, limits *release.Limits) {
 
 func repairFlags(f *pflag.FlagSet, force *bool, replace *[]string) {
 	f.BoolVar(force, "force-conflicts", false, "take over fields that something else has set")
-	f.StringSliceVar(replace, "replace-object", nil, "delete this `Kind/name` and create it anew")
+	f.StringSliceVar(replace, "replace-object", nil, "delete and recreate this `Kind/name`")
 }
 
 func obstacleFlags(f *pflag.FlagSet, takeOwnership *bool, pruneFirst *[]string) {

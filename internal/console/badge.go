@@ -15,7 +15,7 @@ type badge struct{ Tone, Text string }
 func badgeOf(phase release.Phase, ownerLost bool) badge {
 	switch {
 	case ownerLost:
-		return badge{"bad", "Process gone"}
+		return badge{"bad", "Belay process died"}
 	case phase == release.Paused:
 		return badge{"bad", "Paused"}
 	case phase == release.AwaitingApproval:

@@ -97,15 +97,15 @@ func TestProtect(t *testing.T) {
 
 func TestOnlyAReleaseThatIsThereAndWholeIsGreen(t *testing.T) {
 	for want, status := range map[badge]release.Status{
-		{"good", "Succeeded"}:       {Phase: release.Succeeded},
-		{"warn", "Not ready"}:       {Phase: release.Succeeded, Late: []string{"Deployment/web"}},
-		{"warn", "Partly deployed"}: {Phase: release.Succeeded, LeftOut: []release.Omission{{}}},
-		{"idle", "Uninstalled"}:     {Phase: release.Succeeded, Operation: release.Uninstall},
-		{"bad", "Paused"}:           {Phase: release.Paused, Operation: release.Uninstall},
-		{"bad", "Failed"}:           {Phase: release.Aborted, Cause: &release.Cause{Reason: "HelmFailed"}},
-		{"bad", "Not ready now"}:    {Phase: release.Succeeded, Now: []release.Standing{{Object: "Deployment/web"}}},
-		{"idle", "Rolled back"}:     {Phase: release.Aborted, Decisions: []release.Decision{{Action: "rollback"}}},
-		{"bad", "Process gone"}:     {Phase: release.Running, OwnerLost: true},
+		{"good", "Succeeded"}:         {Phase: release.Succeeded},
+		{"warn", "Not ready"}:         {Phase: release.Succeeded, Late: []string{"Deployment/web"}},
+		{"warn", "Partly deployed"}:   {Phase: release.Succeeded, LeftOut: []release.Omission{{}}},
+		{"idle", "Uninstalled"}:       {Phase: release.Succeeded, Operation: release.Uninstall},
+		{"bad", "Paused"}:             {Phase: release.Paused, Operation: release.Uninstall},
+		{"bad", "Failed"}:             {Phase: release.Aborted, Cause: &release.Cause{Reason: "HelmFailed"}},
+		{"bad", "Not ready now"}:      {Phase: release.Succeeded, Now: []release.Standing{{Object: "Deployment/web"}}},
+		{"idle", "Rolled back"}:       {Phase: release.Aborted, Decisions: []release.Decision{{Action: "rollback"}}},
+		{"bad", "Belay process died"}: {Phase: release.Running, OwnerLost: true},
 	} {
 		require.Equal(t, want, runBadge(status))
 	}

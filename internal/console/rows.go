@@ -74,7 +74,7 @@ func releaseRow(r release.Revision) row {
 	}
 	switch {
 	case r.OwnerLost:
-		one.Why = "It stopped before it had finished, because the process that was running it is gone."
+		one.Why = "It stopped before it had finished, because the Belay process that was running it has died."
 	case r.Cause != nil:
 		one.Why = describe(*r.Cause)
 	}

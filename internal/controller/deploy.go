@@ -96,7 +96,7 @@ func (p *pass) withdrawProposal(ctx context.Context) report {
 		"and that change was refused"))
 }
 
-// underWay reports a run that is moving. One that has a problem may take long, so the report then also says whether a
+// underWay reports a run that is running. One that has a problem may take long, so the report then also says whether a
 // newer input is waiting for it.
 func (p *pass) underWay(ctx context.Context) report {
 	r := p.openRun()

@@ -25,7 +25,7 @@ import (
 	"github.com/belay/belay/workflows"
 )
 
-// drainTimeout is how long steps in flight may go on after a stop. The next leader takes up those that need longer.
+// drainTimeout is how long steps in flight may continue after a stop. The next leader takes up those that need longer.
 const drainTimeout = 3 * time.Second
 
 // runTemporal carries runs out, for as long as this replica is the leader.

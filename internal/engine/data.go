@@ -40,7 +40,7 @@ func database(dir enginedir.Dir) *config.SQL {
 }
 
 // prepareData makes the data folder fit to use. Temporal neither migrates nor checks its SQLite schema, and every run
-// can go on from its journal, so data that cannot be used is set aside whole, and never altered.
+// can continue from its journal, so data that cannot be used is set aside whole, and never altered.
 func prepareData(ctx context.Context, dir enginedir.Dir) (id, notice string, err error) {
 	if _, err := os.Stat(dir.Path("data")); errors.Is(err, os.ErrNotExist) {
 		id, err := createData(dir)

@@ -122,7 +122,7 @@ func (s *State) gateStandIns() {
 	pass.NeedsApproval = pass.NeedsApproval || slices.ContainsFunc(s.DueInWave(), standsIn)
 }
 
-// gateResumed is for a pass that is laid out anew when some members have its change already. Those were its first
+// gateResumed is for a pass that is laid out again when some members have its change already. Those were its first
 // wave, so it must not have another one for free. If they are the file's first, it stands at the wave that it stood at.
 func (s *State) gateResumed(pass *Pass) {
 	done := s.count(pass.Members)[Finished]

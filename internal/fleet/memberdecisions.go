@@ -49,7 +49,7 @@ func (s *State) passOn(c Command, chosen []int, now time.Time) error {
 	case phase == release.AwaitingApproval:
 		return errors.New("no member is on hold, and the next wave awaits approval; see belay fleet status")
 	case s.isPaused():
-		return fmt.Errorf("the fleet is %s; belay fleet retry continues it", s.PausedBy)
+		return fmt.Errorf("the fleet is %s; retry continues it", s.PausedBy)
 	default:
 		return fmt.Errorf("%s does not apply to the fleet or to any member in their current state; "+
 			"see belay fleet status", c.Action)

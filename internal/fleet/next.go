@@ -79,7 +79,7 @@ func (c Command) applyTo(t *transition) {
 	t.decide(c, t.now)
 }
 
-// Recorded is a decision that only goes on record, such as one that was refused.
+// Recorded is a decision that only continues record, such as one that was refused.
 type Recorded release.Decision
 
 func (e Recorded) applyTo(t *transition) { t.record(release.Decision(e)) }

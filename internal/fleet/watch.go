@@ -105,7 +105,7 @@ func (s *State) lookAgain(now time.Time) {
 	}
 }
 
-// soakAgain follows a fix or a rollback that came in the middle of a soak. That begins anew, if a member is still due.
+// soakAgain follows a fix or a rollback that came in the middle of a soak. That begins again, if a member is still due.
 func (s *State) soakAgain(now time.Time) {
 	pass := s.pass()
 	switch {

@@ -14,7 +14,7 @@ import (
 //
 // With ten members and the waves [1, 50%], Ends is [1, 5, 10]: one member goes first, then four more, then the rest.
 // A wave is over once none of its members is due or in progress. The next then begins, after any soak and approval,
-// unless too many are held. A fix or a rollback is a new pass on top, and the one below goes on when that is through.
+// unless too many are held. A fix or a rollback is a new pass on top, and the one below continues when that is through.
 type Pass struct {
 	// Members are in the order of their turns.
 	Members []int `json:"members"`

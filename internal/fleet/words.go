@@ -8,9 +8,18 @@ import (
 	"github.com/belay/belay/release"
 )
 
+// plainOutcomes rewords outcomes for people. The constants themselves are stored, and are part of the JSON status.
+var plainOutcomes = map[string]string{
+	string(Unchanged):       "unchanged",
+	string(ReplacedInPlace): "continued with the new file",
+}
+
 // OutcomeOf is what the fleet has last done to a member.
 func OutcomeOf(member release.Member) string {
 	said := member.Outcome
+	if plain, ok := plainOutcomes[said]; ok {
+		said = plain
+	}
 	if said == string(Started) && member.Phase == release.Succeeded {
 		said = "deployed"
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // Approve approves all that awaits approval with the input of its file: the set's plan, and each run that has asked by
-// itself. With answer.Hold, it approves only the plan or the hold of that ID. It then goes on as Apply does, but
+// itself. With answer.Hold, it approves only the plan or the hold of that ID. It then continues as Apply does, but
 // deploys nothing that has not been approved. With answer.OverrideFreeze, it lets each of those runs through a freeze.
 func (s *Set) Approve(
 	ctx context.Context, answer release.Answer, each func(release.SetStatus),

@@ -294,7 +294,7 @@ func (t *turn) awaitRest(ctx context.Context) error {
 	}
 	return t.asNewest(ctx, func() error {
 		pause := run.Command{Action: release.ActionPause, Interrupted: true}
-		pause.Reason = "its process was gone, and a changed file was waiting"
+		pause.Reason = "its Belay process had died, and a changed file was waiting"
 		r, err := t.runs.Decide(ctx, t.file.Namespace, t.file.Name, pause, nil)
 		if err == nil {
 			_, err = r.Follow(ctx, func(release.Status) bool { return true })

@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/internal/temporal/enginedir"
 )
 
-// says starts belay, and returns when it has printed the phrase. The command goes on until wait is called.
+// says starts belay, and returns when it has printed the phrase. The command continues until wait is called.
 func (b *bench) says(phrase string, env []string, args ...string) (wait func()) {
 	command := exec.Command(b.belay, args...)
 	command.Env = append(os.Environ(), env...)

@@ -177,7 +177,7 @@ func TestADecisionBeforeTheUploadIsKeptIfTheUploadFails(t *testing.T) {
 		w.until(isUploading.Load)
 		w.belay(action, "shop", "--reason", "not today").exits(0)
 		close(fail)
-		require.NotZero(t, run.code())
+		run.exits(1, "storing the chart", "paused or aborted")
 		return w
 	}
 	t.Run("a pause", func(t *testing.T) {

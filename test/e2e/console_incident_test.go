@@ -204,7 +204,7 @@ func TestInTheConsoleALateDecisionIsRecordedAndMovesNothing(t *testing.T) {
 	w.belay("approve", "shop", "--detach").exits(0)
 	w.awaitMigrations(1)
 	w.killEngine()
-	b.reaches("Process gone")
+	b.reaches("Belay process died")
 	require.Equal(t, http.StatusConflict, b.post(w.page(), late+"&action=abort&confirmed=yes"))
 	status := w.status()
 	require.True(t, status.OwnerLost)

@@ -158,7 +158,7 @@ func TestFleetWavesWaitForApprovalAndRollBackOnRequest(t *testing.T) {
 	f.edit("lab/web:1", "lab/web:missing")
 	f.do("apply").exits(3, "was not found")
 	f.edit("lab/web:missing", "lab/web:2")
-	f.do("apply").exits(3, "given the new input in place")
+	f.do("apply").exits(3, "continued with the new file")
 	f.do("pause", "--reason", "lunch").exits(0)
 	f.do("apply").exits(3, "lunch")
 	f.do("retry").exits(3, "needs approval")

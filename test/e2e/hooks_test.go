@@ -38,7 +38,7 @@ func TestH2S1AfterAKillTheSameJobIsFoundAgain(t *testing.T) {
 			run.exits(1, "lost contact")
 			other := resumer(w)
 			w.until(func() bool { return other.status().OwnerLost })
-			other.deploy(shop).exits(1, "running it is gone")
+			other.deploy(shop).exits(1, "running it has died")
 			run = other.belay("retry", "shop").says("Job/migrate")
 			open()
 			run.exits(0)

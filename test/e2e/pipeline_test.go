@@ -150,7 +150,7 @@ func TestAWeekOfAPipeline(t *testing.T) {
 	require.Equal(t, story, told)
 	laptop.belay("status", "shop", "--revision=2", "-o", "markdown").exits(0, "commit 2", "lab/sh:missing",
 		"(<https://git.example/team/shop/actions/runs/2>)", "on hold at pre-upgrade")
-	laptop.belay("status", "shop", "--revision=5").exits(0, "its process was gone")
+	laptop.belay("status", "shop", "--revision=5").exits(0, "its Belay process had died")
 }
 
 func TestAnOlderJobYieldsToANewerOneThatHadNothingToChange(t *testing.T) {

@@ -114,7 +114,7 @@ func countedList(members []string, most int) string {
 func (s Screen) fleetNext(status release.FleetStatus, flags string) {
 	switch {
 	case status.OwnerLost:
-		s.field("Next", "the process that was running it is gone; belay fleet apply FILE continues it")
+		s.field("Next", "the Belay process that was running it has died; belay fleet apply FILE continues it")
 	case status.Phase.Held():
 		choices := fleet.Choices(status)
 		command := fmt.Sprintf("belay fleet %s %s%s%s", choices[0].Action, status.Name, flags, choices[0].Options)

@@ -62,7 +62,7 @@ func heldLines(plan release.Plan) []string {
 	if held == nil {
 		return nil
 	}
-	why := "its process is gone"
+	why := "its Belay process has died"
 	if !held.OwnerLost && held.Cause != nil {
 		why = words.Describe(*held.Cause)
 	}

@@ -11,7 +11,7 @@ import (
 
 func phaseCell(line release.Revision) string {
 	if line.OwnerLost {
-		return string(line.Phase) + " (process gone)"
+		return string(line.Phase) + " (Belay process died)"
 	}
 	return cmp.Or(string(line.Phase), "?")
 }

@@ -59,7 +59,7 @@ func (r Reader) Audit(ctx context.Context, query release.AuditQuery) ([]release.
 	return inOrder(entries), errors.Join(unreadErr, helmErr)
 }
 
-// entriesIn reads segments of the trail, journals and freezes. It goes on past one that is damaged.
+// entriesIn reads segments of the trail, journals and freezes. It continues past one that is damaged.
 func entriesIn(secrets []core.Secret, query release.AuditQuery) ([]release.AuditEntry, error) {
 	each := make([][]release.AuditEntry, len(secrets))
 	err := parallel.Each(secrets, func(i int, secret core.Secret) (err error) {

@@ -77,7 +77,7 @@ func (r Reader) readAll(ctx context.Context, namespace, name string) (journal.Re
 	return index, revisions, err
 }
 
-// decodeAll goes on past a damaged Secret, which spoils only its own revision.
+// decodeAll continues past a damaged Secret, which spoils only its own revision.
 func decodeAll(secrets []core.Secret) (journal.RevisionIndex, map[int]stored) {
 	var index journal.RevisionIndex
 	revisions := map[int]stored{}

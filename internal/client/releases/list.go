@@ -110,7 +110,7 @@ func attention(row release.Revision) string {
 	}
 	switch {
 	case row.OwnerLost:
-		return "the process that was running it is gone"
+		return "the Belay process that was running it has died"
 	case row.Phase.Held(), row.Cause != nil && row.Cause.Reason == reasonHelmPending:
 		return row.Cause.Message
 	case row.Phase.Moving():

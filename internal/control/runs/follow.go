@@ -34,7 +34,7 @@ type follower struct {
 	dismissed bool
 }
 
-// Follow passes each change to each, until the run holds or ends, or each returns false.
+// Follow passes each change to each, until the run goes on hold or ends, or each returns false.
 // It resumes a run whose owner is lost.
 func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (release.Status, error) {
 	if r.skipped != nil {
@@ -65,7 +65,7 @@ func (r *Run) Follow(ctx context.Context, each func(release.Status) bool) (relea
 	}
 }
 
-// see takes in a status, and reports whether to go on. The caller of Follow gets the last one as its result instead.
+// see takes in a status, and reports whether to continue. The caller of Follow gets the last one as its result instead.
 func (f *follower) see(status release.Status) (goOn bool) {
 	moving := status.Phase.Moving()
 	if moving && !reflect.DeepEqual(status, f.last) {
@@ -145,7 +145,7 @@ func (f *follower) readJournal(ctx context.Context) (goOn bool, _ error) {
 	return true, nil
 }
 
-// withEnding adds how a held run has ended, if the run that has taken its number knows.
+// withEnding adds how a run on hold has ended, if the run that has taken its number knows.
 func (r *Run) withEnding(ctx context.Context, status release.Status) release.Status {
 	next, _, err := journal.Find(ctx, r.controller.Cluster, status.Namespace, status.Release)
 	logs.Dropped(ctx, "looking for the next run", err)

@@ -26,7 +26,7 @@ type freezing struct {
 	trail  audit.Trail
 }
 
-// beginFreezing goes on without a policy that is broken. Only the audit trail would need that.
+// beginFreezing continues without a policy that is broken. Only the audit trail would need that.
 func (c Controller) beginFreezing(ctx context.Context, namespace, name string) (f freezing, _ error) {
 	err := parallel.Do(
 		func() (err error) {

@@ -36,7 +36,7 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) (rollb
 		return nil, err
 	}
 	if status.Phase.Moving() {
-		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its process was gone, and a new run was waiting"})
+		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its Belay process had died, and a new run was waiting"})
 		if err != nil || rested.Phase.Ended() {
 			return nil, err
 		}

@@ -23,8 +23,8 @@ import (
 // longestHistory is the number of events after which an execution continues as new.
 const longestHistory = 4000
 
-const wasReset = "this execution was reset to an earlier point, and the fleet has gone past that, " +
-	"so no member was changed; belay fleet retry continues from the fleet's stored state"
+const wasReset = "this workflow execution was reset and is out of date, so it changed no member; " +
+	"belay fleet retry continues from the fleet's stored state"
 
 // Register adds the workflows of fleets to a worker.
 func Register(registry flow.Registry) {

@@ -132,6 +132,7 @@ func (c *Client) stopWithoutHome(ctx context.Context, found known, command fleet
 		}
 		err = execution.Wake(ctx, conn, found.home.Start, wake)
 	}
+	//nolint:errorlint // it must not count as lost contact
 	return cmp.Or(err, fmt.Errorf("%v. For now the %s is known only on this machine, whose engine will store it when "+
 		"the fleet's home is back", away, command.Action))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/rules/object"
 )
 
-// Replaces reports whether a person asked for the object to be deleted and created anew.
+// Replaces reports whether a person asked for the object to be deleted and created again.
 func (a Applier) Replaces(ref object.Ref) bool {
 	return ref.NamedIn(a.Options.ReplaceObjects, a.Run.Namespace)
 }

@@ -49,7 +49,7 @@ func (p *planning) continueAmended() error {
 	}
 	if len(undecided) > 0 {
 		slices.Sort(undecided)
-		return trouble.Bad("the fix changes %s, which has already run on this member in this rollout: "+
+		return trouble.Bad("the fix changes %s, which this rollout has already run on this member: "+
 			"choose --rerun-hooks to run the new version, or --keep-hooks not to", text.List(undecided, 5))
 	}
 	return nil

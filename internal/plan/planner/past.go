@@ -99,7 +99,7 @@ func hasHiddenRecords(ctx context.Context, cluster *kube.Cluster, ref run.Ref) (
 	return err == nil && len(records.Items) > 0, err
 }
 
-// chartDigest is empty if the source is no chart, or if the revision that the run restores or removes is Helm's.
+// chartDigest is empty if the source is not a chart, or if the revision that the run restores or removes is Helm's.
 func (p *planning) chartDigest() string {
 	switch {
 	case p.Run.Operation == release.Rollback:

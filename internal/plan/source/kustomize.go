@@ -78,7 +78,7 @@ func build(target string, files *checkedFiles) ([]byte, error) {
 }
 
 // checkedFiles gives Kustomize the same reading of manifests as the other sources get. Any other file, such as a
-// generator's input, goes on byte for byte.
+// generator's input, continues byte for byte.
 type checkedFiles struct {
 	filesys.FileSystem
 	// manifests has the paths that kustomizations have named as resources or patches.

@@ -28,7 +28,7 @@ func (c *conversion) convertOptions() {
 		install, upgrade := c.left.take("install."+twice[0]), c.left.take("upgrade."+twice[0])
 		set(c.spec, twice[1], upgrade)
 		if isSet(install) != isSet(upgrade) {
-			c.note("%s differs between install and upgrade, and that of upgrade now holds for both", twice[0])
+			c.note("%s differs between install and upgrade, and the upgrade setting is now used for both", twice[0])
 		}
 	}
 	c.convertCRDs()

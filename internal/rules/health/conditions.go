@@ -160,7 +160,7 @@ func (c condition) asTrouble() State {
 	}
 }
 
-// asWork reads one that is true while work goes on. Kubernetes' own Progressing stays true when it is done.
+// asWork reads one that is true while work continues. Kubernetes' own Progressing stays true when it is done.
 func (c condition) asWork() State {
 	switch {
 	case c.stale:

@@ -100,7 +100,7 @@ func readBy(rule *rule, o manifest.Object) Reading {
 
 // readBehind reads a status that is about an earlier generation, and so is not ready. Many controllers advance
 // observedGeneration only when they succeed, so what it says is still shown. It counts as a failure only if a condition
-// about the present generation says so, since it may be the very error that the change mends.
+// about the present generation says so, since it may be the very error that the change fixes.
 func readBehind(rule *rule, o manifest.Object) Reading {
 	isFresh := func(c condition) bool { return c.dated && !c.stale }
 	if now := readBy(rule, o); now.Holds() && slices.ContainsFunc(conditionsOf(o), isFresh) {

@@ -55,7 +55,7 @@ var (
 	// steady are words that end in "ing" and do not mean that work is unfinished.
 	steady = vocabulary(strings.Fields(`following leading listening managing monitoring replicating streaming warning
 		watching`))
-	// busy are the names of conditions that are true while work goes on.
+	// busy are the names of conditions that are true while work continues.
 	busy = vocabulary(strings.Fields(`applying bootstrapping building configuring creating deploying initializing
 		installing issuing migrating pending preparing processing progress progressing provisioning reconciling
 		recovering resizing restarting restoring rolling scaling starting synchronizing syncing updating upgrading
@@ -85,7 +85,7 @@ func stateOf(value string) State {
 	return Unchecked
 }
 
-// saysWork reports whether a value says that work goes on.
+// saysWork reports whether a value says that work continues.
 func saysWork(words []string) bool {
 	isOngoing := func(word string) bool {
 		return strings.HasSuffix(word, "ing") && !slices.Contains(good, word) && !slices.Contains(steady, word)

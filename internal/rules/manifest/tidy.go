@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Tidy makes an object fit to be applied with no change to its meaning, and says what its author should mend.
+// Tidy makes an object fit to be applied with no change to its meaning, and says what its author should fix.
 func Tidy(o Object) (warnings []string) {
 	ForgetServerFields(o)
 	if RefOf(o).IsCRD() || PodTemplate(o) != nil {

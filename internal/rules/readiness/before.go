@@ -13,7 +13,7 @@ import (
 )
 
 // Before is how a custom resource stood when the run was planned. A status that does not say which generation it is
-// about goes on saying "ready" after a change, and only a comparison shows that nothing has looked at the change yet.
+// about continues saying "ready" after a change, and only a comparison shows that nothing has looked at the change yet.
 type Before struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Status is a digest of the status, or of those of its Fields that tell one change from the next.

@@ -137,7 +137,7 @@ func (s *Scene) withOwned(o meta.Object, v Result) Result {
 	if v.Ready {
 		return v
 	}
-	// Old pods may be the very ones that the run is to mend.
+	// Old pods may be the very ones that the run is to fix.
 	isOld := func(pod *core.Pod) bool { return !s.isNew(pod) }
 	if fresh := slices.DeleteFunc(slices.Clone(v.Pods), isOld); len(fresh) > 0 {
 		v.Pods = fresh

@@ -29,7 +29,7 @@ func (s *State) noteFormerChart(next Plan) {
 }
 
 // AuditEntries tell of the run so far: its start, its decisions with any others that were refused, and its end. An
-// entry keeps its ID as the run goes on.
+// entry keeps its ID as the run continues.
 //
 // They have no message of a cause or of a refusal, since those can quote values.
 func (s *State) AuditEntries(refusedElsewhere ...release.Decision) []release.AuditEntry {

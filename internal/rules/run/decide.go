@@ -111,7 +111,7 @@ func pausedBy(decision release.Decision, interrupted bool) Evidence {
 	return evidence
 }
 
-// retry lets the held step be done again, or a run whose owner was lost go on.
+// retry lets the held step be done again, or a run whose owner was lost continue.
 func (s *State) retry(c Command, now time.Time) {
 	if c.ExpectsNoHold() {
 		if s.Hold == nil {

@@ -20,10 +20,10 @@ func ExplainOpenRun(open release.Status, program, flags string) string {
 		return fmt.Sprintf("%s is on hold in %s; decide on that run first (%s), or replace it with --supersede",
 			name, about, text.List(open.Hold.Choices, 10))
 	case open.OwnerLost:
-		return fmt.Sprintf("%s is in the middle of %s, and the process that was running it is gone; "+
+		return fmt.Sprintf("%s is in the middle of %s, and the Belay process that was running it has died; "+
 			"`%s retry %s` resumes it, and `%[3]s abort` ends it", name, about, program, target)
 	default:
 		return fmt.Sprintf("%s is in the middle of %s; nothing was changed. `%s watch %s` follows it, "+
-			"and resumes it if its process is gone", name, about, program, target)
+			"and resumes it if its Belay process has died", name, about, program, target)
 	}
 }

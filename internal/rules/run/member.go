@@ -42,7 +42,7 @@ type Membership struct {
 	Before int `json:"before,omitempty"`
 	// BeforeChart is that revision's chart, if it is known.
 	BeforeChart string `json:"beforeChart,omitempty"`
-	// Watcher is the workflow to tell when the run holds, goes on or ends, and Member is the run's name there.
+	// Watcher is the workflow to tell when the run goes on hold, continues or ends, and Member is the run's name there.
 	Watcher string `json:"watcher,omitempty"`
 	Member  string `json:"member"`
 	// Generation is that of the order which brought the input. The member takes no order of an older one.

@@ -100,7 +100,7 @@ type Plan struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Chart       string `json:"chart,omitempty"`
 	ChartDigest string `json:"chartDigest,omitempty"`
-	// TakesNoValues is set if the source is no chart.
+	// TakesNoValues is set if the source is not a chart.
 	TakesNoValues bool   `json:"takesNoValues,omitempty"`
 	Summary       string `json:"summary,omitempty"`
 	CRDs          int    `json:"crds,omitempty"`

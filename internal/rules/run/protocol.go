@@ -31,9 +31,8 @@ const (
 )
 
 // WasReset is what an execution ends with that repeats the history of another one.
-const WasReset = "this execution was reset to an earlier point, and the run has gone past that, " +
-	"so nothing was written; belay status shows the state of the run, and any decision from the command line or the " +
-	"SDK resumes it"
+const WasReset = "this workflow execution was reset and is out of date, so it wrote nothing; " +
+	"belay status shows the state of the run, and any decision from the command line or the SDK resumes it"
 
 // The search attributes of a run, all keywords.
 const (

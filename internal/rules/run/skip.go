@@ -6,7 +6,7 @@ import (
 	"github.com/belay/belay/release"
 )
 
-// canSkip reports whether there is something at the held step to go on without.
+// canSkip reports whether there is something at the held step to continue without.
 func (s *State) canSkip(step Step) bool {
 	switch step.Kind {
 	case KindClaim, KindPrepare, KindApproval, KindFreeze, KindRecord, KindFinish:
@@ -17,7 +17,7 @@ func (s *State) canSkip(step Step) bool {
 	return true
 }
 
-// skip goes on without what failed. Where that is some of a step's objects, the step is done again for the others.
+// skip continues without what failed. Where that is some of a step's objects, the step is done again for the others.
 func (s *State) skip() {
 	held := s.Step(s.Hold.Step)
 	s.DeletePods = nil

@@ -33,7 +33,7 @@ const (
 	// Stuck means that the step needs a person.
 	Stuck Result = "Stuck"
 	// Failing means that some objects keep failing, and TimedOut that some were not ready in time.
-	// After either, work that does not depend on them goes on.
+	// After either, work that does not depend on them continues.
 	Failing  Result = "Failing"
 	TimedOut Result = "TimedOut"
 	// Rejected means bad input, found before anything was changed.
@@ -44,7 +44,7 @@ const (
 	PlanAgain Result = "PlanAgain"
 	// CompareAgain means that the step did nothing, since the objects may not be as they were applied.
 	CompareAgain Result = "CompareAgain"
-	// Compared means that the step did nothing but compare the objects, which took so long that it must begin anew.
+	// Compared means that the step did nothing but compare the objects, which took so long that it must begin again.
 	Compared Result = "Compared"
 	// Stopped means that the step gave way to a pause or an abort.
 	Stopped Result = "Stopped"

@@ -11,7 +11,7 @@ type Reaction int
 
 // The reactions.
 const (
-	// Wait goes on as Running, and Retry as Retrying.
+	// Wait continues as Running, and Retry as Retrying.
 	Wait Reaction = iota
 	Retry
 	// GiveUp ends a step whose trouble might have passed and did not.

@@ -46,7 +46,8 @@ func Headline(s release.Status) string {
 	case s.Phase == release.Refused:
 		return fmt.Sprintf("%s: the %s was refused, and nothing was changed.", s.Release, s.Operation)
 	case s.OwnerLost:
-		return fmt.Sprintf("%s stopped in the middle of revision %d, because its process is gone. Nothing was rolled back.",
+		return fmt.Sprintf("The run of %s stopped in the middle of revision %d, because its Belay process has died. "+
+			"Nothing was rolled back.",
 			s.Release, s.Revision)
 	case s.Phase != release.Succeeded:
 		return fmt.Sprintf("%s is %s at revision %d.", s.Release, s.Phase, s.Revision)

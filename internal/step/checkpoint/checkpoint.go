@@ -30,7 +30,7 @@ type View struct {
 
 // Pending is a checkpoint that is under way. Each function waits for its part.
 type Pending struct {
-	// Revisions comes first, and does not show that the run may go on.
+	// Revisions comes first, and does not show that the run may continue.
 	Revisions func() (journal.RevisionIndex, error)
 	View      func() (View, error)
 }

@@ -37,7 +37,7 @@ func (r Runner) createdByThisRun(live manifest.Object) bool {
 }
 
 // mayDelete asks for an approval before a delete policy destroys data that is older than the run. A hook such as a
-// ServiceAccount is made anew by every run, and so nothing that lasts can belong to it.
+// ServiceAccount is made again by every run, and so nothing that lasts can belong to it.
 func (r Runner) mayDelete(ctx context.Context, live manifest.Object) error {
 	ref := manifest.RefOf(live)
 	if r.createdByThisRun(live) || ref.IsPassive() && !ref.HoldsData() {

@@ -116,7 +116,7 @@ func Targets(scope Scope) []Target {
 	return targets
 }
 
-// needsAfter lists what must be ready before the run goes on from a wave.
+// needsAfter lists what must be ready before the run continues from a wave.
 func needsAfter(rendered *bundle.Rendered, wave int, late []object.Ref) []manifest.Need {
 	isLast := wave == rendered.Waves()-1
 	blocked := rendered.Blocked(late)

@@ -249,7 +249,7 @@ func (w *waiting) warnings(now snapshot) []string {
 	for _, j := range now.targets {
 		if j.Endpoints && !j.Ready && w.registrationWaitOver() {
 			warnings = append(warnings, j.Label(w.Run.Namespace)+" had no ready endpoints in time, "+
-				"so it was applied anyway, because its server may need it in order to start")
+				"so the object that points to it was applied anyway, because its server may need that in order to start")
 		}
 	}
 	return warnings
@@ -323,7 +323,7 @@ func (w *waiting) timeouts() []trouble.Trouble {
 }
 
 // toBlame picks the objects that a wait ends for. One that is still starting is not late because another has failed:
-// a skip must go on waiting for it.
+// a skip must continue waiting for it.
 func toBlame(late []judged, reaction trouble.Reaction) []judged {
 	if reaction == trouble.TimeOut {
 		return late

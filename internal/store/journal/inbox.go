@@ -26,6 +26,15 @@ func (j *Journal) Waiting() []run.Command {
 	return waiting
 }
 
+// wasAskedToStop reports whether a pause or an abort has been carried out, or is waiting.
+func (j *Journal) wasAskedToStop() bool {
+	stops := func(action release.Action) bool {
+		return action == release.ActionPause || action == release.ActionAbort
+	}
+	return slices.ContainsFunc(j.Inbox, func(c run.Command) bool { return stops(c.Action) }) ||
+		slices.ContainsFunc(j.State.Decisions, func(d release.Decision) bool { return d.Refused == "" && stops(d.Action) })
+}
+
 // Attendance says at which hold a command waits, and until when by the API server's clock.
 type Attendance struct {
 	Hold  string    `json:"hold"`

@@ -76,7 +76,7 @@ type Journal struct {
 
 // SoakProgress is what a soak keeps for a worker that takes it over.
 type SoakProgress struct {
-	// Holds is the run's count. After a hold, a soak begins anew.
+	// Holds is the run's count. After a hold, a soak begins again.
 	Holds    int             `json:"holds"`
 	Progress json.RawMessage `json:"progress"`
 }

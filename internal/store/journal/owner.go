@@ -17,7 +17,7 @@ var (
 	// ErrBehind means that the journal has a later state than the writer, as after Temporal's data was restored from a
 	// backup.
 	ErrBehind = errors.New(
-		"the run has gone past this execution, so nothing was written; belay status shows the state of the run")
+		"this workflow execution is out of date, so it wrote nothing; belay status shows the state of the run")
 
 	errOwnerMayLive = errors.New("the owner has not been silent for long enough")
 )

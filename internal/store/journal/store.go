@@ -250,19 +250,27 @@ func (s *Store) Delete(ctx context.Context) error {
 	return s.deleteIf(ctx, func(*core.Secret) error { return nil })
 }
 
-// ErrBegun means that a run was not withdrawn, since it may have changed the cluster, or a person has decided on it.
-var ErrBegun = errors.New("the run has begun")
+var (
+	// ErrBegun means that a run was not withdrawn, since it has read its input and may have changed the cluster.
+	ErrBegun = errors.New("the run has begun")
+	// ErrStopped means that a run was not withdrawn, since that would erase a person's decision.
+	ErrStopped = errors.New("someone has already paused or aborted the run")
+)
 
 // Withdraw deletes the journal of a run that has not been planned yet. Every later step begins by writing the plan to
-// the journal, so such a run has changed nothing, and now never will. For any other, Withdraw fails with ErrBegun. It
-// also does so if the run has been sent more decisions than the number that it was opened with.
-func (s *Store) Withdraw(ctx context.Context, openedWith int) error {
+// the journal, so such a run has changed nothing, and now never will. It fails with ErrBegun or ErrStopped.
+func (s *Store) Withdraw(ctx context.Context) error {
 	return s.deleteIf(ctx, func(secret *core.Secret) error {
 		j, err := Decode(secret)
-		if err == nil && (j.State.Plan.Bundle != "" || len(j.State.Decisions)+len(j.Inbox) > openedWith) {
+		switch {
+		case err != nil:
+			return err
+		case j.State.Plan.Bundle != "":
 			return ErrBegun
+		case j.wasAskedToStop():
+			return ErrStopped
 		}
-		return err
+		return nil
 	})
 }
 

@@ -92,11 +92,12 @@ func withdraw(
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), journal.Silence)
 	defer cancel()
 	store := journal.For(cluster, opened.State.Ref())
-	decisions := len(opened.State.Decisions)
-	switch err := kube.RepeatIfUnanswered(func() error { return store.Withdraw(ctx, decisions) }); {
+	switch err := kube.RepeatIfUnanswered(func() error { return store.Withdraw(ctx) }); {
 	case errors.Is(err, journal.ErrBegun):
 		logs.Dropped(ctx, "starting the run", cause)
 		return opened, nil
+	case errors.Is(err, journal.ErrStopped):
+		return nil, fmt.Errorf("%w. The run was kept, because %w; if it is paused, abort it and start again", cause, err)
 	case err != nil:
 		logs.Dropped(ctx, "unlocking the release", err)
 		return nil, fmt.Errorf("%w. The run could not be withdrawn and may have begun; see belay status", cause)

@@ -17,7 +17,7 @@ import (
 )
 
 // ErrReplaced means that a record is no longer the one that the run wrote or started from.
-var ErrReplaced = errors.New("Helm's release Secret was removed or replaced")
+var ErrReplaced = errors.New("the release Secret was removed or replaced")
 
 // Store is the records of one release.
 type Store struct {

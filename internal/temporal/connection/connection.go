@@ -64,7 +64,7 @@ func (c *Conn) Resumed(state run.State) bool {
 }
 
 // WhileAlive ends a context when the embedded engine dies, with the cause, or when its disk is full. Temporal's client
-// would go on retrying.
+// would continue retrying.
 func (c *Conn) WhileAlive(ctx context.Context, cause error) (context.Context, context.CancelFunc) {
 	ctx, stop := context.WithCancelCause(ctx)
 	if c.EngineDir != "" {

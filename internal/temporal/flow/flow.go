@@ -79,7 +79,7 @@ func LogDecision(logger log.Logger, decision release.Decision) {
 	logger.Info("Decision", "action", decision.Action, "by", decision.By, "refused", decision.Refused)
 }
 
-// LogDropped logs an error that the workflow goes on in spite of. It does nothing for nil.
+// LogDropped logs an error that the workflow continues in spite of. It does nothing for nil.
 func LogDropped(logger log.Logger, doing string, err error) {
 	if err != nil {
 		logger.Warn("Error dropped", "doing", doing, "error", text.Line(err.Error(), 1000))

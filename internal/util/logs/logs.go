@@ -49,7 +49,7 @@ func Error(ctx context.Context, err error) slog.Attr {
 	return slog.String("error", mask.Line(err.Error(), longestError))
 }
 
-// Dropped logs an error that its caller goes on in spite of. doing says what failed, such as "deleting the journal".
+// Dropped logs an error that its caller continues in spite of. doing says what failed, such as "deleting the journal".
 // A nil error is not logged, and nor is one that only says that the context was cancelled.
 func Dropped(ctx context.Context, doing string, err error) {
 	if err == nil || errors.Is(err, context.Canceled) {

@@ -8,6 +8,7 @@ import (
 
 func TestAnErrorHasItsLabelOnce(t *testing.T) {
 	for message, want := range map[string]string{
+		"Error: Error: no chart":     "Error: no chart",
 		"no chart":                   "Error: no chart",
 		"it failed: Error: no chart": "Error: it failed: no chart",
 		"it failed\nError: no chart": "Error: it failed\nno chart",

@@ -47,7 +47,7 @@ type Node struct {
 	kubeletPort int
 }
 
-// Start boots the machine, and waits until its node is the only one that takes pods. The simulated node goes on
+// Start boots the machine, and waits until its node is the only one that takes pods. The simulated node continues
 // providing volumes and load balancers.
 func Start(ctx context.Context, c *cluster.Cluster) (*Node, error) {
 	guest, guestErr := buildGuest(ctx)
