@@ -59,7 +59,7 @@ func (d Decision) String() string {
 		s += ", overriding " + d.Overrides
 	}
 	if d.Reason != "" {
-		s += ": " + d.Reason
+		s += " (reason: " + d.Reason + ")"
 	}
 	if d.Refused != "" {
 		s += "; refused: " + d.Refused

@@ -60,7 +60,7 @@ func TestACommandThatIsDeliveredTwiceActsOnceAndGetsTheSameAnswer(t *testing.T) 
 	status, _ := r.run(release.Options{})
 	for i := range 2 {
 		require.NoError(t, *retries[i])
-		require.ErrorContains(t, *approvals[i], "approve is not a choice at wait")
+		require.ErrorContains(t, *approvals[i], "approve is not a choice while the run is paused at wait")
 	}
 	require.Len(t, status.Decisions, 3)
 	require.Equal(t, 2, r.journal.Step("wait").Attempts)

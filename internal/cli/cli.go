@@ -222,7 +222,7 @@ func (a *app) withClient(do clientCommand) func(*cobra.Command, []string) error 
 func argsBetween(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("got %s; the usage is: %s", text.Count(len(args), "argument"), command.UseLine())
+			return fmt.Errorf("got %s, but the usage is: %s", text.Count(len(args), "argument"), command.UseLine())
 		}
 		return nil
 	}

@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/belay/belay/internal/cli/view"
 	"github.com/belay/belay/internal/plan/source"
+	"github.com/belay/belay/internal/rules/words"
 	"github.com/belay/belay/release"
 	"github.com/belay/belay/starter"
 )
@@ -25,6 +29,7 @@ type decisionFlags struct {
 	rerunHooks       bool
 	keepHooks        bool
 	postRendererArgs []string
+	dryRun           bool
 
 	// For an approval or an abort of a set's plan.
 	set setFlags
@@ -129,6 +134,23 @@ func (a *app) decide(
 	return client.Fix(ctx, a.namespace, args[0], fix)
 }
 
+// showFixPlan also shows what there is of a fix that would be refused.
+func (a *app) showFixPlan(ctx context.Context, client *starter.Client, d *decisionFlags, args []string) error {
+	fix, err := d.fix(optionalArg(args, 1), a.helm)
+	if err != nil {
+		return err
+	}
+	plan, err := client.PlanFix(ctx, a.namespace, args[0], fix)
+	if err != nil && len(plan.Changes) == 0 {
+		return err
+	}
+	if len(plan.IdleKeys) > 0 {
+		plan.Warnings = append(plan.Warnings, words.IdleKeys(plan.IdleKeys))
+	}
+	plan.Steps = slices.DeleteFunc(plan.Steps, func(step release.Step) bool { return step.State == release.StepDone })
+	return cmp.Or(printDocument(a, plan, view.Screen.Plan, view.Markdown.Plan), err)
+}
+
 func (a *app) decisions() []*cobra.Command {
 	return []*cobra.Command{
 		a.decision(release.ActionRetry, "Try the paused step again, or resume a run whose Belay process has died"),
@@ -170,6 +192,9 @@ func (a *app) decision(action release.Action, short string) *cobra.Command {
 		if len(args) == 0 {
 			return a.decideOnSet(ctx, client, flags, options)
 		}
+		if flags.dryRun {
+			return a.showFixPlan(ctx, client, flags, args)
+		}
 		run, err := a.decide(ctx, client, flags, args)
 		if stop, signalled := receivedSignal(ctx); signalled && !stopsRun(action) {
 			return a.stopFollowing(ctx, client, args[0], stop, options)
@@ -189,6 +214,9 @@ func (a *app) decision(action release.Action, short string) *cobra.Command {
 
 	f := command.Flags()
 	flags.define(f)
+	if action == release.ActionFix {
+		f.BoolVar(&flags.dryRun, "dry-run", false, "show what the fix would change, and do not send it")
+	}
 	f.StringVar(&flags.answer.Hold, "hold", "", "decide only if the run is still on hold with this `ID` (default: "+
 		"the current one)")
 	if stopsRun(action) {

@@ -26,7 +26,7 @@ func (a *app) fleet() *cobra.Command {
 		a.fleetStatus(),
 		a.fleetList(),
 		a.fleetHistory(),
-		a.fleetDecision(release.ActionFix, "Give new values to the members, wave by wave"),
+		a.fleetDecision(release.ActionFix, "Give new values to all members, including healthy ones, wave by wave"),
 		a.fleetDecision(release.ActionRetry, "Retry the paused members, or continue a paused fleet"),
 		a.fleetDecision(release.ActionSkip, "Continue the paused members without what failed"),
 		a.fleetDecision(release.ActionApprove, "Let the next wave start, or approve members that await it"),

@@ -194,6 +194,7 @@ func (a *app) startAndFollow(
 	open, isOpen := errors.AsType[*starter.OpenRunError](err)
 	switch {
 	case isOpen && open.Status.Phase.Held():
+		fmt.Fprint(os.Stderr, "Nothing was started, because an earlier run is on hold. This is its status:\n\n")
 		if err := a.report(open.Status); err != nil {
 			return err
 		}

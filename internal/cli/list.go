@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 
@@ -69,6 +70,10 @@ func (a *app) list() *cobra.Command {
 				lines = append(lines, others...)
 			}
 			lines = flags.arrange(lines)
+			if len(lines) == 0 && !flags.everywhere && !flags.onlyNames && a.output == formatTable {
+				defer fmt.Fprintf(asText(os.Stderr),
+					"Only the namespace %s was searched. Add -A for all namespaces.\n", a.namespace)
+			}
 			if !flags.onlyNames {
 				return printResult(a, lines, func(screen view.Screen) { screen.List(lines) })
 			}

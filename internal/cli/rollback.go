@@ -23,8 +23,8 @@ func (a *app) rollback() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "rollback NAME [REVISION]",
 		Short: "Roll back to the last revision that succeeded, or to a given one",
-		Long: "Restore an earlier revision, and end any run that is on hold. The command first lists what a rollback " +
-			"cannot undo, and asks for confirmation.",
+		Long: "Restore an earlier revision, and end the current run if it is paused. The command first lists what a " +
+			"rollback cannot undo, and asks for confirmation.",
 		Args:              argsBetween(1, 2),
 		ValidArgsFunction: a.completeRelease,
 		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {
@@ -91,7 +91,7 @@ func (a *app) confirmRollback(ctx context.Context, client *starter.Client, spec 
 		return a.confirm(ctx, "Roll "+spec.Release+" back?", yes)
 	}
 	if yes || !interactive() {
-		fmt.Fprintf(os.Stderr, "The rollback of %s is to revision %d.\n", spec.Release, plan.Target)
+		fmt.Fprintf(os.Stderr, "Rolling %s back restores revision %d.\n", spec.Release, plan.Target)
 	}
 	return a.confirm(ctx, fmt.Sprintf("Roll %s back to revision %d?", spec.Release, plan.Target), yes)
 }

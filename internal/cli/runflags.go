@@ -44,7 +44,8 @@ func (r *runFlags) defineCommon(a *app, f *pflag.FlagSet) {
 	noPreflightFlag(f, &options.NoPreflight)
 	f.StringVar(&options.Description, "description", "", "the revision's description")
 	f.StringVar(&r.spec.Reason, "reason", "", "the reason, which is recorded in the history")
-	f.Var(&r.dryRun, "dry-run", "show the plan and change nothing; an install with `client` needs no cluster")
+	f.Var(&r.dryRun, "dry-run", "show the plan and change nothing; the `mode` is server, "+
+		"or client for an install without a cluster")
 	f.Lookup("dry-run").NoOptDefVal = "server"
 	waitFlag(f, &r.spec.LockTimeout, "lock-timeout", "if another run of the release is running, "+
 		"wait for it for this `duration`")
@@ -150,7 +151,7 @@ func limitFlags(f *pflag.FlagSet, limits *release.Limits) {
 	durationFlag(f, &limits.Timeout, "timeout", defaults.Timeout, "the `duration` that each step may take")
 	zeroMeansDefault(f.Lookup("timeout"), defaults.Timeout)
 	durationFlag(f, &limits.Grace, "grace", defaults.Grace,
-		"the least `duration` for which to retry a failure that may pass")
+		"retry a temporary failure for at least this `duration`")
 	durationFlag(f, &limits.Settle, "settle", defaults.Settle,
 		"the `duration` for which a container with no readiness probe must stay up")
 

@@ -57,7 +57,7 @@ func Choices(s release.FleetStatus) (choices []words.Choice) {
 	}
 	choices = slices.Concat(choices, fixChoice(s, "all members"), rollbackChoice(s), []words.Choice{{
 		Action: release.ActionAbort, Label: "Abort", Asks: true,
-		Effect: "Ends the rollout. No further member starts, the runs stay as they are, and nothing is rolled back.",
+		Effect: "Ends the rollout until someone retries it. No further member starts, and nothing is rolled back.",
 	}})
 	if s.Phase != release.Paused || choices[0].Fits || choices[0].Action != release.ActionRetry {
 		return choices
@@ -148,7 +148,8 @@ func fixChoice(s release.FleetStatus, whom string) []words.Choice {
 	}
 	return []words.Choice{{
 		Action: release.ActionFix, Options: " --set …", Label: "Fix", Asks: true,
-		Effect: "Gives other values to " + whom + ", wave by wave. It stops if they fail on its first wave.",
+		Effect: "Gives other values to " + whom + ", wave by wave. If the first wave fails with them, " +
+			"no other member gets them.",
 	}}
 }
 

@@ -24,7 +24,7 @@ import (
 const (
 	// identifyTimeout is short, since a cluster that is asked may be offline.
 	identifyTimeout = 3 * time.Second
-	// identityLifetime lets the members of a fleet that share a cluster share an answer.
+	// identityLifetime lets the runs that start together share an answer, which only names them. No check relies on it.
 	identityLifetime = time.Second
 )
 
@@ -40,11 +40,16 @@ type answeredID struct {
 }
 
 // Identify asks the cluster which one it is. The ID is unknown, with no error, if the cluster gives this account no
-// way to tell. Callers that ask at the same time share one answer.
+// way to tell. The answer may be up to a second old.
 func (c *Cluster) Identify(ctx context.Context) (clusterid.ID, error) {
 	if latest := c.server().identity.latest.Load(); latest != nil && time.Since(latest.at) < identityLifetime {
 		return latest.id, nil
 	}
+	return c.identifyNow(ctx)
+}
+
+// identifyNow takes no answer from before the call, but callers that ask at the same time share one.
+func (c *Cluster) identifyNow(ctx context.Context) (clusterid.ID, error) {
 	answer := c.server().identity.flight.DoChan("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 		defer cancel()
@@ -132,7 +137,7 @@ func (c *Cluster) CheckIdentity(ctx context.Context) error {
 	if c.Caller == nil || !c.Caller.Cluster.IsKnown() {
 		return nil
 	}
-	found, err := c.Identify(ctx)
+	found, err := c.identifyNow(ctx) // a tunnel may have been pointed elsewhere a moment ago
 	if err != nil || found.Compare(c.Caller.Cluster) == clusterid.Same {
 		return err
 	}

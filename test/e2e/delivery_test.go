@@ -115,7 +115,7 @@ func TestD7EveryOptionOfADecisionTakesEffect(t *testing.T) {
 	w.belay("retry", "shop", "--delete-pod", pod, "--force-conflicts").exits(3, "was not found")
 	require.Nil(t, w.get("v1/"+pod))
 
-	w.belay("retry", "shop", "--replace-object", "Job/migrate").exits(1, "is over")
+	w.belay("retry", "shop", "--replace-object", "Job/migrate").exits(1, "has ended")
 	w.belay("fix", "shop", "--replace-object", "ConfigMap/typo").exits(1, "names no object")
 	w.belay("skip", "shop").exits(3, "Job failed")
 	first := w.get("v1/ConfigMap/a").GetUID()

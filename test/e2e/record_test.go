@@ -78,7 +78,7 @@ func TestDriftIsWhatPeopleChangedAndNotWhatTheClusterDid(t *testing.T) {
 			w := newWorld(t)
 			install(w).exits(0)
 			w.patch(web, "sidecar-injector", `{"metadata": {"annotations": {"injected": "yes"}}}`)
-			w.belay("drift").exits(0, "is as revision 1 has it")
+			w.belay("drift").exits(0, "matches revision 1")
 
 			w.patch(web, "kubectl-edit", `{"spec": {"replicas": 1, "template": {"spec": {"containers": [
 			  {"name": "web", "env": [{"name": "DEBUG", "value": "1"}], "resources": {"requests": null}}]}}}}`)

@@ -77,7 +77,7 @@ func TestTheNextRunDoesNotUndoAFixUnasked(t *testing.T) {
 	w.belay("fix", "shop", "--set", "image=app:2,dbPassword=hunter22").exits(0, "image: app:2", "dbPassword: '***'")
 
 	const stale = "image=app:missing,dbPassword=hunter22,other=1"
-	w.elsewhere().deploy(chart, "--set", stale).exits(3, "would undo the fix that", "in revision 1", "in image")
+	w.elsewhere().deploy(chart, "--set", stale).exits(3, "would undo the fix that", "in revision 1", "value of image")
 	w.deploy(chart, "--reuse-values", "--set", "other=2", "--supersede").exits(0)
 	w.belay("plan", "shop", chart, "--set", stale).exits(0, "would need approval")
 	w.deploy(chart, "--set", stale).exits(3, "would undo the fix")

@@ -176,7 +176,6 @@ func (s Screen) FixLines(fix release.FleetAnswer) {
 		where = "those targets in the fleet file"
 	}
 	lines, _ := yaml.Marshal(map[string]release.Values{"values": fix.Values}) // they came from YAML or JSON
-	s.line(plain, "\nA member loses this fix when the file changes its input. "+
-		"Once it has proved right, merge these lines into %s:\n%s",
+	s.line(plain, "\nAdd these lines to %s, or its next change will undo the fix:\n%s",
 		where, strings.TrimSpace(string(lines)))
 }

@@ -10,7 +10,7 @@ import (
 // FleetPlan prints a dry run: the diffs, the waves, and the members that they leave out.
 func (s Screen) FleetPlan(status release.FleetStatus) {
 	s.fleetDiffs(status.Diffs)
-	s.line(bold, "Fleet %s would roll %s out to %s. Its source is pinned to %.19s.",
+	s.line(bold, "Fleet %s would deploy the release %s to %s. Its source is pinned to %.19s.",
 		status.Name, status.Release, text.Count(len(status.Members), "member"), status.Source)
 	show := func(label string, match func(release.Member) bool) {
 		if names := memberNames(status.Members, match); len(names) > 0 {

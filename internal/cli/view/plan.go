@@ -66,9 +66,9 @@ func heldLines(plan release.Plan) []string {
 	if !held.OwnerLost && held.Cause != nil {
 		why = words.Describe(*held.Cause)
 	}
-	lines := []string{fmt.Sprintf("revision %d is on hold: %s", held.Revision, why)}
+	lines := []string{fmt.Sprintf("revision %d: %s", held.Revision, why)}
 	if plan.Operation == release.Install || plan.Operation == release.Upgrade {
-		lines = append(lines, "this run needs a decision on that one first, or --supersede")
+		lines = append(lines, "a new run replaces that one if it has --supersede, and is otherwise refused")
 	}
 	return lines
 }

@@ -138,7 +138,7 @@ func (s Screen) report(status release.Status, flags string) {
 	s.field("Earlier", earlierHolds(status)...)
 	s.decided(status.Decisions)
 	if status.ToCommit != "" {
-		s.verbatimField("Commit", append([]string{"# Add the fix to your values, or the next run will need approval."},
+		s.verbatimField("Commit", append([]string{"# Add the fix to your values. A run that undoes it needs approval."},
 			strings.Split(status.ToCommit, "\n")...)...)
 	}
 	s.verbatimField("Next", s.nextCommands(status, flags)...)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/fleet"
 	"github.com/belay/belay/internal/fleet/fleetfile"
@@ -40,6 +41,9 @@ func (c *Client) read(ctx context.Context, at home) (known, error) {
 
 // find takes a file only for the fleet's name and home. With a *HomeError, it still returns the home.
 func (c *Client) find(ctx context.Context, fileOrName string) (found known, err error) {
+	if listed, ok := strings.CutPrefix(fileOrName, "fleet/"); ok && isName(listed) && !isFile(fileOrName) {
+		fileOrName = listed // as belay list shows it
+	}
 	name := fileOrName
 	if c.OnlyAtHome || isName(fileOrName) {
 		found, err = c.findByName(ctx, name)
@@ -71,9 +75,12 @@ func (c *Client) findToChange(ctx context.Context, fileOrName string) (known, er
 }
 
 func isName(fileOrName string) bool {
-	info, err := os.Stat(fileOrName)
-	isFile := err == nil && !info.IsDir()
-	return !isFile && release.ValidateName(fileOrName) == nil
+	return !isFile(fileOrName) && release.ValidateName(fileOrName) == nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }
 
 func (c *Client) findByName(ctx context.Context, name string) (known, error) {

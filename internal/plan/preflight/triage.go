@@ -28,7 +28,7 @@ func (c *checker) triage(ref object.Ref, err error) error {
 	isNamespaceMissing := isMissingNamespace(err)
 	if isNamespaceMissing && ref.Namespace == c.namespace() && c.Applier.Options.CreateNamespace && !c.IsForReview {
 		missing := object.Ref{APIVersion: "v1", Kind: "Namespace", Name: ref.Namespace}
-		c.Applier.Note(missing, "it does not exist yet; only a run with --create-namespace makes it")
+		c.Applier.Note(missing, "it does not exist yet; the run would create it, but a dry run does not")
 	}
 	if why := c.excuse(ref, t, isNamespaceMissing); why != "" {
 		c.excused.add(ref.Label(c.namespace()), why)

@@ -61,8 +61,12 @@ func (s *State) admitAnswer(c Command) error {
 		return errors.New("an approval alone does not override a freeze; " + freezeHint)
 	}
 	if !slices.Contains(s.Hold.Choices, c.Action) && !approvesFreeze {
-		return fmt.Errorf("%s is not a choice at %s; the choices are %s",
-			text.Line(string(c.Action), 40), s.Hold.Step, text.List(s.Hold.Choices, 10))
+		state := "is paused at " + s.Hold.Step
+		if s.Phase == release.AwaitingApproval {
+			state = "awaits approval"
+		}
+		return fmt.Errorf("%s is not a choice while the run %s; the choices are %s",
+			text.Line(string(c.Action), 40), state, text.List(s.Hold.Choices, 10))
 	}
 	if c.Action == release.ActionApprove {
 		if err := s.Plan.Policy.AdmitApproval(c.Sender(), s.Authors()); err != nil {

@@ -54,7 +54,7 @@ func TestWhatDoesNotPassAFreeze(t *testing.T) {
 		"needs a reason":                      command(release.ActionApprove, release.Answer{OverrideFreeze: true}),
 		"only approve can override":           command(release.ActionRetry, override),
 		"skip is not a choice":                command(release.ActionSkip, release.Answer{}),
-		"has started this or changed it": {
+		"started or changed this": {
 			Action: release.ActionApprove, Confirmed: true,
 			Answer: release.Answer{By: "ada", Reason: "urgent", OverrideFreeze: true},
 		},

@@ -44,7 +44,7 @@ func (p Policy) AdmitApproval(approver Person, authors []Person) error {
 	name := text.Line(approver.Name, 200)
 	for _, author := range authors {
 		if strings.EqualFold(author.Name, name) { // providers differ in how they spell an email address
-			return fmt.Errorf("%s has started this or changed it, and the cluster's policy has notBySelf; "+
+			return fmt.Errorf("%s started or changed this, and the cluster's policy requires a second person (notBySelf); "+
 				"someone else must approve it", name)
 		}
 	}

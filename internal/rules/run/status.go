@@ -48,6 +48,10 @@ func (s State) Status() release.Status {
 		status.Warnings = append(status.Warnings, "a newer change is waiting, and it changes a hook that has run; "+
 			"to continue with it, run belay fix with only --rerun-hooks or --keep-hooks")
 	}
+	if m := s.Membership; m.IsOfFleet() && s.Hold != nil {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("this is the member %s of the fleet %s, and a decision "+
+			"here is for this member alone; to decide for all members, see belay fleet status %[2]s", m.Member, m.Name))
+	}
 	for _, step := range s.Steps {
 		if step.Kept {
 			warning := "a fix changed the hook " + step.ID + ", and its new version was not run"

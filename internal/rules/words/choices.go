@@ -188,7 +188,7 @@ func fixChoice(s release.Status) Choice {
 func abortChoice(s release.Status) Choice {
 	return Choice{
 		Action: release.ActionAbort, Label: "Abort", Asks: true,
-		Effect: fmt.Sprintf("Ends the %s for good. Nothing is rolled back or deleted.", s.Operation),
+		Effect: fmt.Sprintf("Ends the %s for good, and leaves the cluster as it is.", s.Operation),
 	}
 }
 
