@@ -127,8 +127,8 @@ type Prospects struct {
 	RollbackTo int        `json:"rollbackTo,omitempty"`
 	// NotApprovableBy names those whose approval the cluster's policy refuses, since they have shaped the plan.
 	NotApprovableBy []string `json:"notApprovableBy,omitempty"`
-	// TakesNoValues is set if the source is not a chart, so that a fix must bring a new one. NeedsPostRenderer is set if a
-	// fix must be made on a machine that has that program.
+	// TakesNoValues is set if the source is not a chart, so that a fix must bring a new one. NeedsPostRenderer is set
+	// if a fix must be made on a machine that has that program.
 	TakesNoValues     bool `json:"takesNoValues,omitempty"`
 	NeedsPostRenderer bool `json:"needsPostRenderer,omitempty"`
 	// FreezeIsOver is set once none of the freezes that the run has met is in force, nor any other.

@@ -60,14 +60,16 @@ func (s *setFlags) define(f *pflag.FlagSet) {
 		"change nothing, and keep the plan until someone approves it with belay approve --file")
 	f.BoolVar(&spec.CreateNamespace, "create-namespace", false, "create each release's namespace if it is missing")
 	f.StringSliceVar(&spec.Redeploy, "redeploy", nil,
-		"deploy the release of this `name` again after an abort or a rollback; if it is unchanged, its hooks do not run")
+		"deploy the release of this `name` again after an abort or a rollback; if it is unchanged, "+
+			"its hooks do not run")
 	f.BoolVar(&s.rerunHooks, "rerun-hooks", false, "if the file changes hooks that a paused run has finished, "+
 		"run them again")
 	f.BoolVar(&s.keepHooks, "keep-hooks", false, "if the file changes hooks that a paused run has finished, "+
 		"do not run them again")
 	f.BoolVar(&spec.Supersede, "supersede", false,
 		"deploy without the approval that an earlier plan asked for, unless the file or the policy requires it; "+
-			"also replace another command's run that is on hold or whose Belay process has died, or a pending Helm operation")
+			"also replace another command's run that is on hold or whose Belay process has died, "+
+			"or a pending Helm operation")
 	waitFlag(f, &spec.LockTimeout, "lock-timeout", "if another run of the release is running, "+
 		"wait for it for this `duration`")
 	waitFlag(f, &spec.DecisionTimeout, "decision-timeout",

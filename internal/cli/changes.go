@@ -66,7 +66,8 @@ func (a *app) drift() *cobra.Command {
 	command.Use = "drift [NAME]"
 	command.Args = argsBetween(0, 1)
 	command.Long = "Show what has been added, changed or deleted since a release was deployed, and by whom. " +
-		"With no NAME, check every release. The exit code is 2 if anything differs. Nothing is changed without --correct."
+		"With no NAME, check every release. The exit code is 2 if anything differs. " +
+		"Nothing is changed without --correct."
 	command.Flags().BoolVar(&correct, "correct", false,
 		"restore the objects that have drifted, with no hook and no new revision, and show what is left")
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "look in every namespace")

@@ -177,8 +177,8 @@ func checkDriver() error {
 		return nil
 	}
 	return fmt.Errorf("HELM_DRIVER=%s is not supported: Belay stores releases only in Secrets. "+
-		"It would not see the releases in this driver's storage, and would install them a second time. Use Helm for them, "+
-		"or first move them to Secrets as docs/reference/helm.md shows", driver)
+		"It would not see the releases in this driver's storage, and would install them a second time. "+
+		"Use Helm for them, or first move them to Secrets as docs/reference/helm.md shows", driver)
 }
 
 // setUpLogs silences all logs but those that were asked for. Libraries log what Belay reports in its own words, and

@@ -18,8 +18,9 @@ func (a *app) convert() *cobra.Command {
 		Use:   "convert PATH...",
 		Short: "Convert Flux's HelmReleases to BelayReleases",
 		Long: "Print a BelayRelease for each HelmRelease in the files or folders, or in standard input for -.\n" +
-			"Include the HelmRepositories that they refer to. Each field that cannot be converted is named. If that would\n" +
-			"change what is deployed, the BelayRelease is suspended, and the exit code is 1. It uses no cluster.",
+			"Include the HelmRepositories that they refer to. Each field that cannot be converted is named. " +
+			"If that would\nchange what is deployed, the BelayRelease is suspended, and the exit code is 1. " +
+			"It uses no cluster.",
 		Args: argsBetween(1, 1000),
 		RunE: func(_ *cobra.Command, paths []string) error { return a.runConvert(paths, account) },
 	}

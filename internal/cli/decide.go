@@ -54,7 +54,8 @@ func (d *decisionFlags) defineShared(f *pflag.FlagSet) {
 		noPreflightFlag(f, &d.answer.NoPreflight)
 		skipCRDsFlag(f, &d.answer.SkipCRDs)
 		f.BoolVar(&d.rerunHooks, "rerun-hooks", false,
-			"run the hooks that the fix changes again, stopping any that is running; also run a hook whose result is unknown")
+			"run the hooks that the fix changes again, stopping any that is running; "+
+				"also run a hook whose result is unknown")
 		f.BoolVar(&d.keepHooks, "keep-hooks", false,
 			"do not run finished or running hooks again, even if the fix changes them")
 	}

@@ -57,7 +57,7 @@ func TestTheCommandReference(t *testing.T) {
 
 // differences says how a flag that Belay accepts differs from Helm's.
 var differences = map[string]string{
-	"wait":          "Belay waits by default. `legacy` means the same as `watcher`, and `hookOnly` gives Helm's default.",
+	"wait":          "Belay waits by default. `legacy` means `watcher`, and `hookOnly` gives Helm's default.",
 	"wait-for-jobs": "Belay always waits for Jobs, unless they have the annotation `belay.dev/wait: \"false\"`.",
 	"timeout":       "It applies to each step, and the run pauses when it is reached. 0 means the default.",
 	"dry-run": "It shows the plan and a diff, from a server-side dry run. " +

@@ -29,8 +29,9 @@ func (a *app) engine() *cobra.Command {
 		Short: "Manage the embedded engine",
 		Args:  cobra.NoArgs,
 		RunE:  showHelp,
-		Long: "The embedded engine is a Temporal server and a worker, under $BELAY_HOME. The first command that needs it " +
-			"starts it,\nand it exits when it has been idle for ten minutes with no unfinished run.",
+		Long: "The embedded engine is a Temporal server and a worker, under $BELAY_HOME. " +
+			"The first command that needs it starts it,\nand it exits when it has been idle for ten minutes with no " +
+			"unfinished run.",
 	}
 	parent.AddCommand(start, status, stop, env, run)
 	return parent

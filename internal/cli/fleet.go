@@ -114,7 +114,8 @@ func (a *app) fleetStatus() *cobra.Command {
 			screen.Fleet(status, a.connectionArgs())
 		})
 	}
-	command := a.fleetCommand("status FILE-or-NAME", "Show the members, and group those that are on hold by cause", show)
+	command := a.fleetCommand("status FILE-or-NAME", "Show the members, and group those that are on "+
+		"hold by cause", show)
 	members.define(command)
 	return command
 }

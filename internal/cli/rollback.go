@@ -61,7 +61,8 @@ func (a *app) rollback() *cobra.Command {
 }
 
 func endedHoldFlag(f *pflag.FlagSet, hold *string) {
-	f.StringVar(hold, "hold", "", "end the run only if it is on hold with this `ID`; required if a person has paused it")
+	f.StringVar(hold, "hold", "", "end the run only if it is on hold with this `ID`; "+
+		"required if a person has paused it")
 }
 
 // confirmRollback says what a rollback cannot undo, and asks. The answer is for the hold that was open then.

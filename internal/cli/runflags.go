@@ -64,8 +64,8 @@ func (r *runFlags) defineApply(f *pflag.FlagSet) {
 	fromEnvironment(f, "history-max", "HELM_MAX_HISTORY")
 	f.Bool("wait-for-jobs", true,
 		"Jobs are always waited for; annotate one with belay.dev/wait: \"false\" to leave it out")
-	const serverSideUsage = "true for server-side apply, false for Helm 3's merge, or `auto` (the default) to do as the " +
-		"last revision did"
+	const serverSideUsage = "true for server-side apply, false for Helm 3's merge, or `auto` (the default) to do as " +
+		"the last revision did"
 	f.Func("server-side", serverSideUsage, func(value string) error {
 		options.ServerSide = nil
 		if value != "auto" {
@@ -91,7 +91,8 @@ func (r *runFlags) defineRender(f *pflag.FlagSet) {
 	r.source.define(f)
 	f.BoolVar(&options.CreateNamespace, "create-namespace", false, "create the namespace if it is missing")
 	f.BoolVar(&options.Supersede, "supersede", false,
-		"replace a run that is on hold or whose Belay process has died, or a pending Helm operation, with a new revision")
+		"replace a run that is on hold or whose Belay process has died, or a pending Helm operation, "+
+			"with a new revision")
 	f.BoolVar(&r.spec.SkipUnchanged, "skip-unchanged", false,
 		"make no revision if neither objects nor hooks would change")
 	skipCRDsFlag(f, &options.SkipCRDs)
@@ -130,14 +131,16 @@ func onTimeoutFlag(f *pflag.FlagSet, continues *bool) {
 }
 
 func notifyFlags(f *pflag.FlagSet, hook *release.Webhook) {
-	f.Func("notify-url", "the `URL` of a webhook to notify when the run goes on hold or ends", func(value string) error {
+	f.Func("notify-url", "the `URL` of a webhook to notify when the run goes "+
+		"on hold or ends", func(value string) error {
 		if !text.IsHTTPURL(value) {
 			return errors.New("give an http:// or https:// URL")
 		}
 		hook.URL = value
 		return nil
 	})
-	f.Func("notify-format", "the format of notifications: `json` (the default), slack or teams", func(value string) error {
+	f.Func("notify-format", "the format of notifications: `json` (the default), "+
+		"slack or teams", func(value string) error {
 		hook.Slack, hook.Teams = value == "slack", value == "teams"
 		return oneOf(value, "json", "slack", "teams")
 	})
@@ -172,7 +175,8 @@ func repairFlags(f *pflag.FlagSet, force *bool, replace *[]string) {
 }
 
 func obstacleFlags(f *pflag.FlagSet, takeOwnership *bool, pruneFirst *[]string) {
-	f.BoolVar(takeOwnership, "take-ownership", false, "adopt existing objects that belong to another release, or to none")
+	f.BoolVar(takeOwnership, "take-ownership", false, "adopt existing objects that belong to another "+
+		"release, or to none")
 	f.StringSliceVar(pruneFirst, "prune-first", nil, "prune this old `Kind/name` before the apply, not after the wait")
 }
 

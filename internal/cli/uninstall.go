@@ -16,8 +16,8 @@ func (a *app) uninstall() *cobra.Command {
 		Use:     "uninstall NAME...",
 		Aliases: []string{"delete", "del", "un"},
 		Short:   "Uninstall releases",
-		Long: "Uninstall releases. The run waits for approval before it deletes data, such as a PersistentVolumeClaim, " +
-			"a Namespace or a CRD, unless --yes is given.",
+		Long: "Uninstall releases. The run waits for approval before it deletes data, " +
+			"such as a PersistentVolumeClaim, a Namespace or a CRD, unless --yes is given.",
 		Args:              argsBetween(1, 1000),
 		ValidArgsFunction: a.completeRelease,
 		RunE: a.withClient(func(ctx context.Context, client *starter.Client, args []string) error {

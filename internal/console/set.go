@@ -163,7 +163,11 @@ func (s setSubject) send(chosen offer) error {
 	for i, client := range clients {
 		own := slices.DeleteFunc(s.open(), func(part release.ProposedRelease) bool { return part.KeptIn != homes[i] })
 		if err := client.AnswerProposals(s.ctx, own, chosen.Action, answer); err != nil && i > 0 {
-			return problem{http.StatusConflict, "The decision reached only a part of the plan", text.Line(err.Error(), 500)}
+			return problem{
+				http.StatusConflict,
+				"The decision reached only a part of the plan",
+				text.Line(err.Error(), 500),
+			}
 		} else if err != nil {
 			return err
 		}

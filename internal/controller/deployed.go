@@ -155,7 +155,8 @@ func healthOf(standings []release.Standing) (meta.Condition, *release.Cause) {
 	}
 	message := "Its objects are ready."
 	if len(unchecked) > 0 {
-		message = "Its objects are ready, except for these, whose status Belay cannot judge: " + text.List(unchecked, 10)
+		message = "Its objects are ready, except for these, " +
+			"whose status Belay cannot judge: " + text.List(unchecked, 10)
 	}
 	return condition(v1alpha1.Healthy, meta.ConditionTrue, "ObjectsReady", message), nil
 }

@@ -130,7 +130,8 @@ func (m *Member) cause() *release.Cause {
 		return &release.Cause{
 			Reason:  "AnsweredDirectly",
 			Message: m.changeOutside() + " outside the fleet",
-			Hint:    "fleet retry deploys the fleet's chart and values to it again, and fleet abort --only leaves it out",
+			Hint: "fleet retry deploys the fleet's chart and values to it again, " +
+				"and fleet abort --only leaves it out",
 		}
 	default:
 		return nil

@@ -220,7 +220,8 @@ func (s *State) restart() {
 // rollBack starts a pass that takes the chosen members back to the revision that they had before this file.
 func (s *State) rollBack(chosen []int, everyone bool, decision release.Decision) error {
 	if len(s.among(chosen, func(m *Member) bool { return m.hasThisFile() && m.Seen.Before > 0 })) == 0 {
-		return errors.New("none of those members has been deployed from this file and has an earlier revision to restore")
+		return errors.New("none of those members has been deployed from this file and has an earlier " +
+			"revision to restore")
 	}
 	if everyone { // the fixes are dropped, so the failures below are recorded against the file itself
 		s.Fixes = nil

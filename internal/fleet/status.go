@@ -170,7 +170,8 @@ func (m *Member) status() release.Member {
 		member.Phase = release.Superseded
 	}
 	if health := m.health(); health.Skipped || health.Bad != nil && state == LeftOut {
-		member.Shortfall = strings.TrimPrefix(member.Shortfall+"; it became unhealthy during the soak between waves", "; ")
+		member.Shortfall = strings.TrimPrefix(member.Shortfall+"; it became unhealthy during the soak "+
+			"between waves", "; ")
 	}
 	return member
 }

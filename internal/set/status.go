@@ -201,8 +201,8 @@ func (s *Set) showStanding(m *member) {
 	case m.found.Seen.Phase.Held():
 		status := s.runs.StatusOf(m.found.Journal)
 		if m.found.Seen.File != m.input.Digest() {
-			status.Warnings = append(status.Warnings, "this run cannot continue with the file, so the file is deployed only "+
-				"after someone has decided on the run")
+			status.Warnings = append(status.Warnings, "this run cannot continue with the file, "+
+				"so the file is deployed only after someone has decided on the run")
 		}
 		s.showRun(m, status)
 	default:

@@ -125,7 +125,8 @@ func (t *turn) step(ctx context.Context) (isOver bool, _ error) {
 		return false, t.adopt(ctx)
 	case needsEnding:
 		return false, t.asNewest(ctx, func() error {
-			return keeper.EndProposal(ctx, t.found, "the BelayRelease is back at the chart and values that are deployed")
+			return keeper.EndProposal(ctx, t.found, "the BelayRelease is back at the chart and values "+
+				"that are deployed")
 		})
 	case needsWithdrawal:
 		return false, t.asNewest(ctx, func() error { return keeper.WithdrawOffer(ctx, t.found) })

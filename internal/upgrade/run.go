@@ -26,7 +26,8 @@ func replaceRun(ctx context.Context, conn *connection.Conn, workflowID, runID st
 	if err != nil || !isOfEarlierVersion(history) {
 		return err
 	}
-	err = conn.TerminateWorkflow(ctx, workflowID, runID, "Belay was upgraded, and the run continues from its stored state")
+	err = conn.TerminateWorkflow(ctx, workflowID, runID, "Belay was upgraded, and the run continues from "+
+		"its stored state")
 	if _, isClosed := errors.AsType[*serviceerror.NotFound](err); isClosed {
 		return nil
 	}

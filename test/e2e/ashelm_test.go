@@ -140,5 +140,5 @@ func TestAnObjectThatWentAfterThePlanIsNamed(t *testing.T) {
 	w.deploy(w.objects(configMap("a"))).exits(0)
 	w.deploy(w.objects(configMap("a"), configMap("b")), "--require-approval").exits(3)
 	w.delete("v1/ConfigMap/a")
-	w.belay("approve", "shop").exits(0, "ConfigMap/a: deleted since the plan")
+	w.belay("approve", "shop").exits(0, "ConfigMap/a: it was deleted after the plan")
 }

@@ -130,7 +130,7 @@ func TestInTheConsoleKeptDataAndAnUninstallAreToldAsTheyAre(t *testing.T) {
 	w.deploy(w.yaml(configMap("a"), volumeClaim("data"), volumeClaim("logs"))).exits(0)
 	w.deploy(w.yaml(configMap("a"), volumeClaim("logs"))).exits(3)
 	b := w.browse(w.console("shop"))
-	b.reads("plain-yaml", "Fix: Its source is no chart")
+	b.reads("plain-yaml", "Fix: Its source is not a chart")
 	b.click("Keep the data…")
 	b.shows("Leaves PersistentVolumeClaim/data in the cluster")
 	b.click("Keep the data")
@@ -182,7 +182,11 @@ func TestInTheConsoleAFleetsRollbackNamesEachMembersLiveVersionAndTarget(t *test
 
 	b := w.browse(w.console(f.namespace, "-n", f.member(1).namespace))
 	b.follow("action=skip&cause=")
-	b.reads("fleet-skip", "Lets 2 members (m1, m2) continue without", "needs approval before it reaches any other member")
+	b.reads(
+		"fleet-skip",
+		"Lets 2 members (m1, m2) continue without",
+		"needs approval before it reaches any other member",
+	)
 	b.click("Leave it as it is")
 	b.click("Roll back…")
 	b.reads("fleet-rollback", "Takes 1 member (m1) back", "and goes back to revision 1 (app-1.0.0)",

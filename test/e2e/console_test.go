@@ -125,7 +125,7 @@ func TestInTheConsoleAPauseIsFoundReadAndFixed(t *testing.T) {
 	b.click("Send this fix")
 	b.reaches("Succeeded")
 	b.reads("succeeded", "the wrong script", "To commit", "Revision 2 paused at wait", "Revision 1 succeeded",
-		"The objects are as revision 2 has deployed them")
+		"The objects match revision 2")
 	require.Equal(t, release.Succeeded, w.status().Phase)
 	require.Equal(t, 2, w.ran("migrations"))
 
@@ -254,7 +254,7 @@ func TestInTheConsoleASoakIsPlottedLiveAndPaused(t *testing.T) {
 	b.click("Skip")
 	b.reaches("Partly deployed")
 	b.click("← Overview")
-	b.enter("q", w.namespace+" in part")
+	b.enter("q", w.namespace+" partly")
 	b.click("Search")
 	b.shows(w.namespace + " · revision 1")
 }

@@ -133,7 +133,7 @@ func TestAConventionThatFailsHoldsUnlessThePolicySkipsIt(t *testing.T) {
 			w.deploy(w.yaml(configMap("a"), hookOf(w.image())), "--max-attempts=1", "--grace=0s").
 				exits(3, "convention hardening failed", cause)
 			require.Nil(t, w.get(migrate))
-			w.belay("skip", "shop").exits(1, "operator")
+			w.belay("skip", "shop").exits(1, "administrator")
 
 			w.setPolicy("onConventionFailure: skip\nconventions: [{name: hardening, " + server + "}]")
 			w.belay("retry", "shop").exits(0, "convention hardening was skipped", cause)

@@ -258,7 +258,9 @@ func TestOneWhoReachesOnlyTheHomeDecidesInItsJournal(t *testing.T) {
 	w := approver.alsoReaching("far", approver.posingAsAnotherCluster().kubeconfig)
 	f := w.fleet(w.versioned(), "values: {version: a}\n"+threeWaves, "", "context: far")
 	f.job().do("apply").exits(3)
-	approver.elsewhere().belay("fleet", "approve", f.namespace).exits(1, "app:a", "the decision is stored", "contexts far")
+	approver.elsewhere().
+		belay("fleet", "approve", f.namespace).
+		exits(1, "app:a", "the decision is stored", "contexts far")
 	require.Equal(t, "a -", f.versions())
 	f.job().do("apply").exits(0)
 }

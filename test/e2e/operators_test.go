@@ -111,7 +111,8 @@ func TestAStatusThatCannotBeReadIsNamedUntilARuleReadsIt(t *testing.T) {
 	require.Empty(t, w.status().Warnings)
 
 	misspelt := w.files("rules.yaml", "- {apiVersion: NS.test/v1, kind: Gadgets, current: 'true'}") + "/rules.yaml"
-	w.belay("plan", "shop", source, "--readiness", misspelt).exits(0, "no object of the release", `"Gadgets"`)
+	w.belay("plan", "shop", source, "--readiness", misspelt).
+		exits(0, "no object for these readiness rules", `"Gadgets"`)
 }
 
 func TestV4ADaemonSetThatReturnsToAnEarlierTemplateIsReady(t *testing.T) {

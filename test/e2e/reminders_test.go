@@ -59,7 +59,7 @@ func TestAHoldThatAJobHasLeftIsRemindedOfOnceAcrossARestart(t *testing.T) {
 	team.gets("AdaptiveCard", "AwaitingApproval", "Cluster eu-1", link)
 
 	first := g.controller("--notify-url", platform.url)
-	team.gets("AdaptiveCard", "Reminder: nobody has answered", "Cluster eu-1", link)
+	team.gets("AdaptiveCard", "Reminder: nobody has decided", "Cluster eu-1", link)
 	platform.gets(`"event":"reminder"`, `"release":"shop"`, `"clusterName":"eu-1"`, link)
 	first.stop(syscall.SIGKILL)
 

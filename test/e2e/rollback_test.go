@@ -47,7 +47,7 @@ func TestARevisionThatWasRolledBackIsPassedOver(t *testing.T) {
 			w.deploy(chart, "--set", "image=app:bad").exits(0)
 			rollBack(w).exits(0)
 			for range 2 {
-				w.belay("rollback", "shop", "--yes").exits(0, "is to revision 1")
+				w.belay("rollback", "shop", "--yes").exits(0, "back restores revision 1")
 				require.Equal(t, "app:good", w.webImage())
 			}
 		})
@@ -63,7 +63,7 @@ func TestARollbackThatHasFailedDoesNotLeadBackToTheBadRevision(t *testing.T) {
 	w.deploy(chart, "--set", "image=app:bad").exits(0)
 	w.write(obstacle, "")
 	for range 2 {
-		w.belay("rollback", "shop", "--yes").exits(3, "is to revision 1")
+		w.belay("rollback", "shop", "--yes").exits(3, "back restores revision 1")
 	}
 	w.belay("abort", "shop").exits(0)
 	require.NoError(t, os.Remove(obstacle))

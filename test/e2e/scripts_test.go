@@ -62,7 +62,7 @@ func TestDryRunsThatHelmAccepts(t *testing.T) {
 	}
 	missing := []string{"shop", shop, "-n", w.namespace + "-new"}
 	w.belay(append([]string{"install", "--dry-run=server"}, missing...)...).
-		exits(0, "only a run with --create-namespace")
+		exits(0, "the run would create it")
 	w.belay(append([]string{"plan"}, missing...)...).exits(1, "--create-namespace")
 }
 

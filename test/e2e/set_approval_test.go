@@ -25,7 +25,7 @@ func TestAReleaseWhosePlanHasChangedByItsTurnAsksAgain(t *testing.T) {
 	p.own("copy", copiesFirst, after("first"))
 	p.plain("last", "1", after("copy"))
 	p.applyAll("--require-approval").exits(3, "+  a: none")
-	p.approve().exits(3, "it has changed after", "renders something else", `+  a: "1"`)
+	p.approve().exits(3, "it has changed since", "renders something else", `+  a: "1"`)
 	require.Equal(t, []any{"1", nil, nil}, []any{p.valueOf("first"), p.valueOf("copy"), p.valueOf("last")})
 	p.approve().exits(0)
 	require.Equal(t, []any{"1", "1"}, []any{p.valueOf("copy"), p.valueOf("last")})

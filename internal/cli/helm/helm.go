@@ -68,7 +68,8 @@ func allowOnlyDryRuns(command *cobra.Command) {
 	command.RunE = func(command *cobra.Command, args []string) error {
 		value := command.Flag("dry-run").Value.String()
 		if isOn, err := strconv.ParseBool(value); value == "none" || err == nil && !isOn {
-			return errors.New("this command looked like a dry run to Belay, but not to Helm's library; nothing was changed")
+			return errors.New("this command looked like a dry run to Belay, but not to Helm's library; " +
+				"nothing was changed")
 		}
 		return run(command, args)
 	}

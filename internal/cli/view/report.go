@@ -129,7 +129,8 @@ func (s Screen) report(status release.Status, flags string) {
 		s.field(
 			"Unchecked",
 			text.List(status.Unchecked, 10)+
-				": not known to be ready, because Belay does not understand the status, or nothing has written it since the change",
+				": not known to be ready, because Belay does not understand the status, "+
+				"or nothing has written it since the change",
 			"to add a rule: --readiness FILE, with [{apiVersion, kind, current: EXPRESSION IN CEL}]",
 		)
 	}

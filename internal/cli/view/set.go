@@ -81,7 +81,8 @@ func sectionOf(one release.SetRelease) (part section) {
 func openRunNote(open release.Status, plan release.Plan) string {
 	switch {
 	case open.Phase.Held() && open.Revision == plan.Revision:
-		return "the run that is on hold continues with this file, and its finished hooks do not run again unless you ask"
+		return "the run that is on hold continues with this file, and its finished hooks do not run again " +
+			"unless you ask"
 	case open.Phase.Held():
 		return fmt.Sprintf("this ends the run that is on hold at revision %d", open.Revision)
 	default:

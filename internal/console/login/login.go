@@ -127,7 +127,8 @@ func (g *gate) showNotice(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	g.pages.ShowNotice(w, r, http.StatusOK, Notice{
-		Title: "You are signed out", Message: "You may still be signed in at your provider.", Link: "/", Label: "Sign in",
+		Title: "You are signed out", Message: "You may still be signed in at your provider.",
+		Link: "/", Label: "Sign in",
 	})
 }
 

@@ -36,7 +36,8 @@ func (s *starting) endOpenRun(ctx context.Context, open *journal.Journal) (rollb
 		return nil, err
 	}
 	if status.Phase.Moving() {
-		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its Belay process had died, and a new run was waiting"})
+		rested, err := s.interrupt(ctx, open, release.Answer{Reason: "its Belay process had died, " +
+			"and a new run was waiting"})
 		if err != nil || rested.Phase.Ended() {
 			return nil, err
 		}
@@ -69,7 +70,8 @@ func (s *starting) endNamedHold(ctx context.Context) (rollback *Run, _ error) {
 		return nil, err
 	}
 	if open == nil || open.State.Hold == nil || open.State.Hold.ID != spec.Hold {
-		return nil, &RefusedError{fmt.Sprintf("the %s was refused: the run is not on hold with the ID %s; see belay status",
+		return nil, &RefusedError{fmt.Sprintf("the %s was refused: the run is not on hold with the ID %s; "+
+			"see belay status",
 			spec.Operation, text.Line(spec.Hold, 40))}
 	}
 	if rollback, err := s.endOpenRun(ctx, open); rollback != nil || err != nil {

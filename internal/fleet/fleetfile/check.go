@@ -84,8 +84,8 @@ func (f *File) checkWaves() error {
 			lastNumber = wave.N
 		}
 		if allReached || !rises {
-			return f.Lines.Errorf([]any{"rollout", "waves", i}, "each wave must be larger than the one before, and %s is not: "+
-				"a wave says how many members are done by its end, as in [1, 10%%, 100%%]", wave)
+			return f.Lines.Errorf([]any{"rollout", "waves", i}, "each wave must be larger than the one before, "+
+				"and %s is not: a wave says how many members are done by its end, as in [1, 10%%, 100%%]", wave)
 		}
 	}
 	return nil
@@ -112,7 +112,8 @@ func (f *File) checkVerifying() error {
 		return f.Lines.Errorf([]any{"soak"}, "soak cannot be negative")
 	case hasChecks && f.Soak == 0 && f.Rollout.Soak == 0:
 		return f.Lines.Errorf([]any{"checks"},
-			"checks run during a soak, so set soak for the run of each member, or rollout.soak for the time between waves")
+			"checks run during a soak, so set soak for the run of each member, or rollout.soak for the time "+
+				"between waves")
 	}
 	return cmp.Or(
 		verifyfile.CheckChecks(f.Checks.List, verifyfile.At(f.Lines, "checks")),

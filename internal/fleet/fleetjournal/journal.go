@@ -99,8 +99,8 @@ func decode(secret *core.Secret) (*contents, error) {
 	}
 	format, err := strconv.Atoi(string(secret.Data["format"]))
 	if format > Format {
-		return nil, UnreadableError(fmt.Sprintf("the Secret %s has format %d, from a newer Belay; this one reads up to %d. "+
-			"Upgrade Belay; nothing was changed", secret.Name, format, Format))
+		return nil, UnreadableError(fmt.Sprintf("the Secret %s has format %d, from a newer Belay; "+
+			"this one reads up to %d. Upgrade Belay; nothing was changed", secret.Name, format, Format))
 	}
 	j := &contents{packedState: secret.Data["state"], packedDiffs: secret.Data["diffs"]}
 	if err != nil || json.Unmarshal(secret.Data["journal"], &j.header) != nil || !j.exists() {

@@ -48,7 +48,8 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 	if edit.Earlier.State != nil && !earlier.isUnjournaled {
 		_, err := c.call(ctx, earlier.home, func(call *fleet.Call) { call.Forget = true })
 		if err != nil {
-			c.say("The fleet has moved to its new home, but its Secrets in the earlier home could not be deleted: %v", err)
+			c.say("The fleet has moved to its new home, but its Secrets in the earlier home could not "+
+				"be deleted: %v", err)
 		}
 	}
 	c.sayWhoStays(found.state(), earlier.state())
@@ -58,8 +59,8 @@ func (c *Client) Apply(ctx context.Context, path string, limits release.Limits) 
 
 func nothingStarted(err error) error {
 	if _, isOfHome := errors.AsType[*HomeError](err); isOfHome {
-		return fmt.Errorf("%w. A fleet needs its home, so no member was started; apply the file again when the home can be "+
-			"used, or name another home in the file", err)
+		return fmt.Errorf("%w. A fleet needs its home, so no member was started; apply the file again when the home "+
+			"can be used, or name another home in the file", err)
 	}
 	return err
 }

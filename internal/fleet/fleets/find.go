@@ -53,7 +53,8 @@ func (c *Client) find(ctx context.Context, fileOrName string) (found known, err 
 	switch {
 	case err != nil || found.state() != nil:
 	case name != fileOrName:
-		err = fmt.Errorf("%w: it is not stored in its home, %s; `belay fleet apply FILE` starts it", ErrNoFleet, found.home)
+		err = fmt.Errorf("%w: it is not stored in its home, %s; "+
+			"`belay fleet apply FILE` starts it", ErrNoFleet, found.home)
 	default:
 		err = fmt.Errorf("%w: this machine does not know %s. Give its file, or its home with --kube-context and -n; "+
 			"`belay fleet apply FILE` starts it", ErrNoFleet, name)

@@ -33,8 +33,9 @@ func (r *rendering) values(loaded *chart.Chart) (release.Values, error) {
 			"Secret; give it with --set-file", text.List(damaged, 5))
 	}
 	if damaged := keysWhere("", given, fresh, hasLostBytes); len(damaged) > 0 {
-		return nil, fmt.Errorf("the value of %s was binary in revision %d, and Helm's release Secret cannot store such "+
-			"bytes, so it cannot be reused; give it again with --set-file", text.List(damaged, 5), r.Current.Version)
+		return nil, fmt.Errorf("the value of %s was binary in revision %d, and Helm's release Secret cannot store "+
+			"such bytes, so it cannot be reused; give it again with --set-file",
+			text.List(damaged, 5), r.Current.Version)
 	}
 	return given, nil
 }

@@ -154,8 +154,8 @@ func (c *conversion) convertPlace(name, ownName string) {
 		c.note("the BelayRelease is named %s, since that is the name of the Helm release", name)
 	}
 	if storage := cmp.Or(c.left.takeText("storageNamespace"), c.home); storage != c.namespace {
-		c.block("storageNamespace: Flux keeps the release's Secrets in %s, and Belay keeps them beside the objects, in %s. "+
-			"Copy them there, as docs/guides/move-from-flux.md shows, or Belay would not see the release",
+		c.block("storageNamespace: Flux keeps the release's Secrets in %s, and Belay keeps them beside the objects, "+
+			"in %s. Copy them there, as docs/guides/move-from-flux.md shows, or Belay would not see the release",
 			cmp.Or(storage, "the HelmRelease's namespace"), cmp.Or(c.namespace, "the HelmRelease's namespace"))
 	}
 	own := c.left.takeText("serviceAccountName")

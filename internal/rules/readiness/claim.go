@@ -16,7 +16,8 @@ func (s *Scene) claim(claim *core.PersistentVolumeClaim) Result {
 	case claim.Status.Phase == core.ClaimBound:
 		return Result{Ready: true, Detail: "bound"}
 	case claim.Status.Phase == core.ClaimLost:
-		return troubled("lost", trouble.New(trouble.Final, "ClaimLost", "the PersistentVolumeClaim has lost its volume"))
+		return troubled("lost", trouble.New(trouble.Final, "ClaimLost", "the PersistentVolumeClaim has "+
+			"lost its volume"))
 	case awaitsPod && claim.Annotations["volume.kubernetes.io/selected-node"] == "":
 		// A pod that uses it is waited for itself.
 		return notWaitedFor("it is bound only once a pod uses it (WaitForFirstConsumer)")

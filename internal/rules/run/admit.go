@@ -44,7 +44,8 @@ func (s *State) Admit(c Command) error {
 // admitAnswer judges a command as the answer to the open hold.
 func (s *State) admitAnswer(c Command) error {
 	if c.Hold != s.Hold.ID {
-		return fmt.Errorf("it is for the ID %s, but the run is now on hold with the ID %s", text.Line(c.Hold, 40), s.Hold.ID)
+		return fmt.Errorf("it is for the ID %s, "+
+			"but the run is now on hold with the ID %s", text.Line(c.Hold, 40), s.Hold.ID)
 	}
 	switch c.Action {
 	case release.ActionPause:
@@ -96,8 +97,8 @@ func (s *State) CheckPauseIsNamed(c Command) error {
 
 func (s *State) admitSkip() error {
 	if s.Evidence.ErrorCode == CodePolicy && s.Evidence.Cause().Reason != ReasonInvalidPolicy {
-		return errors.New("a convention cannot be skipped for one release; only the cluster's administrator can allow " +
-			"that, with onConventionFailure: skip in the ConfigMap belay-policy in belay-system")
+		return errors.New("a convention cannot be skipped for one release; only the cluster's administrator can " +
+			"allow that, with onConventionFailure: skip in the ConfigMap belay-policy in belay-system")
 	}
 	if held := *s.Step(s.Hold.Step); held.writesObjects() && !s.canSkip(held) {
 		return fmt.Errorf("there is nothing to skip, because no object is known to have failed at %s; use retry, "+

@@ -44,14 +44,15 @@ func (p Policy) AdmitApproval(approver Person, authors []Person) error {
 	name := text.Line(approver.Name, 200)
 	for _, author := range authors {
 		if strings.EqualFold(author.Name, name) { // providers differ in how they spell an email address
-			return fmt.Errorf("%s started or changed this, and the cluster's policy requires a second person (notBySelf); "+
-				"someone else must approve it", name)
+			return fmt.Errorf("%s started or changed this, and the cluster's policy requires a second person "+
+				"(notBySelf); someone else must approve it", name)
 		}
 	}
 	for _, author := range authors {
 		if !author.Confirmed {
 			return fmt.Errorf("the cluster's policy has notBySelf, but this was started or changed by %q, "+
-				"whose name is not verified; abort it, and start it again under a name that the cluster verifies", author.Name)
+				"whose name is not verified; abort it, and start it again under a name that the "+
+				"cluster verifies", author.Name)
 		}
 	}
 	return nil

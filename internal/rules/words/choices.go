@@ -108,7 +108,8 @@ func retryChoice(s release.Status) Choice {
 	hook, isAtHook := HeldHook(s)
 	switch {
 	case s.Prospects.FreezeHasChanged:
-		c.Label, c.Effect = "Check again", "Checks the freezes again, so that the run waits for the one that is now in force."
+		c.Label, c.Effect = "Check again", "Checks the freezes again, so that the run waits for the one that is "+
+			"now in force."
 	case IsFrozen(s):
 		c.Label, c.Effect = "Continue", fmt.Sprintf("Begins the %s.", s.Operation)
 		if !s.Prospects.FreezeIsOver {

@@ -121,7 +121,11 @@ func TestAWaveSaysWhatItDidNotApply(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"patch configmaps/settings"}, cluster.Writes())
 	require.Equal(t, []object.Ref{manifest.RefOf(app)}, result.Withheld)
-	require.Equal(t, "1 applied, 1 skipped, not applied because a dependency is not ready: Deployment/app", result.Detail)
+	require.Equal(
+		t,
+		"1 applied, 1 skipped, not applied because a dependency is not ready: Deployment/app",
+		result.Detail,
+	)
 }
 
 func TestPruneGoesInReverseAndOnlyForWhatIsStillTheReleases(t *testing.T) {

@@ -249,7 +249,8 @@ func (w *waiting) warnings(now snapshot) []string {
 	for _, j := range now.targets {
 		if j.Endpoints && !j.Ready && w.registrationWaitOver() {
 			warnings = append(warnings, j.Label(w.Run.Namespace)+" had no ready endpoints in time, "+
-				"so the object that points to it was applied anyway, because its server may need that in order to start")
+				"so the object that points to it was applied anyway, because its server may need that in "+
+				"order to start")
 		}
 	}
 	return warnings

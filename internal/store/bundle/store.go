@@ -31,8 +31,8 @@ const (
 
 // ErrMissing means that a part is not in the cluster.
 var ErrMissing = trouble.New(trouble.BadInput, run.ReasonBadInput,
-	"the run's chart and values are missing from the cluster, perhaps because the command was killed while it uploaded "+
-		"them; start the run again",
+	"the run's chart and values are missing from the cluster, perhaps because the command was killed while it "+
+		"uploaded them; start the run again",
 ).WithCode(run.CodeNoBundle)
 
 // Store is the bundle of one run.

@@ -32,7 +32,10 @@ func (j *Journal) wasAskedToStop() bool {
 		return action == release.ActionPause || action == release.ActionAbort
 	}
 	return slices.ContainsFunc(j.Inbox, func(c run.Command) bool { return stops(c.Action) }) ||
-		slices.ContainsFunc(j.State.Decisions, func(d release.Decision) bool { return d.Refused == "" && stops(d.Action) })
+		slices.ContainsFunc(
+			j.State.Decisions,
+			func(d release.Decision) bool { return d.Refused == "" && stops(d.Action) },
+		)
 }
 
 // Attendance says at which hold a command waits, and until when by the API server's clock.

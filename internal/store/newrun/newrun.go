@@ -97,7 +97,8 @@ func withdraw(
 		logs.Dropped(ctx, "starting the run", cause)
 		return opened, nil
 	case errors.Is(err, journal.ErrStopped):
-		return nil, fmt.Errorf("%w. The run was kept, because %w; if it is paused, abort it and start again", cause, err)
+		return nil, fmt.Errorf("%w. The run was kept, because %w; if it is paused, "+
+			"abort it and start again", cause, err)
 	case err != nil:
 		logs.Dropped(ctx, "unlocking the release", err)
 		return nil, fmt.Errorf("%w. The run could not be withdrawn and may have begun; see belay status", cause)
