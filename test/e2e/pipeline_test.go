@@ -196,7 +196,7 @@ func TestWithoutSupersedeAnUnstartedHookIsLeftAndAHoldEndsTheWait(t *testing.T) 
 	p := newWorld(t).pipeline()
 	p.belay(p.args(1, "--set=tag=missing", "--decision-timeout=1s")...).exits(3, "Nobody has decided within 1s")
 	p.belay("status", "shop").exits(0, "Now      Job/migrate: not started")
-	p.belay("plan", "shop", p.source, "--set=schema=1").exits(0, "revision 1 is on hold", "--supersede")
+	p.belay("plan", "shop", p.source, "--set=schema=1").exits(0, "On hold  revision 1", "--supersede")
 	p.deploy(p.source, "--set=schema=1", "--lock-timeout=10m").exits(3)
 	unstarted := p.get(migrate).GetUID()
 
