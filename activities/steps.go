@@ -196,7 +196,7 @@ func applyStep(ctx context.Context, t *try) work {
 func waitStep(ctx context.Context, t *try) work {
 	if t.step.Recheck {
 		return func() (result, error) {
-			return verified(ctx, t, t.step.Wave, done(run.Outcome{Detail: "the objects have not been deleted yet"}))
+			return verified(ctx, t, t.step.Wave, done(run.Outcome{Detail: "the objects are still there"}))
 		}
 	}
 	waiter := t.waiter()
