@@ -128,7 +128,7 @@ func (r Runner) RunTogether(ctx context.Context, group []Input) (alsoDone []stri
 		case isInOrder:
 			alsoDone = append(alsoDone, in.Step.ID)
 		default: // steps end in their order, so its own step stays pending
-			r.Applier.Notes.Add(r.label(manifest.RefOf(in.Hook.Object)),
+			r.Applier.Note(manifest.RefOf(in.Hook.Object),
 				"already created, because hooks of one weight are created together")
 		}
 	}

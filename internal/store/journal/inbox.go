@@ -28,14 +28,8 @@ func (j *Journal) Waiting() []run.Command {
 
 // wasAskedToStop reports whether a pause or an abort has been carried out, or is waiting.
 func (j *Journal) wasAskedToStop() bool {
-	stops := func(action release.Action) bool {
-		return action == release.ActionPause || action == release.ActionAbort
-	}
-	return slices.ContainsFunc(j.Inbox, func(c run.Command) bool { return stops(c.Action) }) ||
-		slices.ContainsFunc(
-			j.State.Decisions,
-			func(d release.Decision) bool { return d.Refused == "" && stops(d.Action) },
-		)
+	stopped := func(d release.Decision) bool { return d.Refused == "" && run.Command{Action: d.Action}.Stops() }
+	return slices.ContainsFunc(j.Inbox, run.Command.Stops) || slices.ContainsFunc(j.State.Decisions, stopped)
 }
 
 // Attendance says at which hold a command waits, and until when by the API server's clock.
